@@ -1,0 +1,639 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: ledgers.sluice.dev
+spec:
+  group: sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: Ledger
+    listKind: LedgerList
+    plural: ledgers
+    singular: ledger
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.schema
+      name: Schema
+      type: integer
+    - jsonPath: .status.operations
+      name: Open
+      type: integer
+    - jsonPath: .status.victims
+      name: Victims
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.wakeAt
+      name: Wake-At
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Ledger records what Sluice has decided and sent. Replicas write it only by
+          compare-and-swap, which is how they agree without a leader. Do not edit it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: LedgerSpec is the record itself.
+            properties:
+              groups:
+                description: Groups has an entry for each provider group.
+                items:
+                  description: Group is the record of one provider group.
+                  properties:
+                    drift:
+                      description: Drift is set while the provider's size is in doubt.
+                      properties:
+                        since:
+                          description: Since is when it first did.
+                          format: date-time
+                          type: string
+                        size:
+                          description: Size is what the provider reported.
+                          type: integer
+                      required:
+                      - since
+                      - size
+                      type: object
+                    givenUp:
+                      description: GivenUp is the size that the last operation asked
+                        for, if it was never confirmed.
+                      type: integer
+                    grewAt:
+                      description: GrewAt is when the last grow closed.
+                      format: date-time
+                      type: string
+                    growBackoff:
+                      description: GrowBackoff is set after the group failed to deliver
+                        machines.
+                      properties:
+                        failures:
+                          description: Failures counts the failures in a row.
+                          type: integer
+                        reason:
+                          description: Reason is the last of them.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        until:
+                          description: Until is when to try again.
+                          format: date-time
+                          type: string
+                      required:
+                      - failures
+                      - reason
+                      - until
+                      type: object
+                    key:
+                      description: Key identifies the group, such as "ovh/general".
+                      type: string
+                    operation:
+                      description: Operation is the one resize that may be under way.
+                      properties:
+                        abandoned:
+                          description: Abandoned says that the payload is not repeated
+                            and not counted on.
+                          type: boolean
+                        attempt:
+                          description: Attempt counts the claims. Each permits one
+                            request.
+                          type: integer
+                        bystanders:
+                          description: Bystanders holds a four-byte digest of each
+                            machine that must survive.
+                          format: byte
+                          type: string
+                        expiry:
+                          description: Expiry is when the last claim stops permitting
+                            its request.
+                          format: date-time
+                          type: string
+                        from:
+                          description: From is the size that was checked at the provider.
+                          type: integer
+                        key:
+                          description: Key is a digest of the group, the sequence
+                            number and the payload.
+                          type: string
+                        requestID:
+                          description: RequestID is the provider's name for the last
+                            accepted request.
+                          type: string
+                        to:
+                          description: To is the size asked for.
+                          type: integer
+                        victims:
+                          description: Victims are the provider's IDs of the machines
+                            to remove.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - attempt
+                      - expiry
+                      - from
+                      - key
+                      - to
+                      type: object
+                    outage:
+                      description: Outage is set while calls to the provider fail.
+                      properties:
+                        failures:
+                          description: Failures counts the failures in a row.
+                          type: integer
+                        reason:
+                          description: Reason is the last of them.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        until:
+                          description: Until is when to try again.
+                          format: date-time
+                          type: string
+                      required:
+                      - failures
+                      - reason
+                      - until
+                      type: object
+                    pool:
+                      description: Pool is the Pool that names it.
+                      type: string
+                    provider:
+                      description: Provider reaches the group, also after its Pool
+                        is deleted.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        ovh:
+                          description: OVH is a node pool of OVHcloud Managed Kubernetes.
+                          properties:
+                            nodePool:
+                              description: NodePool is the pool's name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - nodePool
+                          type: object
+                      type: object
+                    quietUntil:
+                      description: QuietUntil holds back the next operation while
+                        a request might still land.
+                      format: date-time
+                      type: string
+                    reading:
+                      description: Reading is what the provider last said, so that
+                        most passes need not ask.
+                      properties:
+                        at:
+                          description: At is when it was asked.
+                          format: date-time
+                          type: string
+                        blocked:
+                          description: Blocked says why the group must not be written
+                            to.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        changedAt:
+                          description: ChangedAt is when the group last changed. Polling
+                            slows down from then on.
+                          format: date-time
+                          type: string
+                        generation:
+                          description: Generation is that of the Pool at the time.
+                          format: int64
+                          type: integer
+                        id:
+                          description: ID is the provider's identifier of the group.
+                          type: string
+                        max:
+                          description: Max is the provider's own upper bound.
+                          type: integer
+                        min:
+                          description: Min is the provider's own lower bound.
+                          type: integer
+                        nodes:
+                          description: Nodes counts the Pool's Nodes at the time,
+                            victims aside.
+                          type: integer
+                        overdueAt:
+                          description: OverdueAt is when the next machine will have
+                            taken too long to register.
+                          format: date-time
+                          type: string
+                        stranded:
+                          description: Stranded are machines that never registered,
+                            and can be removed by name.
+                          items:
+                            description: Stranded is a machine that never registered.
+                            properties:
+                              machine:
+                                description: Machine is the provider's ID.
+                                type: string
+                              name:
+                                description: Name is what its Node would have been
+                                  called.
+                                type: string
+                              reason:
+                                description: Reason is what went wrong.
+                                properties:
+                                  code:
+                                    description: Code is one of the documented reason
+                                      codes.
+                                    type: string
+                                  message:
+                                    description: Message is for people.
+                                    type: string
+                                required:
+                                - code
+                                - message
+                                type: object
+                            required:
+                            - machine
+                            - name
+                            - reason
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        strangers:
+                          description: Strangers are Nodes that the Pool selects but
+                            the provider does not list.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        template:
+                          description: Template is the provider's description of the
+                            next node.
+                          properties:
+                            allocatable:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Allocatable is what the node offers to
+                                pods, DaemonSets included.
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels are the node's labels.
+                              type: object
+                            taints:
+                              description: Taints are the node's lasting taints.
+                              items:
+                                description: Taint is a node taint.
+                                properties:
+                                  effect:
+                                    enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                    type: string
+                                  key:
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                required:
+                                - effect
+                                - key
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                        unfilled:
+                          description: Unfilled counts the machines that the provider
+                            owes and cannot name.
+                          type: integer
+                        unschedulable:
+                          description: Unschedulable says that new nodes arrive cordoned.
+                          type: boolean
+                        unusable:
+                          description: |-
+                            Unusable counts the other machines that are no room for this Pool: they
+                            run, but have no Node that it selects.
+                          type: integer
+                      required:
+                      - at
+                      - max
+                      - min
+                      type: object
+                    sequence:
+                      description: Sequence counts the group's operations.
+                      format: int64
+                      type: integer
+                    shrankAt:
+                      description: ShrankAt is when the last shrink closed.
+                      format: date-time
+                      type: string
+                    shrinkBackoff:
+                      description: ShrinkBackoff is set after a drain or a shrink
+                        failed.
+                      properties:
+                        failures:
+                          description: Failures counts the failures in a row.
+                          type: integer
+                        reason:
+                          description: Reason is the last of them.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        until:
+                          description: Until is when to try again.
+                          format: date-time
+                          type: string
+                      required:
+                      - failures
+                      - reason
+                      - until
+                      type: object
+                    size:
+                      description: Size is the provider's desired size, as last confirmed.
+                      type: integer
+                    target:
+                      description: Target is the size once everything decided has
+                        happened.
+                      type: integer
+                    unneeded:
+                      description: Unneeded says since when nodes could have gone.
+                      items:
+                        description: Unneeded lists nodes that were first seen unneeded
+                          at one time.
+                        properties:
+                          nodes:
+                            description: Nodes are their names.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          since:
+                            description: Since is that time.
+                            format: date-time
+                            type: string
+                        required:
+                        - nodes
+                        - since
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    victims:
+                      description: Victims are the machines on their way out.
+                      items:
+                        description: Victim is a machine on its way out.
+                        properties:
+                          drain:
+                            description: Drain is the value of the taint on its Node.
+                            type: string
+                          machine:
+                            description: Machine is the provider's ID.
+                            type: string
+                          node:
+                            description: Node is the name of its Node, or of the machine
+                              if it never registered.
+                            type: string
+                          phase:
+                            description: Phase is how far the removal has come.
+                            enum:
+                            - Chosen
+                            - Tainted
+                            - Evicting
+                            - Drained
+                            - Named
+                            - Removed
+                            type: string
+                          pods:
+                            description: Pods counts the pods that had yet to leave
+                              at that time.
+                            type: integer
+                          reason:
+                            description: Reason is why it goes.
+                            properties:
+                              code:
+                                description: Code is one of the documented reason
+                                  codes.
+                                type: string
+                              message:
+                                description: Message is for people.
+                                type: string
+                            required:
+                            - code
+                            - message
+                            type: object
+                          since:
+                            description: Since is when the phase began, or a pod last
+                              left.
+                            format: date-time
+                            type: string
+                          uid:
+                            description: UID is that of its Node. It is empty if the
+                              machine never registered.
+                            type: string
+                        required:
+                        - node
+                        - phase
+                        - reason
+                        - since
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    warning:
+                      description: Warning is the last mishap that was noticed after
+                        the fact. It stays for an hour.
+                      properties:
+                        at:
+                          description: At is when it was noticed.
+                          format: date-time
+                          type: string
+                        code:
+                          description: Code is one of the documented reason codes.
+                          type: string
+                        message:
+                          description: Message is for people.
+                          type: string
+                      required:
+                      - at
+                      - code
+                      - message
+                      type: object
+                  required:
+                  - key
+                  - pool
+                  - provider
+                  - size
+                  - target
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
+              holdUntil:
+                description: HoldUntil is set when the Ledger replaces a lost one.
+                  Nothing is done before it.
+                format: date-time
+                type: string
+              schema:
+                description: Schema is the format version. A binary refuses a newer
+                  one than it knows.
+                format: int32
+                minimum: 1
+                type: integer
+              seen:
+                additionalProperties:
+                  type: string
+                description: |-
+                  Seen holds, by kind, the resourceVersion that the last write was based on.
+                  A replica whose caches are older catches up before it plans.
+                type: object
+              wakeAt:
+                description: WakeAt is when a timer next needs a pass.
+                format: date-time
+                type: string
+            required:
+            - schema
+            type: object
+          status:
+            description: Status sums up the spec. It is no subresource, so that one
+              write carries both.
+            properties:
+              conditions:
+                description: Conditions holds Ready, which is false while a lost Ledger
+                  is waited out.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              operations:
+                description: Operations counts the open resizes.
+                format: int32
+                type: integer
+              victims:
+                description: Victims counts the machines on their way out.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: a cluster has one Ledger, named sluice
+          rule: self.metadata.name == 'sluice'
+    served: true
+    storage: true
+    subresources: {}

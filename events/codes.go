@@ -1,0 +1,142 @@
+package events
+
+// Code is the stable name of a [Reason]. New codes may be added at any time.
+type Code string
+
+// Why a pool grows.
+const (
+	// CodePendingPods: pods are waiting that no present or ordered node can take.
+	CodePendingPods Code = "PendingPods"
+	// CodeBelowMinNodes: the pool has fewer usable nodes than its minimum.
+	CodeBelowMinNodes Code = "BelowMinNodes"
+)
+
+// Why a node goes.
+const (
+	// CodeEmpty: the node has run nothing but DaemonSet and mirror pods for its delay.
+	CodeEmpty Code = "Empty"
+	// CodeRemoveRequested: the node is annotated sluice.dev/remove.
+	CodeRemoveRequested Code = "RemoveRequested"
+	// CodeAboveMaxNodes: the pool has more nodes than its maximum.
+	CodeAboveMaxNodes Code = "AboveMaxNodes"
+	// CodeNeverRegistered: a machine did not become a Node in time.
+	CodeNeverRegistered Code = "NeverRegistered"
+)
+
+// What a drain waits for.
+const (
+	// CodeTainting: the taint must stand for a moment, so that the scheduler has seen it.
+	CodeTainting Code = "Tainting"
+	// CodeEvicting: pods are still on the node.
+	CodeEvicting Code = "Evicting"
+	// CodeDrained: the node is empty and waits for its payload.
+	CodeDrained Code = "Drained"
+	// CodeDeleting: the node has been named to the provider.
+	CodeDeleting Code = "Deleting"
+)
+
+// Why a node stays, or its drain is called off.
+const (
+	// CodeNoPool: no Pool selects the node.
+	CodeNoPool Code = "NoPool"
+	// CodeAmbiguousPool: several Pools select the node.
+	CodeAmbiguousPool Code = "AmbiguousPool"
+	// CodeNotAMember: the provider does not list the node in the Pool's group.
+	CodeNotAMember Code = "NotAMember"
+	// CodeAtMinNodes: the pool is at its minimum.
+	CodeAtMinNodes Code = "AtMinNodes"
+	// CodeInUse: the node runs pods that justify it.
+	CodeInUse Code = "InUse"
+	// CodeNeededForPod: a waiting pod, or one from a leaving node, is about to use the node.
+	CodeNeededForPod Code = "NeededForPod"
+	// CodeNoRoomElsewhere: one of the node's pods fits on no node that stays.
+	CodeNoRoomElsewhere Code = "NoRoomElsewhere"
+	// CodeNodeStarting: the node is new and not yet fully in service.
+	CodeNodeStarting Code = "NodeStarting"
+	// CodeNodeNotReady: the node is not Ready.
+	CodeNodeNotReady Code = "NodeNotReady"
+	// CodeScaleDownDisabled: an annotation on the node forbids its removal.
+	CodeScaleDownDisabled Code = "ScaleDownDisabled"
+	// CodeNotSafeToEvict: an annotation on a pod forbids its eviction.
+	CodeNotSafeToEvict Code = "NotSafeToEvict"
+	// CodeNotReplicated: nothing is known to replace a pod once it is evicted.
+	CodeNotReplicated Code = "NotReplicated"
+	// CodeLocalStorage: a pod keeps data on the node.
+	CodeLocalStorage Code = "LocalStorage"
+	// CodeSystemPod: a pod in kube-system has no PodDisruptionBudget.
+	CodeSystemPod Code = "SystemPod"
+	// CodePodDisruptionBudget: a PodDisruptionBudget allows no eviction.
+	CodePodDisruptionBudget Code = "PodDisruptionBudget"
+	// CodeBudgetExhausted: as many nodes are leaving as a budget allows.
+	CodeBudgetExhausted Code = "BudgetExhausted"
+	// CodeDrainStalled: a drain made no progress for too long.
+	CodeDrainStalled Code = "DrainStalled"
+	// CodeRequestWithdrawn: the reason for a drain no longer holds.
+	CodeRequestWithdrawn Code = "RequestWithdrawn"
+	// CodeGrowOnly: the Pool's mode forbids removals.
+	CodeGrowOnly Code = "GrowOnly"
+	// CodeObserveMode: the Pool's mode forbids all orders.
+	CodeObserveMode Code = "ObserveMode"
+)
+
+// Why a pod gets no node from a pool.
+const (
+	// CodeAtMaxNodes: the pool is at its maximum.
+	CodeAtMaxNodes Code = "AtMaxNodes"
+	// CodeInsufficientResources: the pod asks for more than a new node has left.
+	CodeInsufficientResources Code = "InsufficientResources"
+	// CodeNodeSelector: a new node would not match the pod's selector or node affinity.
+	CodeNodeSelector Code = "NodeSelector"
+	// CodeTaint: a new node would carry a taint that the pod does not tolerate.
+	CodeTaint Code = "Taint"
+	// CodeNoTemplate: nothing says what a new node of the pool looks like.
+	CodeNoTemplate Code = "NoTemplate"
+	// CodeUnsupported: the pod uses something that Sluice does not model.
+	CodeUnsupported Code = "Unsupported"
+)
+
+// What holds a pool back.
+const (
+	// CodeInvalidPool: the Pool's spec cannot be used.
+	CodeInvalidPool Code = "InvalidPool"
+	// CodeDuplicateGroup: an older Pool names the same provider group.
+	CodeDuplicateGroup Code = "DuplicateGroup"
+	// CodeProviderNotConfigured: this install has no settings for the Pool's cloud.
+	CodeProviderNotConfigured Code = "ProviderNotConfigured"
+	// CodeProviderUnavailable: the provider could not be read.
+	CodeProviderUnavailable Code = "ProviderUnavailable"
+	// CodeRateLimited: the provider asked for a pause.
+	CodeRateLimited Code = "RateLimited"
+	// CodeUnauthorized: the credentials are wrong or lack a right.
+	CodeUnauthorized Code = "Unauthorized"
+	// CodeGroupNotFound: the provider has no such group.
+	CodeGroupNotFound Code = "GroupNotFound"
+	// CodeWrongCluster: the configured cloud cluster does not hold this cluster's Nodes.
+	CodeWrongCluster Code = "WrongCluster"
+	// CodeProviderAutoscaling: the provider's own autoscaler is in charge of the group.
+	CodeProviderAutoscaling Code = "ProviderAutoscaling"
+	// CodeProviderBusy: the group is being deleted, suspended or reset.
+	CodeProviderBusy Code = "ProviderBusy"
+	// CodeQuotaExceeded: the cloud project's quota allows no more machines.
+	CodeQuotaExceeded Code = "QuotaExceeded"
+	// CodeOutOfStock: the cloud has no machine of the pool's flavor.
+	CodeOutOfStock Code = "OutOfStock"
+	// CodeResizeFailed: the provider refused a resize, or never applied it.
+	CodeResizeFailed Code = "ResizeFailed"
+	// CodeSettling: an earlier request might still land, so no other may follow yet.
+	CodeSettling Code = "Settling"
+	// CodeDrift: the provider reports a size that Sluice did not order.
+	CodeDrift Code = "Drift"
+	// CodeLedgerLost: the Ledger was deleted, and requests sent under it might still land.
+	CodeLedgerLost Code = "LedgerLost"
+)
+
+// Warnings after the fact.
+const (
+	// CodeSizeAdopted: someone else resized the group, and Sluice took over that size.
+	CodeSizeAdopted Code = "SizeAdopted"
+	// CodeLateRequest: the group took the size of a request that had been given up.
+	CodeLateRequest Code = "LateRequest"
+	// CodeUnnamedRemoval: a machine that Sluice did not name went during one of its resizes.
+	CodeUnnamedRemoval Code = "UnnamedRemoval"
+)

@@ -1,0 +1,105 @@
+package events
+
+import "time"
+
+// PlanVersion is the version of the [Plan] format. Fields may be added within it.
+const PlanVersion = 1
+
+// Plan is what Sluice does, and why it does no more. Its lists are never null.
+type Plan struct {
+	Version int       `json:"version"`
+	At      time.Time `json:"at"`
+	// Resizes start now, or as soon as the pool's open operation has closed.
+	Resizes []Resize `json:"resizes"`
+	// Drains start now.
+	Drains []Drain `json:"drains"`
+	// Draining lists the drains that started earlier, with what each waits for.
+	Draining []Drain `json:"draining"`
+	// CalledOff lists the drains that end now with the node back in service.
+	CalledOff []Drain `json:"calledOff"`
+	// Unneeded nodes can all go together once their delay has passed.
+	Unneeded []Unneeded `json:"unneeded"`
+	// Kept nodes stay.
+	Kept []Kept `json:"kept"`
+	// Stuck pods get no node.
+	Stuck []Stuck `json:"stuck"`
+	// Pools describes each Pool as the plan leaves it.
+	Pools []Pool `json:"pools"`
+	// WakeAt is when a timer next needs a pass.
+	WakeAt *time.Time `json:"wakeAt,omitempty"`
+}
+
+// NewPlan returns a plan that does nothing.
+func NewPlan(at time.Time) Plan {
+	return Plan{
+		Version: PlanVersion, At: at.UTC(),
+		Resizes: []Resize{}, Drains: []Drain{}, Draining: []Drain{}, CalledOff: []Drain{},
+		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Pools: []Pool{},
+	}
+}
+
+// Resize is one payload for the cloud: it either grows a pool, or shrinks it by
+// exactly the nodes in Remove.
+type Resize struct {
+	Pool   string   `json:"pool"`
+	From   int      `json:"from"`
+	To     int      `json:"to"`
+	Remove []string `json:"remove"`
+	// Key identifies the operation in logs and Kubernetes Events. It is set once
+	// a replica has claimed the resize.
+	Key string `json:"key,omitempty"`
+	// DryRun marks a resize that the Pool's mode keeps from being ordered.
+	DryRun  bool     `json:"dryRun,omitempty"`
+	Reasons []Reason `json:"reasons"`
+}
+
+// Drain is a node on its way out.
+type Drain struct {
+	Node string `json:"node"`
+	Pool string `json:"pool"`
+	// DryRun marks a drain that the Pool's mode keeps from starting.
+	DryRun  bool     `json:"dryRun,omitempty"`
+	Reasons []Reason `json:"reasons"`
+}
+
+// Unneeded is a node that waits out its delay.
+type Unneeded struct {
+	Node        string    `json:"node"`
+	Pool        string    `json:"pool"`
+	RemovableAt time.Time `json:"removableAt"`
+}
+
+// Kept is a node that stays.
+type Kept struct {
+	Node    string   `json:"node"`
+	Reasons []Reason `json:"reasons"`
+}
+
+// Stuck is a pod, as "namespace/name", for which nothing is bought.
+type Stuck struct {
+	Pod     string   `json:"pod"`
+	Reasons []Reason `json:"reasons"`
+}
+
+// Pool is the state of one Pool.
+type Pool struct {
+	Name string `json:"name"`
+	// Nodes counts the Nodes registered in the cluster.
+	Nodes int `json:"nodes"`
+	// Size is the provider's desired size, as last confirmed.
+	Size int `json:"size"`
+	// Target is the size once everything decided has happened.
+	Target int `json:"target"`
+	// Operation is the key of the open operation, if there is one.
+	Operation string `json:"operation,omitempty"`
+	// Reasons say what holds the pool back.
+	Reasons []Reason `json:"reasons"`
+}
+
+// Reason explains a decision. Codes are stable; messages are for people.
+type Reason struct {
+	Code Code `json:"code"`
+	// Object is the cause, such as "pool/gpu" or "pod/shop/db-0".
+	Object  string `json:"object,omitempty"`
+	Message string `json:"message"`
+}

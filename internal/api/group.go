@@ -1,0 +1,81 @@
+package api
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// At returns t as the Ledger stores it.
+func At(t time.Time) metav1.MicroTime {
+	return metav1.NewMicroTime(t.Truncate(time.Microsecond).UTC())
+}
+
+// Earliest returns the earlier of two times, where zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Group returns the entry with that key, or nil.
+func (s *LedgerSpec) Group(key string) *Group {
+	if i := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Key == key }); i >= 0 {
+		return &s.Groups[i]
+	}
+	return nil
+}
+
+// Known reports whether the provider has ever been read.
+func (g *Group) Known() bool { return !g.Reading.At.IsZero() }
+
+// Ordered is the size that the provider has or has been asked to grow to.
+// Victims count toward it until they are confirmed removed.
+func (g *Group) Ordered() int {
+	if op := g.Operation; op != nil && op.Grows() && !op.Abandoned {
+		return op.To
+	}
+	return g.Size
+}
+
+// Leaving counts the victims that are still part of the size.
+func (g *Group) Leaving() int {
+	n := 0
+	for i := range g.Victims {
+		if g.Victims[i].Phase != PhaseRemoved {
+			n++
+		}
+	}
+	return n
+}
+
+// Unsent is the growth that has gathered in the target.
+func (g *Group) Unsent() int { return g.Target + g.Leaving() - g.Ordered() }
+
+// Retarget sets the target from what is ordered and leaving, plus unsent growth.
+func (g *Group) Retarget(unsent int) { g.Target = g.Ordered() - g.Leaving() + unsent }
+
+// Grows tells a grow from a shrink.
+func (op *Operation) Grows() bool { return op.To > op.From }
+
+// Revocable reports whether the removal can still be called off.
+func (v *Victim) Revocable() bool { return v.Phase != PhaseNamed && v.Phase != PhaseRemoved }
+
+// Enter moves the victim to a phase.
+func (v *Victim) Enter(phase Phase, now time.Time) { v.Phase, v.Since = phase, At(now) }
+
+// Active reports whether the pause is still running. A nil Backoff is not.
+func (b *Backoff) Active(now time.Time) bool { return b != nil && now.Before(b.Until.Time) }
+
+// Extend returns the pause after one more failure: first, doubled for each
+// earlier failure, up to longest.
+func (b *Backoff) Extend(now time.Time, first, longest time.Duration, reason Reason) *Backoff {
+	failures := 1
+	if b != nil {
+		failures += b.Failures
+	}
+	pause := min(first<<min(failures-1, 16), max(first, longest))
+	return &Backoff{Until: At(now.Add(pause)), Failures: failures, Reason: reason}
+}

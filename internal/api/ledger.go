@@ -1,0 +1,316 @@
+package api
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	// LedgerName is the name of a cluster's only Ledger.
+	LedgerName = "sluice"
+	// LedgerSchema is the newest format that this binary reads, and the one it writes.
+	LedgerSchema = 1
+)
+
+// Ledger records what Sluice has decided and sent. Replicas write it only by
+// compare-and-swap, which is how they agree without a leader. Do not edit it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=sluice
+// +kubebuilder:validation:XValidation:rule="self.metadata.name == 'sluice'",message="a cluster has one Ledger, named sluice"
+// +kubebuilder:printcolumn:name=Schema,type=integer,JSONPath=`.spec.schema`
+// +kubebuilder:printcolumn:name=Open,type=integer,JSONPath=`.status.operations`
+// +kubebuilder:printcolumn:name=Victims,type=integer,JSONPath=`.status.victims`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Wake-At,type=string,JSONPath=`.spec.wakeAt`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type Ledger struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec LedgerSpec `json:"spec"`
+	// Status sums up the spec. It is no subresource, so that one write carries both.
+	// +optional
+	Status LedgerStatus `json:"status,omitzero"`
+}
+
+// LedgerList is a list of Ledgers.
+//
+// +kubebuilder:object:root=true
+type LedgerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Ledger `json:"items"`
+}
+
+// LedgerSpec is the record itself.
+type LedgerSpec struct {
+	// Schema is the format version. A binary refuses a newer one than it knows.
+	// +kubebuilder:validation:Minimum=1
+	Schema int32 `json:"schema"`
+	// HoldUntil is set when the Ledger replaces a lost one. Nothing is done before it.
+	// +optional
+	HoldUntil metav1.MicroTime `json:"holdUntil,omitzero"`
+	// WakeAt is when a timer next needs a pass.
+	// +optional
+	WakeAt metav1.MicroTime `json:"wakeAt,omitzero"`
+	// Seen holds, by kind, the resourceVersion that the last write was based on.
+	// A replica whose caches are older catches up before it plans.
+	// +optional
+	Seen map[string]string `json:"seen,omitempty"`
+	// Groups has an entry for each provider group.
+	// +listType=map
+	// +listMapKey=key
+	// +optional
+	Groups []Group `json:"groups,omitempty"`
+}
+
+// LedgerStatus sums up a Ledger for kubectl.
+type LedgerStatus struct {
+	// Operations counts the open resizes.
+	// +optional
+	Operations int32 `json:"operations"`
+	// Victims counts the machines on their way out.
+	// +optional
+	Victims int32 `json:"victims"`
+	// Conditions holds Ready, which is false while a lost Ledger is waited out.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Group is the record of one provider group.
+type Group struct {
+	// Key identifies the group, such as "ovh/general".
+	Key string `json:"key"`
+	// Pool is the Pool that names it.
+	Pool string `json:"pool"`
+	// Provider reaches the group, also after its Pool is deleted.
+	Provider ProviderRef `json:"provider"`
+
+	// Size is the provider's desired size, as last confirmed.
+	Size int `json:"size"`
+	// Target is the size once everything decided has happened.
+	Target int `json:"target"`
+	// Victims are the machines on their way out.
+	// +listType=atomic
+	// +optional
+	Victims []Victim `json:"victims,omitempty"`
+
+	// Sequence counts the group's operations.
+	// +optional
+	Sequence int64 `json:"sequence,omitempty"`
+	// Operation is the one resize that may be under way.
+	// +optional
+	Operation *Operation `json:"operation,omitempty"`
+	// QuietUntil holds back the next operation while a request might still land.
+	// +optional
+	QuietUntil metav1.MicroTime `json:"quietUntil,omitzero"`
+	// GrewAt is when the last grow closed.
+	// +optional
+	GrewAt metav1.MicroTime `json:"grewAt,omitzero"`
+	// ShrankAt is when the last shrink closed.
+	// +optional
+	ShrankAt metav1.MicroTime `json:"shrankAt,omitzero"`
+	// GivenUp is the size that the last operation asked for, if it was never confirmed.
+	// +optional
+	GivenUp *int `json:"givenUp,omitempty"`
+	// Drift is set while the provider's size is in doubt.
+	// +optional
+	Drift *Drift `json:"drift,omitempty"`
+
+	// Reading is what the provider last said, so that most passes need not ask.
+	// +optional
+	Reading Reading `json:"reading,omitzero"`
+	// Outage is set while calls to the provider fail.
+	// +optional
+	Outage *Backoff `json:"outage,omitempty"`
+	// GrowBackoff is set after the group failed to deliver machines.
+	// +optional
+	GrowBackoff *Backoff `json:"growBackoff,omitempty"`
+	// ShrinkBackoff is set after a drain or a shrink failed.
+	// +optional
+	ShrinkBackoff *Backoff `json:"shrinkBackoff,omitempty"`
+	// Unneeded says since when nodes could have gone.
+	// +listType=atomic
+	// +optional
+	Unneeded []Unneeded `json:"unneeded,omitempty"`
+	// Warning is the last mishap that was noticed after the fact. It stays for an hour.
+	// +optional
+	Warning *Warning `json:"warning,omitempty"`
+}
+
+// Operation is a claimed resize. Its payload never changes.
+type Operation struct {
+	// Key is a digest of the group, the sequence number and the payload.
+	Key string `json:"key"`
+	// From is the size that was checked at the provider.
+	From int `json:"from"`
+	// To is the size asked for.
+	To int `json:"to"`
+	// Victims are the provider's IDs of the machines to remove.
+	// +listType=atomic
+	// +optional
+	Victims []string `json:"victims,omitempty"`
+	// Attempt counts the claims. Each permits one request.
+	Attempt int `json:"attempt"`
+	// Expiry is when the last claim stops permitting its request.
+	Expiry metav1.MicroTime `json:"expiry"`
+	// Abandoned says that the payload is not repeated and not counted on.
+	// +optional
+	Abandoned bool `json:"abandoned,omitempty"`
+	// RequestID is the provider's name for the last accepted request.
+	// +optional
+	RequestID string `json:"requestID,omitempty"`
+	// Bystanders holds a four-byte digest of each machine that must survive.
+	// +optional
+	Bystanders []byte `json:"bystanders,omitempty"`
+}
+
+// Victim is a machine on its way out.
+type Victim struct {
+	// Node is the name of its Node, or of the machine if it never registered.
+	Node string `json:"node"`
+	// UID is that of its Node. It is empty if the machine never registered.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// Machine is the provider's ID.
+	// +optional
+	Machine string `json:"machine,omitempty"`
+	// Drain is the value of the taint on its Node.
+	// +optional
+	Drain string `json:"drain,omitempty"`
+	// Phase is how far the removal has come.
+	Phase Phase `json:"phase"`
+	// Since is when the phase began, or a pod last left.
+	Since metav1.MicroTime `json:"since"`
+	// Pods counts the pods that had yet to leave at that time.
+	// +optional
+	Pods int `json:"pods,omitempty"`
+	// Reason is why it goes.
+	Reason Reason `json:"reason"`
+}
+
+// Phase is how far a removal has come.
+//
+// +kubebuilder:validation:Enum=Chosen;Tainted;Evicting;Drained;Named;Removed
+type Phase string
+
+// The phases of a removal, in order. Up to PhaseDrained it can be called off.
+const (
+	// PhaseChosen: recorded, and not yet seen tainted.
+	PhaseChosen Phase = "Chosen"
+	// PhaseTainted: the scheduler gets a moment to see the taint.
+	PhaseTainted Phase = "Tainted"
+	// PhaseEvicting: pods may be evicted.
+	PhaseEvicting Phase = "Evicting"
+	// PhaseDrained: no pod is left that matters.
+	PhaseDrained Phase = "Drained"
+	// PhaseNamed: part of the open operation.
+	PhaseNamed Phase = "Named"
+	// PhaseRemoved: no longer counted in the group's size, but its Node lingers.
+	PhaseRemoved Phase = "Removed"
+)
+
+// Drift is a size that Sluice did not order.
+type Drift struct {
+	// Size is what the provider reported.
+	Size int `json:"size"`
+	// Since is when it first did.
+	Since metav1.MicroTime `json:"since"`
+}
+
+// Reading is what a provider said about a group.
+type Reading struct {
+	// At is when it was asked.
+	At metav1.MicroTime `json:"at"`
+	// ChangedAt is when the group last changed. Polling slows down from then on.
+	// +optional
+	ChangedAt metav1.MicroTime `json:"changedAt,omitzero"`
+	// Generation is that of the Pool at the time.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+	// Nodes counts the Pool's Nodes at the time, victims aside.
+	// +optional
+	Nodes int `json:"nodes,omitempty"`
+	// OverdueAt is when the next machine will have taken too long to register.
+	// +optional
+	OverdueAt metav1.MicroTime `json:"overdueAt,omitzero"`
+
+	Facts `json:",inline"`
+}
+
+// Facts are the parts of a reading that a plan depends on.
+type Facts struct {
+	// ID is the provider's identifier of the group.
+	// +optional
+	ID string `json:"id,omitempty"`
+	// Min is the provider's own lower bound.
+	Min int `json:"min"`
+	// Max is the provider's own upper bound.
+	Max int `json:"max"`
+	// Blocked says why the group must not be written to.
+	// +optional
+	Blocked *Reason `json:"blocked,omitempty"`
+	// Template is the provider's description of the next node.
+	// +optional
+	Template NodeTemplate `json:"template,omitzero"`
+	// Unschedulable says that new nodes arrive cordoned.
+	// +optional
+	Unschedulable bool `json:"unschedulable,omitempty"`
+	// Strangers are Nodes that the Pool selects but the provider does not list.
+	// +listType=atomic
+	// +optional
+	Strangers []string `json:"strangers,omitempty"`
+	// Stranded are machines that never registered, and can be removed by name.
+	// +listType=atomic
+	// +optional
+	Stranded []Stranded `json:"stranded,omitempty"`
+	// Unusable counts the other machines that are no room for this Pool: they
+	// run, but have no Node that it selects.
+	// +optional
+	Unusable int `json:"unusable,omitempty"`
+	// Unfilled counts the machines that the provider owes and cannot name.
+	// +optional
+	Unfilled int `json:"unfilled,omitempty"`
+}
+
+// Stranded is a machine that never registered.
+type Stranded struct {
+	// Machine is the provider's ID.
+	Machine string `json:"machine"`
+	// Name is what its Node would have been called.
+	Name string `json:"name"`
+	// Reason is what went wrong.
+	Reason Reason `json:"reason"`
+}
+
+// Backoff is a pause that lengthens with each failure.
+type Backoff struct {
+	// Until is when to try again.
+	Until metav1.MicroTime `json:"until"`
+	// Failures counts the failures in a row.
+	Failures int `json:"failures"`
+	// Reason is the last of them.
+	Reason Reason `json:"reason"`
+}
+
+// Unneeded lists nodes that were first seen unneeded at one time.
+type Unneeded struct {
+	// Since is that time.
+	Since metav1.MicroTime `json:"since"`
+	// Nodes are their names.
+	// +listType=atomic
+	Nodes []string `json:"nodes"`
+}
+
+// Warning is a mishap that was noticed after the fact.
+type Warning struct {
+	Reason `json:",inline"`
+
+	// At is when it was noticed.
+	At metav1.MicroTime `json:"at"`
+}

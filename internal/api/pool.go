@@ -1,0 +1,255 @@
+package api
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Pool is one resizable provider group. Deleting a Pool never resizes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=sluice
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Mode,type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name=Min,type=integer,JSONPath=`.status.minNodes`
+// +kubebuilder:printcolumn:name=Max,type=integer,JSONPath=`.status.maxNodes`
+// +kubebuilder:printcolumn:name=Nodes,type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name=Target,type=integer,JSONPath=`.status.target`
+// +kubebuilder:printcolumn:name=Draining,type=integer,JSONPath=`.status.draining`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.status.operation`,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type Pool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec PoolSpec `json:"spec"`
+	// +optional
+	Status PoolStatus `json:"status,omitzero"`
+}
+
+// PoolList is a list of Pools.
+//
+// +kubebuilder:object:root=true
+type PoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Pool `json:"items"`
+}
+
+// PoolSpec is what the operator wants of a pool.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.minNodes) || self.minNodes <= self.maxNodes",message="minNodes must not exceed maxNodes"
+type PoolSpec struct {
+	// Provider names the group in the cloud. It cannot be changed.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="provider is immutable"
+	Provider ProviderRef `json:"provider"`
+
+	// MaxNodes is the largest size. The provider's own maximum wins if it is lower.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
+	// +required
+	MaxNodes *int32 `json:"maxNodes"`
+
+	// MinNodes is the smallest size. The provider's own minimum wins if it is higher.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MinNodes int32 `json:"minNodes,omitempty"`
+
+	// Mode is Active, GrowOnly (never remove a node) or Observe (plan and report, order nothing).
+	// +kubebuilder:default=Active
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// Selector picks the pool's Nodes. The default is the provider's own label.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	// Priority orders pools for a purchase: higher is tried first, and cost decides among equals.
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+
+	// PricePerHour is the price of one node, such as "0.068". Without it, cost follows node size.
+	// +optional
+	PricePerHour Decimal `json:"pricePerHour,omitempty"`
+
+	// Template overrides what live nodes and the provider say about a new node.
+	// +optional
+	Template NodeTemplate `json:"template,omitzero"`
+
+	// ScaleDown says when and how fast nodes are removed.
+	// +optional
+	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
+}
+
+// Mode says what Sluice may do to a pool.
+//
+// +kubebuilder:validation:Enum=Active;GrowOnly;Observe
+type Mode string
+
+// The modes of a Pool.
+const (
+	ModeActive   Mode = "Active"
+	ModeGrowOnly Mode = "GrowOnly"
+	ModeObserve  Mode = "Observe"
+)
+
+// ProviderRef names a group in exactly one cloud.
+//
+// +kubebuilder:validation:MinProperties=1
+// +kubebuilder:validation:MaxProperties=1
+type ProviderRef struct {
+	// OVH is a node pool of OVHcloud Managed Kubernetes.
+	// +optional
+	OVH *OVHRef `json:"ovh,omitempty"`
+}
+
+// OVHRef names an OVHcloud node pool.
+type OVHRef struct {
+	// NodePool is the pool's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	NodePool string `json:"nodePool"`
+}
+
+// Cloud is a kind of provider.
+type Cloud string
+
+// CloudOVH is OVHcloud Managed Kubernetes.
+const CloudOVH Cloud = "ovh"
+
+// Cloud returns the kind of provider that r names, or "" if it names none.
+func (r ProviderRef) Cloud() Cloud {
+	if r.OVH != nil {
+		return CloudOVH
+	}
+	return ""
+}
+
+// Key identifies the group among all those of one install, such as "ovh/general".
+func (r ProviderRef) Key() string {
+	if r.OVH != nil {
+		return string(CloudOVH) + "/" + r.OVH.NodePool
+	}
+	return ""
+}
+
+// NodeLabels returns the labels that the provider puts on the group's Nodes.
+func (r ProviderRef) NodeLabels() map[string]string {
+	if r.OVH != nil {
+		return map[string]string{"nodepool": r.OVH.NodePool}
+	}
+	return nil
+}
+
+// NodeTemplate describes a node that does not exist yet.
+type NodeTemplate struct {
+	// Labels are the node's labels.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// Taints are the node's lasting taints.
+	// +optional
+	// +listType=atomic
+	Taints []Taint `json:"taints,omitempty"`
+	// Allocatable is what the node offers to pods, DaemonSets included.
+	// +optional
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+}
+
+// Taint is a node taint.
+type Taint struct {
+	// +kubebuilder:validation:MinLength=1
+	Key string `json:"key"`
+	// +optional
+	Value string `json:"value,omitempty"`
+	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
+	Effect corev1.TaintEffect `json:"effect"`
+}
+
+// ScaleDown says when and how fast a pool's nodes are removed.
+type ScaleDown struct {
+	// After is how long a node must stay unneeded before it goes. The default is 10m.
+	// +optional
+	After Duration `json:"after,omitempty"`
+
+	// Utilization is the share of requests at or below which a node may go, from 0 to 1. The default is "0.5".
+	// +optional
+	Utilization Decimal `json:"utilization,omitempty"`
+
+	// Budgets limit how many nodes may be leaving at once. The strictest wins. The default is 10%.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=atomic
+	// +optional
+	Budgets []Budget `json:"budgets,omitempty"`
+}
+
+// Defaults of [ScaleDown].
+const (
+	DefaultScaleDownAfter = 10 * time.Minute
+	DefaultUtilization    = 0.5
+	DefaultBudget         = "10%"
+)
+
+// Budget limits how many nodes may be leaving at once.
+type Budget struct {
+	// Nodes is a count, or a percentage that is rounded up. "0" stops all removals.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}|(100|[0-9]{1,2})%)$`
+	Nodes intstr.IntOrString `json:"nodes"`
+}
+
+// PoolStatus is what Sluice last saw and decided.
+type PoolStatus struct {
+	// ObservedGeneration is the generation of the spec that this status is about.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Nodes counts the pool's registered Nodes.
+	// +optional
+	Nodes int32 `json:"nodes"`
+	// ReadyNodes counts those that are Ready.
+	// +optional
+	ReadyNodes int32 `json:"readyNodes"`
+	// Size is the provider's desired size, as last confirmed.
+	// +optional
+	Size int32 `json:"size"`
+	// Target is the size once everything decided has happened.
+	// +optional
+	Target int32 `json:"target"`
+	// Draining counts the nodes on their way out.
+	// +optional
+	Draining int32 `json:"draining"`
+	// MinNodes is the minimum in force: the higher of the spec's and the provider's.
+	// +optional
+	MinNodes int32 `json:"minNodes"`
+	// MaxNodes is the maximum in force: the lower of the spec's and the provider's.
+	// +optional
+	MaxNodes int32 `json:"maxNodes"`
+	// Operation is the key of the open resize.
+	// +optional
+	Operation string `json:"operation,omitempty"`
+	// Ledger is the UID of the Ledger that records this pool. It is written before
+	// the first resize, and so tells a lost Ledger from a first install.
+	// +optional
+	Ledger string `json:"ledger,omitempty"`
+	// Conditions are Ready, Scaling and Degraded.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// The condition types of a Pool.
+const (
+	// ConditionReady is true while Sluice can act on the pool as its mode allows.
+	ConditionReady = "Ready"
+	// ConditionScaling is true while nodes are on their way in or out.
+	ConditionScaling = "Scaling"
+	// ConditionDegraded is true while something needs a person's attention.
+	ConditionDegraded = "Degraded"
+)

@@ -1,0 +1,121 @@
+// Package kube is a small client for the kinds that Sluice reads and writes. It
+// stands on client-go's REST layer and leaves out the generated clientset, whose
+// hundreds of types would slow a cold start.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// Client reaches one API server. It is safe for concurrent use.
+type Client struct {
+	groups map[schema.GroupVersion]*rest.RESTClient
+}
+
+// NewClient returns a client without a rate limit of its own: a pass makes few
+// requests, and the API server's fairness rules govern the rest.
+func NewClient(config *rest.Config) (*Client, error) {
+	base := rest.CopyConfig(config)
+	base.QPS = -1
+	base.NegotiatedSerializer = serializer.NewCodecFactory(Scheme).WithoutConversion()
+	if base.UserAgent == "" {
+		base.UserAgent = "sluice"
+	}
+	shared, err := rest.HTTPClientFor(base)
+	if err != nil {
+		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)
+	}
+	c := &Client{groups: map[schema.GroupVersion]*rest.RESTClient{}}
+	for _, kind := range kinds {
+		if c.groups[kind.GroupVersion] != nil {
+			continue
+		}
+		if c.groups[kind.GroupVersion], err = groupClient(*base, kind.GroupVersion, shared); err != nil {
+			return nil, fmt.Errorf("configure the client for %s: %w", kind.GroupVersion, err)
+		}
+	}
+	return c, nil
+}
+
+func groupClient(config rest.Config, gv schema.GroupVersion, shared *http.Client) (*rest.RESTClient, error) {
+	config.GroupVersion = &gv
+	config.APIPath = "/apis"
+	if gv.Group == "" {
+		config.APIPath = "/api"
+	}
+	config.ContentType = runtime.ContentTypeJSON
+	if gv != api.GroupVersion {
+		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	}
+	return rest.RESTClientForConfigAndClient(&config, shared)
+}
+
+func (c *Client) request(verb string, kind *Kind, namespace string) *rest.Request {
+	return c.groups[kind.GroupVersion].Verb(verb).
+		NamespaceIfScoped(namespace, kind.Namespaced && namespace != "").
+		Resource(kind.Resource)
+}
+
+// write refuses a field that the server would drop, as it does when the CRD is
+// older than this binary.
+func (c *Client) write(verb string, kind *Kind, obj Object) *rest.Request {
+	return c.request(verb, kind, obj.GetNamespace()).Param("fieldValidation", "Strict").Body(obj)
+}
+
+// Get reads one object from the API server, never from a cache.
+func (c *Client) Get(ctx context.Context, kind *Kind, namespace, name string, into Object) error {
+	return c.request(http.MethodGet, kind, namespace).Name(name).Do(ctx).Into(into)
+}
+
+// List reads one page of a kind from all namespaces.
+func (c *Client) List(ctx context.Context, kind *Kind, opts metav1.ListOptions, into runtime.Object) error {
+	return c.request(http.MethodGet, kind, "").
+		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx).Into(into)
+}
+
+// Watch follows a kind in all namespaces.
+func (c *Client) Watch(ctx context.Context, kind *Kind, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.Watch = true
+	return c.request(http.MethodGet, kind, "").
+		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion).Watch(ctx)
+}
+
+// Create stores obj and returns the server's copy in into.
+func (c *Client) Create(ctx context.Context, kind *Kind, obj, into Object) error {
+	return c.write(http.MethodPost, kind, obj).Do(ctx).Into(into)
+}
+
+// Update replaces obj if its resourceVersion is still current.
+func (c *Client) Update(ctx context.Context, kind *Kind, obj, into Object) error {
+	return c.write(http.MethodPut, kind, obj).Name(obj.GetName()).Do(ctx).Into(into)
+}
+
+// UpdateStatus replaces the status of obj if its resourceVersion is still current.
+func (c *Client) UpdateStatus(ctx context.Context, kind *Kind, obj, into Object) error {
+	return c.write(http.MethodPut, kind, obj).Name(obj.GetName()).SubResource("status").Do(ctx).Into(into)
+}
+
+// Patch applies a JSON merge patch, which leaves fields unknown to this binary alone.
+func (c *Client) Patch(ctx context.Context, kind *Kind, namespace, name string, patch []byte, into Object) error {
+	return c.request(http.MethodPatch, kind, namespace).Name(name).
+		SetHeader("Content-Type", string(types.MergePatchType)).Body(patch).Do(ctx).Into(into)
+}
+
+// Evict asks the Eviction API, once, to end exactly the pod with this UID.
+func (c *Client) Evict(ctx context.Context, namespace, name string, uid types.UID) error {
+	return c.request(http.MethodPost, Pods, namespace).Name(name).SubResource("eviction").
+		MaxRetries(0). // a budget's refusal comes with Retry-After, and a pass never waits
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(evictionOf(namespace, name, uid)).Do(ctx).Error()
+}

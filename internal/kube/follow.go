@@ -1,0 +1,173 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// Version is a resourceVersion as a number. Versions of one kind are ordered.
+// Zero means unknown.
+type Version uint64
+
+// ParseVersion returns zero for text that is not a resourceVersion.
+func ParseVersion(text string) Version {
+	v, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0
+	}
+	return Version(v)
+}
+
+func (v Version) String() string { return strconv.FormatUint(uint64(v), 10) }
+
+// Follower receives the objects of one kind. Its methods are called from one
+// goroutine and must not block.
+type Follower interface {
+	// Relist begins a full listing. The Listing replaces all that came before,
+	// but only if it is committed.
+	Relist() Listing
+	// Changed reports an added or changed object.
+	Changed(obj Object)
+	// Deleted reports the last state of a deleted object.
+	Deleted(obj Object)
+	// Reached reports that nothing else happened up to version.
+	Reached(version Version)
+	// Failed reports that the follower may be falling behind, or with nil, that
+	// the watch runs again. Follow retries.
+	Failed(err error)
+}
+
+// Listing is a full listing in progress.
+type Listing interface {
+	Add(obj Object)
+	Commit(version Version)
+}
+
+const (
+	pageSize     = 1000
+	pageTimeout  = time.Minute
+	watchSeconds = 600
+	minRetry     = 100 * time.Millisecond
+	maxRetry     = 5 * time.Second
+)
+
+// ListAll hands every object of a kind to add, one page at a time, and returns
+// the version of the listing.
+func (c *Client) ListAll(ctx context.Context, kind *Kind, add func(Object)) (Version, error) {
+	opts := metav1.ListOptions{Limit: pageSize}
+	for {
+		page := kind.NewList()
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		err := c.List(pageCtx, kind, opts, page)
+		cancel()
+		if err == nil {
+			err = meta.EachListItemWithAlloc(page, func(obj runtime.Object) error {
+				add(obj.(Object))
+				return nil
+			})
+		}
+		if err != nil {
+			return 0, fmt.Errorf("list %s: %w", kind.Resource, Explain(kind, err))
+		}
+		list := page.(metav1.ListInterface)
+		if opts.Continue = list.GetContinue(); opts.Continue == "" {
+			return ParseVersion(list.GetResourceVersion()), nil
+		}
+	}
+}
+
+// Explain names the fix when err says that a collection is not served.
+func Explain(kind *Kind, err error) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the %s CRD is not installed (kubectl apply -f deploy/crds): %w", kind.Name, err)
+	}
+	return err
+}
+
+// Follow lists and then watches a kind until ctx ends. It differs from
+// client-go's reflector in two ways that matter here: it never holds more than
+// a page of full objects, and it tells the follower when the watch is down.
+func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
+	var version Version
+	retry := minRetry
+	for ctx.Err() == nil {
+		var err error
+		if version == 0 {
+			listing := f.Relist()
+			if version, err = c.ListAll(ctx, kind, listing.Add); err == nil {
+				listing.Commit(version)
+			}
+		}
+		began := time.Now()
+		if err == nil {
+			version, err = c.watchFrom(ctx, kind, version, f)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(began) > maxRetry {
+			retry = minRetry
+			if err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			f.Failed(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retry):
+		}
+		retry = min(2*retry, maxRetry)
+	}
+}
+
+// watchFrom returns the version to resume from, or zero if a new listing is needed.
+func (c *Client) watchFrom(ctx context.Context, kind *Kind, version Version, f Follower) (Version, error) {
+	// The deadline ends a connection that died without a word.
+	ctx, cancel := context.WithTimeout(ctx, watchSeconds*time.Second+time.Minute)
+	defer cancel()
+	w, err := c.Watch(ctx, kind, metav1.ListOptions{
+		ResourceVersion: version.String(), AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSeconds)),
+	})
+	if err != nil {
+		return resumeAfter(kind, version, err)
+	}
+	defer w.Stop()
+	f.Failed(nil)
+	for event := range w.ResultChan() {
+		obj, ok := event.Object.(Object)
+		if event.Type == watch.Error || !ok {
+			return resumeAfter(kind, version, apierrors.FromObject(event.Object))
+		}
+		version = ParseVersion(obj.GetResourceVersion())
+		switch event.Type {
+		case watch.Bookmark:
+			f.Reached(version)
+		case watch.Deleted:
+			f.Deleted(obj)
+		default:
+			f.Changed(obj)
+		}
+	}
+	return version, nil
+}
+
+// resumeAfter keeps the position only if the server never judged it: any answer
+// but "too many requests" may mean that the version is gone or from another history.
+func resumeAfter(kind *Kind, version Version, err error) (Version, error) {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) && !apierrors.IsTooManyRequests(err) {
+		version = 0
+	}
+	return version, fmt.Errorf("watch %s: %w", kind.Resource, err)
+}

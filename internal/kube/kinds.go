@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"encoding/json"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// Object is any Kubernetes object.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Kind is a kind of object and where it is served.
+type Kind struct {
+	Name         string
+	GroupVersion schema.GroupVersion
+	Resource     string
+	Namespaced   bool
+}
+
+// The kinds that Sluice uses.
+var (
+	Nodes       = define("Node", corev1.SchemeGroupVersion, "nodes", false)
+	Pods        = define("Pod", corev1.SchemeGroupVersion, "pods", true)
+	Events      = define("Event", corev1.SchemeGroupVersion, "events", true)
+	Deployments = define("Deployment", appsv1.SchemeGroupVersion, "deployments", true)
+	DaemonSets  = define("DaemonSet", appsv1.SchemeGroupVersion, "daemonsets", true)
+	Budgets     = define("PodDisruptionBudget", policyv1.SchemeGroupVersion, "poddisruptionbudgets", true)
+	Pools       = define("Pool", api.GroupVersion, "pools", false)
+	Ledgers     = define("Ledger", api.GroupVersion, "ledgers", false)
+)
+
+// Observed lists the kinds that a plan reads.
+var Observed = []*Kind{Pools, Nodes, Pods, Deployments, DaemonSets, Budgets}
+
+var kinds []*Kind
+
+func define(name string, gv schema.GroupVersion, resource string, namespaced bool) *Kind {
+	kind := &Kind{Name: name, GroupVersion: gv, Resource: resource, Namespaced: namespaced}
+	kinds = append(kinds, kind)
+	return kind
+}
+
+// ObservedKind returns the observed kind of that name, or nil.
+func ObservedKind(name string) *Kind {
+	for _, kind := range Observed {
+		if kind.Name == name {
+			return kind
+		}
+	}
+	return nil
+}
+
+// Scheme knows every kind above.
+var Scheme = func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, api.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(s))
+	return s
+}()
+
+// New returns an empty object of the kind.
+func (k *Kind) New() Object { return k.empty(k.Name).(Object) }
+
+// NewList returns an empty list of the kind.
+func (k *Kind) NewList() runtime.Object { return k.empty(k.Name + "List") }
+
+func (k *Kind) empty(name string) runtime.Object {
+	obj, err := Scheme.New(k.GroupVersion.WithKind(name))
+	utilruntime.Must(err)
+	return obj
+}
+
+// evictionOf is encoded here because an Eviction belongs to another API group
+// than the pod it is posted to.
+func evictionOf(namespace, name string, uid types.UID) []byte {
+	body, err := json.Marshal(policyv1.Eviction{
+		TypeMeta:      metav1.TypeMeta{APIVersion: policyv1.SchemeGroupVersion.String(), Kind: "Eviction"},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: namespace, Name: name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}},
+	})
+	utilruntime.Must(err)
+	return body
+}

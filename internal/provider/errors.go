@@ -1,0 +1,35 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+var (
+	// ErrNotFound means that the group does not exist.
+	ErrNotFound = errors.New("group not found")
+	// ErrUnauthorized means that the credentials are wrong or lack a right.
+	ErrUnauthorized = errors.New("not authorized")
+	// ErrWrongCluster means that the cloud cluster is not this Kubernetes cluster.
+	ErrWrongCluster = errors.New("cluster identity not proven")
+)
+
+// ThrottledError means that the cloud turned the request away and wants no
+// other for a while.
+type ThrottledError struct {
+	RetryAfter time.Duration
+}
+
+func (e *ThrottledError) Error() string {
+	return fmt.Sprintf("rate limited for %s", e.RetryAfter)
+}
+
+// RefusedError means that a resize was rejected, and that repeating it will not help.
+type RefusedError struct {
+	Err error
+}
+
+func (e *RefusedError) Error() string { return "resize refused: " + e.Err.Error() }
+
+func (e *RefusedError) Unwrap() error { return e.Err }

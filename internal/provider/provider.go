@@ -1,0 +1,140 @@
+// Package provider is what Sluice needs from a cloud: read one group, and set
+// its size. Each cloud is a package below this one that passes the suite in
+// providertest.
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// Provider reaches the groups of one cluster in one cloud. It is safe for
+// concurrent use, and never sleeps: it returns a [ThrottledError] instead.
+type Provider interface {
+	// Read returns the group that ref names, with all of its members. The answer
+	// comes from the cloud on every call, but the cloud itself may lag.
+	// It wraps ErrNotFound if there is no such group.
+	Read(ctx context.Context, ref api.ProviderRef) (Group, error)
+
+	// Verify checks that the configured cloud cluster is the one that these Nodes
+	// belong to. It wraps ErrWrongCluster if that cannot be shown.
+	Verify(ctx context.Context, nodes []Node) error
+
+	// Resize sends exactly one request, never repeated, for a group that Read
+	// has just returned. Success means accepted, not applied. After any error
+	// other than a RefusedError or ThrottledError, the request may still land.
+	// It sends nothing, and returns a RefusedError, for a blocked group or a
+	// payload that fails [Payload.Check].
+	Resize(ctx context.Context, group Group, payload Payload) (Receipt, error)
+
+	// Settle is how long after sending a request every read shows its effect, if
+	// it has one: request delay, plus read lag, plus clock skew.
+	Settle() time.Duration
+}
+
+// Group is one resizable group as the cloud reports it.
+type Group struct {
+	// ID is the cloud's identifier, which changes if the group is made anew.
+	ID string
+	// Size is the desired number of machines.
+	Size int
+	// Min and Max are the cloud's own bounds.
+	Min, Max int
+	// Blocked, if set, says why Sluice must not write to the group.
+	Blocked *api.Reason
+	// Failure, if set, says why the group as a whole cannot build machines now.
+	Failure *api.Reason
+	// Template describes the node that the group would build next. Allocatable
+	// errs on the small side.
+	Template api.NodeTemplate
+	// Unschedulable says that new nodes arrive cordoned.
+	Unschedulable bool
+	Members       []Member
+}
+
+// Member is one machine of a group.
+type Member struct {
+	// ID names the machine in a [Payload].
+	ID string
+	// ProviderID is the spec.providerID of its Node, or empty while unknown.
+	ProviderID string
+	// Name is the name of its Node, or empty if the cloud does not tell.
+	Name    string
+	State   State
+	Created time.Time
+	// Failure says what went wrong with a Failed machine.
+	Failure *api.Reason
+}
+
+// State is where a machine stands in its life.
+type State int
+
+// The states of a machine.
+const (
+	// Running covers every state that is not clearly one of the others, unknown ones too.
+	Running State = iota
+	// Creating machines are being built for the first time.
+	Creating
+	// Failed machines could not be built, and never ran a pod.
+	Failed
+	// Deleting machines no longer count toward the group's size.
+	Deleting
+)
+
+// Node identifies a Kubernetes Node.
+type Node struct {
+	Name       string
+	ProviderID string
+}
+
+// NodeOf returns the identity of n.
+func NodeOf(n *corev1.Node) Node { return Node{Name: n.Name, ProviderID: n.Spec.ProviderID} }
+
+// Payload is one resize: a grow, or a shrink by exactly its victims.
+type Payload struct {
+	// Key identifies the operation.
+	Key      string
+	From, To int
+	// Victims are member IDs.
+	Victims []string
+}
+
+// Check reports why p must not be sent to g, or nil if it may.
+func (p Payload) Check(g Group) error {
+	switch {
+	case g.Blocked != nil:
+		return errors.New(g.Blocked.Message)
+	case p.From != g.Size:
+		return fmt.Errorf("it starts from size %d, but the group has %d", p.From, g.Size)
+	case len(p.Victims) == 0 && p.To <= p.From:
+		return fmt.Errorf("going from %d to %d names no victim and does not grow", p.From, p.To)
+	case p.To < g.Min || p.To > g.Max:
+		// A cloud that clamps would make up the difference with bystanders.
+		return fmt.Errorf("size %d is outside the provider's bounds of %d to %d", p.To, g.Min, g.Max)
+	case len(p.Victims) > 0 && p.To != p.From-len(p.Victims):
+		return fmt.Errorf("going from %d to %d does not match %d victims", p.From, p.To, len(p.Victims))
+	}
+	live := make(map[string]bool, len(g.Members))
+	for _, m := range g.Members {
+		live[m.ID] = m.State != Deleting
+	}
+	for _, id := range p.Victims {
+		if !live[id] {
+			return fmt.Errorf("victim %q is named twice, is being deleted, or is not a member", id)
+		}
+		live[id] = false
+	}
+	return nil
+}
+
+// Receipt is the cloud's acknowledgement of a request.
+type Receipt struct {
+	// RequestID is what the cloud's support asks for.
+	RequestID string
+}

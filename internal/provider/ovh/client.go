@@ -1,0 +1,161 @@
+package ovh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	govh "github.com/ovh/go-ovh/ovh"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+)
+
+const (
+	headerQueryID    = "X-Ovh-QueryID"
+	headerCursor     = "X-Pagination-Cursor"
+	headerNextCursor = "X-Pagination-Cursor-Next"
+
+	// loginLife is how long a clock offset, or a token with no stated expiry, is used.
+	loginLife = time.Hour
+	maxPages  = 1000
+	maxItems  = 20000
+)
+
+// client makes authenticated calls.
+type client struct {
+	cfg   Config
+	pause pause
+	// login holds a go-ovh client that is ready to sign. Each call works on a
+	// copy, because go-ovh writes to its client on every request.
+	login cache[govh.Client]
+}
+
+func newClient(cfg Config) *client {
+	c := &client{cfg: cfg, pause: pause{clock: cfg.Clock}}
+	c.login = cache[govh.Client]{clock: cfg.Clock, load: c.logIn}
+	return c
+}
+
+func (c *client) secrets(token string) redactor {
+	cfg := c.cfg
+	return redactor{cfg.ApplicationKey, cfg.ApplicationSecret, cfg.ConsumerKey, cfg.ClientID, cfg.ClientSecret, cfg.AccessToken, token}
+}
+
+// clean makes a field of a reply fit for a message.
+func (c *client) clean(text string) string { return c.secrets("").clean(text) }
+
+func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) {
+	// go-ovh's constructors would mix in OVH_* variables and ovh.conf files.
+	api := govh.Client{
+		AppKey: c.cfg.ApplicationKey, AppSecret: c.cfg.ApplicationSecret, ConsumerKey: c.cfg.ConsumerKey,
+		AccessToken: c.cfg.AccessToken, UserAgent: "sluice",
+	}
+	if err := api.SetEndpoint(c.cfg.endpointURL()); err != nil {
+		return govh.Client{}, 0, err
+	}
+	secrets, life := c.secrets(""), loginLife
+	api.Client = &http.Client{Transport: exchange{ctx, c, secrets}}
+	switch {
+	case c.cfg.ApplicationKey != "":
+		offset, err := api.TimeDelta()
+		if err != nil {
+			return govh.Client{}, 0, fmt.Errorf("read the API's clock: %w", secrets.wrap(err))
+		}
+		// go-ovh takes an empty reply for 1970.
+		if time.Now().Add(-offset).Year() < 2000 {
+			return govh.Client{}, 0, errors.New("read the API's clock: the reply holds no time")
+		}
+	case c.cfg.ClientID != "":
+		grant := clientcredentials.Config{
+			ClientID: c.cfg.ClientID, ClientSecret: c.cfg.ClientSecret, TokenURL: c.cfg.tokenURL(),
+			Scopes: []string{"all"}, AuthStyle: oauth2.AuthStyleInParams,
+		}
+		token, err := grant.Token(context.WithValue(ctx, oauth2.HTTPClient, api.Client))
+		if err != nil {
+			return govh.Client{}, 0, fmt.Errorf("get an OAuth2 token: %w", secrets.wrap(err))
+		}
+		api.AccessToken = token.AccessToken
+		if !token.Expiry.IsZero() {
+			// Renew early: a write that meets an expired token is not repeated.
+			life = time.Until(token.Expiry)
+			life -= min(life/2, time.Minute)
+		}
+	}
+	api.Client = nil
+	return api, life, nil
+}
+
+// call sends one request. The cursor and the body may be empty, and so may out.
+func (c *client) call(ctx context.Context, method, path, cursor string, body, out any) (http.Header, error) {
+	login, err := c.login.get(ctx)
+	if err != nil {
+		return nil, &loginError{err}
+	}
+	api := login.value
+	secrets := c.secrets(api.AccessToken)
+	api.Client = &http.Client{Transport: exchange{ctx, c, secrets}}
+	req, err := api.NewRequest(method, path, body, true)
+	if err != nil {
+		return nil, secrets.wrap(err)
+	}
+	if cursor != "" {
+		req.Header.Set(headerCursor, cursor)
+	}
+	resp, err := api.Do(req)
+	if err != nil {
+		if c.loginExpired(err) {
+			c.login.drop(login)
+		}
+		return nil, secrets.wrap(err)
+	}
+	defer resp.Body.Close()
+	if err := api.UnmarshalResponse(resp, out); err != nil {
+		return nil, fmt.Errorf("decode the reply: %w", secrets.wrap(err))
+	}
+	return resp.Header, nil
+}
+
+// loginExpired reports whether a new token or clock offset may cure err.
+func (c *client) loginExpired(err error) bool {
+	e := statusOf(err)
+	return e.code == codeQueryTimeOut || e.status == http.StatusUnauthorized && c.cfg.ClientID != ""
+}
+
+// get reads one reply, and tries once more if the login had expired.
+func get[T any](ctx context.Context, c *client, path, cursor string) (T, http.Header, error) {
+	var out *T
+	header, err := c.call(ctx, http.MethodGet, path, cursor, nil, &out)
+	if c.loginExpired(err) {
+		header, err = c.call(ctx, http.MethodGet, path, cursor, nil, &out)
+	}
+	if err == nil && out == nil {
+		err = errors.New("the reply is empty")
+	}
+	if err != nil {
+		return *new(T), nil, err
+	}
+	return *out, header, nil
+}
+
+// list reads every page. Part of a list is never returned: a machine left out would look deleted.
+func list[T any](ctx context.Context, c *client, path string) ([]T, error) {
+	var all []T
+	cursor, seen := "", map[string]bool{}
+	for len(seen) < maxPages && len(all) <= maxItems {
+		page, header, err := get[[]T](ctx, c, path, cursor)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page...)
+		if cursor = header.Get(headerNextCursor); cursor == "" {
+			return all, nil
+		}
+		if seen[cursor] {
+			return nil, errors.New("the pages go round in a loop")
+		}
+		seen[cursor] = true
+	}
+	return nil, fmt.Errorf("the list goes on beyond %d pages or %d items", maxPages, maxItems)
+}

@@ -1,0 +1,199 @@
+package ovh
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/kelseyhightower/envconfig"
+	govh "github.com/ovh/go-ovh/ovh"
+	"k8s.io/utils/clock"
+)
+
+const (
+	defaultSettle  = 60 * time.Second
+	defaultTimeout = 8 * time.Second
+)
+
+// tokenURLs are the OAuth2 routes of OVHcloud's own endpoints.
+var tokenURLs = map[string]string{
+	govh.OvhEU: "https://auth.eu.ovhcloud.com/oauth2/token",
+	govh.OvhCA: "https://auth.ca.ovhcloud.com/oauth2/token",
+	govh.OvhUS: "https://auth.us.ovhcloud.com/oauth2/token",
+}
+
+// Config names one cluster, and exactly one way to log in. The tags describe
+// the variables under the prefix SLUICE_OVH. [FromEnv] reads those, and the
+// OVH_* variables for the endpoint and the credentials.
+type Config struct {
+	// Project is the ID of the Public Cloud project.
+	Project string
+	// Cluster is the ID of the Kubernetes cluster.
+	Cluster string
+	// Settle is how long after a request every read shows its effect. Zero means the default.
+	Settle time.Duration `default:"60s"`
+	// Timeout bounds each request. Zero means the default.
+	Timeout time.Duration `default:"8s"`
+	// TokenURL is the OAuth2 token route of an endpoint that is not one of OVHcloud's own.
+	TokenURL string `split_words:"true"`
+
+	// Endpoint is ovh-eu, ovh-ca, ovh-us or a URL. It has no default.
+	Endpoint string `ignored:"true"`
+	// ApplicationKey, ApplicationSecret and ConsumerKey sign each request.
+	ApplicationKey, ApplicationSecret, ConsumerKey string `ignored:"true"`
+	// ClientID and ClientSecret are OAuth2 client credentials.
+	ClientID, ClientSecret string `ignored:"true"`
+	// AccessToken is a bearer token that is never renewed.
+	AccessToken string `ignored:"true"`
+
+	// Clock times pauses, caches and token renewal. Nil means the wall clock.
+	Clock clock.PassiveClock `ignored:"true"`
+	// Transport carries the requests, and must not repeat them. Nil means the network.
+	Transport http.RoundTripper `ignored:"true"`
+}
+
+// String leaves out the credentials, so that a Config is safe to print.
+func (c Config) String() string {
+	return fmt.Sprintf("OVHcloud project %q, cluster %q", c.Project, c.Cluster)
+}
+
+// GoString is String, for the %#v verb.
+func (c Config) GoString() string { return c.String() }
+
+// LogValue is String, for structured logs.
+func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
+// FromEnv reads and validates the settings. Configured is false, and nothing
+// else is looked at, when neither the project nor the cluster is set.
+func FromEnv() (cfg Config, configured bool, err error) {
+	// Read as text: envconfig would refuse a duration with a Secret's trailing newline.
+	var own struct {
+		Project, Cluster, Settle, Timeout string
+		TokenURL                          string `split_words:"true"`
+	}
+	if err := envconfig.Process("SLUICE_OVH", &own); err != nil {
+		return Config{}, true, err
+	}
+	if strings.TrimSpace(own.Project+own.Cluster) == "" {
+		return Config{}, false, nil
+	}
+	cfg = Config{Project: own.Project, Cluster: own.Cluster, TokenURL: own.TokenURL, Endpoint: os.Getenv("OVH_ENDPOINT")}
+	for _, method := range cfg.loginMethods() {
+		for _, v := range method {
+			*v.value = os.Getenv(v.name)
+		}
+	}
+	if cfg.Settle, err = parseDuration("SLUICE_OVH_SETTLE", own.Settle); err != nil {
+		return Config{}, true, err
+	}
+	if cfg.Timeout, err = parseDuration("SLUICE_OVH_TIMEOUT", own.Timeout); err != nil {
+		return Config{}, true, err
+	}
+	if err := cfg.complete(); err != nil {
+		return Config{}, true, err
+	}
+	return cfg, true, nil
+}
+
+func parseDuration(name, text string) (time.Duration, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return 0, nil
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return 0, fmt.Errorf("%s must be a positive duration such as 30s, not %.40q", name, text)
+	}
+	return d, nil
+}
+
+type variable struct {
+	name  string
+	value *string
+}
+
+func (c *Config) loginMethods() [][]variable {
+	return [][]variable{
+		{{"OVH_APPLICATION_KEY", &c.ApplicationKey}, {"OVH_APPLICATION_SECRET", &c.ApplicationSecret}, {"OVH_CONSUMER_KEY", &c.ConsumerKey}},
+		{{"OVH_CLIENT_ID", &c.ClientID}, {"OVH_CLIENT_SECRET", &c.ClientSecret}},
+		{{"OVH_ACCESS_TOKEN", &c.AccessToken}},
+	}
+}
+
+// complete trims, validates and fills in defaults. Its errors quote no text
+// setting, since a secret may have been put in the wrong variable.
+func (c *Config) complete() error {
+	for _, v := range []variable{{"SLUICE_OVH_PROJECT", &c.Project}, {"SLUICE_OVH_CLUSTER", &c.Cluster}} {
+		if *v.value = strings.TrimSpace(*v.value); !isSegment(*v.value) {
+			return fmt.Errorf("%s must be set to an ID", v.name)
+		}
+	}
+	c.Settle, c.Timeout = cmp.Or(c.Settle, defaultSettle), cmp.Or(c.Timeout, defaultTimeout)
+	c.Endpoint, c.TokenURL = strings.TrimRight(strings.TrimSpace(c.Endpoint), "/"), strings.TrimSpace(c.TokenURL)
+	switch {
+	case c.Settle < 0:
+		return errors.New("SLUICE_OVH_SETTLE must be positive")
+	case c.Timeout < 0:
+		return errors.New("SLUICE_OVH_TIMEOUT must be positive")
+	case !isBaseURL(c.endpointURL()):
+		return errors.New("OVH_ENDPOINT must be set to ovh-eu, ovh-ca, ovh-us, or an http(s) URL without user or query")
+	case c.TokenURL != "" && !isBaseURL(c.TokenURL):
+		return errors.New("SLUICE_OVH_TOKEN_URL must be an http(s) URL without user or query")
+	}
+	if err := c.completeLogin(); err != nil {
+		return err
+	}
+	if c.ClientID != "" && c.tokenURL() == "" {
+		return errors.New("SLUICE_OVH_TOKEN_URL must be set for OAuth2 when OVH_ENDPOINT is not one of OVHcloud's own")
+	}
+	return nil
+}
+
+func (c *Config) completeLogin() error {
+	var chosen, missing []string
+	for _, method := range c.loginMethods() {
+		var set, unset []string
+		for _, v := range method {
+			switch *v.value = strings.TrimSpace(*v.value); {
+			case *v.value == "":
+				unset = append(unset, v.name)
+			case strings.ContainsFunc(*v.value, func(r rune) bool { return r < ' ' || r > '~' }):
+				return fmt.Errorf("%s holds a character that is not printable ASCII", v.name)
+			default:
+				set = append(set, v.name)
+			}
+		}
+		if len(set) > 0 {
+			chosen, missing = append(chosen, strings.Join(set, " and ")), unset
+		}
+	}
+	switch {
+	case len(chosen) == 0:
+		return errors.New("no OVHcloud login: set OVH_CLIENT_ID and OVH_CLIENT_SECRET; " +
+			"or OVH_APPLICATION_KEY, OVH_APPLICATION_SECRET and OVH_CONSUMER_KEY; or OVH_ACCESS_TOKEN")
+	case len(chosen) > 1:
+		return fmt.Errorf("more than one OVHcloud login: keep only %s", strings.Join(chosen, ", or only "))
+	case len(missing) > 0:
+		return fmt.Errorf("%s must be set along with %s", strings.Join(missing, " and "), chosen[0])
+	}
+	return nil
+}
+
+func (c Config) endpointURL() string { return cmp.Or(govh.Endpoints[c.Endpoint], c.Endpoint) }
+
+func (c Config) tokenURL() string { return cmp.Or(c.TokenURL, tokenURLs[c.endpointURL()]) }
+
+func isBaseURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" &&
+		u.User == nil && !strings.ContainsAny(text, "?#")
+}
+
+// isSegment reports whether id, once escaped, names something in a path. Dots
+// survive escaping, and a server reads them as another route.
+func isSegment(id string) bool { return id != "" && id != "." && id != ".." }

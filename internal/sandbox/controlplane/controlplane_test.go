@@ -204,7 +204,7 @@ func TestMissingControlPlaneSkipsExceptInCI(t *testing.T) {
 	for ci, want := range map[string]string{"": "skip: ", "true": "fail: "} {
 		t.Setenv("CI", ci)
 		v := verdict{t, make(chan string)}
-		go ForTest(v, Options{})
+		go ForTest(v, Options{}) //nolint:govet // verdict ends this goroutine, not the test
 		if got := <-v.ended; !strings.HasPrefix(got, want) || !strings.Contains(got, "make test") {
 			t.Errorf("CI=%q: got %q, want %q and how to get one", ci, got, want)
 		}

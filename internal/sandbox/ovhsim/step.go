@@ -130,10 +130,10 @@ func (s *Sim) advance(m *machine, now time.Time) bool {
 		return false
 	}
 	before := m.Machine
-	switch {
-	case m.failure == QuotaOnMachines:
+	switch m.failure {
+	case QuotaOnMachines:
 		m.Status = StatusQuotaError
-	case m.failure == OutOfStock:
+	case OutOfStock:
 		m.Status = StatusOutOfStock
 	default:
 		if m.InstanceID == "" {

@@ -1,0 +1,276 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"sluice.dev/sluice/events"
+)
+
+// A large cluster must still fit a few screens. Whatever is left out is counted.
+const (
+	maxNames   = 5
+	maxReasons = 10
+)
+
+// Text writes a plan for an operator: what happens first, then what waits and why.
+func Text(w io.Writer, plan events.Plan) error {
+	p := &page{}
+	p.line("Plan at %s: %s.", stamp(plan.At), summary(plan))
+	p.pools(plan.Pools)
+	p.resizes(plan.Resizes)
+	p.drains("Drains that start", plan.Drains)
+	p.drains("Drains under way", plan.Draining)
+	p.drains("Drains called off", plan.CalledOff)
+	p.unneeded(plan.Unneeded, plan.At)
+	p.grouped("Stuck pods", entries(plan.Stuck, func(s events.Stuck) entry { return entry{s.Pod, s.Reasons} }))
+	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return entry{k.Node, k.Reasons} }))
+	if plan.WakeAt != nil {
+		p.line("\nNext look at %s (%s).", stamp(*plan.WakeAt), until(*plan.WakeAt, plan.At))
+	}
+	if p.shortened {
+		p.line("\nLong lists are shortened; the JSON plan has them whole.")
+	}
+	_, err := p.out.WriteTo(w)
+	return err
+}
+
+// page gathers the text. Every string from the plan passes through [Escape].
+type page struct {
+	out       bytes.Buffer
+	shortened bool
+}
+
+func (p *page) line(format string, args ...any) { fmt.Fprintf(&p.out, format+"\n", args...) }
+
+func (p *page) heading(title string, n int) {
+	if n > 0 {
+		p.line("\n%s (%d)", title, n)
+	}
+}
+
+func (p *page) table(indent string, rows [][]string) {
+	table := tabwriter.NewWriter(&p.out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = Escape(row[i])
+		}
+		fmt.Fprintln(table, indent+strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	_ = table.Flush() // writes to memory
+}
+
+func (p *page) pools(pools []events.Pool) {
+	if len(pools) == 0 {
+		p.line("\nThere are no Pools.")
+		return
+	}
+	p.heading("Pools", len(pools))
+	rows := [][]string{{"NAME", "NODES", "SIZE", "TARGET", "OPERATION"}}
+	var held []entry
+	for _, pool := range pools {
+		rows = append(rows, []string{
+			pool.Name, strconv.Itoa(pool.Nodes), strconv.Itoa(pool.Size), strconv.Itoa(pool.Target), cmp.Or(pool.Operation, "-"),
+		})
+		if len(pool.Reasons) > 0 {
+			held = append(held, entry{pool.Name, pool.Reasons})
+		}
+	}
+	p.table("  ", rows)
+	p.grouped("Pools held back", held)
+}
+
+func (p *page) resizes(resizes []events.Resize) {
+	p.heading("Resizes", len(resizes))
+	for _, r := range resizes {
+		text := fmt.Sprintf("%s: %d -> %d", r.Pool, r.From, r.To)
+		if len(r.Remove) > 0 {
+			// Never shortened: these machines are deleted.
+			text += ", removing " + strings.Join(r.Remove, ", ")
+		}
+		if r.Key != "" {
+			text += " (operation " + r.Key + ")"
+		}
+		p.line("  %s%s", Escape(text), dryRun(r.DryRun))
+		p.reasons(r.Reasons)
+	}
+}
+
+func (p *page) drains(title string, drains []events.Drain) {
+	p.heading(title, len(drains))
+	for _, d := range drains {
+		p.line("  %s in pool %s%s", Escape(d.Node), Escape(d.Pool), dryRun(d.DryRun))
+		p.reasons(d.Reasons)
+	}
+}
+
+func (p *page) unneeded(nodes []events.Unneeded, now time.Time) {
+	if len(nodes) == 0 {
+		return
+	}
+	p.heading("Unneeded nodes", len(nodes))
+	rows := [][]string{{"POOL", "REMOVABLE", "NODES"}}
+	for _, group := range groupBy(nodes, func(n events.Unneeded) string { return n.Pool + " " + stamp(n.RemovableAt) }) {
+		var names []string
+		for _, n := range group {
+			names = append(names, n.Node)
+		}
+		at := group[0].RemovableAt
+		rows = append(rows, []string{group[0].Pool, stamp(at) + " (" + until(at, now) + ")", p.names(names)})
+	}
+	p.table("  ", rows)
+}
+
+// entry is a pod, node or pool with the reasons given for it.
+type entry struct {
+	name    string
+	reasons []events.Reason
+}
+
+func entries[T any](items []T, convert func(T) entry) []entry {
+	list := make([]entry, len(items))
+	for i, item := range items {
+		list[i] = convert(item)
+	}
+	return list
+}
+
+// grouped lists entries that have the same codes together, largest group first.
+// Where their messages differ, each is shown with the names it is about.
+func (p *page) grouped(title string, list []entry) {
+	p.heading(title, len(list))
+	groups := groupBy(list, func(e entry) string {
+		codes := make([]string, len(e.reasons))
+		for i, r := range e.reasons {
+			codes[i] = string(r.Code)
+		}
+		slices.Sort(codes)
+		return strings.Join(slices.Compact(codes), " ")
+	})
+	slices.SortStableFunc(groups, func(a, b []entry) int { return len(b) - len(a) })
+	for _, group := range groups {
+		alike := groupBy(group, func(e entry) string { return fmt.Sprintf("%q", e.reasons) })
+		slices.SortStableFunc(alike, func(a, b []entry) int { return len(b) - len(a) })
+		shown := min(len(alike), maxReasons)
+		for _, same := range alike[:shown] {
+			p.line("  %s", Escape(p.namesOf(same)))
+			p.reasons(same[0].reasons)
+		}
+		if rest := slices.Concat(alike[shown:]...); len(rest) > 0 {
+			p.shortened = true
+			p.line("  %s\n    the same codes, with other details", Escape(p.namesOf(rest)))
+		}
+	}
+}
+
+func (p *page) reasons(reasons []events.Reason) {
+	var rows [][]string
+	for _, r := range reasons[:min(len(reasons), maxReasons)] {
+		text := r.Message
+		if r.Object != "" {
+			text = r.Object + ": " + text
+		}
+		rows = append(rows, []string{string(r.Code), text})
+	}
+	p.table("    ", rows)
+	if more := len(reasons) - len(rows); more > 0 {
+		p.shortened = true
+		p.line("    and %d more", more)
+	}
+}
+
+func (p *page) namesOf(list []entry) string {
+	names := make([]string, len(list))
+	for i, e := range list {
+		names[i] = e.name
+	}
+	return p.names(names)
+}
+
+func (p *page) names(names []string) string {
+	if len(names) <= maxNames {
+		return strings.Join(names, ", ")
+	}
+	p.shortened = true
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
+}
+
+// groupBy keeps the order in which keys first appear.
+func groupBy[T any](items []T, key func(T) string) [][]T {
+	var groups [][]T
+	index := map[string]int{}
+	for _, item := range items {
+		k := key(item)
+		i, seen := index[k]
+		if !seen {
+			i, index[k] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
+func summary(plan events.Plan) string {
+	var add, remove, drain, dry int
+	for _, r := range plan.Resizes {
+		switch {
+		case r.DryRun:
+			dry++
+		case r.To > r.From:
+			add += r.To - r.From
+		default:
+			remove += r.From - r.To
+		}
+	}
+	for _, d := range plan.Drains {
+		if d.DryRun {
+			dry++
+		} else {
+			drain++
+		}
+	}
+	var parts []string
+	part := func(n int, noun, rest string) {
+		if n > 1 {
+			noun += "s"
+		}
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s%s", n, noun, rest))
+		}
+	}
+	part(add, "node", " to add")
+	part(remove, "node", " to remove")
+	part(drain, "node", " to drain")
+	part(len(plan.CalledOff), "drain", " to call off")
+	if len(parts) == 0 {
+		parts = append(parts, "nothing to start")
+	}
+	part(dry, "dry run", "")
+	part(len(plan.Draining), "drain", " under way")
+	part(len(plan.Stuck), "pod", " stuck")
+	return strings.Join(parts, ", ")
+}
+
+func dryRun(dry bool) string {
+	if dry {
+		return "  [dry run]"
+	}
+	return ""
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func until(t, now time.Time) string {
+	if !t.After(now) {
+		return "now"
+	}
+	return "in " + max(t.Sub(now).Round(time.Second), time.Second).String()
+}

@@ -1,0 +1,111 @@
+package source
+
+import (
+	"hash/maphash"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+)
+
+// follower reports the objects of one kind whose fingerprint changes. It keeps
+// two hashes for each: 150,000 pods take a few megabytes.
+type follower struct {
+	watch
+	rule   rule
+	prints map[uint64]uint64
+}
+
+func keyOf(obj kube.Object) uint64 {
+	return maphash.Comparable(seed, [2]string{obj.GetNamespace(), obj.GetName()})
+}
+
+func (f *follower) Changed(obj kube.Object) {
+	key := keyOf(obj)
+	fingerprint, eventType := f.rule.judge(obj)
+	if f.prints[key] == fingerprint {
+		return
+	}
+	f.prints[key] = fingerprint
+	f.report(eventType, obj)
+}
+
+func (f *follower) Deleted(obj kube.Object) {
+	delete(f.prints, keyOf(obj))
+	f.report(f.rule.deleted, obj)
+}
+
+// report sends a change that has an event type of its own at once. The rest
+// can wait, and share a tick.
+func (f *follower) report(eventType string, obj kube.Object) {
+	box := f.source.urgent
+	if eventType == events.TypeTick {
+		box = f.source.calm
+	}
+	box.put(note{eventType, f.changeOf(obj)})
+}
+
+func (f *follower) changeOf(obj kube.Object) events.Change {
+	return events.Change{Kind: f.kind.Name, Ref: events.Ref{
+		Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion(),
+	}}
+}
+
+func (f *follower) Relist() kube.Listing {
+	return &listing{follower: f, prints: map[uint64]uint64{}}
+}
+
+type listing struct {
+	follower *follower
+	prints   map[uint64]uint64
+	newest   events.Change
+}
+
+func (l *listing) Add(obj kube.Object) {
+	l.prints[keyOf(obj)], _ = l.follower.rule.judge(obj)
+	if kube.ParseVersion(obj.GetResourceVersion()) > kube.ParseVersion(l.newest.ResourceVersion) {
+		l.newest = l.follower.changeOf(obj)
+	}
+}
+
+func (l *listing) Commit(kube.Version) {
+	l.follower.prints = l.prints
+	l.follower.source.listed(l.follower.kind, l.newest)
+}
+
+// ledgerFollower sets the alarm. A write to the Ledger is no event, or every
+// pass that wrote would cause another.
+type ledgerFollower struct{ watch }
+
+func (f ledgerFollower) Changed(obj kube.Object) {
+	if ledger, ok := obj.(*api.Ledger); ok && ledger.Name == api.LedgerName {
+		f.source.alarm.set(ledger.Spec.WakeAt.Time)
+	}
+}
+
+func (f ledgerFollower) Deleted(kube.Object) {
+	f.source.alarm.clear()
+	f.source.tick()
+}
+
+func (f ledgerFollower) Relist() kube.Listing { return &ledgerListing{follower: f} }
+
+type ledgerListing struct {
+	follower ledgerFollower
+	found    kube.Object
+}
+
+func (l *ledgerListing) Add(obj kube.Object) {
+	if obj.GetName() == api.LedgerName {
+		l.found = obj
+	}
+}
+
+func (l *ledgerListing) Commit(kube.Version) {
+	if l.found == nil {
+		l.follower.source.alarm.clear()
+	} else {
+		l.follower.Changed(l.found)
+	}
+	l.follower.source.listed(kube.Ledgers, events.Change{})
+}

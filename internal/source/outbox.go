@@ -1,0 +1,164 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+)
+
+const (
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = 10 * time.Second
+)
+
+// note is something to tell the sink. A bare tick has no change.
+type note struct {
+	eventType string
+	change    events.Change
+}
+
+// topic is what a newer note supersedes. Versions of a kind are ordered, so a
+// pass that has seen the newest change has seen all before it.
+type topic struct{ eventType, kind string }
+
+func (n note) topic() topic { return topic{n.eventType, n.change.Kind} }
+
+// outbox holds the newest note of each topic, and sends one request at a time.
+type outbox struct {
+	sink  *sink
+	gap   time.Duration
+	clock clock.Clock
+	log   *slog.Logger
+	nudge chan struct{}
+
+	mu sync.Mutex
+	// waiting is in order of arrival, so that no topic starves another.
+	waiting []note
+	pauses  map[topic]pause
+}
+
+// pause holds a topic back after a request. One that has been quiet has none left.
+type pause struct {
+	until time.Time
+	retry time.Duration
+}
+
+func newOutbox(sink *sink, gap time.Duration, clock clock.Clock, log *slog.Logger) *outbox {
+	return &outbox{sink: sink, gap: gap, clock: clock, log: log, nudge: make(chan struct{}, 1), pauses: map[topic]pause{}}
+}
+
+// put never waits for the sink.
+func (o *outbox) put(notes ...note) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, n := range notes {
+		if i := o.index(n.topic()); i >= 0 {
+			o.waiting[i] = n
+		} else {
+			o.waiting = append(o.waiting, n)
+			nudge(o.nudge)
+		}
+	}
+}
+
+func (o *outbox) index(t topic) int {
+	return slices.IndexFunc(o.waiting, func(n note) bool { return n.topic() == t })
+}
+
+func (o *outbox) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		batch, next := o.take()
+		if batch == nil {
+			sleep(ctx, o.clock, next, o.nudge)
+			continue
+		}
+		eventType := batch[0].eventType
+		outcome, err := o.sink.send(ctx, batch)
+		if ctx.Err() != nil {
+			return
+		}
+		retry := err != nil && !errors.Is(err, errRefused)
+		o.finish(batch, retry)
+		switch {
+		case retry:
+			o.log.Warn("event not delivered, will retry", "type", eventType, "error", err)
+		case err != nil:
+			o.log.Error("event dropped", "type", eventType, "error", err)
+		default:
+			o.log.Debug("event delivered", "type", eventType, "outcome", outcome)
+		}
+	}
+}
+
+// take removes the notes for one request. If none is due it returns when one
+// will be, or zero. A tick takes all other waiting ticks along.
+func (o *outbox) take() (batch []note, next time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	now := o.clock.Now()
+	for _, due := range o.waiting {
+		if until := o.pauses[due.topic()].until; until.After(now) {
+			next = api.Earliest(next, until)
+			continue
+		}
+		o.waiting = slices.DeleteFunc(o.waiting, func(n note) bool {
+			if n.eventType == due.eventType {
+				batch = append(batch, n)
+			}
+			return n.eventType == due.eventType
+		})
+		break
+	}
+	return batch, next
+}
+
+// finish starts the pause of each topic sent. To retry, it puts back the notes
+// that nothing has superseded meanwhile.
+func (o *outbox) finish(batch []note, retry bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	now := o.clock.Now()
+	for _, n := range batch {
+		var backoff time.Duration
+		if retry {
+			backoff = min(max(2*o.pauses[n.topic()].retry, firstRetry), lastRetry)
+			if o.index(n.topic()) < 0 {
+				o.waiting = append(o.waiting, n)
+			}
+		}
+		o.pauses[n.topic()] = pause{until: now.Add(max(o.gap, backoff)), retry: backoff}
+	}
+}
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// sleep returns at the given time, where zero means never, or when nudged.
+func sleep(ctx context.Context, c clock.Clock, until time.Time, nudged <-chan struct{}) {
+	var due <-chan time.Time
+	if !until.IsZero() {
+		timer := c.NewTimer(until.Sub(c.Now()))
+		defer timer.Stop()
+		if !until.After(c.Now()) {
+			return // a simulated clock may have jumped while the timer was set
+		}
+		due = timer.C()
+	}
+	select {
+	case <-ctx.Done():
+	case <-nudged:
+	case <-due:
+	}
+}

@@ -1,0 +1,184 @@
+package manifest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+)
+
+const (
+	pool     = "apiVersion: sluice.dev/v1alpha1\nkind: Pool\nmetadata: {name: general}\nspec:\n  maxNodes: 3\n"
+	pod      = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n"
+	nodeJSON = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n1"}}`
+	poolJSON = `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"general"}`
+)
+
+func read(text string) ([]kube.Object, error) { return Read([]string{"-"}, strings.NewReader(text)) }
+
+func describe(objects []kube.Object) string {
+	var names []string
+	for _, obj := range objects {
+		names = append(names, obj.GetObjectKind().GroupVersionKind().Kind+":"+obj.GetNamespace()+"/"+obj.GetName())
+	}
+	return strings.Join(names, " ")
+}
+
+func item(object string) string {
+	return "- " + strings.ReplaceAll(strings.TrimSpace(object), "\n", "\n  ") + "\n"
+}
+
+func list(items string) string { return "apiVersion: v1\nitems:\n" + items + "kind: List\n" }
+
+func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
+	const both = "Pool:/general Pod:default/web"
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(pool + "---\r\n" + pod)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return text
+	}
+	for name, c := range map[string]struct{ text, want string }{
+		"nothing":            {"", ""},
+		"empty documents":    {"%YAML 1.1\n---\n# note\n---\n" + pool + "--- # next\nnull\n---\n" + pod + "...\n---", both},
+		"CRLF":               {strings.ReplaceAll(pool+"---\n"+pod, "\n", "\r\n"), both},
+		"byte-order marks":   {"\ufeff" + pool + "\ufeff---\n" + pod + "---\n\ufeff" + nodeJSON, both + " Node:/n1"},
+		"UTF-16LE":           {utf16(unicode.LittleEndian), both},
+		"UTF-16BE":           {utf16(unicode.BigEndian), both},
+		"JSON stream":        {poolJSON + "}\n" + nodeJSON + " # done\n---\n" + pod, "Pool:/general Node:/n1 Pod:default/web"},
+		"flow style":         {"--- {apiVersion: v1, kind: Node, metadata: {name: n1, namespace: x}}", "Node:/n1"},
+		"list":               {list(item(pool) + item(pod)), both},
+		"empty list":         {list(""), ""},
+		"typed list":         {`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a","namespace":"b"}}]}`, "Pod:b/a"},
+		"ledger":             {"apiVersion: sluice.dev/v1alpha1\nkind: Ledger\nmetadata: {name: sluice}\n", "Ledger:/sluice"},
+		"other kinds":        {"apiVersion: v1\nkind: Secret\n---\napiVersion: longhorn.io/v1\nkind: Node\n---\napiVersion: a.io/v1\nkind: AllowList\nitems: [1]", ""},
+		"newer Kubernetes":   {pod + "spec: {later: 1}\n", "Pod:default/web"},
+		"sloppy chart":       {list(item(pool) + item(pod+"spec: {priority: 1, priority: 1}")), both},
+		"dashes in a string": {pod + "spec:\n  hostname: |\n    ---\n", "Pod:default/web"},
+		"merge keys":         {pool + "  template:\n    labels: &l {a: b}\n  selector:\n    matchLabels: {<<: *l, a: c}\n", "Pool:/general"},
+		"generated names":    {strings.Repeat("---\napiVersion: v1\nkind: Pod\nmetadata: {generateName: j-}\n", 2), "Pod:default/j-00000 Pod:default/j-00001"},
+	} {
+		if objects, err := read(c.text); err != nil || describe(objects) != c.want {
+			t.Errorf("%s: got %q, %v; want %q", name, describe(objects), err, c.want)
+		}
+	}
+}
+
+func TestErrorsNameTheDocumentAndField(t *testing.T) {
+	laughs := "a0: &a0 [x, x]\n"
+	for i := 1; i < 60; i++ {
+		laughs += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
+	}
+	for name, c := range map[string]struct{ text, want string }{
+		"mistyped field":    {pod + "---\n" + pool + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`},
+		"wrong case":        {pool + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
+		"duplicate":         {pod + "---\n" + pool + "  maxNodes: 4\n", `line 10: duplicate field "spec.maxNodes"`},
+		"duplicate in list": {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: Pool "general": line 11: duplicate field "spec.maxNodes"`},
+		"duplicate in JSON": {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
+		"wrong type":        {pool + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
+		"bad quantity":      {pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: "},
+		"unknown kind":      {strings.Replace(pool, "Pool", "Pol", 1), `has no "Pol"`},
+		"unknown version":   {strings.Replace(pool, "v1alpha1", "v9", 1), "must be sluice.dev/v1alpha1"},
+		"old budget":        {"apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "must be policy/v1"},
+		"no separator":      {pool + pod, "is a --- missing?"},
+		"two flow objects":  {"{apiVersion: v1, kind: Secret}\n{apiVersion: v1, kind: Pod}", "document 1"},
+		"no kind":           {"replicas: 3\n", "kind is missing"},
+		"no apiVersion":     {"kind: Pod\n", "apiVersion is missing"},
+		"no name":           {"apiVersion: v1\nkind: Pod\n", "metadata.name is missing"},
+		"prose":             {"hello\n", "not a Kubernetes object"},
+		"binary":            {"\x7fELF\x00", "not text"},
+		"bad YAML":          {pod + "---\na: b\n  c: d\n", "document 2: yaml: line 6"},
+		"cut-off JSON":      {nodeJSON + "\n" + poolJSON, "document 2: line 2: malformed JSON"},
+		"nested aliases":    {laughs, "aliases expand"},
+		"long aliases":      {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 99) + "]", "aliases expand"},
+		"circular alias":    {"a: &a [*a]", "aliases expand"},
+		"deep nesting":      {"a: " + strings.Repeat("[", 20000), "depth"},
+		"nested lists":      {strings.Repeat(`{"kind":"List","items":[`, 20) + strings.Repeat("]}", 20), "nested"},
+	} {
+		if _, err := read(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+	}
+}
+
+func dump(pods, padding int) string {
+	var items strings.Builder
+	for i := range pods {
+		items.WriteString(item(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata:\n  name: p%d\n  annotations:\n    a: |\n      - a && b *\n\n      %s", i, strings.Repeat("x", padding))))
+	}
+	return items.String()
+}
+
+func TestALargeDumpIsReadItemByItem(t *testing.T) {
+	items := dump(100, largeDocument/100)
+	if doc, err := (&part{text: []byte(list(items))}).yamlDocument(); err != nil || doc.items == nil || len(doc.json) > 100 {
+		t.Fatalf("the list was parsed whole: %v", err)
+	}
+	objects, err := read(list(items + item(pool)))
+	if err != nil || len(objects) != 101 || !strings.HasPrefix(objects[99].GetAnnotations()["a"], "- a && b *\n\nxxx") {
+		t.Fatalf("got %d objects, %v", len(objects), err)
+	}
+	_, err = read(list(items + item(pool+"  maxNodes: 4")))
+	if want := `items[100]: Pool "general": line 908: duplicate field`; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
+func TestDirectoriesAreReadInOrderAndLaterObjectsWin(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"a.yaml": pool, "b/c.json": nodeJSON, "d.yml": strings.Replace(pool, "3", "9", 1), "README.md": "{", ".git/x.yaml": "{",
+	} {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	objects, err := Read([]string{dir}, nil)
+	if err != nil || describe(objects) != "Pool:/general Node:/n1" || *objects[0].(*api.Pool).Spec.MaxNodes != 9 {
+		t.Errorf("got %q, %v", describe(objects), err)
+	}
+	for _, path := range []string{t.TempDir(), filepath.Join(dir, "absent.yaml"), filepath.Join(dir, "README.md")} {
+		if _, err := Read([]string{path}, nil); err == nil || !strings.Contains(err.Error(), path) {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
+
+func TestOversizedInputIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "sparse.yaml")
+	if err := os.WriteFile(path, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Truncate(path, MaxBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	_, fileErr := Read([]string{path}, nil)
+	r := newReader()
+	r.left = int64(len(pod)) - 1
+	for _, err := range []error{fileErr, r.stream("pipe", strings.NewReader(pod), 0)} {
+		if err == nil || !strings.Contains(err.Error(), "512 MiB") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func BenchmarkDumpOf10000Pods(b *testing.B) {
+	text := list(dump(10000, 2000))
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		if objects, err := read(text); err != nil || len(objects) != 10000 {
+			b.Fatal(len(objects), err)
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package functions
+
+import (
+	"slices"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/kube"
+)
+
+func deploymentChanged(e *event.Event) (*engine.Trigger, error) {
+	return shortForm(kube.Deployments, e)
+}
+
+type deployment struct {
+	Metadata objectMeta `json:"metadata"`
+	Spec     struct {
+		Replicas *int32 `json:"replicas"`
+	} `json:"spec"`
+	Status struct {
+		ObservedGeneration int64       `json:"observedGeneration"`
+		Replicas           int32       `json:"replicas"`
+		UpdatedReplicas    int32       `json:"updatedReplicas"`
+		Conditions         []condition `json:"conditions"`
+	} `json:"status"`
+}
+
+func deploymentResource(c change, e *event.Event) (*engine.Trigger, error) {
+	d, err := decodeData[deployment](e)
+	if err != nil {
+		return nil, err
+	}
+	return lookAt(kube.Deployments, d.Metadata.Ref, c == deleted || !d.settled())
+}
+
+// settled reports that the controller has seen this spec and every pod of it
+// exists. From then on the pods speak for themselves.
+func (d *deployment) settled() bool {
+	failing := slices.ContainsFunc(d.Status.Conditions, func(c condition) bool {
+		return c.Type == string(appsv1.DeploymentReplicaFailure) && c.Status == string(corev1.ConditionTrue)
+	})
+	return !failing && d.Metadata.DeletionTimestamp == "" &&
+		d.Status.ObservedGeneration >= d.Metadata.Generation &&
+		min(d.Status.Replicas, d.Status.UpdatedReplicas) >= ptr.Deref(d.Spec.Replicas, 1)
+}

@@ -1,0 +1,73 @@
+package functions
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/cloudevents/sdk-go/v2/binding"
+	"github.com/cloudevents/sdk-go/v2/event"
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
+	"github.com/google/uuid"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/report"
+)
+
+// decisionSource is the same for every replica, as none owns a decision.
+const decisionSource = "/sluice/serve"
+
+// acknowledge leaves the body empty: a Broker retries a 2xx whose body is
+// anything but a CloudEvent.
+func acknowledge(w http.ResponseWriter, outcome events.Outcome) {
+	w.Header().Set(events.OutcomeHeader, string(outcome))
+	w.WriteHeader(http.StatusAccepted)
+}
+
+// refuse answers with the cause as one line of text. 503 is the only 5xx used,
+// because Knative's ApiServerSource drops an event after a 500.
+func refuse(w http.ResponseWriter, status int, err error) {
+	outcome := events.OutcomeInvalid
+	if status == http.StatusServiceUnavailable {
+		outcome = events.OutcomeUnavailable
+	}
+	w.Header().Set(events.OutcomeHeader, string(outcome))
+	http.Error(w, cause(err), status)
+}
+
+// cause makes an error, which may quote the request, fit for a terminal or a log.
+func cause(err error) string {
+	return report.Escape(clip(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
+}
+
+func clip(text string) string {
+	const limit = 1000
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}
+
+// replyDecision answers in binary mode, so that curl shows the bare plan.
+func replyDecision(ctx context.Context, w http.ResponseWriter, plan events.Plan) error {
+	data, err := json.Marshal(plan)
+	if err != nil {
+		return err
+	}
+	e := event.New()
+	e.SetID(uuid.NewString())
+	e.SetSource(decisionSource)
+	e.SetType(events.TypeDecision)
+	e.SetTime(plan.At)
+	e.SetDataContentType(event.ApplicationJSON)
+	e.DataEncoded = append(data, '\n')
+	w.Header().Set(events.OutcomeHeader, string(events.OutcomeDecided))
+	return cehttp.WriteResponseWriter(ctx, binding.ToMessage(&e), http.StatusOK, w)
+}
+
+func replyPlan(w http.ResponseWriter, plan events.Plan) error {
+	w.Header().Set("Content-Type", event.ApplicationJSON)
+	w.Header().Set("Cache-Control", "no-store")
+	return json.NewEncoder(w).Encode(plan)
+}

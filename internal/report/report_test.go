@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 
@@ -100,7 +101,7 @@ func TestClusterTextCannotControlTheTerminal(t *testing.T) {
 		Kept:     []events.Kept{{Node: evil, Reasons: why}},
 		Stuck:    []events.Stuck{{Pod: evil, Reasons: why}},
 	})
-	if strings.ContainsAny(got, "\x1b\r\u202e\xff\t") || !strings.Contains(got, `a\x1b[2J\r\u202e\xff\tb`) {
+	if !utf8.ValidString(got) || strings.ContainsAny(got, "\x1b\r\u202e\t") || !strings.Contains(got, `a\x1b[2J\r\u202e\xff\tb`) {
 		t.Errorf("got %q", got)
 	}
 }

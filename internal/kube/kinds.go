@@ -93,3 +93,17 @@ func evictionOf(namespace, name string, uid types.UID) []byte {
 	utilruntime.Must(err)
 	return body
 }
+
+// KindOf returns the kind of obj, or nil if Sluice does not use it.
+func KindOf(obj Object) *Kind {
+	gvks, _, err := Scheme.ObjectKinds(obj)
+	if err != nil {
+		return nil
+	}
+	for _, kind := range kinds {
+		if gvks[0] == kind.GroupVersion.WithKind(kind.Name) {
+			return kind
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Cache keeps a Store current by watching the cluster. It is a disposable
+// speed-up: it holds nothing that a new one would not rebuild.
+type Cache struct {
+	client *kube.Client
+
+	mu    sync.Mutex
+	store *Store
+	kinds map[*kube.Kind]*progress
+	// generation counts the changes that a plan could tell.
+	generation uint64
+	// moved is closed at the next change. It is nil while nobody waits.
+	moved chan struct{}
+}
+
+// progress is how far the watch of one kind has come.
+type progress struct {
+	// changed is the version of the last change that mattered, and reached the
+	// version up to which nothing is missing.
+	changed, reached kube.Version
+	listing          bool
+	err              error
+}
+
+// View is a snapshot with its place in time.
+type View struct {
+	*snapshot.Snapshot
+	// Generation is equal for views that no plan could tell apart, within one process.
+	Generation uint64
+	// Changed is, by kind, what another cache must reach to know as much.
+	Changed map[*kube.Kind]kube.Version
+	// Reached is, by kind, the version up to which nothing is missing.
+	Reached map[*kube.Kind]kube.Version
+}
+
+// Watch starts a cache that follows the cluster until ctx ends.
+func Watch(ctx context.Context, client *kube.Client) *Cache {
+	c := &Cache{client: client, store: NewStore(), kinds: map[*kube.Kind]*progress{}, generation: 1}
+	for _, kind := range kube.Observed {
+		c.kinds[kind] = &progress{listing: true}
+	}
+	for kind, p := range c.kinds {
+		go client.Follow(ctx, kind, &follower{c: c, shelf: c.store.shelves[kind], progress: p})
+	}
+	return c
+}
+
+// View returns the cluster as the cache has it now.
+func (c *Cache) View() View {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	v := View{
+		Snapshot: c.store.Snapshot(), Generation: c.generation,
+		Changed: make(map[*kube.Kind]kube.Version, len(c.kinds)), Reached: make(map[*kube.Kind]kube.Version, len(c.kinds)),
+	}
+	for kind, p := range c.kinds {
+		v.Changed[kind], v.Reached[kind] = p.changed, p.reached
+	}
+	return v
+}
+
+// Generation returns what View would, without building a snapshot.
+func (c *Cache) Generation() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.generation
+}
+
+var errListing = errors.New("the caches are still filling")
+
+// Ready returns nil if every kind is listed and watched.
+func (c *Cache) Ready() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ready()
+}
+
+func (c *Cache) ready() error {
+	var err error
+	for _, kind := range kube.Observed {
+		switch p := c.kinds[kind]; {
+		case p.err != nil:
+			return fmt.Errorf("cannot watch the cluster: %w", p.err)
+		case p.listing:
+			err = errListing
+		}
+	}
+	return err
+}
+
+// follower feeds one kind into the cache.
+type follower struct {
+	c     *Cache
+	shelf shelf
+	*progress
+}
+
+// apply runs change under the lock. It returns whether the change mattered.
+func (f *follower) apply(version kube.Version, change func() bool) {
+	f.c.mu.Lock()
+	defer f.c.mu.Unlock()
+	if change() {
+		f.c.generation++
+		f.changed = max(f.changed, version)
+	}
+	if !f.listing {
+		f.reached = max(f.reached, version)
+	}
+	if f.c.moved != nil {
+		close(f.c.moved)
+		f.c.moved = nil
+	}
+}
+
+func versionOf(obj kube.Object) kube.Version { return kube.ParseVersion(obj.GetResourceVersion()) }
+
+func (f *follower) Changed(obj kube.Object) {
+	f.apply(versionOf(obj), func() bool { return f.shelf.put(obj) })
+}
+
+func (f *follower) Deleted(obj kube.Object) {
+	f.apply(versionOf(obj), func() bool { return f.shelf.remove(nameOf(obj)) })
+}
+
+func (f *follower) Reached(version kube.Version) { f.apply(version, func() bool { return false }) }
+
+func (f *follower) Failed(err error) {
+	f.apply(0, func() bool { f.err = err; return false })
+}
+
+func (f *follower) Relist() kube.Listing {
+	f.apply(0, func() bool { f.listing = true; return false })
+	return &listing{follower: f, listed: map[name]struct{}{}}
+}
+
+// listing writes straight into the store, which nobody plans from meanwhile.
+type listing struct {
+	*follower
+	listed map[name]struct{}
+}
+
+func (l *listing) Add(obj kube.Object) {
+	l.listed[nameOf(obj)] = struct{}{}
+	l.Changed(obj)
+}
+
+func (l *listing) Commit(version kube.Version) {
+	l.apply(0, func() bool {
+		for _, n := range l.shelf.names() {
+			if _, ok := l.listed[n]; !ok {
+				l.shelf.remove(n)
+			}
+		}
+		// Versions go back when etcd is restored from a backup.
+		l.listing, l.err, l.reached, l.changed = false, nil, version, min(l.changed, version)
+		return true
+	})
+}

@@ -1,0 +1,72 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+)
+
+// ID is a digest of a value.
+type ID [16]byte
+
+// Labels is a pod's labels. Replicas share one.
+type Labels struct {
+	// ID is equal for equal labels, in every process.
+	ID  ID
+	Set labels.Set
+}
+
+// internLimit bounds each table. A full one starts over, which costs only some
+// sharing: equality goes by ID, never by pointer.
+const internLimit = 1 << 15
+
+// Interner converts pods so that they share what they have in common. Its zero
+// value is ready. It is not safe for concurrent use.
+type Interner struct {
+	texts  map[string]string
+	labels map[ID]*Labels
+	shapes map[ID]*Shape
+	buf    []byte
+}
+
+func intern[K comparable, V any](table *map[K]V, key K, build func() V) V {
+	if v, ok := (*table)[key]; ok {
+		return v
+	}
+	if *table == nil || len(*table) >= internLimit {
+		*table = map[K]V{}
+	}
+	v := build()
+	(*table)[key] = v
+	return v
+}
+
+func idOf(data []byte) ID {
+	sum := sha256.Sum256(data)
+	return ID(sum[:len(ID{})])
+}
+
+func (in *Interner) text(s string) string {
+	return intern(&in.texts, s, func() string { return s })
+}
+
+func (in *Interner) labelsOf(set map[string]string) *Labels {
+	in.buf = in.buf[:0]
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		in.buf = append(append(append(append(in.buf, key...), 0), set[key]...), 0)
+	}
+	id := idOf(in.buf)
+	return intern(&in.labels, id, func() *Labels { return &Labels{ID: id, Set: set} })
+}
+
+func (in *Interner) shape(s *Shape) *Shape {
+	s.ID = ID{}
+	data, err := json.Marshal(s)
+	utilruntime.Must(err)
+	s.ID = idOf(data)
+	return intern(&in.shapes, s.ID, func() *Shape { return s })
+}

@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// Annotations of other autoscalers that keep a node.
+const (
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	doNotDisrupt      = "karpenter.sh/do-not-disrupt"
+)
+
+// DefaultPodSlots is how many pods a kubelet takes unless told otherwise.
+const DefaultPodSlots = 110
+
+// Node is a Kubernetes Node with its pods.
+type Node struct {
+	Name        string
+	UID         types.UID
+	ProviderID  string
+	Labels      map[string]string
+	Taints      []corev1.Taint
+	Allocatable Resources
+	Created     time.Time
+
+	Ready bool
+	// ReadySince is when Ready last changed, either way.
+	ReadySince    time.Time
+	Unschedulable bool
+	// Deleting says that the Node has a deletion timestamp.
+	Deleting bool
+
+	// RemoveRequested says that an operator has asked for the node to go.
+	RemoveRequested bool
+	// Pinned is the annotation that forbids its removal, if it has one.
+	Pinned string
+	// Marked says that it carries Sluice's taint, whose value is Drain.
+	Marked bool
+	Drain  string
+
+	// Pods are those bound to it that have not finished, sorted by namespace and name.
+	Pods []*Pod
+	// Requested is the sum of their requests.
+	Requested Resources
+	// Workloads counts those that would have to move: all but DaemonSet and mirror pods.
+	Workloads int
+}
+
+// NodeOf converts a Node. It has no pods until WithPods.
+func NodeOf(n *corev1.Node) *Node {
+	node := &Node{
+		Name: n.Name, UID: n.UID, ProviderID: n.Spec.ProviderID, Labels: n.Labels, Taints: n.Spec.Taints,
+		Allocatable: ResourcesOf(n.Status.Allocatable), Created: n.CreationTimestamp.Time,
+		ReadySince: n.CreationTimestamp.Time, Unschedulable: n.Spec.Unschedulable, Deleting: n.DeletionTimestamp != nil,
+		RemoveRequested: n.Annotations[api.RemoveAnnotation] == "true",
+	}
+	for _, key := range []string{scaleDownDisabled, doNotDisrupt} {
+		if n.Annotations[key] == "true" {
+			node.Pinned = key
+		}
+	}
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			node.Ready = c.Status == corev1.ConditionTrue
+			if !c.LastTransitionTime.IsZero() {
+				node.ReadySince = c.LastTransitionTime.Time
+			}
+		}
+	}
+	for _, t := range n.Spec.Taints {
+		if t.Key == api.DrainTaint {
+			node.Marked, node.Drain = true, t.Value
+		}
+	}
+	return node
+}
+
+// WithPods returns a copy of n that runs these pods.
+func (n *Node) WithPods(pods []*Pod) *Node {
+	node := *n
+	node.Pods, node.Requested, node.Workloads = pods, Resources{}, 0
+	for _, p := range pods {
+		node.Requested = node.Requested.Plus(&p.Shape.Requests, 1)
+		if !p.Resident {
+			node.Workloads++
+		}
+	}
+	return &node
+}

@@ -1,0 +1,125 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The Cluster Autoscaler's pod annotations.
+const (
+	safeToEvict      = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	safeLocalVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	daemonSetPod     = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+)
+
+// lingerMargin is the Cluster Autoscaler's allowance for a slow kubelet.
+const lingerMargin = 30 * time.Second
+
+// Pod is a pod that has not finished.
+type Pod struct {
+	Namespace, Name string
+	UID             types.UID
+	Labels          *Labels
+	Shape           *Shape
+	// Owner is its controller, or zero.
+	Owner   Owner
+	Created time.Time
+
+	// Node is where it is bound, or empty.
+	Node string
+	// Unschedulable says that the scheduler has found no node for it.
+	Unschedulable bool
+	// Resident says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
+	Resident bool
+	// Terminating pods are waited for until Deadline, well past their grace period.
+	Terminating bool
+	Deadline    time.Time
+
+	// SafeToEvict says that its owner has waived the usual reasons to keep its node.
+	SafeToEvict bool
+	// Pinned is the annotation that forbids its eviction, if it has one.
+	Pinned string
+	// LocalVolume names a volume whose data would be lost with the node.
+	LocalVolume string
+}
+
+// Owner is the controller of a pod.
+type Owner struct {
+	Kind, Name string
+}
+
+// Key returns "namespace/name".
+func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
+
+// Holds reports whether the pod must be gone before its node may go.
+func (p *Pod) Holds(now time.Time) bool {
+	return !p.Resident && (!p.Terminating || now.Before(p.Deadline))
+}
+
+// ComparePods orders pods by namespace and name.
+func ComparePods(a, b *Pod) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+}
+
+// Finished reports whether a pod has ended for good, and so holds no room.
+func Finished(p *corev1.Pod) bool {
+	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+// PodOf converts a pod.
+func (in *Interner) PodOf(p *corev1.Pod) *Pod {
+	pod := &Pod{
+		Namespace: in.text(p.Namespace), Name: p.Name, UID: p.UID, Labels: in.labelsOf(p.Labels),
+		Created: p.CreationTimestamp.Time, Node: in.text(p.Spec.NodeName),
+		SafeToEvict: p.Annotations[safeToEvict] == "true", Pinned: pinOf(p), LocalVolume: localVolumeOf(p),
+	}
+	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
+		pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
+	}
+	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	pod.Resident = mirror || pod.Owner.Kind == "DaemonSet" || p.Annotations[daemonSetPod] == "true"
+	if p.DeletionTimestamp != nil {
+		grace := *cmp.Or(p.DeletionGracePeriodSeconds, p.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+		pod.Terminating, pod.Deadline = true, p.DeletionTimestamp.Add(time.Duration(min(grace, 1<<31))*time.Second+lingerMargin)
+	}
+	pod.Unschedulable = pod.Node == "" && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
+	})
+	pod.Shape = in.shapeOf(p, pod.Resident && pod.Node != "")
+	return pod
+}
+
+// TemplateOf returns the pod that a controller would make from a template.
+func (in *Interner) TemplateOf(owner Owner, namespace string, t *corev1.PodTemplateSpec) *Pod {
+	p := &corev1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}
+	p.Namespace, p.Name = namespace, owner.Name
+	p.OwnerReferences = []metav1.OwnerReference{{Kind: owner.Kind, Name: owner.Name, Controller: new(true)}}
+	return in.PodOf(p)
+}
+
+func pinOf(p *corev1.Pod) string {
+	if v := p.Annotations[safeToEvict]; v == "false" || v == "on-completion" {
+		return safeToEvict
+	}
+	if v, set := p.Annotations[doNotDisrupt]; set && v != "false" {
+		return doNotDisrupt
+	}
+	return ""
+}
+
+func localVolumeOf(p *corev1.Pod) string {
+	for i := range p.Spec.Volumes {
+		v := &p.Spec.Volumes[i]
+		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		if local && !slices.Contains(strings.Split(p.Annotations[safeLocalVolumes], ","), v.Name) {
+			return v.Name
+		}
+	}
+	return ""
+}

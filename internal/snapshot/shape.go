@@ -1,0 +1,83 @@
+package snapshot
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// Shape is what decides where a pod can run. Replicas share one.
+type Shape struct {
+	// ID is equal for equal shapes, in every process.
+	ID ID
+	// Requests includes one pod slot.
+	Requests     Resources
+	NodeSelector map[string]string
+	// Affinity holds only the required terms, or is nil.
+	Affinity    *corev1.Affinity
+	Tolerations []corev1.Toleration
+	// Unsupported names something in the pod that is not modelled. Such a pod
+	// buys nothing and keeps its node.
+	Unsupported string
+}
+
+// shapeOf leaves out the node affinity of a pod that never moves: a DaemonSet
+// pins each pod to its node, which would make every one a shape of its own.
+func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
+	shape := Shape{
+		Requests: requestsOf(p), NodeSelector: p.Spec.NodeSelector, Tolerations: p.Spec.Tolerations,
+		Affinity: requiredAffinity(p.Spec.Affinity, immobile), Unsupported: unsupportedIn(p),
+	}
+	return in.shape(&shape)
+}
+
+func requestsOf(p *corev1.Pod) Resources {
+	defaulted := corev1.Pod{Spec: p.Spec, Status: p.Status}
+	defaulted.Spec.Containers = withDefaultRequests(p.Spec.Containers)
+	defaulted.Spec.InitContainers = withDefaultRequests(p.Spec.InitContainers)
+	r := ResourcesOf(resourcehelper.PodRequests(&defaulted, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	r.Pods = 1
+	return r
+}
+
+// withDefaultRequests does to a template or manifest what the API server does
+// to a pod: a limit without a request is also the request.
+func withDefaultRequests(containers []corev1.Container) []corev1.Container {
+	out := containers
+	for i := range containers {
+		r := &containers[i].Resources
+		for name := range r.Limits {
+			if _, ok := r.Requests[name]; ok {
+				continue
+			}
+			if &out[0] == &containers[0] {
+				out = slices.Clone(containers)
+			}
+			out[i].Resources.Requests = maps.Clone(r.Limits)
+			maps.Copy(out[i].Resources.Requests, r.Requests)
+			break
+		}
+	}
+	return out
+}
+
+func requiredAffinity(a *corev1.Affinity, immobile bool) *corev1.Affinity {
+	if a == nil || immobile || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return nil
+	}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+	}}
+}
+
+func unsupportedIn(p *corev1.Pod) string {
+	switch {
+	case p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName:
+		return "the scheduler " + p.Spec.SchedulerName
+	case len(p.Spec.ResourceClaims) > 0:
+		return "the resource claim " + p.Spec.ResourceClaims[0].Name
+	}
+	return ""
+}

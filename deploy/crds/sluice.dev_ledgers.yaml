@@ -128,6 +128,10 @@ spec:
                           description: Abandoned says that the payload is not repeated
                             and not counted on.
                           type: boolean
+                        accepted:
+                          description: Accepted says that the provider acknowledged
+                            the last request.
+                          type: boolean
                         attempt:
                           description: Attempt counts the claims. Each permits one
                             request.
@@ -149,6 +153,11 @@ spec:
                           description: Key is a digest of the group, the sequence
                             number and the payload.
                           type: string
+                        others:
+                          description: Others holds the same for the remaining machines
+                            that the check saw.
+                          format: byte
+                          type: string
                         requestID:
                           description: RequestID is the provider's name for the last
                             accepted request.
@@ -156,6 +165,11 @@ spec:
                         to:
                           description: To is the size asked for.
                           type: integer
+                        trustAfter:
+                          description: TrustAfter is when a read that matches can
+                            no longer be a stale one matching by accident.
+                          format: date-time
+                          type: string
                         victims:
                           description: Victims are the provider's IDs of the machines
                             to remove.
@@ -382,8 +396,7 @@ spec:
                       format: date-time
                       type: string
                     shrinkBackoff:
-                      description: ShrinkBackoff is set after a drain or a shrink
-                        failed.
+                      description: ShrinkBackoff is set after a shrink failed.
                       properties:
                         failures:
                           description: Failures counts the failures in a row.
@@ -413,6 +426,25 @@ spec:
                     size:
                       description: Size is the provider's desired size, as last confirmed.
                       type: integer
+                    spared:
+                      description: Spared lists the nodes whose drain stalled, which
+                        are left alone for a while.
+                      items:
+                        description: Spared is a node whose drain stalled.
+                        properties:
+                          node:
+                            description: Node is its name.
+                            type: string
+                          until:
+                            description: Until is when it may be chosen again.
+                            format: date-time
+                            type: string
+                        required:
+                        - node
+                        - until
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     target:
                       description: Target is the size once everything decided has
                         happened.

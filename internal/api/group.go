@@ -57,6 +57,26 @@ func (g *Group) Unsent() int { return g.Target + g.Leaving() - g.Ordered() }
 // Retarget sets the target from what is ordered and leaving, plus unsent growth.
 func (g *Group) Retarget(unsent int) { g.Target = g.Ordered() - g.Leaving() + unsent }
 
+// Victim returns the victim of that name, or nil.
+func (g *Group) Victim(node string) *Victim {
+	if i := slices.IndexFunc(g.Victims, func(v Victim) bool { return v.Node == node }); i >= 0 {
+		return &g.Victims[i]
+	}
+	return nil
+}
+
+// Lost counts the machines in the target that will not become room for the Pool.
+func (g *Group) Lost() int {
+	return g.Reading.Unusable + g.Reading.Unfilled + len(g.Unclaimed())
+}
+
+// Unclaimed returns the stranded machines that are not victims yet.
+func (g *Group) Unclaimed() []Stranded {
+	return slices.DeleteFunc(slices.Clone(g.Reading.Stranded), func(s Stranded) bool {
+		return slices.ContainsFunc(g.Victims, func(v Victim) bool { return v.Machine == s.Machine })
+	})
+}
+
 // Grows tells a grow from a shrink.
 func (op *Operation) Grows() bool { return op.To > op.From }
 
@@ -78,4 +98,11 @@ func (b *Backoff) Extend(now time.Time, first, longest time.Duration, reason Rea
 	}
 	pause := min(first<<min(failures-1, 16), max(first, longest))
 	return &Backoff{Until: At(now.Add(pause)), Failures: failures, Reason: reason}
+}
+
+// Counts reports whether a Node of the Pool stands for a machine in the target:
+// it is neither a victim nor a stranger.
+func (g *Group) Counts(node string) bool {
+	_, stranger := slices.BinarySearch(g.Reading.Strangers, node)
+	return !stranger && g.Victim(node) == nil
 }

@@ -131,9 +131,13 @@ type Group struct {
 	// GrowBackoff is set after the group failed to deliver machines.
 	// +optional
 	GrowBackoff *Backoff `json:"growBackoff,omitempty"`
-	// ShrinkBackoff is set after a drain or a shrink failed.
+	// ShrinkBackoff is set after a shrink failed.
 	// +optional
 	ShrinkBackoff *Backoff `json:"shrinkBackoff,omitempty"`
+	// Spared lists the nodes whose drain stalled, which are left alone for a while.
+	// +listType=atomic
+	// +optional
+	Spared []Spared `json:"spared,omitempty"`
 	// Unneeded says since when nodes could have gone.
 	// +listType=atomic
 	// +optional
@@ -162,12 +166,21 @@ type Operation struct {
 	// Abandoned says that the payload is not repeated and not counted on.
 	// +optional
 	Abandoned bool `json:"abandoned,omitempty"`
+	// Accepted says that the provider acknowledged the last request.
+	// +optional
+	Accepted bool `json:"accepted,omitempty"`
+	// TrustAfter is when a read that matches can no longer be a stale one matching by accident.
+	// +optional
+	TrustAfter metav1.MicroTime `json:"trustAfter,omitzero"`
 	// RequestID is the provider's name for the last accepted request.
 	// +optional
 	RequestID string `json:"requestID,omitempty"`
 	// Bystanders holds a four-byte digest of each machine that must survive.
 	// +optional
 	Bystanders []byte `json:"bystanders,omitempty"`
+	// Others holds the same for the remaining machines that the check saw.
+	// +optional
+	Others []byte `json:"others,omitempty"`
 }
 
 // Victim is a machine on its way out.
@@ -296,6 +309,14 @@ type Backoff struct {
 	Failures int `json:"failures"`
 	// Reason is the last of them.
 	Reason Reason `json:"reason"`
+}
+
+// Spared is a node whose drain stalled.
+type Spared struct {
+	// Node is its name.
+	Node string `json:"node"`
+	// Until is when it may be chosen again.
+	Until metav1.MicroTime `json:"until"`
 }
 
 // Unneeded lists nodes that were first seen unneeded at one time.

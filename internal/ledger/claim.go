@@ -1,0 +1,215 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+)
+
+// Key is the digest that identifies an operation.
+func Key(group string, sequence int64, from, to int, victims []string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %d %d %q", group, sequence, from, to, victims))
+	return hex.EncodeToString(sum[:8])
+}
+
+func sendable(g *api.Group, now time.Time) bool {
+	return g.Known() && g.Reading.Blocked == nil && g.Drift == nil && !g.Outage.Active(now)
+}
+
+// MayOpen reports whether a new operation may be claimed.
+func MayOpen(g *api.Group, now time.Time) bool {
+	return sendable(g, now) && g.Operation == nil && !now.Before(g.QuietUntil.Time)
+}
+
+// MayRepeat reports whether the open operation has expired and may be taken over.
+func (r Rules) MayRepeat(g *api.Group, now time.Time) bool {
+	op := g.Operation
+	return sendable(g, now) && op != nil && !op.Abandoned && op.Attempt < maxAttempts && !now.Before(r.repeatAt(op))
+}
+
+// Claim is the permission for one request. It counts only once the Ledger that
+// records it has been written with success.
+type Claim struct {
+	Payload provider.Payload
+	Attempt int
+	// Expiry is when the permission ends.
+	Expiry time.Time
+}
+
+func claimOf(op *api.Operation) Claim {
+	return Claim{
+		Payload: provider.Payload{Key: op.Key, From: op.From, To: op.To, Victims: op.Victims},
+		Attempt: op.Attempt, Expiry: op.Expiry.Time,
+	}
+}
+
+// Open claims a new operation: a shrink by the named drained victims, or with
+// none named, the growth that has gathered in the target.
+func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.Time) (Claim, error) {
+	if !MayOpen(g, now) {
+		return Claim{}, errors.New("the group may not be sent to now")
+	}
+	op := &api.Operation{From: g.Size, To: g.Size + g.Unsent(), Attempt: 1, Expiry: api.At(check.Opened.Add(r.Lifetime))}
+	for _, node := range victims {
+		v := g.Victim(node)
+		if v == nil || v.Phase != api.PhaseDrained {
+			return Claim{}, fmt.Errorf("node %s is not a drained victim", node)
+		}
+		op.Victims = append(op.Victims, v.Machine)
+		op.To = g.Size - len(op.Victims)
+	}
+	slices.Sort(op.Victims)
+	op.Key = Key(g.Key, g.Sequence+1, op.From, op.To, op.Victims)
+	if err := permitted(op, check, now); err != nil {
+		return Claim{}, err
+	}
+	op.TrustAfter = api.At(r.trustAfter(g, op, check.Group.Members))
+	op.Bystanders, op.Others = census(g, check.Group.Members)
+
+	g.Sequence++
+	g.Operation, g.GivenUp, g.Reading.ChangedAt = op, nil, api.At(now)
+	for _, node := range victims {
+		g.Victim(node).Enter(api.PhaseNamed, now)
+	}
+	return claimOf(op), nil
+}
+
+// errExpired means that the check took so long that its claim would be void.
+var errExpired = errors.New("the check took longer than an attempt's lifetime")
+
+func permitted(op *api.Operation, check Observation, now time.Time) error {
+	switch {
+	case check.Err != nil:
+		return check.Err
+	case !now.Before(op.Expiry.Time):
+		return errExpired
+	}
+	return claimOf(op).Payload.Check(check.Group)
+}
+
+// trustAfter guards against a stale read that matches by accident. A grow can
+// ask for the size that the last shrink left behind. A shrink can ask for the
+// size, without its victims, that the group had before they were built.
+func (r Rules) trustAfter(g *api.Group, op *api.Operation, members []provider.Member) time.Time {
+	var last time.Time
+	if op.Grows() {
+		last = g.ShrankAt.Time
+	}
+	for _, m := range members {
+		built := m.Created
+		if built.IsZero() {
+			built = g.GrewAt.Time
+		}
+		if built.After(last) && slices.Contains(op.Victims, m.ID) {
+			last = built
+		}
+	}
+	if last.IsZero() {
+		return last
+	}
+	return last.Add(r.Settle)
+}
+
+// Repeat takes over an expired operation, with the identical payload. It returns
+// false, and changes nothing, while the provider's answer leaves open whether
+// the last request landed.
+func (r Rules) Repeat(g *api.Group, check Observation, now time.Time) (Claim, bool) {
+	if !r.MayRepeat(g, now) {
+		return Claim{}, false
+	}
+	op := *g.Operation
+	op.Attempt, op.Accepted, op.Expiry = op.Attempt+1, false, api.At(check.Opened.Add(r.Lifetime))
+	if op.Expiry.Before(&g.Operation.Expiry) {
+		op.Expiry = g.Operation.Expiry
+	}
+	if permitted(&op, check, now) != nil {
+		return Claim{}, false
+	}
+	g.Operation = &op
+	return claimOf(&op), true
+}
+
+// Abandon stops repeating the open operation. It stays open until it has settled,
+// because a request for it may still be on its way.
+func Abandon(g *api.Group) {
+	if g.Operation != nil {
+		g.Operation.Abandoned = true
+		g.Retarget(0)
+	}
+}
+
+// Sent is what came of using a claim.
+type Sent struct {
+	Claim   Claim
+	Receipt provider.Receipt
+	Err     error
+	// At is when the call returned.
+	At time.Time
+}
+
+// Record notes what came of a request. It confirms nothing: only a read does.
+func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
+	op := g.Operation
+	if op == nil || op.Key != sent.Claim.Payload.Key || op.Attempt != sent.Claim.Attempt {
+		return nil
+	}
+	if sent.Err == nil {
+		op.Accepted, op.RequestID = true, sent.Receipt.RequestID
+		return nil
+	}
+	// The claim is spent, so nobody need wait for it to run out.
+	op.Expiry = api.At(api.Earliest(op.Expiry.Time, sent.At))
+	e := &entry{Rules: r, Group: g, now: now}
+	var refused *provider.RefusedError
+	if errors.As(sent.Err, &refused) {
+		e.fail(api.Reason{Code: codeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
+	} else {
+		e.outage(sent.Err)
+	}
+	return e.notes
+}
+
+// fail abandons the open operation and backs the group off in its direction.
+func (e *entry) fail(reason api.Reason) {
+	Abandon(e.Group)
+	if e.Operation.Grows() {
+		e.backOff(&e.GrowBackoff, "FailedToScaleUpGroup", reason)
+	} else {
+		e.backOff(&e.ShrinkBackoff, "ScaleDownFailed", reason)
+	}
+}
+
+// outage pauses all calls for the group.
+func (e *entry) outage(err error) {
+	reason := api.Reason{Code: codeOf(err, events.CodeProviderUnavailable), Message: err.Error()}
+	if e.Outage == nil || e.Outage.Reason.Code != reason.Code {
+		e.note(true, string(reason.Code), "%s", reason.Message)
+	}
+	e.Outage = e.Outage.Extend(e.now, e.Poll, longestOutagePause, reason)
+	var throttled *provider.ThrottledError
+	if errors.As(err, &throttled) {
+		e.Outage.Until = api.At(e.now.Add(throttled.RetryAfter))
+	}
+}
+
+func codeOf(err error, otherwise events.Code) events.Code {
+	var throttled *provider.ThrottledError
+	switch {
+	case errors.As(err, &throttled):
+		return events.CodeRateLimited
+	case errors.Is(err, provider.ErrUnauthorized):
+		return events.CodeUnauthorized
+	case errors.Is(err, provider.ErrNotFound):
+		return events.CodeGroupNotFound
+	case errors.Is(err, provider.ErrWrongCluster):
+		return events.CodeWrongCluster
+	}
+	return otherwise
+}

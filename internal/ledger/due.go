@@ -1,0 +1,56 @@
+package ledger
+
+import (
+	"time"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// wantedPolls is how many poll intervals pass between reads of a group that
+// pods are waiting for, when only a change at the provider can free it.
+const wantedPolls = 6
+
+// NextRead returns when the provider is next to be read, and whether a pass must
+// be woken for it. An idle group is only refreshed by a pass that runs anyway.
+// wanted says that pods are waiting for a node.
+func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wake bool) {
+	last := g.Reading.At.Time
+	switch {
+	case g.Outage != nil:
+		return g.Outage.Until.Time, true
+	case !g.Known() || g.Reading.Generation != c.Generation:
+		return last, true
+	}
+	// Moments that the last read has already passed must not fire again.
+	at = last.Add(r.Refresh)
+	by := func(t time.Time) {
+		if t.After(last) {
+			at, wake = api.Earliest(at, t), true
+		}
+	}
+	// The longer nothing changes, the less often it is worth asking.
+	polled := last.Add(max(last.Sub(g.Reading.ChangedAt.Time)/4, r.Poll))
+
+	if op := g.Operation; op != nil {
+		by(polled)
+		by(op.TrustAfter.Time)
+		by(r.repeatAt(op))
+		by(r.settled(op))
+	}
+	if g.Drift != nil {
+		by(polled)
+		by(g.Drift.Since.Add(r.Settle))
+	}
+	nodes, expected := Registered(g, c.Nodes), g.Ordered()-g.Leaving()-g.Lost()
+	if nodes != expected && nodes != g.Reading.Nodes && (nodes > expected || nodes < g.Reading.Nodes) {
+		by(last.Add(r.Poll)) // a Node came or went that we did not order to
+	}
+	if nodes != expected || g.Lost() > 0 || len(g.Reading.Strangers) > 0 {
+		by(polled)
+		by(g.Reading.OverdueAt.Time)
+	}
+	if wanted && (g.Reading.Blocked != nil || g.Reading.Unschedulable || g.Ordered() >= g.Reading.Max) {
+		by(last.Add(wantedPolls * r.Poll))
+	}
+	return at, wake
+}

@@ -1,0 +1,217 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apiequality "k8s.io/apimachinery/pkg/api/equality"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// maxStranded bounds the record. Those beyond it get their turn later.
+const maxStranded = 200
+
+func identity(n *snapshot.Node) provider.Node {
+	return provider.Node{Name: n.Name, ProviderID: n.ProviderID}
+}
+
+// learn stores what a read says about the group's bounds, template and machines.
+func (e *entry) learn(obs Observation, c Cluster) {
+	group, old := obs.Group, e.Reading
+	next := api.Reading{At: api.At(obs.At), ChangedAt: old.ChangedAt, Generation: c.Generation, Facts: api.Facts{
+		ID: group.ID, Min: group.Min, Max: group.Max, Blocked: group.Blocked,
+		Template: group.Template, Unschedulable: group.Unschedulable,
+	}}
+	roster := provider.NewRoster(group.Members)
+	e.followVictims(roster, c)
+
+	pooled := map[string]bool{}
+	for _, n := range c.Nodes {
+		m := roster.Find(identity(n))
+		if m != nil {
+			pooled[m.ID] = true
+		}
+		if (m == nil || m.State == provider.Deleting) && e.Victim(n.Name) == nil {
+			next.Strangers = append(next.Strangers, n.Name)
+		}
+	}
+	failure := e.countMissing(&next, obs, roster, pooled, c.Snapshot)
+
+	// A machine that has registered after all must not be removed as if it had not.
+	e.Victims = slices.DeleteFunc(e.Victims, func(v api.Victim) bool {
+		return v.UID == "" && v.Revocable() && !listed(next.Stranded, v.Machine)
+	})
+	if failure != nil && !e.GrowBackoff.Active(e.now) {
+		e.backOff(&e.GrowBackoff, "ScaleUpFailed", *failure)
+	}
+	if next.Blocked != nil && (old.Blocked == nil || old.Blocked.Code != next.Blocked.Code) {
+		e.note(true, string(next.Blocked.Code), "%s", next.Blocked.Message)
+	}
+	if !apiequality.Semantic.DeepEqual(old.Facts, next.Facts) {
+		next.ChangedAt = api.At(e.now)
+	}
+	e.Reading = next
+	e.Reading.Nodes = Registered(e.Group, c.Nodes)
+}
+
+func listed(stranded []api.Stranded, machine string) bool {
+	return slices.ContainsFunc(stranded, func(s api.Stranded) bool { return s.Machine == machine })
+}
+
+// countMissing sorts out the machines that are no Node of the Pool. It returns
+// the reason if one of them has newly failed to become one.
+func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider.Roster, pooled map[string]bool, snap *snapshot.Snapshot) *api.Reason {
+	var failure *api.Reason
+	var overdueAt time.Time
+	var nodes map[string]bool
+	live := 0
+	for _, m := range obs.Group.Members {
+		if m.State == provider.Deleting {
+			continue
+		}
+		live++
+		if pooled[m.ID] {
+			continue
+		}
+		if nodes == nil {
+			nodes = machinesWithNodes(roster, snap)
+		}
+		due := cmp.Or(m.Created, e.GrewAt.Time).Add(e.ProvisionTimeout)
+		reason := cmp.Or(m.Failure, &api.Reason{
+			Code:    events.CodeNeverRegistered,
+			Message: fmt.Sprintf("machine %s did not become a Node of this pool within %s", cmp.Or(m.Name, m.ID), e.ProvisionTimeout),
+		})
+		switch {
+		case !nodes[m.ID] && m.State != provider.Failed && obs.At.Before(due):
+			overdueAt = api.Earliest(overdueAt, due)
+		case e.isLeaving(m.ID):
+		// While some Node matches no machine, this one might be it.
+		case nodes[m.ID] || m.State == provider.Running || len(next.Strangers) > 0 || next.Blocked != nil || len(next.Stranded) >= maxStranded:
+			next.Unusable++
+			if next.Unusable > e.Reading.Unusable && e.Known() && obs.At.Before(due.Add(e.ProvisionTimeout)) {
+				failure = reason
+			}
+		default:
+			next.Stranded = append(next.Stranded, api.Stranded{Machine: m.ID, Name: cmp.Or(m.Name, m.ID), Reason: *reason})
+			if !listed(e.Reading.Stranded, m.ID) {
+				failure = reason
+			}
+		}
+	}
+	slices.SortFunc(next.Stranded, func(a, b api.Stranded) int { return strings.Compare(a.Machine, b.Machine) })
+
+	if owed := min(obs.Group.Size, e.Ordered()) - live; owed > 0 {
+		due := e.GrewAt.Add(e.ProvisionTimeout)
+		switch {
+		case obs.Group.Failure != nil || e.Operation == nil && !obs.At.Before(due):
+			next.Unfilled = owed
+			if e.Reading.Unfilled == 0 {
+				failure = cmp.Or(obs.Group.Failure, &api.Reason{
+					Code: events.CodeNeverRegistered, Message: fmt.Sprintf("the provider has not built %d machines within %s", owed, e.ProvisionTimeout),
+				})
+			}
+		case e.Operation == nil:
+			overdueAt = api.Earliest(overdueAt, due)
+		}
+	}
+	next.OverdueAt = api.At(overdueAt)
+	return failure
+}
+
+// isLeaving reports whether a machine is a victim that had a Node, or is past recall.
+func (e *entry) isLeaving(machine string) bool {
+	return slices.ContainsFunc(e.Victims, func(v api.Victim) bool { return v.Machine == machine && (v.UID != "" || !v.Revocable()) })
+}
+
+// machinesWithNodes errs toward yes: a Node of the same name is enough.
+func machinesWithNodes(roster provider.Roster, snap *snapshot.Snapshot) map[string]bool {
+	found := map[string]bool{}
+	for _, n := range snap.Nodes {
+		for _, id := range []provider.Node{identity(n), {Name: n.Name}} {
+			if m := roster.Find(id); m != nil {
+				found[m.ID] = true
+			}
+		}
+	}
+	return found
+}
+
+// followVictims squares the victims with the provider's members.
+func (e *entry) followVictims(roster provider.Roster, c Cluster) {
+	kept := e.Victims[:0]
+	for _, v := range e.Victims {
+		if n := c.Snapshot.Node(v.Node); n != nil && v.UID != "" && v.Phase != api.PhaseNamed {
+			m := roster.Find(identity(n))
+			switch {
+			case v.Phase == api.PhaseRemoved:
+				if m != nil && m.State != provider.Deleting && e.now.Sub(v.Since.Time) > e.Settle {
+					continue
+				}
+			case m == nil || m.ID != v.Machine:
+				e.note(true, "ScaleDownFailed", "node %s is no longer the machine that was chosen; it stays", v.Node)
+				continue
+			case m.State == provider.Deleting:
+				v.Enter(api.PhaseRemoved, e.now)
+			}
+		}
+		kept = append(kept, v)
+	}
+	e.Victims = kept
+
+	// After a lost Ledger, our taint on a machine being deleted is all that is left of its record.
+	for _, n := range c.Nodes {
+		if m := roster.Find(identity(n)); n.Marked && m != nil && m.State == provider.Deleting && e.Victim(n.Name) == nil {
+			e.Victims = append(e.Victims, api.Victim{
+				Node: n.Name, UID: n.UID, Machine: m.ID, Drain: n.Drain, Phase: api.PhaseRemoved, Since: api.At(e.now),
+				Reason: api.Reason{Code: events.CodeDeleting, Message: "the provider is deleting it"},
+			})
+		}
+	}
+}
+
+// Identify gives each new victim its machine. One that the provider does not
+// list is dropped: only membership justifies a removal.
+func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
+	unsent := g.Unsent()
+	roster := provider.NewRoster(check.Group.Members)
+	for i := range g.Victims {
+		if v := &g.Victims[i]; v.Machine == "" {
+			if m := roster.Find(identity(snap.Node(v.Node))); m != nil && m.State != provider.Deleting {
+				v.Machine = m.ID
+			}
+		}
+	}
+	g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool { return v.Machine == "" })
+	g.Retarget(unsent)
+}
+
+// DropVanished forgets the victims whose Node is gone. Those of the open
+// operation stay until it closes, and so do machines that never had a Node.
+func DropVanished(g *api.Group, snap *snapshot.Snapshot) {
+	g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool {
+		if v.Phase == api.PhaseNamed || v.UID == "" && v.Revocable() {
+			return false
+		}
+		n := snap.Node(v.Node)
+		return n == nil || n.UID != v.UID
+	})
+	g.Retarget(0)
+}
+
+// Registered counts the Nodes that stand for machines in the group's target.
+func Registered(g *api.Group, nodes []*snapshot.Node) int {
+	count := 0
+	for _, n := range nodes {
+		if g.Counts(n.Name) {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,185 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Observation is one read of a provider group. It must have begun after the
+// Ledger was read.
+type Observation struct {
+	// Opened is a time before that read of the Ledger. A claim's expiry counts from it.
+	Opened time.Time
+	// At is when the provider was asked.
+	At    time.Time
+	Group provider.Group
+	Err   error
+}
+
+// Cluster is the Kubernetes side of a group.
+type Cluster struct {
+	Snapshot *snapshot.Snapshot
+	// Nodes are those that the group's Pool selects, and Generation is the Pool's.
+	Nodes      []*snapshot.Node
+	Generation int64
+}
+
+// StillChecks reports whether a read made under one record of a group also
+// stands under a later one: nobody has sent to it, or learnt better, in between.
+func StillChecks(then, now *api.Group) bool {
+	attempt := func(g *api.Group) int {
+		if g.Operation == nil {
+			return 0
+		}
+		return g.Operation.Attempt
+	}
+	return then.Sequence == now.Sequence && attempt(then) == attempt(now) && then.Size == now.Size &&
+		(then.Drift == nil) == (now.Drift == nil) && (then.Reading.Blocked == nil) == (now.Reading.Blocked == nil)
+}
+
+// Observe folds a read of the provider into the record: it confirms or closes
+// the open operation, notices drift, and stores the facts that plans need.
+func (r Rules) Observe(g *api.Group, obs Observation, c Cluster, now time.Time) []Note {
+	e := &entry{Rules: r, Group: g, now: now}
+	defer g.Retarget(0)
+	if obs.Err != nil {
+		e.unreadable(obs)
+		return e.notes
+	}
+	// A pause that began after this read did is newer knowledge.
+	if !g.Outage.Active(obs.At) {
+		g.Outage = nil
+	}
+	if g.Operation != nil {
+		e.judge(obs)
+	}
+	e.compareSize(obs)
+	e.learn(obs, c)
+	return e.notes
+}
+
+func (e *entry) unreadable(obs Observation) {
+	e.outage(obs.Err)
+	switch op := e.Operation; {
+	case op == nil || obs.At.Before(e.settled(op)):
+	case errors.Is(obs.Err, provider.ErrNotFound):
+		e.giveUp(nil)
+	case obs.At.Sub(op.Expiry.Time) > e.ProvisionTimeout:
+		Abandon(e.Group) // an order counts as room only so long
+	}
+}
+
+// judge decides what a read says about the open operation.
+func (e *entry) judge(obs Observation) {
+	op, size := e.Operation, obs.Group.Size
+	live := map[string]bool{}
+	for _, m := range obs.Group.Members {
+		live[m.ID] = m.State != provider.Deleting
+	}
+	gone := slices.DeleteFunc(slices.Clone(op.Victims), func(id string) bool { return live[id] })
+	settled := !obs.At.Before(e.settled(op))
+
+	switch {
+	case size == op.To && len(gone) == len(op.Victims) && (settled || !obs.At.Before(op.TrustAfter.Time)):
+		e.audit(obs.Group.Members)
+		e.note(false, "ResizeConfirmed", "size went from %d to %d", op.From, op.To)
+		if op.Attempt > 1 {
+			e.QuietUntil = api.At(e.settled(op))
+		}
+		e.Size = op.To
+		e.close(gone)
+	case size == op.From && len(gone) == 0 && !op.Abandoned:
+		e.unapplied(obs)
+	case settled:
+		if size == op.To {
+			e.warn(events.CodeUnnamedRemoval, "the size went from %d to %d, but %d of the named machines are still there: check which went instead",
+				op.From, op.To, len(op.Victims)-len(gone))
+			e.fail(api.Reason{Code: events.CodeResizeFailed, Message: "the provider did not remove the named machines"})
+			e.Size = op.To
+		}
+		e.giveUp(gone)
+	}
+}
+
+// unapplied abandons an operation that cannot be repeated.
+func (e *entry) unapplied(obs Observation) {
+	op := e.Operation
+	if obs.At.Before(e.repeatAt(op)) {
+		return
+	}
+	if err := claimOf(op).Payload.Check(obs.Group); err != nil {
+		e.note(true, string(events.CodeResizeFailed), "not repeating the resize from %d to %d: %v", op.From, op.To, err)
+		Abandon(e.Group)
+	} else if op.Attempt >= maxAttempts {
+		e.fail(api.Reason{
+			Code:    events.CodeResizeFailed,
+			Message: fmt.Sprintf("the resize from %d to %d had no effect after %d attempts", op.From, op.To, op.Attempt),
+		})
+	}
+}
+
+// giveUp closes an operation that has settled without being confirmed.
+func (e *entry) giveUp(gone []string) {
+	op := e.Operation
+	e.note(true, "ResizeGivenUp", "the resize from %d to %d was not confirmed", op.From, op.To)
+	e.GivenUp = new(op.To)
+	e.close(gone)
+}
+
+// close ends the operation. Its victims that are not gone return to service.
+func (e *entry) close(gone []string) {
+	if e.Operation.Grows() {
+		e.GrewAt = api.At(e.now)
+	} else {
+		e.ShrankAt = api.At(e.now)
+	}
+	for i := range e.Victims {
+		if v := &e.Victims[i]; v.Phase == api.PhaseNamed && slices.Contains(gone, v.Machine) {
+			v.Enter(api.PhaseRemoved, e.now)
+		}
+	}
+	e.Victims = slices.DeleteFunc(e.Victims, func(v api.Victim) bool { return v.Phase == api.PhaseNamed })
+	e.Operation, e.Reading.ChangedAt = nil, api.At(e.now)
+}
+
+// compareSize stops sends when the provider reports a size that we did not
+// order. The doubt lasts a whole settle time even if a read agrees meanwhile,
+// because that read may be the stale one.
+func (e *entry) compareSize(obs Observation) {
+	size, op := obs.Group.Size, e.Operation
+	expected := size == e.Size || op != nil && size == op.To
+	switch {
+	case op == nil && (!e.Known() || e.Reading.Blocked != nil):
+		// No size is ours yet, or another writer is in charge.
+		if e.Known() && obs.Group.Blocked == nil {
+			e.QuietUntil = api.At(e.now.Add(e.Settle))
+		}
+		e.adopt(size)
+	case !expected && (e.Drift == nil || e.Drift.Size != size):
+		e.Drift = &api.Drift{Size: size, Since: api.At(e.now)}
+		e.note(true, string(events.CodeDrift), "the provider reports size %d where %d was confirmed; sending nothing for %s", size, e.Size, e.Settle)
+	case e.Drift == nil || op != nil && !expected || obs.At.Before(e.Drift.Since.Add(e.Settle)):
+	case expected:
+		e.Drift = nil
+	case e.GivenUp != nil && *e.GivenUp == size:
+		e.warn(events.CodeLateRequest, "the size went from %d to %d, as a request that was given up had asked: raise the provider's settle time", e.Size, size)
+		e.adopt(size)
+	default:
+		e.warn(events.CodeSizeAdopted, "someone else changed the size from %d to %d; going on from there", e.Size, size)
+		e.adopt(size)
+	}
+}
+
+func (e *entry) adopt(size int) {
+	if size > e.Size {
+		e.GrewAt = api.At(e.now)
+	}
+	e.Size, e.Drift, e.GivenUp = size, nil, nil
+}

@@ -1,0 +1,51 @@
+package plan
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// What a node costs, relatively, where no price says: about the ratios of public list prices.
+const (
+	perCore        = 0.02
+	perGiB         = 0.004
+	perAccelerator = 1.0
+)
+
+func sizeOf(r *snapshot.Resources) float64 {
+	size := perCore*float64(r.CPU)/1000 + perGiB*float64(r.Memory)/(1<<30)
+	for _, e := range r.Extended {
+		if accelerator(e.Name) {
+			size += perAccelerator * float64(e.Amount)
+		}
+	}
+	return size
+}
+
+func accelerator(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "gpu") || strings.HasPrefix(string(name), "nvidia.com/")
+}
+
+// price gives each pool a cost. Pools without a price are put on the scale of
+// those that have one, so that the currency does not decide between them.
+func (p *planner) price() {
+	var prices, sizes float64
+	for _, pl := range p.pools {
+		if pl.template != nil && pl.price > 0 {
+			prices, sizes = prices+pl.price, sizes+sizeOf(&pl.template.Allocatable)
+		}
+	}
+	scale := 1.0
+	if prices > 0 {
+		scale = prices / sizes
+	}
+	for _, pl := range p.pools {
+		pl.cost = max(0, pl.price)
+		if pl.price == unpriced && pl.template != nil {
+			pl.cost = scale * sizeOf(&pl.template.Allocatable)
+		}
+	}
+}

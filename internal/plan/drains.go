@@ -1,0 +1,255 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+)
+
+// maxSpared bounds a group's list of nodes whose drain stalled.
+const maxSpared = 100
+
+func (p *planner) node(name string) *node {
+	i, ok := slices.BinarySearchFunc(p.nodes, name, func(n *node, name string) int { return strings.Compare(n.Name, name) })
+	if !ok {
+		return nil
+	}
+	return p.nodes[i]
+}
+
+// nodeOf returns a victim's node, or nil if it has none.
+func (p *planner) nodeOf(v *api.Victim) *node {
+	if n := p.node(v.Node); n != nil && n.UID == v.UID {
+		return n
+	}
+	return nil
+}
+
+// reviewDrains calls off the drains that may no longer go on, and takes the
+// nodes of the others out of the scratch cluster.
+func (p *planner) reviewDrains() {
+	for i := range p.out.Ledger.Groups {
+		g := &p.out.Ledger.Groups[i]
+		g.Spared = slices.DeleteFunc(g.Spared, func(s api.Spared) bool { return !p.Now.Before(s.Until.Time) })
+		g.Retarget(0)
+		var pl *pool
+		if at := slices.IndexFunc(p.pools, func(pl *pool) bool { return pl.group == g }); at >= 0 {
+			pl = p.pools[at]
+		}
+		// The newest drain is the first to yield to a bound.
+		for _, v := range slices.Backward(slices.Clone(g.Victims)) {
+			n := p.nodeOf(&v)
+			if v.Revocable() {
+				if why := p.objection(pl, g, &v, n); why != nil {
+					p.callOff(g, v.Node, *why)
+					continue
+				}
+			}
+			if n != nil {
+				n.leaving, n.judged = true, true
+				p.sim.Remove(n.sim)
+			}
+		}
+	}
+}
+
+// objection says why a drain must end.
+func (p *planner) objection(pl *pool, g *api.Group, v *api.Victim, n *node) *events.Reason {
+	switch {
+	case pl == nil:
+		return because(events.CodeNoPool, "pool/"+g.Pool, "the Pool was deleted")
+	case pl.observed():
+		return because(events.CodeObserveMode, pl.object, "pool %s is in mode Observe", pl.Name)
+	case pl.hold != nil:
+		return new(about(pl.object, *pl.hold))
+	case v.UID == "":
+		return nil
+	case n == nil || n.pool != pl && len(n.claims) < 2:
+		return because(events.CodeNoPool, pl.object, "the node has left pool %s", pl.Name)
+	}
+	if why := p.offLimits(n); why != nil {
+		return why
+	}
+	if why := p.protection(n); why != nil {
+		return why
+	}
+	switch code := v.Reason.Code; {
+	case g.Target-g.Lost() < pl.min:
+		return pl.atMin()
+	case code == events.CodeRemoveRequested && !n.RemoveRequested:
+		return because(events.CodeRequestWithdrawn, nodeObject(n.Name), "the annotation %s was removed", api.RemoveAnnotation)
+	case code == events.CodeAboveMaxNodes && g.Target < pl.max:
+		return because(events.CodeRequestWithdrawn, pl.object, "pool %s is no longer above its maximum", pl.Name)
+	case code == events.CodeEmpty && p.holding(n) > 0 && !n.RemoveRequested:
+		return because(events.CodeInUse, nodeObject(n.Name), "a pod arrived before the taint took effect")
+	}
+	return nil
+}
+
+// callOff ends a drain. The taint, now an orphan, is lifted by the same pass.
+func (p *planner) callOff(g *api.Group, name string, why events.Reason) {
+	n := p.nodeOf(g.Victim(name))
+	g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool { return v.Node == name })
+	g.Retarget(0)
+	p.out.Plan.CalledOff = append(p.out.Plan.CalledOff, events.Drain{Node: name, Pool: g.Pool, Reasons: []events.Reason{why}})
+	if n == nil {
+		return
+	}
+	if n.leaving {
+		n.leaving = false
+		p.sim.Restore(n.sim)
+		if n.Ready {
+			p.rooms = append(p.rooms, n.sim)
+		}
+	}
+	p.keep(n, why)
+}
+
+// holding counts the pods that must be gone before the node may go.
+func (p *planner) holding(n *node) int {
+	holding := 0
+	for _, pod := range n.Pods {
+		if pod.Holds(p.Now) {
+			holding++
+		}
+	}
+	return holding
+}
+
+// continueDrains houses the pods of each running drain and moves it on a phase.
+func (p *planner) continueDrains() {
+	for i := range p.out.Ledger.Groups {
+		g := &p.out.Ledger.Groups[i]
+		for _, old := range slices.Clone(g.Victims) {
+			v, n := g.Victim(old.Node), p.nodeOf(&old)
+			if n == nil || !v.Revocable() {
+				continue
+			}
+			if p.advance(v, n); p.stalled(v, n) {
+				g.Spared = append(g.Spared[max(0, len(g.Spared)-maxSpared+1):], api.Spared{Node: n.Name, Until: api.At(p.Now.Add(p.Timing.Backoff))})
+				p.callOff(g, n.Name, *because(events.CodeDrainStalled, nodeObject(n.Name),
+					"the drain made no progress since %s: %s", stamp(v.Since.Time), p.progress(v, n).Message))
+			} else if why := p.rehouse(n); why != nil {
+				p.callOff(g, n.Name, *why)
+			} else {
+				p.budgets.promise(n)
+			}
+		}
+	}
+}
+
+func (p *planner) advance(v *api.Victim, n *node) {
+	switch tainted := n.Marked && n.Drain == v.Drain; {
+	case !tainted:
+		if v.Phase != api.PhaseChosen {
+			v.Enter(api.PhaseChosen, p.Now)
+		}
+		return
+	case v.Phase == api.PhaseChosen:
+		v.Enter(api.PhaseTainted, p.Now)
+	}
+	// The scheduler may have chosen this node just before it saw the taint.
+	if trusted := v.Since.Add(p.Timing.TaintDelay); v.Phase == api.PhaseTainted && p.Now.Before(trusted) {
+		p.wake(trusted)
+		return
+	}
+	switch pods := p.holding(n); {
+	case pods == 0 && v.Phase != api.PhaseDrained:
+		v.Pods = 0
+		v.Enter(api.PhaseDrained, p.Now)
+	case pods > 0 && (v.Phase != api.PhaseEvicting || pods < v.Pods):
+		v.Pods = pods
+		v.Enter(api.PhaseEvicting, p.Now)
+	}
+}
+
+// stalled reports whether a drain has stood still for too long. A pod that is
+// within its grace period is making progress.
+func (p *planner) stalled(v *api.Victim, n *node) bool {
+	deadline := v.Since.Add(p.Timing.DrainTimeout)
+	for _, pod := range n.Pods {
+		if pod.Terminating && pod.Holds(p.Now) {
+			p.wake(pod.Deadline)
+			return false
+		}
+	}
+	p.wake(deadline)
+	return !p.Now.Before(deadline)
+}
+
+func (p *planner) progress(v *api.Victim, n *node) events.Reason {
+	switch v.Phase {
+	case api.PhaseChosen, api.PhaseTainted:
+		return events.Reason{Code: events.CodeTainting, Message: "waiting for the taint to take effect"}
+	case api.PhaseEvicting:
+		if why := p.budgets.closed(n, false); why != nil {
+			return *why
+		}
+		return *because(events.CodeEvicting, "", "waiting for %s to leave", count(v.Pods, "pod"))
+	case api.PhaseDrained:
+		return events.Reason{Code: events.CodeDrained, Message: "waiting for the next payload"}
+	}
+	return events.Reason{Code: events.CodeDeleting, Message: "named to the provider"}
+}
+
+// reclaim gives draining nodes back to waiting pods, which is cheaper and
+// quicker than buying. It leaves alone what an operator has asked for.
+func (p *planner) reclaim(batches []*batch) []*batch {
+	for _, pl := range p.pools {
+		for _, v := range slices.Clone(pl.group.Victims) {
+			n := p.nodeOf(&v)
+			if n == nil || !v.Revocable() || !n.Ready || n.RemoveRequested || pl.group.Target >= pl.max {
+				continue
+			}
+			mark := p.sim.Mark()
+			p.sim.Restore(n.sim)
+			i := slices.IndexFunc(batches, func(b *batch) bool { return len(b.pods) > 0 && b.probe.Fits(n.sim) })
+			p.sim.Rollback(mark)
+			if i < 0 {
+				continue
+			}
+			p.callOff(pl.group, n.Name, *neededFor(batches[i].pods[0]))
+			for _, b := range batches[i:] {
+				p.fill(b, n.sim)
+			}
+		}
+	}
+	p.reportDraining()
+	return slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
+}
+
+func (p *planner) reportDraining() {
+	for _, g := range p.out.Ledger.Groups {
+		for _, v := range g.Victims {
+			p.out.Plan.Draining = append(p.out.Plan.Draining, events.Drain{
+				Node: v.Node, Pool: g.Pool, Reasons: []events.Reason{about("", v.Reason), p.progress(&v, p.nodeOf(&v))},
+			})
+		}
+	}
+}
+
+// payload returns the drained victims to send now. They wait a while for those
+// still draining, so that many nodes go in few payloads.
+func (p *planner) payload(pl *pool) []string {
+	g := pl.group
+	var drained []string
+	var first time.Time
+	others := false
+	for _, v := range g.Victims {
+		switch {
+		case v.Phase == api.PhaseDrained:
+			drained, first = append(drained, v.Node), api.Earliest(first, v.Since.Time)
+		case v.Revocable():
+			others = true
+		}
+	}
+	if due := first.Add(p.Timing.Gather); others && p.Now.Before(due) {
+		p.wake(due)
+		return nil
+	}
+	slices.Sort(drained)
+	return drained[:max(0, min(len(drained), g.Ordered()-g.Reading.Min))]
+}

@@ -1,0 +1,217 @@
+// Package plan decides. [Make] is a pure, deterministic function of a snapshot,
+// the Ledger and a time. It returns what to do as absolute sizes with named
+// victims, and a reason for everything it does not do.
+//
+// It works on a scratch copy of the cluster in which ordered nodes have arrived
+// and victims have left. Waiting pods are housed there first, then the pods of
+// running drains. What is left over is bought for, and only then are further
+// nodes considered for removal.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Input is everything that a plan depends on. Make changes none of it.
+type Input struct {
+	Survey *Survey
+	Ledger *api.LedgerSpec
+	Now    time.Time
+	Timing Timing
+	// Unchecked holds the keys of groups whose members could not be read just now.
+	// No drain starts in them.
+	Unchecked map[string]bool
+	// GrowFirst skips the search for nodes to remove if there is something to buy.
+	GrowFirst bool
+}
+
+// Timing holds the settings that a plan depends on.
+type Timing struct {
+	// ProvisionTimeout is how long a starting node counts as room.
+	ProvisionTimeout time.Duration
+	// TaintDelay is how long a taint stands before a node's pods are taken to be all.
+	TaintDelay time.Duration
+	// Gather is how long a drained node waits for others to share its payload.
+	Gather time.Duration
+	// DrainTimeout is how long a drain may go without progress.
+	DrainTimeout time.Duration
+	// Backoff is how long a node is left alone after its drain stalled.
+	Backoff time.Duration
+}
+
+// Output is a decision.
+type Output struct {
+	Plan events.Plan
+	// Ledger is the record with the decision in it.
+	Ledger *api.LedgerSpec
+	// Shrinks holds, by group key, the drained victims to send as one payload.
+	Shrinks map[string][]string
+	// Pools has an entry for each of Plan.Pools.
+	Pools []PoolState
+	// Partial says that GrowFirst took effect.
+	Partial bool
+}
+
+// PoolState is what a Pool's status needs beyond the plan.
+type PoolState struct {
+	Pool     *Pool
+	Min, Max int
+	// Hold says why nothing can be ordered for it, if so.
+	Hold *api.Reason
+}
+
+// planner is the working state of one call to Make.
+type planner struct {
+	Input
+	out   Output
+	pools []*pool
+	sim   *fit.Cluster
+	// nodes are the snapshot's, in its order.
+	nodes []*node
+	// rooms are the nodes that can take a waiting pod: those in service, then those on their way.
+	rooms []*fit.Node
+	// refuges are the nodes in service, which alone may take a pod off another node.
+	refuges []*fit.Node
+	budgets *disruptionBudgets
+	wakeAt  time.Time
+}
+
+// node is a real node during planning.
+type node struct {
+	*snapshot.Node
+	sim *fit.Node
+	// pool is nil unless exactly one Pool selects the node.
+	pool     *pool
+	claims   []*Pool
+	starting bool
+	// leaving says that it is a victim, and judged that it has its place in the plan.
+	leaving, judged bool
+}
+
+// Make decides what to do.
+func Make(in Input) Output {
+	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}}}
+	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
+	p.preparePools()
+	p.prepareNodes()
+	p.reviewDrains()
+	p.addComing()
+	p.growToMinimum()
+
+	waiting := p.house(p.demand())
+	p.continueDrains()
+	p.buy(p.reclaim(waiting))
+
+	p.out.Partial = in.GrowFirst && slices.ContainsFunc(p.pools, func(pl *pool) bool { return pl.buying > 0 })
+	if !p.out.Partial {
+		p.chooseRemovals()
+	}
+	p.finish()
+	return p.out
+}
+
+// wake asks for a pass at t, unless t has come.
+func (p *planner) wake(t time.Time) {
+	if t.After(p.Now) {
+		p.wakeAt = api.Earliest(p.wakeAt, t)
+	}
+}
+
+func (p *planner) finish() {
+	for i := range p.out.Ledger.Groups {
+		p.out.Ledger.Groups[i].Retarget(0)
+	}
+	for _, pl := range p.pools {
+		p.reportResizes(pl)
+		p.reportPool(pl)
+	}
+	plan := &p.out.Plan
+	for _, drains := range [][]events.Drain{plan.Drains, plan.Draining, plan.CalledOff} {
+		slices.SortFunc(drains, func(a, b events.Drain) int { return strings.Compare(a.Node, b.Node) })
+	}
+	slices.SortFunc(plan.Unneeded, func(a, b events.Unneeded) int { return strings.Compare(a.Node, b.Node) })
+	slices.SortFunc(plan.Kept, func(a, b events.Kept) int { return strings.Compare(a.Node, b.Node) })
+	slices.SortFunc(plan.Stuck, func(a, b events.Stuck) int { return strings.Compare(a.Pod, b.Pod) })
+	p.wake(p.Ledger.HoldUntil.Time)
+	if !p.wakeAt.IsZero() {
+		plan.WakeAt = new(p.wakeAt.UTC())
+	}
+}
+
+// reportResizes lists a pool's next payload. Growth goes first: pods are waiting for it.
+func (p *planner) reportResizes(pl *pool) {
+	g := pl.group
+	if pl.buying > 0 {
+		p.out.Plan.Resizes = append(p.out.Plan.Resizes, events.Resize{
+			Pool: pl.Name, From: g.Ordered(), To: g.Ordered() + pl.buying, Remove: []string{}, DryRun: pl.observed(), Reasons: pl.why,
+		})
+		if !pl.observed() {
+			g.Retarget(pl.buying)
+			p.wake(g.QuietUntil.Time)
+		}
+		return
+	}
+	victims := p.payload(pl)
+	if len(victims) == 0 {
+		return
+	}
+	p.wake(g.QuietUntil.Time)
+	p.out.Shrinks[g.Key] = victims
+	from := g.Ordered()
+	if op := g.Operation; op != nil && !op.Abandoned {
+		from = op.To
+	}
+	resize := events.Resize{Pool: pl.Name, From: from, To: from - len(victims), Remove: victims}
+	for _, name := range victims {
+		resize.Reasons = append(resize.Reasons, about(nodeObject(name), g.Victim(name).Reason))
+	}
+	p.out.Plan.Resizes = append(p.out.Plan.Resizes, resize)
+}
+
+func (p *planner) reportPool(pl *pool) {
+	g := pl.group
+	report := events.Pool{Name: pl.Name, Nodes: len(pl.Nodes), Size: g.Size, Target: g.Target, Reasons: []events.Reason{}}
+	if g.Operation != nil {
+		report.Operation = g.Operation.Key
+	}
+	for _, r := range pl.troubles(p.Now) {
+		report.Reasons = append(report.Reasons, about(pl.object, r))
+	}
+	p.out.Plan.Pools = append(p.out.Plan.Pools, report)
+	p.out.Pools = append(p.out.Pools, PoolState{Pool: pl.Pool, Min: pl.min, Max: pl.max, Hold: cmp.Or(pl.hold, outageOf(g))})
+}
+
+func reason(code events.Code, format string, args ...any) *api.Reason {
+	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func about(object string, r api.Reason) events.Reason {
+	return events.Reason{Code: r.Code, Object: object, Message: r.Message}
+}
+
+func because(code events.Code, object, format string, args ...any) *events.Reason {
+	return new(about(object, *reason(code, format, args...)))
+}
+
+func nodeObject(name string) string { return "node/" + name }
+
+func podObject(pod *snapshot.Pod) string { return "pod/" + pod.Key() }
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// count writes "1 pod" or "2 pods".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// replacing lists the controllers that are known to replace an evicted pod.
+var replacing = []string{"ReplicaSet", "ReplicationController", "StatefulSet", "Job"}
+
+// offLimits says why a node may not go, whatever runs on it.
+func (p *planner) offLimits(n *node) *events.Reason {
+	switch {
+	case len(n.claims) == 0:
+		return &events.Reason{Code: events.CodeNoPool, Message: "no Pool selects this node"}
+	case n.pool == nil:
+		return because(events.CodeAmbiguousPool, "pool/"+n.claims[1].Name, "both pool %s and pool %s select this node", n.claims[0].Name, n.claims[1].Name)
+	}
+	pl := n.pool
+	_, stranger := slices.BinarySearch(pl.group.Reading.Strangers, n.Name)
+	switch {
+	case pl.hold != nil:
+		return new(about(pl.object, *pl.hold))
+	case stranger:
+		return because(events.CodeNotAMember, pl.object, "the provider does not list this node in %s", pl.Key)
+	case n.Pinned != "":
+		return because(events.CodeScaleDownDisabled, nodeObject(n.Name), "the node is annotated %s", n.Pinned)
+	}
+	return p.cannotShrink(pl)
+}
+
+// protection says which of a node's pods must not be evicted, and why.
+func (p *planner) protection(n *node) *events.Reason {
+	for _, pod := range n.Pods {
+		if pod.Resident || pod.Terminating {
+			continue
+		}
+		if why := p.podProtection(pod); why != nil {
+			return why
+		}
+	}
+	return nil
+}
+
+func (p *planner) podProtection(pod *snapshot.Pod) *events.Reason {
+	budgets := p.budgets.of(pod)
+	switch {
+	case pod.Pinned != "":
+		return because(events.CodeNotSafeToEvict, podObject(pod), "the pod's annotation %s forbids its eviction", pod.Pinned)
+	case pod.Shape.Unsupported != "":
+		return unsupported(pod)
+	case len(budgets) > 1:
+		return because(events.CodePodDisruptionBudget, podObject(pod),
+			"the pod is under both budget %s and budget %s, and the Eviction API refuses such a pod", budgets[0].Name, budgets[1].Name)
+	case pod.SafeToEvict:
+		return nil
+	case pod.Owner.Kind == "":
+		return because(events.CodeNotReplicated, podObject(pod), "the pod has no controller that would replace it")
+	case !slices.Contains(replacing, pod.Owner.Kind):
+		return because(events.CodeNotReplicated, podObject(pod), "the pod's controller, a %s, is not known to replace it", pod.Owner.Kind)
+	case pod.Namespace == metav1.NamespaceSystem && len(budgets) == 0:
+		return because(events.CodeSystemPod, podObject(pod), "the pod is in kube-system and has no PodDisruptionBudget")
+	case pod.LocalVolume != "":
+		return because(events.CodeLocalStorage, podObject(pod), "the pod keeps data on the node, in volume %s", pod.LocalVolume)
+	}
+	return nil
+}
+
+// disruptionBudgets finds the PodDisruptionBudgets of pods, and counts the
+// evictions that the plan has promised against them.
+type disruptionBudgets struct {
+	byNamespace map[string][]*snapshot.Budget
+	matches     map[budgetKey][]*snapshot.Budget
+	promised    map[*snapshot.Budget]int
+}
+
+type budgetKey struct {
+	namespace string
+	labels    snapshot.ID
+}
+
+func newDisruptionBudgets(budgets []*snapshot.Budget) *disruptionBudgets {
+	d := &disruptionBudgets{
+		byNamespace: map[string][]*snapshot.Budget{}, matches: map[budgetKey][]*snapshot.Budget{}, promised: map[*snapshot.Budget]int{},
+	}
+	for _, b := range budgets {
+		d.byNamespace[b.Namespace] = append(d.byNamespace[b.Namespace], b)
+	}
+	return d
+}
+
+func (d *disruptionBudgets) of(pod *snapshot.Pod) []*snapshot.Budget {
+	candidates := d.byNamespace[pod.Namespace]
+	if len(candidates) == 0 {
+		return nil
+	}
+	key := budgetKey{pod.Namespace, pod.Labels.ID}
+	matches, known := d.matches[key]
+	if !known {
+		for _, b := range candidates {
+			if b.Selector.Matches(pod.Labels.Set) {
+				matches = append(matches, b)
+			}
+		}
+		d.matches[key] = matches
+	}
+	return matches
+}
+
+// each calls f for every eviction that draining n needs under a budget.
+func (d *disruptionBudgets) each(n *node, f func(*snapshot.Pod, *snapshot.Budget)) {
+	for _, pod := range n.Pods {
+		if !pod.Resident && !pod.Terminating {
+			for _, b := range d.of(pod) {
+				f(pod, b)
+			}
+		}
+	}
+}
+
+// closed names a budget that allows none of the node's evictions. One is enough
+// to start, since pods can leave one after another. With now set, evictions
+// promised to other drains are taken off first.
+func (d *disruptionBudgets) closed(n *node, now bool) (why *events.Reason) {
+	d.each(n, func(pod *snapshot.Pod, b *snapshot.Budget) {
+		switch object := "poddisruptionbudget/" + b.Namespace + "/" + b.Name; {
+		case why != nil:
+		case b.Allowed <= 0:
+			why = because(events.CodePodDisruptionBudget, object, "budget %s allows no eviction of pod %s", b.Name, pod.Key())
+		case now && b.Allowed <= d.promised[b]:
+			why = because(events.CodePodDisruptionBudget, object, "other drains are using up budget %s, which covers pod %s", b.Name, pod.Key())
+		}
+	})
+	return why
+}
+
+func (d *disruptionBudgets) promise(n *node) {
+	d.each(n, func(_ *snapshot.Pod, b *snapshot.Budget) { d.promised[b]++ })
+}

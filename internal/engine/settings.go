@@ -1,6 +1,11 @@
 package engine
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"sluice.dev/sluice/internal/plan"
+)
 
 // Settings are the engine's timings. Every replica of an install must have the
 // same. The tags are read by envconfig, under the prefix SLUICE.
@@ -31,5 +36,34 @@ func DefaultSettings() Settings {
 		AttemptLifetime: 15 * time.Second, Poll: 5 * time.Second, Refresh: 10 * time.Minute,
 		ProvisionTimeout: 15 * time.Minute, Backoff: 5 * time.Minute, TaintDelay: 5 * time.Second,
 		Gather: 10 * time.Second, DrainTimeout: 5 * time.Minute, PassTimeout: 25 * time.Second,
+	}
+}
+
+// Validate names the variable of the first setting that cannot work.
+func (s Settings) Validate() error {
+	for _, setting := range []struct {
+		name         string
+		value, least time.Duration
+	}{
+		{"ATTEMPT_LIFETIME", s.AttemptLifetime, 100 * time.Millisecond},
+		{"POLL", s.Poll, 10 * time.Millisecond},
+		{"REFRESH", s.Refresh, s.Poll},
+		{"PROVISION_TIMEOUT", s.ProvisionTimeout, time.Second},
+		{"BACKOFF", s.Backoff, s.Poll},
+		{"TAINT_DELAY", s.TaintDelay, 0},
+		{"GATHER", s.Gather, 0},
+		{"DRAIN_TIMEOUT", s.DrainTimeout, max(s.TaintDelay, s.Gather) + s.Poll},
+		{"PASS_TIMEOUT", s.PassTimeout, time.Second},
+	} {
+		if setting.value < setting.least {
+			return fmt.Errorf("SLUICE_%s is %s, but must be at least %s", setting.name, setting.value, setting.least)
+		}
+	}
+	return nil
+}
+
+func (s Settings) timing() plan.Timing {
+	return plan.Timing{
+		ProvisionTimeout: s.ProvisionTimeout, TaintDelay: s.TaintDelay, Gather: s.Gather, DrainTimeout: s.DrainTimeout, Backoff: s.Backoff,
 	}
 }

@@ -1,0 +1,179 @@
+// Package drain acts on Kubernetes: it taints victims, evicts their pods, and
+// lifts taints that have outlived their drain. It decides nothing. Each step
+// first reads the live objects, and does nothing unless they are what the plan saw.
+package drain
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/util/retry"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// ErrChanged means that a node or its pods are no longer what the plan saw.
+var ErrChanged = errors.New("the node has changed since it was planned")
+
+// Drainer takes the steps of a drain.
+type Drainer struct {
+	Client *kube.Client
+}
+
+func isOurs(t corev1.Taint) bool { return t.Key == api.DrainTaint }
+
+// Taint marks a victim with its drain's ID, and returns the Node's version. It
+// never replaces another drain's taint: this replica may be the outdated one.
+func (d Drainer) Taint(ctx context.Context, v *api.Victim) (kube.Version, error) {
+	return d.editTaints(ctx, v.Node, func(n *corev1.Node) bool {
+		if n.UID != v.UID || slices.ContainsFunc(n.Spec.Taints, isOurs) {
+			return false
+		}
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: api.DrainTaint, Value: v.Drain, Effect: corev1.TaintEffectNoSchedule})
+		return true
+	})
+}
+
+// Lift removes the taint of one drain and no other, and returns the Node's version.
+func (d Drainer) Lift(ctx context.Context, node, drain string) (kube.Version, error) {
+	return d.editTaints(ctx, node, func(n *corev1.Node) bool {
+		before := len(n.Spec.Taints)
+		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return isOurs(t) && t.Value == drain })
+		return len(n.Spec.Taints) < before
+	})
+}
+
+// taintPatch replaces the whole list, so it carries the version that was read.
+type taintPatch struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+	Spec struct {
+		Taints []corev1.Taint `json:"taints"`
+	} `json:"spec"`
+}
+
+func (d Drainer) editTaints(ctx context.Context, name string, edit func(*corev1.Node) bool) (version kube.Version, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		n := &corev1.Node{}
+		if err := d.Client.Get(ctx, kube.Nodes, "", name, n); err != nil {
+			return err
+		}
+		if edit(n) {
+			var patch taintPatch
+			patch.Metadata.ResourceVersion, patch.Spec.Taints = n.ResourceVersion, n.Spec.Taints
+			body, err := json.Marshal(patch)
+			if err != nil {
+				return err
+			}
+			if err := d.Client.Patch(ctx, kube.Nodes, "", name, body, n); err != nil {
+				return err
+			}
+		}
+		version = kube.ParseVersion(n.ResourceVersion)
+		return nil
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return 0, fmt.Errorf("edit the taints of node %s: %w", name, err)
+	}
+	return version, nil
+}
+
+// inspect reads a victim's Node and pods live. It returns the pods that hold the
+// node, or ErrChanged if anything that protects it differs from what was planned.
+func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]*snapshot.Pod, error) {
+	live := &corev1.Node{}
+	if err := d.Client.Get(ctx, kube.Nodes, "", v.Node, live); apierrors.IsNotFound(err) {
+		return nil, ErrChanged
+	} else if err != nil {
+		return nil, fmt.Errorf("read node %s: %w", v.Node, err)
+	}
+	n := snapshot.NodeOf(live)
+	if planned == nil || n.UID != v.UID || n.Drain != v.Drain || n.Pinned != "" ||
+		n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested {
+		return nil, ErrChanged
+	}
+
+	list := &corev1.PodList{}
+	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", v.Node).String()}
+	if err := d.Client.List(ctx, kube.Pods, onNode, list); err != nil {
+		return nil, fmt.Errorf("list the pods of node %s: %w", v.Node, err)
+	}
+	var in snapshot.Interner
+	var holding []*snapshot.Pod
+	for i := range list.Items {
+		if snapshot.Finished(&list.Items[i]) {
+			continue
+		}
+		pod := in.PodOf(&list.Items[i])
+		if !pod.Terminating && !judged(pod, planned) {
+			return nil, ErrChanged
+		}
+		if pod.Holds(now) {
+			holding = append(holding, pod)
+		}
+	}
+	return holding, nil
+}
+
+// judged reports whether the plan saw this very pod, with the same protections.
+func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
+	i, found := slices.BinarySearchFunc(planned.Pods, pod, snapshot.ComparePods)
+	if !found {
+		return pod.Resident && pod.Pinned == ""
+	}
+	seen := planned.Pods[i]
+	return seen.UID == pod.UID && seen.Pinned == pod.Pinned && seen.SafeToEvict == pod.SafeToEvict &&
+		seen.LocalVolume == pod.LocalVolume && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID
+}
+
+// Evict asks once for the eviction of each of a victim's pods, and returns those
+// that were granted. A budget's refusal is no error: a later pass asks again.
+func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]*snapshot.Pod, error) {
+	pods, err := d.inspect(ctx, v, planned, now)
+	if err != nil {
+		return nil, err
+	}
+	var evicted []*snapshot.Pod
+	for _, pod := range pods {
+		if pod.Terminating {
+			continue
+		}
+		switch err := d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID); {
+		case err == nil:
+			evicted = append(evicted, pod)
+		case !apierrors.IsTooManyRequests(err) && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
+			return evicted, fmt.Errorf("evict pod %s: %w", pod.Key(), err)
+		}
+	}
+	return evicted, nil
+}
+
+// ConfirmEmpty returns nil only if, right now, nothing runs on a victim that matters.
+func (d Drainer) ConfirmEmpty(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) error {
+	if v.UID == "" {
+		// The machine was chosen for having no Node.
+		switch err := d.Client.Get(ctx, kube.Nodes, "", v.Node, &corev1.Node{}); {
+		case apierrors.IsNotFound(err):
+			return nil
+		case err != nil:
+			return fmt.Errorf("read node %s: %w", v.Node, err)
+		}
+		return ErrChanged
+	}
+	pods, err := d.inspect(ctx, v, planned, now)
+	if err == nil && len(pods) > 0 {
+		return ErrChanged
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+const (
+	// repeatAfter is how long the same Kubernetes Event is not written again.
+	repeatAfter = 10 * time.Minute
+	// maxAnnouncements bounds the Events of one pass. The log has them all.
+	maxAnnouncements = 64
+	// announcedLimit bounds a replica's memory of them, which only saves requests.
+	announcedLimit = 1 << 15
+	maxMessage     = 1024
+)
+
+func (r *round) poolNamed(name string) *plan.Pool {
+	if i := slices.IndexFunc(r.survey.Pools, func(p *plan.Pool) bool { return p.Name == name }); i >= 0 {
+		return r.survey.Pools[i]
+	}
+	return nil
+}
+
+func (r *round) poolRef(name string) corev1.ObjectReference {
+	ref := corev1.ObjectReference{APIVersion: api.GroupVersion.String(), Kind: kube.Pools.Name, Name: name}
+	if p := r.poolNamed(name); p != nil {
+		ref.UID = p.UID
+	}
+	return ref
+}
+
+// nodeRef falls back on the Pool for a machine that has no Node.
+func (r *round) nodeRef(name, pool string) corev1.ObjectReference {
+	if n := r.view.Node(name); n != nil {
+		return corev1.ObjectReference{APIVersion: "v1", Kind: kube.Nodes.Name, Name: name, UID: n.UID}
+	}
+	return r.poolRef(pool)
+}
+
+func podRef(p *snapshot.Pod) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: kube.Pods.Name, Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+}
+
+// announce queues a Kubernetes Event for the end of the pass. Its name is a digest
+// of its content and the present period, so that the API server itself drops
+// repeats, whichever replica sends them.
+func (p *pass) announce(about corev1.ObjectReference, warning bool, reason, message string) {
+	if len(p.announcements) >= maxAnnouncements {
+		return
+	}
+	now := p.now()
+	period := now.Truncate(repeatAfter).Unix()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s %d", about.Kind, about.Name, about.UID, reason, message, period))
+	if _, repeated := p.announced.Get(sum); repeated {
+		return
+	}
+	p.announced.Add(sum, struct{}{})
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: fmt.Sprintf("sluice.%x", sum[:12])},
+		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: reason, Message: clip(message),
+		Source: corev1.EventSource{Component: "sluice"}, FirstTimestamp: metav1.NewTime(now), LastTimestamp: metav1.NewTime(now), Count: 1,
+	}
+	if warning {
+		event.Type = corev1.EventTypeWarning
+	}
+	p.announcements = append(p.announcements, event)
+}
+
+func clip(message string) string {
+	if len(message) <= maxMessage {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
+}
+
+// flush writes the queued Events. They are a courtesy: a failure is only logged.
+func (p *pass) flush(ctx context.Context) {
+	inParallel(len(p.announcements), func(i int) {
+		if err := p.Client.Create(ctx, kube.Events, p.announcements[i], &corev1.Event{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			p.Log.Warn("Kubernetes Event not written", "reason", p.announcements[i].Reason, "error", err)
+		}
+	})
+}

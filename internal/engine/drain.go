@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/drain"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// batchLife is how long a read of the Ledger permits taints and evictions.
+const batchLife = 5 * time.Second
+
+// victimStep identifies one step of one drain.
+type victimStep struct {
+	drain string
+	phase api.Phase
+}
+
+// drainStep is one node's part in a batch.
+type drainStep struct {
+	node *snapshot.Node
+	// victim is nil if the node's taint is an orphan.
+	victim *api.Victim
+
+	version kube.Version
+	evicted []*snapshot.Pod
+	err     error
+}
+
+// stepsUnder lists what a Ledger asks to be done to the nodes of the round's view.
+func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
+	if !spec.HoldUntil.IsZero() {
+		return nil // a tainted node may be the victim of a request that is still under way
+	}
+	var steps []drainStep
+	drains := map[string]bool{}
+	for i := range spec.Groups {
+		for j := range spec.Groups[i].Victims {
+			v := &spec.Groups[i].Victims[j]
+			n := r.view.Node(v.Node)
+			if n == nil || n.UID != v.UID {
+				continue
+			}
+			drains[v.Node+"/"+v.Drain] = true
+			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool { return !p.Resident && !p.Terminating })
+			due := v.Phase == api.PhaseChosen && !n.Marked || v.Phase == api.PhaseEvicting && evictable
+			// Only a step that this round's own plan has judged may be taken.
+			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[victimStep{v.Drain, v.Phase}] {
+				if judged := own.Victim(v.Node); judged != nil && judged.Drain == v.Drain && judged.Phase == v.Phase {
+					steps = append(steps, drainStep{node: n, victim: v})
+				}
+			}
+		}
+	}
+	for _, n := range r.view.Nodes {
+		if n.Marked && !drains[n.Name+"/"+n.Drain] && !r.tried[victimStep{drain: n.Name + "/" + n.Drain}] {
+			steps = append(steps, drainStep{node: n})
+		}
+	}
+	return steps
+}
+
+// drain takes the Kubernetes steps that are due, and reports whether a Node changed.
+// They follow a fresh read of the Ledger, which is also later than the view: a
+// taint in the view that this read does not list is an orphan for certain.
+func (r *round) drain(ctx context.Context) bool {
+	if len(r.stepsUnder(&r.stored.Spec)) == 0 {
+		return false
+	}
+	batch, cancel := context.WithTimeout(ctx, batchLife)
+	defer cancel()
+	fresh, err := r.store.Read(batch)
+	if err != nil {
+		r.Log.Warn("drain steps put off", "error", err)
+		return false
+	}
+	steps := r.stepsUnder(&fresh.Spec)
+	inParallel(len(steps), func(i int) {
+		switch s := &steps[i]; {
+		case s.victim == nil:
+			s.version, s.err = r.drainer.Lift(batch, s.node.Name, s.node.Drain)
+		case s.victim.Phase == api.PhaseChosen:
+			s.version, s.err = r.drainer.Taint(batch, s.victim)
+		default:
+			s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.at)
+		}
+	})
+
+	var newest kube.Version
+	for _, s := range steps {
+		newest = max(newest, s.version)
+		if s.victim != nil {
+			r.tried[victimStep{s.victim.Drain, s.victim.Phase}] = true
+		} else if r.tried[victimStep{drain: s.node.Name + "/" + s.node.Drain}] = true; s.err == nil {
+			r.Log.Info("taint lifted", "node", s.node.Name, "drain", s.node.Drain)
+		}
+		for _, pod := range s.evicted {
+			r.Log.Info("pod evicted", "pod", pod.Key(), "node", s.node.Name, "drain", s.victim.Drain)
+			r.announce(podRef(pod), false, "ScaleDown", "evicted so that node "+s.node.Name+" can be removed")
+		}
+		if s.err != nil && !errors.Is(s.err, drain.ErrChanged) {
+			r.Log.Warn("drain step failed", "node", s.node.Name, "error", s.err)
+		}
+	}
+	return newest != 0 && r.cache.AwaitVersion(ctx, kube.Nodes, newest) == nil
+}

@@ -1,0 +1,130 @@
+// Package engine runs one pass: observe, plan, commit, act.
+//
+// An Engine owns nothing. Its caches only save time, passes run side by side
+// without a lock, and the Ledger's compare-and-swap settles which of them acts.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/drain"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/provider"
+)
+
+// Config is what an Engine works with.
+type Config struct {
+	Client    *kube.Client
+	Providers map[api.Cloud]provider.Provider
+	Settings  Settings
+	// Clock and Log default to the real clock and the default logger.
+	Clock clock.PassiveClock
+	Log   *slog.Logger
+}
+
+// Engine runs passes. It is safe for concurrent use.
+type Engine struct {
+	Config
+	cache   *cluster.Cache
+	store   ledger.Store
+	drainer drain.Drainer
+	// finished describes the newest pass that left nothing undone.
+	finished atomic.Pointer[coverage]
+	// announced holds digests of the Kubernetes Events written lately.
+	announced *lru.Cache
+}
+
+// coverage says which events a finished pass has made superfluous.
+type coverage struct {
+	generation uint64
+	// until is when a timer runs out, or zero.
+	until time.Time
+}
+
+func newEngine(c Config) *Engine {
+	if c.Clock == nil {
+		c.Clock = clock.RealClock{}
+	}
+	c.Log = cmp.Or(c.Log, slog.Default())
+	return &Engine{Config: c, store: ledger.Store{Client: c.Client}, drainer: drain.Drainer{Client: c.Client}, announced: lru.New(announcedLimit)}
+}
+
+// Start returns an engine whose caches follow the cluster until ctx ends.
+func Start(ctx context.Context, c Config) *Engine {
+	e := newEngine(c)
+	e.cache = cluster.Watch(ctx, c.Client)
+	return e
+}
+
+// Ready returns nil once the caches are filled and their watches run.
+func (e *Engine) Ready() error { return e.cache.Ready() }
+
+// now has the precision of the Ledger, so that a stored time equals its source.
+func (e *Engine) now() time.Time { return api.At(e.Clock.Now()).Time }
+
+// Pass brings the cluster one step closer to what it needs. It never waits for a
+// node, a drain or a timer. Every error is transient: the trigger may be repeated.
+func (e *Engine) Pass(ctx context.Context, t Trigger) (Result, error) {
+	// A sender that hangs up must not cut a pass between its claim and its request.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.Settings.PassTimeout)
+	defer cancel()
+	if err := e.catchUp(ctx, t); err != nil {
+		return Result{}, err
+	}
+	if e.covered(t) {
+		return Result{Outcome: events.OutcomeAlreadySeen}, nil
+	}
+	return newPass(e).run(ctx)
+}
+
+// catchUp returns once the caches are at least as new as the trigger.
+func (e *Engine) catchUp(ctx context.Context, t Trigger) error {
+	if err := e.cache.AwaitReady(ctx); err != nil {
+		return err
+	}
+	for _, h := range t.Hints {
+		if err := e.cache.AwaitObject(ctx, h.Kind, h.Namespace, h.Name, h.Version); err != nil {
+			return err
+		}
+	}
+	if t.Tick && len(t.Hints) == 0 {
+		// A bare tick is how a person says "I have edited a Pool".
+		return e.cache.AwaitAll(ctx, kube.Pools)
+	}
+	return nil
+}
+
+// covered reports whether a finished pass has seen all that a new one would.
+func (e *Engine) covered(t Trigger) bool {
+	last := e.finished.Load()
+	if last == nil || t.Tick || len(t.Hints) == 0 {
+		return false
+	}
+	for _, h := range t.Hints {
+		if h.Version == 0 {
+			return false
+		}
+	}
+	return last.generation == e.cache.Generation() && (last.until.IsZero() || e.now().Before(last.until))
+}
+
+// rules returns the timings of a group's provider.
+func (e *Engine) rules(g *api.Group) ledger.Rules {
+	s := e.Settings
+	r := ledger.Rules{Lifetime: s.AttemptLifetime, Poll: s.Poll, Refresh: s.Refresh, ProvisionTimeout: s.ProvisionTimeout, Backoff: s.Backoff}
+	if p := e.Providers[g.Provider.Cloud()]; p != nil {
+		r.Settle = p.Settle()
+	}
+	return r
+}

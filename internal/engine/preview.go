@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Preview returns the plan that a pass would make now. It changes nothing.
+func (e *Engine) Preview(ctx context.Context) (events.Plan, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.Settings.PassTimeout)
+	defer cancel()
+	if err := e.catchUp(ctx, Trigger{Tick: true}); err != nil {
+		return events.Plan{}, err
+	}
+	l, view, err := e.readLedger(ctx)
+	if err != nil {
+		return events.Plan{}, err
+	}
+	return e.preview(ctx, &l.Spec, view.Snapshot, e.now()), nil
+}
+
+// WhatIf returns the plan for the live cluster with objects laid over it, at a
+// given time or else now. It changes nothing. Without settings for a cloud, it
+// goes by what the Ledger last recorded of it.
+func WhatIf(ctx context.Context, c Config, overlay []kube.Object, at time.Time) (events.Plan, error) {
+	e := newEngine(c)
+	l, err := e.store.Read(ctx)
+	missing := errors.Is(err, ledger.ErrMissing)
+	if err != nil && !missing {
+		return events.Plan{}, err
+	}
+	store, err := cluster.Load(ctx, c.Client)
+	if err != nil {
+		return events.Plan{}, err
+	}
+	if missing {
+		l = e.blank(store.Snapshot(), e.now())
+	}
+	store.Overlay(overlay)
+	return e.preview(ctx, &l.Spec, store.Snapshot(), cmp.Or(at, e.now())), nil
+}
+
+func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapshot.Snapshot, at time.Time) events.Plan {
+	survey, recorded := plan.NewSurvey(snap), spec.DeepCopy()
+	e.track(spec, survey, at)
+	inParallel(len(spec.Groups), func(i int) {
+		g := &spec.Groups[i]
+		if old := recorded.Group(g.Key); e.Providers[g.Provider.Cloud()] == nil && old != nil && old.Known() {
+			g.Outage = old.Outage
+		}
+		if due, _, ok := e.nextRead(spec, survey, g); ok && !e.now().Before(due) {
+			e.rules(g).Observe(g, e.observe(ctx, g.Provider, snap, at), sideOf(survey, g), e.now())
+		}
+	})
+	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: e.Settings.timing()}).Plan
+}
+
+// Offline returns the plan for a world that consists of these objects, at a given
+// time or else now. A Pool's size is the number of its Nodes. A Ledger among the
+// objects adds its timers and what it knows of the provider.
+func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, error) {
+	at = cmp.Or(at, time.Now().Truncate(time.Second))
+	store := cluster.NewStore()
+	store.Overlay(objects)
+	survey := plan.NewSurvey(store.Snapshot())
+
+	recorded := &api.LedgerSpec{}
+	for _, obj := range objects {
+		if l, ok := obj.(*api.Ledger); ok {
+			if err := ledger.CheckSchema(l); err != nil {
+				return events.Plan{}, err
+			}
+			recorded = &l.Spec
+		}
+	}
+	spec := &api.LedgerSpec{Schema: api.LedgerSchema}
+	for _, p := range survey.Pools {
+		if p.Key == "" || p.Spec.MaxNodes == nil {
+			return events.Plan{}, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)
+		}
+		if survey.PoolOf(p.Key) != p {
+			continue
+		}
+		g := api.Group{Key: p.Key, Pool: p.Name, Provider: p.Spec.Provider, Size: len(p.Nodes), Target: len(p.Nodes)}
+		g.Reading = api.Reading{At: api.At(at), Facts: api.Facts{Max: math.MaxInt32}}
+		if old := recorded.Group(p.Key); old != nil && old.Known() {
+			facts := old.Reading.Facts
+			g.Reading.Facts = api.Facts{Min: facts.Min, Max: facts.Max, Blocked: facts.Blocked, Template: facts.Template, Unschedulable: facts.Unschedulable}
+			g.Unneeded, g.GrewAt, g.GrowBackoff = old.Unneeded, old.GrewAt, old.GrowBackoff
+		}
+		spec.Groups = append(spec.Groups, g)
+	}
+	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: s.timing()}).Plan, nil
+}

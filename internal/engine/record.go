@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// blank returns the Ledger to start from when the cluster has none. If Sluice
+// has been here before, requests sent under the lost one might still land.
+func (e *Engine) blank(snap *snapshot.Snapshot, now time.Time) *api.Ledger {
+	if !slices.ContainsFunc(snap.Pools, func(p *api.Pool) bool { return p.Status.Ledger != "" }) &&
+		!slices.ContainsFunc(snap.Nodes, func(n *snapshot.Node) bool { return n.Marked }) {
+		return ledger.New(time.Time{})
+	}
+	var settle time.Duration
+	for _, p := range e.Providers {
+		settle = max(settle, p.Settle())
+	}
+	return ledger.New(now.Add(e.Settings.AttemptLifetime + settle))
+}
+
+// readLedger returns the Ledger, stored or blank, with a view of the cluster
+// that is at least as new as the one its last writer had.
+func (e *Engine) readLedger(ctx context.Context) (*api.Ledger, cluster.View, error) {
+	l, err := e.store.Read(ctx)
+	if errors.Is(err, ledger.ErrMissing) {
+		if err := e.cache.AwaitAll(ctx, kube.Pools); err != nil {
+			return nil, cluster.View{}, err
+		}
+		view := e.cache.View()
+		return e.blank(view.Snapshot, e.now()), view, nil
+	}
+	if err != nil {
+		return nil, cluster.View{}, err
+	}
+	for _, kind := range kube.Observed {
+		if err := e.cache.AwaitVersion(ctx, kind, kube.ParseVersion(l.Spec.Seen[kind.Name])); err != nil {
+			return nil, cluster.View{}, err
+		}
+	}
+	if err := e.cache.AwaitReady(ctx); err != nil {
+		return nil, cluster.View{}, err
+	}
+	return l, e.cache.View(), nil
+}
+
+// seenBy returns the versions to record with a write that is based on view.
+func seenBy(view cluster.View, old map[string]string) map[string]string {
+	seen := map[string]string{}
+	for kind, version := range view.Changed {
+		if earlier := kube.ParseVersion(old[kind.Name]); earlier <= view.Reached[kind] {
+			version = max(version, earlier)
+		}
+		if version != 0 {
+			seen[kind.Name] = version.String()
+		}
+	}
+	return seen
+}
+
+// track gives each Pool's group an entry, and drops what no longer needs one.
+func (e *Engine) track(spec *api.LedgerSpec, survey *plan.Survey, now time.Time) {
+	if !now.Before(spec.HoldUntil.Time) {
+		spec.HoldUntil = api.At(time.Time{})
+	}
+	for _, p := range survey.Pools {
+		if p.Key == "" || survey.PoolOf(p.Key) != p {
+			continue
+		}
+		if spec.Group(p.Key) == nil {
+			spec.Groups = append(spec.Groups, api.Group{Key: p.Key, Provider: p.Spec.Provider})
+		}
+		spec.Group(p.Key).Pool = p.Name
+	}
+	for i := range spec.Groups {
+		g := &spec.Groups[i]
+		ledger.Age(g, now)
+		ledger.DropVanished(g, survey.Snapshot)
+		// An order is repeated only while its Pool still wants orders of that kind.
+		if p := survey.PoolOf(g.Key); g.Operation != nil && (p == nil || !p.Allows(g.Operation)) {
+			ledger.Abandon(g)
+		}
+		if e.Providers[g.Provider.Cloud()] == nil {
+			g.Outage = &api.Backoff{Reason: api.Reason{
+				Code: events.CodeProviderNotConfigured,
+				Message: fmt.Sprintf("this install has no settings for %s: see the SLUICE_%s_* variables",
+					g.Provider.Cloud(), strings.ToUpper(string(g.Provider.Cloud()))),
+			}, Until: api.At(time.Unix(0, 0))}
+		}
+	}
+	spec.Groups = slices.DeleteFunc(spec.Groups, func(g api.Group) bool {
+		return survey.PoolOf(g.Key) == nil && e.rules(&g).Forgettable(&g, now)
+	})
+	slices.SortFunc(spec.Groups, func(a, b api.Group) int { return strings.Compare(a.Key, b.Key) })
+}
+
+// sideOf returns the Kubernetes side of a group.
+func sideOf(survey *plan.Survey, g *api.Group) ledger.Cluster {
+	side := ledger.Cluster{Snapshot: survey.Snapshot, Generation: g.Reading.Generation}
+	if p := survey.PoolOf(g.Key); p != nil {
+		side.Nodes, side.Generation = p.Nodes, p.Generation
+	}
+	return side
+}
+
+// nextRead returns when a group's provider is next to be read, or false if never.
+func (e *Engine) nextRead(spec *api.LedgerSpec, survey *plan.Survey, g *api.Group) (at time.Time, wake, ok bool) {
+	if !spec.HoldUntil.IsZero() || e.Providers[g.Provider.Cloud()] == nil || g.Operation == nil && survey.PoolOf(g.Key) == nil {
+		return time.Time{}, false, false
+	}
+	wanted := slices.ContainsFunc(survey.Unbound, func(p *snapshot.Pod) bool { return p.Unschedulable })
+	at, wake = e.rules(g).NextRead(g, sideOf(survey, g), wanted)
+	return at, wake, true
+}

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/events"
+)
+
+// report takes what a committed round has decided into the pass's reply, the
+// log and Kubernetes Events.
+func (r *round) report(ctx context.Context) {
+	for _, n := range r.notes {
+		level := slog.LevelInfo
+		if n.Warning {
+			level = slog.LevelWarn
+		}
+		r.Log.LogAttrs(ctx, level, n.Message, slog.String("pool", n.pool), slog.String("event", n.Event), slog.String("key", n.Key))
+		r.announce(r.poolRef(n.pool), n.Warning, n.Event, withKey(n.Message, n.Key))
+	}
+	r.reportResizes()
+
+	for _, d := range r.out.Plan.Drains {
+		if lists(r.decided.Drains, d.Node) {
+			continue
+		}
+		r.decided.Drains = append(r.decided.Drains, d)
+		if !d.DryRun {
+			r.Log.Info("drain started", "node", d.Node, "pool", d.Pool, "reason", d.Reasons[0].Code)
+		}
+		r.announce(r.nodeRef(d.Node, d.Pool), false, "ScaleDown", dryRun(d.DryRun)+"removing the node: "+sentence(d.Reasons))
+	}
+	for _, d := range r.out.Plan.CalledOff {
+		r.decided.CalledOff = append(r.decided.CalledOff, d)
+		r.Log.Info("drain called off", "node", d.Node, "pool", d.Pool, "reason", d.Reasons[0].Code, "message", d.Reasons[0].Message)
+		r.announce(r.nodeRef(d.Node, d.Pool), true, "ScaleDownFailed", "the node stays: "+sentence(d.Reasons))
+	}
+}
+
+// reportResizes lists each payload that was claimed, and growth that newly waits for its turn.
+func (r *round) reportResizes() {
+	planned := func(pool string) []events.Reason {
+		for _, resize := range r.out.Plan.Resizes {
+			if resize.Pool == pool {
+				return resize.Reasons
+			}
+		}
+		return []events.Reason{}
+	}
+	add := func(resize events.Resize) {
+		r.decided.Resizes = append(slices.DeleteFunc(r.decided.Resizes, func(old events.Resize) bool {
+			return old.Pool == resize.Pool && old.Key == ""
+		}), resize)
+	}
+	for _, c := range r.claims {
+		resize := events.Resize{Pool: c.pool, From: c.Payload.From, To: c.Payload.To, Remove: c.nodes, Key: c.Payload.Key, Reasons: []events.Reason{}}
+		message := fmt.Sprintf("resizing from %d to %d", resize.From, resize.To)
+		event := "ScaledUpGroup"
+		if len(c.nodes) > 0 {
+			event, message = "ScaleDown", message+" by removing "+strings.Join(c.nodes, ", ")
+		}
+		if c.Attempt > 1 {
+			message += fmt.Sprintf(", attempt %d", c.Attempt)
+		} else if resize.Reasons = planned(c.pool); len(c.nodes) == 0 {
+			message += ": " + sentence(resize.Reasons)
+		}
+		add(resize)
+		r.announce(r.poolRef(c.pool), false, event, withKey(message, resize.Key))
+	}
+	for _, resize := range r.out.Plan.Resizes {
+		if resize.DryRun {
+			add(resize)
+			r.announce(r.poolRef(resize.Pool), false, "ScaledUpGroup",
+				fmt.Sprintf("%sresizing from %d to %d: %s", dryRun(true), resize.From, resize.To, sentence(resize.Reasons)))
+			continue
+		}
+		g := r.out.Ledger.Group(r.poolNamed(resize.Pool).Key)
+		if g.Unsent() > 0 && g.Target != r.basis(g.Key).Target {
+			add(resize)
+		}
+	}
+}
+
+func dryRun(is bool) string {
+	if is {
+		return "(not ordered: mode Observe) "
+	}
+	return ""
+}
+
+func withKey(message, key string) string {
+	if key == "" {
+		return message
+	}
+	return message + " (key " + key + ")"
+}
+
+func sentence(reasons []events.Reason) string {
+	parts := make([]string, len(reasons))
+	for i, reason := range reasons {
+		parts[i] = reason.Message
+	}
+	return strings.Join(parts, "; ")
+}

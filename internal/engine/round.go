@@ -1,0 +1,269 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apiequality "k8s.io/apimachinery/pkg/api/equality"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/plan"
+)
+
+// round is one read of the Ledger, and at most one write.
+type round struct {
+	*pass
+	final bool
+	// opened is a time before the Ledger was read, and at that of the plan.
+	opened, at time.Time
+	// old is the Ledger as it was read, and stored as the round left it.
+	old, stored *api.Ledger
+	view        cluster.View
+	survey      *plan.Survey
+
+	// spec is the old record with the provider's answers folded in.
+	spec   *api.LedgerSpec
+	folded map[*check]bool
+	// outcomes lists the groups whose entry in pass.sent is folded in.
+	outcomes []string
+	notes    []groupNote
+	out      plan.Output
+	claims   []groupClaim
+	// again asks for another round at once, and soon for a pass after the poll interval.
+	again, soon bool
+}
+
+type groupNote struct {
+	pool string
+	ledger.Note
+}
+
+func (r *round) note(g *api.Group, notes []ledger.Note) {
+	for _, n := range notes {
+		r.notes = append(r.notes, groupNote{g.Pool, n})
+	}
+}
+
+// begin returns nil if there is nothing for Sluice in this cluster.
+func (p *pass) begin(ctx context.Context, final bool) (*round, error) {
+	r := &round{pass: p, final: final, opened: p.now(), folded: map[*check]bool{}}
+	var err error
+	if r.old, r.view, err = p.readLedger(ctx); err != nil {
+		return nil, err
+	}
+	r.survey = plan.NewSurvey(r.view.Snapshot)
+	if r.old.ResourceVersion == "" {
+		if len(r.survey.Pools) == 0 && r.old.Spec.HoldUntil.IsZero() {
+			return nil, nil
+		}
+		if r.old, err = p.store.Swap(ctx, r.old, r.opened); err != nil {
+			return nil, err
+		}
+		if hold := r.old.Spec.HoldUntil; !hold.IsZero() {
+			p.Log.Warn("the Ledger was lost; waiting for its requests to settle", "until", hold.Time)
+		}
+	}
+	r.spec = r.old.Spec.DeepCopy()
+	p.track(r.spec, r.survey, p.now())
+	return r, nil
+}
+
+// decide reads the groups that are due, plans, and reads those that the plan
+// wants to act on. If that teaches it something, it plans again.
+func (r *round) decide(ctx context.Context) {
+	r.recordOutcomes()
+	r.foldChecks()
+	unknown := false
+	for i := range r.spec.Groups {
+		g := &r.spec.Groups[i]
+		at, _, ok := r.nextRead(r.spec, r.survey, g)
+		if ok && !r.now().Before(at) || slices.Contains(r.outcomes, g.Key) && g.Operation != nil {
+			unknown = r.read(ctx, g) && !g.Known() && g.Outage == nil || unknown
+		}
+	}
+	if unknown {
+		r.calls.awaitAll() // choosing among pools of which some are unknown would be a guess
+	} else if len(r.calls.busy) > 0 && r.last == nil {
+		r.calls.await()
+	}
+	r.foldChecks()
+
+	unchecked := map[string]bool{}
+	for {
+		r.at = r.now()
+		r.out = plan.Make(plan.Input{
+			Survey: r.survey, Ledger: r.spec, Now: r.at, Timing: r.Settings.timing(), Unchecked: unchecked, GrowFirst: r.last == nil,
+		})
+		before, started := r.spec.DeepCopy(), false
+		for i := range r.out.Ledger.Groups {
+			if g := &r.out.Ledger.Groups[i]; r.wantsCheck(g) {
+				started = r.read(ctx, r.spec.Group(g.Key)) || started
+			}
+		}
+		if started {
+			r.calls.await()
+		}
+		r.foldChecks()
+		replan := r.adoptReadings(before)
+		for i := range r.out.Ledger.Groups {
+			if g := &r.out.Ledger.Groups[i]; unidentified(g) && r.usable(g.Key) == nil && !unchecked[g.Key] {
+				unchecked[g.Key], replan, r.soon = true, true, true
+			}
+		}
+		if !replan {
+			r.again = r.out.Partial
+			return
+		}
+	}
+}
+
+// adoptReadings reports whether the reads since the plan make it void. If they
+// only confirmed what it assumed, it carries their time into the plan's record.
+func (r *round) adoptReadings(before *api.LedgerSpec) (replan bool) {
+	for i := range r.spec.Groups {
+		now, then := &r.spec.Groups[i], &before.Groups[i]
+		then.Reading.At, then.Reading.Nodes, then.Reading.OverdueAt = now.Reading.At, now.Reading.Nodes, now.Reading.OverdueAt
+		if !apiequality.Semantic.DeepEqual(then, now) {
+			return true
+		}
+		r.out.Ledger.Groups[i].Reading = now.Reading
+	}
+	return false
+}
+
+func unidentified(g *api.Group) bool {
+	return slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Machine == "" })
+}
+
+// wantsCheck reports whether the plan has a step for g that must follow a read.
+func (r *round) wantsCheck(g *api.Group) bool {
+	return unidentified(g) || r.rules(g).MayRepeat(g, r.at) ||
+		ledger.MayOpen(g, r.at) && (g.Unsent() > 0 || len(r.out.Shrinks[g.Key]) > 0)
+}
+
+// read starts a read of a group, unless this pass has one or the provider is to be left alone.
+func (r *round) read(ctx context.Context, g *api.Group) bool {
+	key, ref := g.Key, g.Provider
+	if r.checks[key] != nil || r.calls.busy[key] || g.Outage.Active(r.now()) || r.Providers[ref.Cloud()] == nil {
+		return false
+	}
+	c := &check{ledgerUID: string(r.old.UID), basis: r.basis(key)}
+	r.calls.start(key, func() func() {
+		c.Observation = r.observe(ctx, ref, r.view.Snapshot, r.opened)
+		return func() { r.checks[key] = c }
+	})
+	return true
+}
+
+// basis returns a group as the Ledger had it when this round read it.
+func (r *round) basis(key string) *api.Group {
+	if g := r.old.Spec.Group(key); g != nil {
+		return g
+	}
+	return &api.Group{}
+}
+
+// usable returns the successful read of a group that this round has taken in, or nil.
+func (r *round) usable(key string) *check {
+	if c := r.checks[key]; c != nil && c.Err == nil && r.folded[c] {
+		return c
+	}
+	return nil
+}
+
+func (r *round) recordOutcomes() {
+	for i := range r.spec.Groups {
+		g := &r.spec.Groups[i]
+		if sent, ok := r.sent[g.Key]; ok {
+			r.note(g, r.rules(g).Record(g, sent, r.now()))
+			r.outcomes = append(r.outcomes, g.Key)
+		}
+	}
+}
+
+// foldChecks takes in the reads that have returned, and drops those that another
+// write has overtaken. A read thus survives the loss of an unrelated race.
+func (r *round) foldChecks() {
+	for i := range r.spec.Groups {
+		g := &r.spec.Groups[i]
+		switch c := r.checks[g.Key]; {
+		case c == nil || r.folded[c]:
+		case c.ledgerUID != string(r.old.UID) || !ledger.StillChecks(c.basis, r.basis(g.Key)):
+			delete(r.checks, g.Key)
+		default:
+			r.folded[c] = true
+			if !c.recorded {
+				r.note(g, r.rules(g).Observe(g, c.Observation, sideOf(r.survey, g), r.now()))
+			}
+		}
+	}
+}
+
+// commit writes the Ledger if the round has changed it.
+func (r *round) commit(ctx context.Context) error {
+	next := &api.Ledger{ObjectMeta: r.old.ObjectMeta, Spec: *r.out.Ledger, Status: *r.old.Status.DeepCopy()}
+	next.Spec.WakeAt = api.At(r.wakeAt())
+	r.stored = r.old
+	if ledger.Differs(&r.old.Spec, &next.Spec) {
+		next.Spec.Seen = seenBy(r.view, r.old.Spec.Seen)
+		var err error
+		if r.stored, err = r.store.Swap(ctx, next, r.at); errors.Is(err, ledger.ErrConflict) && r.onlyTimers() {
+			return errYield
+		} else if err != nil {
+			return err
+		}
+	}
+	for _, key := range r.outcomes {
+		delete(r.sent, key)
+	}
+	for key, c := range r.checks {
+		if g := r.stored.Spec.Group(key); g != nil && r.folded[c] {
+			c.recorded, c.basis = true, g
+		}
+	}
+	return nil
+}
+
+// onlyTimers reports whether nothing but timers is lost if this round's write is.
+func (r *round) onlyTimers() bool {
+	if len(r.claims)+len(r.outcomes)+len(r.notes) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(r.out.Ledger.Groups, func(g api.Group) bool {
+		old := r.basis(g.Key)
+		return g.Target != old.Target || !apiequality.Semantic.DeepEqual(g.Victims, old.Victims)
+	})
+}
+
+// wakeAt returns when the next pass is needed. A stored time that is early
+// enough is kept, so that a pass does not write merely to move it.
+func (r *round) wakeAt() time.Time {
+	spec, poll := r.out.Ledger, r.at.Add(r.Settings.Poll)
+	var at time.Time
+	if r.out.Plan.WakeAt != nil {
+		at = *r.out.Plan.WakeAt
+	}
+	for i := range spec.Groups {
+		g := &spec.Groups[i]
+		if next, wake, _ := r.nextRead(spec, r.survey, g); wake {
+			if !next.After(r.at) {
+				next = poll
+			}
+			at = api.Earliest(at, next)
+		}
+		// Evictions are retried, and a replica may die before its next step.
+		r.soon = r.soon || slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Revocable() }) ||
+			g.Unsent() > 0 && g.Operation == nil && !r.at.Before(g.QuietUntil.Time)
+	}
+	if r.soon || r.final || len(r.out.Plan.CalledOff) > 0 {
+		at = api.Earliest(at, poll)
+	}
+	if old := r.old.Spec.WakeAt.Time; old.After(r.at) {
+		return api.Earliest(at, old)
+	}
+	return at
+}

@@ -80,7 +80,14 @@ func (c *calls) start(group string, call func() func()) {
 // await takes in the result of one call, and of all others that are not much slower.
 func (c *calls) await() {
 	began := time.Now()
-	var timeout <-chan time.Time
+	(<-c.done)()
+	c.awaitUntil(time.After(max(straggle, 2*time.Since(began))))
+}
+
+// awaitAll takes in every result.
+func (c *calls) awaitAll() { c.awaitUntil(nil) }
+
+func (c *calls) awaitUntil(timeout <-chan time.Time) {
 	for len(c.busy) > 0 {
 		select {
 		case finish := <-c.done:
@@ -88,15 +95,5 @@ func (c *calls) await() {
 		case <-timeout:
 			return
 		}
-		if timeout == nil {
-			timeout = time.After(max(straggle, 2*time.Since(began)))
-		}
-	}
-}
-
-// awaitAll takes in every result.
-func (c *calls) awaitAll() {
-	for len(c.busy) > 0 {
-		(<-c.done)()
 	}
 }

@@ -77,18 +77,19 @@ func (p *pass) begin(ctx context.Context, final bool) (*round, error) {
 func (r *round) decide(ctx context.Context) {
 	r.recordOutcomes()
 	r.foldChecks()
-	unknown := false
+	due, unknown := false, false
 	for i := range r.spec.Groups {
 		g := &r.spec.Groups[i]
 		at, _, ok := r.nextRead(r.spec, r.survey, g)
-		if ok && !r.now().Before(at) || slices.Contains(r.outcomes, g.Key) && g.Operation != nil {
-			unknown = r.read(ctx, g) && !g.Known() && g.Outage == nil || unknown
+		readBack := slices.Contains(r.outcomes, g.Key) && g.Operation != nil
+		if (ok && !r.now().Before(at) || readBack) && r.read(ctx, g) {
+			due, unknown = true, unknown || !g.Known() && g.Outage == nil
 		}
 	}
 	if unknown {
 		r.calls.awaitAll() // choosing among pools of which some are unknown would be a guess
-	} else if len(r.calls.busy) > 0 && r.last == nil {
-		r.calls.await()
+	} else if due {
+		r.calls.awaitUntil(time.After(straggle)) // a later round takes in the slower ones
 	}
 	r.foldChecks()
 

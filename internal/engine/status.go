@@ -31,7 +31,12 @@ func (e *Engine) writeStatus(ctx context.Context, cached *api.Pool, edit func(*a
 		if edit(&pool.Status); apiequality.Semantic.DeepEqual(old, &pool.Status) {
 			return nil
 		}
-		err := e.Client.UpdateStatus(ctx, kube.Pools, pool, &api.Pool{})
+		stored := &api.Pool{}
+		err := e.Client.UpdateStatus(ctx, kube.Pools, pool, stored)
+		if err == nil {
+			// The next comparison is with the cache, which must have this write.
+			return e.cache.AwaitVersion(ctx, kube.Pools, kube.ParseVersion(stored.ResourceVersion))
+		}
 		if apierrors.IsConflict(err) {
 			pool = &api.Pool{}
 			if err := e.Client.Get(ctx, kube.Pools, "", cached.Name, pool); err != nil {

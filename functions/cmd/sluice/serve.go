@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"sluice.dev/sluice/functions"
+	"sluice.dev/sluice/internal/engine"
+)
+
+func serveCommand(c *cluster) *cobra.Command {
+	return &cobra.Command{
+		Use:   "serve",
+		Short: "Handle CloudEvents, and resize pools",
+		Long: `Serve takes CloudEvents on PORT (default 8080) and resizes pools. Any number of
+replicas may run. It listens on loopback unless SLUICE_HOST is set or it runs
+under Knative. Events come from "sluice source" or from Knative's own sources.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, c) },
+	}
+}
+
+func serve(cmd *cobra.Command, c *cluster) error {
+	log, err := newLogger(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	s, err := load[portSettings]("")
+	if err != nil {
+		return err
+	}
+	config, err := engineConfig(c, log)
+	if err != nil {
+		return err
+	}
+	listener, err := listen("PORT", s.Port)
+	if err != nil {
+		return err
+	}
+	if len(config.Providers) == 0 {
+		log.Warn("no cloud is configured, so no pool can be resized")
+	}
+
+	ctx, stop := untilSignal(cmd.Context())
+	defer stop()
+	// The caches outlive the signal, as the passes in flight still read them.
+	caches, stopCaches := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopCaches()
+	handler := functions.NewHandler(engine.Start(caches, config), log)
+	return serveHTTP(ctx, listener, handler, config.Settings.PassTimeout, log)
+}

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kelseyhightower/envconfig"
+	"k8s.io/klog/v2"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/ovh"
+)
+
+// prefix begins the names of Sluice's own variables. Their fields must not have
+// an envconfig tag, or envconfig would also read the name without the prefix.
+const prefix = "SLUICE"
+
+// platformSettings are the variables that Knative sets. They have no prefix.
+type platformSettings struct {
+	Service   string `envconfig:"K_SERVICE"`
+	Sink      string `envconfig:"K_SINK"`
+	Overrides string `envconfig:"K_CE_OVERRIDES"`
+	CACerts   string `envconfig:"K_CA_CERTS"`
+}
+
+// portSettings has no prefix either.
+type portSettings struct {
+	Port port `default:"8080"`
+}
+
+type hostSettings struct{ Host string }
+
+type logSettings struct {
+	LogLevel  logLevel `split_words:"true" default:"info"`
+	LogFormat string   `split_words:"true" default:"json"`
+}
+
+type sourceSettings struct {
+	// HealthPort is not called SourcePort: Kubernetes sets SLUICE_SOURCE_PORT in
+	// every pod beside a Service named sluice-source.
+	HealthPort  port   `split_words:"true" default:"8081"`
+	Resync      period `default:"5m"`
+	SendTimeout period `split_words:"true" default:"1m"`
+}
+
+type port uint16
+
+func (p *port) Decode(text string) error {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return errors.New("want a port from 0 to 65535")
+	}
+	*p = port(n)
+	return nil
+}
+
+type period time.Duration
+
+func (p *period) Decode(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return errors.New("want a positive duration such as 30s")
+	}
+	*p = period(d)
+	return nil
+}
+
+type logLevel slog.Level
+
+func (l *logLevel) Decode(text string) error {
+	if (*slog.Level)(l).UnmarshalText([]byte(text)) != nil {
+		return errors.New("want debug, info, warn or error")
+	}
+	return nil
+}
+
+// load reads one group of settings. Its error names the variable.
+func load[T any](prefix string) (T, error) {
+	var settings T
+	err := envconfig.Process(prefix, &settings)
+	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
+		err = fmt.Errorf("%s is %.60q: %w", bad.KeyName, bad.Value, bad.Err)
+	}
+	return settings, err
+}
+
+// newLogger also takes over client-go's log, so that all lines have one format.
+func newLogger(w io.Writer) (*slog.Logger, error) {
+	s, err := load[logSettings](prefix)
+	if err != nil {
+		return nil, err
+	}
+	options := &slog.HandlerOptions{Level: slog.Level(s.LogLevel)}
+	var log *slog.Logger
+	switch strings.ToLower(s.LogFormat) {
+	case "json":
+		log = slog.New(slog.NewJSONHandler(w, options))
+	case "text":
+		log = slog.New(slog.NewTextHandler(w, options))
+	default:
+		return nil, fmt.Errorf("SLUICE_LOG_FORMAT is %.60q: want json or text", s.LogFormat)
+	}
+	klog.SetSlogLogger(log)
+	return log, nil
+}
+
+// listenAddress is on loopback unless told otherwise, because nothing
+// authenticates a caller. Under Knative the kubelet's probes must reach us.
+func listenAddress(p port) (string, error) {
+	own, ownErr := load[hostSettings](prefix)
+	platform, platformErr := load[platformSettings]("")
+	host := strings.Trim(own.Host, "[]")
+	if host == "" && platform.Service == "" {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(p))), errors.Join(ownErr, platformErr)
+}
+
+func engineSettings() (engine.Settings, error) {
+	s, err := load[engine.Settings](prefix)
+	if err != nil {
+		return s, err
+	}
+	return s, s.Validate()
+}
+
+// engineConfig checks every setting of a live engine, and makes no request.
+func engineConfig(c *cluster, log *slog.Logger) (engine.Config, error) {
+	config := engine.Config{Log: log}
+	var err error
+	if config.Settings, err = engineSettings(); err != nil {
+		return config, err
+	}
+	if config.Providers, err = providers(); err != nil {
+		return config, err
+	}
+	config.Client, err = c.client()
+	return config, err
+}
+
+// providers returns the clouds that have settings.
+func providers() (map[api.Cloud]provider.Provider, error) {
+	clouds := map[api.Cloud]provider.Provider{}
+	config, configured, err := ovh.FromEnv()
+	if err == nil && configured {
+		clouds[api.CloudOVH], err = ovh.New(config)
+	}
+	return clouds, err
+}

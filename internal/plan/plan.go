@@ -150,9 +150,13 @@ func (p *planner) finish() {
 // reportResizes lists a pool's next payload. Growth goes first: pods are waiting for it.
 func (p *planner) reportResizes(pl *pool) {
 	g := pl.group
+	from := g.Size
+	if op := g.Operation; op != nil && !op.Abandoned {
+		from = op.To
+	}
 	if pl.buying > 0 {
 		p.out.Plan.Resizes = append(p.out.Plan.Resizes, events.Resize{
-			Pool: pl.Name, From: g.Ordered(), To: g.Ordered() + pl.buying, Remove: []string{}, DryRun: pl.observed(), Reasons: pl.why,
+			Pool: pl.Name, From: from, To: from + pl.buying, Remove: []string{}, DryRun: pl.observed(), Reasons: pl.why,
 		})
 		if !pl.observed() {
 			g.Retarget(pl.buying)
@@ -166,10 +170,6 @@ func (p *planner) reportResizes(pl *pool) {
 	}
 	p.wake(g.QuietUntil.Time)
 	p.out.Shrinks[g.Key] = victims
-	from := g.Ordered()
-	if op := g.Operation; op != nil && !op.Abandoned {
-		from = op.To
-	}
 	resize := events.Resize{Pool: pl.Name, From: from, To: from - len(victims), Remove: victims}
 	for _, name := range victims {
 		resize.Reasons = append(resize.Reasons, about(nodeObject(name), g.Victim(name).Reason))

@@ -51,9 +51,12 @@ func NewStore() *Store {
 	pools.same = func(a, b *api.Pool) bool {
 		return a.UID == b.UID && reflect.DeepEqual(a.Spec, b.Spec) && a.DeletionTimestamp.Equal(b.DeletionTimestamp)
 	}
-	addTable(s, kube.Deployments, in.DeploymentOf, func(s *snapshot.Snapshot, v []*snapshot.Deployment) { s.Deployments = v })
-	addTable(s, kube.DaemonSets, in.DaemonSetOf, func(s *snapshot.Snapshot, v []*snapshot.DaemonSet) { s.DaemonSets = v })
+	addTable(s, kube.Deployments, snapshot.DeploymentOf, func(s *snapshot.Snapshot, v []*snapshot.Deployment) { s.Deployments = v })
+	addTable(s, kube.DaemonSets, snapshot.DaemonSetOf, func(s *snapshot.Snapshot, v []*snapshot.DaemonSet) { s.DaemonSets = v })
 	addTable(s, kube.Budgets, snapshot.BudgetOf, func(s *snapshot.Snapshot, v []*snapshot.Budget) { s.Budgets = v })
+	addTable(s, kube.Quotas, snapshot.QuotaOf, func(s *snapshot.Snapshot, v []*snapshot.Quota) { s.Quotas = v })
+	addTable(s, kube.LimitRanges, snapshot.LimitRangeOf, func(s *snapshot.Snapshot, v []*snapshot.LimitRange) { s.LimitRanges = v })
+	addTable(s, kube.Priorities, snapshot.PriorityClassOf, func(s *snapshot.Snapshot, v []*snapshot.PriorityClass) { s.Priorities = v })
 	return s
 }
 

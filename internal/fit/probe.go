@@ -44,6 +44,18 @@ func (c *Cluster) Probe(pod *snapshot.Pod) *Probe {
 	return &Probe{shape: shape, rules: r}
 }
 
+// Class is equal for pods that are interchangeable in this cluster.
+type Class struct {
+	shape snapshot.ID
+}
+
+// ClassOf returns the class of a pod.
+func (c *Cluster) ClassOf(pod *snapshot.Pod) Class { return Class{shape: pod.Shape.ID} }
+
+// Plain reports whether the pod fits on exactly those nodes that suit it and have
+// its requests free, wherever other pods go.
+func (p *Probe) Plain() bool { return true }
+
 // Fits reports whether the pod can be placed on n.
 func (p *Probe) Fits(n *Node) bool {
 	return !n.Removed && n.Free.Lacks(&p.shape.Requests) == "" && p.Suits(n.Node)

@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,12 +38,15 @@ var (
 	Deployments = define("Deployment", appsv1.SchemeGroupVersion, "deployments", true)
 	DaemonSets  = define("DaemonSet", appsv1.SchemeGroupVersion, "daemonsets", true)
 	Budgets     = define("PodDisruptionBudget", policyv1.SchemeGroupVersion, "poddisruptionbudgets", true)
+	Quotas      = define("ResourceQuota", corev1.SchemeGroupVersion, "resourcequotas", true)
+	LimitRanges = define("LimitRange", corev1.SchemeGroupVersion, "limitranges", true)
+	Priorities  = define("PriorityClass", schedulingv1.SchemeGroupVersion, "priorityclasses", false)
 	Pools       = define("Pool", api.GroupVersion, "pools", false)
 	Ledgers     = define("Ledger", api.GroupVersion, "ledgers", false)
 )
 
 // Observed lists the kinds that a plan reads.
-var Observed = []*Kind{Pools, Nodes, Pods, Deployments, DaemonSets, Budgets}
+var Observed = []*Kind{Pools, Nodes, Pods, Deployments, DaemonSets, Budgets, Quotas, LimitRanges, Priorities}
 
 var kinds []*Kind
 
@@ -65,7 +69,7 @@ func ObservedKind(name string) *Kind {
 // Scheme knows every kind above.
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, api.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, api.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()

@@ -107,8 +107,9 @@ func (p *planner) withDaemons(t *snapshot.Node) *snapshot.Node {
 	}
 	var pods []*snapshot.Pod
 	for _, ds := range p.Survey.DaemonSets {
-		if p.sim.Probe(ds.Template).Suits(t) {
-			pods = append(pods, ds.Template)
+		pod, err := p.Survey.Admit(&snapshot.Interner{}, snapshot.Owner{Kind: "DaemonSet", Name: ds.Name}, ds.Namespace, ds.Template)
+		if err == nil && p.sim.Probe(pod).Suits(t) {
+			pods = append(pods, pod)
 		}
 	}
 	return t.WithPods(pods)

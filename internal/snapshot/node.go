@@ -28,6 +28,12 @@ type Node struct {
 	Allocatable Resources
 	Created     time.Time
 
+	// AttachLimits holds, by CSI driver, how many volumes the node can attach.
+	AttachLimits map[string]int
+	// Planned says that the node does not exist yet, or is still starting, so that
+	// labels which drivers add after boot may be missing.
+	Planned bool
+
 	Ready bool
 	// ReadySince is when Ready last changed, either way.
 	ReadySince    time.Time

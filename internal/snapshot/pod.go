@@ -15,6 +15,7 @@ import (
 const (
 	safeToEvict      = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	safeLocalVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	scaleUpDelay     = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 	daemonSetPod     = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 )
 
@@ -35,6 +36,12 @@ type Pod struct {
 	Node string
 	// Unschedulable says that the scheduler has found no node for it.
 	Unschedulable bool
+	// Gated says that the scheduler may not look at it yet.
+	Gated bool
+	// Nominated is the node on which the scheduler is making room for it.
+	Nominated string
+	// Delay is how old it must be before a node is bought for it.
+	Delay time.Duration
 	// Resident says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
 	Resident bool
 	// Terminating pods are waited for until Deadline, well past their grace period.
@@ -91,16 +98,12 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod.Unschedulable = pod.Node == "" && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
 	})
+	if pod.Node == "" {
+		pod.Gated, pod.Nominated = len(p.Spec.SchedulingGates) > 0, p.Status.NominatedNodeName
+		pod.Delay, _ = time.ParseDuration(p.Annotations[scaleUpDelay]) // as in the Cluster Autoscaler, nonsense is no delay
+	}
 	pod.Shape = in.shapeOf(p, pod.Resident && pod.Node != "")
 	return pod
-}
-
-// TemplateOf returns the pod that a controller would make from a template.
-func (in *Interner) TemplateOf(owner Owner, namespace string, t *corev1.PodTemplateSpec) *Pod {
-	p := &corev1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}
-	p.Namespace, p.Name = namespace, owner.Name
-	p.OwnerReferences = []metav1.OwnerReference{{Kind: owner.Kind, Name: owner.Name, Controller: new(true)}}
-	return in.PodOf(p)
 }
 
 func pinOf(p *corev1.Pod) string {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 )
 
 // Shape is what decides where a pod can run. Replicas share one.
@@ -13,7 +14,16 @@ type Shape struct {
 	// ID is equal for equal shapes, in every process.
 	ID ID
 	// Requests includes one pod slot.
-	Requests     Resources
+	Requests Resources
+	// Limits and Containers matter only for what further replicas will be, and whether a quota admits them.
+	Limits     Resources
+	Containers []Container
+	// Priority is resolved only in a pod that the API server has admitted.
+	Priority      int32
+	PriorityClass string
+	// Timed says that the pod has an active deadline.
+	Timed bool
+
 	NodeSelector map[string]string
 	// Affinity holds only the required terms, or is nil.
 	Affinity    *corev1.Affinity
@@ -23,23 +33,48 @@ type Shape struct {
 	Unsupported string
 }
 
+// Container is one container of a pod, init containers included.
+type Container struct {
+	Name     string
+	Requests Resources
+	// Lasting is false for an init container that is no sidecar.
+	Lasting bool
+}
+
+// expendableBelow is the Cluster Autoscaler's priority cutoff.
+const expendableBelow = -10
+
+// Expendable reports whether the pod's priority is too low to order or keep a node.
+func (s *Shape) Expendable() bool { return s.Priority < expendableBelow }
+
 // shapeOf leaves out the node affinity of a pod that never moves: a DaemonSet
 // pins each pod to its node, which would make every one a shape of its own.
 func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
 	shape := Shape{
-		Requests: requestsOf(p), NodeSelector: p.Spec.NodeSelector, Tolerations: p.Spec.Tolerations,
+		PriorityClass: p.Spec.PriorityClassName, Priority: schedulinghelper.PodPriority(p), Timed: p.Spec.ActiveDeadlineSeconds != nil,
+		NodeSelector: p.Spec.NodeSelector, Tolerations: p.Spec.Tolerations,
 		Affinity: requiredAffinity(p.Spec.Affinity, immobile), Unsupported: unsupportedIn(p),
 	}
+	shape.setResources(p)
 	return in.shape(&shape)
 }
 
-func requestsOf(p *corev1.Pod) Resources {
+func (s *Shape) setResources(p *corev1.Pod) {
 	defaulted := corev1.Pod{Spec: p.Spec, Status: p.Status}
 	defaulted.Spec.Containers = withDefaultRequests(p.Spec.Containers)
 	defaulted.Spec.InitContainers = withDefaultRequests(p.Spec.InitContainers)
-	r := ResourcesOf(resourcehelper.PodRequests(&defaulted, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
-	r.Pods = 1
-	return r
+	s.Requests = ResourcesOf(resourcehelper.PodRequests(&defaulted, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	s.Requests.Pods = 1
+	s.Limits = ResourcesOf(resourcehelper.PodLimits(p, resourcehelper.PodResourcesOptions{}))
+	for i := range defaulted.Spec.InitContainers {
+		c := &defaulted.Spec.InitContainers[i]
+		sidecar := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		s.Containers = append(s.Containers, Container{Name: c.Name, Requests: ResourcesOf(c.Resources.Requests), Lasting: sidecar})
+	}
+	for i := range defaulted.Spec.Containers {
+		c := &defaulted.Spec.Containers[i]
+		s.Containers = append(s.Containers, Container{Name: c.Name, Requests: ResourcesOf(c.Resources.Requests), Lasting: true})
+	}
 }
 
 // withDefaultRequests does to a template or manifest what the API server does

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"sluice.dev/sluice/internal/api"
 )
 
@@ -24,6 +22,10 @@ type Snapshot struct {
 	Deployments []*Deployment
 	DaemonSets  []*DaemonSet
 	Budgets     []*Budget
+
+	Quotas      []*Quota
+	LimitRanges []*LimitRange
+	Priorities  []*PriorityClass
 }
 
 // Node returns the node of that name, or nil.
@@ -33,33 +35,4 @@ func (s *Snapshot) Node(name string) *Node {
 		return nil
 	}
 	return s.Nodes[i]
-}
-
-// Deployment is an apps/v1 Deployment.
-type Deployment struct {
-	Namespace, Name string
-	Generation      int64
-	Replicas        int
-	// Met says that the controller has seen this spec and made all of its pods.
-	Met bool
-	// Refused is the controller's message if it cannot create pods.
-	Refused  string
-	Selector labels.Selector
-	// Template is the pod that a new replica would be.
-	Template *Pod
-}
-
-// DaemonSet is an apps/v1 DaemonSet.
-type DaemonSet struct {
-	Namespace, Name string
-	// Template is the pod that it would put on a new node.
-	Template *Pod
-}
-
-// Budget is a PodDisruptionBudget.
-type Budget struct {
-	Namespace, Name string
-	Selector        labels.Selector
-	// Allowed is how many of its pods may be evicted now.
-	Allowed int
 }

@@ -6,14 +6,36 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// Deployment is an apps/v1 Deployment.
+type Deployment struct {
+	Namespace, Name string
+	Replicas        int
+	Selector        labels.Selector
+	// Reported is how many pods its status counts.
+	Reported int
+	// Met says that the controller has seen this spec and made all of its pods.
+	// The fields below are set only if it has not.
+	Met bool
+
+	// Surge is how many pods beyond Replicas a rollout may run.
+	Surge int
+	// Recreate says that a rollout ends all old pods before it makes new ones.
+	Recreate bool
+	Paused   bool
+	// Current says that its status counts no pod of an older template.
+	Current bool
+	// Refused is the controller's message if it cannot create pods.
+	Refused  string
+	Template *corev1.PodTemplateSpec
+}
+
 // DeploymentOf converts a Deployment.
-func (in *Interner) DeploymentOf(d *appsv1.Deployment) *Deployment {
+func DeploymentOf(d *appsv1.Deployment) *Deployment {
 	out := &Deployment{
-		Namespace: d.Namespace, Name: d.Name, Generation: d.Generation, Replicas: 1,
-		Selector: selectorOf(d.Spec.Selector, labels.Nothing()),
-		Template: in.TemplateOf(Owner{Kind: "ReplicaSet", Name: d.Name}, d.Namespace, &d.Spec.Template),
+		Namespace: d.Namespace, Name: d.Name, Replicas: 1, Selector: selectorOf(d.Spec.Selector, labels.Nothing()), Reported: int(d.Status.Replicas),
 	}
 	if d.Spec.Replicas != nil {
 		out.Replicas = int(*d.Spec.Replicas)
@@ -21,7 +43,19 @@ func (in *Interner) DeploymentOf(d *appsv1.Deployment) *Deployment {
 	if d.DeletionTimestamp != nil {
 		out.Replicas = 0
 	}
-	out.Met = d.Status.ObservedGeneration >= d.Generation && int(d.Status.UpdatedReplicas) >= out.Replicas
+	observed := d.Status.ObservedGeneration >= d.Generation
+	if out.Met = out.Replicas <= 0 || observed && int(d.Status.UpdatedReplicas) >= out.Replicas; out.Met {
+		return out
+	}
+	out.Template, out.Paused = new(d.Spec.Template), d.Spec.Paused
+	out.Current = observed && d.Status.Replicas > 0 && d.Status.UpdatedReplicas >= d.Status.Replicas
+	if out.Recreate = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType; !out.Recreate {
+		surge := new(intstr.FromString("25%"))
+		if rolling := d.Spec.Strategy.RollingUpdate; rolling != nil && rolling.MaxSurge != nil {
+			surge = rolling.MaxSurge
+		}
+		out.Surge, _ = intstr.GetScaledValueFromIntOrPercent(surge, out.Replicas, true) // nonsense is no surge
+	}
 	for _, c := range d.Status.Conditions {
 		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
 			out.Refused = c.Reason + ": " + c.Message
@@ -30,12 +64,23 @@ func (in *Interner) DeploymentOf(d *appsv1.Deployment) *Deployment {
 	return out
 }
 
+// DaemonSet is an apps/v1 DaemonSet.
+type DaemonSet struct {
+	Namespace, Name string
+	Template        *corev1.PodTemplateSpec
+}
+
 // DaemonSetOf converts a DaemonSet.
-func (in *Interner) DaemonSetOf(d *appsv1.DaemonSet) *DaemonSet {
-	return &DaemonSet{
-		Namespace: d.Namespace, Name: d.Name,
-		Template: in.TemplateOf(Owner{Kind: "DaemonSet", Name: d.Name}, d.Namespace, &d.Spec.Template),
-	}
+func DaemonSetOf(d *appsv1.DaemonSet) *DaemonSet {
+	return &DaemonSet{Namespace: d.Namespace, Name: d.Name, Template: new(d.Spec.Template)}
+}
+
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Namespace, Name string
+	Selector        labels.Selector
+	// Allowed is how many of its pods may be evicted now.
+	Allowed int
 }
 
 // BudgetOf converts a PodDisruptionBudget.

@@ -89,6 +89,18 @@ const (
 	CodeNodeSelector Code = "NodeSelector"
 	// CodeTaint: a new node would carry a taint that the pod does not tolerate.
 	CodeTaint Code = "Taint"
+	// CodeHostPort: a host port that the pod needs would be taken.
+	CodeHostPort Code = "HostPort"
+	// CodePodAffinity: a new node would not be near the pods that the pod requires.
+	CodePodAffinity Code = "PodAffinity"
+	// CodePodAntiAffinity: a new node would be near a pod that this one avoids, or that avoids it.
+	CodePodAntiAffinity Code = "PodAntiAffinity"
+	// CodeTopologySpread: a new node would break one of the pod's topology spread constraints.
+	CodeTopologySpread Code = "TopologySpread"
+	// CodeVolume: one of the pod's volumes is missing, in use or out of a new node's reach.
+	CodeVolume Code = "Volume"
+	// CodeVolumeLimit: a new node could not attach all of the pod's volumes.
+	CodeVolumeLimit Code = "VolumeLimit"
 	// CodeNoTemplate: nothing says what a new node of the pool looks like.
 	CodeNoTemplate Code = "NoTemplate"
 	// CodeUnsupported: the pod uses something that Sluice does not model.

@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/internal/kube"
@@ -40,6 +42,14 @@ func (s *Store) Overlay(objects []kube.Object) {
 			s.Put(appliedNode(o))
 		case *corev1.Pod:
 			s.Put(appliedPod(o))
+		case *corev1.PersistentVolumeClaim:
+			if o.UID == "" && o.Spec.VolumeName != "" {
+				metav1.SetMetaDataAnnotation(&o.ObjectMeta, snapshot.BindCompleted, "yes")
+			}
+			s.Put(o)
+		case *corev1.PersistentVolume:
+			o.Status.Phase = cmp.Or(o.Status.Phase, corev1.VolumeAvailable)
+			s.Put(o)
 		default:
 			s.Put(obj)
 		}

@@ -17,6 +17,7 @@ type placement struct {
 	pods     map[name]*snapshot.Pod
 	unbound  map[name]*snapshot.Pod
 	sites    map[string]*site
+	limits   map[name]map[string]int
 	// order and waiting are nil when outdated.
 	order   []*site
 	waiting []*snapshot.Pod
@@ -35,6 +36,7 @@ type site struct {
 func newPlacement(in *snapshot.Interner) *placement {
 	return &placement{
 		interner: in, pods: map[name]*snapshot.Pod{}, unbound: map[name]*snapshot.Pod{}, sites: map[string]*site{},
+		limits: map[name]map[string]int{},
 	}
 }
 
@@ -67,6 +69,7 @@ func (p *placement) fill(snap *snapshot.Snapshot) {
 		}
 		if s.built == nil {
 			s.built = s.node.WithPods(slices.Clone(s.pods))
+			s.built.AttachLimits = p.limits[name{name: s.node.Name}]
 		}
 		snap.Nodes = append(snap.Nodes, s.built)
 	}

@@ -45,6 +45,7 @@ func NewStore() *Store {
 
 	placed := newPlacement(in)
 	s.shelves[kube.Nodes], s.shelves[kube.Pods] = nodeShelf{placed}, podShelf{placed}
+	s.shelves[kube.CSINodes] = csiNodeShelf{placed}
 	s.fill = append(s.fill, placed.fill)
 
 	pools := addTable(s, kube.Pools, poolOf, func(s *snapshot.Snapshot, v []*api.Pool) { s.Pools = v })
@@ -57,6 +58,10 @@ func NewStore() *Store {
 	addTable(s, kube.Quotas, snapshot.QuotaOf, func(s *snapshot.Snapshot, v []*snapshot.Quota) { s.Quotas = v })
 	addTable(s, kube.LimitRanges, snapshot.LimitRangeOf, func(s *snapshot.Snapshot, v []*snapshot.LimitRange) { s.LimitRanges = v })
 	addTable(s, kube.Priorities, snapshot.PriorityClassOf, func(s *snapshot.Snapshot, v []*snapshot.PriorityClass) { s.Priorities = v })
+	addTable(s, kube.Namespaces, snapshot.NamespaceOf, func(s *snapshot.Snapshot, v []*snapshot.Namespace) { s.Namespaces = v })
+	addTable(s, kube.Claims, snapshot.ClaimOf, func(s *snapshot.Snapshot, v []*snapshot.Claim) { s.Claims = v })
+	addTable(s, kube.Volumes, snapshot.VolumeOf, func(s *snapshot.Snapshot, v []*snapshot.Volume) { s.Volumes = v })
+	addTable(s, kube.StorageClasses, snapshot.StorageClassOf, func(s *snapshot.Snapshot, v []*snapshot.StorageClass) { s.StorageClasses = v })
 	return s
 }
 

@@ -1,6 +1,9 @@
 // Package fit answers whether a pod can run on a node, as kube-scheduler's
 // filters would. A [Cluster] is a scratch copy of a snapshot, on which nodes can
 // be added and removed and pods placed, and any of that undone.
+//
+// Nothing is counted until a [Probe] asks for it. From then on each change updates
+// the counts that it touches, and probes read them where they stand.
 package fit
 
 import (
@@ -9,9 +12,14 @@ import (
 
 // Cluster is a snapshot under hypothetical change. It is not safe for concurrent use.
 type Cluster struct {
+	snap    *snapshot.Snapshot
 	nodes   []*Node
 	journal []step
-	rules   map[snapshot.ID]*rules
+
+	habitats map[snapshot.ID]*habitat
+	peers    peerIndex
+	layout   layout
+	storage  storage
 }
 
 // Node is a node of a Cluster. Its Pods are those it came with.
@@ -23,12 +31,26 @@ type Node struct {
 	Placed []*snapshot.Pod
 	// Removed says that it has left the cluster, with all its pods.
 	Removed bool
+
+	// added says that it came by Add, so that its index may pass to another node.
+	added bool
+	index int
+	// listeners are the placed pods that have host ports.
+	listeners []*snapshot.Pod
+	// attached is nil when outdated.
+	attached *attachments
+}
+
+// resident is a pod on a node.
+type resident struct {
+	pod  *snapshot.Pod
+	node *Node
 }
 
 // step is one change that Rollback can undo.
 type step struct {
 	action action
-	node   *Node
+	resident
 }
 
 type action int
@@ -42,46 +64,131 @@ const (
 
 // New returns a cluster of these nodes. They stand in for the snapshot's own,
 // so that a caller can present a node as it is going to be.
-func New(_ *snapshot.Snapshot, nodes []*snapshot.Node) *Cluster {
-	c := &Cluster{nodes: make([]*Node, len(nodes)), rules: map[snapshot.ID]*rules{}}
+func New(snap *snapshot.Snapshot, nodes []*snapshot.Node) *Cluster {
+	c := &Cluster{
+		snap: snap, nodes: make([]*Node, len(nodes)), habitats: map[snapshot.ID]*habitat{},
+		peers: newPeerIndex(), layout: newLayout(), storage: newStorage(),
+	}
 	block := make([]Node, len(nodes))
 	for i, n := range nodes {
-		block[i] = nodeOf(n)
+		block[i] = nodeOf(n, i)
 		c.nodes[i] = &block[i]
+		for _, peers := range n.Census().Peers {
+			c.hold(peers, &block[i])
+		}
 	}
+	c.foresee()
 	return c
 }
 
-func nodeOf(n *snapshot.Node) Node { return Node{Node: n, Free: n.Allocatable.Plus(&n.Requested, -1)} }
+func nodeOf(n *snapshot.Node, index int) Node {
+	return Node{Node: n, Free: n.Allocatable.Plus(&n.Requested, -1), index: index}
+}
 
 // Nodes returns the nodes in the order they were given or added, removed ones included.
 func (c *Cluster) Nodes() []*Node { return c.nodes }
 
-// Add brings in a node with the pods it lists.
+// Add brings in a node with the pods it lists. Once that is rolled back, the result must not be used.
 func (c *Cluster) Add(n *snapshot.Node) *Node {
-	node := new(nodeOf(n))
+	node := new(nodeOf(n, len(c.nodes)))
+	node.added = true
 	c.nodes = append(c.nodes, node)
-	c.journal = append(c.journal, step{added, node})
+	for _, peers := range n.Census().Peers {
+		c.hold(peers, node)
+	}
+	c.storage.useAll(node)
+	c.countAll(node, 1)
+	c.journal = append(c.journal, step{added, resident{node: node}})
 	return node
+}
+
+func (c *Cluster) undoAdd(n *Node) {
+	c.setRemoved(n, true)
+	for _, peers := range n.Census().Peers {
+		c.release(peers)
+	}
+	for _, pod := range n.Census().Claimants {
+		c.storage.unuse(pod)
+	}
+	c.nodes = c.nodes[:n.index]
+	c.layout.truncate(n.index)
 }
 
 // Remove takes a node out, with its pods.
 func (c *Cluster) Remove(n *Node) {
-	n.Removed = true
-	c.journal = append(c.journal, step{removed, n})
+	if !n.Removed {
+		c.setRemoved(n, true)
+		c.journal = append(c.journal, step{removed, resident{node: n}})
+	}
 }
 
 // Restore brings a removed node back, with its pods.
 func (c *Cluster) Restore(n *Node) {
-	n.Removed = false
-	c.journal = append(c.journal, step{restored, n})
+	if n.Removed {
+		c.setRemoved(n, false)
+		c.journal = append(c.journal, step{restored, resident{node: n}})
+	}
+}
+
+func (c *Cluster) setRemoved(n *Node, removed bool) {
+	delta := int32(1)
+	if n.Removed = removed; removed {
+		delta = -1
+	}
+	c.layout.count(n, delta)
+	c.countAll(n, delta)
 }
 
 // Place puts a pod on a node, whether it fits or not.
 func (c *Cluster) Place(pod *snapshot.Pod, n *Node) {
+	if pod.Mounts != nil {
+		c.bind(pod, n)
+		c.storage.use(user{resident{pod, n}, true})
+		n.attached = nil
+	}
+	if len(pod.Shape.Ports) > 0 {
+		n.listeners = append(n.listeners, pod)
+	}
+	if pod.Shape.Peers != nil {
+		c.hold(pod.Shape.Peers, n)
+	}
+	for _, s := range c.profileOf(pod).selections {
+		s.placed = append(s.placed, resident{pod, n})
+	}
+	if !n.Removed {
+		c.count(pod, n, 1)
+	}
 	n.Free = n.Free.Plus(&pod.Shape.Requests, -1)
 	n.Placed = append(n.Placed, pod)
-	c.journal = append(c.journal, step{placed, n})
+	c.journal = append(c.journal, step{placed, resident{pod, n}})
+}
+
+func (c *Cluster) undoPlace(pod *snapshot.Pod, n *Node) {
+	pop(&n.Placed)
+	n.Free = n.Free.Plus(&pod.Shape.Requests, 1)
+	if !n.Removed {
+		c.count(pod, n, -1)
+	}
+	for _, s := range c.profileOf(pod).selections {
+		pop(&s.placed)
+	}
+	if pod.Shape.Peers != nil {
+		c.release(pod.Shape.Peers)
+	}
+	if len(pod.Shape.Ports) > 0 {
+		pop(&n.listeners)
+	}
+	if pod.Mounts != nil {
+		c.storage.unbind()
+		c.storage.unuse(pod)
+		n.attached = nil
+	}
+}
+
+func pop[T any](list *[]T) T {
+	last := (*list)[len(*list)-1]
+	*list = (*list)[:len(*list)-1]
+	return last
 }
 
 // Mark is a state that a Cluster can return to.
@@ -93,19 +200,15 @@ func (c *Cluster) Mark() Mark { return Mark(len(c.journal)) }
 // Rollback undoes every change since the mark.
 func (c *Cluster) Rollback(to Mark) {
 	for len(c.journal) > int(to) {
-		last := c.journal[len(c.journal)-1]
-		c.journal = c.journal[:len(c.journal)-1]
-		switch n := last.node; last.action {
+		switch last := pop(&c.journal); last.action {
 		case added:
-			c.nodes = c.nodes[:len(c.nodes)-1]
+			c.undoAdd(last.node)
 		case removed:
-			n.Removed = false
+			c.setRemoved(last.node, false)
 		case restored:
-			n.Removed = true
+			c.setRemoved(last.node, true)
 		case placed:
-			pod := n.Placed[len(n.Placed)-1]
-			n.Placed = n.Placed[:len(n.Placed)-1]
-			n.Free = n.Free.Plus(&pod.Shape.Requests, 1)
+			c.undoPlace(last.pod, last.node)
 		}
 	}
 }

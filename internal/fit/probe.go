@@ -2,126 +2,192 @@ package fit
 
 import (
 	"fmt"
-
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"slices"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// rules is a shape made ready for matching.
-type rules struct {
-	affinity nodeaffinity.RequiredNodeAffinity
-	// picky says that the shape has a selector or a node affinity at all.
-	picky bool
-}
-
-// Probe tests one pod, or any that is like it, against the nodes of a cluster
-// as they are at the time of each call.
+// Probe tests one pod, or any of its class, against the nodes of a cluster as
+// they are at the time of each call.
 type Probe struct {
-	shape *snapshot.Shape
-	*rules
-	// scratch presents a node to the helpers, which want the API's type.
-	scratch *corev1.Node
+	cluster *Cluster
+	pod     *snapshot.Pod
+	shape   *snapshot.Shape
+	habitat *habitat
+	// volumes is nil for a pod without claims.
+	volumes *volumes
+	// own is nil until the pod's own terms are first needed.
+	own *ownTerms
+	// repellers are the terms that keep the pod away, as of that version of the index.
+	repellers []*repeller
+	version   int
 }
 
-// Probe prepares to test a pod.
+// Probe prepares to test a pod. It is cheap: the counting waits for a node that has room.
 func (c *Cluster) Probe(pod *snapshot.Pod) *Probe {
-	shape := pod.Shape
-	r := c.rules[shape.ID]
-	if r == nil {
-		r = &rules{
-			affinity: nodeaffinity.NewRequiredNodeAffinity(shape.NodeSelector, shape.Affinity),
-			picky:    len(shape.NodeSelector) > 0 || shape.Affinity != nil,
-		}
-		c.rules[shape.ID] = r
-	}
-	return &Probe{shape: shape, rules: r}
+	c.learn(pod.Shape.Peers)
+	return &Probe{cluster: c, pod: pod, shape: pod.Shape, habitat: c.habitatOf(pod.Shape), volumes: c.volumesOf(pod)}
 }
 
 // Class is equal for pods that are interchangeable in this cluster.
 type Class struct {
-	shape snapshot.ID
+	shape               snapshot.ID
+	selections, volumes string
+	// terminating pods do not count towards a spread.
+	terminating bool
 }
 
-// ClassOf returns the class of a pod.
-func (c *Cluster) ClassOf(pod *snapshot.Pod) Class { return Class{shape: pod.Shape.ID} }
+// ClassOf returns the class of a pod. Labels matter only as far as a selector
+// tells them apart: one in the snapshot's pods and templates, or in a pod that
+// the cluster has been shown since.
+func (c *Cluster) ClassOf(pod *snapshot.Pod) Class {
+	c.learn(pod.Shape.Peers)
+	class := Class{shape: pod.Shape.ID, selections: c.profileOf(pod).signature}
+	class.terminating = pod.Terminating && class.selections != ""
+	if pod.Mounts != nil {
+		class.volumes = signatureOf(pod)
+	}
+	return class
+}
 
 // Plain reports whether the pod fits on exactly those nodes that suit it and have
 // its requests free, wherever other pods go.
-func (p *Probe) Plain() bool { return true }
+func (p *Probe) Plain() bool {
+	return p.shape.Unsupported == "" && len(p.shape.Ports) == 0 && p.shape.Peers == nil &&
+		len(p.repelledBy()) == 0 && (p.volumes == nil || p.volumes.plain())
+}
 
-// Fits reports whether the pod can be placed on n.
-func (p *Probe) Fits(n *Node) bool {
-	return !n.Removed && n.Free.Lacks(&p.shape.Requests) == "" && p.Suits(n.Node)
+// Blocked returns the reason that the pod fits on no node, whatever is bought, or nil.
+func (p *Probe) Blocked() *api.Reason {
+	switch {
+	case p.shape.Unsupported != "":
+		return reason(events.CodeUnsupported, "Sluice does not model %s", p.shape.Unsupported)
+	case p.volumes == nil:
+		return nil
+	case p.volumes.fault != "":
+		return reason(events.CodeVolume, "%s", p.volumes.fault)
+	}
+	if claim, user := p.contested(nil); user != nil {
+		return reason(events.CodeVolume, "claim %s is ReadWriteOncePod and pod %s uses it", claim.Name, user.Key())
+	}
+	return nil
 }
 
 // Suits reports whether n is of a kind that the pod accepts, room and neighbours aside.
-func (p *Probe) Suits(n *snapshot.Node) bool { return p.untolerated(n) == nil && p.selects(n) }
+func (p *Probe) Suits(n *snapshot.Node) bool {
+	h := p.habitat
+	return h.untolerated(n) == nil && !h.cordoned(n) && h.selects(n) && (p.volumes == nil || p.unreachable(n) == nil)
+}
+
+// Fits reports whether the pod can be placed on n.
+func (p *Probe) Fits(n *Node) bool {
+	return !n.Removed && n.Free.Lacks(&p.shape.Requests) == "" && p.habitat.admits(n) && p.allowed(n, nil)
+}
+
+// FitsByPreempting reports whether the pod may preempt, and would fit on n without
+// those of the pods it came with whose priority is under both below and the pod's own.
+func (p *Probe) FitsByPreempting(n *Node, below int32) bool {
+	if p.shape.NeverPreempts || n.Removed {
+		return false
+	}
+	if below = min(below, p.shape.Priority); n.Census().LowestPriority >= below {
+		return p.Fits(n)
+	}
+	if !p.habitat.admits(n) {
+		return false
+	}
+	free, gone := n.Free, &victims{node: n, below: below}
+	for _, pod := range n.Pods {
+		if gone.include(pod) {
+			free = free.Plus(&pod.Shape.Requests, 1)
+		}
+	}
+	return free.Lacks(&p.shape.Requests) == "" && p.allowed(n, gone)
+}
+
+// victims are the pods that a node came with and that are taken for gone. Nil is none.
+type victims struct {
+	node  *Node
+	below int32
+}
+
+// include is for a pod that the node came with.
+func (v *victims) include(pod *snapshot.Pod) bool { return v != nil && pod.Shape.Priority < v.below }
+
+func (v *victims) count(matters func(*snapshot.Pod) bool) (n int32) {
+	if v == nil {
+		return 0
+	}
+	for _, pod := range v.node.Pods {
+		if v.include(pod) && matters(pod) {
+			n++
+		}
+	}
+	return n
+}
+
+// allowed runs the filters other than resources, selectors and taints.
+func (p *Probe) allowed(n *Node, gone *victims) bool {
+	if p.shape.Unsupported != "" {
+		return false
+	}
+	if _, holder := p.clash(n, gone); holder != nil {
+		return false
+	}
+	if p.shape.Peers != nil && (p.avoided(n, gone) != nil || p.skewed(n, gone) != nil || p.lonely(n, gone) != nil) {
+		return false
+	}
+	return p.repelled(n, gone) == nil && (p.volumes == nil || p.mountable(n, gone))
+}
 
 // Why returns the reason that the pod does not fit on n, or nil if it does.
 func (p *Probe) Why(n *Node) *api.Reason {
-	if !p.selects(n.Node) {
-		return &api.Reason{Code: events.CodeNodeSelector, Message: p.mismatch(n.Node)}
+	if why := p.Blocked(); why != nil {
+		return why
 	}
-	if taint := p.untolerated(n.Node); taint != nil {
-		return &api.Reason{Code: events.CodeTaint, Message: "the pod does not tolerate the taint " + taint.ToString()}
+	h := p.habitat
+	if !h.selects(n.Node) {
+		return reason(events.CodeNodeSelector, "%s", h.mismatch(n.Node))
+	}
+	taint := h.untolerated(n.Node)
+	if taint == nil && h.cordoned(n.Node) {
+		taint = &cordon
+	}
+	if taint != nil {
+		return reason(events.CodeTaint, "the pod does not tolerate the taint %s", taint.ToString())
+	}
+	if why := p.whyVolumes(n); why != nil {
+		return why
 	}
 	if name := n.Free.Lacks(&p.shape.Requests); name != "" {
 		asked, free := snapshot.Quantity(name, p.shape.Requests.Get(name)), snapshot.Quantity(name, max(0, n.Free.Get(name)))
-		return &api.Reason{
-			Code:    events.CodeInsufficientResources,
-			Message: fmt.Sprintf("the pod requests %s of %s, and the node has %s free", &asked, name, &free),
+		return reason(events.CodeInsufficientResources, "the pod requests %s of %s, and the node has %s free", &asked, name, &free)
+	}
+	if port, holder := p.clash(n, nil); holder != nil {
+		return reason(events.CodeHostPort, "host port %s is taken by pod %s", port, holder.Key())
+	}
+	return p.whyPeers(n)
+}
+
+func reason(code events.Code, format string, args ...any) *api.Reason {
+	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// clash returns a host port that the pod needs, and the pod on n that holds it.
+func (p *Probe) clash(n *Node, gone *victims) (snapshot.Port, *snapshot.Pod) {
+	for _, port := range p.shape.Ports {
+		for _, other := range n.Census().Listeners {
+			if !gone.include(other) && slices.ContainsFunc(other.Shape.Ports, port.Clashes) {
+				return port, other
+			}
+		}
+		for _, other := range n.listeners {
+			if slices.ContainsFunc(other.Shape.Ports, port.Clashes) {
+				return port, other
+			}
 		}
 	}
-	return nil
-}
-
-var cordon = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-
-func (p *Probe) untolerated(n *snapshot.Node) *corev1.Taint {
-	for i := range n.Taints {
-		if t := &n.Taints[i]; t.Effect != corev1.TaintEffectPreferNoSchedule && !p.tolerates(t) {
-			return t
-		}
-	}
-	if n.Unschedulable && !p.tolerates(&cordon) {
-		return &cordon
-	}
-	return nil
-}
-
-func (p *Probe) tolerates(t *corev1.Taint) bool {
-	// A server that admitted a toleration with Lt or Gt also honours it.
-	return schedulinghelper.TolerationsTolerateTaint(logr.Discard(), p.shape.Tolerations, t, true)
-}
-
-func (p *Probe) selects(n *snapshot.Node) bool {
-	if !p.picky {
-		return true
-	}
-	if p.scratch == nil {
-		p.scratch = &corev1.Node{}
-	}
-	p.scratch.ObjectMeta = metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}
-	ok, _ := p.affinity.Match(p.scratch) // as in the scheduler, a term that does not parse matches nothing
-	return ok
-}
-
-func (p *Probe) mismatch(n *snapshot.Node) string {
-	missing := ""
-	for key, want := range p.shape.NodeSelector {
-		if got, ok := n.Labels[key]; (!ok || got != want) && (missing == "" || key < missing) {
-			missing = key
-		}
-	}
-	if missing == "" {
-		return "the node does not match the pod's required node affinity"
-	}
-	return fmt.Sprintf("the node lacks the label %s=%s", missing, p.shape.NodeSelector[missing])
+	return snapshot.Port{}, nil
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -43,10 +44,19 @@ var (
 	Priorities  = define("PriorityClass", schedulingv1.SchemeGroupVersion, "priorityclasses", false)
 	Pools       = define("Pool", api.GroupVersion, "pools", false)
 	Ledgers     = define("Ledger", api.GroupVersion, "ledgers", false)
+
+	Namespaces     = define("Namespace", corev1.SchemeGroupVersion, "namespaces", false)
+	Claims         = define("PersistentVolumeClaim", corev1.SchemeGroupVersion, "persistentvolumeclaims", true)
+	Volumes        = define("PersistentVolume", corev1.SchemeGroupVersion, "persistentvolumes", false)
+	StorageClasses = define("StorageClass", storagev1.SchemeGroupVersion, "storageclasses", false)
+	CSINodes       = define("CSINode", storagev1.SchemeGroupVersion, "csinodes", false)
 )
 
 // Observed lists the kinds that a plan reads.
-var Observed = []*Kind{Pools, Nodes, Pods, Deployments, DaemonSets, Budgets, Quotas, LimitRanges, Priorities}
+var Observed = []*Kind{
+	Pools, Nodes, Pods, Deployments, DaemonSets, Budgets, Quotas, LimitRanges, Priorities,
+	Namespaces, Claims, Volumes, StorageClasses, CSINodes,
+}
 
 var kinds []*Kind
 
@@ -69,7 +79,7 @@ func ObservedKind(name string) *Kind {
 // Scheme knows every kind above.
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, api.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, api.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()

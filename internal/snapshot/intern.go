@@ -18,6 +18,8 @@ type Labels struct {
 	// ID is equal for equal labels, in every process.
 	ID  ID
 	Set labels.Set
+	// Traits has one entry for each label.
+	Traits []Trait
 }
 
 // internLimit bounds each table. A full one starts over, which costs only some
@@ -60,13 +62,31 @@ func (in *Interner) labelsOf(set map[string]string) *Labels {
 		in.buf = append(append(append(append(in.buf, key...), 0), set[key]...), 0)
 	}
 	id := idOf(in.buf)
-	return intern(&in.labels, id, func() *Labels { return &Labels{ID: id, Set: set} })
+	return intern(&in.labels, id, func() *Labels {
+		l := &Labels{ID: id, Set: set, Traits: make([]Trait, 0, len(set))}
+		for key, value := range set {
+			l.Traits = append(l.Traits, traitOf(key, value))
+		}
+		slices.Sort(l.Traits)
+		return l
+	})
 }
 
+func digest(v any) ID {
+	data, err := json.Marshal(v)
+	utilruntime.Must(err)
+	return idOf(data)
+}
+
+// shape leaves whatever follows from the rest until the shape has proved new.
 func (in *Interner) shape(s *Shape) *Shape {
 	s.ID = ID{}
-	data, err := json.Marshal(s)
-	utilruntime.Must(err)
-	s.ID = idOf(data)
-	return intern(&in.shapes, s.ID, func() *Shape { return s })
+	s.ID = digest(s)
+	return intern(&in.shapes, s.ID, func() *Shape {
+		s.Habitat = digest(Shape{NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations})
+		if err := s.Peers.compile(); err != nil && s.Unsupported == "" {
+			s.Unsupported = err.Error()
+		}
+		return s
+	})
 }

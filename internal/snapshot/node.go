@@ -55,6 +55,8 @@ type Node struct {
 	Requested Resources
 	// Workloads counts those that would have to move: all but DaemonSet and mirror pods.
 	Workloads int
+
+	census *Census
 }
 
 // NodeOf converts a Node. It has no pods until WithPods.
@@ -90,6 +92,7 @@ func NodeOf(n *corev1.Node) *Node {
 func (n *Node) WithPods(pods []*Pod) *Node {
 	node := *n
 	node.Pods, node.Requested, node.Workloads = pods, Resources{}, 0
+	node.census = censusOf(pods)
 	for _, p := range pods {
 		node.Requested = node.Requested.Plus(&p.Shape.Requests, 1)
 		if !p.Resident {

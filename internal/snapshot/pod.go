@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,6 +29,8 @@ type Pod struct {
 	UID             types.UID
 	Labels          *Labels
 	Shape           *Shape
+	// Mounts is nil for a pod without volume claims.
+	Mounts *Mounts
 	// Owner is its controller, or zero.
 	Owner   Owner
 	Created time.Time
@@ -36,6 +39,8 @@ type Pod struct {
 	Node string
 	// Unschedulable says that the scheduler has found no node for it.
 	Unschedulable bool
+	// Queued orders unschedulable pods as the scheduler tried them. Zero is unknown.
+	Queued uint64
 	// Gated says that the scheduler may not look at it yet.
 	Gated bool
 	// Nominated is the node on which the scheduler is making room for it.
@@ -83,7 +88,7 @@ func Finished(p *corev1.Pod) bool {
 func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
 		Namespace: in.text(p.Namespace), Name: p.Name, UID: p.UID, Labels: in.labelsOf(p.Labels),
-		Created: p.CreationTimestamp.Time, Node: in.text(p.Spec.NodeName),
+		Created: p.CreationTimestamp.Time, Node: in.text(p.Spec.NodeName), Mounts: mountsOf(p),
 		SafeToEvict: p.Annotations[safeToEvict] == "true", Pinned: pinOf(p), LocalVolume: localVolumeOf(p),
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
@@ -98,6 +103,9 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod.Unschedulable = pod.Node == "" && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
 	})
+	if pod.Unschedulable {
+		pod.Queued, _ = strconv.ParseUint(p.ResourceVersion, 10, 64) // its last write is the scheduler's verdict
+	}
 	if pod.Node == "" {
 		pod.Gated, pod.Nominated = len(p.Spec.SchedulingGates) > 0, p.Status.NominatedNodeName
 		pod.Delay, _ = time.ParseDuration(p.Annotations[scaleUpDelay]) // as in the Cluster Autoscaler, nonsense is no delay

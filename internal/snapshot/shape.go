@@ -1,10 +1,13 @@
 package snapshot
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 )
@@ -21,6 +24,8 @@ type Shape struct {
 	// Priority is resolved only in a pod that the API server has admitted.
 	Priority      int32
 	PriorityClass string
+	// NeverPreempts says that the pod waits for room, whatever its priority.
+	NeverPreempts bool
 	// Timed says that the pod has an active deadline.
 	Timed bool
 
@@ -28,6 +33,12 @@ type Shape struct {
 	// Affinity holds only the required terms, or is nil.
 	Affinity    *corev1.Affinity
 	Tolerations []corev1.Toleration
+	// Habitat is equal for shapes that agree in the three fields above.
+	Habitat ID `json:"-"`
+
+	Ports []Port
+	// Peers is nil for a pod that requires nothing of other pods.
+	Peers *Peers
 	// Unsupported names something in the pod that is not modelled. Such a pod
 	// buys nothing and keeps its node.
 	Unsupported string
@@ -41,11 +52,11 @@ type Container struct {
 	Lasting bool
 }
 
-// expendableBelow is the Cluster Autoscaler's priority cutoff.
-const expendableBelow = -10
+// ExpendableBelow is the Cluster Autoscaler's priority cutoff.
+const ExpendableBelow = -10
 
 // Expendable reports whether the pod's priority is too low to order or keep a node.
-func (s *Shape) Expendable() bool { return s.Priority < expendableBelow }
+func (s *Shape) Expendable() bool { return s.Priority < ExpendableBelow }
 
 // shapeOf leaves out the node affinity of a pod that never moves: a DaemonSet
 // pins each pod to its node, which would make every one a shape of its own.
@@ -54,8 +65,15 @@ func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
 		PriorityClass: p.Spec.PriorityClassName, Priority: schedulinghelper.PodPriority(p), Timed: p.Spec.ActiveDeadlineSeconds != nil,
 		NodeSelector: p.Spec.NodeSelector, Tolerations: p.Spec.Tolerations,
 		Affinity: requiredAffinity(p.Spec.Affinity, immobile), Unsupported: unsupportedIn(p),
+		Ports: portsOf(&p.Spec), Peers: peersOf(p, immobile),
+		NeverPreempts: p.Spec.PreemptionPolicy != nil && *p.Spec.PreemptionPolicy == corev1.PreemptNever,
 	}
 	shape.setResources(p)
+	for _, e := range shape.Requests.Extended {
+		if class, ok := strings.CutPrefix(string(e.Name), resourcev1.ResourceDeviceClassPrefix); ok && shape.Unsupported == "" {
+			shape.Unsupported = "the device class " + class
+		}
+	}
 	return in.shape(&shape)
 }
 
@@ -63,13 +81,15 @@ func (s *Shape) setResources(p *corev1.Pod) {
 	defaulted := corev1.Pod{Spec: p.Spec, Status: p.Status}
 	defaulted.Spec.Containers = withDefaultRequests(p.Spec.Containers)
 	defaulted.Spec.InitContainers = withDefaultRequests(p.Spec.InitContainers)
-	s.Requests = ResourcesOf(resourcehelper.PodRequests(&defaulted, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	defaulted.Spec.Resources = withDefaultPodRequests(&defaulted)
+	s.Requests = ResourcesOf(resourcehelper.PodRequests(&defaulted, resourcehelper.PodResourcesOptions{
+		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	}))
 	s.Requests.Pods = 1
 	s.Limits = ResourcesOf(resourcehelper.PodLimits(p, resourcehelper.PodResourcesOptions{}))
 	for i := range defaulted.Spec.InitContainers {
 		c := &defaulted.Spec.InitContainers[i]
-		sidecar := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-		s.Containers = append(s.Containers, Container{Name: c.Name, Requests: ResourcesOf(c.Resources.Requests), Lasting: sidecar})
+		s.Containers = append(s.Containers, Container{Name: c.Name, Requests: ResourcesOf(c.Resources.Requests), Lasting: isSidecar(c)})
 	}
 	for i := range defaulted.Spec.Containers {
 		c := &defaulted.Spec.Containers[i]
@@ -98,6 +118,24 @@ func withDefaultRequests(containers []corev1.Container) []corev1.Container {
 	return out
 }
 
+// withDefaultPodRequests does the same for the pod's own resources. There a limit
+// is the request only if no container requests the resource, or for huge pages.
+func withDefaultPodRequests(p *corev1.Pod) *corev1.ResourceRequirements {
+	r := p.Spec.Resources
+	if r == nil || len(r.Limits) == 0 {
+		return r
+	}
+	containers := resourcehelper.AggregateContainerRequests(p, resourcehelper.PodResourcesOptions{})
+	requests := maps.Clone(r.Limits)
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if _, ok := containers[name]; ok {
+			delete(requests, name)
+		}
+	}
+	maps.Copy(requests, r.Requests)
+	return &corev1.ResourceRequirements{Requests: requests, Limits: r.Limits}
+}
+
 func requiredAffinity(a *corev1.Affinity, immobile bool) *corev1.Affinity {
 	if a == nil || immobile || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
 		return nil
@@ -113,6 +151,13 @@ func unsupportedIn(p *corev1.Pod) string {
 		return "the scheduler " + p.Spec.SchedulerName
 	case len(p.Spec.ResourceClaims) > 0:
 		return "the resource claim " + p.Spec.ResourceClaims[0].Name
+	case p.Status.ExtendedResourceClaimStatus != nil:
+		return "the resource claim " + p.Status.ExtendedResourceClaimStatus.ResourceClaimName + ", which backs an extended resource"
+	case p.Spec.SchedulingGroup != nil:
+		return "the pod group " + *cmp.Or(p.Spec.SchedulingGroup.PodGroupName, new("that it belongs to"))
+	}
+	if name := inlineDisk(&p.Spec); name != "" {
+		return "the inline disk " + name
 	}
 	return ""
 }

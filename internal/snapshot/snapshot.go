@@ -26,13 +26,23 @@ type Snapshot struct {
 	Quotas      []*Quota
 	LimitRanges []*LimitRange
 	Priorities  []*PriorityClass
+
+	Namespaces     []*Namespace
+	Claims         []*Claim
+	Volumes        []*Volume
+	StorageClasses []*StorageClass
 }
 
 // Node returns the node of that name, or nil.
 func (s *Snapshot) Node(name string) *Node {
-	i, ok := slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) })
+	return find(s.Nodes, func(n *Node) int { return strings.Compare(n.Name, name) })
+}
+
+// find returns the item of a sorted list for which compare is zero, or nil.
+func find[T any](list []*T, compare func(*T) int) *T {
+	i, ok := slices.BinarySearchFunc(list, struct{}{}, func(item *T, _ struct{}) int { return compare(item) })
 	if !ok {
 		return nil
 	}
-	return s.Nodes[i]
+	return list[i]
 }

@@ -1,0 +1,268 @@
+package fit
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// storage is who uses which claim, and what placed pods have made of unbound ones.
+// Entries of a removed node stay, and are passed over.
+type storage struct {
+	resolved map[*snapshot.Pod]*volumes
+	// users and stock are nil until needed.
+	users map[claimName][]user
+	stock *stock
+
+	// bindings has an entry for each placed pod with claims.
+	bindings [][]binding
+	byClaim  map[*snapshot.Claim][]binding
+	byVolume map[*snapshot.Volume][]binding
+}
+
+func newStorage() storage {
+	return storage{
+		resolved: map[*snapshot.Pod]*volumes{},
+		byClaim:  map[*snapshot.Claim][]binding{}, byVolume: map[*snapshot.Volume][]binding{},
+	}
+}
+
+type claimName struct{ namespace, name string }
+
+type user struct {
+	resident
+	placed bool
+}
+
+// binding gives a claim a volume that exists, or with none, one to be made for the node.
+type binding struct {
+	claim  *snapshot.Claim
+	volume *snapshot.Volume
+	node   *Node
+}
+
+func standing(bindings []binding) *binding {
+	if i := slices.IndexFunc(bindings, func(b binding) bool { return !b.node.Removed }); i >= 0 {
+		return &bindings[i]
+	}
+	return nil
+}
+
+func (s *storage) use(u user) {
+	if s.users == nil {
+		return
+	}
+	for _, name := range u.pod.Mounts.Claims {
+		key := claimName{u.pod.Namespace, name}
+		s.users[key] = append(s.users[key], u)
+	}
+}
+
+// unuse undoes the latest use.
+func (s *storage) unuse(pod *snapshot.Pod) {
+	if s.users == nil {
+		return
+	}
+	for _, name := range pod.Mounts.Claims {
+		shorten(s.users, claimName{pod.Namespace, name})
+	}
+}
+
+func shorten[K comparable, V any](lists map[K][]V, key K) {
+	lists[key] = lists[key][:len(lists[key])-1]
+}
+
+func (c *Cluster) usersOf(claim *snapshot.Claim) []user {
+	s := &c.storage
+	if s.users == nil {
+		// They are entered in the order they came, for Rollback to take them off the end.
+		s.users = map[claimName][]user{}
+		for _, n := range c.nodes {
+			if !n.added {
+				s.useAll(n)
+			}
+		}
+		for _, step := range c.journal {
+			if step.action == added {
+				s.useAll(step.node)
+			} else if step.action == placed && step.pod.Mounts != nil {
+				s.use(user{step.resident, true})
+			}
+		}
+	}
+	return s.users[claimName{claim.Namespace, claim.Name}]
+}
+
+func (s *storage) useAll(n *Node) {
+	for _, pod := range n.Census().Claimants {
+		s.use(user{resident{pod, n}, false})
+	}
+}
+
+// contested returns a ReadWriteOncePod claim of the pod's, and the pod that uses it.
+func (p *Probe) contested(gone *victims) (*snapshot.Claim, *snapshot.Pod) {
+	for i := range p.volumes.mounts {
+		m := &p.volumes.mounts[i]
+		if !m.exclusive {
+			continue
+		}
+		for _, u := range p.cluster.usersOf(m.claim) {
+			if preempted := !u.placed && gone.include(u.pod) && gone.node == u.node; !preempted && !u.node.Removed {
+				return m.claim, u.pod
+			}
+		}
+	}
+	return nil, nil
+}
+
+// stock is the volumes that no claim is bound to.
+type stock struct {
+	// shelves are sorted by size.
+	shelves  map[shelf][]*snapshot.Volume
+	reserved map[claimName][]*snapshot.Volume
+}
+
+// shelf has a host for the volumes that are confined to it.
+type shelf struct{ class, host string }
+
+func (c *Cluster) stock() *stock {
+	if c.storage.stock != nil {
+		return c.storage.stock
+	}
+	s := &stock{shelves: map[shelf][]*snapshot.Volume{}, reserved: map[claimName][]*snapshot.Volume{}}
+	for _, v := range c.snap.Volumes {
+		if v.Reserved != nil {
+			key := claimName{v.Reserved.Namespace, v.Reserved.Name}
+			s.reserved[key] = append(s.reserved[key], v)
+		} else if v.Available {
+			hosts := hostsOf(v)
+			if hosts == nil {
+				hosts = []string{""}
+			}
+			for _, host := range hosts {
+				s.shelves[shelf{v.Class, host}] = append(s.shelves[shelf{v.Class, host}], v)
+			}
+		}
+	}
+	for _, list := range s.shelves {
+		slices.SortStableFunc(list, func(a, b *snapshot.Volume) int { return cmp.Compare(a.Traits.Bytes, b.Traits.Bytes) })
+	}
+	c.storage.stock = s
+	return s
+}
+
+func (m *mount) accepts(v *snapshot.Volume) bool {
+	want := &m.claim.Traits
+	return v.Class == m.class.Name && v.Traits.Bytes >= want.Bytes && v.Traits.Block == want.Block && v.Traits.Attributes == want.Attributes
+}
+
+// reservedFor returns the volume that is set aside for a claim, if any.
+func (c *Cluster) reservedFor(m *mount) *snapshot.Volume {
+	for _, v := range c.stock().reserved[claimName{m.claim.Namespace, m.claim.Name}] {
+		if m.accepts(v) && (v.Reserved.UID == "" || v.Reserved.UID == m.claim.UID) {
+			return v
+		}
+	}
+	return nil
+}
+
+// smallest returns the smallest volume that suits the claim and n and is not taken.
+func (c *Cluster) smallest(m *mount, n *snapshot.Node, taken func(*snapshot.Volume) bool) *snapshot.Volume {
+	var best *snapshot.Volume
+	for _, host := range []string{n.Labels[corev1.LabelHostname], ""} {
+		for _, v := range c.stock().shelves[shelf{m.class.Name, host}] {
+			if best != nil && v.Traits.Bytes >= best.Traits.Bytes {
+				break
+			}
+			if m.accepts(v) && reaches(v.Reach, n) && m.selector.Matches(labels.Set(v.Labels)) && !taken(v) &&
+				!slices.ContainsFunc(m.claim.Traits.Modes, func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(v.Traits.Modes, mode) }) {
+				best = v
+			}
+		}
+	}
+	return best
+}
+
+// match finds a volume on n for each unbound claim, or returns a claim that gets
+// none. With live, what placed pods have bound stands.
+func (c *Cluster) match(v *volumes, n *snapshot.Node, live bool) (found []binding, unmatched *mount) {
+	taken := func(volume *snapshot.Volume) bool {
+		return slices.ContainsFunc(found, func(b binding) bool { return b.volume == volume }) ||
+			live && standing(c.storage.byVolume[volume]) != nil
+	}
+	for i := range v.mounts {
+		m := &v.mounts[i]
+		if m.class == nil {
+			continue
+		}
+		b, ok := binding{claim: m.claim}, m.class.Driver != "" && reaches(m.class.Reach, n)
+		if earlier := standing(c.storage.byClaim[m.claim]); live && !m.fresh && earlier != nil {
+			if b.volume = earlier.volume; b.volume != nil {
+				ok = reaches(b.volume.Reach, n)
+			} else {
+				ok = ok && earlier.node.Name == n.Name
+			}
+		} else if m.claim.Node != "" {
+			ok = ok && m.claim.Node == n.Name
+		} else if reserved := c.reservedFor(m); reserved == nil {
+			b.volume = c.smallest(m, n, taken)
+			ok = ok || b.volume != nil
+		} else if reaches(reserved.Reach, n) {
+			b.volume, ok = reserved, true
+		}
+		if !ok {
+			return found, m
+		}
+		found = append(found, b)
+	}
+	return found, nil
+}
+
+func (c *Cluster) whyUnmatched(m *mount, n *snapshot.Node) *api.Reason {
+	name, node, volume := m.claim.Name, m.claim.Node, c.reservedFor(m)
+	if earlier := standing(c.storage.byClaim[m.claim]); !m.fresh && earlier != nil {
+		if volume = earlier.volume; volume == nil {
+			node = earlier.node.Name
+		}
+	}
+	switch {
+	case node != "" && node != n.Name:
+		return reason(events.CodeVolume, "the volume of claim %s is to be made for node %s", name, node)
+	case volume != nil && !reaches(volume.Reach, n):
+		return reason(events.CodeVolume, "claim %s is to get volume %s, which needs a node with %s", name, volume.Name, describeReach(volume.Reach))
+	case m.class.Driver == "":
+		return reason(events.CodeVolume, "no free volume of storage class %s suits claim %s on the node, and the class makes none", m.class.Name, name)
+	}
+	return reason(events.CodeVolume, "storage class %s of claim %s makes volumes only for nodes with %s", m.class.Name, name, describeReach(m.class.Reach))
+}
+
+// bind records what a pod's unbound claims get on n.
+func (c *Cluster) bind(pod *snapshot.Pod, n *Node) {
+	s := &c.storage
+	found, _ := c.match(c.volumesOf(pod), n.Node, true)
+	for i := range found {
+		b := &found[i]
+		b.node = n
+		s.byClaim[b.claim] = append(s.byClaim[b.claim], *b)
+		if b.volume != nil {
+			s.byVolume[b.volume] = append(s.byVolume[b.volume], *b)
+		}
+	}
+	s.bindings = append(s.bindings, found)
+}
+
+// unbind undoes the latest bind.
+func (s *storage) unbind() {
+	for _, b := range pop(&s.bindings) {
+		shorten(s.byClaim, b.claim)
+		if b.volume != nil {
+			shorten(s.byVolume, b.volume)
+		}
+	}
+}

@@ -1,0 +1,285 @@
+package pack
+
+import (
+	"math"
+	"slices"
+)
+
+// strategy is one way to pack greedily.
+type strategy struct {
+	// seeded starts each node with the hardest pod that is left, rather than take
+	// whichever node can be filled best.
+	seeded bool
+	// squared weighs a pod mostly by the resource it strains most.
+	squared bool
+}
+
+// run is the state of one greedy packing.
+type run struct {
+	*solver
+	strategy
+	packing
+	// spare is how many of each offer are still to be had, and tier the best
+	// that is still open to each item.
+	spare []int
+	tier  []int64
+}
+
+func (s *solver) run(how strategy) *packing {
+	r := &run{solver: s, strategy: how, spare: make([]int, len(s.Offers)), tier: make([]int64, len(s.Items))}
+	for _, item := range s.Items {
+		r.left = append(r.left, item.Count)
+	}
+	for _, owned := range []bool{true, false} {
+		for o := range s.Offers {
+			if r.spare[o] = 0; s.Offers[o].Owned == owned {
+				r.spare[o] = s.Offers[o].Limit
+			}
+		}
+		r.retier()
+		if how.seeded {
+			r.packHardestFirst()
+		} else {
+			r.packBestFirst()
+		}
+	}
+	r.trim()
+	for _, b := range r.bins {
+		if !s.Offers[b.offer].Owned {
+			r.cost += s.Offers[b.offer].Cost * float64(b.copies)
+			r.nodes += b.copies
+		}
+	}
+	for _, i := range s.hardest {
+		r.missing += s.rank[i] * float64(r.left[i])
+	}
+	return &r.packing
+}
+
+func (r *run) retier() {
+	for i := range r.tier {
+		r.tier[i] = math.MinInt64
+		for o := range r.Offers {
+			if r.spare[o] > 0 && r.takes[o][i] {
+				r.tier[i] = max(r.tier[i], r.Offers[o].Tier)
+			}
+		}
+	}
+}
+
+func (r *run) open(o, item int) bool {
+	return r.left[item] > 0 && r.takes[o][item] && r.Offers[o].Tier >= r.tier[item]
+}
+
+func (r *run) yield(b *bin) float64 { return b.value / weight(&r.Offers[b.offer]) }
+
+// beats prefers the higher tier, then more value for the money, then the smaller pool.
+func (r *run) beats(a, b *bin) bool {
+	x, y := &r.Offers[a.offer], &r.Offers[b.offer]
+	if x.Tier != y.Tier {
+		return x.Tier > y.Tier
+	}
+	if ya, yb := r.yield(a), r.yield(b); math.Abs(ya-yb) > epsilon*ya {
+		return ya > yb
+	}
+	return x.Size < y.Size
+}
+
+// packBestFirst keeps a filled node of each offer, and fills it anew only when
+// it is the best and its pods have run out: yields only fall as pods are placed.
+func (r *run) packBestFirst() {
+	filled := make([]*bin, len(r.Offers))
+	refill := func() {
+		for o := range filled {
+			filled[o] = r.fill(o, -1)
+		}
+	}
+	for refill(); ; {
+		var best *bin
+		for _, b := range filled {
+			if b != nil && (best == nil || r.beats(b, best)) {
+				best = b
+			}
+		}
+		switch {
+		case best == nil:
+			return
+		case r.copies(best) == 0:
+			filled[best.offer] = r.fill(best.offer, -1)
+		case r.commit(best):
+			refill()
+		}
+	}
+}
+
+func (r *run) packHardestFirst() {
+	for _, item := range r.hardest {
+		for r.left[item] > 0 {
+			var best *bin
+			for o := range r.Offers {
+				if b := r.fill(o, item); b != nil && (best == nil || r.beats(b, best)) {
+					best = b
+				}
+			}
+			if best == nil {
+				break
+			}
+			r.commit(best)
+		}
+	}
+}
+
+func (r *run) copies(b *bin) int {
+	n := r.spare[b.offer]
+	for _, p := range b.picks {
+		n = min(n, r.left[p.item]/p.count)
+	}
+	return n
+}
+
+// commit takes as many copies of a filled node as there are pods for. It reports
+// whether that has opened a lower tier to some pods.
+func (r *run) commit(b *bin) bool {
+	taken := *b
+	taken.copies = r.copies(b)
+	for _, p := range b.picks {
+		r.left[p.item] -= p.count * taken.copies
+	}
+	r.bins = append(r.bins, taken)
+	if r.spare[b.offer] -= taken.copies; r.spare[b.offer] > 0 || r.Offers[b.offer].Owned {
+		return false
+	}
+	r.retier()
+	return true
+}
+
+// fill returns one node of an offer, filled with the pods that give most value
+// for the room that is left at each step. It starts with seed, unless that is -1.
+func (r *run) fill(o, seed int) *bin {
+	if r.spare[o] <= 0 || seed >= 0 && !r.open(o, seed) {
+		return nil
+	}
+	candidates := r.scratch[:0]
+	for _, i := range r.hardest {
+		if r.open(o, i) {
+			candidates = append(candidates, i)
+		}
+	}
+	r.scratch = candidates
+	b, free := &bin{offer: o}, r.Offers[o].Free
+	for {
+		var item, count int
+		if seed >= 0 {
+			item, count, seed = seed, 1, -1
+		} else if item, candidates = r.choose(&free, candidates); item >= 0 {
+			count = max(1, r.room(&free, item)/4) // small pods go in handfuls
+		} else {
+			break
+		}
+		at := slices.IndexFunc(b.picks, func(p pick) bool { return p.item == item })
+		if at < 0 {
+			at, b.picks = len(b.picks), append(b.picks, pick{item: item})
+		}
+		count = min(count, r.left[item]-b.picks[at].count)
+		b.picks[at].count += count
+		b.value += r.value[item] * float64(count)
+		r.take(&free, pick{item, count})
+		if b.picks[at].count == r.left[item] {
+			candidates = slices.DeleteFunc(candidates, func(i int) bool { return i == item })
+		}
+	}
+	if len(b.picks) == 0 {
+		return nil
+	}
+	return b
+}
+
+// choose returns the best candidate for free, or -1, and those that still fit.
+func (r *run) choose(free *Vector, candidates []int) (best int, fitting []int) {
+	var scale [Dims]float64
+	for d := range r.dims {
+		scale[d] = 1 / float64(max(1, free[d]))
+	}
+	r.work += len(candidates)
+	best, fitting = -1, candidates[:0]
+	var bestScore float64
+next:
+	for _, i := range candidates {
+		strain, value := 0.0, r.value[i]
+		for d, need := range r.Items[i].Need[:r.dims] {
+			if need > free[d] && need > 0 {
+				continue next
+			}
+			if part := float64(need) * scale[d]; r.squared {
+				strain += part * part
+			} else {
+				strain += part
+			}
+		}
+		if r.squared {
+			value *= value
+		}
+		if fitting = append(fitting, i); best < 0 || value > bestScore*strain {
+			best, bestScore = i, value/strain
+		}
+	}
+	return best, fitting
+}
+
+// tail is how many of the last nodes trim tries to merge.
+const tail = 8
+
+// trim mends the end of a greedy packing, where nodes are only part full: it
+// swaps nodes for cheaper ones that hold the same, and pairs for a single one.
+func (r *run) trim() {
+	for i := range r.bins {
+		if b := &r.bins[i]; !r.Offers[b.offer].Owned {
+			if o := r.cheapest(b.picks, b.offer, r.Offers[b.offer].Cost, b.copies); o >= 0 {
+				r.spare[b.offer], r.spare[o], b.offer = r.spare[b.offer]+b.copies, r.spare[o]-b.copies, o
+			}
+		}
+	}
+	for merged := true; merged; {
+		merged = false
+		for i := len(r.bins) - 1; i >= max(0, len(r.bins)-tail) && !merged; i-- {
+			for j := i; j >= max(0, len(r.bins)-tail) && !merged; j-- {
+				merged = r.merge(i, j)
+			}
+		}
+	}
+}
+
+// merge replaces one node of each of two bins by a single cheaper one, if there is one.
+func (r *run) merge(i, j int) bool {
+	a, b := &r.bins[i], &r.bins[j]
+	x, y := &r.Offers[a.offer], &r.Offers[b.offer]
+	if x.Owned || y.Owned || x.Tier != y.Tier || i == j && a.copies < 2 {
+		return false
+	}
+	picks := slices.Concat(a.picks, b.picks)
+	r.spare[a.offer]++
+	r.spare[b.offer]++
+	o := r.cheapest(picks, a.offer, x.Cost+y.Cost, 1)
+	if o < 0 {
+		r.spare[a.offer]--
+		r.spare[b.offer]--
+		return false
+	}
+	r.spare[o]--
+	a.copies--
+	b.copies--
+	r.bins = append(r.bins, bin{offer: o, copies: 1, picks: picks, value: a.value + b.value})
+	r.bins = slices.DeleteFunc(r.bins, func(b bin) bool { return b.copies == 0 })
+	return true
+}
+
+// cheapest returns the offer in the tier of like that holds picks for less than cost, or -1.
+func (r *run) cheapest(picks []pick, like int, cost float64, copies int) int {
+	best := -1
+	for o := range r.Offers {
+		if offer := &r.Offers[o]; offer.Cost < cost*(1-epsilon) && r.spare[o] >= copies && offer.Tier == r.Offers[like].Tier && r.holds(o, picks) {
+			best, cost = o, offer.Cost
+		}
+	}
+	return best
+}

@@ -1,0 +1,298 @@
+// Package pack chooses which nodes to buy for pods that need only room. It is
+// arithmetic on counts: it knows nothing of Kubernetes, and its work grows with
+// the number of pod shapes, not of pods.
+//
+// [Solve] finds a cheap packing. [Refine] then adjusts the purchase to what
+// kube-scheduler will do with it, which is not that packing.
+package pack
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Dims is how many resources a problem can have. The first two are CPU and memory.
+const Dims = 8
+
+// Vector is an amount of each resource.
+type Vector [Dims]int64
+
+// Item is pods of one shape.
+type Item struct {
+	Need  Vector
+	Count int
+	// Priority decides who is left out when there is not room for all.
+	Priority int32
+	// Spread says that the scheduler prefers to keep them apart, as it does replicas.
+	Spread bool
+}
+
+// Offer is a kind of node.
+type Offer struct {
+	// Capacity is what the node has, and Free what its DaemonSets and other pods leave.
+	Capacity, Free Vector
+	// Suits says for each item whether it may run there.
+	Suits []bool
+	Cost  float64
+	// Tier is the priority: an item goes to the highest tier that can take it.
+	Tier int64
+	// Limit is how many there are to be had.
+	Limit int
+	// Owned nodes are paid for. They are filled first, and cost nothing more.
+	Owned bool
+	// Size is how many its pool already has. Equal offers are kept equal in size.
+	Size int
+	// Zone is equal for nodes of one zone, and zero for those of none.
+	Zone int
+}
+
+// Problem is what to house, and where.
+type Problem struct {
+	Items  []Item
+	Offers []Offer
+}
+
+// Solution is a purchase.
+type Solution struct {
+	// Buy holds, by offer, how many to buy.
+	Buy []int
+	// Left holds, by item, how many pods have no room.
+	Left []int
+	Cost float64
+	// Staged says that it is knowingly too small, and counts on a second round.
+	Staged bool
+}
+
+// effort bounds the candidates that Solve weighs before it settles for its best
+// packing so far. It is a count, not a time, so that results can be repeated.
+const (
+	effort  = 1_500_000
+	maxRuns = 48
+)
+
+// Solve returns the cheapest purchase that it finds. The same problem always
+// gives the same one.
+func Solve(p Problem) Solution { return solve(p, maxRuns) }
+
+// solve packs greedily several times. Each run values a pod by what it turned
+// out to cost in the runs before, so that awkward pods are placed earlier.
+func solve(p Problem, runs int) Solution {
+	s := newSolver(p)
+	var best *packing
+	for run := 0; run < runs; run++ {
+		// One run in which the hardest pod leads is worth its cost whenever pods are left out.
+		if s.work > effort && (run > 1 || best.missing == 0) {
+			break
+		}
+		packed := s.run(strategy{seeded: run%2 == 1, squared: run%4 >= 2})
+		if best == nil || packed.better(best) {
+			best = packed
+		}
+		if best.missing == 0 && best.cost == 0 || s.placeable <= 1 && run > 0 {
+			break
+		}
+		s.revalue(packed)
+	}
+	s.balance(best)
+	solution := Solution{Buy: make([]int, len(p.Offers)), Left: best.left}
+	for _, b := range best.bins {
+		if o := &p.Offers[b.offer]; !o.Owned {
+			solution.Buy[b.offer] += b.copies
+			solution.Cost += o.Cost * float64(b.copies)
+		}
+	}
+	return solution
+}
+
+// packing is the result of one run.
+type packing struct {
+	bins []bin
+	left []int
+	cost float64
+	// missing weighs the pods left out that some offer could have taken.
+	missing float64
+	nodes   int
+}
+
+// bin is a number of nodes that are filled alike.
+type bin struct {
+	offer, copies int
+	picks         []pick
+	value         float64
+}
+
+type pick struct{ item, count int }
+
+// epsilon absorbs rounding, so that equal costs compare as equal.
+const epsilon = 1e-9
+
+func (a *packing) better(b *packing) bool {
+	switch {
+	case math.Abs(a.missing-b.missing) > epsilon:
+		return a.missing < b.missing
+	case math.Abs(a.cost-b.cost) > epsilon*max(a.cost, b.cost):
+		return a.cost < b.cost
+	}
+	return a.nodes < b.nodes
+}
+
+type solver struct {
+	Problem
+	// dims is how many resources are in use.
+	dims int
+	// takes says, by offer and item, whether an empty node holds one.
+	takes [][]bool
+	// worth is an item's fixed value, and value the one that the runs adjust.
+	worth, value []float64
+	// hardest lists the items: high priority, few choices and large ones first.
+	hardest   []int
+	rank      []float64
+	placeable int
+	work      int
+	scratch   []int
+}
+
+func newSolver(p Problem) *solver {
+	n := len(p.Items)
+	s := &solver{Problem: p, dims: 2, takes: make([][]bool, len(p.Offers)), worth: make([]float64, n), value: make([]float64, n), rank: make([]float64, n)}
+	var priorities []int32
+	for _, item := range p.Items {
+		priorities = append(priorities, item.Priority)
+		for d, need := range item.Need {
+			if need > 0 {
+				s.dims = max(s.dims, d+1)
+			}
+		}
+	}
+	slices.Sort(priorities)
+	priorities = slices.Compact(priorities)
+
+	choices := make([]int, n)
+	for o := range p.Offers {
+		offer := &p.Offers[o]
+		s.takes[o] = make([]bool, n)
+		for i := range p.Items {
+			if offer.Limit <= 0 || !offer.Suits[i] || p.Items[i].Count == 0 || s.room(&offer.Free, i) == 0 {
+				continue
+			}
+			s.takes[o][i] = true
+			share := s.share(&offer.Free, i)
+			if worth := weight(offer) * share; choices[i] == 0 || worth < s.worth[i] {
+				// Large pods leave more waste behind than their share says.
+				s.worth[i], s.value[i] = worth, worth*(1+share/2)
+			}
+			choices[i]++
+		}
+	}
+	for i := range p.Items {
+		level, _ := slices.BinarySearch(priorities, p.Items[i].Priority)
+		s.rank[i] = math.Pow(1000, float64(min(level, 40)))
+		if choices[i] > 0 {
+			s.hardest = append(s.hardest, i)
+		}
+	}
+	s.placeable = len(s.hardest)
+	slices.SortStableFunc(s.hardest, func(a, b int) int {
+		return cmp.Or(cmp.Compare(p.Items[b].Priority, p.Items[a].Priority), cmp.Compare(choices[a], choices[b]), cmp.Compare(s.worth[b], s.worth[a]))
+	})
+	return s
+}
+
+// weight is an offer's cost, but never zero.
+func weight(o *Offer) float64 { return max(o.Cost, 1e-6) }
+
+// room returns how many of an item fit in free.
+func (s *solver) room(free *Vector, item int) int {
+	n := int64(math.MaxInt32)
+	for d, need := range s.Items[item].Need[:s.dims] {
+		if need > 0 {
+			n = min(n, max(0, free[d])/need)
+		}
+	}
+	return int(n)
+}
+
+// share is the largest part of any resource in free that one of an item takes.
+func (s *solver) share(free *Vector, item int) float64 {
+	share := 1e-6
+	for d, need := range s.Items[item].Need[:s.dims] {
+		if need > 0 {
+			share = max(share, float64(need)/float64(free[d]))
+		}
+	}
+	return share
+}
+
+// holds reports whether one node of an offer takes all of picks.
+func (s *solver) holds(o int, picks []pick) bool {
+	free := s.Offers[o].Free
+	for _, p := range picks {
+		if !s.takes[o][p.item] || s.room(&free, p.item) < p.count {
+			return false
+		}
+		s.take(&free, p)
+	}
+	return true
+}
+
+func (s *solver) take(free *Vector, p pick) {
+	for d, need := range s.Items[p.item].Need[:s.dims] {
+		free[d] -= need * int64(p.count)
+	}
+}
+
+// revalue moves each item's value toward its part of what its nodes cost.
+func (s *solver) revalue(packed *packing) {
+	paid := make([]float64, len(s.Items))
+	for _, b := range packed.bins {
+		for _, p := range b.picks {
+			paid[p.item] += float64(b.copies*p.count) * s.value[p.item] * weight(&s.Offers[b.offer]) / b.value
+		}
+	}
+	for _, i := range s.hardest {
+		paid[i] += 2 * s.value[i] * float64(packed.left[i])
+		s.value[i] = 0.7*s.value[i] + 0.3*min(paid[i]/float64(s.Items[i].Count), 3*s.value[i])
+	}
+}
+
+// balance moves nodes between offers that are as good as each other, so that
+// their pools end up as equal in size as can be.
+func (s *solver) balance(packed *packing) {
+	size, spare := make([]int, len(s.Offers)), make([]int, len(s.Offers))
+	for o, offer := range s.Offers {
+		size[o], spare[o] = offer.Size, offer.Limit
+	}
+	for _, b := range packed.bins {
+		size[b.offer] += b.copies
+		spare[b.offer] -= b.copies
+	}
+	for i, n := 0, len(packed.bins); i < n; i++ {
+		from := packed.bins[i].offer
+		var peers []int
+		for o := range s.Offers {
+			if o != from && alike(&s.Offers[from], &s.Offers[o]) && s.holds(o, packed.bins[i].picks) {
+				peers = append(peers, o)
+			}
+		}
+		for packed.bins[i].copies > 0 {
+			to := from
+			for _, o := range peers {
+				if spare[o] > 0 && size[o] < size[from]-1 && size[o] < size[to] {
+					to = o
+				}
+			}
+			if to == from {
+				break
+			}
+			packed.bins[i].copies--
+			packed.bins = append(packed.bins, bin{offer: to, copies: 1, picks: packed.bins[i].picks})
+			size[from], spare[from], size[to], spare[to] = size[from]-1, spare[from]+1, size[to]+1, spare[to]-1
+		}
+	}
+}
+
+// alike allows for the few pages of memory by which equal machines differ.
+func alike(a, b *Offer) bool {
+	return !a.Owned && !b.Owned && a.Tier == b.Tier && math.Abs(a.Cost-b.Cost) <= 0.005*max(a.Cost, b.Cost)
+}

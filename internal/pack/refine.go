@@ -1,0 +1,274 @@
+package pack
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Round says what a purchase may leave to a later one.
+type Round int
+
+// The kinds of round.
+const (
+	// Whole buys room for every pod, though the scheduler may waste some of it.
+	Whole Round = iota
+	// Staged may leave some pods to the next round, if there will be one in any
+	// case. It needs the true order of the scheduler's queue.
+	Staged
+	// Final buys enough that the scheduler leaves no pod out.
+	Final
+)
+
+const (
+	// premium bounds a first purchase, relative to the best packing.
+	premium = 1.08
+	// delayCost is what leaving every pod to a second round would be worth, and
+	// roundCost what it is worth to need one at all, both as parts of the price.
+	delayCost, roundCost = 0.5, 0.02
+	// maxDeferred is the share of pods that a staged purchase may leave out, and
+	// stagingGain what it must save to do so.
+	maxDeferred, stagingGain = 0.34, 0.03
+	// refineEffort bounds the pod-and-node pairs that Refine scores. A problem for
+	// which that allows fewer than minForecasts is left as it is.
+	refineEffort, minForecasts = 8_000_000, 24
+)
+
+// Refine adjusts a complete solution to how the scheduler will fill its nodes.
+// queue lists the pods, as items, in the order that the scheduler will try them.
+// The scheduler follows no packing, so a tight one leaves pods over; what is
+// minimized here is the price of this purchase plus that of the one for those pods.
+func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
+	r := &refiner{solver: newSolver(p), packed: packed, queue: queue, round: round, seen: map[string]*forecast{}, tolls: map[string]float64{}}
+	if !r.prepare() {
+		return packed
+	}
+	whole := r.climb(packed.Buy, false)
+	best := whole
+	if round == Staged && best.deferred > 0 {
+		for _, share := range []float64{0.9, 0.8, 0.7} {
+			staged := r.climb(r.forHead(share), true)
+			if staged.score < min(best.score, whole.score*(1-stagingGain)) {
+				best = staged
+			}
+		}
+	}
+	if round == Final && best.deferred > 0 {
+		return packed
+	}
+	return Solution{Buy: best.buy, Left: packed.Left, Cost: best.cost, Staged: best != whole}
+}
+
+// WorthRefining reports whether Refine might change a solution. Pods of one shape
+// fill any node alike, and a very large purchase would take too long to forecast.
+func WorthRefining(p Problem, packed Solution) bool {
+	nodes, pods := 0, 0
+	for o, offer := range p.Offers {
+		if nodes += packed.Buy[o]; offer.Owned {
+			nodes += offer.Limit
+		}
+	}
+	for _, item := range p.Items {
+		pods += item.Count
+	}
+	return len(p.Items) > 1 && nodes > 1 && slices.Max(packed.Buy) > 0 && nodes*pods*minForecasts <= refineEffort
+}
+
+type refiner struct {
+	*solver
+	packed Solution
+	queue  []int
+	round  Round
+	// choices are the offers whose counts may change.
+	choices []int
+	seen    map[string]*forecast
+	// tolls holds the price of housing the pods left over.
+	tolls map[string]float64
+}
+
+// forecast is what a purchase is expected to come to.
+type forecast struct {
+	buy  []int
+	cost float64
+	// deferred is the largest share of pods that the scheduler leaves out.
+	deferred float64
+	score    float64
+}
+
+// prepare reports whether there is anything to refine. A purchase that leaves
+// pods out or spans tiers is bound by limits, not by price.
+func (r *refiner) prepare() bool {
+	first := slices.IndexFunc(r.packed.Buy, func(n int) bool { return n > 0 })
+	if !WorthRefining(r.Problem, r.packed) || slices.ContainsFunc(r.hardest, func(i int) bool { return r.packed.Left[i] > 0 }) {
+		return false
+	}
+	r.queue = slices.DeleteFunc(slices.Clone(r.queue), func(i int) bool { return r.packed.Left[i] > 0 })
+	for o, offer := range r.Offers {
+		switch {
+		case offer.Owned:
+		case offer.Tier == r.Offers[first].Tier && slices.Contains(r.takes[o], true):
+			r.choices = append(r.choices, o)
+		case r.packed.Buy[o] > 0:
+			return false
+		}
+	}
+	return true
+}
+
+// forHead returns the purchase for just the first share of the queue.
+func (r *refiner) forHead(share float64) []int {
+	counts := make([]int, len(r.Items))
+	for _, item := range r.queue[:int(share*float64(len(r.queue)))] {
+		counts[item]++
+	}
+	return solve(r.with(counts, r.Offers), 8).Buy
+}
+
+func (r *refiner) with(counts []int, offers []Offer) Problem {
+	items := slices.Clone(r.Items)
+	for i := range items {
+		items[i].Count = counts[i]
+	}
+	return Problem{Items: items, Offers: offers}
+}
+
+// climb takes the best small change to a purchase for as long as one helps.
+func (r *refiner) climb(start []int, staged bool) *forecast {
+	best := r.forecast(start)
+	if staged && !r.allowed(best, true) {
+		return &forecast{score: math.Inf(1)}
+	}
+	for improved := true; improved; {
+		improved = false
+		var better []*forecast
+		for _, buy := range r.neighbours(best.buy) {
+			if r.work > refineEffort {
+				break
+			}
+			if f := r.forecast(buy); f.score < best.score*(1-1e-4) {
+				better = append(better, f)
+			}
+		}
+		slices.SortStableFunc(better, func(a, b *forecast) int { return cmp.Compare(a.score, b.score) })
+		if i := slices.IndexFunc(better, func(f *forecast) bool { return r.allowed(f, staged) }); i >= 0 {
+			best, improved = better[i], true
+		}
+	}
+	return best
+}
+
+// neighbours adds to the smallest and takes from the largest pools first, so
+// that ties keep equal pools balanced.
+func (r *refiner) neighbours(buy []int) [][]int {
+	bySize := slices.Clone(r.choices)
+	slices.SortStableFunc(bySize, func(a, b int) int { return cmp.Compare(r.Offers[a].Size+buy[a], r.Offers[b].Size+buy[b]) })
+	var out [][]int
+	try := func(add, more, drop, fewer int) {
+		next := slices.Clone(buy)
+		next[add] += more
+		if next[drop] -= fewer; next[drop] >= 0 && next[add] <= r.Offers[add].Limit {
+			out = append(out, next)
+		}
+	}
+	for i, o := range bySize {
+		try(o, 1, o, 0)
+		try(o, 2, o, 0)
+		try(o, 0, bySize[len(bySize)-1-i], 1)
+	}
+	for _, add := range bySize {
+		for _, drop := range slices.Backward(bySize) {
+			if a, d := &r.Offers[add], &r.Offers[drop]; !alike(a, d) || a.Free != d.Free {
+				try(add, 1, drop, 1)
+				if ratio := a.Cost / weight(d); ratio > 1.5 {
+					try(add, 1, drop, int(math.Round(ratio)))
+				} else if ratio < 1/1.5 {
+					try(add, int(math.Round(min(1/ratio, 64))), drop, 1)
+				}
+			}
+		}
+	}
+	return out
+}
+
+// forecast plays both ways in which nodes can arrive, and scores their mean.
+func (r *refiner) forecast(buy []int) *forecast {
+	key := fmt.Sprint(buy)
+	if f := r.seen[key]; f != nil {
+		return f
+	}
+	f := &forecast{buy: buy}
+	for o, n := range buy {
+		f.cost += r.Offers[o].Cost * float64(n)
+	}
+	hosts := r.hosts(buy)
+	for _, left := range [][]int{r.allAtOnce(slices.Clone(hosts), r.queue), r.oneByOne(hosts, r.queue)} {
+		pods := 0
+		for _, n := range left {
+			pods += n
+		}
+		share, total := float64(pods)/float64(len(r.queue)), f.cost
+		switch {
+		case pods == 0:
+		case r.round == Final:
+			total = (total + 4*r.toll(left)) * 2
+		default:
+			total = (total + r.toll(left)) * (1 + roundCost + delayCost*share)
+		}
+		f.deferred, f.score = max(f.deferred, share), f.score+total/2
+	}
+	r.seen[key] = f
+	return f
+}
+
+// toll is the price of a further round for these pods.
+func (r *refiner) toll(left []int) float64 {
+	key := fmt.Sprint(left)
+	toll, known := r.tolls[key]
+	if !known {
+		var offers []Offer
+		for _, o := range r.choices {
+			offers = append(offers, r.Offers[o])
+			offers[len(offers)-1].Limit = math.MaxInt32
+		}
+		next := solve(r.with(left, offers), 2)
+		if toll = next.Cost; slices.Max(next.Left) > 0 {
+			toll += r.packed.Cost
+		}
+		r.tolls[key] = toll
+		r.work += 200 * len(offers) * len(left)
+	}
+	return toll
+}
+
+// allowed reports whether a purchase keeps the promises of its round.
+func (r *refiner) allowed(f *forecast, staged bool) bool {
+	switch {
+	case r.round == Final:
+		return true
+	case f.cost > premium*r.packed.Cost:
+		return false
+	case f.deferred == 0:
+		return true
+	}
+	offers := slices.Clone(r.Offers)
+	more := true
+	for o := range offers {
+		if !offers[o].Owned {
+			// A staged purchase must leave its pools able to take the rest.
+			if staged && f.buy[o] < r.packed.Buy[o] && offers[o].Limit < 2*r.packed.Buy[o] {
+				return false
+			}
+			offers[o].Owned, offers[o].Limit = true, f.buy[o]
+			more = more && f.buy[o] >= r.packed.Buy[o]
+		}
+	}
+	if staged {
+		return f.deferred <= maxDeferred
+	}
+	if more {
+		return true
+	}
+	r.work += 2000 * len(offers) * len(r.Items)
+	return slices.Equal(solve(Problem{Items: r.Items, Offers: offers}, 16).Left, r.packed.Left)
+}

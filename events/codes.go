@@ -7,6 +7,8 @@ type Code string
 const (
 	// CodePendingPods: pods are waiting that no present or ordered node can take.
 	CodePendingPods Code = "PendingPods"
+	// CodeUpcomingReplicas: a Deployment is about to create pods that would have no room.
+	CodeUpcomingReplicas Code = "UpcomingReplicas"
 	// CodeBelowMinNodes: the pool has fewer usable nodes than its minimum.
 	CodeBelowMinNodes Code = "BelowMinNodes"
 )
@@ -105,6 +107,26 @@ const (
 	CodeNoTemplate Code = "NoTemplate"
 	// CodeUnsupported: the pod uses something that Sluice does not model.
 	CodeUnsupported Code = "Unsupported"
+)
+
+// Why a pod or replica buys nothing.
+const (
+	// CodeSchedulingGated: the pod has a scheduling gate.
+	CodeSchedulingGated Code = "SchedulingGated"
+	// CodeExpendable: the pod's priority is below -10.
+	CodeExpendable Code = "Expendable"
+	// CodeScaleUpDelay: the pod is younger than its pod-scale-up-delay annotation.
+	CodeScaleUpDelay Code = "ScaleUpDelay"
+	// CodeNextRound: the pod is left to the next purchase, which follows shortly.
+	CodeNextRound Code = "NextRound"
+	// CodeResourceQuota: a ResourceQuota will not admit the replicas.
+	CodeResourceQuota Code = "ResourceQuota"
+	// CodeCreationRefused: the API server refuses the Deployment's pods, or a LimitRange will.
+	CodeCreationRefused Code = "CreationRefused"
+	// CodeRolloutPaused: the Deployment is paused and has no pod to copy.
+	CodeRolloutPaused Code = "RolloutPaused"
+	// CodeDemandExpired: the Deployment has made no pod for too long.
+	CodeDemandExpired Code = "DemandExpired"
 )
 
 // What holds a pool back.

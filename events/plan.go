@@ -23,6 +23,10 @@ type Plan struct {
 	Kept []Kept `json:"kept"`
 	// Stuck pods get no node.
 	Stuck []Stuck `json:"stuck"`
+	// Waiting pods get no node yet.
+	Waiting []Stuck `json:"waiting"`
+	// Ahead lists the Deployments that lack replicas.
+	Ahead []Ahead `json:"ahead"`
 	// Pools describes each Pool as the plan leaves it.
 	Pools []Pool `json:"pools"`
 	// WakeAt is when a timer next needs a pass.
@@ -34,7 +38,7 @@ func NewPlan(at time.Time) Plan {
 	return Plan{
 		Version: PlanVersion, At: at.UTC(),
 		Resizes: []Resize{}, Drains: []Drain{}, Draining: []Drain{}, CalledOff: []Drain{},
-		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Pools: []Pool{},
+		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{},
 	}
 }
 
@@ -77,7 +81,20 @@ type Kept struct {
 
 // Stuck is a pod, as "namespace/name", for which nothing is bought.
 type Stuck struct {
-	Pod     string   `json:"pod"`
+	Pod string `json:"pod"`
+	// Replicas is set if the entry stands for that many pods which a Deployment has
+	// yet to create. Pod is then the Deployment's name followed by "-*".
+	Replicas int      `json:"replicas,omitempty"`
+	Reasons  []Reason `json:"reasons"`
+}
+
+// Ahead is a Deployment, as "namespace/name", that is about to create pods.
+type Ahead struct {
+	Deployment string `json:"deployment"`
+	// Lacking is how many it wants to create, and Counted how many of them are demand.
+	Lacking int `json:"lacking"`
+	Counted int `json:"counted"`
+	// Reasons say why not all are.
 	Reasons []Reason `json:"reasons"`
 }
 

@@ -62,6 +62,24 @@ spec:
           spec:
             description: LedgerSpec is the record itself.
             properties:
+              expected:
+                description: Expected lists the Deployments that lack replicas.
+                items:
+                  description: Expected is a Deployment that lacks replicas.
+                  properties:
+                    deployment:
+                      description: Deployment is its "namespace/name".
+                      type: string
+                    since:
+                      description: Since is when it was first seen to.
+                      format: date-time
+                      type: string
+                  required:
+                  - deployment
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               groups:
                 description: Groups has an entry for each provider group.
                 items:
@@ -121,6 +139,80 @@ spec:
                     key:
                       description: Key identifies the group, such as "ovh/general".
                       type: string
+                    lesson:
+                      description: Lesson is what its nodes were last seen to be like.
+                      properties:
+                        attachLimits:
+                          additionalProperties:
+                            type: integer
+                          description: AttachLimits holds, by CSI driver, how many
+                            volumes they could attach.
+                          type: object
+                        node:
+                          description: Node is what the nodes had in common.
+                          properties:
+                            allocatable:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Allocatable is what the node offers to
+                                pods, DaemonSets included.
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels are the node's labels.
+                              type: object
+                            taints:
+                              description: Taints are the node's lasting taints.
+                              items:
+                                description: Taint is a node taint.
+                                properties:
+                                  effect:
+                                    enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                    type: string
+                                  key:
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                required:
+                                - effect
+                                - key
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                        proven:
+                          description: Proven says that one has had time to start,
+                            so that its labels and devices do too.
+                          type: boolean
+                        provider:
+                          description: Provider is a digest of the provider's description.
+                            The lesson ends when that changes.
+                          type: string
+                        since:
+                          description: Since is when both were first seen.
+                          format: date-time
+                          type: string
+                        spec:
+                          description: Spec is a digest of the Pool's template.
+                          type: string
+                        tried:
+                          description: Tried says that a node has registered since,
+                            so that its size counts over the Pool's template.
+                          type: boolean
+                      required:
+                      - provider
+                      - since
+                      - spec
+                      type: object
                     operation:
                       description: Operation is the one resize that may be under way.
                       properties:
@@ -583,6 +675,22 @@ spec:
                 description: WakeAt is when a timer next needs a pass.
                 format: date-time
                 type: string
+              wave:
+                description: Wave is the last purchase, until its pods have their
+                  nodes.
+                properties:
+                  shortfall:
+                    description: Shortfall is the size of the demand that it was known
+                      to leave to the next round.
+                    format: int64
+                    type: integer
+                  since:
+                    description: Since is when it was decided.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
             required:
             - schema
             type: object

@@ -134,6 +134,12 @@ spec:
                     maxLength: 32
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                     type: string
+                  afterGrow:
+                    description: AfterGrow is how long after the pool last grew no
+                      unneeded node goes. The default is the value of after.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
                   budgets:
                     description: Budgets limit how many nodes may be leaving at once.
                       The strictest wins. The default is 10%.

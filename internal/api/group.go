@@ -102,7 +102,10 @@ func (b *Backoff) Extend(now time.Time, first, longest time.Duration, reason Rea
 
 // Counts reports whether a Node of the Pool stands for a machine in the target:
 // it is neither a victim nor a stranger.
-func (g *Group) Counts(node string) bool {
+func (g *Group) Counts(node string) bool { return !g.IsStranger(node) && g.Victim(node) == nil }
+
+// IsStranger reports whether the provider does not list a Node that the Pool selects.
+func (g *Group) IsStranger(node string) bool {
 	_, stranger := slices.BinarySearch(g.Reading.Strangers, node)
-	return !stranger && g.Victim(node) == nil
+	return stranger
 }

@@ -60,11 +60,57 @@ type LedgerSpec struct {
 	// A replica whose caches are older catches up before it plans.
 	// +optional
 	Seen map[string]string `json:"seen,omitempty"`
+	// Wave is the last purchase, until its pods have their nodes.
+	// +optional
+	Wave *Wave `json:"wave,omitempty"`
+	// Expected lists the Deployments that lack replicas.
+	// +listType=atomic
+	// +optional
+	Expected []Expected `json:"expected,omitempty"`
 	// Groups has an entry for each provider group.
 	// +listType=map
 	// +listMapKey=key
 	// +optional
 	Groups []Group `json:"groups,omitempty"`
+}
+
+// Wave is a purchase whose nodes have yet to show whether they are enough.
+type Wave struct {
+	// Since is when it was decided.
+	Since metav1.MicroTime `json:"since"`
+	// Shortfall is the size of the demand that it was known to leave to the next round.
+	// +optional
+	Shortfall int64 `json:"shortfall,omitempty"`
+}
+
+// Expected is a Deployment that lacks replicas.
+type Expected struct {
+	// Deployment is its "namespace/name".
+	Deployment string `json:"deployment"`
+	// Since is when it was first seen to.
+	Since metav1.MicroTime `json:"since"`
+}
+
+// Lesson is what a group's nodes were last seen to be like.
+type Lesson struct {
+	// Provider is a digest of the provider's description. The lesson ends when that changes.
+	Provider string `json:"provider"`
+	// Spec is a digest of the Pool's template.
+	Spec string `json:"spec"`
+	// Since is when both were first seen.
+	Since metav1.MicroTime `json:"since"`
+	// Tried says that a node has registered since, so that its size counts over the Pool's template.
+	// +optional
+	Tried bool `json:"tried,omitempty"`
+	// Proven says that one has had time to start, so that its labels and devices do too.
+	// +optional
+	Proven bool `json:"proven,omitempty"`
+	// Node is what the nodes had in common.
+	// +optional
+	Node NodeTemplate `json:"node,omitzero"`
+	// AttachLimits holds, by CSI driver, how many volumes they could attach.
+	// +optional
+	AttachLimits map[string]int `json:"attachLimits,omitempty"`
 }
 
 // LedgerStatus sums up a Ledger for kubectl.
@@ -125,6 +171,9 @@ type Group struct {
 	// Reading is what the provider last said, so that most passes need not ask.
 	// +optional
 	Reading Reading `json:"reading,omitzero"`
+	// Lesson is what its nodes were last seen to be like.
+	// +optional
+	Lesson *Lesson `json:"lesson,omitempty"`
 	// Outage is set while calls to the provider fail.
 	// +optional
 	Outage *Backoff `json:"outage,omitempty"`

@@ -178,6 +178,10 @@ type ScaleDown struct {
 	// +optional
 	After Duration `json:"after,omitempty"`
 
+	// AfterGrow is how long after the pool last grew no unneeded node goes. The default is the value of after.
+	// +optional
+	AfterGrow Duration `json:"afterGrow,omitempty"`
+
 	// Utilization is the share of requests at or below which a node may go, from 0 to 1. The default is "0.5".
 	// +optional
 	Utilization Decimal `json:"utilization,omitempty"`

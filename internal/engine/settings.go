@@ -18,6 +18,8 @@ type Settings struct {
 	Refresh time.Duration `default:"10m"`
 	// ProvisionTimeout is how long an ordered or starting node counts as room.
 	ProvisionTimeout time.Duration `split_words:"true" default:"15m"`
+	// AheadTimeout is how long a Deployment's missing replicas count as demand while none is created.
+	AheadTimeout time.Duration `split_words:"true" default:"2m"`
 	// Backoff is the first pause after a pool fails. It doubles up to six times that.
 	Backoff time.Duration `default:"5m"`
 	// TaintDelay is how long a taint stands before the node's pods are trusted to be all.
@@ -34,7 +36,7 @@ type Settings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		AttemptLifetime: 15 * time.Second, Poll: 5 * time.Second, Refresh: 10 * time.Minute,
-		ProvisionTimeout: 15 * time.Minute, Backoff: 5 * time.Minute, TaintDelay: 5 * time.Second,
+		ProvisionTimeout: 15 * time.Minute, AheadTimeout: 2 * time.Minute, Backoff: 5 * time.Minute, TaintDelay: 5 * time.Second,
 		Gather: 10 * time.Second, DrainTimeout: 5 * time.Minute, PassTimeout: 25 * time.Second,
 	}
 }
@@ -49,6 +51,7 @@ func (s Settings) Validate() error {
 		{"POLL", s.Poll, 10 * time.Millisecond},
 		{"REFRESH", s.Refresh, s.Poll},
 		{"PROVISION_TIMEOUT", s.ProvisionTimeout, time.Second},
+		{"AHEAD_TIMEOUT", s.AheadTimeout, 0},
 		{"BACKOFF", s.Backoff, s.Poll},
 		{"TAINT_DELAY", s.TaintDelay, 0},
 		{"GATHER", s.Gather, 0},
@@ -64,6 +67,7 @@ func (s Settings) Validate() error {
 
 func (s Settings) timing() plan.Timing {
 	return plan.Timing{
-		ProvisionTimeout: s.ProvisionTimeout, TaintDelay: s.TaintDelay, Gather: s.Gather, DrainTimeout: s.DrainTimeout, Backoff: s.Backoff,
+		ProvisionTimeout: s.ProvisionTimeout, AheadTimeout: s.AheadTimeout,
+		TaintDelay: s.TaintDelay, Gather: s.Gather, DrainTimeout: s.DrainTimeout, Backoff: s.Backoff,
 	}
 }

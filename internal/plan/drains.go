@@ -101,8 +101,8 @@ func (p *planner) callOff(g *api.Group, name string, why events.Reason) {
 	if n.leaving {
 		n.leaving = false
 		p.sim.Restore(n.sim)
-		if n.Ready {
-			p.rooms = append(p.rooms, n.sim)
+		if n.Ready && !n.starting {
+			p.refuges = append(p.refuges, n.sim)
 		}
 	}
 	p.keep(n, why)
@@ -193,32 +193,6 @@ func (p *planner) progress(v *api.Victim, n *node) events.Reason {
 		return events.Reason{Code: events.CodeDrained, Message: "waiting for the next payload"}
 	}
 	return events.Reason{Code: events.CodeDeleting, Message: "named to the provider"}
-}
-
-// reclaim gives draining nodes back to waiting pods, which is cheaper and
-// quicker than buying. It leaves alone what an operator has asked for.
-func (p *planner) reclaim(batches []*batch) []*batch {
-	for _, pl := range p.pools {
-		for _, v := range slices.Clone(pl.group.Victims) {
-			n := p.nodeOf(&v)
-			if n == nil || !v.Revocable() || !n.Ready || n.RemoveRequested || pl.group.Target >= pl.max {
-				continue
-			}
-			mark := p.sim.Mark()
-			p.sim.Restore(n.sim)
-			i := slices.IndexFunc(batches, func(b *batch) bool { return len(b.pods) > 0 && b.probe.Fits(n.sim) })
-			p.sim.Rollback(mark)
-			if i < 0 {
-				continue
-			}
-			p.callOff(pl.group, n.Name, *neededFor(batches[i].pods[0]))
-			for _, b := range batches[i:] {
-				p.fill(b, n.sim)
-			}
-		}
-	}
-	p.reportDraining()
-	return slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
 }
 
 func (p *planner) reportDraining() {

@@ -38,9 +38,11 @@ type Input struct {
 type Timing struct {
 	// ProvisionTimeout is how long a starting node counts as room.
 	ProvisionTimeout time.Duration
+	// AheadTimeout is how long replicas count as demand while none is created.
+	AheadTimeout time.Duration
 	// TaintDelay is how long a taint stands before a node's pods are taken to be all.
 	TaintDelay time.Duration
-	// Gather is how long a drained node waits for others to share its payload.
+	// Gather is how long a drained node, or a burst of pods, waits for others to share its payload.
 	Gather time.Duration
 	// DrainTimeout is how long a drain may go without progress.
 	DrainTimeout time.Duration
@@ -57,6 +59,8 @@ type Output struct {
 	Shrinks map[string][]string
 	// Pools has an entry for each of Plan.Pools.
 	Pools []PoolState
+	// Triggers are some of the pods that the plan buys for.
+	Triggers []*snapshot.Pod
 	// Partial says that GrowFirst took effect.
 	Partial bool
 }
@@ -77,12 +81,17 @@ type planner struct {
 	sim   *fit.Cluster
 	// nodes are the snapshot's, in its order.
 	nodes []*node
-	// rooms are the nodes that can take a waiting pod: those in service, then those on their way.
-	rooms []*fit.Node
 	// refuges are the nodes in service, which alone may take a pod off another node.
 	refuges []*fit.Node
-	budgets *disruptionBudgets
-	wakeAt  time.Time
+	// arriving are the nodes that are starting or ordered.
+	arriving []room
+	// housed says that some waiting pod fits on a node in service.
+	housed bool
+	// freshSince is when a node must have registered to count as still starting.
+	freshSince time.Time
+	interner   snapshot.Interner
+	budgets    *disruptionBudgets
+	wakeAt     time.Time
 }
 
 // node is a real node during planning.
@@ -101,6 +110,7 @@ type node struct {
 func Make(in Input) Output {
 	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}}}
 	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
+	p.freshSince = in.Now.Add(-in.Timing.ProvisionTimeout)
 	p.preparePools()
 	p.prepareNodes()
 	p.reviewDrains()
@@ -109,7 +119,8 @@ func Make(in Input) Output {
 
 	waiting := p.house(p.demand())
 	p.continueDrains()
-	p.buy(p.reclaim(waiting))
+	p.grow(waiting)
+	p.reportDraining()
 
 	p.out.Partial = in.GrowFirst && slices.ContainsFunc(p.pools, func(pl *pool) bool { return pl.buying > 0 })
 	if !p.out.Partial {
@@ -140,7 +151,9 @@ func (p *planner) finish() {
 	}
 	slices.SortFunc(plan.Unneeded, func(a, b events.Unneeded) int { return strings.Compare(a.Node, b.Node) })
 	slices.SortFunc(plan.Kept, func(a, b events.Kept) int { return strings.Compare(a.Node, b.Node) })
-	slices.SortFunc(plan.Stuck, func(a, b events.Stuck) int { return strings.Compare(a.Pod, b.Pod) })
+	for _, pods := range [][]events.Stuck{plan.Stuck, plan.Waiting} {
+		slices.SortStableFunc(pods, func(a, b events.Stuck) int { return strings.Compare(a.Pod, b.Pod) })
+	}
 	p.wake(p.Ledger.HoldUntil.Time)
 	if !p.wakeAt.IsZero() {
 		plan.WakeAt = new(p.wakeAt.UTC())

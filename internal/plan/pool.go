@@ -24,12 +24,18 @@ type pool struct {
 	hold *api.Reason
 	// template is its next node, or nil if that is unknown.
 	template *snapshot.Node
+	// sample is the live node that is most like it, if there is one.
+	sample *snapshot.Node
+	// grewAt is when it last got a node or ordered one.
+	grewAt time.Time
 	// cost is that of one node.
 	cost float64
 
 	// added counts the hypothetical nodes, and buying those that are not ordered yet.
 	added, buying int
 	why           []events.Reason
+	// gathered is what the last plan left unsent.
+	gathered int
 	// spare counts the nodes that may still go before it is at its minimum.
 	spare int
 }
@@ -39,6 +45,12 @@ func (p *planner) preparePools() {
 		pl := &pool{Pool: surveyed, object: "pool/" + surveyed.Name, group: &api.Group{}}
 		if g := p.out.Ledger.Group(pl.Key); g != nil && p.Survey.PoolOf(pl.Key) == surveyed {
 			pl.group = g
+		}
+		pl.gathered, pl.grewAt = pl.group.Unsent(), pl.group.GrewAt.Time
+		for _, n := range pl.Nodes {
+			if n.Created.After(pl.grewAt) {
+				pl.grewAt = n.Created
+			}
 		}
 		pl.group.Retarget(0) // growth that was never sent is decided afresh
 		pl.min, pl.max = int(pl.Spec.MinNodes), int(*cmp.Or(pl.Spec.MaxNodes, new(int32)))
@@ -75,9 +87,14 @@ func outageOf(g *api.Group) *api.Reason {
 
 func (pl *pool) observed() bool { return pl.Spec.Mode == api.ModeObserve }
 
-// headroom is how many more nodes the pool may order. Victims count until they
+// headroom is how many more nodes a pool may order. Victims count until they
 // are removed, so that the maximum is never passed even for a moment.
-func (pl *pool) headroom() int { return pl.max - pl.group.Ordered() - pl.buying }
+func (p *planner) headroom(pl *pool) int { return p.headroomAfter(pl, nil) }
+
+// headroomAfter is a pool's headroom once these further nodes are bought.
+func (p *planner) headroomAfter(pl *pool, more map[*pool]int) int {
+	return pl.max - pl.group.Ordered() - pl.buying - more[pl]
+}
 
 // cannotGrow says why the pool orders nothing now, its maximum aside. A rate
 // limit is no such reason: the order waits for it rather than go elsewhere.
@@ -106,7 +123,7 @@ func unfilled(g *api.Group) *api.Reason {
 		count(g.Reading.Unfilled, "machine"))
 }
 
-func (pl *pool) atMax() *api.Reason {
+func (p *planner) atLimit(pl *pool) *api.Reason {
 	if pl.max < int(*pl.Spec.MaxNodes) {
 		return reason(events.CodeAtMaxNodes, "pool %s is at the provider's maximum of %d; raise it there", pl.Name, pl.max)
 	}
@@ -172,25 +189,24 @@ func (p *planner) prepareNodes() {
 	for i, n := range p.nodes {
 		n.sim = p.sim.Nodes()[i]
 	}
+	daemons := p.daemons()
 	for _, pl := range p.pools {
-		pl.template = p.withDaemons(pl.template)
+		pl.template = p.withDaemons(pl, daemons)
 	}
 }
 
 // addComing lists the nodes that can take pods, with one for each that is
 // ordered and has not registered.
 func (p *planner) addComing() {
-	var starting []*fit.Node
 	for _, n := range p.nodes {
 		switch {
 		case n.leaving || n.Deleting:
 		case n.starting:
-			starting = append(starting, n.sim)
+			p.arriving = append(p.arriving, room{n.sim, n.pool})
 		case n.Ready:
 			p.refuges = append(p.refuges, n.sim)
 		}
 	}
-	p.rooms = append(append(p.rooms, p.refuges...), starting...)
 	for _, pl := range p.pools {
 		g := pl.group
 		coming := g.Target - g.Lost()
@@ -200,7 +216,7 @@ func (p *planner) addComing() {
 			}
 		}
 		for ; coming > 0 && pl.template != nil; coming-- {
-			p.rooms = append(p.rooms, p.addNode(pl))
+			p.arriving = append(p.arriving, room{p.addNode(pl), pl})
 		}
 	}
 }
@@ -210,7 +226,7 @@ func (p *planner) addComing() {
 func (p *planner) growToMinimum() {
 	for _, pl := range p.pools {
 		g := pl.group
-		short := min(pl.min-(g.Target-len(g.Unclaimed())), pl.headroom())
+		short := min(pl.min-(g.Target-len(g.Unclaimed())), p.headroom(pl))
 		if short <= 0 {
 			continue
 		}
@@ -221,7 +237,7 @@ func (p *planner) growToMinimum() {
 		pl.buying += short
 		pl.why = append(pl.why, *because(events.CodeBelowMinNodes, pl.object, "pool %s is %s short of its minimum of %d", pl.Name, count(short, "node"), pl.min))
 		for ; short > 0 && pl.template != nil && !pl.observed(); short-- {
-			p.rooms = append(p.rooms, p.addNode(pl))
+			p.arriving = append(p.arriving, room{p.addNode(pl), pl})
 		}
 	}
 }

@@ -21,11 +21,10 @@ func (p *planner) offLimits(n *node) *events.Reason {
 		return because(events.CodeAmbiguousPool, "pool/"+n.claims[1].Name, "both pool %s and pool %s select this node", n.claims[0].Name, n.claims[1].Name)
 	}
 	pl := n.pool
-	_, stranger := slices.BinarySearch(pl.group.Reading.Strangers, n.Name)
 	switch {
 	case pl.hold != nil:
 		return new(about(pl.object, *pl.hold))
-	case stranger:
+	case pl.group.IsStranger(n.Name):
 		return because(events.CodeNotAMember, pl.object, "the provider does not list this node in %s", pl.Key)
 	case n.Pinned != "":
 		return because(events.CodeScaleDownDisabled, nodeObject(n.Name), "the node is annotated %s", n.Pinned)

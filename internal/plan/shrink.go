@@ -140,6 +140,9 @@ func utilization(n *snapshot.Node) float64 {
 func (r removals) consider(c candidate) {
 	pl := c.pool
 	cause, dueAt := reason(events.CodeEmpty, "the node has been empty since %s", stamp(c.since)), c.since.Add(pl.after)
+	if cooled := pl.grewAt.Add(pl.afterGrow); cooled.After(dueAt) {
+		dueAt = cooled
+	}
 	switch {
 	case c.RemoveRequested:
 		cause, dueAt = reason(events.CodeRemoveRequested, "the node is annotated %s", api.RemoveAnnotation), r.Now

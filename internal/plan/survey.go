@@ -38,6 +38,7 @@ type Pool struct {
 	selector    labels.Selector
 	price       float64
 	after       time.Duration
+	afterGrow   time.Duration
 	utilization float64
 }
 
@@ -122,6 +123,9 @@ func (p *Pool) parse() error {
 	}
 	if p.after, err = spec.ScaleDown.After.Value(api.DefaultScaleDownAfter); err != nil {
 		return fmt.Errorf("spec.scaleDown.after: %w", err)
+	}
+	if p.afterGrow, err = spec.ScaleDown.AfterGrow.Value(p.after); err != nil {
+		return fmt.Errorf("spec.scaleDown.afterGrow: %w", err)
 	}
 	if p.utilization, err = spec.ScaleDown.Utilization.Value(api.DefaultUtilization); err != nil || p.utilization > 1 {
 		return fmt.Errorf("spec.scaleDown.utilization: %q is not a number from 0 to 1", spec.ScaleDown.Utilization)

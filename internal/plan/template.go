@@ -1,118 +1,255 @@
 package plan
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// passingTaints say what state a node is in, not what kind of node it is.
-var passingTaints = map[string]bool{
-	api.DrainTaint:                                   true,
-	corev1.TaintNodeNotReady:                         true,
-	corev1.TaintNodeUnreachable:                      true,
-	corev1.TaintNodeUnschedulable:                    true,
-	corev1.TaintNodeMemoryPressure:                   true,
-	corev1.TaintNodeDiskPressure:                     true,
-	corev1.TaintNodePIDPressure:                      true,
-	corev1.TaintNodeNetworkUnavailable:               true,
-	corev1.TaintNodeOutOfService:                     true,
-	"node.cloudprovider.kubernetes.io/uninitialized": true,
-	"node.cloudprovider.kubernetes.io/shutdown":      true,
-	"ToBeDeletedByClusterAutoscaler":                 true,
-	"DeletionCandidateOfClusterAutoscaler":           true,
-	"karpenter.sh/disrupted":                         true,
-}
+const (
+	// maxSamples is how many of a pool's newest nodes its template is drawn from.
+	maxSamples = 8
+	// assumedDisk stands in for ephemeral storage until a node has shown its own.
+	assumedDisk = 10 << 30
+)
 
-func passing(t corev1.Taint) bool {
-	return passingTaints[t.Key] || strings.Contains(t.Key, "-taint.cluster-autoscaler.kubernetes.io/")
-}
-
-// templateOf describes a pool's next node: its newest Ready one, else what the
-// provider says, under the Pool's own overrides.
+// templateOf describes a pool's next node, without its DaemonSet pods, or returns
+// nil if nothing does. It also updates what the group has learnt.
+//
+// Live nodes count over what the pool last had, and that over the provider's word.
+// spec.template counts over them all, until a node bought under it proves it wrong.
 func (p *planner) templateOf(pl *pool) *snapshot.Node {
-	facts := pl.group.Reading.Facts
-	t := &snapshot.Node{
-		Labels: map[string]string{}, Taints: taintsOf(facts.Template.Taints), Allocatable: snapshot.ResourcesOf(facts.Template.Allocatable),
-		Ready: true, Unschedulable: facts.Unschedulable,
-	}
-	maps.Copy(t.Labels, pl.Spec.Provider.NodeLabels())
-	maps.Copy(t.Labels, facts.Template.Labels)
-	var sample *snapshot.Node
+	g := pl.group
+	lesson := p.lessonOf(pl)
+	var mature, fresh []*snapshot.Node
 	for _, n := range pl.Nodes {
-		if n.Ready && (sample == nil || n.Created.After(sample.Created)) {
-			sample = n
+		switch {
+		case n.Allocatable.CPU == 0 || !n.Ready && p.isFresh(n) || len(g.Reading.Strangers) > 0 && g.IsStranger(n.Name):
+		case p.isFresh(n):
+			fresh = keepNewest(fresh, n)
+		default:
+			mature = keepNewest(mature, n)
 		}
 	}
-	if sample != nil {
-		maps.Copy(t.Labels, sample.Labels)
-		t.Taints, t.Allocatable = slices.DeleteFunc(slices.Clone(sample.Taints), passing), sample.Allocatable
+	if slices.ContainsFunc(mature, isReady) {
+		mature = slices.DeleteFunc(mature, func(n *snapshot.Node) bool { return !n.Ready })
 	}
-	spec := pl.Spec.Template
-	maps.Copy(t.Labels, spec.Labels)
-	t.Taints = append(t.Taints, taintsOf(spec.Taints)...)
-	t.Allocatable = t.Allocatable.With(spec.Allocatable)
+	if len(mature) > 0 {
+		pl.sample = mature[0]
+		lesson.learn(mature, true)
+	}
+	// A fresh node may yet lose a taint or gain a label or a device, so it shows only its size.
+	if len(fresh) > 0 {
+		pl.sample = cmp.Or(pl.sample, fresh[0])
+		lesson.learn(fresh, false)
+	}
+	if g.Known() {
+		g.Lesson = lesson.record()
+	}
+	return lesson.under(pl.Spec.Template, g.Reading.Unschedulable)
+}
+
+func isReady(n *snapshot.Node) bool { return n.Ready }
+
+func keepNewest(nodes []*snapshot.Node, n *snapshot.Node) []*snapshot.Node {
+	at := len(nodes)
+	for at > 0 && n.Created.After(nodes[at-1].Created) {
+		at--
+	}
+	if at == maxSamples {
+		return nodes
+	}
+	return slices.Insert(nodes[:min(len(nodes), maxSamples-1)], at, n)
+}
+
+// lesson is what is known of a pool's nodes, short of the Pool's own template.
+type lesson struct {
+	api.Lesson
+	labels      map[string]string
+	taints      []corev1.Taint
+	allocatable snapshot.Resources
+	// promised are the taints that the provider puts on every node.
+	promised []corev1.Taint
+	// sampled says that a live node went into it, and settled a mature one.
+	sampled, settled bool
+}
+
+// lessonOf starts from what the group has learnt, unless the provider has since
+// changed its description.
+func (p *planner) lessonOf(pl *pool) *lesson {
+	facts, l := pl.group.Reading.Facts, &lesson{}
+	if old := pl.group.Lesson; old != nil && old.Provider == digestOf(facts.ID, facts.Template) {
+		l.Lesson = *old
+	}
+	if spec := digestOf("", pl.Spec.Template); l.Spec != spec {
+		l.Provider, l.Spec, l.Since, l.Tried, l.Proven = digestOf(facts.ID, facts.Template), spec, api.At(p.Now), false, false
+	}
+	known := l.Node
+	if len(known.Allocatable) == 0 {
+		known = facts.Template
+		l.labels = map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}
+		maps.Copy(l.labels, pl.Spec.Provider.NodeLabels())
+		maps.Copy(l.labels, known.Labels)
+	} else {
+		l.labels = maps.Clone(known.Labels)
+	}
+	l.taints, l.allocatable = taintsOf(known.Taints), snapshot.ResourcesOf(known.Allocatable)
+	l.promised = taintsOf(facts.Template.Taints)
+	return l
+}
+
+func digestOf(id string, t api.NodeTemplate) string {
+	data, err := json.Marshal(t)
+	utilruntime.Must(err)
+	sum := sha256.Sum256(append(data, id...))
+	return hex.EncodeToString(sum[:6])
+}
+
+// learn takes in nodes, newest first. What only some of them have was put there
+// by hand, and a new node will not have it.
+func (l *lesson) learn(nodes []*snapshot.Node, mature bool) {
+	older := slices.IndexFunc(nodes, func(n *snapshot.Node) bool { return n.Created.Unix() < l.Since.Unix() })
+	if older != 0 {
+		l.Tried, l.Proven = true, l.Proven || mature
+		if older > 0 {
+			nodes = nodes[:older]
+		}
+	} else if l.Tried && l.learnt() {
+		return // a newer node has been seen, and is gone
+	}
+	newest := nodes[0]
+	labels, taints, allocatable := maps.Clone(newest.Labels), slices.DeleteFunc(slices.Clone(newest.Taints), passing), newest.Allocatable
+	delete(labels, corev1.LabelHostname)
+	for _, n := range nodes[1:] {
+		maps.DeleteFunc(labels, func(key, value string) bool { other, ok := n.Labels[key]; return !ok || other != value })
+		taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool { return !hasTaint(n.Taints, t) })
+		allocatable = withDevices(allocatable, &n.Allocatable)
+	}
+	if mature {
+		l.labels, l.taints, l.allocatable = labels, union(taints, l.promised), allocatable
+	} else {
+		if l.labels == nil {
+			l.labels = map[string]string{}
+		}
+		for key, value := range labels {
+			if _, known := l.labels[key]; known || !l.settled {
+				l.labels[key] = value
+			}
+		}
+		l.allocatable = withDevices(allocatable, &l.allocatable)
+	}
+	if newest.AttachLimits != nil {
+		l.AttachLimits = newest.AttachLimits
+	}
+	l.sampled, l.settled = true, l.settled || mature
+}
+
+func (l *lesson) learnt() bool { return len(l.Node.Allocatable) > 0 }
+
+func (l *lesson) record() *api.Lesson {
+	out := l.Lesson
+	if l.sampled {
+		out.Node = api.NodeTemplate{Labels: l.labels, Allocatable: l.allocatable.List()}
+		for _, t := range l.taints {
+			out.Node.Taints = append(out.Node.Taints, api.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+		}
+	}
+	return &out
+}
+
+// under returns the node with the Pool's own template laid over it.
+func (l *lesson) under(spec api.NodeTemplate, cordoned bool) *snapshot.Node {
+	t := &snapshot.Node{
+		Labels: map[string]string{}, Taints: union(taintsOf(spec.Taints), l.taints), Allocatable: l.allocatable.With(spec.Allocatable),
+		AttachLimits: l.AttachLimits, Ready: true, Planned: true, Unschedulable: cordoned,
+	}
+	maps.Copy(t.Labels, l.labels)
+	for key, value := range spec.Labels {
+		if _, seen := l.labels[key]; !l.Proven && (!l.Tried || !seen) {
+			t.Labels[key] = value
+		}
+	}
+	if l.Tried {
+		less := corev1.ResourceList{}
+		t.Allocatable.Each(func(name corev1.ResourceName, amount int64) {
+			if actual := l.allocatable.Get(name); actual < amount && (actual > 0 || l.Proven) {
+				less[name] = snapshot.Quantity(name, actual)
+			}
+		})
+		t.Allocatable = t.Allocatable.With(less)
+	}
 	if t.Allocatable.CPU == 0 || t.Allocatable.Memory == 0 {
 		return nil
 	}
-	if t.Allocatable.Pods == 0 {
-		t.Allocatable.Pods = snapshot.DefaultPodSlots
+	t.Allocatable.Pods = cmp.Or(t.Allocatable.Pods, snapshot.DefaultPodSlots)
+	if _, stated := spec.Allocatable[corev1.ResourceEphemeralStorage]; !stated && !l.sampled && !l.learnt() {
+		t.Allocatable.Disk = cmp.Or(t.Allocatable.Disk, assumedDisk)
 	}
 	return t
 }
 
-func taintsOf(taints []api.Taint) []corev1.Taint {
-	var out []corev1.Taint
-	for _, t := range taints {
-		out = append(out, corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+// withDevices returns r with the extended resources that it lacks and other has.
+func withDevices(r snapshot.Resources, other *snapshot.Resources) snapshot.Resources {
+	for _, e := range other.Extended {
+		if r.Get(e.Name) == 0 {
+			r = r.Plus(&snapshot.Resources{Extended: []snapshot.Extended{e}}, 1)
+		}
 	}
-	return out
+	return r
 }
 
-// present returns a node as the scratch cluster should see it. One that is new
-// and not Ready yet is seen as it is going to be.
-func (p *planner) present(n *node) (as *snapshot.Node, starting bool) {
-	until := n.Created.Add(p.Timing.ProvisionTimeout)
-	if n.Ready || n.pool == nil || !p.Now.Before(until) {
-		return unmarked(n.Node), false
-	}
-	p.wake(until)
-	grown := *n.Node
-	grown.Taints = slices.DeleteFunc(slices.Clone(n.Taints), passing)
-	return &grown, true
-}
-
-// unmarked hides our own taint: a node that has it either leaves the scratch
-// cluster or is about to get it lifted.
-func unmarked(n *snapshot.Node) *snapshot.Node {
-	if !n.Marked {
-		return n
-	}
-	plain := *n
-	plain.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == api.DrainTaint })
-	return &plain
-}
-
-// withDaemons returns a template with the DaemonSet pods that would land on it.
-func (p *planner) withDaemons(t *snapshot.Node) *snapshot.Node {
-	if t == nil {
+// withDaemons returns a pool's template with the pods that would come with the node.
+// A live node's pod is the truer one, as it has been through admission.
+func (p *planner) withDaemons(pl *pool, daemons []*snapshot.Pod) *snapshot.Node {
+	if pl.template == nil {
 		return nil
 	}
+	type owner struct {
+		namespace string
+		snapshot.Owner
+	}
+	var pods []*snapshot.Pod
+	at := map[owner]int{}
+	for _, pod := range daemons {
+		at[owner{pod.Namespace, pod.Owner}] = -1
+		if p.sim.Probe(pod).Suits(pl.template) {
+			at[owner{pod.Namespace, pod.Owner}], pods = len(pods), append(pods, pod)
+		}
+	}
+	if pl.sample != nil {
+		for _, pod := range pl.sample.Pods {
+			switch i, known := at[owner{pod.Namespace, pod.Owner}]; {
+			case !pod.Resident || pod.Terminating:
+			case !known:
+				pods = append(pods, pod)
+			case i >= 0 && sizeOf(&pod.Shape.Requests) > sizeOf(&pods[i].Shape.Requests):
+				pods[i] = pod
+			}
+		}
+	}
+	return pl.template.WithPods(pods)
+}
+
+// daemons returns the pod that each DaemonSet would put on a new node.
+func (p *planner) daemons() []*snapshot.Pod {
 	var pods []*snapshot.Pod
 	for _, ds := range p.Survey.DaemonSets {
-		pod, err := p.Survey.Admit(&snapshot.Interner{}, snapshot.Owner{Kind: "DaemonSet", Name: ds.Name}, ds.Namespace, ds.Template)
-		if err == nil && p.sim.Probe(pod).Suits(t) {
+		if pod, err := p.Survey.Admit(&p.interner, snapshot.Owner{Kind: "DaemonSet", Name: ds.Name}, ds.Namespace, ds.Template); err == nil {
 			pods = append(pods, pod)
 		}
 	}
-	return t.WithPods(pods)
+	return pods
 }
 
 // addNode puts one more node of a pool into the scratch cluster.

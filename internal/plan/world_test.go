@@ -28,7 +28,7 @@ var (
 	start  = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
 	timing = plan.Timing{
 		ProvisionTimeout: 15 * time.Minute, TaintDelay: 5 * time.Second, Gather: 10 * time.Second,
-		DrainTimeout: 5 * time.Minute, Backoff: 5 * time.Minute,
+		AheadTimeout: 2 * time.Minute, DrainTimeout: 5 * time.Minute, Backoff: 5 * time.Minute,
 	}
 )
 

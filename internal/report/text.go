@@ -30,7 +30,9 @@ func Text(w io.Writer, plan events.Plan) error {
 	p.drains("Drains under way", plan.Draining)
 	p.drains("Drains called off", plan.CalledOff)
 	p.unneeded(plan.Unneeded, plan.At)
-	p.grouped("Stuck pods", entries(plan.Stuck, func(s events.Stuck) entry { return entry{s.Pod, s.Reasons} }))
+	p.ahead(plan.Ahead)
+	p.grouped("Pods that wait for a later purchase", entries(plan.Waiting, podEntry))
+	p.grouped("Stuck pods", entries(plan.Stuck, podEntry))
 	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return entry{k.Node, k.Reasons} }))
 	if plan.WakeAt != nil {
 		p.line("\nNext look at %s (%s).", stamp(*plan.WakeAt), until(*plan.WakeAt, plan.At))
@@ -126,6 +128,21 @@ func (p *page) unneeded(nodes []events.Unneeded, now time.Time) {
 		rows = append(rows, []string{group[0].Pool, stamp(at) + " (" + until(at, now) + ")", p.names(names)})
 	}
 	p.table("  ", rows)
+}
+
+func (p *page) ahead(deployments []events.Ahead) {
+	p.heading("Deployments that lack replicas", len(deployments))
+	for _, d := range deployments {
+		p.line("  %s lacks %d, of which %d count as demand", Escape(d.Deployment), d.Lacking, d.Counted)
+		p.reasons(d.Reasons)
+	}
+}
+
+func podEntry(s events.Stuck) entry {
+	if s.Replicas > 0 {
+		return entry{fmt.Sprintf("%s (%d to be created)", s.Pod, s.Replicas), s.Reasons}
+	}
+	return entry{s.Pod, s.Reasons}
 }
 
 // entry is a pod, node or pool with the reasons given for it.

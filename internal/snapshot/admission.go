@@ -134,3 +134,21 @@ func within(item corev1.LimitRangeItem, r corev1.ResourceRequirements) error {
 	}
 	return nil
 }
+
+// WithSidecars returns a template's shape with the containers that admission has
+// added to a pod of an earlier template.
+func (in *Interner) WithSidecars(template, pod *Shape) *Shape {
+	named := func(c Container) bool {
+		return slices.ContainsFunc(template.Containers, func(own Container) bool { return own.Name == c.Name })
+	}
+	if !slices.ContainsFunc(pod.Containers, named) {
+		return template // the containers were renamed, so none can be told for a sidecar
+	}
+	shape := *template
+	for _, c := range pod.Containers {
+		if c.Lasting && !named(c) {
+			shape.Requests = shape.Requests.Plus(&c.Requests, 1)
+		}
+	}
+	return in.shape(&shape)
+}

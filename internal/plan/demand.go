@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// batch is waiting pods that are interchangeable. A replica that does not exist
+// yet stands in it once for each copy.
+type batch struct {
+	pods  []*snapshot.Pod
+	probe *fit.Probe
+}
+
+func (b *batch) shape() *snapshot.Shape { return b.pods[0].Shape }
+
+// follows reports whether the pods must run near others.
+func (b *batch) follows() bool {
+	return len(b.pods) > 0 && b.shape().Peers != nil && len(b.shape().Peers.Affinity) > 0
+}
+
+func nonEmpty(batches []*batch) []*batch {
+	return slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
+}
+
+// demand returns the pods that need a node, high priority and large ones first.
+func (p *planner) demand() []*batch {
+	var batches []*batch
+	byClass := map[fit.Class]*batch{}
+	join := func(pods ...*snapshot.Pod) {
+		class := p.sim.ClassOf(pods[0])
+		if byClass[class] == nil {
+			byClass[class] = &batch{probe: p.sim.Probe(pods[0])}
+			batches = append(batches, byClass[class])
+		}
+		byClass[class].pods = append(byClass[class].pods, pods...)
+	}
+	for _, pod := range p.Survey.Unbound {
+		if p.wantsNode(pod) {
+			join(pod)
+		}
+	}
+	for _, b := range p.ahead() {
+		join(b.pods...)
+	}
+	for _, b := range batches {
+		if why := b.probe.Blocked(); why != nil {
+			p.report(&p.out.Plan.Stuck, b.pods, about("", *why))
+			b.pods = nil
+		}
+	}
+	batches = nonEmpty(batches)
+	slices.SortStableFunc(batches, func(a, b *batch) int {
+		return cmp.Or(cmp.Compare(b.shape().Priority, a.shape().Priority), cmp.Compare(sizeOf(&b.shape().Requests), sizeOf(&a.shape().Requests)))
+	})
+	return batches
+}
+
+// wantsNode reports whether an unbound pod is demand, and deals with it if not.
+func (p *planner) wantsNode(pod *snapshot.Pod) bool {
+	only := func(list *[]events.Stuck, why *events.Reason) bool {
+		p.report(list, []*snapshot.Pod{pod}, *why)
+		return false
+	}
+	if pod.Terminating || pod.Resident {
+		return false
+	}
+	if pod.Nominated != "" {
+		// The scheduler has made room for it there, and holds that room against others.
+		if n := p.node(pod.Nominated); n != nil && !n.leaving && n.Ready && p.sim.Probe(pod).Suits(n.Node) {
+			p.sim.Place(pod, n.sim)
+			return false
+		}
+	}
+	switch ripe := pod.Created.Add(pod.Delay); {
+	case pod.Gated:
+		return only(&p.out.Plan.Stuck, because(events.CodeSchedulingGated, "", "the pod has a scheduling gate"))
+	case pod.Shape.Unsupported != "":
+		return only(&p.out.Plan.Stuck, unsupported(pod))
+	case !pod.Unschedulable && pod.Owner.Kind != "ReplicaSet":
+		// A replica was demand before it existed, and stays so until the scheduler has seen it.
+		return false
+	case pod.Shape.Expendable():
+		return only(&p.out.Plan.Stuck, because(events.CodeExpendable, "", "the pod's priority, %d, is below %d", pod.Shape.Priority, snapshot.ExpendableBelow))
+	case pod.Delay > 0 && p.Now.Before(ripe):
+		p.wake(ripe)
+		return only(&p.out.Plan.Waiting, because(events.CodeScaleUpDelay, "", "the pod's annotation delays a purchase until %s", stamp(ripe)))
+	}
+	return true
+}
+
+func unsupported(pod *snapshot.Pod) *events.Reason {
+	return because(events.CodeUnsupported, podObject(pod), "Sluice does not model %s", pod.Shape.Unsupported)
+}
+
+// report lists pods with their reasons. Replicas that do not exist yet share one entry.
+func (p *planner) report(list *[]events.Stuck, pods []*snapshot.Pod, reasons ...events.Reason) {
+	for i, pod := range pods {
+		if i > 0 && pod == pods[i-1] {
+			(*list)[len(*list)-1].Replicas++
+			continue
+		}
+		entry := events.Stuck{Pod: pod.Key(), Reasons: reasons}
+		if isAhead(pod) {
+			entry.Replicas = 1
+		}
+		*list = append(*list, entry)
+	}
+}
+
+func isAhead(pod *snapshot.Pod) bool { return strings.HasSuffix(pod.Name, "*") }
+
+// fill places as many of a batch as fit on n.
+func (p *planner) fill(b *batch, n *fit.Node) {
+	for len(b.pods) > 0 && b.probe.Fits(n) {
+		p.sim.Place(b.pods[0], n)
+		b.pods = b.pods[1:]
+	}
+}
+
+// house places waiting pods on the nodes in service, and returns the rest. The
+// busiest nodes go first, so that a waiting pod does not keep an idle one.
+func (p *planner) house(batches []*batch) []*batch {
+	if len(batches) == 0 {
+		return nil
+	}
+	nodes := slices.Clone(p.refuges)
+	slices.SortStableFunc(nodes, func(a, b *fit.Node) int {
+		return cmp.Or(compareBool(a.RemoveRequested, b.RemoveRequested), compareBool(a.Workloads == 0, b.Workloads == 0))
+	})
+	for _, b := range batches {
+		before := len(b.pods)
+		for again := true; again && len(b.pods) > 0; {
+			// A pod placed in one zone can make room, by the rules of spread, in another.
+			left := len(b.pods)
+			for i := 0; i < len(nodes) && len(b.pods) > 0; i++ {
+				p.fill(b, nodes[i])
+			}
+			again = len(b.pods) < left && !b.probe.Plain()
+		}
+		// A pod that the scheduler has tried would have been nominated if preempting helped.
+		for _, n := range nodes {
+			if len(b.pods) == 0 || b.pods[len(b.pods)-1].Unschedulable {
+				break
+			}
+			for last := len(b.pods) - 1; last >= 0 && !b.pods[last].Unschedulable && b.probe.FitsByPreempting(n, snapshot.ExpendableBelow); last-- {
+				p.sim.Place(b.pods[last], n)
+				b.pods = b.pods[:last]
+			}
+		}
+		p.housed = p.housed || len(b.pods) < before
+	}
+	return nonEmpty(batches)
+}
+
+// compareBool puts false first.
+func compareBool(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}

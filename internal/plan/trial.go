@@ -1,0 +1,230 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/pack"
+)
+
+// room is a node that is not in service yet: starting, ordered or only considered.
+type room struct {
+	*fit.Node
+	pool *pool
+}
+
+// trial is one way to house batches.
+type trial struct {
+	// seed are nodes to buy before anything is placed.
+	seed map[*pool]int
+	// podByPod places even plain pods in the scratch cluster, where others can follow them.
+	podByPod bool
+	// refine fits the purchase to the scheduler's ways, for a round of this kind.
+	refine bool
+	round  pack.Round
+}
+
+// order is the outcome of a trial.
+type order struct {
+	buy  map[*pool]int
+	left []*batch
+	cost float64
+	// staged says that it leaves pods to the next round on purpose.
+	staged bool
+}
+
+func (o order) better(other order) bool {
+	if a, b := sizeOfAll(o.left), sizeOfAll(other.left); a != b {
+		return a < b
+	}
+	return o.cost < other.cost*(1-1e-9)
+}
+
+// attempt is a trial in progress.
+type attempt struct {
+	*planner
+	order
+	sellers []*pool
+	rooms   []room
+}
+
+// try makes an attempt, and undoes it.
+func (p *planner) try(batches []*batch, sellers []*pool, t trial) order {
+	defer p.sim.Rollback(p.sim.Mark())
+	return p.attempt(batches, sellers, t)
+}
+
+// attempt houses batches on the arriving nodes and on new ones from sellers. Pods
+// with rules about their neighbours are placed one by one in the scratch cluster.
+// The others are packed by arithmetic into what is left.
+func (p *planner) attempt(batches []*batch, sellers []*pool, t trial) order {
+	a := &attempt{planner: p, order: order{buy: map[*pool]int{}}, sellers: sellers, rooms: slices.Clone(p.arriving)}
+	for _, pl := range sellers {
+		for range t.seed[pl] {
+			a.open(pl)
+		}
+	}
+	var plain, ruled []*batch
+	var dims dimensions
+	for _, b := range batches {
+		own := &batch{pods: b.pods, probe: b.probe}
+		if b.probe.Plain() && !t.podByPod && dims.admit(b.shape()) {
+			plain = append(plain, own)
+		} else {
+			ruled = append(ruled, own)
+		}
+	}
+	a.placeRuled(ruled)
+	a.packPlain(plain, &dims, t)
+	a.left = nonEmpty(append(ruled, plain...))
+	maps.DeleteFunc(a.buy, func(_ *pool, n int) bool { return n == 0 })
+	for _, pl := range sellers {
+		a.cost += pl.cost * float64(a.buy[pl])
+	}
+	return a.order
+}
+
+func (a *attempt) open(pl *pool) *fit.Node {
+	a.buy[pl]++
+	a.rooms = append(a.rooms, room{a.addNode(pl), pl})
+	return a.rooms[len(a.rooms)-1].Node
+}
+
+// placeRuled gives pods that follow others a turn after each of those has had one.
+func (a *attempt) placeRuled(batches []*batch) {
+	var followers []*batch
+	for _, b := range batches {
+		if b.follows() {
+			followers = append(followers, b)
+		}
+	}
+	for _, b := range batches {
+		a.placeBatch(b, followers)
+	}
+	for _, b := range followers {
+		a.placeBatch(b, nil)
+	}
+}
+
+// placeBatch places a batch, opening a node whenever no other takes the next pod.
+func (a *attempt) placeBatch(b *batch, followers []*batch) {
+	if len(b.pods) == 0 {
+		return
+	}
+	// blocked are nodes that have room, and may yet take a pod once others are placed.
+	var blocked []*fit.Node
+	visit := func(n *fit.Node) {
+		placed := len(n.Placed)
+		if a.fill(b, n); len(n.Placed) > placed {
+			for _, f := range followers {
+				a.fill(f, n)
+			}
+		}
+		if len(b.pods) > 0 && b.probe.Deferred(n) {
+			blocked = append(blocked, n)
+		}
+	}
+	if !b.probe.Plain() {
+		for _, n := range a.refuges {
+			if b.probe.Deferred(n) {
+				blocked = append(blocked, n)
+			}
+		}
+	}
+	for _, r := range a.rooms {
+		visit(r.Node)
+	}
+	for len(b.pods) > 0 {
+		left, again := len(b.pods), blocked
+		blocked = nil
+		for _, n := range again {
+			visit(n)
+		}
+		if len(b.pods) < left {
+			continue
+		}
+		pl := a.sellerFor(b)
+		if pl == nil {
+			return
+		}
+		visit(a.open(pl))
+	}
+}
+
+// sellerFor picks the pool for a batch's next node: by priority, then by the
+// price for each pod that the node will take, then the smallest.
+func (a *attempt) sellerFor(b *batch) *pool {
+	var best *pool
+	var bestEach float64
+	for _, pl := range a.sellers {
+		if a.headroomAfter(pl, a.buy) <= 0 || best != nil && pl.Spec.Priority < best.Spec.Priority || !b.probe.Suits(pl.template) {
+			continue
+		}
+		mark := a.sim.Mark()
+		n, rest := a.addNode(pl), batch{pods: b.pods, probe: b.probe}
+		a.fill(&rest, n)
+		taken := len(n.Placed)
+		if taken > 0 && len(rest.pods) > 0 && b.probe.Deferred(n) {
+			// Spread holds it back only until the other domains have their share.
+			taken = min(taken+roomFor(n, b), (len(b.pods)+1)/2)
+		}
+		a.sim.Rollback(mark)
+		if taken == 0 {
+			continue
+		}
+		each := pl.cost / float64(taken)
+		if best == nil || cmp.Or(cmp.Compare(best.Spec.Priority, pl.Spec.Priority), compareCost(each, bestEach), cmp.Compare(a.size(pl), a.size(best))) < 0 {
+			best, bestEach = pl, each
+		}
+	}
+	return best
+}
+
+func (a *attempt) size(pl *pool) int { return pl.group.Target + pl.buying + a.buy[pl] }
+
+// compareCost takes prices within half a percent for equal.
+func compareCost(a, b float64) int {
+	if max(a, b)-min(a, b) <= 0.005*max(a, b) {
+		return 0
+	}
+	return cmp.Compare(a, b)
+}
+
+// roomFor is how many more of a batch a node has the resources for.
+func roomFor(n *fit.Node, b *batch) int {
+	room := int64(len(b.pods))
+	b.shape().Requests.Each(func(name corev1.ResourceName, amount int64) { room = min(room, max(0, n.Free.Get(name))/amount) })
+	return int(room)
+}
+
+// reclaim gives draining nodes back to the pods that are left, which is cheaper
+// and quicker than buying. It leaves alone what an operator has asked to go.
+func (p *planner) reclaim(batches, left []*batch) (reclaimed bool) {
+	for _, pl := range p.pools {
+		for _, v := range slices.Clone(pl.group.Victims) {
+			n := p.nodeOf(&v)
+			if n == nil || !v.Revocable() || !n.Ready || n.RemoveRequested || pl.group.Target >= pl.max {
+				continue
+			}
+			mark := p.sim.Mark()
+			p.sim.Restore(n.sim)
+			i := slices.IndexFunc(left, func(b *batch) bool { return len(b.pods) > 0 && b.probe.Fits(n.sim) })
+			if p.sim.Rollback(mark); i < 0 {
+				continue
+			}
+			p.callOff(pl.group, n.Name, *neededFor(left[i].pods[0]))
+			for _, b := range left[i:] {
+				before := len(b.pods)
+				p.fill(b, n.sim)
+				whole := batches[slices.IndexFunc(batches, func(other *batch) bool { return other.probe == b.probe })]
+				whole.pods = whole.pods[before-len(b.pods):]
+			}
+			reclaimed = true
+		}
+	}
+	return reclaimed
+}

@@ -1,0 +1,43 @@
+# Static binaries. Tests use the same setting, so that they share one build cache.
+export CGO_ENABLED := 0
+
+# Narrow a run with, for example: make test PACKAGES=./internal/plan/...
+PACKAGES ?= ./...
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo run cluster test bench lint generate verify clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/sluice and bin/sluice-sandbox
+	go build -o bin/ ./functions/cmd/sluice ./functions/cmd/sluice-sandbox
+
+demo: build ## Play a short story on an in-memory cluster, and check it (needs only Go)
+	@bin/sluice-sandbox demo
+
+run: build ## Keep that world up on PORT (default 8080), to drive with curl
+	@exec bin/sluice-sandbox run
+
+cluster: build ## The same on a real control plane, to drive with kubectl too
+	@plane=$$(.ci/control-plane) && SLUICE_TEST_CONTROL_PLANE=$$plane exec bin/sluice-sandbox cluster
+
+test: ## Run the tests, installing a control plane if conda, mamba or micromamba is there
+	@.ci/test $(PACKAGES)
+
+bench: ## Run the Go benchmarks
+	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(PACKAGES)
+
+lint: ## Run golangci-lint, installing it if need be, and go vet
+	@.ci/lint $(PACKAGES)
+	go vet $(PACKAGES)
+
+generate: ## Rewrite the CRDs, deep-copy functions and JSON schemas
+	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds
+	go generate ./events
+
+verify: ## Check generated files, go.mod and formatting, changing nothing
+	@.ci/verify
+
+clean: ## Remove bin/
+	rm -rf bin

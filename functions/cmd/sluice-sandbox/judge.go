@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/sandbox/world"
+)
+
+var errWrongOutcome = errors.New("the outcome is wrong")
+
+// judge holds the story to the simulator's record, not to what Sluice says of itself.
+func (s *story) judge(ctx context.Context) error {
+	state, err := s.Look(ctx)
+	if err != nil {
+		return err
+	}
+	var (
+		grownTo       []int
+		shrinks       int
+		removed, left []string
+	)
+	for _, write := range state.Writes {
+		if write.After < write.Before {
+			shrinks++
+		} else {
+			grownTo = append(grownTo, write.After)
+		}
+	}
+	for _, removal := range s.Cloud.Removals() {
+		removed = append(removed, removal.Machine.Name)
+	}
+	for _, m := range state.Machines {
+		left = append(left, m.Name)
+	}
+	violations := s.Cloud.Violations()
+
+	s.say("\nThe simulator's record")
+	for _, c := range []struct {
+		holds        bool
+		claim, found string
+	}{
+		{
+			slices.Equal(grownTo, []int{world.WebReplicas / 2, peakPods / 2}),
+			"each rise in demand took one payload, and bought no spare node", fmt.Sprint("grown to ", grownTo),
+		},
+		{sameNames(removed, s.asked), fmt.Sprintf("exactly the %d annotated nodes were removed", len(s.asked)), fmt.Sprint("removed ", removed)},
+		{sameNames(left, s.spared), fmt.Sprintf("the %d bystanders are still there", len(s.spared)), fmt.Sprint("left ", left)},
+		{shrinks < len(s.asked), fmt.Sprintf("removals shared payloads: %d nodes in %d", len(s.asked), shrinks), "none was shared"},
+		{len(violations) == 0, "no payload was outdated or refused, and no node went undrained", fmt.Sprint(violations)},
+	} {
+		if c.holds {
+			s.say("   ok      %s", c.claim)
+		} else {
+			s.say("   WRONG   %s\n           %s", c.claim, report.Escape(c.found))
+			err = errWrongOutcome
+		}
+	}
+	return err
+}
+
+func sameNames(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}

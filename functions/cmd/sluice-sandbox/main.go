@@ -1,0 +1,78 @@
+// Sluice-sandbox runs Sluice against a simulated OVHcloud, entirely on loopback.
+// It needs no account, and never reads the user's kubeconfig or credentials.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/sandbox/controlplane"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process
+	if err := newCommand().ExecuteContext(ctx); err != nil {
+		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+			fmt.Fprintln(os.Stderr, "sluice-sandbox:", report.Escape(line))
+		}
+		os.Exit(1)
+	}
+}
+
+func newCommand() *cobra.Command {
+	var (
+		verbose bool
+		log     *slog.Logger
+	)
+	root := &cobra.Command{
+		Use:   "sluice-sandbox",
+		Short: "Try Sluice against a simulated OVHcloud, on loopback",
+		// Errors can quote the cluster, so main prints them.
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
+		CompletionOptions:  cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
+			level := slog.LevelWarn
+			if verbose {
+				level = slog.LevelInfo
+			}
+			log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+			klog.SetSlogLogger(log)
+		},
+	}
+	root.PersistentFlags().BoolVarP(&verbose, "verbose", "v", false, "show the replicas' logs, not only their warnings")
+	root.AddCommand(&cobra.Command{
+		Use:   "demo",
+		Short: "Play a short story on an in-memory cluster, and check its outcome",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout(), log) },
+	}, &cobra.Command{
+		Use:   "run",
+		Short: "Keep that world up on PORT (default 8080), to drive with curl",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return run(cmd.Context(), cmd.OutOrStdout(), log, inMemory)
+		},
+	}, &cobra.Command{
+		Use:   "cluster",
+		Short: "The same on a real control plane, to drive with kubectl too",
+		Long: "Cluster is run on real etcd, kube-apiserver, kube-scheduler and kube-controller-manager.\n" +
+			"They come from the directory in " + controlplane.EnvVar + `, which "make cluster" sets.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return run(cmd.Context(), cmd.OutOrStdout(), log, realControlPlane)
+		},
+	})
+	return root
+}

@@ -1,0 +1,115 @@
+package world
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"sluice.dev/sluice/functions"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/ovh"
+)
+
+// Replicas is how many copies of Sluice a world runs.
+const Replicas = 3
+
+// settle can be this short because the simulator's reads do not lag.
+const settle = 300 * time.Millisecond
+
+// settings turns waits of seconds into moments. Environment must list what it changes.
+func settings() engine.Settings {
+	s := engine.DefaultSettings()
+	s.AttemptLifetime, s.Poll, s.TaintDelay, s.Gather = 5*time.Second, 100*time.Millisecond, 200*time.Millisecond, 2*time.Second
+	return s
+}
+
+type replica struct {
+	url     string
+	handler http.Handler
+}
+
+func (w *World) startReplicas(ctx context.Context) error {
+	for i := range Replicas {
+		if err := w.startReplica(ctx, i+1); err != nil {
+			return fmt.Errorf("start replica %d: %w", i+1, err)
+		}
+	}
+	transport := &http.Transport{}
+	w.client = &http.Client{Transport: transport, Timeout: patience}
+	w.undo = append(w.undo, func() error { transport.CloseIdleConnections(); return nil })
+	return nil
+}
+
+func (w *World) startReplica(ctx context.Context, number int) error {
+	client, err := kube.NewClient(w.config)
+	if err != nil {
+		return err
+	}
+	cloud, err := ovh.New(w.login())
+	if err != nil {
+		return err
+	}
+	log := w.opts.Log.With("replica", number)
+	caches, stop := context.WithCancel(context.WithoutCancel(ctx))
+	w.undo = append(w.undo, func() error { stop(); return nil })
+	e := engine.Start(caches, engine.Config{
+		Client: client, Providers: map[api.Cloud]provider.Provider{api.CloudOVH: cloud}, Settings: settings(), Log: log,
+	})
+	ready := func(context.Context) (bool, error) { return e.Ready() == nil, nil }
+	if err := wait.PollUntilContextTimeout(ctx, pollInterval/4, patience, true, ready); err != nil {
+		return fmt.Errorf("%w: %w", err, e.Ready())
+	}
+	r := &replica{handler: functions.NewHandler(e, log)}
+	w.replicas = append(w.replicas, r)
+	r.url, err = w.serve(r.handler)
+	return err
+}
+
+func (w *World) login() ovh.Config {
+	c := w.Cloud.Credentials()
+	return ovh.Config{
+		Endpoint: w.cloudURL + "/1.0", Project: w.Cloud.ProjectID(), Cluster: w.Cloud.ClusterID(), Settle: settle,
+		ApplicationKey: c.ApplicationKey, ApplicationSecret: c.ApplicationSecret, ConsumerKey: c.ConsumerKey,
+	}
+}
+
+// Handler is the product's HTTP surface. The replicas take turns, as they do behind a Service.
+func (w *World) Handler() http.Handler {
+	var turn atomic.Uint64
+	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		w.replicas[turn.Add(1)%Replicas].handler.ServeHTTP(rw, r)
+	})
+}
+
+// Variable is one setting of a process.
+type Variable struct{ Name, Value string }
+
+// Environment returns the variables with which the sluice command joins this
+// world. The empty ones hide a real login that a shell may hold.
+func (w *World) Environment() []Variable {
+	c, s := w.login(), settings()
+	return []Variable{
+		{"KUBECONFIG", w.Kubeconfig},
+		{"OVH_ENDPOINT", c.Endpoint},
+		{"OVH_APPLICATION_KEY", c.ApplicationKey},
+		{"OVH_APPLICATION_SECRET", c.ApplicationSecret},
+		{"OVH_CONSUMER_KEY", c.ConsumerKey},
+		{"OVH_CLIENT_ID", ""},
+		{"OVH_CLIENT_SECRET", ""},
+		{"OVH_ACCESS_TOKEN", ""},
+		{"SLUICE_OVH_PROJECT", c.Project},
+		{"SLUICE_OVH_CLUSTER", c.Cluster},
+		{"SLUICE_OVH_SETTLE", c.Settle.String()},
+		{"SLUICE_ATTEMPT_LIFETIME", s.AttemptLifetime.String()},
+		{"SLUICE_POLL", s.Poll.String()},
+		{"SLUICE_TAINT_DELAY", s.TaintDelay.String()},
+		{"SLUICE_GATHER", s.Gather.String()},
+	}
+}

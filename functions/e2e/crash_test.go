@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
+)
+
+// aGrowAndAShrink calls crash for each, once the cluster needs the payload.
+func aGrowAndAShrink(t *testing.T, crash func(w *world, payload string)) {
+	// A successor may have to sit out the dead replica's claim.
+	w := newWorld(t, setup{pools: generalPool(2), env: []string{"SLUICE_ATTEMPT_LIFETIME=4s"}})
+	w.addPool(general, api.PoolSpec{})
+	oldest := w.oldestFirst(general)[0]
+	w.occupy(w.nodes(general)...)
+
+	w.step("grow", func(w *world) {
+		w.addPendingPod("web")
+		crash(w, payload(general, 2, 3))
+		w.awaitRunning("web")
+	})
+	if t.Failed() {
+		return
+	}
+	w.step("shrink", func(w *world) {
+		w.deletePod("on-" + oldest)
+		w.askToRemove(oldest)
+		crash(w, payload(general, 3, 2, oldest))
+	})
+}
+
+// orphanedBy ticks a replica until it is killed, and returns the operation that it left open.
+func (w *world) orphanedBy(doomed *process) *api.Operation {
+	w.t.Helper()
+	w.tickUntil(doomed, doomed.name+" is killed", doomed.gone)
+	op := w.group(general).Operation
+	if op == nil || op.Accepted {
+		w.t.Fatalf("the dead replica left the operation %+v, want one without an outcome", op)
+	}
+	return op
+}
+
+func TestAReplicaKilledBetweenClaimAndSendIsFinishedByAnother(t *testing.T) {
+	aGrowAndAShrink(t, func(w *world, want string) {
+		earlier := w.payloads()
+		var doomed atomic.Pointer[process]
+		doomed.Store(w.serve(w.proxy("doomed", func(_ context.Context, lw ledgerWrite, store func() int) {
+			if store() == http.StatusOK && lw.claims() {
+				doomed.Load().kill()
+			}
+		})))
+		op := w.orphanedBy(doomed.Load())
+		w.wantPayloads(earlier...)
+
+		successor, _ := w.install()
+		w.awaitSettled(general, op.To)
+		w.wantPayloads(append(earlier, want)...)
+		if sent := w.cloud.Writes()[len(earlier)].Time; sent.Before(op.Expiry.Time) {
+			w.t.Errorf("the successor sent at %s, while the dead replica's claim ran until %s", sent, op.Expiry)
+		}
+		if sent := successor.logged("resize sent"); !slices.ContainsFunc(sent, func(l logLine) bool { return l.Key == op.Key && l.Attempt > op.Attempt }) {
+			w.t.Errorf("the successor sent %+v, want a later attempt of operation %s", sent, op.Key)
+		}
+	})
+}
+
+func TestAReplicaKilledBetweenSendAndConfirmIsFinishedByAnother(t *testing.T) {
+	aGrowAndAShrink(t, func(w *world, want string) {
+		all := append(w.payloads(), want)
+		doomed := w.serve()
+		w.cloud.SetHooks(nil, func(ovhsim.Write) { doomed.kill() })
+		op := w.orphanedBy(doomed)
+		w.wantPayloads(all...)
+
+		w.install()
+		w.awaitSettled(general, op.To)
+		w.wantPayloads(all...)
+		if g := w.group(general); g.GivenUp != nil || g.Warning != nil {
+			w.t.Errorf("the operation was not simply confirmed: given up %v, warning %+v", g.GivenUp != nil, g.Warning)
+		}
+	})
+}

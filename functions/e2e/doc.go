@@ -1,0 +1,8 @@
+// Package e2e tests the sluice binary as its users run it: in processes of its
+// own, against a real control plane and the OVHcloud simulator. A test judges by
+// the simulator's record and the cluster, not by what Sluice says of itself.
+//
+// The files named harness_* hold what the suites share. A test starts with
+// newWorld, and waits on conditions, never for a time. If it fails, it prints
+// the Ledger, the cloud's writes and the log of every process.
+package e2e

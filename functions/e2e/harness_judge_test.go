@@ -1,0 +1,90 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/internal/sandbox/controlplane"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
+)
+
+// payload spells a write to the cloud, for comparing and for reading.
+func payload(pool string, from, to int, victims ...string) string {
+	text := fmt.Sprintf("%s %d->%d", pool, from, to)
+	if len(victims) > 0 {
+		text += " without " + strings.Join(slices.Sorted(slices.Values(victims)), ",")
+	}
+	return text
+}
+
+func describe(write ovhsim.Write) string {
+	if write.Desired == nil {
+		return write.Method + " " + write.Pool + " " + write.Body
+	}
+	return payload(write.Pool, write.Before, *write.Desired, write.VictimNames...)
+}
+
+func (w *world) payloads() []string {
+	var all []string
+	for _, write := range w.cloud.Writes() {
+		all = append(all, describe(write))
+	}
+	return all
+}
+
+// wantPayloads checks that the cloud has received these writes and no other, and
+// that none did harm.
+func (w *world) wantPayloads(want ...string) {
+	w.t.Helper()
+	if got := w.payloads(); !slices.Equal(got, want) {
+		w.t.Errorf("the cloud received %q, want %q", got, want)
+	}
+	for _, violation := range w.cloud.Violations() {
+		w.t.Error(violation)
+	}
+}
+
+// requests returns what Sluice has asked of the API server, from the audit log.
+func (w *world) requests() []controlplane.Request {
+	w.t.Helper()
+	requests, err := w.plane.Requests(user)
+	w.check(err)
+	return requests
+}
+
+// evicted returns the names of the pods that Sluice has asked to evict.
+func (w *world) evicted() []string {
+	w.t.Helper()
+	var pods []string
+	for _, r := range w.requests() {
+		if r.Subresource == "eviction" {
+			pods = append(pods, r.Name)
+		}
+	}
+	return pods
+}
+
+// wantNoChange checks that while f runs, Sluice writes to neither the cluster nor the cloud.
+func (w *world) wantNoChange(f func()) {
+	w.t.Helper()
+	version := func() string {
+		if l := w.ledger(); l != nil {
+			return l.ResourceVersion
+		}
+		return "none"
+	}
+	before, requests, payloads := version(), len(w.requests()), len(w.payloads())
+	f()
+	if after := version(); after != before {
+		w.t.Errorf("the Ledger went from version %s to %s", before, after)
+	}
+	for _, r := range w.requests()[requests:] {
+		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" {
+			w.t.Errorf("the API server received %s %s", r.Verb, r.URI)
+		}
+	}
+	if sent := w.payloads()[payloads:]; len(sent) > 0 {
+		w.t.Errorf("the cloud received %q", sent)
+	}
+}

@@ -1,0 +1,166 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// process is one run of the sluice binary.
+type process struct {
+	name string
+	// url is where it listens.
+	url            string
+	cmd            *exec.Cmd
+	stdout, stderr output
+	exited         chan struct{}
+}
+
+// output may be read while it is written.
+type output struct {
+	mu   sync.Mutex
+	data bytes.Buffer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.data.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.data.String()
+}
+
+// start runs sluice with the world's variables and env, and none of the test's
+// own. The process is killed when the test ends.
+func (w *world) start(env []string, args ...string) (*process, error) {
+	p := &process{cmd: exec.Command(binary, args...), exited: make(chan struct{})}
+	p.cmd.Env, p.cmd.Dir = slices.Concat(w.env, env), w.dir
+	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = &p.stdout, &p.stderr, childAttributes()
+	if err := p.cmd.Start(); err != nil {
+		return nil, fmt.Errorf("start sluice %s: %w", args[0], err)
+	}
+	go func() {
+		_ = p.cmd.Wait() // the outcome is read from ProcessState
+		close(p.exited)
+	}()
+	w.t.Cleanup(p.kill)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.processes = append(w.processes, p)
+	p.name = fmt.Sprintf("%s-%d", args[0], len(w.processes))
+	return p, nil
+}
+
+// startListening returns as soon as the port is open, which is before the caches
+// are filled. Like start, it may be called from any goroutine.
+func (w *world) startListening(command string, env ...string) (*process, error) {
+	p, err := w.start(env, command)
+	if err != nil {
+		return nil, err
+	}
+	err = poll(w.t.Context(), func() bool { return len(p.logged("listening")) > 0 || p.gone() })
+	lines := p.logged("listening")
+	if err != nil || len(lines) == 0 {
+		return nil, fmt.Errorf("%s does not listen: %s", p.name, &p.stderr)
+	}
+	p.url = "http://" + lines[0].Address
+	return p, nil
+}
+
+func (w *world) startReady(command string, env ...string) *process {
+	w.t.Helper()
+	p, err := w.startListening(command, env...)
+	w.check(err)
+	w.await(p.name+" is ready", func() bool { return w.get(p, "/readyz").status == http.StatusOK })
+	return p
+}
+
+// serve returns a replica that is ready.
+func (w *world) serve(env ...string) *process {
+	w.t.Helper()
+	return w.startReady("serve", env...)
+}
+
+// source returns an event source that is ready.
+func (w *world) source(sink string, env ...string) *process {
+	w.t.Helper()
+	return w.startReady("source", append(env, "K_SINK="+sink)...)
+}
+
+// install runs Sluice as a plain install does: one replica, fed by a source.
+func (w *world) install(env ...string) (server, source *process) {
+	w.t.Helper()
+	server = w.serve(env...)
+	return server, w.source(server.url)
+}
+
+// run returns a command that has ended.
+func (w *world) run(env []string, args ...string) *process {
+	w.t.Helper()
+	p, err := w.start(env, args...)
+	w.check(err)
+	w.await(p.name+" ends", p.gone)
+	return p
+}
+
+func (p *process) gone() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// kill sends SIGKILL, and returns once the process is gone.
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill() // fails only if it has already gone
+	<-p.exited
+}
+
+// terminate sends SIGTERM.
+func (p *process) terminate() {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has already gone
+}
+
+// wait returns an error unless the process ends with success.
+func (p *process) wait() error {
+	select {
+	case <-p.exited:
+	case <-time.After(patience):
+		return fmt.Errorf("%s does not end", p.name)
+	}
+	if !p.cmd.ProcessState.Success() {
+		return fmt.Errorf("%s ended with %s", p.name, p.cmd.ProcessState)
+	}
+	return nil
+}
+
+// logLine holds the fields of the log that tests read.
+type logLine struct {
+	Msg, Address, Key, Type string
+	Attempt                 int
+}
+
+// logged returns the lines with this message.
+func (p *process) logged(msg string) []logLine {
+	var lines []logLine
+	for text := range strings.Lines(p.stderr.String()) {
+		var line logLine
+		if json.Unmarshal([]byte(text), &line) == nil && line.Msg == msg {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,207 @@
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"sluice.dev/sluice/deploy"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/sandbox/controlplane"
+	"sluice.dev/sluice/internal/sandbox/kubelet"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
+)
+
+// user is who every sluice process is to the API server.
+const user = "sluice"
+
+// timings are short where a test must sit them out, and long where they only
+// bound something that a loaded machine makes slow.
+var timings = []string{
+	"SLUICE_OVH_SETTLE=1s", "SLUICE_POLL=200ms", "SLUICE_TAINT_DELAY=300ms",
+	"SLUICE_GATHER=20s", "SLUICE_ATTEMPT_LIFETIME=20s", "SLUICE_OVH_TIMEOUT=30s", "SLUICE_PASS_TIMEOUT=60s",
+}
+
+// setup describes a world.
+type setup struct {
+	// pools exist in the cloud, with their Nodes, before the test begins. The
+	// default flavor offers 3830m of CPU.
+	pools     []ovhsim.PoolSpec
+	behaviour ovhsim.Behaviour
+	// env is given to every process, and overrides the defaults.
+	env []string
+}
+
+// world is a cluster and its cloud, as one test or subtest sees them.
+type world struct {
+	t *testing.T
+	*shared
+}
+
+type shared struct {
+	plane   *controlplane.Plane
+	account controlplane.Account
+	// core and custom act as the administrator.
+	core   kubernetes.Interface
+	custom *kube.Client
+	cloud  *ovhsim.Sim
+	dir    string
+	env    []string
+
+	mu        sync.Mutex
+	processes []*process
+	secrets   []string
+	// shown holds what Sluice has told its callers.
+	shown []string
+}
+
+// newWorld starts a world of its own for a test, which runs beside the others.
+// No Pool exists yet, and no sluice runs.
+func newWorld(t *testing.T, s setup) *world {
+	t.Helper()
+	t.Parallel()
+	w := &world{t, &shared{dir: t.TempDir()}}
+	w.check(dependOnSources())
+	w.plane = controlplane.ForTest(t, controlplane.Options{
+		Users:                  []controlplane.User{{Name: user}},
+		ControllerManagerFlags: []string{"--kube-api-qps=200", "--kube-api-burst=400"},
+	})
+	w.check(w.plane.InstallCRDs(t.Context(), deploy.CRDs()))
+	var err error
+	w.account, err = w.plane.Account(user)
+	w.check(err)
+	w.core, err = kubernetes.NewForConfig(w.plane.Config())
+	w.check(err)
+	w.custom, err = kube.NewClient(w.plane.Config())
+	w.check(err)
+	w.keepSecret(w.account.Config.BearerToken)
+
+	login := w.startCloud(s)
+	w.env = slices.Concat([]string{
+		"HOME=" + w.dir, "KUBECONFIG=" + w.account.Kubeconfig, "PORT=0", "SLUICE_HEALTH_PORT=0", "SLUICE_LOG_LEVEL=debug",
+	}, login, timings, s.env)
+	w.runMachines()
+	t.Cleanup(w.finish)
+	return w
+}
+
+// startCloud returns the variables that lead to it.
+func (w *world) startCloud(s setup) []string {
+	login := ovhsim.Credentials{
+		ApplicationKey: "e2e-key", ApplicationSecret: rand.Text(), ConsumerKey: rand.Text(),
+		ClientID: "e2e-client", ClientSecret: rand.Text(), AccessToken: rand.Text(),
+	}
+	w.keepSecret(login.ApplicationSecret, login.ConsumerKey, login.ClientSecret, login.AccessToken)
+	const stage = 100 * time.Millisecond
+	w.cloud = ovhsim.New(ovhsim.Config{
+		Credentials: login, Behaviour: s.behaviour, Kubernetes: ovhsim.NewKubernetes(w.core),
+		Timings: ovhsim.Timings{ToInstance: stage, ToNode: stage, ToReady: stage, ToDelete: 2 * stage},
+	})
+	for _, spec := range s.pools {
+		_, err := w.cloud.AddPool(spec)
+		w.check(err)
+	}
+	w.check(w.cloud.Step(w.t.Context()))
+	return []string{
+		"OVH_ENDPOINT=" + w.serveCloud(w.cloud) + "/1.0",
+		"SLUICE_OVH_PROJECT=" + w.cloud.ProjectID(), "SLUICE_OVH_CLUSTER=" + w.cloud.ClusterID(),
+		"OVH_APPLICATION_KEY=" + login.ApplicationKey, "OVH_APPLICATION_SECRET=" + login.ApplicationSecret, "OVH_CONSUMER_KEY=" + login.ConsumerKey,
+	}
+}
+
+// serveCloud returns the URL of a loopback server. Each bearer token that it sees becomes a secret.
+func (w *world) serveCloud(cloud http.Handler) string {
+	return w.listen(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+			w.keepSecret(token)
+		}
+		cloud.ServeHTTP(rw, r)
+	}))
+}
+
+// listen serves a handler on loopback until the test ends, and returns its URL.
+func (w *world) listen(handler http.Handler) string {
+	server := httptest.NewServer(handler)
+	w.t.Cleanup(func() {
+		_ = server.Listener.Close() // or a watch could come back, and hold up Close
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return server.URL
+}
+
+// runMachines keeps the cloud building and the kubelets running pods.
+func (w *world) runMachines() {
+	kubelets, err := kubelet.New(w.plane.Config(), kubelet.Options{})
+	w.check(err)
+	w.background(func(ctx context.Context) { w.cloud.Run(ctx, 100*time.Millisecond) })
+	w.background(func(ctx context.Context) {
+		if err := kubelets.Run(ctx); err != nil {
+			w.t.Errorf("run the kubelets: %v", err)
+		}
+	})
+}
+
+// background runs f until stop is called or the test ends. Both wait for it.
+func (w *world) background(f func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(w.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { f(ctx) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	w.t.Cleanup(stop)
+	return stop
+}
+
+// step runs a subtest in the same world. What it starts ends with it.
+func (w *world) step(name string, f func(w *world)) {
+	w.t.Run(name, func(t *testing.T) { f(&world{t, w.shared}) })
+}
+
+func (w *world) check(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) keepSecret(secrets ...string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.secrets = append(w.secrets, secrets...)
+}
+
+// show has a text searched for secrets when the test ends.
+func (w *world) show(text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.shown = append(w.shown, text)
+}
+
+// finish holds every test to the promise that no secret is given away.
+func (w *world) finish() {
+	w.mu.Lock()
+	texts, secrets := slices.Clone(w.shown), slices.Compact(slices.Sorted(slices.Values(w.secrets)))
+	for _, p := range w.processes {
+		texts = append(texts, p.stdout.String(), p.stderr.String())
+	}
+	w.mu.Unlock()
+	for line := range strings.Lines(strings.Join(texts, "\n")) {
+		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(line, secret) }) {
+			w.t.Errorf("a secret was given away: %s", line)
+		}
+	}
+	if w.t.Failed() {
+		w.t.Log(w.diagnosis())
+	}
+}

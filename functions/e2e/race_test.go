@@ -1,0 +1,223 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
+)
+
+// exodus is a pool of 30 from which 20 nodes were asked to go at once.
+type exodus struct {
+	*world
+	victims, bystanders []string
+	// pods says where each pod ran before.
+	pods map[string]string
+}
+
+const (
+	exodusPool, exodusVictims, exodusPods = 30, 20, 40
+	exodusReplicas, exodusPayloads        = 3, 4
+)
+
+// newExodus has a cloud that accepts any payload, makes up a shortfall with the
+// newest nodes, and answers reads from the past.
+func newExodus(t *testing.T) *exodus {
+	w := newWorld(t, setup{
+		pools:     generalPool(exodusPool),
+		behaviour: ovhsim.Behaviour{ReadLag: 300 * time.Millisecond, ReadLagJitter: true, NodeLinger: 300 * time.Millisecond, PageSize: 12},
+	})
+	w.addPool(general, api.PoolSpec{ScaleDown: api.ScaleDown{Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusVictims)}}}})
+	nodes := w.oldestFirst(general)
+	e := &exodus{world: w, victims: nodes[:exodusVictims], bystanders: nodes[exodusVictims:]}
+
+	// With requests in the node's own proportions, the scheduler spreads evenly.
+	spec := podSpec("400m")
+	spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse("1500M")
+	w.addDeployment("web", exodusPods, spec)
+	w.await("every pod runs", func() bool { e.pods = w.running("web"); return len(e.pods) == exodusPods })
+	if used := slices.Compact(slices.Sorted(maps.Values(e.pods))); len(used) != exodusPool {
+		t.Fatalf("only %d nodes run a pod, and the test needs all to", len(used))
+	}
+	return e
+}
+
+// run returns when the pool has settled, or the cloud has been wronged.
+func (e *exodus) run(chain ...interceptor) {
+	race := newBarrier(exodusReplicas)
+	var replicas []*process
+	for i := range exodusReplicas {
+		replicas = append(replicas, e.serve(e.proxy(fmt.Sprint(i), append([]interceptor{race.hold}, chain...)...)))
+	}
+	e.tickUntilSettled(replicas[0], general, exodusPool)
+
+	// Every replica gets each event twice with its version and once without.
+	var deck []event
+	for _, node := range e.victims {
+		versioned := eventAbout(events.TypeNode, e.askToRemove(node))
+		deck = append(deck, versioned, versioned, eventAbout(events.TypeNode, events.Ref{Name: node}), tickEvent())
+	}
+	var dealt sync.WaitGroup
+	for i, p := range replicas {
+		dealt.Add(1)
+		stop := e.background(func(ctx context.Context) { e.deal(ctx, p, slices.Clone(deck), uint64(i), dealt.Done) })
+		defer stop()
+	}
+	dealt.Wait()
+	e.await("the victims are gone", func() bool {
+		return len(e.cloud.Violations()) > 0 || e.settled(general, len(e.bystanders)) && len(e.running("web")) == exodusPods
+	})
+	if claims := race.claimed(); len(claims) != exodusReplicas {
+		e.t.Fatalf("%d replicas raced for the first payload, want %d", len(claims), exodusReplicas)
+	}
+}
+
+// deal sends the deck in a shuffled order, calls done, and goes on so until ctx ends.
+func (e *exodus) deal(ctx context.Context, p *process, deck []event, seed uint64, done func()) {
+	done = sync.OnceFunc(done)
+	defer done()
+	for random := rand.New(rand.NewPCG(seed, 0)); ; done() {
+		random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		for _, next := range deck {
+			if r := e.deliver(p, next); ctx.Err() != nil {
+				return
+			} else if r.status != http.StatusOK && r.status != http.StatusAccepted {
+				e.t.Errorf("%s answered %s", p.name, r)
+				return
+			}
+		}
+	}
+}
+
+// judge lists all that went wrong.
+func (e *exodus) judge() []string {
+	faults := e.cloud.Violations()
+	fault := func(format string, args ...any) { faults = append(faults, fmt.Sprintf(format, args...)) }
+
+	writes := e.cloud.Writes()
+	if len(writes) > exodusPayloads {
+		fault("it took %d payloads, want at most %d", len(writes), exodusPayloads)
+	}
+	for _, write := range writes {
+		if write.Outdated || !write.Applied || write.Status != http.StatusOK {
+			fault("a payload was outdated or rejected: %s", describe(write))
+		}
+	}
+	var removed []string
+	for _, removal := range e.cloud.Removals() {
+		removed = append(removed, removal.Machine.Name)
+	}
+	if slices.Sort(removed); !slices.Equal(removed, slices.Sorted(slices.Values(e.victims))) {
+		fault("the cloud removed %q, want exactly the victims", removed)
+	}
+	if left := e.nodes(general); !slices.Equal(left, slices.Sorted(slices.Values(e.bystanders))) {
+		fault("the nodes left are %q, want exactly the bystanders", left)
+	}
+	evicted, now := e.evicted(), e.running("web")
+	for pod, node := range e.pods {
+		switch victim := slices.Contains(e.victims, node); {
+		case victim && !slices.Contains(evicted, pod):
+			fault("pod %s on victim %s was not evicted", pod, node)
+		case !victim && now[pod] != node:
+			fault("pod %s on bystander %s was lost", pod, node)
+		}
+	}
+	return faults
+}
+
+func TestThreeRacingReplicasRemoveExactlyTheTwentyNodesAskedFor(t *testing.T) {
+	e := newExodus(t)
+	e.run()
+	for _, fault := range e.judge() {
+		t.Error(fault)
+	}
+	t.Logf("payloads: %d", len(e.payloads()))
+}
+
+func TestWithoutCompareAndSwapTheSameRaceIsJudgedAFailure(t *testing.T) {
+	e := newExodus(t)
+	e.run(e.lastWriterWins)
+	faults := e.judge()
+	if !slices.ContainsFunc(faults, func(fault string) bool { return strings.HasPrefix(fault, "a payload was outdated") }) {
+		t.Errorf("the judge found no outdated payload, so the race proves nothing; it found %q", faults)
+	}
+	t.Logf("the judge found:\n%s", strings.Join(faults, "\n"))
+}
+
+// rivals are two replicas whose claims for one pending pod meet at a barrier.
+type rivals struct {
+	*world
+	race *barrier
+}
+
+func newRivals(t *testing.T) rivals {
+	w := newWorld(t, setup{pools: []ovhsim.PoolSpec{{Name: "a", Desired: 1}, {Name: "b", Desired: 1}}})
+	for _, pool := range []string{"a", "b"} {
+		w.addPool(pool, api.PoolSpec{})
+		w.occupy(w.nodes(pool)...)
+	}
+	return rivals{w, newBarrier(2)}
+}
+
+// compete gives both replicas the same event, and checks that one node is bought.
+func (r rivals) compete(first, second *process) {
+	r.tickUntilSettled(first, "a", 1)
+	r.tickUntilSettled(first, "b", 1)
+	pending := r.addPendingPod("web")
+	var passes sync.WaitGroup
+	for _, p := range []*process{first, second} {
+		passes.Go(func() {
+			if answer := r.deliver(p, pending); answer.status != http.StatusOK && answer.status != http.StatusAccepted {
+				r.t.Errorf("%s answered %s", p.name, answer)
+			}
+		})
+	}
+	passes.Wait()
+	r.awaitRunning("web")
+	grown := r.cloud.Writes()[0].Pool
+	r.post(second, tickEvent())
+	r.tickUntilSettled(first, grown, 2)
+	r.wantPayloads(payload(grown, 1, 2))
+	if machines := len(r.cloud.Machines("")); machines != 3 {
+		r.t.Errorf("the cloud has %d machines, want 3", machines)
+	}
+}
+
+func TestTwoReplicasAndTwoEqualPoolsBuyOneNode(t *testing.T) {
+	r := newRivals(t)
+	r.compete(r.serve(r.proxy("first", r.race.hold)), r.serve(r.proxy("second", r.race.hold)))
+	if claims := r.race.claimed(); len(claims) != 2 {
+		t.Errorf("the claims at the barrier were for %q, want two", claims)
+	}
+}
+
+func TestTwoReplicasThatPreferDifferentPoolsBuyOneNode(t *testing.T) {
+	r := newRivals(t)
+	// The second replica cannot read the pool that a tie goes to.
+	preferred, _ := r.cloud.Pool("a")
+	partial := r.serveCloud(http.HandlerFunc(func(rw http.ResponseWriter, req *http.Request) {
+		if strings.Contains(req.URL.Path, preferred.ID) {
+			http.Error(rw, "no route to this pool", http.StatusBadGateway)
+			return
+		}
+		r.cloud.ServeHTTP(rw, req)
+	}))
+	r.compete(r.serve(r.proxy("first", r.race.hold)), r.serve(r.proxy("second", r.race.hold), "OVH_ENDPOINT="+partial+"/1.0"))
+	if claims := r.race.claimed(); !slices.Equal(claims, []string{"a", "b"}) {
+		t.Errorf("the claims at the barrier were for %q, want one for each pool", claims)
+	}
+}

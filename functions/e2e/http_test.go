@@ -123,10 +123,16 @@ func sendBadInput(w *world, server *process) {
 		{"no name", binaryEvent(events.TypeNode, []byte(`{}`)), 400, "name"},
 		{"deep data", binaryEvent(events.TypeNode, []byte(deep)), 400, "nest"},
 		{"a deep envelope", structured(`{"specversion":"1.0","id":"1","source":"e2e","type":"dev.sluice.node.v1","data":` + deep + "}"), 400, "nest"},
-		{"one byte over the limit", padded(bodyLimit + 1), 413, "4 MiB"},
 	} {
 		if r := w.post(server, c.event); r.status != c.status || r.outcome() != events.OutcomeInvalid || !strings.Contains(r.body, c.cause) {
 			w.t.Errorf("%s got %s, want %d naming %q", c.name, r, c.status, c.cause)
+		}
+	}
+	// A server that hangs up on an unread body loses its reply only now and then.
+	for i := range 50 {
+		if r := w.post(server, padded(bodyLimit+1)); r.status != http.StatusRequestEntityTooLarge || !strings.Contains(r.body, "4 MiB") {
+			w.t.Errorf("try %d of one byte over the limit got %s, want 413 naming the limit", i+1, r)
+			break
 		}
 	}
 	w.wantAcknowledged("a body at the limit", w.deliver(server, padded(bodyLimit)), events.OutcomeNoChange)

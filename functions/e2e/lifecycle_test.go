@@ -43,12 +43,14 @@ func growAndShrink(w *world, sink string) {
 	// Now only the minimum keeps the last node.
 	w.deletePod("web")
 	w.await("the last node is kept for the minimum", func() bool {
-		kept := w.decodePlan(w.run(nil, "plan", "-o", "json").stdout.String()).Kept
+		kept := w.decodePlan(w.plan("-o", "json")).Kept
 		return len(kept) == 1 && kept[0].Reasons[0].Code == events.CodeAtMinNodes
 	})
-	if r := w.request(http.MethodPost, sink, tickEvent()); r.outcome() != events.OutcomeNoChange {
-		w.t.Errorf("a tick at the minimum got %s", r)
-	}
+	// Naming the pod makes the pass see that it is gone.
+	w.await("a pass has seen the empty node", func() bool {
+		gone := eventAbout(events.TypePodPending, events.Ref{Namespace: namespace, Name: "web"})
+		return w.request(http.MethodPost, sink, gone).outcome() == events.OutcomeNoChange
+	})
 	w.awaitSettled(general, 1)
 	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 1, old))
 	if left := w.nodes(general); !slices.Equal(left, []string{bought}) {

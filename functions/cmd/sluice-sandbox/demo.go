@@ -77,11 +77,19 @@ func (s *story) pendingPods(ctx context.Context) error {
 
 func (s *story) burst(ctx context.Context) error {
 	s.say("\n2. One event buys for a whole Deployment")
-	s.say("   shop/web is scaled from %d to %d.", world.WebReplicas, peakPods)
+	const replica = 1
 	if err := s.Scale(ctx, world.Web, peakPods); err != nil {
 		return err
 	}
-	if err := s.send(ctx, 1, world.Hint{Type: events.TypeDeploymentChange, Ref: events.Ref{Namespace: world.Namespace, Name: world.Web}}); err != nil {
+	// A replica buys for the pods that have reached its cache, and for the rest in a later payload.
+	err := s.AwaitPlan(ctx, replica, "a plan for all the new pods", func(plan events.Plan) bool {
+		return slices.ContainsFunc(plan.Resizes, func(r events.Resize) bool { return r.To >= peakPods/2 })
+	})
+	if err != nil {
+		return err
+	}
+	s.say("   shop/web is scaled from %d to %d, and its new pods find no room.", world.WebReplicas, peakPods)
+	if err := s.send(ctx, replica, world.Hint{Type: events.TypeDeploymentChange, Ref: events.Ref{Namespace: world.Namespace, Name: world.Web}}); err != nil {
 		return err
 	}
 	return s.settle(ctx, peakPods)

@@ -86,7 +86,7 @@ func TestKubectlAloneSetsTheRealControlPlaneInMotion(t *testing.T) {
 	kubectl := s.printed("--kubeconfig")
 	wantAll(t, s.sh(kubectl[0]), "pool.sluice.dev/general")
 	s.sh(kubectl[1])
-	s.await(6, `shop/web +12/12`, "received: 1")
+	s.await(6, `shop/web +12/12`)
 	wantAll(t, s.sh(kubectl[2:]...), "Running", "pool/general")
 	s.sh(s.printed("/scale/web/0")...)
 	s.await(1, `shop/web +0/0`)

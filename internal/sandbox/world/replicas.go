@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/functions"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
@@ -32,6 +33,7 @@ func settings() engine.Settings {
 
 type replica struct {
 	url     string
+	engine  *engine.Engine
 	handler http.Handler
 }
 
@@ -66,7 +68,7 @@ func (w *World) startReplica(ctx context.Context, number int) error {
 	if err := wait.PollUntilContextTimeout(ctx, pollInterval/4, patience, true, ready); err != nil {
 		return fmt.Errorf("%w: %w", err, e.Ready())
 	}
-	r := &replica{handler: functions.NewHandler(e, log)}
+	r := &replica{engine: e, handler: functions.NewHandler(e, log)}
 	w.replicas = append(w.replicas, r)
 	r.url, err = w.serve(r.handler)
 	return err
@@ -86,6 +88,18 @@ func (w *World) Handler() http.Handler {
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		w.replicas[turn.Add(1)%Replicas].handler.ServeHTTP(rw, r)
 	})
+}
+
+// AwaitPlan returns once a replica's plan satisfies done. Asking changes nothing.
+func (w *World) AwaitPlan(ctx context.Context, replica int, what string, done func(events.Plan) bool) error {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
+		plan, err := w.replicas[replica].engine.Preview(ctx)
+		return err == nil && done(plan), err
+	})
+	if err != nil {
+		return fmt.Errorf("wait for %s: %w", what, err)
+	}
+	return nil
 }
 
 // Variable is one setting of a process.

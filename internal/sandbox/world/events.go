@@ -98,11 +98,19 @@ func (w *World) Follow(ctx context.Context) error {
 	for _, r := range w.replicas {
 		group.Go(func() error {
 			return source.Run(ctx, source.Config{
-				Client: w.custom, Sink: r.url, Transport: w.client.Transport, CalmGap: 200 * time.Millisecond, Log: w.opts.Log,
+				Client: w.custom, Sink: r.url, Transport: patient{w.client.Transport}, CalmGap: 200 * time.Millisecond, Log: w.opts.Log,
 			})
 		})
 	}
 	return group.Wait()
+}
+
+// patient waits for a reply even when its sender stops. A pass outlives a sender
+// that hangs up, and would otherwise act on what happens after Follow has returned.
+type patient struct{ http.RoundTripper }
+
+func (p patient) RoundTrip(r *http.Request) (*http.Response, error) {
+	return p.RoundTripper.RoundTrip(r.WithContext(context.WithoutCancel(r.Context())))
 }
 
 // FollowUntil runs [World.Follow] for as long as [World.Await] takes.

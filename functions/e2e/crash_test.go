@@ -6,7 +6,9 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
@@ -77,7 +79,17 @@ func TestAReplicaKilledBetweenSendAndConfirmIsFinishedByAnother(t *testing.T) {
 		op := w.orphanedBy(doomed)
 		w.wantPayloads(all...)
 
-		w.install()
+		// The Node events come and go with nobody to hear them, so the one pass that
+		// confirms must also tidy up.
+		w.await("the cloud has carried out the payload, and its reads can be trusted", func() bool {
+			return len(w.nodes(general)) == op.To && time.Now().After(op.TrustAfter.Time)
+		})
+		successor := w.serve()
+		w.wantAcknowledged("the successor's tick", w.deliver(successor, tickEvent()), events.OutcomeNoChange)
+		if l, g := w.ledger(), w.group(general); l.Spec.WakeAt.IsZero() && (g.Operation != nil || len(g.Victims) > 0) {
+			w.t.Errorf("the pass left the operation %+v and the victims %+v, with no time to look again", g.Operation, g.Victims)
+		}
+		w.source(successor.url)
 		w.awaitSettled(general, op.To)
 		w.wantPayloads(all...)
 		if g := w.group(general); g.GivenUp != nil || g.Warning != nil {

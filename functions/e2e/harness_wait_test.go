@@ -111,7 +111,7 @@ func (w *world) diagnosis() string {
 		lines := slices.Collect(strings.Lines(p.stderr.String()))
 		// A stream of idle events would crowd out the rest.
 		if len(lines) > logTail {
-			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, `"level":"DEBUG"`) })
+			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, `"level":"DEBUG`) })
 		}
 		b.WriteString(strings.Join(lines[max(0, len(lines)-logTail):], ""))
 	}

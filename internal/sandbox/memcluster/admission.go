@@ -68,6 +68,7 @@ func defaultRequests(containers []corev1.Container) {
 // validate checks metadata, and the fields that Sluice writes or the
 // controllers rely on. old is nil on creation.
 func validate(r *resource, o, old object) error {
+	o.SetManagedFields(nil) // field ownership is not tracked here
 	errs := validation.ValidateObjectMetaAccessor(o, r.is(namespaced), validation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	switch o := o.(type) {
 	case *corev1.Node:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -25,6 +26,10 @@ var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", MaxB
 // readEvent returns a valid CloudEvent, or the status and cause of its refusal.
 func readEvent(w http.ResponseWriter, r *http.Request) (*event.Event, int, error) {
 	if r.ContentLength > MaxBody {
+		// A client that is still writing would see a reset connection, not the answer.
+		if r.Header.Get("Expect") == "" {
+			_, _ = io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, MaxBody))
+		}
 		return nil, http.StatusRequestEntityTooLarge, errTooLarge
 	}
 	// A declared length is only a claim, so it reserves little.

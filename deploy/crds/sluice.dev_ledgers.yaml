@@ -82,8 +82,8 @@ spec:
                       - size
                       type: object
                     givenUp:
-                      description: GivenUp is the size that the last operation asked
-                        for, if it was never confirmed.
+                      description: GivenUp is the size asked for by the last request
+                        that was never seen to land.
                       type: integer
                     grewAt:
                       description: GrewAt is when the last grow closed.

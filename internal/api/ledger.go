@@ -115,7 +115,7 @@ type Group struct {
 	// ShrankAt is when the last shrink closed.
 	// +optional
 	ShrankAt metav1.MicroTime `json:"shrankAt,omitzero"`
-	// GivenUp is the size that the last operation asked for, if it was never confirmed.
+	// GivenUp is the size asked for by the last request that was never seen to land.
 	// +optional
 	GivenUp *int `json:"givenUp,omitempty"`
 	// Drift is set while the provider's size is in doubt.

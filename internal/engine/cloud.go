@@ -40,12 +40,9 @@ func (e *Engine) observe(ctx context.Context, ref api.ProviderRef, snap *snapsho
 	return obs
 }
 
-// errLapsed means that a claim ran out before its request could start.
-var errLapsed = errors.New("the claim expired before its request was sent")
-
 // send uses a claim: one request, started before the expiry.
 func (e *Engine) send(ctx context.Context, ref api.ProviderRef, group provider.Group, claim ledger.Claim) ledger.Sent {
-	sent := ledger.Sent{Claim: claim, Err: errLapsed}
+	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}
 	if left := claim.Expiry.Sub(e.Clock.Now()); left > 0 {
 		ctx, cancel := context.WithTimeout(ctx, left)
 		defer cancel()

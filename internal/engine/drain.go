@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
@@ -34,11 +35,7 @@ type drainStep struct {
 
 // stepsUnder lists what a Ledger asks to be done to the nodes of the round's view.
 func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
-	if !spec.HoldUntil.IsZero() {
-		return nil // a tainted node may be the victim of a request that is still under way
-	}
 	var steps []drainStep
-	drains := map[string]bool{}
 	for i := range spec.Groups {
 		for j := range spec.Groups[i].Victims {
 			v := &spec.Groups[i].Victims[j]
@@ -46,9 +43,8 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 			if n == nil || n.UID != v.UID {
 				continue
 			}
-			drains[v.Node+"/"+v.Drain] = true
 			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool { return !p.Resident && !p.Terminating })
-			due := v.Phase == api.PhaseChosen && !n.Marked || v.Phase == api.PhaseEvicting && evictable
+			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseNamed) && !n.Marked || v.Phase == api.PhaseEvicting && evictable
 			// Only a step that this round's own plan has judged may be taken.
 			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[victimStep{v.Drain, v.Phase}] {
 				if judged := own.Victim(v.Node); judged != nil && judged.Drain == v.Drain && judged.Phase == v.Phase {
@@ -57,12 +53,42 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 			}
 		}
 	}
-	for _, n := range r.view.Nodes {
-		if n.Marked && !drains[n.Name+"/"+n.Drain] && !r.tried[victimStep{drain: n.Name + "/" + n.Drain}] {
+	for _, n := range r.orphans(spec) {
+		if !r.tried[victimStep{drain: n.Name + "/" + n.Drain}] {
 			steps = append(steps, drainStep{node: n})
 		}
 	}
 	return steps
+}
+
+// orphans lists the nodes whose taint a Ledger does not account for. After a lost
+// Ledger, a taint is all that marks the victim of a request that is under way or
+// has landed, so it stays until the hold is over and its group has been read.
+func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
+	if !spec.HoldUntil.IsZero() {
+		return nil
+	}
+	accounted := map[*snapshot.Node]bool{}
+	for i := range spec.Groups {
+		g := &spec.Groups[i]
+		for _, v := range g.Victims {
+			if n := r.view.Node(v.Node); n != nil && n.UID == v.UID && n.Drain == v.Drain {
+				accounted[n] = true
+			}
+		}
+		if p := r.survey.PoolOf(g.Key); p != nil && !g.Known() && (g.Outage == nil || g.Outage.Reason.Code != events.CodeGroupNotFound) {
+			for _, n := range p.Nodes {
+				accounted[n] = true
+			}
+		}
+	}
+	var orphans []*snapshot.Node
+	for _, n := range r.view.Nodes {
+		if n.Marked && !accounted[n] {
+			orphans = append(orphans, n)
+		}
+	}
+	return orphans
 }
 
 // drain takes the Kubernetes steps that are due, and reports whether a Node changed.
@@ -84,7 +110,7 @@ func (r *round) drain(ctx context.Context) bool {
 		switch s := &steps[i]; {
 		case s.victim == nil:
 			s.version, s.err = r.drainer.Lift(batch, s.node.Name, s.node.Drain)
-		case s.victim.Phase == api.PhaseChosen:
+		case s.victim.Phase != api.PhaseEvicting:
 			s.version, s.err = r.drainer.Taint(batch, s.victim)
 		default:
 			s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.at)

@@ -108,11 +108,12 @@ func (e *Engine) track(spec *api.LedgerSpec, survey *plan.Survey, now time.Time)
 
 // sideOf returns the Kubernetes side of a group.
 func sideOf(survey *plan.Survey, g *api.Group) ledger.Cluster {
-	side := ledger.Cluster{Snapshot: survey.Snapshot, Generation: g.Reading.Generation}
-	if p := survey.PoolOf(g.Key); p != nil {
-		side.Nodes, side.Generation = p.Nodes, p.Generation
+	p := survey.PoolOf(g.Key)
+	if p == nil {
+		// No stored Pool has generation zero, so the next one starts with a new read.
+		return ledger.Cluster{Snapshot: survey.Snapshot, Orphaned: true}
 	}
-	return side
+	return ledger.Cluster{Snapshot: survey.Snapshot, Nodes: p.Nodes, Generation: p.Generation}
 }
 
 // nextRead returns when a group's provider is next to be read, or false if never.

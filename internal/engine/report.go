@@ -52,7 +52,7 @@ func (r *round) reportResizes() {
 	}
 	add := func(resize events.Resize) {
 		r.decided.Resizes = append(slices.DeleteFunc(r.decided.Resizes, func(old events.Resize) bool {
-			return old.Pool == resize.Pool && old.Key == ""
+			return old.Pool == resize.Pool && (old.Key == "" || old.Key == resize.Key)
 		}), resize)
 	}
 	for _, c := range r.claims {

@@ -99,13 +99,16 @@ func (r *round) decide(ctx context.Context) {
 		r.out = plan.Make(plan.Input{
 			Survey: r.survey, Ledger: r.spec, Now: r.at, Timing: r.Settings.timing(), Unchecked: unchecked, GrowFirst: r.last == nil,
 		})
-		before, started := r.spec.DeepCopy(), false
+		before, started, ready := r.spec.DeepCopy(), false, false
 		for i := range r.out.Ledger.Groups {
 			if g := &r.out.Ledger.Groups[i]; r.wantsCheck(g) {
 				started = r.read(ctx, r.spec.Group(g.Key)) || started
+				ready = ready || r.usable(g.Key) != nil
 			}
 		}
-		if started {
+		if started && ready {
+			r.calls.awaitUntil(time.After(straggle)) // a group that is checked must not wait for one that hangs
+		} else if started {
 			r.calls.await()
 		}
 		r.foldChecks()
@@ -260,7 +263,9 @@ func (r *round) wakeAt() time.Time {
 		r.soon = r.soon || slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Revocable() }) ||
 			g.Unsent() > 0 && g.Operation == nil && !r.at.Before(g.QuietUntil.Time)
 	}
-	if r.soon || r.final || len(r.out.Plan.CalledOff) > 0 {
+	// A lift that fails causes no event, and a hold may have ended since the round began.
+	held := spec.HoldUntil.Time
+	if r.soon || r.final || len(r.orphans(spec)) > 0 || !held.IsZero() && !held.After(r.at) {
 		at = api.Earliest(at, poll)
 	}
 	if old := r.old.Spec.WakeAt.Time; old.After(r.at) {

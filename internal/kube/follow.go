@@ -120,9 +120,11 @@ func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
 				continue
 			}
 		}
-		if err != nil {
-			f.Failed(err)
+		if err == nil {
+			// client-go turns a connection that breaks into a watch that just ends.
+			err = fmt.Errorf("watch %s: it ended at once", kind.Resource)
 		}
+		f.Failed(err)
 		select {
 		case <-ctx.Done():
 		case <-time.After(retry):

@@ -74,7 +74,7 @@ func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.
 	op.Bystanders, op.Others = census(g, check.Group.Members)
 
 	g.Sequence++
-	g.Operation, g.GivenUp, g.Reading.ChangedAt = op, nil, api.At(now)
+	g.Operation, g.Reading.ChangedAt = op, api.At(now)
 	for _, node := range victims {
 		g.Victim(node).Enter(api.PhaseNamed, now)
 	}
@@ -145,6 +145,9 @@ func Abandon(g *api.Group) {
 	}
 }
 
+// ErrLapsed is the outcome of a claim that ran out before its request could start.
+var ErrLapsed = errors.New("the claim expired before its request was sent")
+
 // Sent is what came of using a claim.
 type Sent struct {
 	Claim   Claim
@@ -170,7 +173,7 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	var refused *provider.RefusedError
 	if errors.As(sent.Err, &refused) {
 		e.fail(api.Reason{Code: codeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
-	} else {
+	} else if !errors.Is(sent.Err, ErrLapsed) {
 		e.outage(sent.Err)
 	}
 	return e.notes
@@ -189,14 +192,18 @@ func (e *entry) fail(reason api.Reason) {
 // outage pauses all calls for the group.
 func (e *entry) outage(err error) {
 	reason := api.Reason{Code: codeOf(err, events.CodeProviderUnavailable), Message: err.Error()}
+	next := e.Outage.Extend(e.now, e.Poll, longestOutagePause, reason)
+	var throttled *provider.ThrottledError
+	if errors.As(err, &throttled) {
+		next.Until = api.At(e.now.Add(throttled.RetryAfter))
+	}
+	if e.Outage.Active(next.Until.Time) {
+		return // another replica was told to stay away for longer
+	}
 	if e.Outage == nil || e.Outage.Reason.Code != reason.Code {
 		e.note(true, string(reason.Code), "%s", reason.Message)
 	}
-	e.Outage = e.Outage.Extend(e.now, e.Poll, longestOutagePause, reason)
-	var throttled *provider.ThrottledError
-	if errors.As(err, &throttled) {
-		e.Outage.Until = api.At(e.now.Add(throttled.RetryAfter))
-	}
+	e.Outage = next
 }
 
 func codeOf(err error, otherwise events.Code) events.Code {

@@ -28,8 +28,9 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 			at, wake = api.Earliest(at, t), true
 		}
 	}
-	// The longer nothing changes, the less often it is worth asking.
-	polled := last.Add(max(last.Sub(g.Reading.ChangedAt.Time)/4, r.Poll))
+	// The longer nothing changes, the less often it is worth asking. The time is
+	// rounded as wakeAt will be, or the pass that it wakes would find nothing due.
+	polled := api.At(last.Add(max(last.Sub(g.Reading.ChangedAt.Time)/4, r.Poll))).Time
 
 	if op := g.Operation; op != nil {
 		by(polled)

@@ -30,7 +30,7 @@ func (e *entry) learn(obs Observation, c Cluster) {
 		Template: group.Template, Unschedulable: group.Unschedulable,
 	}}
 	roster := provider.NewRoster(group.Members)
-	e.followVictims(roster, c)
+	e.followVictims(roster, c, obs.At)
 
 	pooled := map[string]bool{}
 	for _, n := range c.Nodes {
@@ -48,7 +48,7 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	e.Victims = slices.DeleteFunc(e.Victims, func(v api.Victim) bool {
 		return v.UID == "" && v.Revocable() && !listed(next.Stranded, v.Machine)
 	})
-	if failure != nil && !e.GrowBackoff.Active(e.now) {
+	if failure != nil && !c.Orphaned && !e.GrowBackoff.Active(e.now) {
 		e.backOff(&e.GrowBackoff, "ScaleUpFailed", *failure)
 	}
 	if next.Blocked != nil && (old.Blocked == nil || old.Blocked.Code != next.Blocked.Code) {
@@ -71,7 +71,11 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	var failure *api.Reason
 	var overdueAt time.Time
 	var nodes map[string]bool
-	live := 0
+	// Members and size may come from different moments. Soon after a shrink, a
+	// machine without a Node may be one of its victims, seen in a stale list.
+	// Naming it again would make the provider delete a bystander in its place.
+	trusted := e.ShrankAt.Add(e.Settle)
+	live, doubtful := 0, 0
 	for _, m := range obs.Group.Members {
 		if m.State == provider.Deleting {
 			continue
@@ -92,6 +96,9 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 		case !nodes[m.ID] && m.State != provider.Failed && obs.At.Before(due):
 			overdueAt = api.Earliest(overdueAt, due)
 		case e.isLeaving(m.ID):
+		case !nodes[m.ID] && obs.At.Before(trusted) && !listed(e.Reading.Stranded, m.ID):
+			doubtful++
+			overdueAt = api.Earliest(overdueAt, trusted)
 		// While some Node matches no machine, this one might be it.
 		case nodes[m.ID] || m.State == provider.Running || len(next.Strangers) > 0 || next.Blocked != nil || len(next.Stranded) >= maxStranded:
 			next.Unusable++
@@ -105,6 +112,7 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 			}
 		}
 	}
+	next.Unusable = max(next.Unusable, min(next.Unusable+doubtful, e.Reading.Unusable))
 	slices.SortFunc(next.Stranded, func(a, b api.Stranded) int { return strings.Compare(a.Machine, b.Machine) })
 
 	if owed := min(obs.Group.Size, e.Ordered()) - live; owed > 0 {
@@ -144,14 +152,14 @@ func machinesWithNodes(roster provider.Roster, snap *snapshot.Snapshot) map[stri
 }
 
 // followVictims squares the victims with the provider's members.
-func (e *entry) followVictims(roster provider.Roster, c Cluster) {
+func (e *entry) followVictims(roster provider.Roster, c Cluster, asked time.Time) {
 	kept := e.Victims[:0]
 	for _, v := range e.Victims {
 		if n := c.Snapshot.Node(v.Node); n != nil && v.UID != "" && v.Phase != api.PhaseNamed {
 			m := roster.Find(identity(n))
 			switch {
 			case v.Phase == api.PhaseRemoved:
-				if m != nil && m.State != provider.Deleting && e.now.Sub(v.Since.Time) > e.Settle {
+				if m != nil && m.State != provider.Deleting && asked.Sub(v.Since.Time) > e.Settle {
 					continue
 				}
 			case m == nil || m.ID != v.Machine:

@@ -29,6 +29,8 @@ type Cluster struct {
 	// Nodes are those that the group's Pool selects, and Generation is the Pool's.
 	Nodes      []*snapshot.Node
 	Generation int64
+	// Orphaned says that the group has no Pool, so nothing selects its Nodes.
+	Orphaned bool
 }
 
 // StillChecks reports whether a read made under one record of a group also
@@ -48,7 +50,8 @@ func StillChecks(then, now *api.Group) bool {
 // the open operation, notices drift, and stores the facts that plans need.
 func (r Rules) Observe(g *api.Group, obs Observation, c Cluster, now time.Time) []Note {
 	e := &entry{Rules: r, Group: g, now: now}
-	defer g.Retarget(0)
+	// No event will come for a victim whose Node went before its operation closed.
+	defer DropVanished(g, c.Snapshot)
 	if obs.Err != nil {
 		e.unreadable(obs)
 		return e.notes
@@ -91,7 +94,11 @@ func (e *entry) judge(obs Observation) {
 		e.audit(obs.Group.Members)
 		e.note(false, "ResizeConfirmed", "size went from %d to %d", op.From, op.To)
 		if op.Attempt > 1 {
-			e.QuietUntil = api.At(e.settled(op))
+			e.quiet(e.settled(op))
+			e.GivenUp = new(op.To) // only one of its requests is known to have landed
+		}
+		if !op.Grows() {
+			e.ShrinkBackoff = nil // a repeat may have been refused because the first request landed
 		}
 		e.Size = op.To
 		e.close(gone)
@@ -159,7 +166,7 @@ func (e *entry) compareSize(obs Observation) {
 	case op == nil && (!e.Known() || e.Reading.Blocked != nil):
 		// No size is ours yet, or another writer is in charge.
 		if e.Known() && obs.Group.Blocked == nil {
-			e.QuietUntil = api.At(e.now.Add(e.Settle))
+			e.quiet(e.now.Add(e.Settle))
 		}
 		e.adopt(size)
 	case !expected && (e.Drift == nil || e.Drift.Size != size):
@@ -169,7 +176,7 @@ func (e *entry) compareSize(obs Observation) {
 	case expected:
 		e.Drift = nil
 	case e.GivenUp != nil && *e.GivenUp == size:
-		e.warn(events.CodeLateRequest, "the size went from %d to %d, as a request that was given up had asked: raise the provider's settle time", e.Size, size)
+		e.warn(events.CodeLateRequest, "the size went from %d to %d, as an earlier request had asked: unless someone else resized it, raise the provider's settle time", e.Size, size)
 		e.adopt(size)
 	default:
 		e.warn(events.CodeSizeAdopted, "someone else changed the size from %d to %d; going on from there", e.Size, size)
@@ -177,9 +184,18 @@ func (e *entry) compareSize(obs Observation) {
 	}
 }
 
+// quiet holds back the next operation until t, or longer if it already is.
+func (e *entry) quiet(t time.Time) {
+	if t.After(e.QuietUntil.Time) {
+		e.QuietUntil = api.At(t)
+	}
+}
+
 func (e *entry) adopt(size int) {
 	if size > e.Size {
 		e.GrewAt = api.At(e.now)
+	} else if size < e.Size {
+		e.ShrankAt = api.At(e.now)
 	}
 	e.Size, e.Drift, e.GivenUp = size, nil, nil
 }

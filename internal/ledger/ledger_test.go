@@ -1,0 +1,247 @@
+package ledger_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+var rules = ledger.Rules{
+	Settle: time.Minute, Lifetime: 15 * time.Second, Poll: 5 * time.Second, Refresh: 10 * time.Minute,
+	ProvisionTimeout: 15 * time.Minute, Backoff: 5 * time.Minute,
+}
+
+// record is one group's entry, with the Nodes of its Pool and a clock.
+type record struct {
+	*api.Group
+	t    *testing.T
+	now  time.Time
+	side ledger.Cluster
+}
+
+// newRecord has read a group of a and b, which have Nodes, and of any others, which have none.
+func newRecord(t *testing.T, others ...provider.Member) *record {
+	r := &record{Group: &api.Group{Key: "ovh/p"}, t: t, now: time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)}
+	r.setNodes("a", "b")
+	r.read(2+len(others), append(running("a", "b"), others...)...)
+	return r
+}
+
+func (r *record) setNodes(names ...string) {
+	r.side = ledger.Cluster{Snapshot: &snapshot.Snapshot{}}
+	for _, name := range names {
+		r.side.Nodes = append(r.side.Nodes, &snapshot.Node{Name: name, UID: types.UID(name)})
+	}
+	r.side.Snapshot.Nodes = r.side.Nodes
+}
+
+func machine(name string, state provider.State) provider.Member {
+	return provider.Member{ID: name, Name: name, State: state, Created: time.Date(2026, 1, 5, 8, 40, 0, 0, time.UTC)}
+}
+
+func running(names ...string) []provider.Member {
+	var members []provider.Member
+	for _, name := range names {
+		members = append(members, machine(name, provider.Running))
+	}
+	return members
+}
+
+func (r *record) wait(d time.Duration) { r.now = r.now.Add(d) }
+
+func (r *record) check(size int, members ...provider.Member) ledger.Observation {
+	return ledger.Observation{Opened: r.now, At: r.now, Group: provider.Group{Size: size, Max: 10, Members: members}}
+}
+
+func (r *record) observe(obs ledger.Observation) { rules.Observe(r.Group, obs, r.side, r.now) }
+
+func (r *record) read(size int, members ...provider.Member) { r.observe(r.check(size, members...)) }
+
+func (r *record) drained(name string) {
+	v := api.Victim{Node: name, Machine: name, Phase: api.PhaseDrained}
+	if n := r.side.Snapshot.Node(name); n != nil {
+		v.UID = n.UID
+	}
+	r.Victims = append(r.Victims, v)
+	r.Retarget(0)
+}
+
+func (r *record) open(check ledger.Observation, victims ...string) ledger.Claim {
+	r.t.Helper()
+	claim, err := rules.Open(r.Group, check, victims, r.now)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return claim
+}
+
+func (r *record) growToThree() ledger.Claim {
+	r.t.Helper()
+	r.Retarget(1)
+	return r.open(r.check(2, running("a", "b")...))
+}
+
+func TestKeyDependsOnGroupSequenceAndPayload(t *testing.T) {
+	keys := []string{
+		ledger.Key("g", 1, 3, 2, []string{"a"}), ledger.Key("h", 1, 3, 2, []string{"a"}), ledger.Key("g", 2, 3, 2, []string{"a"}),
+		ledger.Key("g", 1, 4, 2, []string{"a"}), ledger.Key("g", 1, 3, 1, []string{"a"}), ledger.Key("g", 1, 3, 2, []string{"b"}),
+	}
+	if distinct := slices.Compact(slices.Sorted(slices.Values(keys))); len(distinct) != len(keys) {
+		t.Errorf("keys repeat: %q", keys)
+	}
+}
+
+func TestShrinkIsClaimedOnlyAfterACheckThatAgrees(t *testing.T) {
+	for name, spoil := range map[string]func(*record, *ledger.Observation){
+		"the read failed":           func(_ *record, c *ledger.Observation) { c.Err = errors.New("down") },
+		"the size differs":          func(_ *record, c *ledger.Observation) { c.Group.Size++ },
+		"the victim is no member":   func(_ *record, c *ledger.Observation) { c.Group.Members = running("b", "c") },
+		"the victim is going":       func(_ *record, c *ledger.Observation) { c.Group.Members[0].State = provider.Deleting },
+		"the minimum forbids it":    func(_ *record, c *ledger.Observation) { c.Group.Min = 2 },
+		"the check outlived itself": func(r *record, _ *ledger.Observation) { r.wait(rules.Lifetime) },
+		"the victim is not drained": func(r *record, _ *ledger.Observation) { r.Victims[0].Phase = api.PhaseEvicting },
+		"the size is in doubt":      func(r *record, _ *ledger.Observation) { r.Drift = &api.Drift{Size: 3} },
+		"the group must keep quiet": func(r *record, _ *ledger.Observation) { r.QuietUntil = api.At(r.now.Add(1e9)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRecord(t)
+			r.drained("a")
+			check := r.check(2, running("a", "b")...)
+			spoil(r, &check)
+			if claim, err := rules.Open(r.Group, check, []string{"a"}, r.now); err == nil || r.Operation != nil {
+				t.Errorf("claimed %+v", claim)
+			}
+		})
+	}
+}
+
+func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
+	for name, victim := range map[string]provider.Member{
+		"one that never registered": machine("c", provider.Creating),
+		"one whose Node has gone":   machine("c", provider.Running),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRecord(t, machine("c", provider.Creating))
+			r.drained("c")
+			before := append(running("a", "b"), victim)
+			r.open(r.check(3, before...), "c")
+			r.read(2, running("a", "b")...)
+			r.GrowBackoff = nil
+
+			// The size is current, and the members are not.
+			r.wait(rules.Settle - time.Second)
+			r.read(2, before...)
+			if r.Size != 2 || r.Lost() != 0 || r.GrowBackoff != nil {
+				t.Errorf("size %d, lost %d, back-off %v; want 2, 0 and none", r.Size, r.Lost(), r.GrowBackoff)
+			}
+			r.wait(time.Second)
+			if r.read(2, before...); r.Lost() != 1 {
+				t.Errorf("once reads can be trusted, %d machines are lost; want 1", r.Lost())
+			}
+		})
+	}
+}
+
+func TestRemovedVictimIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
+	r := newRecord(t)
+	r.drained("a")
+	r.open(r.check(2, running("a", "b")...), "a")
+	r.read(1, running("b")...)
+	r.wait(rules.Settle - time.Second)
+	slow := r.check(1, running("a", "b")...)
+	r.wait(5 * time.Second)
+	if r.observe(slow); r.Victim("a") == nil {
+		t.Error("the victim is back in service")
+	}
+}
+
+func TestGrowBackToASizeThatAnOutsiderLeftIsNotConfirmedAtOnce(t *testing.T) {
+	r := newRecord(t, running("c")...)
+	r.read(2, running("a", "b")...)
+	r.wait(rules.Settle)
+	r.read(2, running("a", "b")...)
+	r.growToThree()
+	if r.read(3, running("a", "b", "c")...); r.Operation == nil {
+		t.Error("a read that may be stale confirmed the grow")
+	}
+}
+
+func TestEndOfABlockDoesNotShortenTheQuietTime(t *testing.T) {
+	r := newRecord(t)
+	r.growToThree()
+	r.wait(rules.Lifetime)
+	repeat, ok := rules.Repeat(r.Group, r.check(2, running("a", "b")...), r.now)
+	if !ok {
+		t.Fatal("the expired operation was not taken over")
+	}
+	blocked := r.check(3, running("a", "b")...)
+	blocked.Group.Blocked = &api.Reason{Code: events.CodeProviderBusy}
+	r.observe(blocked)
+	r.read(3, running("a", "b")...)
+	if settled := repeat.Expiry.Add(rules.Settle); ledger.MayOpen(r.Group, settled.Add(-time.Second)) || !ledger.MayOpen(r.Group, settled) {
+		t.Errorf("quiet until %s, want %s", r.QuietUntil, settled)
+	}
+}
+
+func TestAcceptedRequestIsNotRepeatedBeforeItHasSettled(t *testing.T) {
+	r := newRecord(t)
+	claim := r.growToThree()
+	rules.Record(r.Group, ledger.Sent{Claim: claim, At: r.now}, r.now)
+	if settled := claim.Expiry.Add(rules.Settle); rules.MayRepeat(r.Group, settled.Add(-time.Second)) || !rules.MayRepeat(r.Group, settled) {
+		t.Errorf("want a repeat from %s on", settled)
+	}
+}
+
+func TestAnotherFailureDoesNotShortenARetryAfter(t *testing.T) {
+	r := newRecord(t)
+	for _, err := range []error{&provider.ThrottledError{RetryAfter: time.Minute}, errors.New("down")} {
+		r.observe(ledger.Observation{At: r.now, Err: err})
+	}
+	if at, _ := rules.NextRead(r.Group, r.side, false); !at.Equal(r.now.Add(time.Minute)) {
+		t.Errorf("next read after %s, want a minute", at.Sub(r.now))
+	}
+}
+
+func TestDriftLastsASettleTimeEvenIfAReadAgrees(t *testing.T) {
+	r := newRecord(t)
+	r.read(3, running("a", "b")...)
+	r.wait(rules.Settle - time.Second)
+	if r.read(2, running("a", "b")...); ledger.MayOpen(r.Group, r.now) {
+		t.Error("a read that may be the stale one ended the doubt")
+	}
+	r.wait(time.Second)
+	if r.read(2, running("a", "b")...); !ledger.MayOpen(r.Group, r.now) || r.Size != 2 {
+		t.Errorf("still in doubt, or at size %d", r.Size)
+	}
+}
+
+func TestShrinkThatTookOtherMachinesIsWarnedAbout(t *testing.T) {
+	r := newRecord(t)
+	r.drained("a")
+	r.open(r.check(2, running("a", "b")...), "a")
+	r.wait(rules.Lifetime + rules.Settle)
+	r.read(1, running("a")...)
+	if r.Warning == nil || r.Warning.Code != events.CodeUnnamedRemoval || r.Size != 1 || len(r.Victims) != 0 || !r.ShrinkBackoff.Active(r.now) {
+		t.Errorf("got %+v", r.Group)
+	}
+}
+
+func TestCheckDoesNotOutliveAClaim(t *testing.T) {
+	r := newRecord(t)
+	then := r.DeepCopy()
+	if r.Retarget(1); !ledger.StillChecks(then, r.Group) {
+		t.Error("a new target voided the check")
+	}
+	if r.growToThree(); ledger.StillChecks(then, r.Group) {
+		t.Error("the check stands after a claim")
+	}
+}

@@ -56,29 +56,35 @@ func podRef(p *snapshot.Pod) corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: "v1", Kind: kube.Pods.Name, Namespace: p.Namespace, Name: p.Name, UID: p.UID}
 }
 
-// announce queues a Kubernetes Event for the end of the pass. Its name is a digest
-// of its content and the present period, so that the API server itself drops
-// repeats, whichever replica sends them.
+// announce queues a Kubernetes Event for the end of the pass.
 func (p *pass) announce(about corev1.ObjectReference, warning bool, reason, message string) {
+	p.announceOnce(about, warning, reason, message, func() string { return message })
+}
+
+// announceOnce names the Event by a digest of its gist and the present period, so
+// that the API server itself drops repeats, whichever replica sends them. It
+// returns false when the pass has queued all that it may.
+func (p *pass) announceOnce(about corev1.ObjectReference, warning bool, reason, gist string, message func() string) bool {
 	if len(p.announcements) >= maxAnnouncements {
-		return
+		return false
 	}
 	now := p.now()
 	period := now.Truncate(repeatAfter).Unix()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s %d", about.Kind, about.Name, about.UID, reason, message, period))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s %d", about.Kind, about.Name, about.UID, reason, gist, period))
 	if _, repeated := p.announced.Get(sum); repeated {
-		return
+		return true
 	}
 	p.announced.Add(sum, struct{}{})
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: fmt.Sprintf("sluice.%x", sum[:12])},
-		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: reason, Message: clip(message),
+		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: reason, Message: clip(message()),
 		Source: corev1.EventSource{Component: "sluice"}, FirstTimestamp: metav1.NewTime(now), LastTimestamp: metav1.NewTime(now), Count: 1,
 	}
 	if warning {
 		event.Type = corev1.EventTypeWarning
 	}
 	p.announcements = append(p.announcements, event)
+	return true
 }
 
 func clip(message string) string {

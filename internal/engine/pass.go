@@ -80,6 +80,7 @@ func (p *pass) run(ctx context.Context) (Result, error) {
 	}
 	if p.last != nil {
 		p.last.publishStatus(ctx)
+		p.last.reportStuck()
 		if complete {
 			p.finished.Store(&coverage{generation: p.last.view.Generation, until: p.last.stored.Spec.WakeAt.Time})
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 // report takes what a committed round has decided into the pass's reply, the
@@ -55,6 +56,7 @@ func (r *round) reportResizes() {
 			return old.Pool == resize.Pool && (old.Key == "" || old.Key == resize.Key)
 		}), resize)
 	}
+	var grown []string
 	for _, c := range r.claims {
 		resize := events.Resize{Pool: c.pool, From: c.Payload.From, To: c.Payload.To, Remove: c.nodes, Key: c.Payload.Key, Reasons: []events.Reason{}}
 		message := fmt.Sprintf("resizing from %d to %d", resize.From, resize.To)
@@ -69,6 +71,14 @@ func (r *round) reportResizes() {
 		}
 		add(resize)
 		r.announce(r.poolRef(c.pool), false, event, withKey(message, resize.Key))
+		if len(c.nodes) == 0 && c.Attempt == 1 {
+			grown = append(grown, withKey(fmt.Sprintf("pool %s grows from %d to %d", c.pool, resize.From, resize.To), resize.Key))
+		}
+	}
+	if len(grown) > 0 {
+		for _, pod := range r.out.Triggers {
+			r.announce(podRef(pod), false, "TriggeredScaleUp", strings.Join(grown, "; "))
+		}
 	}
 	for _, resize := range r.out.Plan.Resizes {
 		if resize.DryRun {
@@ -82,6 +92,36 @@ func (r *round) reportResizes() {
 			add(resize)
 		}
 	}
+}
+
+// reportStuck tells each stuck pod why. Only a change of codes is news: the
+// messages hold times and counts that move.
+func (r *round) reportStuck() {
+	for _, stuck := range r.out.Plan.Stuck {
+		namespace, name, _ := strings.Cut(stuck.Pod, "/")
+		i, found := slices.BinarySearchFunc(r.view.Unbound, &snapshot.Pod{Namespace: namespace, Name: name}, snapshot.ComparePods)
+		if !found || !r.view.Unbound[i].Unschedulable {
+			continue
+		}
+		var gist strings.Builder
+		for _, reason := range stuck.Reasons {
+			gist.WriteString(reason.Object + string(reason.Code))
+		}
+		if !r.announceOnce(podRef(r.view.Unbound[i]), false, "NotTriggerScaleUp", gist.String(), func() string { return byPool(stuck.Reasons) }) {
+			return
+		}
+	}
+}
+
+// byPool names the pool before each reason that does not name it itself.
+func byPool(reasons []events.Reason) string {
+	reasons = slices.Clone(reasons)
+	for i, reason := range reasons {
+		if pool, ok := strings.CutPrefix(reason.Object, "pool/"); ok && !strings.Contains(reason.Message, "pool "+pool) {
+			reasons[i].Message = "pool " + pool + ": " + reason.Message
+		}
+	}
+	return sentence(reasons)
 }
 
 func dryRun(is bool) string {

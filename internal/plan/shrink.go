@@ -236,6 +236,7 @@ func (p *planner) allowance(pl *pool) int {
 	for _, v := range pl.group.Victims {
 		if lapse := v.Since.Add(p.Timing.ProvisionTimeout); v.UID != "" && (v.Phase != api.PhaseRemoved || p.Now.Before(lapse)) {
 			allowed--
+			p.wake(lapse)
 		}
 	}
 	return allowed

@@ -75,15 +75,18 @@ func (s *Survey) PoolOf(key string) *Pool {
 	return nil
 }
 
-// Allows reports whether the Pool, as it is now, would order an operation.
-func (p *Pool) Allows(op *api.Operation) bool {
+// Allows reports whether the Pool, as it is now, would order a group's open operation.
+func (p *Pool) Allows(g *api.Group) bool {
+	op := g.Operation
 	switch {
 	case p.Invalid != nil || p.Spec.Mode == api.ModeObserve:
 		return false
 	case op.Grows():
 		return op.To <= int(*p.Spec.MaxNodes)
 	}
-	return p.Spec.Mode != api.ModeGrowOnly
+	// The minimum is one of usable nodes, which a machine that never registered is not.
+	drained := slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Phase == api.PhaseNamed && v.UID != "" })
+	return p.Spec.Mode != api.ModeGrowOnly && (!drained || op.To >= int(p.Spec.MinNodes))
 }
 
 func parsePool(pool *api.Pool) *Pool {

@@ -17,6 +17,12 @@ const (
 const (
 	// CodeEmpty: the node has run nothing but DaemonSet and mirror pods for its delay.
 	CodeEmpty Code = "Empty"
+	// CodeUnderutilized: the node has been at or below its pool's utilization for its delay, and its pods fit elsewhere.
+	CodeUnderutilized Code = "Underutilized"
+	// CodeUnready: the node has not been Ready for too long.
+	CodeUnready Code = "Unready"
+	// CodeRetiring: the node's Pool is being retired. Such a pool also buys nothing.
+	CodeRetiring Code = "Retiring"
 	// CodeRemoveRequested: the node is annotated sluice.dev/remove.
 	CodeRemoveRequested Code = "RemoveRequested"
 	// CodeAboveMaxNodes: the pool has more nodes than its maximum.
@@ -47,12 +53,14 @@ const (
 	CodeNotAMember Code = "NotAMember"
 	// CodeAtMinNodes: the pool is at its minimum.
 	CodeAtMinNodes Code = "AtMinNodes"
-	// CodeInUse: the node runs pods that justify it.
+	// CodeInUse: the node is used above its pool's utilization, or got a pod while it was thought empty.
 	CodeInUse Code = "InUse"
 	// CodeNeededForPod: a waiting pod, or one from a leaving node, is about to use the node.
 	CodeNeededForPod Code = "NeededForPod"
 	// CodeNoRoomElsewhere: one of the node's pods fits on no node that stays.
 	CodeNoRoomElsewhere Code = "NoRoomElsewhere"
+	// CodeWaitingForRoom: the node is retiring, and its pods' new nodes are not there yet.
+	CodeWaitingForRoom Code = "WaitingForRoom"
 	// CodeNodeStarting: the node is new and not yet fully in service.
 	CodeNodeStarting Code = "NodeStarting"
 	// CodeNodeNotReady: the node is not Ready.
@@ -85,6 +93,8 @@ const (
 const (
 	// CodeAtMaxNodes: the pool is at its maximum.
 	CodeAtMaxNodes Code = "AtMaxNodes"
+	// CodeGroupLimit: a PoolGroup over the pool is at its maximum or at one of its limits.
+	CodeGroupLimit Code = "GroupLimit"
 	// CodeInsufficientResources: the pod asks for more than a new node has left.
 	CodeInsufficientResources Code = "InsufficientResources"
 	// CodeNodeSelector: a new node would not match the pod's selector or node affinity.
@@ -131,7 +141,7 @@ const (
 
 // What holds a pool back.
 const (
-	// CodeInvalidPool: the Pool's spec cannot be used.
+	// CodeInvalidPool: the spec of the Pool or PoolGroup cannot be used.
 	CodeInvalidPool Code = "InvalidPool"
 	// CodeDuplicateGroup: an older Pool names the same provider group.
 	CodeDuplicateGroup Code = "DuplicateGroup"
@@ -161,6 +171,12 @@ const (
 	CodeSettling Code = "Settling"
 	// CodeDrift: the provider reports a size that Sluice did not order.
 	CodeDrift Code = "Drift"
+	// CodePaused: an operator has paused Sluice.
+	CodePaused Code = "Paused"
+	// CodeClusterUnhealthy: so many nodes are unready that none is removed.
+	CodeClusterUnhealthy Code = "ClusterUnhealthy"
+	// CodeRivalAutoscaler: a Cluster Autoscaler is running, so no node is removed.
+	CodeRivalAutoscaler Code = "RivalAutoscaler"
 	// CodeLedgerLost: the Ledger was deleted, and requests sent under it might still land.
 	CodeLedgerLost Code = "LedgerLost"
 )

@@ -29,6 +29,8 @@ type Plan struct {
 	Ahead []Ahead `json:"ahead"`
 	// Pools describes each Pool as the plan leaves it.
 	Pools []Pool `json:"pools"`
+	// PoolGroups describes each PoolGroup likewise.
+	PoolGroups []PoolGroup `json:"poolGroups"`
 	// WakeAt is when a timer next needs a pass.
 	WakeAt *time.Time `json:"wakeAt,omitempty"`
 }
@@ -38,7 +40,7 @@ func NewPlan(at time.Time) Plan {
 	return Plan{
 		Version: PlanVersion, At: at.UTC(),
 		Resizes: []Resize{}, Drains: []Drain{}, Draining: []Drain{}, CalledOff: []Drain{},
-		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{},
+		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{}, PoolGroups: []PoolGroup{},
 	}
 }
 
@@ -110,6 +112,20 @@ type Pool struct {
 	// Operation is the key of the open operation, if there is one.
 	Operation string `json:"operation,omitempty"`
 	// Reasons say what holds the pool back.
+	Reasons []Reason `json:"reasons"`
+}
+
+// PoolGroup is the state of one PoolGroup.
+type PoolGroup struct {
+	Name string `json:"name"`
+	// Nodes counts its registered Nodes, Ordered those yet to register, and
+	// Draining those on their way out.
+	Nodes    int `json:"nodes"`
+	Ordered  int `json:"ordered"`
+	Draining int `json:"draining"`
+	// Pools are those whose next node would be in the group.
+	Pools []string `json:"pools"`
+	// Reasons say why it cannot be used, if so.
 	Reasons []Reason `json:"reasons"`
 }
 

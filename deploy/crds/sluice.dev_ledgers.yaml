@@ -578,6 +578,10 @@ spec:
                             description: Node is the name of its Node, or of the machine
                               if it never registered.
                             type: string
+                          occupied:
+                            description: Occupied says that pods had to be evicted
+                              from it.
+                            type: boolean
                           phase:
                             description: Phase is how far the removal has come.
                             enum:

@@ -125,6 +125,10 @@ spec:
                 x-kubernetes-validations:
                 - message: provider is immutable
                   rule: self == oldSelf
+              retire:
+                description: 'Retire empties the pool: room for its pods is bought
+                  elsewhere, and its nodes are drained and removed.'
+                type: boolean
               scaleDown:
                 description: ScaleDown says when and how fast nodes are removed.
                 properties:
@@ -161,6 +165,12 @@ spec:
                     maxItems: 50
                     type: array
                     x-kubernetes-list-type: atomic
+                  unreadyAfter:
+                    description: UnreadyAfter is how long a node must have been unready
+                      before it goes. The default is 20m.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
                   utilization:
                     description: Utilization is the share of requests at or below
                       which a node may go, from 0 to 1. The default is "0.5".

@@ -23,11 +23,27 @@ const (
 	RemoveAnnotation = "sluice.dev/remove"
 	// DrainTaint keeps new pods off a victim. Its value is the drain's ID.
 	DrainTaint = "sluice.dev/draining"
+	// RetireTaint keeps new pods off the nodes of a retiring Pool.
+	RetireTaint = "sluice.dev/retiring"
+	// UnneededTaint steers evicted pods, softly, away from the nodes that go next.
+	UnneededTaint = "sluice.dev/unneeded"
+)
+
+// Marks on other objects.
+const (
+	// PauseAnnotation, set to "true" on the namespace kube-system, stops all orders.
+	// It is kept there so that it outlives the Ledger and every Pool.
+	PauseAnnotation = "sluice.dev/paused"
+	// IgnoreAnnotation, set to "true" on the Deployment of a Cluster Autoscaler, says
+	// that it serves none of Sluice's pools.
+	IgnoreAnnotation = "sluice.dev/ignore"
+	// TemporaryLabel, set to "true", marks a PodDisruptionBudget that Sluice has made.
+	TemporaryLabel = "sluice.dev/temporary"
 )
 
 // AddToScheme registers the resources.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &Pool{}, &PoolList{}, &Ledger{}, &LedgerList{})
+	s.AddKnownTypes(GroupVersion, &Pool{}, &PoolList{}, &PoolGroup{}, &PoolGroupList{}, &Ledger{}, &LedgerList{}, &Handover{}, &HandoverList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

@@ -252,6 +252,9 @@ type Victim struct {
 	// Pods counts the pods that had yet to leave at that time.
 	// +optional
 	Pods int `json:"pods,omitempty"`
+	// Occupied says that pods had to be evicted from it.
+	// +optional
+	Occupied bool `json:"occupied,omitempty"`
 	// Reason is why it goes.
 	Reason Reason `json:"reason"`
 }

@@ -86,6 +86,10 @@ type PoolSpec struct {
 	// ScaleDown says when and how fast nodes are removed.
 	// +optional
 	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
+
+	// Retire empties the pool: room for its pods is bought elsewhere, and its nodes are drained and removed.
+	// +optional
+	Retire bool `json:"retire,omitempty"`
 }
 
 // Mode says what Sluice may do to a pool.
@@ -182,6 +186,10 @@ type ScaleDown struct {
 	// +optional
 	AfterGrow Duration `json:"afterGrow,omitempty"`
 
+	// UnreadyAfter is how long a node must have been unready before it goes. The default is 20m.
+	// +optional
+	UnreadyAfter Duration `json:"unreadyAfter,omitempty"`
+
 	// Utilization is the share of requests at or below which a node may go, from 0 to 1. The default is "0.5".
 	// +optional
 	Utilization Decimal `json:"utilization,omitempty"`
@@ -196,6 +204,7 @@ type ScaleDown struct {
 // Defaults of [ScaleDown].
 const (
 	DefaultScaleDownAfter = 10 * time.Minute
+	DefaultUnreadyAfter   = 20 * time.Minute
 	DefaultUtilization    = 0.5
 	DefaultBudget         = "10%"
 )

@@ -48,10 +48,13 @@ func NewStore() *Store {
 	s.shelves[kube.CSINodes] = csiNodeShelf{placed}
 	s.fill = append(s.fill, placed.fill)
 
-	pools := addTable(s, kube.Pools, poolOf, func(s *snapshot.Snapshot, v []*api.Pool) { s.Pools = v })
+	pools := addTable(s, kube.Pools, withoutFieldOwners, func(s *snapshot.Snapshot, v []*api.Pool) { s.Pools = v })
 	pools.same = func(a, b *api.Pool) bool {
 		return a.UID == b.UID && reflect.DeepEqual(a.Spec, b.Spec) && a.DeletionTimestamp.Equal(b.DeletionTimestamp)
 	}
+	groups := addTable(s, kube.PoolGroups, withoutFieldOwners, func(s *snapshot.Snapshot, v []*api.PoolGroup) { s.PoolGroups = v })
+	groups.same = func(a, b *api.PoolGroup) bool { return a.UID == b.UID && reflect.DeepEqual(a.Spec, b.Spec) }
+	addTable(s, kube.Handovers, withoutFieldOwners, func(s *snapshot.Snapshot, v []*api.Handover) { s.Handovers = v })
 	addTable(s, kube.Deployments, snapshot.DeploymentOf, func(s *snapshot.Snapshot, v []*snapshot.Deployment) { s.Deployments = v })
 	addTable(s, kube.DaemonSets, snapshot.DaemonSetOf, func(s *snapshot.Snapshot, v []*snapshot.DaemonSet) { s.DaemonSets = v })
 	addTable(s, kube.Budgets, snapshot.BudgetOf, func(s *snapshot.Snapshot, v []*snapshot.Budget) { s.Budgets = v })
@@ -65,10 +68,10 @@ func NewStore() *Store {
 	return s
 }
 
-func poolOf(p *api.Pool) *api.Pool {
-	pool := *p
-	pool.ManagedFields = nil
-	return &pool
+func withoutFieldOwners[O kube.Object](obj O) O {
+	bare := obj.DeepCopyObject().(O)
+	bare.SetManagedFields(nil)
+	return bare
 }
 
 // Put adds or replaces an object. It ignores kinds that are not observed.

@@ -43,6 +43,8 @@ var (
 	LimitRanges = define("LimitRange", corev1.SchemeGroupVersion, "limitranges", true)
 	Priorities  = define("PriorityClass", schedulingv1.SchemeGroupVersion, "priorityclasses", false)
 	Pools       = define("Pool", api.GroupVersion, "pools", false)
+	PoolGroups  = define("PoolGroup", api.GroupVersion, "poolgroups", false)
+	Handovers   = define("Handover", api.GroupVersion, "handovers", false)
 	Ledgers     = define("Ledger", api.GroupVersion, "ledgers", false)
 
 	Namespaces     = define("Namespace", corev1.SchemeGroupVersion, "namespaces", false)
@@ -55,7 +57,7 @@ var (
 // Observed lists the kinds that a plan reads.
 var Observed = []*Kind{
 	Pools, Nodes, Pods, Deployments, DaemonSets, Budgets, Quotas, LimitRanges, Priorities,
-	Namespaces, Claims, Volumes, StorageClasses, CSINodes,
+	Namespaces, Claims, Volumes, StorageClasses, CSINodes, PoolGroups, Handovers,
 }
 
 var kinds []*Kind

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/fit"
@@ -59,6 +61,15 @@ type Output struct {
 	Shrinks map[string][]string
 	// Pools has an entry for each of Plan.Pools.
 	Pools []PoolState
+	// Groups has an entry for each of Plan.PoolGroups.
+	Groups []GroupState
+	// Halted holds the keys of groups whose open operation must not be repeated.
+	Halted map[string]bool
+	// Marks lists the nodes whose retiring or unneeded taint is not as it should be.
+	Marks []NodeMarks
+	// NewBudgets are the temporary PodDisruptionBudgets to create, and OldBudgets those to delete.
+	NewBudgets []TemporaryBudget
+	OldBudgets []*snapshot.Budget
 	// Triggers are some of the pods that the plan buys for.
 	Triggers []*snapshot.Pod
 	// Partial says that GrowFirst took effect.
@@ -71,6 +82,28 @@ type PoolState struct {
 	Min, Max int
 	// Hold says why nothing can be ordered for it, if so.
 	Hold *api.Reason
+}
+
+// GroupState is a PoolGroup with the status it should have, conditions aside.
+type GroupState struct {
+	Group  *api.PoolGroup
+	Status api.PoolGroupStatus
+	// Invalid says why it cannot be used, if so.
+	Invalid *api.Reason
+}
+
+// NodeMarks is a node with the taints it should have.
+type NodeMarks struct {
+	Node *snapshot.Node
+	Want snapshot.Marks
+}
+
+// TemporaryBudget lets one pod of a workload be unavailable at a time, while a Pool retires.
+type TemporaryBudget struct {
+	Namespace, Name string
+	Selector        *metav1.LabelSelector
+	// Pool owns it.
+	Pool *api.Pool
 }
 
 // planner is the working state of one call to Make.

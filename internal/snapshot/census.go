@@ -34,6 +34,8 @@ type Census struct {
 	Peers []*Peers
 	// Listeners are the pods with host ports, and Claimants those with volume claims.
 	Listeners, Claimants []*Pod
+	// Autoscalers are the pods that look like the Cluster Autoscaler.
+	Autoscalers []*Pod
 	// LowestPriority is the highest possible on a node without pods.
 	LowestPriority int32
 
@@ -57,6 +59,9 @@ func censusOf(pods []*Pod) *Census {
 		}
 		if len(p.Shape.Ports) > 0 {
 			c.Listeners = append(c.Listeners, p)
+		}
+		if p.Autoscaler {
+			c.Autoscalers = append(c.Autoscalers, p)
 		}
 		if p.Mounts != nil {
 			c.Claimants = append(c.Claimants, p)

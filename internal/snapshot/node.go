@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 // Annotations of other autoscalers that keep a node.
 const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	delayDeletion     = "delay-deletion.cluster-autoscaler.kubernetes.io/"
 	doNotDisrupt      = "karpenter.sh/do-not-disrupt"
 )
 
@@ -48,6 +50,10 @@ type Node struct {
 	// Marked says that it carries Sluice's taint, whose value is Drain.
 	Marked bool
 	Drain  string
+	// Marks are Sluice's other taints on it.
+	Marks Marks
+	// DeletionDelayed says that an annotation asks for a wait before the machine goes.
+	DeletionDelayed bool
 
 	// Pods are those bound to it that have not finished, sorted by namespace and name.
 	Pods []*Pod
@@ -57,6 +63,11 @@ type Node struct {
 	Workloads int
 
 	census *Census
+}
+
+// Marks says which of Sluice's taints a node has, that of a drain aside.
+type Marks struct {
+	Retiring, Unneeded bool
 }
 
 // NodeOf converts a Node. It has no pods until WithPods.
@@ -81,9 +92,17 @@ func NodeOf(n *corev1.Node) *Node {
 		}
 	}
 	for _, t := range n.Spec.Taints {
-		if t.Key == api.DrainTaint {
+		switch t.Key {
+		case api.DrainTaint:
 			node.Marked, node.Drain = true, t.Value
+		case api.RetireTaint:
+			node.Marks.Retiring = true
+		case api.UnneededTaint:
+			node.Marks.Unneeded = true
 		}
+	}
+	for key := range n.Annotations {
+		node.DeletionDelayed = node.DeletionDelayed || strings.HasPrefix(key, delayDeletion)
 	}
 	return node
 }

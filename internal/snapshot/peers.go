@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 // Peers is what a pod requires of the pods around it. Preferences are left out.
@@ -198,11 +200,15 @@ func (s *Selector) compile() error {
 type Namespace struct {
 	Name   string
 	Labels labels.Set
+	// Paused says that it is annotated to pause Sluice.
+	Paused bool
 }
 
 // NamespaceOf converts a Namespace, with the name label that the API server gives one.
 func NamespaceOf(n *corev1.Namespace) *Namespace {
-	return &Namespace{Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name})}
+	return &Namespace{
+		Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name}), Paused: n.Annotations[api.PauseAnnotation] == "true",
+	}
 }
 
 func (s *Snapshot) namespaceLabels(name string) labels.Set {

@@ -17,6 +17,7 @@ const (
 	safeToEvict      = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	safeLocalVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	scaleUpDelay     = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+	evictDaemon      = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
 	daemonSetPod     = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 )
 
@@ -57,9 +58,28 @@ type Pod struct {
 	SafeToEvict bool
 	// Pinned is the annotation that forbids its eviction, if it has one.
 	Pinned string
+	// PinnedUntil is when that ends, in Unix seconds. Zero is never.
+	PinnedUntil int64
+	// Unready says that it runs and reports that it is not Ready.
+	Unready bool
+	// Autoscaler says that it looks like the Cluster Autoscaler.
+	Autoscaler bool
+	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can end in good order.
+	Dismiss Dismissal
 	// LocalVolume names a volume whose data would be lost with the node.
 	LocalVolume string
 }
+
+// Dismissal says when a DaemonSet's pod is evicted from a node that goes.
+type Dismissal uint8
+
+// The values follow the Cluster Autoscaler's defaults and its annotation.
+const (
+	DismissNever Dismissal = iota
+	// DismissIfOccupied: only if the node had other pods to evict.
+	DismissIfOccupied
+	DismissAlways
+)
 
 // Owner is the controller of a pod.
 type Owner struct {
@@ -89,13 +109,23 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
 		Namespace: in.text(p.Namespace), Name: p.Name, UID: p.UID, Labels: in.labelsOf(p.Labels),
 		Created: p.CreationTimestamp.Time, Node: in.text(p.Spec.NodeName), Mounts: mountsOf(p),
-		SafeToEvict: p.Annotations[safeToEvict] == "true", Pinned: pinOf(p), LocalVolume: localVolumeOf(p),
+		SafeToEvict: p.Annotations[safeToEvict] == "true", LocalVolume: localVolumeOf(p),
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
 	}
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
 	pod.Resident = mirror || pod.Owner.Kind == "DaemonSet" || p.Annotations[daemonSetPod] == "true"
+	pod.pin(p, mirror)
+	pod.Autoscaler = LooksLikeAutoscaler("", p.Labels, &p.Spec)
+	pod.Unready = slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
+	})
+	if v := p.Annotations[evictDaemon]; pod.Resident && !mirror && v != "false" {
+		if pod.Dismiss = DismissIfOccupied; v == "true" {
+			pod.Dismiss = DismissAlways
+		}
+	}
 	if p.DeletionTimestamp != nil {
 		grace := *cmp.Or(p.DeletionGracePeriodSeconds, p.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 		pod.Terminating, pod.Deadline = true, p.DeletionTimestamp.Add(time.Duration(min(grace, 1<<31))*time.Second+lingerMargin)
@@ -114,14 +144,19 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	return pod
 }
 
-func pinOf(p *corev1.Pod) string {
-	if v := p.Annotations[safeToEvict]; v == "false" || v == "on-completion" {
-		return safeToEvict
+// pin notes the annotation that forbids a pod's eviction. As in the autoscalers
+// they come from, only Karpenter's holds for a DaemonSet's pod, and only for as long
+// as it says. A value that it would not understand is read as a wish to be kept.
+func (pod *Pod) pin(p *corev1.Pod, mirror bool) {
+	if v, set := p.Annotations[doNotDisrupt]; set && v != "false" && !mirror {
+		pod.Pinned = doNotDisrupt
+		if d, err := time.ParseDuration(v); err == nil && p.Status.StartTime != nil {
+			pod.PinnedUntil = p.Status.StartTime.Add(d).Unix()
+		}
 	}
-	if v, set := p.Annotations[doNotDisrupt]; set && v != "false" {
-		return doNotDisrupt
+	if v := p.Annotations[safeToEvict]; (v == "false" || v == "on-completion") && !pod.Resident {
+		pod.Pinned, pod.PinnedUntil = safeToEvict, 0
 	}
-	return ""
 }
 
 func localVolumeOf(p *corev1.Pod) string {

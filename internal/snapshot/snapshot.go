@@ -8,12 +8,18 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sluice.dev/sluice/internal/api"
 )
 
 // Snapshot is the cluster at one moment. Its lists are sorted by namespace and name.
 type Snapshot struct {
-	Pools []*api.Pool
+	Pools      []*api.Pool
+	PoolGroups []*api.PoolGroup
+	// Handovers has at most one entry.
+	Handovers []*api.Handover
+
 	Nodes []*Node
 	// Unbound pods wait for a node.
 	Unbound []*Pod
@@ -36,6 +42,12 @@ type Snapshot struct {
 // Node returns the node of that name, or nil.
 func (s *Snapshot) Node(name string) *Node {
 	return find(s.Nodes, func(n *Node) int { return strings.Compare(n.Name, name) })
+}
+
+// Paused reports whether an operator has stopped all orders.
+func (s *Snapshot) Paused() bool {
+	n := find(s.Namespaces, func(n *Namespace) int { return strings.Compare(n.Name, metav1.NamespaceSystem) })
+	return n != nil && n.Paused
 }
 
 // find returns the item of a sorted list for which compare is zero, or nil.

@@ -6,7 +6,10 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 // Deployment is an apps/v1 Deployment.
@@ -16,6 +19,9 @@ type Deployment struct {
 	Selector        labels.Selector
 	// Reported is how many pods its status counts.
 	Reported int
+	// Autoscaler says that it looks like the Cluster Autoscaler, and Ignored that
+	// an operator has declared it harmless.
+	Autoscaler, Ignored bool
 	// Met says that the controller has seen this spec and made all of its pods.
 	// The fields below are set only if it has not.
 	Met bool
@@ -36,6 +42,8 @@ type Deployment struct {
 func DeploymentOf(d *appsv1.Deployment) *Deployment {
 	out := &Deployment{
 		Namespace: d.Namespace, Name: d.Name, Replicas: 1, Selector: selectorOf(d.Spec.Selector, labels.Nothing()), Reported: int(d.Status.Replicas),
+		Autoscaler: LooksLikeAutoscaler(d.Name, d.Labels, &d.Spec.Template.Spec) || LooksLikeAutoscaler("", d.Spec.Template.Labels, &corev1.PodSpec{}),
+		Ignored:    d.Annotations[api.IgnoreAnnotation] == "true",
 	}
 	if d.Spec.Replicas != nil {
 		out.Replicas = int(*d.Spec.Replicas)
@@ -81,6 +89,11 @@ type Budget struct {
 	Selector        labels.Selector
 	// Allowed is how many of its pods may be evicted now.
 	Allowed int
+	// UnreadyMayGo says that its unready pods may be evicted whatever Allowed is.
+	UnreadyMayGo bool
+	// Temporary says that Sluice has made it, and UID is then set.
+	Temporary bool
+	UID       types.UID
 }
 
 // BudgetOf converts a PodDisruptionBudget.
@@ -88,6 +101,13 @@ func BudgetOf(b *policyv1.PodDisruptionBudget) *Budget {
 	out := &Budget{Namespace: b.Namespace, Name: b.Name, Selector: selectorOf(b.Spec.Selector, labels.Everything())}
 	if b.Status.ObservedGeneration >= b.Generation {
 		out.Allowed = int(b.Status.DisruptionsAllowed)
+		out.UnreadyMayGo = b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+	}
+	if policy := b.Spec.UnhealthyPodEvictionPolicy; policy != nil && *policy == policyv1.AlwaysAllow {
+		out.UnreadyMayGo = true
+	}
+	if out.Temporary = b.Labels[api.TemporaryLabel] == "true"; out.Temporary {
+		out.UID = b.UID
 	}
 	return out
 }

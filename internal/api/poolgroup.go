@@ -1,0 +1,93 @@
+package api
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// PoolGroup is a set of nodes with limits and disruption budgets that hold across
+// all the Pools under it: all workers, one zone, one team. A node may be in any
+// number of them.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=sluice
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Max,type=integer,JSONPath=`.spec.maxNodes`
+// +kubebuilder:printcolumn:name=Nodes,type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name=Ordered,type=integer,JSONPath=`.status.ordered`
+// +kubebuilder:printcolumn:name=Draining,type=integer,JSONPath=`.status.draining`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Pools,type=string,JSONPath=`.status.pools`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type PoolGroup struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec PoolGroupSpec `json:"spec"`
+	// +optional
+	Status PoolGroupStatus `json:"status,omitzero"`
+}
+
+// PoolGroupList is a list of PoolGroups.
+//
+// +kubebuilder:object:root=true
+type PoolGroupList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []PoolGroup `json:"items"`
+}
+
+// PoolGroupSpec picks nodes and bounds them.
+type PoolGroupSpec struct {
+	// Selector picks nodes by their labels, and Pools by those of their next node. {} picks all.
+	// +required
+	Selector *metav1.LabelSelector `json:"selector"`
+
+	// MaxNodes is the most nodes that the group may have. Lowering it removes none.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MaxNodes *int32 `json:"maxNodes,omitempty"`
+
+	// Limits bound the sum of the nodes' allocatable resources.
+	// +optional
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+
+	// Budgets limit how many of the group's nodes may be leaving at once. The strictest wins.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=atomic
+	// +optional
+	Budgets []Budget `json:"budgets,omitempty"`
+}
+
+// PoolGroupStatus is what Sluice last saw of the group.
+type PoolGroupStatus struct {
+	// ObservedGeneration is the generation of the spec that this status is about.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Nodes counts the registered Nodes that it selects.
+	// +optional
+	Nodes int32 `json:"nodes"`
+	// ReadyNodes counts those that are Ready.
+	// +optional
+	ReadyNodes int32 `json:"readyNodes"`
+	// Ordered counts the nodes that have yet to register.
+	// +optional
+	Ordered int32 `json:"ordered"`
+	// Draining counts the nodes on their way out.
+	// +optional
+	Draining int32 `json:"draining"`
+	// Used is how much of each limit its nodes take, ordered ones included.
+	// +optional
+	Used corev1.ResourceList `json:"used,omitempty"`
+	// Pools are those whose next node would be in the group.
+	// +listType=atomic
+	// +optional
+	Pools []string `json:"pools,omitempty"`
+	// Conditions holds Ready, which is false if the spec cannot be used.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}

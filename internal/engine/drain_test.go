@@ -64,7 +64,9 @@ func TestEvictionsFollowAFreshReadOfTheLedger(t *testing.T) {
 	pod := r.busyPool()
 	r.drained(pod.Spec.NodeName)
 	slow.once(http.MethodPut, ledgerPath, after(func() {
-		r.withdraw(pod.Spec.NodeName)
+		// The drain is called off, and only the Ledger shows it.
+		r.editPool("a", func(s *api.PoolSpec) { s.Mode = api.ModeGrowOnly })
+		other.once(http.MethodPatch, nodePath, dropRequest)
 		other.pass(r.event())
 	}))
 	slow.pass(tick)

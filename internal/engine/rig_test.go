@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,7 +50,8 @@ type rig struct {
 	// harmExpected is for the cases that can be noticed but not prevented.
 	harmExpected bool
 
-	told map[engine.Hint]kube.Version
+	replay atomic.Pointer[replay]
+	told   map[engine.Hint]kube.Version
 	// retry is the trigger whose delivery failed.
 	retry    engine.Trigger
 	failures int
@@ -74,7 +77,7 @@ func newRig(t *testing.T, behaviour ovhsim.Behaviour) *rig {
 		Clock: r.clock, Behaviour: behaviour, Kubernetes: ovhsim.NewKubernetes(r.typed),
 		Timings: ovhsim.Timings{ToInstance: 10 * time.Second, ToNode: 20 * time.Second, ToDelete: 20 * time.Second},
 	})
-	server := httptest.NewServer(r.sim)
+	server := httptest.NewServer(http.HandlerFunc(r.serveCloud))
 	t.Cleanup(server.Close)
 	r.endpoint = server.URL + "/1.0"
 	t.Cleanup(func() {

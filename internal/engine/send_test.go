@@ -91,13 +91,14 @@ func TestGrowthGathersBehindAnOpenOperation(t *testing.T) {
 func TestStaleReadThatMatchesAGrowConfirmsNothing(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.steady("a", 3)
-	r.remove(nodes[0])
+	r.drained(nodes[0])
+	rewind := r.remember("a")
 	r.awaitWrites(1)
 	is(t, "size after the shrink", r.group("a").Size, 2)
 
 	// The grow back to 3 is slow, and reads go back to before the shrink.
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, ApplyAfter: 25 * time.Second, ApplyAfterNextWrite: true})
-	r.sim.SetHooks(func(ovhsim.Write) { r.sim.SetBehaviour(ovhsim.Behaviour{ReadLag: 30 * time.Second}) }, nil)
+	r.sim.SetHooks(func(ovhsim.Write) { rewind() }, nil)
 	r.demand("a", 3)
 	r.quiesce()
 	r.wantWrites("a=2", "a=3")
@@ -112,6 +113,7 @@ func TestStaleReadThatMatchesAGrowConfirmsNothing(t *testing.T) {
 func TestStaleReadThatMatchesAShrinkConfirmsNothing(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 2)
+	rewind := r.remember("a")
 	r.demand("a", 3)
 	r.await("the node", time.Minute, func() bool { return len(r.nodes()) == 3 })
 	r.demand("a", 0)
@@ -119,7 +121,7 @@ func TestStaleReadThatMatchesAShrinkConfirmsNothing(t *testing.T) {
 
 	// Reads go back to before the victim was built: size 2, and no sign of it.
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, ApplyAfter: 10 * time.Second})
-	r.sim.SetHooks(func(ovhsim.Write) { r.sim.SetBehaviour(ovhsim.Behaviour{ReadLag: 45 * time.Second}) }, nil)
+	r.sim.SetHooks(func(ovhsim.Write) { rewind() }, nil)
 	r.remove(young)
 	r.awaitWrites(2)
 	r.run(5 * time.Second)

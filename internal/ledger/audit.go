@@ -29,14 +29,23 @@ func digests(packed []byte) map[digest]bool {
 	return set
 }
 
-// census splits members into those that must survive and the rest.
-func census(g *api.Group, members []provider.Member) (bystanders, others []byte) {
+// census splits members into those that must survive and the rest. It leaves out
+// what stale lists could make look lost: a machine too young to be in all of them,
+// and every machine of a list longer than the size, which may hold earlier victims.
+func (r Rules) census(g *api.Group, check Observation) (bystanders, others []byte) {
+	members, live := check.Group.Members, 0
+	for _, m := range members {
+		if m.State != provider.Deleting {
+			live++
+		}
+	}
 	victims := map[string]bool{}
 	for _, v := range g.Victims {
 		victims[v.Machine] = true
 	}
 	for _, m := range members {
-		if d := digestOf(m.ID); m.State == provider.Running && !victims[m.ID] {
+		certain := live <= check.Group.Size && check.At.Sub(m.Created) >= r.Settle
+		if d := digestOf(m.ID); certain && m.State == provider.Running && !victims[m.ID] {
 			bystanders = append(bystanders, d[:]...)
 		} else {
 			others = append(others, d[:]...)
@@ -51,8 +60,8 @@ func (e *entry) audit(members []provider.Member) {
 	for _, m := range members {
 		if d := digestOf(m.ID); m.State != provider.Deleting {
 			delete(missing, d)
-		} else if !others[d] {
-			missing[d] = true
+		} else if !others[d] && (m.Created.IsZero() || m.Created.After(e.ShrankAt.Time)) {
+			missing[d] = true // an older one is an earlier victim, in a stale list
 		}
 	}
 	if len(missing) > 0 {

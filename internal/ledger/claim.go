@@ -71,7 +71,7 @@ func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.
 		return Claim{}, err
 	}
 	op.TrustAfter = api.At(r.trustAfter(g, op, check.Group.Members))
-	op.Bystanders, op.Others = census(g, check.Group.Members)
+	op.Bystanders, op.Others = r.census(g, check)
 
 	g.Sequence++
 	g.Operation, g.Reading.ChangedAt = op, api.At(now)

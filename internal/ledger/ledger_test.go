@@ -245,3 +245,27 @@ func TestCheckDoesNotOutliveAClaim(t *testing.T) {
 		t.Error("the check stands after a claim")
 	}
 }
+
+func TestStaleListsRaiseNoAlarmAboutBystanders(t *testing.T) {
+	young := provider.Member{ID: "young", Created: newRecord(t).now}
+	for name, c := range map[string]struct {
+		checked, confirmed []provider.Member
+		alarm              bool
+	}{
+		"a bystander is gone":              {running("a", "b"), running("a"), true},
+		"the check saw an earlier victim":  {running("a", "b", "old"), running("a", "b"), false},
+		"an earlier victim reappears":      {running("a", "b"), append(running("a", "b"), machine("old", provider.Deleting)), false},
+		"a young machine is not there yet": {append(running("a"), young), running("a"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRecord(t)
+			r.ShrankAt = api.At(r.now)
+			r.Retarget(1)
+			r.open(r.check(2, c.checked...))
+			r.wait(rules.Settle)
+			if r.read(3, c.confirmed...); r.Operation != nil || (r.Warning != nil) != c.alarm {
+				t.Errorf("operation %v, warning %v", r.Operation, r.Warning)
+			}
+		})
+	}
+}

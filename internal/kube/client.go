@@ -5,6 +5,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -79,6 +80,18 @@ func (c *Client) Get(ctx context.Context, kind *Kind, namespace, name string, in
 	return c.request(http.MethodGet, kind, namespace).Name(name).Do(ctx).Into(into)
 }
 
+// Metadata is Get without the spec and status, which can be large and hold secrets.
+func (c *Client) Metadata(ctx context.Context, kind *Kind, namespace, name string) (*metav1.PartialObjectMetadata, error) {
+	result := c.request(http.MethodGet, kind, namespace).Name(name).
+		SetHeader("Accept", runtime.ContentTypeJSON+";as=PartialObjectMetadata;g=meta.k8s.io;v=v1").Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw() // its error is the one above, undecoded
+	into := &metav1.PartialObjectMetadata{}
+	return into, json.Unmarshal(body, into)
+}
+
 // List reads one page of a kind from all namespaces.
 func (c *Client) List(ctx context.Context, kind *Kind, opts metav1.ListOptions, into runtime.Object) error {
 	return c.request(http.MethodGet, kind, "").
@@ -111,6 +124,16 @@ func (c *Client) UpdateStatus(ctx context.Context, kind *Kind, obj, into Object)
 func (c *Client) Patch(ctx context.Context, kind *Kind, namespace, name string, patch []byte, into Object) error {
 	return c.request(http.MethodPatch, kind, namespace).Name(name).
 		SetHeader("Content-Type", string(types.MergePatchType)).Body(patch).Do(ctx).Into(into)
+}
+
+// Delete removes exactly the object with this UID. A later one of its name gives a conflict.
+func (c *Client) Delete(ctx context.Context, kind *Kind, namespace, name string, uid types.UID) error {
+	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}})
+	if err != nil {
+		return err
+	}
+	return c.request(http.MethodDelete, kind, namespace).Name(name).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx).Error()
 }
 
 // Evict asks the Eviction API, once, to end exactly the pod with this UID.

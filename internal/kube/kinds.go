@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -52,6 +53,13 @@ var (
 	Volumes        = define("PersistentVolume", corev1.SchemeGroupVersion, "persistentvolumes", false)
 	StorageClasses = define("StorageClass", storagev1.SchemeGroupVersion, "storageclasses", false)
 	CSINodes       = define("CSINode", storagev1.SchemeGroupVersion, "csinodes", false)
+
+	// These are read live before an eviction, and never watched.
+	Leases                 = define("Lease", coordinationv1.SchemeGroupVersion, "leases", true)
+	ReplicaSets            = define("ReplicaSet", appsv1.SchemeGroupVersion, "replicasets", true)
+	StatefulSets           = define("StatefulSet", appsv1.SchemeGroupVersion, "statefulsets", true)
+	ReplicationControllers = define("ReplicationController", corev1.SchemeGroupVersion, "replicationcontrollers", true)
+	Jobs                   = define("Job", schema.GroupVersion{Group: "batch", Version: "v1"}, "jobs", true)
 )
 
 // Observed lists the kinds that a plan reads.
@@ -78,10 +86,11 @@ func ObservedKind(name string) *Kind {
 	return nil
 }
 
-// Scheme knows every kind above.
+// Scheme knows every kind above but Job, of which only metadata is read.
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme, api.AddToScheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme,
+		coordinationv1.AddToScheme, api.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()

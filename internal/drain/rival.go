@@ -1,0 +1,76 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/utils/ptr"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+)
+
+const (
+	// RivalLease is the name of the Cluster Autoscaler's leader-election Lease.
+	RivalLease = "cluster-autoscaler"
+	// RivalMargin is added to a Lease's duration, for clock skew and a standby's takeover.
+	RivalMargin = 15 * time.Second
+	// defaultLeaseSeconds is the Cluster Autoscaler's own default.
+	defaultLeaseSeconds = 15
+)
+
+// Rival is a Cluster Autoscaler that is known by its Lease. It may run outside the cluster.
+type Rival struct {
+	// Namespace is the Lease's, and Holder who renewed it.
+	Namespace, Holder string
+	// Until is when it counts as stopped unless it renews the Lease.
+	Until time.Time
+}
+
+// String names the Lease, and says how to be rid of it.
+func (r Rival) String() string {
+	return fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s: stop it, or annotate the Lease %s=true if it serves none of these pools",
+		r.Holder, r.Namespace, RivalLease, api.IgnoreAnnotation)
+}
+
+// Rivals reads live which Cluster Autoscalers have renewed their Lease lately. The
+// holder's name proves nothing, because one that exits does not release its Lease.
+// A Lease does not count if it, or a Deployment beside it, has [api.IgnoreAnnotation].
+func Rivals(ctx context.Context, client *kube.Client, now time.Time) ([]Rival, error) {
+	leases := &coordinationv1.LeaseList{}
+	if err := client.List(ctx, kube.Leases, where(metav1.ObjectNameField, RivalLease), leases); err != nil {
+		return nil, fmt.Errorf("list the Leases named %s: %w", RivalLease, err)
+	}
+	var rivals []Rival
+	for i := range leases.Items {
+		lease := &leases.Items[i]
+		if lease.Spec.RenewTime == nil || ignored(lease) {
+			continue
+		}
+		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, defaultLeaseSeconds)) * time.Second
+		until := lease.Spec.RenewTime.Add(duration + RivalMargin)
+		if !now.Before(until) {
+			continue
+		}
+		beside := &appsv1.DeploymentList{}
+		if err := client.List(ctx, kube.Deployments, where("metadata.namespace", lease.Namespace), beside); err != nil {
+			return nil, fmt.Errorf("list the Deployments in namespace %s: %w", lease.Namespace, err)
+		}
+		if !slices.ContainsFunc(beside.Items, func(d appsv1.Deployment) bool { return ignored(&d) }) {
+			rivals = append(rivals, Rival{Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Until: until})
+		}
+	}
+	return rivals, nil
+}
+
+func ignored(obj metav1.Object) bool { return obj.GetAnnotations()[api.IgnoreAnnotation] == "true" }
+
+func where(field, value string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, value).String()}
+}

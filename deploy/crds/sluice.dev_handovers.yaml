@@ -16,11 +16,29 @@ spec:
     singular: handover
   scope: Cluster
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .spec.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.halted
+      name: Halted
+      type: boolean
+    - jsonPath: .spec.deadline
+      name: Deadline
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.message
+      name: Message
+      type: string
+    name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Handover records a takeover from another autoscaler, and what
-          to restore on release.
+        description: |-
+          Handover records a takeover from another autoscaler, and what to restore on release.
+          It is written only by compare-and-swap. Do not edit it.
         properties:
           apiVersion:
             description: |-
@@ -65,6 +83,116 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              deadline:
+                description: Deadline is when the phase runs out of time.
+                format: date-time
+                type: string
+              halted:
+                description: Halted says that no step is taken until a person runs
+                  takeover or release again.
+                type: boolean
+              message:
+                description: Message says what the phase waits for, or why it has
+                  halted.
+                type: string
+              phase:
+                description: Phase is the step that is next to be finished. Without
+                  one, nothing is under way.
+                enum:
+                - Stopping
+                - Waiting
+                - Disabling
+                - Settling
+                - Clearing
+                - Activating
+                - Done
+                - Observing
+                - Fencing
+                - Closing
+                - Sweeping
+                - Raising
+                - Enabling
+                - Starting
+                type: string
+              pools:
+                description: Pools are those that Sluice takes over.
+                items:
+                  description: HandoverPool is a Pool that is taken over, with what
+                    it and its group were before.
+                  properties:
+                    groupID:
+                      description: GroupID is the provider's identifier. A group that
+                        is made anew is not restored.
+                      type: string
+                    name:
+                      description: Name is the Pool's.
+                      type: string
+                    priorAutoscale:
+                      description: PriorAutoscale says that the provider's own autoscaler
+                        was on.
+                      type: boolean
+                    priorMin:
+                      description: PriorMin is the provider's minimum, if it was lowered.
+                      type: integer
+                    priorMode:
+                      description: PriorMode is the mode that the Pool had.
+                      enum:
+                      - Active
+                      - GrowOnly
+                      - Observe
+                      type: string
+                    provider:
+                      description: Provider reaches the group, also after its Pool
+                        is deleted.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        ovh:
+                          description: OVH is a node pool of OVHcloud Managed Kubernetes.
+                          properties:
+                            nodePool:
+                              description: NodePool is the pool's name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - nodePool
+                          type: object
+                      type: object
+                    retire:
+                      description: Retire says that the Pool is to be emptied.
+                      type: boolean
+                    taken:
+                      description: Taken says that a takeover has finished with it,
+                        so that a later one leaves it alone.
+                      type: boolean
+                  required:
+                  - groupID
+                  - name
+                  - provider
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              quietUntil:
+                description: QuietUntil is when every request sent so far has shown
+                  its effect, if it has one.
+                format: date-time
+                type: string
+              schema:
+                description: Schema is the format version. A binary refuses a newer
+                  one than it knows.
+                format: int32
+                type: integer
+              since:
+                description: Since is when the phase began.
+                format: date-time
+                type: string
+              timeout:
+                description: Timeout is how long a phase may take, beyond the waits
+                  whose length is known.
+                type: string
             type: object
         required:
         - spec
@@ -74,3 +202,4 @@ spec:
           rule: self.metadata.name == 'sluice'
     served: true
     storage: true
+    subresources: {}

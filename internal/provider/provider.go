@@ -38,6 +38,20 @@ type Provider interface {
 	Settle() time.Duration
 }
 
+// Tuner is a Provider whose groups have settings that a takeover must change.
+type Tuner interface {
+	// Tune sends exactly one request, which leaves alone all that t does not set, for
+	// a group that Read has just returned. Success means accepted, not applied.
+	// A minimum above the group's size grows the group to it.
+	Tune(ctx context.Context, group Group, t Tuning) error
+}
+
+// Tuning is a change of a group's settings. Nil fields stay as they are.
+type Tuning struct {
+	Autoscale *bool
+	Min       *int
+}
+
 // Group is one resizable group as the cloud reports it.
 type Group struct {
 	// ID is the cloud's identifier, which changes if the group is made anew.
@@ -46,6 +60,8 @@ type Group struct {
 	Size int
 	// Min and Max are the cloud's own bounds.
 	Min, Max int
+	// Autoscale says that the cloud's own autoscaler manages the group, which is then Blocked.
+	Autoscale bool
 	// Blocked, if set, says why Sluice must not write to the group.
 	Blocked *api.Reason
 	// Failure, if set, says why the group as a whole cannot build machines now.

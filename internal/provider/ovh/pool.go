@@ -78,7 +78,7 @@ func (p nodePool) validate() error {
 // group describes a valid pool, but for its members and template.
 func (p nodePool) group() provider.Group {
 	g := provider.Group{
-		ID: p.ID, Size: *p.DesiredNodes, Min: *p.MinNodes, Max: *p.MaxNodes,
+		ID: p.ID, Size: *p.DesiredNodes, Min: *p.MinNodes, Max: *p.MaxNodes, Autoscale: *p.Autoscale,
 		Failure: shortage(p.Status), Unschedulable: p.Template.Spec.Unschedulable,
 	}
 	if p.AntiAffinity {
@@ -87,7 +87,7 @@ func (p nodePool) group() provider.Group {
 	switch {
 	case *p.Autoscale:
 		g.Blocked = &api.Reason{Code: events.CodeProviderAutoscaling, Message: fmt.Sprintf(
-			"OVHcloud's own autoscaler manages node pool %q; to hand it over, set autoscale to false: "+
+			"OVHcloud's own autoscaler manages node pool %q; to hand it over, run sluice takeover, or set autoscale to false: "+
 				`kubectl patch nodepools.kube.cloud.ovh.com %[1]q --type merge -p '{"spec":{"autoscale":false}}'`, p.Name)}
 	case busyStatuses[p.Status]:
 		g.Blocked = &api.Reason{Code: events.CodeProviderBusy, Message: fmt.Sprintf(

@@ -63,8 +63,6 @@ const (
 	CodeWaitingForRoom Code = "WaitingForRoom"
 	// CodeNodeStarting: the node is new and not yet fully in service.
 	CodeNodeStarting Code = "NodeStarting"
-	// CodeNodeNotReady: the node is not Ready.
-	CodeNodeNotReady Code = "NodeNotReady"
 	// CodeScaleDownDisabled: an annotation on the node forbids its removal.
 	CodeScaleDownDisabled Code = "ScaleDownDisabled"
 	// CodeNotSafeToEvict: an annotation on a pod forbids its eviction.
@@ -73,7 +71,7 @@ const (
 	CodeNotReplicated Code = "NotReplicated"
 	// CodeLocalStorage: a pod keeps data on the node.
 	CodeLocalStorage Code = "LocalStorage"
-	// CodeSystemPod: a pod in kube-system has no PodDisruptionBudget.
+	// CodeSystemPod: a pod in kube-system has no PodDisruptionBudget, and is less than an hour old.
 	CodeSystemPod Code = "SystemPod"
 	// CodePodDisruptionBudget: a PodDisruptionBudget allows no eviction.
 	CodePodDisruptionBudget Code = "PodDisruptionBudget"

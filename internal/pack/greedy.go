@@ -12,6 +12,8 @@ type strategy struct {
 	seeded bool
 	// squared weighs a pod mostly by the resource it strains most.
 	squared bool
+	// thrifty spends the caps sparingly, whatever that costs.
+	thrifty bool
 }
 
 // run is the state of one greedy packing.
@@ -23,12 +25,19 @@ type run struct {
 	// that is still open to each item.
 	spare []int
 	tier  []int64
+	// onOffer is how many offers were available when the tiers were last worked out.
+	onOffer int
+	// caps is what is left of each.
+	caps []int64
 }
 
 func (s *solver) run(how strategy) *packing {
 	r := &run{solver: s, strategy: how, spare: make([]int, len(s.Offers)), tier: make([]int64, len(s.Items))}
 	for _, item := range s.Items {
 		r.left = append(r.left, item.Count)
+	}
+	for _, c := range s.Caps {
+		r.caps = append(r.caps, c.Left)
 	}
 	for _, owned := range []bool{true, false} {
 		for o := range s.Offers {
@@ -56,22 +65,65 @@ func (s *solver) run(how strategy) *packing {
 	return &r.packing
 }
 
+// available is how many more nodes of an offer may be had.
+func (r *run) available(o int) int {
+	n := int64(r.spare[o])
+	for i, left := range r.caps {
+		if each := r.Caps[i].of(o); each > 0 {
+			n = min(n, max(0, left)/each)
+		}
+	}
+	return int(n)
+}
+
+// use takes n nodes of an offer, or with a negative n gives them back.
+func (r *run) use(o, n int) {
+	r.spare[o] -= n
+	for i := range r.caps {
+		r.caps[i] -= r.Caps[i].of(o) * int64(n)
+	}
+}
+
 func (r *run) retier() {
 	for i := range r.tier {
 		r.tier[i] = math.MinInt64
-		for o := range r.Offers {
-			if r.spare[o] > 0 && r.takes[o][i] {
+	}
+	r.onOffer = r.countAvailable()
+	for o := range r.Offers {
+		if r.available(o) <= 0 {
+			continue
+		}
+		for i := range r.tier {
+			if r.takes[o][i] {
 				r.tier[i] = max(r.tier[i], r.Offers[o].Tier)
 			}
 		}
 	}
 }
 
+func (r *run) countAvailable() (offers int) {
+	for o := range r.Offers {
+		if r.available(o) > 0 {
+			offers++
+		}
+	}
+	return offers
+}
+
 func (r *run) open(o, item int) bool {
 	return r.left[item] > 0 && r.takes[o][item] && r.Offers[o].Tier >= r.tier[item]
 }
 
-func (r *run) yield(b *bin) float64 { return b.value / weight(&r.Offers[b.offer]) }
+func (r *run) yield(b *bin) float64 {
+	if !r.thrifty || r.Offers[b.offer].Owned {
+		return b.value / weight(&r.Offers[b.offer])
+	}
+	strain := epsilon
+	for _, c := range r.Caps {
+		strain = max(strain, float64(c.of(b.offer))/float64(max(1, c.Left)))
+	}
+	return b.value / strain
+}
 
 // beats prefers the higher tier, then more value for the money, then the smaller pool.
 func (r *run) beats(a, b *bin) bool {
@@ -130,7 +182,7 @@ func (r *run) packHardestFirst() {
 }
 
 func (r *run) copies(b *bin) int {
-	n := r.spare[b.offer]
+	n := r.available(b.offer)
 	for _, p := range b.picks {
 		n = min(n, r.left[p.item]/p.count)
 	}
@@ -146,7 +198,7 @@ func (r *run) commit(b *bin) bool {
 		r.left[p.item] -= p.count * taken.copies
 	}
 	r.bins = append(r.bins, taken)
-	if r.spare[b.offer] -= taken.copies; r.spare[b.offer] > 0 || r.Offers[b.offer].Owned {
+	if r.use(b.offer, taken.copies); r.Offers[b.offer].Owned || r.countAvailable() == r.onOffer {
 		return false
 	}
 	r.retier()
@@ -156,7 +208,7 @@ func (r *run) commit(b *bin) bool {
 // fill returns one node of an offer, filled with the pods that give most value
 // for the room that is left at each step. It starts with seed, unless that is -1.
 func (r *run) fill(o, seed int) *bin {
-	if r.spare[o] <= 0 || seed >= 0 && !r.open(o, seed) {
+	if r.available(o) <= 0 || seed >= 0 && !r.open(o, seed) {
 		return nil
 	}
 	candidates := r.scratch[:0]
@@ -234,9 +286,11 @@ const tail = 8
 func (r *run) trim() {
 	for i := range r.bins {
 		if b := &r.bins[i]; !r.Offers[b.offer].Owned {
+			r.use(b.offer, -b.copies)
 			if o := r.cheapest(b.picks, b.offer, r.Offers[b.offer].Cost, b.copies); o >= 0 {
-				r.spare[b.offer], r.spare[o], b.offer = r.spare[b.offer]+b.copies, r.spare[o]-b.copies, o
+				b.offer = o
 			}
+			r.use(b.offer, b.copies)
 		}
 	}
 	for merged := true; merged; {
@@ -257,15 +311,15 @@ func (r *run) merge(i, j int) bool {
 		return false
 	}
 	picks := slices.Concat(a.picks, b.picks)
-	r.spare[a.offer]++
-	r.spare[b.offer]++
+	r.use(a.offer, -1)
+	r.use(b.offer, -1)
 	o := r.cheapest(picks, a.offer, x.Cost+y.Cost, 1)
 	if o < 0 {
-		r.spare[a.offer]--
-		r.spare[b.offer]--
+		r.use(a.offer, 1)
+		r.use(b.offer, 1)
 		return false
 	}
-	r.spare[o]--
+	r.use(o, 1)
 	a.copies--
 	b.copies--
 	r.bins = append(r.bins, bin{offer: o, copies: 1, picks: picks, value: a.value + b.value})
@@ -277,7 +331,7 @@ func (r *run) merge(i, j int) bool {
 func (r *run) cheapest(picks []pick, like int, cost float64, copies int) int {
 	best := -1
 	for o := range r.Offers {
-		if offer := &r.Offers[o]; offer.Cost < cost*(1-epsilon) && r.spare[o] >= copies && offer.Tier == r.Offers[like].Tier && r.holds(o, picks) {
+		if offer := &r.Offers[o]; offer.Cost < cost*(1-epsilon) && r.available(o) >= copies && offer.Tier == r.Offers[like].Tier && r.holds(o, picks) {
 			best, cost = o, offer.Cost
 		}
 	}

@@ -51,6 +51,32 @@ type Offer struct {
 type Problem struct {
 	Items  []Item
 	Offers []Offer
+	Caps   []Cap
+}
+
+// Cap is a limit that several offers share.
+type Cap struct {
+	Left int64
+	// Each is, by offer, how much of it one node takes. Offers beyond its end take none.
+	Each []int64
+}
+
+func (c *Cap) of(offer int) int64 {
+	if offer < len(c.Each) {
+		return c.Each[offer]
+	}
+	return 0
+}
+
+// within reports whether a purchase keeps to the caps.
+func (p *Problem) within(buy []int) bool {
+	return !slices.ContainsFunc(p.Caps, func(c Cap) bool {
+		var used int64
+		for o, n := range buy {
+			used += c.of(o) * int64(n)
+		}
+		return used > max(0, c.Left)
+	})
 }
 
 // Solution is a purchase.
@@ -88,6 +114,11 @@ func solve(p Problem, runs int) Solution {
 		packed := s.run(strategy{seeded: run%2 == 1, squared: run%4 >= 2})
 		if best == nil || packed.better(best) {
 			best = packed
+		}
+		if packed.missing > 0 && len(p.Caps) > 0 {
+			if thrifty := s.run(strategy{seeded: run%2 == 1, thrifty: true}); thrifty.better(best) {
+				best = thrifty
+			}
 		}
 		if best.missing == 0 && best.cost == 0 || s.placeable <= 1 && run > 0 {
 			break
@@ -263,7 +294,9 @@ func (s *solver) balance(packed *packing) {
 	for o, offer := range s.Offers {
 		size[o], spare[o] = offer.Size, offer.Limit
 	}
+	bought := make([]int, len(s.Offers))
 	for _, b := range packed.bins {
+		bought[b.offer] += b.copies
 		size[b.offer] += b.copies
 		spare[b.offer] -= b.copies
 	}
@@ -278,7 +311,7 @@ func (s *solver) balance(packed *packing) {
 		for packed.bins[i].copies > 0 {
 			to := from
 			for _, o := range peers {
-				if spare[o] > 0 && size[o] < size[from]-1 && size[o] < size[to] {
+				if spare[o] > 0 && size[o] < size[from]-1 && size[o] < size[to] && s.mayMove(bought, from, o) {
 					to = o
 				}
 			}
@@ -286,10 +319,20 @@ func (s *solver) balance(packed *packing) {
 				break
 			}
 			packed.bins[i].copies--
+			bought[from], bought[to] = bought[from]-1, bought[to]+1
 			packed.bins = append(packed.bins, bin{offer: to, copies: 1, picks: packed.bins[i].picks})
 			size[from], spare[from], size[to], spare[to] = size[from]-1, spare[from]+1, size[to]+1, spare[to]-1
 		}
 	}
+}
+
+func (s *solver) mayMove(bought []int, from, to int) bool {
+	if len(s.Caps) == 0 {
+		return true
+	}
+	moved := slices.Clone(bought)
+	moved[from], moved[to] = moved[from]-1, moved[to]+1
+	return s.within(moved)
 }
 
 // alike allows for the few pages of memory by which equal machines differ.

@@ -46,7 +46,7 @@ func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 	}
 	whole := r.climb(packed.Buy, false)
 	best := whole
-	if round == Staged && best.deferred > 0 {
+	if round == Staged && best.deferred > 0 && r.within(doubled(packed.Buy)) {
 		for _, share := range []float64{0.9, 0.8, 0.7} {
 			staged := r.climb(r.forHead(share), true)
 			if staged.score < min(best.score, whole.score*(1-stagingGain)) {
@@ -58,6 +58,14 @@ func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 		return packed
 	}
 	return Solution{Buy: best.buy, Left: packed.Left, Cost: best.cost, Staged: best != whole}
+}
+
+func doubled(buy []int) []int {
+	twice := make([]int, len(buy))
+	for o, n := range buy {
+		twice[o] = 2 * n
+	}
+	return twice
 }
 
 // WorthRefining reports whether Refine might change a solution. Pods of one shape
@@ -122,7 +130,9 @@ func (r *refiner) forHead(share float64) []int {
 	for _, item := range r.queue[:int(share*float64(len(r.queue)))] {
 		counts[item]++
 	}
-	return solve(r.with(counts, r.Offers), 8).Buy
+	head := r.with(counts, r.Offers)
+	head.Caps = r.Caps
+	return solve(head, 8).Buy
 }
 
 func (r *refiner) with(counts []int, offers []Offer) Problem {
@@ -167,7 +177,7 @@ func (r *refiner) neighbours(buy []int) [][]int {
 	try := func(add, more, drop, fewer int) {
 		next := slices.Clone(buy)
 		next[add] += more
-		if next[drop] -= fewer; next[drop] >= 0 && next[add] <= r.Offers[add].Limit {
+		if next[drop] -= fewer; next[drop] >= 0 && next[add] <= r.Offers[add].Limit && r.within(next) {
 			out = append(out, next)
 		}
 	}

@@ -29,13 +29,13 @@ type rollout struct {
 	pods []*snapshot.Pod
 }
 
-// ahead returns the replicas that Deployments are about to create, as one pod and
-// a count each. They are counted from the same list of pods as those that wait,
+// ahead returns the replicas that Deployments are about to create, as one pod
+// repeated for each. They are counted from the same list of pods as those that wait,
 // so a replica is never both.
-func (p *planner) ahead() []*batch {
+func (p *planner) ahead() []*snapshot.Pod {
 	rollouts, byNamespace := p.rollouts()
 	quotas := newQuotaBook(p.Survey.Quotas, byNamespace)
-	var batches []*batch
+	var replicas []*snapshot.Pod
 	var expected []api.Expected
 	for _, r := range rollouts {
 		pod, lacking, refusal := p.nextReplicas(r)
@@ -60,12 +60,10 @@ func (p *planner) ahead() []*batch {
 			report.Reasons = append(report.Reasons, *refusal)
 		}
 		p.out.Plan.Ahead = append(p.out.Plan.Ahead, report)
-		if report.Counted > 0 {
-			batches = append(batches, &batch{pods: slices.Repeat([]*snapshot.Pod{pod}, report.Counted)})
-		}
+		replicas = append(replicas, slices.Repeat([]*snapshot.Pod{pod}, report.Counted)...)
 	}
 	p.out.Ledger.Expected = expected
-	return batches
+	return replicas
 }
 
 // rollouts finds the unmet Deployments and their pods, and all pods of their namespaces.
@@ -78,22 +76,10 @@ func (p *planner) rollouts() ([]*rollout, map[string][]*snapshot.Pod) {
 			all, unmet[d.Namespace] = append(all, r), append(unmet[d.Namespace], r)
 		}
 	}
-	byNamespace := map[string][]*snapshot.Pod{}
 	if len(all) == 0 {
-		return nil, byNamespace
+		return nil, nil
 	}
-	collect := func(pods []*snapshot.Pod) {
-		for _, pod := range pods {
-			if unmet[pod.Namespace] != nil {
-				byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod)
-			}
-		}
-	}
-	collect(p.Survey.Unbound)
-	collect(p.Survey.Adrift)
-	for _, n := range p.Survey.Nodes {
-		collect(n.Pods)
-	}
+	byNamespace := p.podsIn(func(namespace string) bool { return unmet[namespace] != nil })
 	for namespace, pods := range byNamespace {
 		owners := map[*snapshot.Labels][]*rollout{}
 		for _, pod := range pods {

@@ -21,6 +21,10 @@ type large struct {
 	use float64
 	// ruled gives one pending shape in ten an anti-affinity, and one a zone spread.
 	ruled bool
+	// growFirst plans as the first round of a pass does.
+	growFirst bool
+	// huge adds a pending pod that needs a whole new node.
+	huge bool
 }
 
 func (l large) build(b *testing.B) (*world, *snapshot.Snapshot) {
@@ -62,6 +66,9 @@ func (l large) build(b *testing.B) (*world, *snapshot.Snapshot) {
 		}
 		flush()
 	}
+	if l.huge {
+		w.pending("huge-0", "31")
+	}
 	for shape := range l.shapes {
 		w.pendingMany(fmt.Sprint("new", shape), l.pending/l.shapes, fmt.Sprintf("%dm/%dMi", 700+r.IntN(3000), 256+r.IntN(12000)), func(p *corev1.Pod) {
 			switch {
@@ -83,7 +90,7 @@ func (l large) run(b *testing.B, check func(plan.Output) bool) {
 	b.ReportAllocs()
 	var out plan.Output
 	for b.Loop() {
-		out = plan.Make(plan.Input{Survey: plan.NewSurvey(snap), Ledger: w.ledger, Now: w.now, Timing: timing, GrowFirst: l.use < 0.5})
+		out = plan.Make(plan.Input{Survey: plan.NewSurvey(snap), Ledger: w.ledger, Now: w.now, Timing: timing, GrowFirst: l.growFirst})
 	}
 	if !check(out) {
 		b.Fatalf("wrong plan: %d resizes, %d stuck, %d drains", len(out.Plan.Resizes), len(out.Plan.Stuck), len(out.Plan.Drains))
@@ -103,4 +110,18 @@ func BenchmarkScaleUp(b *testing.B) {
 			l.run(b, func(out plan.Output) bool { return len(out.Plan.Resizes) > 0 && len(out.Plan.Stuck) == 0 })
 		})
 	}
+}
+
+func BenchmarkScaleDown(b *testing.B) {
+	for _, l := range []large{{nodes: 500, use: 0.3}, {nodes: 5000, use: 0.3}, {nodes: 5000, use: 0.49}} {
+		b.Run(fmt.Sprintf("nodes=%d/use=%.2f", l.nodes, l.use), func(b *testing.B) {
+			l.run(b, func(out plan.Output) bool { return len(out.Plan.Drains) > 0 })
+		})
+	}
+}
+
+// BenchmarkScaleUpBesideRemovals has one pod that fits on no node, among 5,000 that could all be drained.
+func BenchmarkScaleUpBesideRemovals(b *testing.B) {
+	l := large{nodes: 5000, use: 0.3, growFirst: true, huge: true}
+	l.run(b, func(out plan.Output) bool { return len(out.Plan.Resizes) == 1 && out.Partial })
 }

@@ -143,13 +143,17 @@ func (p *planner) refusals(b *batch) []events.Reason {
 	}
 	reasons := make([]events.Reason, len(p.pools))
 	for i, pl := range p.pools {
-		reasons[i] = about(pl.object, *p.refusal(pl, b))
+		if why := p.refusal(pl, b); why != nil {
+			reasons[i] = about(pl.object, *why)
+		} else {
+			reasons[i] = p.atLimit(pl)
+		}
 	}
 	return reasons
 }
 
 // refusal gives the lasting reason before the passing one: raising the maximum
-// of a pool whose nodes do not fit would not help.
+// of a pool whose nodes do not fit would not help. It returns nil if only a limit stands in the way.
 func (p *planner) refusal(pl *pool, b *batch) *api.Reason {
 	if pl.template == nil {
 		return cmp.Or(pl.hold, reason(events.CodeNoTemplate, "pool %s has no node to learn from; set cpu and memory in spec.template.allocatable", pl.Name))
@@ -163,7 +167,7 @@ func (p *planner) refusal(pl *pool, b *batch) *api.Reason {
 		return why
 	}
 	if p.headroom(pl) <= 0 {
-		return p.atLimit(pl)
+		return nil
 	}
 	return reason(events.CodeTopologySpread, "with the other waiting pods placed, the pod's rules allow no further node of pool %s", pl.Name)
 }

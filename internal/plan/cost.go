@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,10 @@ func (p *planner) price() {
 		pl.cost = max(0, pl.price)
 		if pl.price == unpriced && pl.template != nil {
 			pl.cost = scale * sizeOf(&pl.template.Allocatable)
+		}
+		pl.rank = pl.cost
+		if i := slices.IndexFunc(p.pools, func(other *pool) bool { return other.rank > 0 && compareCost(other.rank, pl.cost) == 0 }); i >= 0 {
+			pl.rank = p.pools[i].rank
 		}
 	}
 }

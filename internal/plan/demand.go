@@ -28,25 +28,36 @@ func nonEmpty(batches []*batch) []*batch {
 	return slices.DeleteFunc(batches, func(b *batch) bool { return len(b.pods) == 0 })
 }
 
-// demand returns the pods that need a node, high priority and large ones first.
+// demand returns the pods that need a node.
 func (p *planner) demand() []*batch {
-	var batches []*batch
-	byClass := map[fit.Class]*batch{}
-	join := func(pods ...*snapshot.Pod) {
-		class := p.sim.ClassOf(pods[0])
-		if byClass[class] == nil {
-			byClass[class] = &batch{probe: p.sim.Probe(pods[0])}
-			batches = append(batches, byClass[class])
-		}
-		byClass[class].pods = append(byClass[class].pods, pods...)
-	}
+	var pods []*snapshot.Pod
 	for _, pod := range p.Survey.Unbound {
 		if p.wantsNode(pod) {
-			join(pod)
+			pods = append(pods, pod)
 		}
 	}
-	for _, b := range p.ahead() {
-		join(b.pods...)
+	return p.batch(append(pods, p.ahead()...))
+}
+
+// withRetiring adds the pods of retiring nodes that have no room to those that wait.
+func (p *planner) withRetiring(waiting []*batch) []*batch {
+	return append(waiting, p.house(p.batch(p.retire()))...)
+}
+
+// batch groups pods, high priority and large ones first.
+func (p *planner) batch(pods []*snapshot.Pod) []*batch {
+	var batches []*batch
+	var b *batch
+	byClass := map[fit.Class]*batch{}
+	for i, pod := range pods {
+		if i == 0 || pod != pods[i-1] {
+			class := p.sim.ClassOf(pod)
+			if b = byClass[class]; b == nil {
+				b = &batch{probe: p.sim.Probe(pod)}
+				byClass[class], batches = b, append(batches, b)
+			}
+		}
+		b.pods = append(b.pods, pod)
 	}
 	for _, b := range batches {
 		if why := b.probe.Blocked(); why != nil {
@@ -123,16 +134,9 @@ func (p *planner) fill(b *batch, n *fit.Node) {
 	}
 }
 
-// house places waiting pods on the nodes in service, and returns the rest. The
-// busiest nodes go first, so that a waiting pod does not keep an idle one.
+// house places waiting pods on the nodes in service, and returns the rest.
 func (p *planner) house(batches []*batch) []*batch {
-	if len(batches) == 0 {
-		return nil
-	}
-	nodes := slices.Clone(p.refuges)
-	slices.SortStableFunc(nodes, func(a, b *fit.Node) int {
-		return cmp.Or(compareBool(a.RemoveRequested, b.RemoveRequested), compareBool(a.Workloads == 0, b.Workloads == 0))
-	})
+	nodes := p.refuges
 	for _, b := range batches {
 		before := len(b.pods)
 		for again := true; again && len(b.pods) > 0; {

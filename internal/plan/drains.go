@@ -2,31 +2,20 @@ package plan
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 )
 
-// maxSpared bounds a group's list of nodes whose drain stalled.
-const maxSpared = 100
-
-func (p *planner) node(name string) *node {
-	i, ok := slices.BinarySearchFunc(p.nodes, name, func(n *node, name string) int { return strings.Compare(n.Name, name) })
-	if !ok {
-		return nil
-	}
-	return p.nodes[i]
-}
-
-// nodeOf returns a victim's node, or nil if it has none.
-func (p *planner) nodeOf(v *api.Victim) *node {
-	if n := p.node(v.Node); n != nil && n.UID == v.UID {
-		return n
-	}
-	return nil
-}
+const (
+	// maxSpared bounds a group's list of nodes whose drain stalled.
+	maxSpared = 100
+	// lingerLimit bounds the wait of a drained node for its pods to be bound elsewhere.
+	lingerLimit = time.Minute
+	// deletionDelay bounds its wait for a delay-deletion annotation to be removed.
+	deletionDelay = 2 * time.Minute
+)
 
 // reviewDrains calls off the drains that may no longer go on, and takes the
 // nodes of the others out of the scratch cluster.
@@ -66,7 +55,7 @@ func (p *planner) objection(pl *pool, g *api.Group, v *api.Victim, n *node) *eve
 	case pl.hold != nil:
 		return new(about(pl.object, *pl.hold))
 	case v.UID == "":
-		return nil
+		return p.cannotShrink(pl)
 	case n == nil || n.pool != pl && len(n.claims) < 2:
 		return because(events.CodeNoPool, pl.object, "the node has left pool %s", pl.Name)
 	}
@@ -77,13 +66,18 @@ func (p *planner) objection(pl *pool, g *api.Group, v *api.Victim, n *node) *eve
 		return why
 	}
 	switch code := v.Reason.Code; {
-	case g.Target-g.Lost() < pl.min:
+	case pl.spare() < 0:
 		return pl.atMin()
 	case code == events.CodeRemoveRequested && !n.RemoveRequested:
 		return because(events.CodeRequestWithdrawn, nodeObject(n.Name), "the annotation %s was removed", api.RemoveAnnotation)
+	case n.RemoveRequested:
+	case code == events.CodeRetiring && !pl.Spec.Retire:
+		return because(events.CodeRequestWithdrawn, pl.object, "pool %s is no longer retiring", pl.Name)
+	case code == events.CodeUnready && n.Ready:
+		return because(events.CodeRequestWithdrawn, nodeObject(n.Name), "the node is Ready again")
 	case code == events.CodeAboveMaxNodes && g.Target < pl.max:
 		return because(events.CodeRequestWithdrawn, pl.object, "pool %s is no longer above its maximum", pl.Name)
-	case code == events.CodeEmpty && p.holding(n) > 0 && !n.RemoveRequested:
+	case code == events.CodeEmpty && p.holding(n) > 0:
 		return because(events.CodeInUse, nodeObject(n.Name), "a pod arrived before the taint took effect")
 	}
 	return nil
@@ -101,7 +95,7 @@ func (p *planner) callOff(g *api.Group, name string, why events.Reason) {
 	if n.leaving {
 		n.leaving = false
 		p.sim.Restore(n.sim)
-		if n.Ready && !n.starting {
+		if n.refuge = n.Ready && !n.starting && !p.closing(n.pool); n.refuge {
 			p.refuges = append(p.refuges, n.sim)
 		}
 	}
@@ -121,6 +115,7 @@ func (p *planner) holding(n *node) int {
 
 // continueDrains houses the pods of each running drain and moves it on a phase.
 func (p *planner) continueDrains() {
+	movers := p.newMovers(p.refuges)
 	for i := range p.out.Ledger.Groups {
 		g := &p.out.Ledger.Groups[i]
 		for _, old := range slices.Clone(g.Victims) {
@@ -132,7 +127,7 @@ func (p *planner) continueDrains() {
 				g.Spared = append(g.Spared[max(0, len(g.Spared)-maxSpared+1):], api.Spared{Node: n.Name, Until: api.At(p.Now.Add(p.Timing.Backoff))})
 				p.callOff(g, n.Name, *because(events.CodeDrainStalled, nodeObject(n.Name),
 					"the drain made no progress since %s: %s", stamp(v.Since.Time), p.progress(v, n).Message))
-			} else if why := p.rehouse(n); why != nil {
+			} else if why := movers.rehouse(n); why != nil {
 				p.callOff(g, n.Name, *why)
 			} else {
 				p.budgets.promise(n)
@@ -156,12 +151,18 @@ func (p *planner) advance(v *api.Victim, n *node) {
 		p.wake(trusted)
 		return
 	}
+	if !p.guarded(n) {
+		if v.Phase != api.PhaseTainted {
+			v.Enter(api.PhaseTainted, p.Now)
+		}
+		return
+	}
 	switch pods := p.holding(n); {
 	case pods == 0 && v.Phase != api.PhaseDrained:
 		v.Pods = 0
 		v.Enter(api.PhaseDrained, p.Now)
 	case pods > 0 && (v.Phase != api.PhaseEvicting || pods < v.Pods):
-		v.Pods = pods
+		v.Pods, v.Occupied = pods, true
 		v.Enter(api.PhaseEvicting, p.Now)
 	}
 }
@@ -183,7 +184,7 @@ func (p *planner) stalled(v *api.Victim, n *node) bool {
 func (p *planner) progress(v *api.Victim, n *node) events.Reason {
 	switch v.Phase {
 	case api.PhaseChosen, api.PhaseTainted:
-		return events.Reason{Code: events.CodeTainting, Message: "waiting for the taint to take effect"}
+		return events.Reason{Code: events.CodeTainting, Message: "waiting for the taint, and any temporary budget, to take effect"}
 	case api.PhaseEvicting:
 		if why := p.budgets.closed(n, false); why != nil {
 			return *why
@@ -205,6 +206,23 @@ func (p *planner) reportDraining() {
 	}
 }
 
+// lingers reports whether a drained node is kept a little longer. One whose pods
+// were moved only to save money stays until they have their new nodes, so that it
+// can be taken back if the scheduler finds no room where the plan did.
+func (p *planner) lingers(v *api.Victim) bool {
+	var wait time.Duration
+	if v.Occupied && v.Reason.Code == events.CodeUnderutilized {
+		if wait = p.Timing.TaintDelay; p.expecting {
+			wait = min(lingerLimit, p.Timing.DrainTimeout/2)
+		}
+	}
+	if n := p.nodeOf(v); n != nil && n.DeletionDelayed {
+		wait = max(wait, min(deletionDelay, p.Timing.DrainTimeout/2))
+	}
+	p.wake(v.Since.Add(wait))
+	return p.Now.Before(v.Since.Add(wait))
+}
+
 // payload returns the drained victims to send now. They wait a while for those
 // still draining, so that many nodes go in few payloads.
 func (p *planner) payload(pl *pool) []string {
@@ -214,7 +232,7 @@ func (p *planner) payload(pl *pool) []string {
 	others := false
 	for _, v := range g.Victims {
 		switch {
-		case v.Phase == api.PhaseDrained:
+		case v.Phase == api.PhaseDrained && !p.lingers(&v):
 			drained, first = append(drained, v.Node), api.Earliest(first, v.Since.Time)
 		case v.Revocable():
 			others = true

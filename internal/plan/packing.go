@@ -70,6 +70,17 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 		o.Tier, o.Limit, o.Size = int64(pl.Spec.Priority), a.headroomAfter(pl, a.buy), a.size(pl)
 		problem.Offers = append(problem.Offers, o)
 	}
+	for _, g := range a.groups {
+		for _, l := range g.limits {
+			shared := pack.Cap{Left: l.left(a.buy), Each: make([]int64, len(a.sellers))}
+			for i, pl := range a.sellers {
+				if slices.Contains(g.pools, pl) {
+					shared.Each[i] = l.of(pl.template)
+				}
+			}
+			problem.Caps = append(problem.Caps, shared)
+		}
+	}
 	// Rooms of one pool differ only in what they have free, unless they are real nodes.
 	type kind struct {
 		pool *pool

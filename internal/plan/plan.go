@@ -109,9 +109,10 @@ type TemporaryBudget struct {
 // planner is the working state of one call to Make.
 type planner struct {
 	Input
-	out   Output
-	pools []*pool
-	sim   *fit.Cluster
+	out    Output
+	pools  []*pool
+	groups []*poolGroup
+	sim    *fit.Cluster
 	// nodes are the snapshot's, in its order.
 	nodes []*node
 	// refuges are the nodes in service, which alone may take a pod off another node.
@@ -120,6 +121,17 @@ type planner struct {
 	arriving []room
 	// housed says that some waiting pod fits on a node in service.
 	housed bool
+	// expecting says the same, the pods of retiring nodes aside.
+	expecting bool
+	// anyVictims says that some Node was leaving when the plan began.
+	anyVictims bool
+	// paused, rival and unhealthy are what can stop orders cluster-wide.
+	paused           bool
+	rival, unhealthy *events.Reason
+	// unguarded holds the workloads whose temporary budget does not exist yet, and
+	// pendingOwners those with an unschedulable pod.
+	unguarded     map[workload]bool
+	pendingOwners map[workload]*snapshot.Pod
 	// freshSince is when a node must have registered to count as still starting.
 	freshSince time.Time
 	interner   snapshot.Interner
@@ -127,38 +139,32 @@ type planner struct {
 	wakeAt     time.Time
 }
 
-// node is a real node during planning.
-type node struct {
-	*snapshot.Node
-	sim *fit.Node
-	// pool is nil unless exactly one Pool selects the node.
-	pool     *pool
-	claims   []*Pool
-	starting bool
-	// leaving says that it is a victim, and judged that it has its place in the plan.
-	leaving, judged bool
-}
-
 // Make decides what to do.
 func Make(in Input) Output {
-	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}}}
+	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}, Halted: map[string]bool{}}}
 	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
 	p.freshSince = in.Now.Add(-in.Timing.ProvisionTimeout)
+	p.paused, p.rival = in.Survey.Paused(), rival(in.Survey.Snapshot)
 	p.preparePools()
 	p.prepareNodes()
+	p.unhealthy = p.breaker()
+	p.prepareGroups()
+	p.planBudgets()
 	p.reviewDrains()
-	p.addComing()
+	p.listRooms()
 	p.growToMinimum()
 
 	waiting := p.house(p.demand())
+	p.expecting = p.housed
 	p.continueDrains()
-	p.grow(waiting)
+	p.grow(p.withRetiring(waiting))
 	p.reportDraining()
 
 	p.out.Partial = in.GrowFirst && slices.ContainsFunc(p.pools, func(pl *pool) bool { return pl.buying > 0 })
 	if !p.out.Partial {
 		p.chooseRemovals()
 	}
+	p.planMarks()
 	p.finish()
 	return p.out
 }
@@ -177,6 +183,9 @@ func (p *planner) finish() {
 	for _, pl := range p.pools {
 		p.reportResizes(pl)
 		p.reportPool(pl)
+	}
+	for _, g := range p.groups {
+		p.reportGroup(g)
 	}
 	plan := &p.out.Plan
 	for _, drains := range [][]events.Drain{plan.Drains, plan.Draining, plan.CalledOff} {
@@ -228,9 +237,16 @@ func (p *planner) reportPool(pl *pool) {
 	report := events.Pool{Name: pl.Name, Nodes: len(pl.Nodes), Size: g.Size, Target: g.Target, Reasons: []events.Reason{}}
 	if g.Operation != nil {
 		report.Operation = g.Operation.Key
+		p.out.Halted[g.Key] = pl.hold != nil || !g.Operation.Grows() && (p.rival != nil || p.unhealthy != nil)
 	}
 	for _, r := range pl.troubles(p.Now) {
 		report.Reasons = append(report.Reasons, about(pl.object, r))
+	}
+	if p.unhealthy != nil {
+		report.Reasons = append(report.Reasons, *p.unhealthy)
+	}
+	if p.rival != nil && !pl.observed() && pl.Spec.Mode != api.ModeGrowOnly {
+		report.Reasons = slices.Insert(report.Reasons, 0, *p.rival)
 	}
 	p.out.Plan.Pools = append(p.out.Plan.Pools, report)
 	p.out.Pools = append(p.out.Pools, PoolState{Pool: pl.Pool, Min: pl.min, Max: pl.max, Hold: cmp.Or(pl.hold, outageOf(g))})

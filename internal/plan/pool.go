@@ -6,7 +6,6 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -30,14 +29,18 @@ type pool struct {
 	grewAt time.Time
 	// cost is that of one node.
 	cost float64
+	// rank is its cost, made equal for pools that differ by a few pages of memory.
+	rank float64
+	// limits are those of the PoolGroups over it.
+	limits []*limit
+	// unregistered counts the machines that it pays for and that have no Node.
+	unregistered int
 
 	// added counts the hypothetical nodes, and buying those that are not ordered yet.
 	added, buying int
 	why           []events.Reason
 	// gathered is what the last plan left unsent.
 	gathered int
-	// spare counts the nodes that may still go before it is at its minimum.
-	spare int
 }
 
 func (p *planner) preparePools() {
@@ -54,6 +57,9 @@ func (p *planner) preparePools() {
 		}
 		pl.group.Retarget(0) // growth that was never sent is decided afresh
 		pl.min, pl.max = int(pl.Spec.MinNodes), int(*cmp.Or(pl.Spec.MaxNodes, new(int32)))
+		if pl.Spec.Retire {
+			pl.min = 0
+		}
 		if g := pl.group; g.Known() {
 			pl.max = min(pl.max, g.Reading.Max)
 			pl.min = min(max(pl.min, g.Reading.Min), max(pl.max, g.Reading.Min))
@@ -68,6 +74,8 @@ func (p *planner) holdOf(pl *pool) *api.Reason {
 	switch blocked := g.Reading.Blocked; {
 	case pl.Invalid != nil:
 		return pl.Invalid
+	case p.paused:
+		return reason(events.CodePaused, "Sluice is paused; run `sluice resume`")
 	case p.Now.Before(p.Ledger.HoldUntil.Time):
 		return reason(events.CodeLedgerLost, "the Ledger was lost; requests sent under it might land until %s", stamp(p.Ledger.HoldUntil.Time))
 	case !g.Known():
@@ -87,15 +95,6 @@ func outageOf(g *api.Group) *api.Reason {
 
 func (pl *pool) observed() bool { return pl.Spec.Mode == api.ModeObserve }
 
-// headroom is how many more nodes a pool may order. Victims count until they
-// are removed, so that the maximum is never passed even for a moment.
-func (p *planner) headroom(pl *pool) int { return p.headroomAfter(pl, nil) }
-
-// headroomAfter is a pool's headroom once these further nodes are bought.
-func (p *planner) headroomAfter(pl *pool, more map[*pool]int) int {
-	return pl.max - pl.group.Ordered() - pl.buying - more[pl]
-}
-
 // cannotGrow says why the pool orders nothing now, its maximum aside. A rate
 // limit is no such reason: the order waits for it rather than go elsewhere.
 func (p *planner) cannotGrow(pl *pool) *api.Reason {
@@ -103,6 +102,8 @@ func (p *planner) cannotGrow(pl *pool) *api.Reason {
 	switch {
 	case pl.hold != nil:
 		return pl.hold
+	case pl.Spec.Retire:
+		return reason(events.CodeRetiring, "pool %s is retiring", pl.Name)
 	case g.Outage != nil && g.Outage.Reason.Code != events.CodeRateLimited:
 		return &g.Outage.Reason
 	case g.GrowBackoff.Active(p.Now):
@@ -121,13 +122,6 @@ func backingOff(b *api.Backoff) *api.Reason {
 func unfilled(g *api.Group) *api.Reason {
 	return reason(events.CodeNeverRegistered, "the provider owes %s that it has not started; lower the size by hand, or mend the cause",
 		count(g.Reading.Unfilled, "machine"))
-}
-
-func (p *planner) atLimit(pl *pool) *api.Reason {
-	if pl.max < int(*pl.Spec.MaxNodes) {
-		return reason(events.CodeAtMaxNodes, "pool %s is at the provider's maximum of %d; raise it there", pl.Name, pl.max)
-	}
-	return reason(events.CodeAtMaxNodes, "pool %s is at its maximum of %d; raise spec.maxNodes", pl.Name, pl.max)
 }
 
 // troubles lists everything that holds the pool back or needs attention.
@@ -162,63 +156,6 @@ func (pl *pool) troubles(now time.Time) []api.Reason {
 		add(&g.Warning.Reason)
 	}
 	return list
-}
-
-// prepareNodes builds the templates, and the scratch cluster from the real nodes.
-func (p *planner) prepareNodes() {
-	byPool := make(map[*Pool]*pool, len(p.pools))
-	for _, pl := range p.pools {
-		byPool[pl.Pool] = pl
-		pl.template = p.templateOf(pl)
-	}
-	p.price()
-
-	block := make([]node, len(p.Survey.Nodes))
-	presented := make([]*snapshot.Node, len(block))
-	p.nodes = make([]*node, len(block))
-	for i, actual := range p.Survey.Nodes {
-		n := &block[i]
-		n.Node, n.claims = actual, p.Survey.claims[i]
-		if len(n.claims) == 1 {
-			n.pool = byPool[n.claims[0]]
-		}
-		presented[i], n.starting = p.present(n)
-		p.nodes[i] = n
-	}
-	p.sim = fit.New(p.Survey.Snapshot, presented)
-	for i, n := range p.nodes {
-		n.sim = p.sim.Nodes()[i]
-	}
-	daemons := p.daemons()
-	for _, pl := range p.pools {
-		pl.template = p.withDaemons(pl, daemons)
-	}
-}
-
-// addComing lists the nodes that can take pods, with one for each that is
-// ordered and has not registered.
-func (p *planner) addComing() {
-	for _, n := range p.nodes {
-		switch {
-		case n.leaving || n.Deleting:
-		case n.starting:
-			p.arriving = append(p.arriving, room{n.sim, n.pool})
-		case n.Ready:
-			p.refuges = append(p.refuges, n.sim)
-		}
-	}
-	for _, pl := range p.pools {
-		g := pl.group
-		coming := g.Target - g.Lost()
-		for _, n := range pl.Nodes {
-			if g.Counts(n.Name) {
-				coming--
-			}
-		}
-		for ; coming > 0 && pl.template != nil; coming-- {
-			p.arriving = append(p.arriving, room{p.addNode(pl), pl})
-		}
-	}
 }
 
 // growToMinimum replaces stranded machines, but no running one that the Pool

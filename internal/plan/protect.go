@@ -2,12 +2,16 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/snapshot"
 )
+
+// systemPodPatience is how long a pod in kube-system keeps its node without a budget.
+const systemPodPatience = time.Hour
 
 // replacing lists the controllers that are known to replace an evicted pod.
 var replacing = []string{"ReplicaSet", "ReplicationController", "StatefulSet", "Job"}
@@ -26,6 +30,8 @@ func (p *planner) offLimits(n *node) *events.Reason {
 		return new(about(pl.object, *pl.hold))
 	case pl.group.IsStranger(n.Name):
 		return because(events.CodeNotAMember, pl.object, "the provider does not list this node in %s", pl.Key)
+	case n.Deleting:
+		return because(events.CodeNotAMember, nodeObject(n.Name), "someone is deleting the Node")
 	case n.Pinned != "":
 		return because(events.CodeScaleDownDisabled, nodeObject(n.Name), "the node is annotated %s", n.Pinned)
 	}
@@ -35,7 +41,7 @@ func (p *planner) offLimits(n *node) *events.Reason {
 // protection says which of a node's pods must not be evicted, and why.
 func (p *planner) protection(n *node) *events.Reason {
 	for _, pod := range n.Pods {
-		if pod.Resident || pod.Terminating {
+		if pod.Terminating {
 			continue
 		}
 		if why := p.podProtection(pod); why != nil {
@@ -46,25 +52,32 @@ func (p *planner) protection(n *node) *events.Reason {
 }
 
 func (p *planner) podProtection(pod *snapshot.Pod) *events.Reason {
-	budgets := p.budgets.of(pod)
-	switch {
-	case pod.Pinned != "":
+	if until := time.Unix(pod.PinnedUntil, 0); pod.Pinned != "" && (pod.PinnedUntil == 0 || p.Now.Before(until)) {
+		p.wake(until)
 		return because(events.CodeNotSafeToEvict, podObject(pod), "the pod's annotation %s forbids its eviction", pod.Pinned)
+	}
+	if pod.Resident {
+		return nil
+	}
+	switch budgets := p.budgets.of(pod); {
 	case pod.Shape.Unsupported != "":
 		return unsupported(pod)
 	case len(budgets) > 1:
 		return because(events.CodePodDisruptionBudget, podObject(pod),
 			"the pod is under both budget %s and budget %s, and the Eviction API refuses such a pod", budgets[0].Name, budgets[1].Name)
-	case pod.SafeToEvict:
+	case pod.SafeToEvict || pod.Shape.Expendable():
 		return nil
 	case pod.Owner.Kind == "":
 		return because(events.CodeNotReplicated, podObject(pod), "the pod has no controller that would replace it")
 	case !slices.Contains(replacing, pod.Owner.Kind):
 		return because(events.CodeNotReplicated, podObject(pod), "the pod's controller, a %s, is not known to replace it", pod.Owner.Kind)
-	case pod.Namespace == metav1.NamespaceSystem && len(budgets) == 0:
-		return because(events.CodeSystemPod, podObject(pod), "the pod is in kube-system and has no PodDisruptionBudget")
 	case pod.LocalVolume != "":
 		return because(events.CodeLocalStorage, podObject(pod), "the pod keeps data on the node, in volume %s", pod.LocalVolume)
+	case pod.Namespace == metav1.NamespaceSystem && (len(budgets) == 0 || budgets[0].Temporary):
+		if until := pod.Created.Add(systemPodPatience); pod.Created.IsZero() || p.Now.Before(until) {
+			p.wake(until)
+			return because(events.CodeSystemPod, podObject(pod), "the pod is in kube-system, has no PodDisruptionBudget, and is less than an hour old")
+		}
 	}
 	return nil
 }
@@ -115,7 +128,9 @@ func (d *disruptionBudgets) each(n *node, f func(*snapshot.Pod, *snapshot.Budget
 	for _, pod := range n.Pods {
 		if !pod.Resident && !pod.Terminating {
 			for _, b := range d.of(pod) {
-				f(pod, b)
+				if !pod.Unready || !b.UnreadyMayGo {
+					f(pod, b)
+				}
 			}
 		}
 	}

@@ -99,9 +99,20 @@ func TestProtectionsHoldAgainstARequest(t *testing.T) {
 		"not safe to evict": {events.CodeNotSafeToEvict, onPod(func(p *corev1.Pod) { p.Annotations[autoscalerKey+"safe-to-evict"] = "false" })},
 		"on completion":     {events.CodeNotSafeToEvict, onPod(func(p *corev1.Pod) { p.Annotations[autoscalerKey+"safe-to-evict"] = "on-completion" })},
 		"do not disrupt":    {events.CodeNotSafeToEvict, onPod(func(p *corev1.Pod) { p.Annotations["karpenter.sh/do-not-disrupt"] = "true" })},
-		"system pod":        {events.CodeSystemPod, onPod(func(p *corev1.Pod) { p.Namespace = "kube-system" })},
-		"other scheduler":   {events.CodeUnsupported, onPod(func(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" })},
-		"no room":           {events.CodeNoRoomElsewhere, onPod(func(p *corev1.Pod) { p.Spec = podSpec("2"); p.Spec.NodeName = "n1" })},
+		"system pod":        {events.CodeSystemPod, onPod(func(p *corev1.Pod) { p.Namespace, p.CreationTimestamp = "kube-system", metav1.NewTime(start) })},
+		"do not disrupt yet": {events.CodeNotSafeToEvict, onPod(func(p *corev1.Pod) {
+			p.Annotations["karpenter.sh/do-not-disrupt"], p.Status.StartTime = "30m", &metav1.Time{Time: start.Add(-29 * time.Minute)}
+		})},
+		"daemon not to disrupt": {events.CodeNotSafeToEvict, onPod(func(p *corev1.Pod) {
+			p.Annotations["karpenter.sh/do-not-disrupt"], p.OwnerReferences[0].Kind = "true", "DaemonSet"
+		})},
+		"old system pod with data": {events.CodeLocalStorage, onPod(func(p *corev1.Pod) {
+			p.Namespace, p.Spec.Volumes = "kube-system", []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}}}
+		})},
+		"paused":          {events.CodePaused, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) { w.pause() }},
+		"rival":           {events.CodeRivalAutoscaler, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) { w.autoscaler(1) }},
+		"other scheduler": {events.CodeUnsupported, onPod(func(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" })},
+		"no room":         {events.CodeNoRoomElsewhere, onPod(func(p *corev1.Pod) { p.Spec = podSpec("2"); p.Spec.NodeName = "n1" })},
 		"local storage": {events.CodeLocalStorage, onPod(func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{Name: "cache", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		})},
@@ -149,7 +160,17 @@ func TestWaiversLetAPodGo(t *testing.T) {
 		},
 		"mirror pod":     func(p *corev1.Pod) { p.OwnerReferences, p.Annotations[corev1.MirrorPodAnnotationKey] = nil, "x" },
 		"daemon by word": func(p *corev1.Pod) { p.OwnerReferences, p.Annotations[autoscalerKey+"daemonset-pod"] = nil, "true" },
-		"finished":       func(p *corev1.Pod) { p.OwnerReferences, p.Status.Phase = nil, corev1.PodSucceeded },
+		"expendable": func(p *corev1.Pod) {
+			p.OwnerReferences, p.Spec.Containers, p.Spec.Priority = nil, podSpec("4").Containers, new(int32(-11))
+		},
+		"old system pod": func(p *corev1.Pod) { p.Namespace = "kube-system" },
+		"time is up": func(p *corev1.Pod) {
+			p.Annotations["karpenter.sh/do-not-disrupt"], p.Status.StartTime = "30m", &metav1.Time{Time: start.Add(-30 * time.Minute)}
+		},
+		"daemon not safe": func(p *corev1.Pod) {
+			p.OwnerReferences[0].Kind, p.Annotations[autoscalerKey+"safe-to-evict"] = "DaemonSet", "false"
+		},
+		"finished": func(p *corev1.Pod) { p.OwnerReferences, p.Status.Phase = nil, corev1.PodSucceeded },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _, _, pod := leaving(t)

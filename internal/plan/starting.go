@@ -21,6 +21,8 @@ var stateTaints = map[string]bool{
 	"node.cluster.x-k8s.io/uninitialized":            true,
 	"node.cilium.io/agent-not-ready":                 true,
 
+	api.RetireTaint:                             false,
+	api.UnneededTaint:                           false,
 	api.DrainTaint:                              false,
 	corev1.TaintNodeUnschedulable:               false,
 	corev1.TaintNodeMemoryPressure:              false,
@@ -83,12 +85,12 @@ func (p *planner) isFresh(n *snapshot.Node) bool { return n.Created.After(p.fres
 // not keep, and with their labels and devices. Nobody has to declare those.
 func (p *planner) present(n *node) (as *snapshot.Node, starting bool) {
 	fresh := n.pool != nil && p.isFresh(n.Node)
-	if !fresh && !n.Marked {
+	if !fresh && !n.Marked && !n.Marks.Retiring {
 		return n.Node, false
 	}
-	// A node with our taint either leaves the scratch cluster or has it lifted.
+	// A node with a taint of ours either takes no pod in the plan, or has it lifted.
 	grown := *n.Node
-	grown.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == api.DrainTaint })
+	grown.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == api.DrainTaint || t.Key == api.RetireTaint })
 	if !fresh {
 		return &grown, false
 	}

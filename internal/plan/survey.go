@@ -35,11 +35,12 @@ type Pool struct {
 	// Invalid says why it cannot be used. Nothing is ordered for such a Pool.
 	Invalid *api.Reason
 
-	selector    labels.Selector
-	price       float64
-	after       time.Duration
-	afterGrow   time.Duration
-	utilization float64
+	selector     labels.Selector
+	price        float64
+	after        time.Duration
+	afterGrow    time.Duration
+	unreadyAfter time.Duration
+	utilization  float64
 }
 
 // NewSurvey sorts a snapshot's nodes into its Pools.
@@ -82,11 +83,11 @@ func (p *Pool) Allows(g *api.Group) bool {
 	case p.Invalid != nil || p.Spec.Mode == api.ModeObserve:
 		return false
 	case op.Grows():
-		return op.To <= int(*p.Spec.MaxNodes)
+		return op.To <= int(*p.Spec.MaxNodes) && !p.Spec.Retire
 	}
 	// The minimum is one of usable nodes, which a machine that never registered is not.
 	drained := slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Phase == api.PhaseNamed && v.UID != "" })
-	return p.Spec.Mode != api.ModeGrowOnly && (!drained || op.To >= int(p.Spec.MinNodes))
+	return p.Spec.Mode != api.ModeGrowOnly && (!drained || p.Spec.Retire || op.To >= int(p.Spec.MinNodes))
 }
 
 func parsePool(pool *api.Pool) *Pool {
@@ -130,15 +131,22 @@ func (p *Pool) parse() error {
 	if p.afterGrow, err = spec.ScaleDown.AfterGrow.Value(p.after); err != nil {
 		return fmt.Errorf("spec.scaleDown.afterGrow: %w", err)
 	}
+	if p.unreadyAfter, err = spec.ScaleDown.UnreadyAfter.Value(api.DefaultUnreadyAfter); err != nil {
+		return fmt.Errorf("spec.scaleDown.unreadyAfter: %w", err)
+	}
 	if p.utilization, err = spec.ScaleDown.Utilization.Value(api.DefaultUtilization); err != nil || p.utilization > 1 {
 		return fmt.Errorf("spec.scaleDown.utilization: %q is not a number from 0 to 1", spec.ScaleDown.Utilization)
 	}
-	for i, b := range spec.ScaleDown.Budgets {
-		if _, err := b.Allows(0); err != nil {
-			return fmt.Errorf("spec.scaleDown.budgets[%d].nodes: %w", i, err)
-		}
+	return checkBudgets("spec.scaleDown.budgets", spec.ScaleDown.Budgets)
+}
+
+// promise is what the Pool says of its next node: its template, and the labels that it selects by.
+func (p *Pool) promise() api.NodeTemplate {
+	t := p.Spec.Template
+	if p.Spec.Selector != nil {
+		t.Labels = labels.Merge(p.Spec.Selector.MatchLabels, t.Labels)
 	}
-	return nil
+	return t
 }
 
 // markDuplicates leaves each group to the oldest Pool that names it.

@@ -57,7 +57,7 @@ func (p *planner) templateOf(pl *pool) *snapshot.Node {
 	if g.Known() {
 		g.Lesson = lesson.record()
 	}
-	return lesson.under(pl.Spec.Template, g.Reading.Unschedulable)
+	return lesson.under(pl.promise(), g.Reading.Unschedulable)
 }
 
 func isReady(n *snapshot.Node) bool { return n.Ready }
@@ -92,7 +92,7 @@ func (p *planner) lessonOf(pl *pool) *lesson {
 	if old := pl.group.Lesson; old != nil && old.Provider == digestOf(facts.ID, facts.Template) {
 		l.Lesson = *old
 	}
-	if spec := digestOf("", pl.Spec.Template); l.Spec != spec {
+	if spec := digestOf("", pl.promise()); l.Spec != spec {
 		l.Provider, l.Spec, l.Since, l.Tried, l.Proven = digestOf(facts.ID, facts.Template), spec, api.At(p.Now), false, false
 	}
 	known := l.Node
@@ -215,21 +215,17 @@ func (p *planner) withDaemons(pl *pool, daemons []*snapshot.Pod) *snapshot.Node 
 	if pl.template == nil {
 		return nil
 	}
-	type owner struct {
-		namespace string
-		snapshot.Owner
-	}
 	var pods []*snapshot.Pod
-	at := map[owner]int{}
+	at := map[workload]int{}
 	for _, pod := range daemons {
-		at[owner{pod.Namespace, pod.Owner}] = -1
+		at[workload{pod.Namespace, pod.Owner}] = -1
 		if p.sim.Probe(pod).Suits(pl.template) {
-			at[owner{pod.Namespace, pod.Owner}], pods = len(pods), append(pods, pod)
+			at[workload{pod.Namespace, pod.Owner}], pods = len(pods), append(pods, pod)
 		}
 	}
 	if pl.sample != nil {
 		for _, pod := range pl.sample.Pods {
-			switch i, known := at[owner{pod.Namespace, pod.Owner}]; {
+			switch i, known := at[workload{pod.Namespace, pod.Owner}]; {
 			case !pod.Resident || pod.Terminating:
 			case !known:
 				pods = append(pods, pod)

@@ -207,7 +207,7 @@ func (p *planner) reclaim(batches, left []*batch) (reclaimed bool) {
 	for _, pl := range p.pools {
 		for _, v := range slices.Clone(pl.group.Victims) {
 			n := p.nodeOf(&v)
-			if n == nil || !v.Revocable() || !n.Ready || n.RemoveRequested || pl.group.Target >= pl.max {
+			if n == nil || !v.Revocable() || !n.Ready || n.RemoveRequested || pl.Spec.Retire || pl.group.Target >= pl.max {
 				continue
 			}
 			mark := p.sim.Mark()

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // LimitRange is a LimitRange.
@@ -55,6 +57,10 @@ func (s *Snapshot) Admit(in *Interner, owner Owner, namespace string, t *corev1.
 	p := &corev1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}
 	p.Namespace, p.Name = namespace, owner.Name
 	p.OwnerReferences = []metav1.OwnerReference{{Kind: owner.Kind, Name: owner.Name, Controller: new(true)}}
+	if owner.Kind == "ReplicaSet" {
+		// Rules that go by the revision must not count the pods of earlier ones.
+		p.Labels = labels.Merge(p.Labels, labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: "upcoming"})
+	}
 	for _, c := range s.Priorities {
 		if c.Name == t.Spec.PriorityClassName || c.Default && t.Spec.PriorityClassName == "" {
 			p.Spec.PriorityClassName, p.Spec.Priority, p.Spec.PreemptionPolicy = c.Name, new(c.Value), c.Preemption

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"slices"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Removals halt when unready nodes exceed both of these, as in the Cluster
+// Autoscaler. So many at once are more likely a fault of the network or the
+// control plane than of the machines.
+const (
+	breakerNodes   = 3
+	breakerPercent = 45
+)
+
+// breaker says why no node may go, if much of the cluster is unready.
+func (p *planner) breaker() *events.Reason {
+	unready, total := 0, 0
+	for _, n := range p.nodes {
+		// Nodes that are starting, or that we have handed back, are unready for a known reason.
+		if v := n.victim(); n.starting || v != nil && !v.Revocable() {
+			continue
+		}
+		if total++; !n.Ready {
+			unready++
+		}
+	}
+	if unready <= breakerNodes || unready*100 <= total*breakerPercent {
+		return nil
+	}
+	return because(events.CodeClusterUnhealthy, "", "%d of %d nodes are not Ready, so none is removed", unready, total)
+}
+
+// rival says why no node may go, if a Cluster Autoscaler could answer a drain by
+// regrowing the pool. Its Deployment's status does not count a pod that is
+// terminating, yet that pod still acts, so the pods themselves are looked for.
+func rival(snap *snapshot.Snapshot) *events.Reason {
+	var pods []*snapshot.Pod
+	for _, n := range snap.Nodes {
+		pods = append(pods, n.Census().Autoscalers...)
+	}
+	for _, pod := range snap.Adrift {
+		if pod.Autoscaler {
+			pods = append(pods, pod)
+		}
+	}
+	for _, d := range snap.Deployments {
+		recorded := slices.ContainsFunc(snap.Handovers, func(h *api.Handover) bool {
+			return slices.ContainsFunc(h.Spec.Autoscalers, func(a api.Autoscaler) bool { return a.Namespace == d.Namespace && a.Name == d.Name })
+		})
+		owns := func(pod *snapshot.Pod) bool {
+			return pod.Namespace == d.Namespace && d.Selector.Matches(pod.Labels.Set)
+		}
+		object := "deployment/" + d.Namespace + "/" + d.Name
+		switch {
+		case recorded && d.Replicas > 0:
+			return because(events.CodeRivalAutoscaler, object,
+				"the autoscaler that Sluice took over from, %s/%s, is scaled up again, so no node is removed: set its replicas to 0 in Git, "+
+					"or stop Flux or Argo CD from reconciling it; `sluice release` hands back to it", d.Namespace, d.Name)
+		case d.Ignored && !recorded:
+			pods = slices.DeleteFunc(pods, owns)
+		case d.Autoscaler && d.Replicas > 0:
+			return because(events.CodeRivalAutoscaler, object,
+				"the Cluster Autoscaler %s/%s is running, so no node is removed: run `sluice takeover`, or annotate its Deployment %s=true "+
+					"if it serves other pools", d.Namespace, d.Name, api.IgnoreAnnotation)
+		case recorded || d.Autoscaler:
+			namespace := []snapshot.Trait{snapshot.NamespaceTrait(d.Namespace)}
+			for _, n := range snap.Nodes {
+				for pod := range n.PodsLike(namespace) {
+					if owns(pod) {
+						return stillRunning(pod)
+					}
+				}
+			}
+		}
+	}
+	if len(pods) > 0 {
+		return stillRunning(pods[0])
+	}
+	return nil
+}
+
+func stillRunning(pod *snapshot.Pod) *events.Reason {
+	return because(events.CodeRivalAutoscaler, podObject(pod), "the Cluster Autoscaler's pod %s is still there, so no node is removed until it is gone", pod.Key())
+}
+
+// cannotShrink says why a pool gives up no node, whichever it is.
+func (p *planner) cannotShrink(pl *pool) *events.Reason {
+	switch b := pl.group.ShrinkBackoff; {
+	case pl.Spec.Mode == api.ModeGrowOnly:
+		return because(events.CodeGrowOnly, pl.object, "pool %s is in mode GrowOnly", pl.Name)
+	case p.unhealthy != nil:
+		return p.unhealthy
+	case p.rival != nil && !pl.observed():
+		return p.rival
+	case b.Active(p.Now):
+		p.wake(b.Until.Time)
+		return new(about(pl.object, *backingOff(b)))
+	}
+	return nil
+}

@@ -20,6 +20,10 @@ type deployment struct {
 	Metadata objectMeta `json:"metadata"`
 	Spec     struct {
 		Replicas *int32 `json:"replicas"`
+		Template struct {
+			Metadata objectMeta `json:"metadata"`
+			Spec     podSpec    `json:"spec"`
+		} `json:"template"`
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64       `json:"observedGeneration"`
@@ -34,7 +38,14 @@ func deploymentResource(c change, e *event.Event) (*engine.Trigger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lookAt(kube.Deployments, d.Metadata.Ref, c == deleted || !d.settled())
+	return lookAt(kube.Deployments, d.Metadata.Ref, c == deleted || !d.settled() || d.rival())
+}
+
+// rival reports that it looks like the Cluster Autoscaler. The event that brought
+// that back may have been lost, so each one counts, however settled it looks.
+func (d *deployment) rival() bool {
+	template := &d.Spec.Template
+	return looksLikeAutoscaler(d.Metadata.Name, d.Metadata.Labels, template.Spec) || looksLikeAutoscaler("", template.Metadata.Labels, podSpec{})
 }
 
 // settled reports that the controller has seen this spec and every pod of it

@@ -57,6 +57,7 @@ func TestOnlyEventsThatCanChangeAPlanGetAPass(t *testing.T) {
 		pod        = `{"apiVersion":"v1","kind":"Pod",` + meta
 		deployment = `{"apiVersion":"apps/v1","kind":"Deployment",` + meta
 		met        = `},"spec":{"replicas":3},"status":{"observedGeneration":2,"replicas":3,"updatedReplicas":3`
+		image      = `"containers":[{"image":"example.com/cluster-autoscaler:v1"}]`
 		podRef     = `{"apiVersion":"v1","kind":"Pod","namespace":"a","name":"x"}`
 	)
 	for name, c := range map[string]struct{ eventType, data, want string }{
@@ -69,6 +70,13 @@ func TestOnlyEventsThatCanChangeAPlanGetAPass(t *testing.T) {
 		"new pod ref":     {events.KnativeRefPrefix + "add", podRef, ""},
 		"deleted pod ref": {events.KnativeRefPrefix + "delete", podRef, "Pod a/x@0"},
 
+		"pinned pod":       {update, pod + `,"annotations":{"karpenter.sh/do-not-disrupt":"true"}},"spec":{"nodeName":"n"}}`, "Pod a/x@7"},
+		"waived pod":       {update, pod + `,"annotations":{"cluster-autoscaler.kubernetes.io/safe-to-evict":"true"}},"spec":{"nodeName":"n"}}`, "Pod a/x@7"},
+		"annotated pod":    {update, pod + `,"annotations":{"cni.example/ip":"10.0.0.1"}},"spec":{"nodeName":"n"}}`, ""},
+		"autoscaler's pod": {update, pod + `},"spec":{"nodeName":"n",` + image + `}}`, "Pod a/x@7"},
+
+		"autoscaler met":       {update, deployment + `,"labels":{"k8s-app":"cluster-autoscaler"}` + met + `}}`, "Deployment a/x@7"},
+		"autoscaler by image":  {update, deployment + `},"spec":{"replicas":0,"template":{"spec":{` + image + `}}},"status":{"observedGeneration":2}}`, "Deployment a/x@7"},
 		"deployment met":       {update, deployment + met + `}}`, ""},
 		"deployment deleted":   {remove, deployment + met + `}}`, "Deployment a/x@7"},
 		"deployment failing":   {update, deployment + met + `,"conditions":[{"type":"ReplicaFailure","status":"True"}]}}`, "Deployment a/x@7"},
@@ -77,6 +85,9 @@ func TestOnlyEventsThatCanChangeAPlanGetAPass(t *testing.T) {
 		"deployment scaled in": {update, deployment + `},"spec":{"replicas":0},"status":{"observedGeneration":1}}`, "Deployment a/x@7"},
 
 		"pool":                 {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool",` + meta + `}}`, "Pool /x@7"},
+		"pool group":           {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"PoolGroup",` + meta + `}}`, "PoolGroup /x@7"},
+		"handover":             {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Handover",` + meta + `}}`, "Handover /x@7"},
+		"namespace":            {update, `{"apiVersion":"v1","kind":"Namespace",` + meta + `}}`, "Namespace /x@7"},
 		"budget":               {update, `{"apiVersion":"policy/v1","kind":"PodDisruptionBudget","metadata":{"name":"Web:1"}}`, "PodDisruptionBudget default/Web:1@0"},
 		"ledger":               {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Ledger",` + meta + `}}`, ""},
 		"secret":               {update, `{"apiVersion":"v1","kind":"Secret",` + meta + `}}`, ""},

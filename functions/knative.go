@@ -31,6 +31,7 @@ type objectMeta struct {
 	events.Ref
 	Generation        int64  `json:"generation"`
 	DeletionTimestamp string `json:"deletionTimestamp"`
+	Labels            names  `json:"labels"`
 }
 
 type condition struct {

@@ -17,10 +17,11 @@ func podPending(e *event.Event) (*engine.Trigger, error) { return shortForm(kube
 func podReferenceMatters(c change) bool { return c != added }
 
 type pod struct {
-	Metadata objectMeta `json:"metadata"`
-	Spec     struct {
-		NodeName string `json:"nodeName"`
-	} `json:"spec"`
+	Metadata struct {
+		objectMeta
+		Annotations protections `json:"annotations"`
+	} `json:"metadata"`
+	Spec   podSpec `json:"spec"`
 	Status struct {
 		Phase      corev1.PodPhase `json:"phase"`
 		Conditions []condition     `json:"conditions"`
@@ -32,7 +33,21 @@ func podResource(c change, e *event.Event) (*engine.Trigger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lookAt(kube.Pods, p.Metadata.Ref, c == deleted || p.leaving() || p.unschedulable())
+	return lookAt(kube.Pods, p.Metadata.Ref, c == deleted || p.leaving() || p.unschedulable() || p.special())
+}
+
+// protections are the annotations that say whether a pod may be evicted.
+type protections struct {
+	SafeToEvict  string `json:"cluster-autoscaler.kubernetes.io/safe-to-evict"`
+	SafeVolumes  string `json:"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"`
+	DaemonSetPod string `json:"cluster-autoscaler.kubernetes.io/daemonset-pod"`
+	DoNotDisrupt string `json:"karpenter.sh/do-not-disrupt"`
+}
+
+// special reports that a bound pod has a say in removals. An event carries no
+// earlier state, so any of them may be the one that gave it that say.
+func (p *pod) special() bool {
+	return p.Spec.NodeName != "" && (p.Metadata.Annotations != protections{} || looksLikeAutoscaler("", p.Metadata.Labels, p.Spec))
 }
 
 // leaving reports that the pod gives up its room, or its claim to some.

@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 // rule says what matters about the objects of a kind.
@@ -36,8 +38,30 @@ func ruleFor(kind *kube.Kind) rule {
 		return rule{judgeDeployment, events.TypeDeploymentChange}
 	case kube.Budgets:
 		return rule{judgeBudget, events.TypeTick}
+	case kube.Handovers:
+		return rule{judgeAs(func(h *api.Handover) api.HandoverSpec { return h.Spec }), events.TypeTick}
+	// Of these a plan also reads annotations or status.
+	case kube.Namespaces:
+		return rule{judgeAs(snapshot.NamespaceOf), events.TypeTick}
+	case kube.Quotas:
+		return rule{judgeAs(snapshot.QuotaOf), events.TypeTick}
+	case kube.Claims:
+		return rule{judgeAs(snapshot.ClaimOf), events.TypeTick}
+	case kube.Volumes:
+		return rule{judgeAs(snapshot.VolumeOf), events.TypeTick}
+	case kube.StorageClasses:
+		return rule{judgeAs(snapshot.StorageClassOf), events.TypeTick}
 	default:
 		return rule{judgeSpec, events.TypeTick}
+	}
+}
+
+// judgeAs takes what convert keeps of an object, which must all be exported.
+func judgeAs[O kube.Object, T any](convert func(O) T) func(kube.Object) (uint64, string) {
+	return func(obj kube.Object) (uint64, string) {
+		d := digestOf(obj)
+		d.unless(json.NewEncoder(d).Encode(convert(obj.(O))))
+		return d.Sum64(), events.TypeTick
 	}
 }
 
@@ -65,8 +89,13 @@ func judgePod(obj kube.Object) (uint64, string) {
 	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
 		if domain, _, _ := strings.Cut(key, "/"); slices.Contains(autoscalerDomains, domain) {
 			d.text(key, pod.Annotations[key])
+			d.flag(pod.Status.StartTime != nil) // a protection may be timed from the start
 		}
 	}
+	// A budget may let an unready pod go.
+	d.flag(slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
+	}))
 	return d.Sum64(), eventType
 }
 
@@ -98,6 +127,10 @@ func judgeDeployment(obj kube.Object) (uint64, string) {
 	deployment := obj.(*appsv1.Deployment)
 	d := digestOf(deployment)
 	d.message(&deployment.Spec)
+	d.text(deployment.Annotations[api.IgnoreAnnotation])
+	if snapshot.DeploymentOf(deployment).Autoscaler {
+		d.number(int64(deployment.Status.Replicas)) // it runs for as long as it has pods
+	}
 	for _, c := range deployment.Status.Conditions {
 		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
 			d.text(string(c.Type))
@@ -113,6 +146,7 @@ func judgeBudget(obj kube.Object) (uint64, string) {
 	// A budget allows nothing until its status has caught up with its spec.
 	d.number(budget.Status.ObservedGeneration)
 	d.number(int64(budget.Status.DisruptionsAllowed))
+	d.flag(snapshot.BudgetOf(budget).UnreadyMayGo)
 	return d.Sum64(), events.TypeTick
 }
 
@@ -147,9 +181,11 @@ func digestOf(obj kube.Object) *digest {
 	d.SetSeed(seed)
 	d.text(string(obj.GetUID()))
 	d.pairs(obj.GetLabels())
-	maphash.WriteComparable(&d.Hash, obj.GetDeletionTimestamp() != nil)
+	d.flag(obj.GetDeletionTimestamp() != nil)
 	return d
 }
+
+func (d *digest) flag(is bool) { maphash.WriteComparable(&d.Hash, is) }
 
 func (d *digest) number(n int64) { maphash.WriteComparable(&d.Hash, n) }
 

@@ -7,6 +7,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
@@ -48,6 +51,11 @@ func TestAPodIsReportedWhenItsDemandOrRoomChanges(t *testing.T) {
 		{func() { p.Status.Phase, p.Status.PodIP = corev1.PodRunning, "10.0.0.1" }, ""},
 		{func() { p.Annotations = map[string]string{"cni.example/ip": "10.0.0.1"} }, ""},
 		{func() { p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "true" }, "tick Pod:p"},
+		{func() { p.Status.StartTime = &metav1.Time{} }, "tick Pod:p"},
+		{func() {
+			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
+		}, "tick Pod:p"},
+		{func() { delete(p.Annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict") }, "tick Pod:p"},
 		{func() { p.DeletionTimestamp = &metav1.Time{} }, "tick Pod:p"},
 		{func() { p.Status.Phase = corev1.PodSucceeded }, "tick Pod:p"},
 		{func() { p.Labels = map[string]string{"done": "yes"} }, ""},
@@ -96,6 +104,7 @@ func TestABudgetIsReportedForWhatItAllows(t *testing.T) {
 		{func() {}, "tick PodDisruptionBudget:b"},
 		{func() { b.Status.ExpectedPods = 3 }, ""},
 		{func() { b.Status.DisruptionsAllowed = 1 }, "tick PodDisruptionBudget:b"},
+		{func() { b.Status.CurrentHealthy, b.Status.DesiredHealthy = 2, 1 }, "tick PodDisruptionBudget:b"},
 		{func() { b.Spec.Selector = &metav1.LabelSelector{} }, "tick PodDisruptionBudget:b"},
 	}, "tick PodDisruptionBudget:b")
 }
@@ -108,4 +117,49 @@ func TestOtherKindsAreReportedForAllButStatus(t *testing.T) {
 		{func() { p.Generation++ }, "tick Pool:p"},
 		{func() { p.Spec.MinNodes = 2 }, "tick Pool:p"},
 	}, "tick Pool:p")
+}
+
+func TestAClusterAutoscalerIsAlsoReportedForItsPodsAndItsExemption(t *testing.T) {
+	d := &appsv1.Deployment{ObjectMeta: named("cluster-autoscaler")}
+	const want = "deployment.change cluster-autoscaler"
+	play(t, kube.Deployments, d, []step{
+		{func() {}, want},
+		{func() { d.Status.Replicas, d.Status.UpdatedReplicas = 1, 1 }, want},
+		{func() { d.Annotations = map[string]string{"example.com/note": "x"} }, ""},
+		{func() { d.Annotations[api.IgnoreAnnotation] = "true" }, want},
+		{func() { d.Annotations = nil }, want},
+	}, want)
+}
+
+func TestWhatAPlanReadsIsReportedWithoutANewGeneration(t *testing.T) {
+	annotate := func(obj kube.Object, key string) func() {
+		return func() { obj.SetAnnotations(map[string]string{key: "true"}) }
+	}
+	namespace, group, handover := &corev1.Namespace{}, &api.PoolGroup{}, &api.Handover{}
+	quota := &corev1.ResourceQuota{Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"pods": resource.MustParse("9")}}}
+	claim := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "v"}}
+	limits, priority := &corev1.LimitRange{}, &schedulingv1.PriorityClass{}
+	volume, class, csiNode := &corev1.PersistentVolume{}, &storagev1.StorageClass{}, &storagev1.CSINode{}
+	for _, c := range []struct {
+		obj  kube.Object
+		edit func()
+	}{
+		{namespace, annotate(namespace, api.PauseAnnotation)},
+		{group, func() { group.Spec.MaxNodes = new(int32(3)) }},
+		{handover, func() { handover.Spec.Autoscalers = []api.Autoscaler{{Name: "old"}} }},
+		{quota, func() { quota.Status.Used = quota.Spec.Hard }},
+		{limits, func() { limits.Spec.Limits = []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer}} }},
+		{priority, func() { priority.GlobalDefault = true }},
+		{claim, annotate(claim, "pv.kubernetes.io/bind-completed")},
+		{volume, func() { volume.Status.Phase = corev1.VolumeAvailable }},
+		{class, annotate(class, "storageclass.kubernetes.io/is-default-class")},
+		{csiNode, func() { csiNode.Spec.Drivers = []storagev1.CSINodeDriver{{Name: "d"}} }},
+	} {
+		kind := kube.KindOf(c.obj)
+		t.Run(kind.Name, func(t *testing.T) {
+			c.obj.SetName("x")
+			want := "tick " + kind.Name + ":x"
+			play(t, kind, c.obj, []step{{func() {}, want}, {annotate(c.obj, "example.com/note"), ""}, {c.edit, want}}, want)
+		})
+	}
 }

@@ -7,11 +7,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/manifest"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -36,6 +38,7 @@ func Load(ctx context.Context, client *kube.Client) (*Store, error) {
 // Overlay adds objects from files. Manifests leave out what the cluster would
 // fill in, so each is completed as if it had been applied a moment ago.
 func (s *Store) Overlay(objects []kube.Object) {
+	var unreported []*policyv1.PodDisruptionBudget
 	for _, obj := range objects {
 		switch o := obj.DeepCopyObject().(type) {
 		case *corev1.Node:
@@ -50,10 +53,18 @@ func (s *Store) Overlay(objects []kube.Object) {
 		case *corev1.PersistentVolume:
 			o.Status.Phase = cmp.Or(o.Status.Phase, corev1.VolumeAvailable)
 			s.Put(o)
+		case *policyv1.PodDisruptionBudget:
+			if manifest.LacksStatus(o) {
+				unreported = append(unreported, o)
+				continue
+			}
+			o.Status.ObservedGeneration = cmp.Or(o.Status.ObservedGeneration, o.Generation)
+			s.Put(o)
 		default:
 			s.Put(obj)
 		}
 	}
+	s.putUnreported(unreported)
 }
 
 func appliedNode(n *corev1.Node) *corev1.Node {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
@@ -155,8 +156,27 @@ func (r *reader) addObject(doc document, kind *kube.Kind) error {
 		obj.SetNamespace("")
 	}
 	obj.SetManagedFields(nil) // often half of a dump, and never read
+	if budget, ok := obj.(*policyv1.PodDisruptionBudget); ok && !statesStatus(doc) {
+		budget.Status.ObservedGeneration = neverObserved
+	}
 	r.keep(kind, obj)
 	return nil
+}
+
+// neverObserved is a generation that no controller reports.
+const neverObserved = -1
+
+// LacksStatus reports whether a budget was read from a manifest without a status.
+// Its zeros then say nothing, whereas those of a status forbid every eviction.
+func LacksStatus(b *policyv1.PodDisruptionBudget) bool {
+	return b.Status.ObservedGeneration == neverObserved
+}
+
+func statesStatus(doc document) bool {
+	var body struct {
+		Status map[string]json.RawMessage `json:"status"`
+	}
+	return kjson.UnmarshalCaseSensitivePreserveInts(doc.json, &body) != nil || len(body.Status) > 0
 }
 
 func decode(doc document, kind *kube.Kind, into kube.Object) error {

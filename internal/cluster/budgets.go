@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// putUnreported adds budgets with the status that their controller would give them.
+func (s *Store) putUnreported(budgets []*policyv1.PodDisruptionBudget) {
+	if len(budgets) == 0 {
+		return
+	}
+	snap, byNamespace := s.Snapshot(), map[string][]*snapshot.Pod{}
+	lists := [][]*snapshot.Pod{snap.Unbound, snap.Adrift}
+	for _, n := range snap.Nodes {
+		lists = append(lists, n.Pods)
+	}
+	for _, pod := range slices.Concat(lists...) {
+		byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod)
+	}
+	for _, b := range budgets {
+		selector := snapshot.BudgetOf(b).Selector
+		covered := slices.DeleteFunc(slices.Clone(byNamespace[b.Namespace]), func(p *snapshot.Pod) bool { return !selector.Matches(p.Labels.Set) })
+		b.Status = budgetStatus(b.Spec, covered, snap.Deployments)
+		b.Status.ObservedGeneration = b.Generation
+		s.Put(b)
+	}
+}
+
+func budgetStatus(spec policyv1.PodDisruptionBudgetSpec, covered []*snapshot.Pod, deployments []*snapshot.Deployment) policyv1.PodDisruptionBudgetStatus {
+	expected := len(covered)
+	if spec.MinAvailable == nil || spec.MinAvailable.Type != intstr.Int {
+		expected = scaleOf(covered, deployments)
+	}
+	desired, err := intstr.GetScaledValueFromIntOrPercent(cmp.Or(spec.MaxUnavailable, spec.MinAvailable), expected, true)
+	if err != nil || expected == 0 {
+		return policyv1.PodDisruptionBudgetStatus{}
+	}
+	if spec.MaxUnavailable != nil {
+		desired = max(0, expected-desired)
+	}
+	healthy := 0
+	for _, pod := range covered {
+		if pod.Node != "" && !pod.Terminating && !pod.Unready {
+			healthy++
+		}
+	}
+	return policyv1.PodDisruptionBudgetStatus{
+		ExpectedPods: int32(expected), DesiredHealthy: int32(desired), CurrentHealthy: int32(healthy), DisruptionsAllowed: int32(max(0, healthy-desired)),
+	}
+}
+
+// scaleOf adds up the replicas that the pods' controllers want, or returns zero if
+// one has no such number. Only Deployments are read, so any other controller is
+// taken to want the pods that it has.
+func scaleOf(pods []*snapshot.Pod, deployments []*snapshot.Deployment) (sum int) {
+	owners, counted := map[snapshot.Owner]*snapshot.Deployment{}, map[*snapshot.Deployment]bool{}
+	for _, pod := range pods {
+		d, known := owners[pod.Owner]
+		if !known && pod.Owner.Kind == "ReplicaSet" {
+			if i := slices.IndexFunc(deployments, func(d *snapshot.Deployment) bool {
+				return d.Namespace == pod.Namespace && d.Selector.Matches(pod.Labels.Set)
+			}); i >= 0 {
+				d = deployments[i]
+			}
+			owners[pod.Owner] = d
+		}
+		switch kind := pod.Owner.Kind; {
+		case kind == "Job" || kind == "DaemonSet":
+			return 0
+		case d != nil && !counted[d]:
+			sum, counted[d] = sum+d.Replicas, true
+		case d == nil && kind != "" && !pod.Terminating:
+			sum++
+		}
+	}
+	return sum
+}

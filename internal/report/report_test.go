@@ -118,3 +118,24 @@ func TestJSONAndYAMLCarryTheWholePlan(t *testing.T) {
 		}
 	}
 }
+
+func TestTextShowsPoolGroupsAndWhyOneCannotBeUsed(t *testing.T) {
+	plan := events.NewPlan(at)
+	plan.PoolGroups = []events.PoolGroup{
+		{Name: "typo", Reasons: because(events.CodeInvalidPool, "", "spec.selector: bad")},
+		{Name: "workers", Nodes: 6, Ordered: 3, Draining: 1, Pools: []string{"general", "gpu"}},
+	}
+	const want = `
+PoolGroups (2)
+  NAME     NODES  ORDERED  DRAINING  POOLS
+  typo     0      0        0         -
+  workers  6      3        1         general, gpu
+
+PoolGroups that cannot be used (1)
+  typo
+    InvalidPool  spec.selector: bad
+`
+	if got := render(t, Text, plan); !strings.Contains(got, want) {
+		t.Errorf("got\n%s\nwant it to hold\n%s", got, want)
+	}
+}

@@ -25,6 +25,7 @@ func Text(w io.Writer, plan events.Plan) error {
 	p := &page{}
 	p.line("Plan at %s: %s.", stamp(plan.At), summary(plan))
 	p.pools(plan.Pools)
+	p.poolGroups(plan.PoolGroups)
 	p.resizes(plan.Resizes)
 	p.drains("Drains that start", plan.Drains)
 	p.drains("Drains under way", plan.Draining)
@@ -87,6 +88,23 @@ func (p *page) pools(pools []events.Pool) {
 	}
 	p.table("  ", rows)
 	p.grouped("Pools held back", held)
+}
+
+func (p *page) poolGroups(groups []events.PoolGroup) {
+	if len(groups) == 0 {
+		return
+	}
+	p.heading("PoolGroups", len(groups))
+	rows := [][]string{{"NAME", "NODES", "ORDERED", "DRAINING", "POOLS"}}
+	var invalid []entry
+	for _, g := range groups {
+		rows = append(rows, []string{g.Name, strconv.Itoa(g.Nodes), strconv.Itoa(g.Ordered), strconv.Itoa(g.Draining), cmp.Or(p.names(g.Pools), "-")})
+		if len(g.Reasons) > 0 {
+			invalid = append(invalid, entry{g.Name, g.Reasons})
+		}
+	}
+	p.table("  ", rows)
+	p.grouped("PoolGroups that cannot be used", invalid)
 }
 
 func (p *page) resizes(resizes []events.Resize) {

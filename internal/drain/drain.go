@@ -1,6 +1,7 @@
-// Package drain acts on Kubernetes: it taints victims, evicts their pods, and
-// lifts taints that have outlived their drain. It decides nothing. Each step
-// first reads the live objects, and does nothing unless they are what the plan saw.
+// Package drain acts on Kubernetes: it taints nodes, evicts their pods, keeps
+// temporary budgets, and lifts taints that have outlived their drain. It decides
+// nothing. Each step first reads the live objects, and does nothing unless they
+// are what the plan saw.
 package drain
 
 import (
@@ -14,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/util/retry"
 
 	"sluice.dev/sluice/internal/api"
@@ -91,7 +91,7 @@ func (d Drainer) editTaints(ctx context.Context, name string, edit func(*corev1.
 
 // inspect reads a victim's Node and pods live. It returns the pods that hold the
 // node, or ErrChanged if anything that protects it differs from what was planned.
-func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]*snapshot.Pod, error) {
+func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]livePod, error) {
 	live := &corev1.Node{}
 	if err := d.Client.Get(ctx, kube.Nodes, "", v.Node, live); apierrors.IsNotFound(err) {
 		return nil, ErrChanged
@@ -100,17 +100,16 @@ func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.N
 	}
 	n := snapshot.NodeOf(live)
 	if planned == nil || n.UID != v.UID || n.Drain != v.Drain || n.Pinned != "" ||
-		n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested {
+		n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested || n.DeletionDelayed && !planned.DeletionDelayed {
 		return nil, ErrChanged
 	}
 
 	list := &corev1.PodList{}
-	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", v.Node).String()}
-	if err := d.Client.List(ctx, kube.Pods, onNode, list); err != nil {
+	if err := d.Client.List(ctx, kube.Pods, where("spec.nodeName", v.Node), list); err != nil {
 		return nil, fmt.Errorf("list the pods of node %s: %w", v.Node, err)
 	}
 	var in snapshot.Interner
-	var holding []*snapshot.Pod
+	var holding []livePod
 	for i := range list.Items {
 		if snapshot.Finished(&list.Items[i]) {
 			continue
@@ -120,7 +119,7 @@ func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.N
 			return nil, ErrChanged
 		}
 		if pod.Holds(now) {
-			holding = append(holding, pod)
+			holding = append(holding, livePod{pod, metav1.GetControllerOfNoCopy(&list.Items[i])})
 		}
 	}
 	return holding, nil
@@ -133,30 +132,8 @@ func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 		return pod.Resident && pod.Pinned == ""
 	}
 	seen := planned.Pods[i]
-	return seen.UID == pod.UID && seen.Pinned == pod.Pinned && seen.SafeToEvict == pod.SafeToEvict &&
+	return seen.UID == pod.UID && seen.Pinned == pod.Pinned && seen.PinnedUntil == pod.PinnedUntil && seen.SafeToEvict == pod.SafeToEvict &&
 		seen.LocalVolume == pod.LocalVolume && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID
-}
-
-// Evict asks once for the eviction of each of a victim's pods, and returns those
-// that were granted. A budget's refusal is no error: a later pass asks again.
-func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]*snapshot.Pod, error) {
-	pods, err := d.inspect(ctx, v, planned, now)
-	if err != nil {
-		return nil, err
-	}
-	var evicted []*snapshot.Pod
-	for _, pod := range pods {
-		if pod.Terminating {
-			continue
-		}
-		switch err := d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID); {
-		case err == nil:
-			evicted = append(evicted, pod)
-		case !apierrors.IsTooManyRequests(err) && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
-			return evicted, fmt.Errorf("evict pod %s: %w", pod.Key(), err)
-		}
-	}
-	return evicted, nil
 }
 
 // ConfirmEmpty returns nil only if, right now, nothing runs on a victim that matters.

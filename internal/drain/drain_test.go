@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -52,14 +53,28 @@ func (s *site) node() *snapshot.Node {
 	return store.Snapshot().Node("n")
 }
 
-func (s *site) addPod(name, ownerKind string) {
-	s.must(s.Client.Create(s.t.Context(), kube.Pods, &corev1.Pod{
+// addPod also makes its controller, if that is a ReplicaSet.
+func (s *site) addPod(name, ownerKind string, edits ...func(*corev1.Pod)) {
+	owner := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: "absent"}}
+	if ownerKind == "ReplicaSet" {
+		owner.UID, owner.Spec.Selector = "", &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}
+		owner.Spec.Template = corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "pause"}}},
+		}
+		s.must(s.Client.Create(s.t.Context(), kube.ReplicaSets, owner.DeepCopy(), owner))
+	}
+	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "default", Name: name, Labels: map[string]string{"app": name},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: "owner", Controller: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: owner.UID, Controller: new(true)}},
 		},
 		Spec: corev1.PodSpec{NodeName: "n", Containers: []corev1.Container{{Name: "main", Image: "pause"}}},
-	}, &corev1.Pod{}))
+	}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	s.must(s.Client.Create(s.t.Context(), kube.Pods, pod, &corev1.Pod{}))
 }
 
 func (s *site) patch(kind *kube.Kind, name, patch string) {
@@ -95,6 +110,9 @@ func TestNothingIsEvictedFromANodeThatChangedSinceThePlan(t *testing.T) {
 		"other labels":      func(s *site) { s.patch(kube.Pods, "web", `{"metadata":{"labels":{"app":"db"}}}`) },
 		"a pinned pod": func(s *site) {
 			s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)
+		},
+		"a delayed deletion": func(s *site) {
+			s.patch(kube.Nodes, "n", `{"metadata":{"annotations":{"delay-deletion.cluster-autoscaler.kubernetes.io/backup":""}}}`)
 		},
 		"a pinned node": func(s *site) {
 			s.patch(kube.Nodes, "n", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)

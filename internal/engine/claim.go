@@ -56,6 +56,11 @@ func (r *round) claim(ctx context.Context) {
 }
 
 func (r *round) claimOne(ctx context.Context, g *api.Group, c *check) (ledger.Claim, bool) {
+	if g.Operation != nil && r.out.Halted[g.Key] {
+		ledger.Abandon(g)
+		r.again = true // the plan counted on it
+		return ledger.Claim{}, false
+	}
 	if g.Operation != nil {
 		named := slices.DeleteFunc(slices.Clone(g.Victims), func(v api.Victim) bool { return v.Phase != api.PhaseNamed })
 		if empty, changed := r.confirmEmpty(ctx, named); len(empty) < len(named) {

@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -15,6 +17,11 @@ import (
 
 // batchLife is how long a read of the Ledger permits taints and evictions.
 const batchLife = 5 * time.Second
+
+// dismissalLife is how long a round may spend on evicting DaemonSet pods.
+const dismissalLife = 2 * time.Second
+
+var errRival = errors.New("the retiring pool could be refilled")
 
 // victimStep identifies one step of one drain.
 type victimStep struct {
@@ -76,7 +83,7 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 				accounted[n] = true
 			}
 		}
-		if p := r.survey.PoolOf(g.Key); p != nil && !g.Known() && (g.Outage == nil || g.Outage.Reason.Code != events.CodeGroupNotFound) {
+		if p := r.survey.PoolOf(g.Key); p != nil && unread(g) {
 			for _, n := range p.Nodes {
 				accounted[n] = true
 			}
@@ -89,6 +96,11 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 		}
 	}
 	return orphans
+}
+
+// unread reports whether a group may have machines on their way out that the Ledger has yet to learn of.
+func unread(g *api.Group) bool {
+	return !g.Known() && (g.Outage == nil || g.Outage.Reason.Code != events.CodeGroupNotFound)
 }
 
 // drain takes the Kubernetes steps that are due, and reports whether a Node changed.
@@ -106,6 +118,7 @@ func (r *round) drain(ctx context.Context) bool {
 		return false
 	}
 	steps := r.stepsUnder(&fresh.Spec)
+	rivalled := sync.OnceValue(func() error { return r.rivalled(batch) })
 	inParallel(len(steps), func(i int) {
 		switch s := &steps[i]; {
 		case s.victim == nil:
@@ -113,7 +126,12 @@ func (r *round) drain(ctx context.Context) bool {
 		case s.victim.Phase != api.PhaseEvicting:
 			s.version, s.err = r.drainer.Taint(batch, s.victim)
 		default:
-			s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.at)
+			if s.err = r.unprepared(s.node, retiring(s.victim)); s.err == nil && retiring(s.victim) {
+				s.err = rivalled()
+			}
+			if s.err == nil {
+				s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.at)
+			}
 		}
 	})
 
@@ -129,9 +147,49 @@ func (r *round) drain(ctx context.Context) bool {
 			r.Log.Info("pod evicted", "pod", pod.Key(), "node", s.node.Name, "drain", s.victim.Drain)
 			r.announce(podRef(pod), false, "ScaleDown", "evicted so that node "+s.node.Name+" can be removed")
 		}
-		if s.err != nil && !errors.Is(s.err, drain.ErrChanged) {
+		switch {
+		case s.err == nil || errors.Is(s.err, drain.ErrChanged):
+		case errors.Is(s.err, errRival) || errors.Is(s.err, drain.ErrNoController):
+			r.Log.Warn("nothing evicted", "node", s.node.Name, "error", s.err)
+			r.announce(r.nodeRef(s.node.Name, ""), true, "ScaleDownFailed", "nothing is evicted: "+s.err.Error())
+		default:
 			r.Log.Warn("drain step failed", "node", s.node.Name, "error", s.err)
 		}
 	}
 	return newest != 0 && r.cache.AwaitVersion(ctx, kube.Nodes, newest) == nil
+}
+
+func retiring(v *api.Victim) bool { return v.Reason.Code == events.CodeRetiring }
+
+// rivalled returns nil only if no Cluster Autoscaler holds its Lease. A plan sees
+// those that run in this cluster; the Lease also shows one that runs elsewhere.
+func (r *round) rivalled(ctx context.Context) error {
+	rivals, err := drain.Rivals(ctx, r.Client, r.now())
+	if len(rivals) > 0 {
+		return fmt.Errorf("%w: %s", errRival, rivals[0])
+	}
+	return err
+}
+
+// dismiss evicts DaemonSet pods from the victims that this round has named for the
+// first time. Until then a node may return to service, and needs them. The requests
+// are already under way, and nothing depends on how this goes.
+func (r *round) dismiss(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, dismissalLife)
+	defer cancel()
+	rivalled := sync.OnceValue(func() error { return r.rivalled(ctx) })
+	var pods []*snapshot.Pod
+	for _, c := range r.claims {
+		for _, name := range c.nodes {
+			v := r.out.Ledger.Group(c.key).Victim(name)
+			if due := drain.Dismissed(v, r.view.Node(name)); c.Attempt == 1 && len(due) > 0 && (!retiring(v) || rivalled() == nil) {
+				pods = append(pods, due...)
+			}
+		}
+	}
+	inParallel(len(pods), func(i int) {
+		if err := r.Client.Evict(ctx, pods[i].Namespace, pods[i].Name, pods[i].UID); err != nil {
+			r.Log.Info("DaemonSet pod not evicted", "pod", pods[i].Key(), "node", pods[i].Node, "error", err)
+		}
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
@@ -99,8 +100,13 @@ func (e *Engine) catchUp(ctx context.Context, t Trigger) error {
 		}
 	}
 	if t.Tick && len(t.Hints) == 0 {
-		// A bare tick is how a person says "I have edited a Pool".
-		return e.cache.AwaitAll(ctx, kube.Pools)
+		// A bare tick is how a person says "I have given an order".
+		var g errgroup.Group
+		for _, kind := range []*kube.Kind{kube.Pools, kube.PoolGroups, kube.Handovers} {
+			g.Go(func() error { return e.cache.AwaitAll(ctx, kind) })
+		}
+		g.Go(func() error { return e.awaitPause(ctx) })
+		return g.Wait()
 	}
 	return nil
 }

@@ -25,6 +25,9 @@ const (
 // errYield is a conflict that a write of mere timers lost.
 var errYield = errors.New("yielded to another write")
 
+// errUnswept asks the sender to try again, where there is no Ledger to hold a wake-up.
+var errUnswept = errors.New("pass: taints or temporary budgets are still left over")
+
 // pass is the state of one pass. It runs in rounds, each of which reads the
 // Ledger afresh: the first decides and sends, the next reads back, and so on
 // until one has nothing to do.
@@ -36,11 +39,13 @@ type pass struct {
 	checks map[string]*check
 	sent   map[string]ledger.Sent
 	// tried holds the victims that this pass has asked to evict or to taint.
-	tried map[victimStep]bool
+	tried  map[victimStep]bool
+	chores chores
 
 	// decided gathers what the rounds have committed.
 	decided events.Plan
-	last    *round
+	// last is the last round that committed, and yielded the last that gave way.
+	last, yielded *round
 	// announcements are the Kubernetes Events to write when the pass ends.
 	announcements []*corev1.Event
 }
@@ -58,11 +63,13 @@ func newPass(e *Engine) *pass {
 	return &pass{
 		Engine: e, calls: calls{busy: map[string]bool{}, done: make(chan func())},
 		checks: map[string]*check{}, sent: map[string]ledger.Sent{}, tried: map[victimStep]bool{}, decided: events.NewPlan(e.now()),
+		chores: chores{marks: map[markChore]bool{}, budgets: map[budgetChore]bool{}},
 	}
 }
 
 func (p *pass) run(ctx context.Context) (Result, error) {
 	defer p.flush(ctx)
+	defer p.handOver(ctx)
 	defer p.calls.awaitAll() // no work outlives the request
 	complete := false
 	for rounds, conflicts := 0, 0; rounds < maxRounds && !complete; {
@@ -71,7 +78,8 @@ func (p *pass) run(ctx context.Context) (Result, error) {
 		case err == nil:
 			rounds, complete = rounds+1, !more
 		case errors.Is(err, errYield) && conflicts >= maxYields:
-			return p.result(), nil
+			// The winners may not have seen the change that this pass is for.
+			return p.result(), p.yielded.publishStatus(ctx)
 		case (errors.Is(err, errYield) || errors.Is(err, ledger.ErrConflict)) && conflicts < maxConflicts:
 			conflicts++
 		default:
@@ -79,8 +87,13 @@ func (p *pass) run(ctx context.Context) (Result, error) {
 		}
 	}
 	if p.last != nil {
-		p.last.publishStatus(ctx)
 		p.last.reportStuck()
+		if err := p.last.publishStatus(ctx); err != nil {
+			return Result{}, fmt.Errorf("pass: %w", err)
+		}
+		if p.last.unrecorded && p.last.hasChores() {
+			return Result{}, errUnswept
+		}
 		if complete {
 			p.finished.Store(&coverage{generation: p.last.view.Generation, until: p.last.stored.Spec.WakeAt.Time})
 		}
@@ -103,7 +116,9 @@ func (p *pass) step(ctx context.Context, final bool) (more bool, err error) {
 	p.last = r
 	r.sendClaims(ctx)
 	r.report(ctx)
-	moved := r.drain(ctx)
+	r.dismiss(ctx)
+	tended := r.tend(ctx)
+	moved := r.drain(ctx) || tended
 	if len(p.calls.busy) > 0 {
 		p.calls.await()
 		return true, nil

@@ -45,6 +45,12 @@ func (e *Engine) readLedger(ctx context.Context) (*api.Ledger, cluster.View, err
 	if err != nil {
 		return nil, cluster.View{}, err
 	}
+	if l.Spec.Seen[kube.Namespaces.Name] == "" {
+		// The Ledger is new, so a pause may have found none to record itself in.
+		if err := e.awaitPause(ctx); err != nil {
+			return nil, cluster.View{}, err
+		}
+	}
 	for _, kind := range kube.Observed {
 		if err := e.cache.AwaitVersion(ctx, kind, kube.ParseVersion(l.Spec.Seen[kind.Name])); err != nil {
 			return nil, cluster.View{}, err

@@ -108,15 +108,19 @@ func podSpec(pool, cpu string) corev1.PodSpec {
 }
 
 // deploy creates or scales a Deployment, whose pods are labelled app=name.
-func (r *rig) deploy(name string, replicas int, spec corev1.PodSpec) {
+func (r *rig) deploy(name string, replicas int, spec corev1.PodSpec, edits ...func(*appsv1.Deployment)) {
 	r.t.Helper()
 	client, labels := r.typed.AppsV1().Deployments(metav1.NamespaceDefault), map[string]string{"app": name}
 	d, err := client.Get(r.ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		_, err = client.Create(r.ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{
+		d = &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
-		}}, metav1.CreateOptions{})
+		}}
+		for _, edit := range edits {
+			edit(d)
+		}
+		_, err = client.Create(r.ctx, d, metav1.CreateOptions{})
 	} else if err == nil {
 		d.Spec.Replicas = new(int32(replicas))
 		_, err = client.Update(r.ctx, d, metav1.UpdateOptions{})
@@ -177,12 +181,17 @@ func (r *rig) withdraw(name string) {
 	r.editNode(name, func(n *corev1.Node) { delete(n.Annotations, api.RemoveAnnotation) })
 }
 
-// tainted lists the nodes that carry Sluice's taint.
+// tainted lists the nodes that carry a drain's taint.
 func (r *rig) tainted() []string {
+	r.t.Helper()
+	return r.taintedWith(api.DrainTaint)
+}
+
+func (r *rig) taintedWith(key string) []string {
 	r.t.Helper()
 	var names []string
 	for _, n := range r.nodes() {
-		if slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.DrainTaint }) {
+		if slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key }) {
 			names = append(names, n.Name)
 		}
 	}

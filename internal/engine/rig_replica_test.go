@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -32,6 +33,7 @@ type replica struct {
 	*engine.Engine
 	rig  *rig
 	next http.RoundTripper
+	stop context.CancelFunc
 
 	mu       sync.Mutex
 	traps    []*trap
@@ -86,13 +88,25 @@ func (r *rig) addReplica() *replica {
 		AccessToken: r.sim.Credentials().AccessToken, Clock: r.clock, Settle: settle,
 	})
 	r.must(err)
-	p.Engine = engine.Start(r.ctx, engine.Config{
+	ctx, stop := context.WithCancel(r.ctx)
+	p.stop = stop
+	p.Engine = engine.Start(ctx, engine.Config{
 		Client: client, Providers: map[api.Cloud]provider.Provider{api.CloudOVH: cloud},
 		Settings: r.settings, Clock: r.clock, Log: r.logger().With("replica", len(r.replicas)),
 	})
 	r.t.Cleanup(p.thaw)
 	r.replicas = append(r.replicas, p)
 	return p
+}
+
+// restart ends all replicas, and starts one that knows nothing.
+func (r *rig) restart() *replica {
+	r.t.Helper()
+	for _, p := range r.replicas {
+		p.stop()
+	}
+	r.replicas = nil
+	return r.addReplica()
 }
 
 // pass runs one pass, which must succeed.

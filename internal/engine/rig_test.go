@@ -138,7 +138,7 @@ func (r *rig) event() engine.Trigger {
 			hint := id
 			hint.Version = kube.ParseVersion(obj.GetResourceVersion())
 			present[id] = hint.Version
-			if kind == kube.Pools {
+			if kind == kube.Pools || kind == kube.PoolGroups {
 				present[id] = kube.Version(obj.GetGeneration()) // a status is no event
 			}
 			if present[id] != r.told[id] {
@@ -227,6 +227,7 @@ func (r *rig) rest() {
 		return idle && l.Status.Operations+l.Status.Victims == 0 && len(r.retry.Hints) == 0 && !r.retry.Tick
 	})
 	equal(r.t, "tainted nodes at rest", r.tainted(), nil)
+	equal(r.t, "nodes marked unneeded at rest", r.taintedWith(api.UnneededTaint), nil)
 }
 
 // ledger returns the stored Ledger, or an empty one.

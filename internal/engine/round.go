@@ -18,6 +18,8 @@ import (
 type round struct {
 	*pass
 	final bool
+	// unrecorded says that the cluster has no Ledger, and no Pool to make one for.
+	unrecorded bool
 	// opened is a time before the Ledger was read, and at that of the plan.
 	opened, at time.Time
 	// old is the Ledger as it was read, and stored as the round left it.
@@ -55,18 +57,24 @@ func (p *pass) begin(ctx context.Context, final bool) (*round, error) {
 	if r.old, r.view, err = p.readLedger(ctx); err != nil {
 		return nil, err
 	}
-	r.survey = plan.NewSurvey(r.view.Snapshot)
-	if r.old.ResourceVersion == "" {
-		if len(r.survey.Pools) == 0 && r.old.Spec.HoldUntil.IsZero() {
-			return nil, nil
-		}
+	r.unrecorded = r.old.ResourceVersion == "" && len(r.view.Pools) == 0 && r.old.Spec.HoldUntil.IsZero()
+	if r.unrecorded && !needsTending(r.view.Snapshot) {
+		return nil, nil
+	}
+	if r.old.ResourceVersion == "" && !r.unrecorded {
 		if r.old, err = p.store.Swap(ctx, r.old, r.opened); err != nil {
 			return nil, err
 		}
 		if hold := r.old.Spec.HoldUntil; !hold.IsZero() {
 			p.Log.Warn("the Ledger was lost; waiting for its requests to settle", "until", hold.Time)
 		}
+		// A pause that found no Ledger a moment ago has fenced nobody.
+		if err := p.awaitPause(ctx); err != nil {
+			return nil, err
+		}
+		r.view = p.cache.View()
 	}
+	r.survey = plan.NewSurvey(r.view.Snapshot)
 	r.spec = r.old.Spec.DeepCopy()
 	p.track(r.spec, r.survey, p.now())
 	return r, nil
@@ -212,14 +220,16 @@ func (r *round) commit(ctx context.Context) error {
 	next := &api.Ledger{ObjectMeta: r.old.ObjectMeta, Spec: *r.out.Ledger, Status: *r.old.Status.DeepCopy()}
 	next.Spec.WakeAt = api.At(r.wakeAt())
 	r.stored = r.old
-	if ledger.Differs(&r.old.Spec, &next.Spec) {
+	if !r.unrecorded && ledger.Differs(&r.old.Spec, &next.Spec) {
 		next.Spec.Seen = seenBy(r.view, r.old.Spec.Seen)
-		var err error
-		if r.stored, err = r.store.Swap(ctx, next, r.at); errors.Is(err, ledger.ErrConflict) && r.onlyTimers() {
+		stored, err := r.store.Swap(ctx, next, r.at)
+		if errors.Is(err, ledger.ErrConflict) && r.onlyTimers() {
+			r.yielded = r
 			return errYield
 		} else if err != nil {
 			return err
 		}
+		r.stored = stored
 	}
 	for _, key := range r.outcomes {
 		delete(r.sent, key)
@@ -263,9 +273,9 @@ func (r *round) wakeAt() time.Time {
 		r.soon = r.soon || slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Revocable() }) ||
 			g.Unsent() > 0 && g.Operation == nil && !r.at.Before(g.QuietUntil.Time)
 	}
-	// A lift that fails causes no event, and a hold may have ended since the round began.
+	// A lift or a chore that fails causes no event, and a hold may have ended since the round began.
 	held := spec.HoldUntil.Time
-	if r.soon || r.final || len(r.orphans(spec)) > 0 || !held.IsZero() && !held.After(r.at) {
+	if r.soon || r.final || r.handingOver() || r.hasChores() || len(r.orphans(spec)) > 0 || !held.IsZero() && !held.After(r.at) {
 		at = api.Earliest(at, poll)
 	}
 	if old := r.old.Spec.WakeAt.Time; old.After(r.at) {

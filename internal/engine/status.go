@@ -20,34 +20,43 @@ import (
 	"sluice.dev/sluice/internal/plan"
 )
 
-var errPoolEdited = errors.New("the Pool was edited meanwhile")
+var errEdited = errors.New("its spec was edited meanwhile")
 
-// writeStatus edits a Pool's status, starting from the cached copy. It does
-// nothing if the spec has changed since, or if edit leaves the status as it is.
-func (e *Engine) writeStatus(ctx context.Context, cached *api.Pool, edit func(*api.PoolStatus)) error {
-	pool := cached.DeepCopy()
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		old := pool.Status.DeepCopy()
-		if edit(&pool.Status); apiequality.Semantic.DeepEqual(old, &pool.Status) {
+// statusWrite is what came of bringing one status up to date.
+type statusWrite struct {
+	// written says that it was changed, and raced that another writer was overruled.
+	written, raced bool
+	err            error
+}
+
+// writeStatus edits the status of a Pool or PoolGroup, starting from the cached copy.
+// It does nothing if the spec has changed since, or if edit changes nothing.
+func writeStatus[O kube.Object](ctx context.Context, e *Engine, cached O, edit func(O)) (w statusWrite) {
+	kind, obj := kube.KindOf(cached), cached.DeepCopyObject().(O)
+	w.err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		old := obj.DeepCopyObject()
+		if edit(obj); apiequality.Semantic.DeepEqual(old, obj) {
 			return nil
 		}
-		stored := &api.Pool{}
-		err := e.Client.UpdateStatus(ctx, kube.Pools, pool, stored)
+		stored := kind.New()
+		err := e.Client.UpdateStatus(ctx, kind, obj, stored)
 		if err == nil {
+			w.written, w.raced = true, obj.GetResourceVersion() != cached.GetResourceVersion()
 			// The next comparison is with the cache, which must have this write.
-			return e.cache.AwaitVersion(ctx, kube.Pools, kube.ParseVersion(stored.ResourceVersion))
+			return e.cache.AwaitVersion(ctx, kind, kube.ParseVersion(stored.GetResourceVersion()))
 		}
 		if apierrors.IsConflict(err) {
-			pool = &api.Pool{}
-			if err := e.Client.Get(ctx, kube.Pools, "", cached.Name, pool); err != nil {
+			obj = kind.New().(O)
+			if err := e.Client.Get(ctx, kind, "", cached.GetName(), obj); err != nil {
 				return err
 			}
-			if pool.UID != cached.UID || pool.Generation != cached.Generation {
-				return errPoolEdited
+			if obj.GetUID() != cached.GetUID() || obj.GetGeneration() != cached.GetGeneration() {
+				return errEdited
 			}
 		}
 		return err
 	})
+	return w
 }
 
 // markPool makes sure, before a Pool's first resize, that its status shows that
@@ -56,22 +65,90 @@ func (r *round) markPool(ctx context.Context, p *plan.Pool) bool {
 	if p.Status.Ledger != "" {
 		return true
 	}
-	err := r.writeStatus(ctx, p.Pool, func(s *api.PoolStatus) { s.Ledger = string(r.old.UID) })
+	err := writeStatus(ctx, r.Engine, p.Pool, func(p *api.Pool) { p.Status.Ledger = string(r.old.UID) }).err
 	if err != nil {
 		r.Log.Warn("resize put off: the Pool's status could not be written", "pool", p.Name, "error", err)
 	}
 	return err == nil
 }
 
-// publishStatus brings the status of every Pool up to date, from one snapshot.
-func (r *round) publishStatus(ctx context.Context) {
-	inParallel(len(r.out.Pools), func(i int) {
-		pool := r.out.Pools[i].Pool
-		err := r.writeStatus(ctx, pool.Pool, func(s *api.PoolStatus) { r.describe(s, r.out.Pools[i], r.out.Plan.Pools[i]) })
-		if err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, errPoolEdited) {
-			r.Log.Warn("Pool status not written", "pool", pool.Name, "error", err)
+// publishStatus brings the status of every Pool and PoolGroup up to date, from one
+// snapshot. A status is no event, so one that may be wrong gets a wake-up.
+func (r *round) publishStatus(ctx context.Context) error {
+	pools, groups := r.out.Pools, r.out.Groups
+	writes, names := make([]statusWrite, len(pools)+len(groups)), make([]string, len(pools)+len(groups))
+	inParallel(len(writes), func(i int) {
+		if i < len(pools) {
+			names[i] = "pool/" + pools[i].Pool.Name
+			writes[i] = writeStatus(ctx, r.Engine, pools[i].Pool.Pool, func(p *api.Pool) { r.describe(&p.Status, pools[i], r.out.Plan.Pools[i]) })
+			return
 		}
+		state := groups[i-len(pools)]
+		names[i] = "poolgroup/" + state.Group.Name
+		writes[i] = writeStatus(ctx, r.Engine, state.Group, func(g *api.PoolGroup) { r.describeGroup(&g.Status, state) })
 	})
+
+	// Of two replicas that disagree, either may have the older snapshot.
+	doubt, outdated := false, !r.unrecorded && r.cache.Generation() != r.view.Generation
+	for i, w := range writes {
+		failed := w.err != nil && !apierrors.IsNotFound(w.err)
+		if failed && !errors.Is(w.err, errEdited) {
+			r.Log.Warn("status not written", "object", names[i], "error", w.err)
+		}
+		doubt = doubt || failed || w.raced || w.written && outdated
+	}
+	if !doubt {
+		return nil
+	}
+	if err := r.wakeSoon(ctx); err != nil {
+		return fmt.Errorf("a status may be out of date, and no wake-up could be stored: %w", err)
+	}
+	return nil
+}
+
+// wakeSoon makes sure that the Ledger asks for a pass within the poll interval.
+func (r *round) wakeSoon(ctx context.Context) error {
+	for conflicts := 0; ; conflicts++ {
+		l, err := r.store.Read(ctx)
+		if err != nil {
+			return err
+		}
+		now := r.now()
+		if at, soon := l.Spec.WakeAt.Time, now.Add(r.Settings.Poll); !at.After(now) || at.After(soon) {
+			l.Spec.WakeAt = api.At(soon)
+			l, err = r.store.Swap(ctx, l, now)
+		}
+		if err == nil {
+			r.stored = l
+		}
+		if !errors.Is(err, ledger.ErrConflict) || conflicts == maxConflicts {
+			return err
+		}
+	}
+}
+
+// conditionSetter returns a function that sets one condition of an object.
+func (r *round) conditionSetter(conditions *[]metav1.Condition, generation int64) func(kind string, is bool, reason, message string) {
+	return func(kind string, is bool, reason, message string) {
+		status := metav1.ConditionFalse
+		if is {
+			status = metav1.ConditionTrue
+		}
+		meta.SetStatusCondition(conditions, metav1.Condition{
+			Type: kind, Status: status, Reason: reason, Message: clip(message), ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(r.at),
+		})
+	}
+}
+
+func (r *round) describeGroup(s *api.PoolGroupStatus, state plan.GroupState) {
+	conditions := s.Conditions
+	*s = *state.Status.DeepCopy()
+	s.ObservedGeneration, s.Conditions = state.Group.Generation, conditions
+	if set := r.conditionSetter(&s.Conditions, s.ObservedGeneration); state.Invalid != nil {
+		set(api.ConditionReady, false, string(state.Invalid.Code), state.Invalid.Message)
+	} else {
+		set(api.ConditionReady, true, "Enforced", "")
+	}
 }
 
 func (r *round) describe(s *api.PoolStatus, state plan.PoolState, report events.Pool) {
@@ -92,15 +169,7 @@ func (r *round) describe(s *api.PoolStatus, state plan.PoolState, report events.
 	if g.Operation != nil {
 		s.Operation = g.Operation.Key
 	}
-	set := func(kind string, is bool, reason, message string) {
-		status := metav1.ConditionFalse
-		if is {
-			status = metav1.ConditionTrue
-		}
-		meta.SetStatusCondition(&s.Conditions, metav1.Condition{
-			Type: kind, Status: status, Reason: reason, Message: clip(message), ObservedGeneration: p.Generation, LastTransitionTime: metav1.NewTime(r.at),
-		})
-	}
+	set := r.conditionSetter(&s.Conditions, p.Generation)
 
 	if hold := state.Hold; hold != nil {
 		set(api.ConditionReady, false, string(hold.Code), hold.Message)

@@ -39,6 +39,8 @@ func newCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, the pod's ServiceAccount)")
 	root.PersistentFlags().StringVar(&c.context, "context", "", "`name` of the kubeconfig context (default: the current one)")
 	root.AddCommand(serveCommand(&c), sourceCommand(&c), planCommand(&c))
+	root.AddCommand(pauseCommand(&c), resumeCommand(&c))
+	root.AddCommand(takeoverCommand(&c), releaseCommand(&c))
 	return root
 }
 

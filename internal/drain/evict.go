@@ -1,0 +1,103 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// ErrNoController means that nothing would replace one of a node's pods.
+var ErrNoController = errors.New("its controller is gone, so nothing would replace it")
+
+// controllers are the kinds that a plan trusts to replace a pod.
+var controllers = []*kube.Kind{kube.ReplicaSets, kube.ReplicationControllers, kube.StatefulSets, kube.Jobs}
+
+// livePod is a pod as it was just read.
+type livePod struct {
+	*snapshot.Pod
+	controller *metav1.OwnerReference
+}
+
+// Evict asks once for the eviction of each of a victim's pods, and returns those
+// that were granted. A budget's refusal is no error: a later pass asks again.
+//
+// The largest goes first. Small pods that moved before it could break up the only
+// room in which it fits.
+func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]*snapshot.Pod, error) {
+	pods, err := d.inspect(ctx, v, planned, now)
+	if err != nil {
+		return nil, err
+	}
+	pods = slices.DeleteFunc(pods, func(p livePod) bool { return p.Terminating })
+	if err := d.checkControllers(ctx, pods); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(pods, func(a, b livePod) int {
+		return cmp.Or(cmp.Compare(share(b.Pod, planned), share(a.Pod, planned)), snapshot.ComparePods(a.Pod, b.Pod))
+	})
+	var evicted []*snapshot.Pod
+	for _, pod := range pods {
+		switch err := d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID); {
+		case err == nil:
+			evicted = append(evicted, pod.Pod)
+		case !apierrors.IsTooManyRequests(err) && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
+			return evicted, fmt.Errorf("evict pod %s: %w", pod.Key(), err)
+		}
+	}
+	return evicted, nil
+}
+
+// share is the largest part of any of its node's resources that a pod requests.
+func share(pod *snapshot.Pod, n *snapshot.Node) (largest float64) {
+	pod.Shape.Requests.Each(func(name corev1.ResourceName, amount int64) {
+		if name != corev1.ResourcePods {
+			largest = max(largest, float64(amount)/float64(max(n.Allocatable.Get(name), 1)))
+		}
+	})
+	return largest
+}
+
+// checkControllers makes sure that each pod's controller still exists. A plan
+// knows only what the pod says, since controllers are too many to watch.
+func (d Drainer) checkControllers(ctx context.Context, pods []livePod) error {
+	found := map[types.UID]bool{}
+	for _, pod := range pods {
+		i := slices.IndexFunc(controllers, func(k *kube.Kind) bool { return k.Name == pod.Owner.Kind })
+		if i < 0 || pod.SafeToEvict || pod.Shape.Expendable() || found[pod.controller.UID] {
+			continue
+		}
+		owner, err := d.Client.Metadata(ctx, controllers[i], pod.Namespace, pod.Owner.Name)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("read %s %s/%s: %w", pod.Owner.Kind, pod.Namespace, pod.Owner.Name, err)
+		}
+		if err != nil || owner.UID != pod.controller.UID || owner.DeletionTimestamp != nil {
+			return fmt.Errorf("pod %s of %s %s: %w", pod.Key(), pod.Owner.Kind, pod.Owner.Name, ErrNoController)
+		}
+		found[owner.UID] = true
+	}
+	return nil
+}
+
+// Dismissed lists the DaemonSet pods to evict when a victim is named to the
+// provider, so that they can end in good order before their machine does.
+func Dismissed(v *api.Victim, n *snapshot.Node) []*snapshot.Pod {
+	if n == nil || n.UID != v.UID {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(n.Pods), func(p *snapshot.Pod) bool {
+		due := p.Dismiss == snapshot.DismissAlways || p.Dismiss == snapshot.DismissIfOccupied && v.Occupied
+		return !due || p.Terminating
+	})
+}

@@ -1,0 +1,165 @@
+package drain_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/drain"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+func annotated(key, value string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value) }
+}
+
+func wantPods(t *testing.T, pods []*snapshot.Pod, want ...string) {
+	t.Helper()
+	var got []string
+	for _, pod := range pods {
+		got = append(got, pod.Name)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got pods %v, want %v", got, want)
+	}
+}
+
+func TestPodsAreEvictedLargestFirstByAnyResource(t *testing.T) {
+	s := newSite(t)
+	requests := func(cpu, memory string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+	}
+	for name, list := range map[string]corev1.ResourceList{"a": requests("100m", "1Gi"), "b": requests("1", "1Gi"), "c": requests("200m", "8Gi")} {
+		s.addPod(name, "ReplicaSet", func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = list })
+	}
+	planned := s.node()
+	planned.Allocatable = snapshot.ResourcesOf(requests("4", "16Gi"))
+	evicted, err := s.Evict(t.Context(), s.victim, planned, time.Now())
+	s.must(err)
+	wantPods(t, evicted, "c", "b", "a")
+}
+
+func TestNothingIsEvictedFromANodeWithAPodThatNothingWouldReplace(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind   string
+		edit   func(*corev1.Pod)
+		blocks bool
+	}{
+		"no such StatefulSet":           {"StatefulSet", func(*corev1.Pod) {}, true},
+		"no such Job":                   {"Job", func(*corev1.Pod) {}, true},
+		"no such ReplicationController": {"ReplicationController", func(*corev1.Pod) {}, true},
+		"a later ReplicaSet":            {"ReplicaSet", func(p *corev1.Pod) { p.OwnerReferences[0].UID = "earlier" }, true},
+		"safe to evict":                 {"Job", annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "true"), false},
+		"expendable":                    {"Job", func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			s.addPod("a", "ReplicaSet")
+			s.addPod("b", c.kind, c.edit)
+			evicted, err := s.Evict(t.Context(), s.victim, s.node(), time.Now())
+			if !c.blocks {
+				s.must(err)
+				wantPods(t, evicted, "a", "b")
+			} else if !errors.Is(err, drain.ErrNoController) || slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
+				t.Errorf("got error %v, want ErrNoController and no eviction", err)
+			}
+		})
+	}
+}
+
+func TestProtectionThatWasExtendedSinceThePlanHolds(t *testing.T) {
+	s := newSite(t)
+	s.addPod("web", "ReplicaSet", annotated("karpenter.sh/do-not-disrupt", "1m"))
+	pod := &corev1.Pod{}
+	s.must(s.Client.Get(t.Context(), kube.Pods, "default", "web", pod))
+	pod.Status.StartTime = new(metav1.NewTime(time.Now().Add(-time.Hour)))
+	s.must(s.Client.UpdateStatus(t.Context(), kube.Pods, pod, &corev1.Pod{}))
+	planned := s.node()
+	s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"2h"}}}`)
+	if _, err := s.Evict(t.Context(), s.victim, planned, time.Now()); !errors.Is(err, drain.ErrChanged) {
+		t.Errorf("got %v, want ErrChanged", err)
+	}
+}
+
+func TestDaemonSetPodsAreDismissedAsTheirAnnotationSays(t *testing.T) {
+	const key = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
+	s := newSite(t)
+	s.addPod("always", "DaemonSet", annotated(key, "true"))
+	s.addPod("never", "DaemonSet", annotated(key, "false"))
+	s.addPod("plain", "DaemonSet")
+	wantPods(t, drain.Dismissed(s.victim, s.node()), "always")
+	s.victim.Occupied = true
+	wantPods(t, drain.Dismissed(s.victim, s.node()), "always", "plain")
+}
+
+func TestMarksLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
+	s := newSite(t)
+	s.patch(kube.Nodes, "n", `{"spec":{"unschedulable":true}}`)
+	before := s.node()
+	for _, want := range []snapshot.Marks{{Retiring: true, Unneeded: true}, {Unneeded: true}, {}} {
+		_, err := s.Mark(t.Context(), before, want)
+		s.must(err)
+		if n := s.node(); n.Marks != want || !n.Unschedulable || n.Drain != "one" {
+			t.Fatalf("wanting %+v gave %+v", want, n)
+		}
+	}
+	_, err := s.Mark(t.Context(), &snapshot.Node{Name: "n", UID: "earlier"}, snapshot.Marks{Retiring: true})
+	s.must(err)
+	if got := s.node().Taints; !slices.Equal(got, before.Taints) {
+		t.Errorf("got taints %v, want %v", got, before.Taints)
+	}
+}
+
+func TestLaterBudgetOfTheSameNameIsNotDeleted(t *testing.T) {
+	s := newSite(t)
+	_, err := s.AddBudget(t.Context(), "default", "b", &metav1.LabelSelector{}, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}})
+	s.must(err)
+	s.must(s.DropBudget(t.Context(), &snapshot.Budget{Namespace: "default", Name: "b", UID: "earlier"}))
+	s.must(s.Client.Get(t.Context(), kube.Budgets, "default", "b", &policyv1.PodDisruptionBudget{}))
+}
+
+func TestOnlyALeaseThatIsBeingRenewedShowsARival(t *testing.T) {
+	now, ignore := time.Now(), map[string]string{api.IgnoreAnnotation: "true"}
+	for name, c := range map[string]struct {
+		lease                 string
+		age                   time.Duration
+		onLease, onDeployment map[string]string
+		want                  int
+	}{
+		"within the margin":  {lease: drain.RivalLease, age: time.Minute + drain.RivalMargin - time.Second, want: 1},
+		"lapsed":             {lease: drain.RivalLease, age: time.Minute + drain.RivalMargin},
+		"another name":       {lease: "kube-scheduler"},
+		"ignored":            {lease: drain.RivalLease, onLease: ignore},
+		"ignored Deployment": {lease: drain.RivalLease, onDeployment: ignore},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			s.must(s.Client.Create(t.Context(), kube.Leases, &coordinationv1.Lease{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: c.lease, Annotations: c.onLease},
+				Spec:       coordinationv1.LeaseSpec{LeaseDurationSeconds: new(int32(60)), RenewTime: new(api.At(now.Add(-c.age)))},
+			}, &coordinationv1.Lease{}))
+			for namespace, annotations := range map[string]map[string]string{"kube-system": c.onDeployment, "default": ignore} {
+				labels := map[string]string{"app": "x"}
+				s.must(s.Client.Create(t.Context(), kube.Deployments, &appsv1.Deployment{
+					ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "x", Annotations: annotations},
+					Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
+						ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "pause"}}},
+					}},
+				}, &appsv1.Deployment{}))
+			}
+			if rivals, err := drain.Rivals(t.Context(), s.Client, now); err != nil || len(rivals) != c.want {
+				t.Errorf("got %v with error %v, want %d", rivals, err, c.want)
+			}
+		})
+	}
+}

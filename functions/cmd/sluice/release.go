@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func releaseCommand(c *cluster) *cobra.Command {
+	o := &handoverOptions{cluster: c}
+	cmd := &cobra.Command{
+		Use:   "release",
+		Short: "Put the Pools in mode Observe, and restore the old autoscaler",
+		Long: `Release is the way back from a takeover, finished or not. It puts every Pool in
+mode Observe, calls off drains, waits for open resizes, and removes Sluice's taints
+and temporary disruption budgets. Only then does it restore what the takeover
+changed. It needs no running server, and resumes if it is run again.`,
+		Example: `  sluice release --dry-run
+  sluice release --yes`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.release(cmd) },
+	}
+	o.addFlags(cmd)
+	return cmd
+}
+
+func (o *handoverOptions) release(cmd *cobra.Command) error {
+	if err := o.connect(cmd); err != nil {
+		return err
+	}
+	plan, err := o.driver.DescribeRelease(cmd.Context())
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(cmd.OutOrStdout(), plan)
+	if agreed, err := o.confirm(cmd); !agreed {
+		return err
+	}
+	h, err := o.driver.BeginRelease(cmd.Context(), o.timeout)
+	if err != nil {
+		return err
+	}
+	if _, err := o.follow(cmd, h); err != nil {
+		return fmt.Errorf("%w\nthe release is unfinished: run sluice release to go on", err)
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), "Done: Sluice only observes, and has left no marks.")
+	return nil
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"io"
+	"strings"
+	"testing"
+)
+
+func TestOnlyAClearYesGoesOn(t *testing.T) {
+	for answer, want := range map[string]bool{"y\n": true, " Yes\r\n": true, "\n": false, "no\n": false, "yesterday\n": false, "y": false, "": false} {
+		if err := ask(strings.NewReader(answer), io.Discard); (err == nil) != want {
+			t.Errorf("%q: got %v", answer, err)
+		}
+	}
+}
+
+func TestHandoverCommandsRefuseBadInput(t *testing.T) {
+	isolate(t)
+	for args, want := range map[string]string{
+		"takeover --yes":            "no Pool to take over",
+		"takeover general":          "general",
+		"takeover --timeout 0s":     "--timeout",
+		"takeover --autoscaler one": "NAMESPACE/NAME",
+		"release":                   "pass --yes",
+	} {
+		if _, err := run(t, "yes\n", strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}

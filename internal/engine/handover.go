@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/handover"
+	"sluice.dev/sluice/internal/kube"
+)
+
+// Handover returns a driver with the timings of an engine so configured.
+func Handover(c Config) *handover.Driver { return newEngine(c).driver() }
+
+func (e *Engine) driver() *handover.Driver {
+	return &handover.Driver{
+		Client: e.Client, Providers: e.Providers, Clock: e.Clock, Rules: e.rules,
+		Lifetime: e.Settings.AttemptLifetime, BatchLife: batchLife,
+	}
+}
+
+// handingOver reports whether a takeover or release needs another pass soon.
+func (r *round) handingOver() bool {
+	return slices.ContainsFunc(r.view.Handovers, func(h *api.Handover) bool { return handover.NeedsStep(&h.Spec, r.at) })
+}
+
+// handOver takes a step of an unfinished takeover or release, whose command may
+// have been killed. It comes after the rounds, so that it delays no resize, and
+// its failure is not the pass's: a replica need not have the rights.
+func (p *pass) handOver(ctx context.Context) {
+	var known []*api.Handover
+	if p.last != nil {
+		known = p.last.view.Handovers
+	} else {
+		known = p.cache.View().Handovers
+	}
+	if len(known) == 0 || !known[0].Spec.UnderWay() || known[0].Spec.Halted {
+		return
+	}
+	was := known[0]
+	ref := corev1.ObjectReference{APIVersion: api.GroupVersion.String(), Kind: kube.Handovers.Name, Name: was.Name, UID: was.UID}
+	switch h, err := p.driver().Step(ctx); {
+	case err != nil:
+		p.Log.Warn("handover step failed", "phase", was.Spec.Phase, "error", err)
+		p.announceOnce(ref, true, "HandoverStepFailed", string(was.Spec.Phase), err.Error)
+	case h == nil:
+		p.Log.Info("handover released")
+	case h.Spec.Halted:
+		p.Log.Warn("handover halted", "phase", h.Spec.Phase, "error", h.Spec.Message)
+		p.announce(ref, true, "HandoverHalted", h.Spec.Message)
+	case h.Spec.Phase != was.Spec.Phase:
+		p.Log.Info("handover advanced", "phase", h.Spec.Phase)
+	}
+}

@@ -1,0 +1,291 @@
+package handover
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/drain"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// maxNames bounds a list within a line.
+const maxNames = 10
+
+func shorten(names []string) string {
+	if more := len(names) - maxNames; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
+
+// page gathers text for a terminal. Every line is escaped.
+type page struct{ strings.Builder }
+
+func (p *page) section(title string, lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	p.WriteString(title + "\n")
+	for _, line := range lines {
+		p.WriteString("  " + report.Escape(line) + "\n")
+	}
+	p.WriteString("\n")
+}
+
+// lines is a list that is built with formats.
+type lines []string
+
+func (l *lines) add(format string, args ...any) { *l = append(*l, fmt.Sprintf(format, args...)) }
+
+// Progress says in a line where a record that is under way stands.
+func Progress(spec *api.HandoverSpec) string {
+	phases, i := place(spec)
+	if i < 0 {
+		return string(spec.Phase)
+	}
+	return fmt.Sprintf("[%d/%d] %s", i+1, len(phases), phases[i].title)
+}
+
+func (c *Candidate) describe() string {
+	if c.deployment == nil {
+		return c.Key() + " (deleted)"
+	}
+	return fmt.Sprintf("%s (replicas: %d, pods: %d)", c.Key(), c.Replicas, len(c.pods))
+}
+
+// Describe returns the plan for a person. Then is what Sluice would do once active.
+func (t *Takeover) Describe(then events.Plan) string {
+	var found, steps, warnings lines
+	if t.record.UnderWay() {
+		warnings.add("This resumes a takeover that has reached %s.", Progress(t.record))
+	}
+	for _, c := range t.Candidates {
+		switch {
+		case c.Chosen && c.Replicas == 0:
+			found.add("Deployment %s", c.describe())
+			steps.add("Make sure that the pods of Deployment %s are gone.", c.Key())
+		case c.Chosen:
+			found.add("Deployment %s", c.describe())
+			steps.add("Scale Deployment %s from %d to 0, and wait until its pods are gone.", c.Key(), c.Replicas)
+		case c.Ignored:
+			found.add("Deployment %s: left alone, as it is annotated %s", c.describe(), api.IgnoreAnnotation)
+		default:
+			found.add("Deployment %s: left alone", c.describe())
+			if c.runs() {
+				warnings.add("No node is removed while %s runs. If it serves none of these pools, annotate it %s=true.", c.Key(), api.IgnoreAnnotation)
+			}
+		}
+	}
+	stops := len(steps) > 0
+	for _, lease := range t.leases {
+		found.add("Lease %s/%s, renewed by %s", lease.Namespace, drain.RivalLease, lease.Holder)
+		steps.add("Wait until Lease %s/%s has lapsed.", lease.Namespace, drain.RivalLease)
+	}
+	for _, g := range t.groups {
+		if g.Autoscale {
+			found.add("The provider's own, for %s", g.pool.Provider.Key())
+		}
+	}
+	if len(found) == 0 {
+		found.add("None.")
+	}
+	for _, c := range toDisable(t.groups) {
+		steps.add("Set %s.", c)
+	}
+	steps.add("Let accepted resizes settle.")
+	if len(t.tainted) > 0 {
+		var names []string
+		for _, n := range t.tainted {
+			names = append(names, n.Name)
+		}
+		steps.add("Lift the old autoscaler's taints from %s.", shorten(names))
+	}
+	var unserved []string
+	pooled := map[string]bool{}
+	for _, p := range t.survey.Pools {
+		switch g := t.groupOf(p.Name); {
+		case g == nil && p.Spec.Mode == api.ModeObserve:
+			unserved = append(unserved, p.Name)
+		case g != nil && g.pool.Retire:
+			steps.add("Set pool %s from %s to Active, and retire it.", p.Name, g.pool.PriorMode)
+		case g != nil:
+			steps.add("Set pool %s from %s to Active.", p.Name, g.pool.PriorMode)
+		}
+		for _, n := range p.Nodes {
+			pooled[n.Name] = true
+		}
+	}
+	if stops && len(unserved) > 0 {
+		warnings.add("The old autoscaler stops for all pools. These stay in mode Observe: %s.", shorten(unserved))
+	}
+	if n := len(t.survey.Nodes) - len(pooled); stops && n > 0 {
+		warnings.add("Nodes in no Pool, whose groups nothing will resize: %d.", n)
+	}
+
+	var p page
+	p.section("Autoscalers found", found)
+	p.section("The takeover will", steps)
+	evicted, blocked := t.disruption(then)
+	p.section("Pods that would be evicted", evicted)
+	p.section("What would hold up a retirement", blocked)
+	p.section("Take note", warnings)
+	return p.String()
+}
+
+// passing are the reasons that keep a retiring node only until its turn.
+var passing = []events.Code{events.CodeBudgetExhausted, events.CodeWaitingForRoom, events.CodeRetiring}
+
+// disruption lists, by node, the pods of the nodes that retire or are drained at once.
+func (t *Takeover) disruption(then events.Plan) (evicted, blocked lines) {
+	kept := map[string][]events.Reason{}
+	for _, k := range then.Kept {
+		kept[k.Node] = slices.DeleteFunc(slices.Clone(k.Reasons), func(r events.Reason) bool { return slices.Contains(passing, r.Code) })
+	}
+	for _, p := range t.survey.Pools {
+		g := t.groupOf(p.Name)
+		for _, n := range p.Nodes {
+			retires := g != nil && g.pool.Retire
+			drains := slices.ContainsFunc(then.Drains, func(d events.Drain) bool { return d.Node == n.Name && !d.DryRun })
+			if retires {
+				for _, r := range kept[n.Name] {
+					blocked.add("%s: %s, %s: %s", n.Name, cmp.Or(r.Object, "node"), r.Code, r.Message)
+				}
+			}
+			if pods := t.movers(n); len(pods) > 0 && (drains || retires && len(kept[n.Name]) == 0) {
+				evicted.add("%s: %s", n.Name, strings.Join(pods, ", "))
+			}
+		}
+	}
+	return evicted, blocked
+}
+
+// movers names a node's pods that would have to move, the old autoscaler's aside.
+func (t *Takeover) movers(n *snapshot.Node) []string {
+	var names []string
+	for _, pod := range n.Pods {
+		stops := slices.ContainsFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.owns(pod.UID) })
+		if !pod.Resident && !pod.Terminating && !stops {
+			names = append(names, pod.Key())
+		}
+	}
+	return names
+}
+
+// DescribeRelease returns, for a person, what a release would do now. It fails if
+// the release would need a cloud that cannot be reached.
+func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
+	record := &api.HandoverSpec{}
+	var steps, warnings lines
+	switch h, err := d.Read(ctx); {
+	case err != nil:
+		return "", err
+	case h == nil:
+		warnings.add("No takeover is recorded, so no autoscaler is restored.")
+	case Releasing(&h.Spec):
+		warnings.add("This resumes a release that has reached %s.", Progress(&h.Spec))
+		fallthrough
+	default:
+		record = &h.Spec
+	}
+	if err := d.describeStandDown(ctx, record, &steps); err != nil {
+		return "", err
+	}
+	groups, err := d.readGroups(ctx, record, func(p *api.HandoverPool) bool { return p.PriorAutoscale || p.PriorMin > 0 })
+	if err != nil {
+		return "", err
+	}
+	for _, g := range groups {
+		if g.gone {
+			warnings.add("The group %s was deleted or made anew, so its settings are not restored.", g.pool.Provider.Key())
+		}
+	}
+	for _, c := range slices.Concat(toRaise(groups), toEnable(groups)) {
+		if least := c.Tuning.Min; least != nil && *least > c.Size {
+			steps.add("Set %s, which grows it from %d to %d.", c, c.Size, *least)
+		} else {
+			steps.add("Set %s.", c)
+		}
+	}
+	candidates, err := d.candidates(ctx, record.Autoscalers)
+	if err != nil {
+		return "", err
+	}
+	for _, c := range candidates {
+		switch i := indexOf(record.Autoscalers, c.Key()); {
+		case c.deployment == nil:
+			warnings.add("Deployment %s no longer exists: install it again.", c.Key())
+		case c.Replicas > 0:
+		case i >= 0 && record.Autoscalers[i].Replicas > 0:
+			steps.add("Scale Deployment %s from 0 to %d.", c.Key(), record.Autoscalers[i].Replicas)
+		case !c.Ignored:
+			warnings.add("Deployment %s stays at 0, as it was found: scale it up by hand.", c.Key())
+		}
+	}
+	if len(steps) == 0 {
+		steps.add("Find nothing to change.")
+	}
+	var p page
+	p.section("The release will", steps)
+	p.section("Take note", warnings)
+	return p.String(), nil
+}
+
+// describeStandDown lists what Sluice has to undo of its own.
+func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec, steps *lines) error {
+	pools, err := listAll[*api.Pool](ctx, d.Client, kube.Pools)
+	if err != nil {
+		return err
+	}
+	for _, p := range slices.DeleteFunc(pools, observed) {
+		line := fmt.Sprintf("Set pool %s from %s to Observe", p.Name, cmp.Or(p.Spec.Mode, api.ModeActive))
+		if p.Spec.Retire {
+			line += ", and stop retiring it"
+		}
+		if i := slices.IndexFunc(record.Pools, func(r api.HandoverPool) bool { return r.Name == p.Name }); i >= 0 && record.Pools[i].PriorMode != api.ModeObserve {
+			line += fmt.Sprintf(" (it was %s before the takeover)", record.Pools[i].PriorMode)
+		}
+		steps.add("%s.", line)
+	}
+	l, err := d.readLedger(ctx)
+	if err != nil {
+		return err
+	}
+	var drains, tainted, budgets []string
+	for _, g := range l.Groups {
+		for _, v := range g.Victims {
+			if v.Revocable() {
+				drains = append(drains, v.Node)
+			}
+		}
+		if op := g.Operation; op != nil {
+			steps.add("Wait for the resize of pool %s from %d to %d, which was already sent.", g.Pool, op.From, op.To)
+		}
+	}
+	nodes, err := d.edited(ctx, liftOurs(l))
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		tainted = append(tainted, n.Name)
+	}
+	temporary, err := d.temporaryBudgets(ctx)
+	for _, b := range temporary {
+		budgets = append(budgets, b.Namespace+"/"+b.Name)
+	}
+	each := func(action string, names []string) {
+		if len(names) > 0 {
+			steps.add("%s %s.", action, shorten(names))
+		}
+	}
+	each("Call off the drain of", drains)
+	each("Lift Sluice's taints from", tainted)
+	each("Delete the temporary disruption budgets", budgets)
+	return err
+}

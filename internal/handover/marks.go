@@ -1,0 +1,151 @@
+package handover
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/provider"
+)
+
+// The Cluster Autoscaler's taints. Their value is a time in Unix seconds.
+const (
+	toBeDeleted       = "ToBeDeletedByClusterAutoscaler"
+	deletionCandidate = "DeletionCandidateOfClusterAutoscaler"
+)
+
+// sameWrite is how far apart two clocks may stamp one write.
+const sameWrite = 5 * time.Second
+
+// An edit changes a Node's taints or cordon, and reports whether it has.
+type edit func(*corev1.Node) bool
+
+func lift(n *corev1.Node, keys ...string) bool {
+	before := len(n.Spec.Taints)
+	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(keys, t.Key) })
+	return len(n.Spec.Taints) < before
+}
+
+// liftOurs spares the nodes that are past recall: pods must not return to them.
+func liftOurs(l *api.LedgerSpec) edit {
+	return func(n *corev1.Node) bool {
+		doomed := slices.ContainsFunc(l.Groups, func(g api.Group) bool {
+			v := g.Victim(n.Name)
+			return v != nil && v.UID == n.UID && v.Phase == api.PhaseRemoved
+		})
+		return !doomed && lift(n, api.DrainTaint, api.RetireTaint, api.UnneededTaint)
+	}
+}
+
+// liftLeftovers undoes what the Cluster Autoscaler did to the machines of these
+// groups that stay. Other groups may still have an autoscaler of their own.
+func liftLeftovers(groups []group) edit {
+	var members []provider.Member
+	for _, g := range groups {
+		members = append(members, g.Members...)
+	}
+	roster := provider.NewRoster(members)
+	return func(n *corev1.Node) bool {
+		if m := roster.Find(provider.NodeOf(n)); m == nil || m.State == provider.Deleting {
+			return false
+		}
+		i := slices.IndexFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == toBeDeleted })
+		if i >= 0 && n.Spec.Unschedulable && cordonedWith(n, n.Spec.Taints[i]) {
+			n.Spec.Unschedulable = false
+			lift(n, corev1.TaintNodeUnschedulable)
+		}
+		return lift(n, toBeDeleted, deletionCandidate)
+	}
+}
+
+// cordonedWith reports whether a Node's cordon came with the autoscaler's taint.
+// The API server remembers who set the field, and setting it again to the same
+// value changes nothing there. So an earlier cordon keeps its own author.
+func cordonedWith(n *corev1.Node, taint corev1.Taint) bool {
+	seconds, _ := strconv.ParseInt(taint.Value, 10, 64) // nonsense matches no time
+	return !slices.ContainsFunc(n.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
+		var owned struct {
+			Spec struct {
+				Unschedulable *struct{} `json:"f:unschedulable"`
+			} `json:"f:spec"`
+		}
+		if e.FieldsV1 == nil || json.Unmarshal(e.FieldsV1.GetRawBytes(), &owned) != nil || owned.Spec.Unschedulable == nil {
+			return false
+		}
+		together := e.Time != nil && e.Time.Sub(time.Unix(seconds, 0)).Abs() <= sameWrite
+		return strings.HasPrefix(e.Manager, "kubectl") || !together && !strings.Contains(e.Manager, "autoscaler")
+	})
+}
+
+// edited lists the Nodes that an edit would change, as it would leave them.
+func (d *Driver) edited(ctx context.Context, change edit) ([]*corev1.Node, error) {
+	var nodes []*corev1.Node
+	_, err := d.Client.ListAll(ctx, kube.Nodes, func(obj kube.Object) {
+		if n := obj.(*corev1.Node); change(n) {
+			nodes = append(nodes, n)
+		}
+	})
+	return nodes, err
+}
+
+// nodePatch replaces the whole list of taints, so it carries the version that was read.
+type nodePatch struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+	Spec struct {
+		Taints        []corev1.Taint `json:"taints"`
+		Unschedulable bool           `json:"unschedulable"`
+	} `json:"spec"`
+}
+
+// editNodes applies an edit to every Node.
+func (d *Driver) editNodes(ctx context.Context, change edit) error {
+	nodes, err := d.edited(ctx, change)
+	if err != nil {
+		return err
+	}
+	return inParallel(len(nodes), func(i int) error {
+		n, name := nodes[i], nodes[i].Name
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			if n == nil {
+				n = &corev1.Node{}
+				if err := d.Client.Get(ctx, kube.Nodes, "", name, n); err != nil || !change(n) {
+					return err
+				}
+			}
+			var patch nodePatch
+			patch.Metadata.ResourceVersion, patch.Spec.Taints, patch.Spec.Unschedulable = n.ResourceVersion, n.Spec.Taints, n.Spec.Unschedulable
+			n = nil // a conflict starts from a new read
+			body, err := json.Marshal(patch)
+			if err != nil {
+				return err
+			}
+			return d.Client.Patch(ctx, kube.Nodes, "", name, body, &corev1.Node{})
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("lift the taints of node %s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+func (d *Driver) temporaryBudgets(ctx context.Context) ([]policyv1.PodDisruptionBudget, error) {
+	list := &policyv1.PodDisruptionBudgetList{}
+	if err := d.Client.List(ctx, kube.Budgets, metav1.ListOptions{LabelSelector: api.TemporaryLabel + "=true"}, list); err != nil {
+		return nil, fmt.Errorf("list the temporary disruption budgets: %w", err)
+	}
+	return list.Items, nil
+}

@@ -1,0 +1,262 @@
+package handover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/drain"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/provider"
+)
+
+var errReleasing = errors.New("a release is under way: finish it first, with sluice release")
+
+// Request is what an operator asks of a takeover. What an unfinished one asked is added.
+type Request struct {
+	// Autoscalers name Deployments as "namespace/name". The default is the only candidate.
+	Autoscalers []string
+	// Pools default to all. Those in Retire are taken over too.
+	Pools, Retire []string
+}
+
+// Takeover is a request that has passed every check. Nothing has been changed for it.
+type Takeover struct {
+	Candidates []Candidate
+	// Overlay and Providers describe the cluster and its clouds as they will be.
+	Overlay   []kube.Object
+	Providers map[api.Cloud]provider.Provider
+
+	// record is the Handover's spec, or a blank.
+	record  *api.HandoverSpec
+	survey  *plan.Survey
+	leases  []drain.Rival
+	groups  []group
+	tainted []*corev1.Node
+}
+
+// ProposeTakeover checks a request against the cluster and its clouds.
+func (d *Driver) ProposeTakeover(ctx context.Context, r Request) (*Takeover, error) {
+	t := &Takeover{record: &api.HandoverSpec{}}
+	named, err := parseAutoscalers(r.Autoscalers)
+	if err != nil {
+		return nil, err
+	}
+	if h, err := d.Read(ctx); err != nil {
+		return nil, err
+	} else if h != nil {
+		t.record = &h.Spec
+	}
+	if Releasing(t.record) {
+		return nil, errReleasing
+	}
+	store, err := cluster.Load(ctx, d.Client)
+	if err != nil {
+		return nil, err
+	}
+	if t.survey = plan.NewSurvey(store.Snapshot()); t.survey.Paused() {
+		return nil, errors.New("the cluster is paused, and would be left with no autoscaler: run sluice resume first")
+	}
+	if t.Candidates, err = d.candidates(ctx, slices.Concat(named, t.record.Autoscalers)); err != nil {
+		return nil, err
+	}
+	if t.leases, err = drain.Rivals(ctx, d.Client, d.now()); err != nil {
+		return nil, err
+	}
+	if err := t.chooseAutoscalers(named); err != nil {
+		return nil, err
+	}
+	pools, err := t.choosePools(r)
+	if err != nil {
+		return nil, err
+	}
+	if t.groups, err = d.readGroups(ctx, &api.HandoverSpec{Pools: pools}, untaken); err != nil {
+		return nil, err
+	}
+	if err := t.checkGroups(d.Providers); err != nil {
+		return nil, err
+	}
+	if t.tainted, err = d.edited(ctx, liftLeftovers(t.groups)); err != nil {
+		return nil, err
+	}
+	t.foresee(d.Providers)
+	return t, nil
+}
+
+func parseAutoscalers(keys []string) ([]api.Autoscaler, error) {
+	var named []api.Autoscaler
+	for _, key := range keys {
+		namespace, name, _ := strings.Cut(key, "/")
+		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, fmt.Errorf("--autoscaler: %.100q is not of the form NAMESPACE/NAME", key)
+		}
+		named = append(named, api.Autoscaler{Namespace: namespace, Name: name})
+	}
+	return named, nil
+}
+
+func (t *Takeover) chooseAutoscalers(named []api.Autoscaler) error {
+	var open []*Candidate
+	for i := range t.Candidates {
+		c := &t.Candidates[i]
+		recorded := indexOf(t.record.Autoscalers, c.Key()) >= 0
+		if c.deployment == nil && !recorded {
+			return fmt.Errorf("--autoscaler: there is no Deployment %s", c.Key())
+		}
+		if c.Chosen = recorded || indexOf(named, c.Key()) >= 0; !c.Ignored {
+			open = append(open, c)
+		}
+	}
+	switch decided := len(named)+len(t.record.Autoscalers) > 0; {
+	case decided, len(open) == 0:
+	case len(open) == 1:
+		open[0].Chosen = true
+	default:
+		// In a management cluster, a match may serve another cluster altogether.
+		lines := []string{fmt.Sprintf("%d Deployments look like the Cluster Autoscaler: name each that serves these pools with --autoscaler", len(open))}
+		for _, c := range open {
+			lines = append(lines, "  "+c.describe())
+		}
+		return errors.New(strings.Join(lines, "\n"))
+	}
+	for _, lease := range t.leases {
+		if !slices.ContainsFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.holds(lease) }) {
+			return fmt.Errorf("%s; it is no pod of a Deployment that this takeover would stop", lease)
+		}
+	}
+	return nil
+}
+
+// choosePools returns the entries that the record is to get.
+func (t *Takeover) choosePools(r Request) ([]api.HandoverPool, error) {
+	var known []string
+	for _, p := range t.survey.Pools {
+		known = append(known, p.Name)
+	}
+	if len(known) == 0 {
+		return nil, errors.New("there is no Pool to take over: apply one in mode Observe for each node group first")
+	}
+	for _, name := range slices.Concat(r.Pools, r.Retire) {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("there is no Pool %.100q; the Pools are %s", name, shorten(known))
+		}
+	}
+	wanted, retire := slices.Clone(r.Pools), slices.Clone(r.Retire)
+	for _, p := range t.record.Pools {
+		if !p.Taken && slices.Contains(known, p.Name) {
+			if wanted = append(wanted, p.Name); p.Retire {
+				retire = append(retire, p.Name)
+			}
+		}
+	}
+	var pools []api.HandoverPool
+	for _, p := range t.survey.Pools {
+		if len(wanted) > 0 && !slices.Contains(wanted, p.Name) && !slices.Contains(retire, p.Name) {
+			continue
+		}
+		if p.Invalid != nil {
+			return nil, fmt.Errorf("pool %s: %s", p.Name, p.Invalid.Message)
+		}
+		pools = append(pools, api.HandoverPool{
+			Name: p.Name, Provider: p.Spec.Provider, Retire: p.Spec.Retire || slices.Contains(retire, p.Name), PriorMode: cmp.Or(p.Spec.Mode, api.ModeActive),
+		})
+	}
+	return pools, nil
+}
+
+// groupOf returns nil for a Pool that is not taken over.
+func (t *Takeover) groupOf(pool string) *group {
+	if i := slices.IndexFunc(t.groups, func(g group) bool { return g.pool.Name == pool }); i >= 0 {
+		return &t.groups[i]
+	}
+	return nil
+}
+
+func (t *Takeover) checkGroups(providers map[api.Cloud]provider.Provider) error {
+	for _, g := range t.groups {
+		if g.gone {
+			return fmt.Errorf("pool %s: the provider has no group %s", g.pool.Name, g.pool.Provider.Key())
+		}
+		if g.Blocked != nil && g.Blocked.Code != events.CodeProviderAutoscaling {
+			return fmt.Errorf("pool %s: %s", g.pool.Name, g.Blocked.Message)
+		}
+	}
+	for _, c := range toDisable(t.groups) {
+		if _, ok := providers[c.pool.Provider.Cloud()].(provider.Tuner); !ok {
+			return fmt.Errorf("this provider cannot set %s: do it by hand first", c)
+		}
+	}
+	destination := func(p *plan.Pool) bool {
+		if g := t.groupOf(p.Name); g != nil {
+			return !g.pool.Retire && !g.Unschedulable && min(int(*p.Spec.MaxNodes), g.Max) > 0
+		}
+		return p.Invalid == nil && p.Spec.Mode != api.ModeObserve && !p.Spec.Retire && *p.Spec.MaxNodes > 0
+	}
+	if slices.ContainsFunc(t.groups, func(g group) bool { return g.pool.Retire }) && !slices.ContainsFunc(t.survey.Pools, destination) {
+		return errors.New("the retiring pods would have nowhere to go: at least one other Pool must be taken over, or be Active or GrowOnly, and be allowed nodes")
+	}
+	return nil
+}
+
+// foresee fills in Overlay and Providers.
+func (t *Takeover) foresee(providers map[api.Cloud]provider.Provider) {
+	done := &api.Handover{Spec: api.HandoverSpec{Phase: api.HandoverDone}}
+	done.Name = api.HandoverName
+	t.Overlay = []kube.Object{done}
+	for _, c := range t.Candidates {
+		if !c.Chosen {
+			continue
+		}
+		if stopped := c.deployment.DeepCopy(); stopped != nil {
+			stopped.Spec.Replicas, stopped.Status.Replicas = new(int32(0)), 0
+			t.Overlay = append(t.Overlay, stopped)
+		}
+		for _, pod := range c.pods {
+			pod.Status.Phase = corev1.PodSucceeded
+			t.Overlay = append(t.Overlay, &pod)
+		}
+	}
+	for _, p := range t.survey.Pools {
+		if g := t.groupOf(p.Name); g != nil {
+			active := p.DeepCopy()
+			active.Spec.Mode, active.Spec.Retire = api.ModeActive, g.pool.Retire
+			active.Generation++ // so that its group is read anew
+			t.Overlay = append(t.Overlay, active)
+		}
+	}
+	for _, n := range t.tainted {
+		t.Overlay = append(t.Overlay, n)
+	}
+	t.Providers = map[api.Cloud]provider.Provider{}
+	for cloud, p := range providers {
+		t.Providers[cloud] = foreseen{p, t.groups}
+	}
+}
+
+// foreseen is a provider whose groups read as a takeover will leave them.
+type foreseen struct {
+	provider.Provider
+	groups []group
+}
+
+func (f foreseen) Read(ctx context.Context, ref api.ProviderRef) (provider.Group, error) {
+	for _, g := range f.groups {
+		if g.pool.Provider.Key() == ref.Key() {
+			if g.Autoscale, g.Blocked = false, nil; g.pool.Retire {
+				g.Min = 0
+			}
+			return g.Group, nil
+		}
+	}
+	return f.Provider.Read(ctx, ref)
+}

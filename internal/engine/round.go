@@ -278,7 +278,7 @@ func (r *round) wakeAt() time.Time {
 	if r.soon || r.final || r.handingOver() || r.hasChores() || len(r.orphans(spec)) > 0 || !held.IsZero() && !held.After(r.at) {
 		at = api.Earliest(at, poll)
 	}
-	if old := r.old.Spec.WakeAt.Time; old.After(r.at) {
+	if old := r.old.Spec.WakeAt.Time; old.After(r.at) && !at.IsZero() {
 		return api.Earliest(at, old)
 	}
 	return at

@@ -207,7 +207,7 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 		}
 	}
 	for _, c := range slices.Concat(toRaise(groups), toEnable(groups)) {
-		if least := c.Tuning.Min; least != nil && *least > c.Size {
+		if least := c.to.Min; least != nil && *least > c.Size {
 			steps.add("Set %s, which grows it from %d to %d.", c, c.Size, *least)
 		} else {
 			steps.add("Set %s.", c)

@@ -94,10 +94,11 @@ func (d *Driver) readGroups(ctx context.Context, spec *api.HandoverSpec, match f
 	return groups, inParallel(len(groups), func(i int) (err error) {
 		g := &groups[i]
 		g.Group, err = d.Providers[refs[i].Cloud()].Read(ctx, refs[i])
-		if err != nil && !errors.Is(err, provider.ErrNotFound) {
+		missing := errors.Is(err, provider.ErrNotFound)
+		if err != nil && !missing {
 			return fmt.Errorf("pool %s: %w", g.pool.Name, err)
 		}
-		g.gone = err != nil || g.pool.GroupID != "" && g.ID != g.pool.GroupID
+		g.gone = missing || g.pool.GroupID != "" && g.ID != g.pool.GroupID
 		return nil
 	})
 }
@@ -105,14 +106,14 @@ func (d *Driver) readGroups(ctx context.Context, spec *api.HandoverSpec, match f
 // change is a setting that a group does not show yet.
 type change struct {
 	group
-	provider.Tuning
+	to provider.Tuning
 }
 
 func (c change) String() string {
 	switch {
-	case c.Tuning.Min != nil:
-		return fmt.Sprintf("a minimum of %d for %s", *c.Tuning.Min, c.pool.Provider.Key())
-	case *c.Tuning.Autoscale:
+	case c.to.Min != nil:
+		return fmt.Sprintf("a minimum of %d for %s", *c.to.Min, c.pool.Provider.Key())
+	case *c.to.Autoscale:
 		return "autoscale on for " + c.pool.Provider.Key()
 	}
 	return "autoscale off for " + c.pool.Provider.Key()
@@ -146,7 +147,7 @@ func (s *step) tune(ctx context.Context, changes []change) error {
 	var failed error
 	for _, c := range changes {
 		if failed == nil {
-			failed = s.Providers[c.pool.Provider.Cloud()].(provider.Tuner).Tune(ctx, c.Group, c.Tuning)
+			failed = s.Providers[c.pool.Provider.Cloud()].(provider.Tuner).Tune(ctx, c.Group, c.to)
 		}
 	}
 	// The permit is spent, so nobody need wait for it to run out.

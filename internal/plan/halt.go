@@ -80,6 +80,13 @@ func rival(snap *snapshot.Snapshot) *events.Reason {
 	if len(pods) > 0 {
 		return stillRunning(pods[0])
 	}
+	// What it had sent may still land, and its taints are not cleared yet.
+	for _, h := range snap.Handovers {
+		if h.Spec.UnderWay() {
+			return because(events.CodeRivalAutoscaler, "handover/"+h.Name,
+				"a takeover or release is unfinished, so no node is removed: run that command again if it does not move on")
+		}
+	}
 	return nil
 }
 

@@ -137,6 +137,10 @@ func TestWhichAutoscalersHaltRemovals(t *testing.T) {
 		"by its label": {func(_ *world, d *appsv1.Deployment) {
 			d.Spec.Template.Spec.Containers[0].Image, d.Labels["k8s-app"] = "fork", "cluster-autoscaler"
 		}, true},
+		"stopped by an unfinished takeover": {func(w *world, d *appsv1.Deployment) {
+			w.remove(d)
+			add(w, &api.Handover{ObjectMeta: w.meta("", api.HandoverName), Spec: api.HandoverSpec{Phase: api.HandoverSettling}})
+		}, true},
 		"back after a takeover": {func(w *world, d *appsv1.Deployment) {
 			d.Spec.Template.Spec.Containers[0].Image = "fork"
 			add(w, &api.Handover{ObjectMeta: w.meta("", api.HandoverName), Spec: api.HandoverSpec{Autoscalers: []api.Autoscaler{{Namespace: d.Namespace, Name: d.Name}}}})

@@ -93,6 +93,7 @@ func TestCloudCallsFollowThePoolsChangedAndObeyRetryAfter(t *testing.T) {
 	}
 	began, calls := r.now(), r.sim.Calls()
 	r.quiesce()
+	r.sim.ClearFaults() // the first refusal may have held back the requests that the others were for
 	throttled := r.sim.Calls()
 	for range 1000 {
 		r.replicas[0].pass(engine.Trigger{Hints: []engine.Hint{{Kind: kube.Pods, Namespace: "default", Name: "any", Version: 1}}})

@@ -10,20 +10,94 @@ import (
 type host struct {
 	offer int
 	free  Vector
-	// turn is where in its order it arrives, from 0 to 1.
+	// turn orders the arrivals.
 	turn float64
 }
 
-// hosts lists the owned and bought nodes, with the offers' arrivals interleaved.
-func (s *solver) hosts(buy []int) []host {
+// lineup is the order in which the nodes of several pools arrive.
+type lineup int
+
+const (
+	interleaved lineup = iota
+	// leanFirst brings pool after pool, from the least memory for a core to the most.
+	leanFirst
+	leanLast
+)
+
+// future is one way in which a purchase may meet the scheduler. Nobody knows
+// beforehand which it will be, and a purchase that suits one can be poor in another.
+type future struct {
+	lineup lineup
+	// laps is how often the scheduler gets through its queue while the nodes arrive.
+	laps float64
+	// backward reverses the queue. Pods that were tried before come back in the order
+	// of their back-off, which cannot be seen from outside.
+	backward bool
+}
+
+// The ends of the scale of laps.
+const (
+	together = 0
+	apart    = math.MaxFloat64
+)
+
+// futures come in the order in which they are worth their time.
+var futures = []future{
+	{laps: together}, {laps: apart}, {laps: together, backward: true},
+	{lineup: leanFirst, laps: apart}, {lineup: leanLast, laps: apart},
+	{lineup: leanFirst, laps: 0.7}, {lineup: leanLast, laps: 0.7},
+	{lineup: leanFirst, laps: 2}, {lineup: leanLast, laps: 2},
+	{laps: 1}, {laps: 3},
+}
+
+// outcome is what the scheduler makes of a purchase.
+type outcome struct {
+	// left holds, by item, the pods that it finds no node for.
+	left []int
+	// idle is the price of the bought nodes that it puts no pod on.
+	idle float64
+}
+
+func (s *solver) play(buy, queue []int, f future) outcome {
+	var o outcome
+	hosts := s.hosts(buy, f.lineup)
+	if f.backward {
+		queue = slices.Clone(queue)
+		slices.Reverse(queue)
+		slices.SortStableFunc(queue, func(a, b int) int { return cmp.Compare(s.Items[b].Priority, s.Items[a].Priority) })
+	}
+	if f.laps == apart {
+		o.left = s.oneByOne(hosts, queue)
+	} else {
+		o.left = s.schedule(hosts, queue, f.laps)
+	}
+	for _, h := range hosts {
+		if offer := &s.Offers[h.offer]; !offer.Owned && h.free == offer.Free {
+			o.idle += offer.Cost
+		}
+	}
+	return o
+}
+
+// hosts lists the owned nodes, which were ordered earlier, and then the bought ones.
+func (s *solver) hosts(buy []int, l lineup) []host {
 	var hosts []host
 	for o := range s.Offers {
-		n := buy[o]
-		if s.Offers[o].Owned {
-			n = s.Offers[o].Limit
+		offer, n := &s.Offers[o], buy[o]
+		if offer.Owned {
+			n = offer.Limit
 		}
 		for k := range n {
-			hosts = append(hosts, host{offer: o, free: s.Offers[o].Free, turn: (float64(k) + 0.5) / float64(n)})
+			h := host{offer: o, free: offer.Free, turn: (float64(k) + 0.5) / float64(n)}
+			switch memory := float64(offer.Capacity[1]) / float64(max(1, offer.Capacity[0])); {
+			case offer.Owned:
+				h.turn -= 2
+			case l == leanFirst:
+				h.turn = memory
+			case l == leanLast:
+				h.turn = 1 / (1 + memory)
+			}
+			hosts = append(hosts, h)
 		}
 	}
 	slices.SortStableFunc(hosts, func(a, b host) int { return cmp.Compare(a.turn, b.turn) })
@@ -57,59 +131,93 @@ func (s *solver) oneByOne(hosts []host, queue []int) []int {
 	return left
 }
 
-// allAtOnce forecasts nodes that arrive together: the scheduler gives each pod the
-// node that its default profile scores best, which is the emptiest and most even
-// one, and for a replica the one with fewest of its kind.
-func (s *solver) allAtOnce(hosts []host, queue []int) []int {
-	zones := 1
-	for _, o := range s.Offers {
-		zones = max(zones, o.Zone+1)
-	}
-	left := make([]int, len(s.Items))
-	onHost, inZone := make([]float64, len(s.Items)*len(hosts)), make([]float64, len(s.Items)*zones)
+// schedule forecasts nodes that arrive while the scheduler works. It gives each
+// pod the best of the nodes that are there, and sends one that fits none to the
+// back of its queue. It returns the pods left, by item.
+func (s *solver) schedule(hosts []host, queue []int, laps float64) []int {
+	scores := newScorer(s, hosts)
+	// No host before an item's cursor will ever take it.
+	left, cursor := make([]int, len(s.Items)), make([]int, len(s.Items))
+	span := laps * float64(len(queue))
+	queue = slices.Clone(queue)
 	var feasible []int
-	crowding := make([]float64, len(hosts))
-	for _, item := range queue {
+	for tried := 0; tried < len(queue); tried++ {
+		item, there := queue[tried], len(hosts)
+		if float64(tried) < span {
+			there = min(there, 1+int(float64(tried*len(hosts))/span))
+		}
 		feasible = feasible[:0]
-		for h := range hosts {
+		for h := cursor[item]; h < there; h++ {
 			if s.accepts(&hosts[h], item) {
 				feasible = append(feasible, h)
 			}
 		}
-		s.work += len(hosts)
-		if len(feasible) == 0 {
+		s.work += 1 + there - cursor[item]
+		switch {
+		case len(feasible) > 0:
+			cursor[item] = feasible[0]
+			scores.bind(item, scores.best(item, feasible))
+		case there < len(hosts):
+			cursor[item], queue = there, append(queue, item)
+		default:
+			cursor[item] = there
 			left[item]++
-			continue
 		}
-		here, nearby := onHost[item*len(hosts):], inZone[item*zones:]
-		least, most := math.Inf(1), 0.0
-		if s.Items[item].Spread {
-			// The scheduler's built-in constraints: a skew of 3 over hosts, and of 5 over zones.
-			hostWeight, zoneWeight := math.Log(float64(len(feasible)+2)), math.Log(float64(zones+1))
-			for _, h := range feasible {
-				crowding[h] = here[h]*hostWeight + 2
-				if zone := s.Offers[hosts[h].offer].Zone; zone != 0 {
-					crowding[h] += nearby[zone]*zoneWeight + 4
-				}
-				crowding[h] = math.Round(crowding[h])
-				least, most = min(least, crowding[h]), max(most, crowding[h])
-			}
-		}
-		best, bestScore := -1, 0.0
-		for _, h := range feasible {
-			score := s.resourceScore(&hosts[h], item)
-			if most > 0 {
-				score += 2 * (most + least - crowding[h]) / most
-			}
-			if best < 0 || score > bestScore {
-				best, bestScore = h, score
-			}
-		}
-		s.take(&hosts[best].free, pick{item, 1})
-		here[best]++
-		nearby[s.Offers[hosts[best].offer].Zone]++
 	}
 	return left
+}
+
+// scorer follows the scheduler's default profile, which prefers the emptiest and
+// most even node, and for a replica the one with fewest of its kind.
+type scorer struct {
+	*solver
+	hosts []host
+	zones int
+	// onHost and inZone count the pods of each item.
+	onHost, inZone, crowding []float64
+}
+
+func newScorer(s *solver, hosts []host) *scorer {
+	c := &scorer{solver: s, hosts: hosts, zones: 1, crowding: make([]float64, len(hosts))}
+	for o := range s.Offers {
+		c.zones = max(c.zones, s.Offers[o].Zone+1)
+	}
+	c.onHost, c.inZone = make([]float64, len(s.Items)*len(hosts)), make([]float64, len(s.Items)*c.zones)
+	return c
+}
+
+func (c *scorer) best(item int, feasible []int) int {
+	least, most := math.Inf(1), 0.0
+	if c.Items[item].Spread {
+		here, nearby := c.onHost[item*len(c.hosts):], c.inZone[item*c.zones:]
+		// The scheduler's built-in constraints: a skew of 3 over hosts, and of 5 over zones.
+		hostWeight, zoneWeight := math.Log(float64(len(feasible)+2)), math.Log(float64(c.zones+1))
+		for _, h := range feasible {
+			crowding := here[h]*hostWeight + 2
+			if zone := c.Offers[c.hosts[h].offer].Zone; zone != 0 {
+				crowding += nearby[zone]*zoneWeight + 4
+			}
+			c.crowding[h] = math.Round(crowding)
+			least, most = min(least, c.crowding[h]), max(most, c.crowding[h])
+		}
+	}
+	best, bestScore := -1, 0.0
+	for _, h := range feasible {
+		score := c.resourceScore(&c.hosts[h], item)
+		if most > 0 {
+			score += 2 * (most + least - c.crowding[h]) / most
+		}
+		if best < 0 || score > bestScore {
+			best, bestScore = h, score
+		}
+	}
+	return best
+}
+
+func (c *scorer) bind(item, h int) {
+	c.take(&c.hosts[h].free, pick{item, 1})
+	c.onHost[item*len(c.hosts)+h]++
+	c.inZone[item*c.zones+c.Offers[c.hosts[h].offer].Zone]++
 }
 
 // resourceScore is the sum of the least-allocated and balanced-allocation scores.

@@ -123,7 +123,7 @@ func TestMixedWorkloadIsForecastWithinItsTarget(t *testing.T) {
 		first := Refine(p, packed, queue, Staged)
 		r := &refiner{solver: newSolver(p), packed: packed, queue: queue, tolls: map[string]float64{}}
 		r.prepare()
-		left := r.allAtOnce(r.hosts(first.Buy), queue)
+		left := r.play(first.Buy, queue, futures[0]).left
 		if total := first.Cost + r.toll(left); first.Cost > 1.15*8.45 || total > 10.5 {
 			t.Errorf("%s: first %+v leaves %v, for %.2f in all", name, first, left, total)
 		}
@@ -172,8 +172,10 @@ func TestFinalRoundLeavesNoPodOut(t *testing.T) {
 		p := randomProblem(r)
 		queue, s := inOrder(p), newSolver(p)
 		buy := Refine(p, Solve(p), queue, Final).Buy
-		if a, b := s.allAtOnce(s.hosts(buy), queue), s.oneByOne(s.hosts(buy), queue); slices.Max(a)+slices.Max(b) > 0 {
-			t.Errorf("case %d: %v leaves %v or %v", i, buy, a, b)
+		for _, f := range futures {
+			if left := s.play(buy, queue, f).left; slices.Max(left) > 0 {
+				t.Errorf("case %d: %v leaves %v in the future %+v", i, buy, left, f)
+			}
 		}
 	}
 }

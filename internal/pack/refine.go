@@ -27,9 +27,13 @@ const (
 	// delayCost is what leaving every pod to a second round would be worth, and
 	// roundCost what it is worth to need one at all, both as parts of the price.
 	delayCost, roundCost = 0.5, 0.02
+	// idleCost is the surcharge on a node that may get no pod, as a multiple of its price.
+	idleCost = 2
 	// maxDeferred is the share of pods that a staged purchase may leave out, and
 	// stagingGain what it must save to do so.
 	maxDeferred, stagingGain = 0.34, 0.03
+	// maxTopUps bounds the tries at making a last round large enough.
+	maxTopUps = 12
 	// refineEffort bounds the pod-and-node pairs that Refine scores. A problem for
 	// which that allows fewer than minForecasts is left as it is.
 	refineEffort, minForecasts = 8_000_000, 24
@@ -44,6 +48,11 @@ func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 	if !r.prepare() {
 		return packed
 	}
+	if round == Final {
+		return r.final()
+	}
+	// A first round has a second to mend it, and gains nothing from more than the two extremes.
+	r.futures = futures[:2]
 	whole := r.climb(packed.Buy, false)
 	best := whole
 	if round == Staged && best.deferred > 0 {
@@ -54,32 +63,83 @@ func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 			}
 		}
 	}
-	if round == Final && best.deferred > 0 {
-		return packed
-	}
 	return Solution{Buy: best.buy, Left: packed.Left, Cost: best.cost, Staged: best != whole}
+}
+
+// final returns the cheapest purchase that leaves no pod out in any future that
+// there is time to play, or the packing if the limits allow none.
+func (r *refiner) final() Solution {
+	r.futures = futures[:min(len(futures), max(2, 2*refineEffort/(minForecasts*pairs(r.Problem, r.packed))))]
+	solution, score := r.packed, math.Inf(1)
+	for i, start := range append([][]int{r.packed.Buy}, r.ofOneKind()...) {
+		if i > 0 && r.work > refineEffort {
+			break
+		}
+		if buy := r.topUp(start); buy != nil {
+			if f := r.climb(buy, false); f.score < score*(1-1e-4) {
+				solution, score = Solution{Buy: f.buy, Left: r.packed.Left, Cost: f.cost}, f.score
+			}
+		}
+	}
+	return solution
+}
+
+// topUp adds nodes for the pods that a future leaves out, until none does. It
+// returns nil if that fails.
+func (r *refiner) topUp(buy []int) []int {
+	buy = slices.Clone(buy)
+	for range maxTopUps {
+		f := r.forecast(slices.Clone(buy))
+		if f.deferred == 0 {
+			return buy
+		}
+		offers := slices.Clone(r.Offers)
+		for o := range offers {
+			if offers[o].Limit, offers[o].Size = offers[o].Limit-buy[o], offers[o].Size+buy[o]; !slices.Contains(r.choices, o) {
+				offers[o].Limit = 0
+			}
+		}
+		more := solve(r.with(f.left, offers), 2)
+		if slices.Max(more.Left) > 0 {
+			break
+		}
+		for o, n := range more.Buy {
+			buy[o] += n
+		}
+	}
+	return nil
 }
 
 // WorthRefining reports whether Refine might change a solution. Pods of one shape
 // fill any node alike, and a very large purchase would take too long to forecast.
 func WorthRefining(p Problem, packed Solution) bool {
-	nodes, pods := 0, 0
+	return len(p.Items) > 1 && hostCount(p, packed) > 1 && slices.Max(packed.Buy) > 0 && pairs(p, packed)*minForecasts <= refineEffort
+}
+
+func hostCount(p Problem, packed Solution) (nodes int) {
 	for o, offer := range p.Offers {
 		if nodes += packed.Buy[o]; offer.Owned {
 			nodes += offer.Limit
 		}
 	}
+	return nodes
+}
+
+// pairs is the pods times the nodes of a solution, which bounds the work of playing one future.
+func pairs(p Problem, packed Solution) int {
+	pods := 0
 	for _, item := range p.Items {
 		pods += item.Count
 	}
-	return len(p.Items) > 1 && nodes > 1 && slices.Max(packed.Buy) > 0 && nodes*pods*minForecasts <= refineEffort
+	return pods * hostCount(p, packed)
 }
 
 type refiner struct {
 	*solver
-	packed Solution
-	queue  []int
-	round  Round
+	packed  Solution
+	queue   []int
+	round   Round
+	futures []future
 	// choices are the offers whose counts may change.
 	choices []int
 	seen    map[string]*forecast
@@ -91,8 +151,9 @@ type refiner struct {
 type forecast struct {
 	buy  []int
 	cost float64
-	// deferred is the largest share of pods that the scheduler leaves out.
+	// deferred is the largest share of pods that the scheduler leaves out, and left those pods, by item.
 	deferred float64
+	left     []int
 	score    float64
 }
 
@@ -123,6 +184,23 @@ func (r *refiner) forHead(share float64) []int {
 		counts[item]++
 	}
 	return solve(r.with(counts, r.Offers), 8).Buy
+}
+
+// ofOneKind returns the purchases that house every pod on one kind of node. Those
+// come out the same in whatever order the nodes arrive.
+func (r *refiner) ofOneKind() (buys [][]int) {
+	for _, only := range r.choices {
+		offers := slices.Clone(r.Offers)
+		for o := range offers {
+			if !offers[o].Owned && !alike(&offers[o], &offers[only]) {
+				offers[o].Limit = 0
+			}
+		}
+		if s := solve(Problem{Items: r.Items, Offers: offers}, 2); slices.Equal(s.Left, r.packed.Left) && s.Cost < 2*r.packed.Cost {
+			buys = append(buys, s.Buy)
+		}
+	}
+	return buys
 }
 
 func (r *refiner) with(counts []int, offers []Offer) Problem {
@@ -191,7 +269,7 @@ func (r *refiner) neighbours(buy []int) [][]int {
 	return out
 }
 
-// forecast plays both ways in which nodes can arrive, and scores their mean.
+// forecast plays each future of a purchase, and scores their mean.
 func (r *refiner) forecast(buy []int) *forecast {
 	key := fmt.Sprint(buy)
 	if f := r.seen[key]; f != nil {
@@ -201,22 +279,27 @@ func (r *refiner) forecast(buy []int) *forecast {
 	for o, n := range buy {
 		f.cost += r.Offers[o].Cost * float64(n)
 	}
-	hosts := r.hosts(buy)
-	for _, left := range [][]int{r.allAtOnce(slices.Clone(hosts), r.queue), r.oneByOne(hosts, r.queue)} {
-		pods := 0
-		for _, n := range left {
+	var idle float64
+	for _, future := range r.futures {
+		end, pods := r.play(buy, r.queue, future), 0
+		for _, n := range end.left {
 			pods += n
 		}
 		share, total := float64(pods)/float64(len(r.queue)), f.cost
-		switch {
-		case pods == 0:
-		case r.round == Final:
-			total = (total + 4*r.toll(left)) * 2
-		default:
-			total = (total + r.toll(left)) * (1 + roundCost + delayCost*share)
+		if share > f.deferred {
+			f.deferred, f.left = share, end.left
 		}
-		f.deferred, f.score = max(f.deferred, share), f.score+total/2
+		switch {
+		case r.round == Final && pods > 0:
+			total = math.Inf(1)
+		case pods > 0:
+			total = (total + r.toll(end.left)) * (1 + roundCost + delayCost*share)
+		}
+		if f.score, idle = f.score+total/float64(len(r.futures)), max(idle, end.idle); math.IsInf(total, 1) {
+			break
+		}
 	}
+	f.score += idleCost * idle
 	r.seen[key] = f
 	return f
 }

@@ -54,14 +54,10 @@ func (p *planner) nextRound(wanting []*batch) (pack.Round, *events.Reason) {
 			landed = n.Created
 		}
 	}
-	recent := 0
 	for _, b := range wanting {
 		for _, pod := range b.pods {
 			if pod.Created.After(newest) {
 				newest = pod.Created
-			}
-			if p.Now.Sub(pod.Created) < burstGap {
-				recent++
 			}
 		}
 	}
@@ -71,6 +67,8 @@ func (p *planner) nextRound(wanting []*batch) (pack.Round, *events.Reason) {
 	}
 	switch {
 	case len(wanting) == 0:
+	case p.Now.Before(w.Since.Add(p.Timing.Gather)) && p.Now.Sub(newest) < burstGap && p.inBurst():
+		return wait(api.Earliest(newest.Add(burstGap), w.Since.Add(p.Timing.Gather)), "more pods are being created, and will share one purchase")
 	case !landed.IsZero() && !newest.After(landed):
 		if until := landed.Add(landing); p.Now.Before(until) && (p.housed || len(p.arriving) > 0) {
 			return wait(until, "the scheduler is still filling the nodes that were just bought")
@@ -79,10 +77,20 @@ func (p *planner) nextRound(wanting []*batch) (pack.Round, *events.Reason) {
 	case len(p.arriving) == 0 || !landed.IsZero():
 	case sizeOfAll(wanting)*shortfallUnit <= float64(w.Shortfall):
 		return wait(w.Since.Add(p.Timing.ProvisionTimeout), "the nodes just bought will show what room is still missing")
-	case recent >= burstPods && p.Now.Before(w.Since.Add(p.Timing.Gather)):
-		return wait(api.Earliest(newest.Add(burstGap), w.Since.Add(p.Timing.Gather)), "more pods are being created, and will share one purchase")
 	}
 	return pack.Staged, nil
+}
+
+// inBurst counts the pods that have room on its way too. Or a steady stream would
+// be bought for each time that it overflows by one.
+func (p *planner) inBurst() bool {
+	recent := 0
+	for _, pod := range p.Survey.Unbound {
+		if p.Now.Sub(pod.Created) < burstGap {
+			recent++
+		}
+	}
+	return recent >= burstPods
 }
 
 // startWave records a purchase, with the demand that it is known to leave over.

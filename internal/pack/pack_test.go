@@ -123,7 +123,7 @@ func TestMixedWorkloadIsForecastWithinItsTarget(t *testing.T) {
 		first := Refine(p, packed, queue, Staged)
 		r := &refiner{solver: newSolver(p), packed: packed, queue: queue, tolls: map[string]float64{}}
 		r.prepare()
-		left := r.allAtOnce(r.hosts(first.Buy), queue)
+		left := r.play(first.Buy, queue, futures[0]).left
 		if total := first.Cost + r.toll(left); first.Cost > 1.15*8.45 || total > 10.5 {
 			t.Errorf("%s: first %+v leaves %v, for %.2f in all", name, first, left, total)
 		}
@@ -172,8 +172,10 @@ func TestFinalRoundLeavesNoPodOut(t *testing.T) {
 		p := randomProblem(r)
 		queue, s := inOrder(p), newSolver(p)
 		buy := Refine(p, Solve(p), queue, Final).Buy
-		if a, b := s.allAtOnce(s.hosts(buy), queue), s.oneByOne(s.hosts(buy), queue); slices.Max(a)+slices.Max(b) > 0 {
-			t.Errorf("case %d: %v leaves %v or %v", i, buy, a, b)
+		for _, f := range futures {
+			if left := s.play(buy, queue, f).left; slices.Max(left) > 0 {
+				t.Errorf("case %d: %v leaves %v in the future %+v", i, buy, left, f)
+			}
 		}
 	}
 }
@@ -210,6 +212,29 @@ func TestChoices(t *testing.T) {
 	} {
 		if got := Solve(tc.p); !slices.Equal(got.Buy, tc.buy) || !slices.Equal(got.Left, tc.left) {
 			t.Errorf("%s: got %+v, want %v leaving %v", name, got, tc.buy, tc.left)
+		}
+	}
+}
+
+func TestNoRoundPassesALimitOrACap(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 5))
+	for i := range 300 {
+		p := randomProblem(r)
+		nodes, cores := Cap{Left: 1 + r.Int64N(14)}, Cap{Left: 4000 + r.Int64N(80000)}
+		for o := range p.Offers {
+			p.Offers[o].Limit = 1 + r.IntN(12)
+			nodes.Each, cores.Each = append(nodes.Each, r.Int64N(2)), append(cores.Each, p.Offers[o].Capacity[0])
+		}
+		p.Caps = []Cap{nodes, cores}
+		for _, round := range []Round{Whole, Staged, Final} {
+			buy := Refine(p, Solve(p), inOrder(p), round).Buy
+			for _, c := range p.Caps {
+				for o, n := range buy {
+					if c.Left -= c.Each[o] * int64(n); c.Left < 0 || n > p.Offers[o].Limit {
+						t.Fatalf("case %d, round %d: %v passes a bound of %+v", i, round, buy, p)
+					}
+				}
+			}
 		}
 	}
 }

@@ -120,6 +120,20 @@ func TestRulesOfPodsHoldAcrossRemovals(t *testing.T) {
 	w.plan().unneeded("n1").keeps("n2", events.CodeNoRoomElsewhere)
 }
 
+func TestNoPodIsEvictedOntoALabelThatIsOnlyExpected(t *testing.T) {
+	w := newWorld(t)
+	w.pool("old")
+	w.pool("new").Spec.Template.Labels = map[string]string{"disk": "ssd"}
+	w.node("old", "n1").Labels["disk"] = "ssd"
+	w.running("n1", "db-0", "1").Spec.NodeSelector = map[string]string{"disk": "ssd"}
+	w.group("new").Size++
+	fresh := w.register("new", "m1", w.now)
+	w.running("m1", "web-0", "3")
+	w.plan().keeps("n1", events.CodeNoRoomElsewhere)
+	fresh.Labels["disk"] = "ssd"
+	w.plan().unneeded("n1")
+}
+
 func TestPodsOfAllUnneededNodesFitOnTheRest(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 4))
 	for range 40 {

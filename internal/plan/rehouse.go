@@ -70,8 +70,9 @@ func (m *movers) place(pod *snapshot.Pod, probe *fit.Probe) bool {
 	}
 	for k := range m.refuges {
 		i := (start + k) % len(m.refuges)
-		if probe.Fits(m.refuges[i]) {
-			if m.sim.Place(pod, m.refuges[i]); plain {
+		// A fresh node is seen with the labels it is expected to get. An eviction needs the real ones.
+		if n := m.refuges[i]; probe.Fits(n) && (!n.Planned || probe.Suits(m.node(n.Name).Node)) {
+			if m.sim.Place(pod, n); plain {
 				m.next[pod.Shape] = i
 			}
 			return true

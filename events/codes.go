@@ -119,6 +119,8 @@ const (
 	CodeScaleUpDelay Code = "ScaleUpDelay"
 	// CodeNextRound: the pod is left to the next purchase, which follows shortly.
 	CodeNextRound Code = "NextRound"
+	// CodeRoomFreeing: the pod will fit once a terminating pod has ended.
+	CodeRoomFreeing Code = "RoomFreeing"
 	// CodeResourceQuota: a ResourceQuota will not admit the replicas.
 	CodeResourceQuota Code = "ResourceQuota"
 	// CodeCreationRefused: the API server refuses the Deployment's pods, or a LimitRange will.

@@ -95,10 +95,15 @@ func (p *Probe) FitsByPreempting(n *Node, below int32) bool {
 	if below = min(below, p.shape.Priority); n.Census().LowestPriority >= below {
 		return p.Fits(n)
 	}
-	if !p.habitat.admits(n) {
+	return p.FitsWithout(n, func(pod *snapshot.Pod) bool { return pod.Shape.Priority < below })
+}
+
+// FitsWithout reports whether the pod would fit on n once some of the pods it came with were gone.
+func (p *Probe) FitsWithout(n *Node, leaves func(*snapshot.Pod) bool) bool {
+	if n.Removed || !p.habitat.admits(n) {
 		return false
 	}
-	free, gone := n.Free, &victims{node: n, below: below}
+	free, gone := n.Free, &victims{node: n, leaves: leaves}
 	for _, pod := range n.Pods {
 		if gone.include(pod) {
 			free = free.Plus(&pod.Shape.Requests, 1)
@@ -109,12 +114,12 @@ func (p *Probe) FitsByPreempting(n *Node, below int32) bool {
 
 // victims are the pods that a node came with and that are taken for gone. Nil is none.
 type victims struct {
-	node  *Node
-	below int32
+	node   *Node
+	leaves func(*snapshot.Pod) bool
 }
 
 // include is for a pod that the node came with.
-func (v *victims) include(pod *snapshot.Pod) bool { return v != nil && pod.Shape.Priority < v.below }
+func (v *victims) include(pod *snapshot.Pod) bool { return v != nil && v.leaves(pod) }
 
 func (v *victims) count(matters func(*snapshot.Pod) bool) (n int32) {
 	if v == nil {

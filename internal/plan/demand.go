@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/fit"
@@ -133,6 +134,12 @@ func (p *planner) house(batches []*batch) []*batch {
 	slices.SortStableFunc(nodes, func(a, b *fit.Node) int {
 		return cmp.Or(compareBool(a.RemoveRequested, b.RemoveRequested), compareBool(a.Workloads == 0, b.Workloads == 0))
 	})
+	var ending []*fit.Node
+	for i := 0; i < len(nodes) && len(batches) > 0; i++ {
+		if slices.ContainsFunc(nodes[i].Census().Ending, p.endsSoon) {
+			ending = append(ending, nodes[i])
+		}
+	}
 	for _, b := range batches {
 		before := len(b.pods)
 		for again := true; again && len(b.pods) > 0; {
@@ -153,9 +160,38 @@ func (p *planner) house(batches []*batch) []*batch {
 				b.pods = b.pods[:last]
 			}
 		}
+		p.awaitEnding(b, ending)
 		p.housed = p.housed || len(b.pods) < before
 	}
 	return nonEmpty(batches)
+}
+
+// A terminating pod's room is waited for if its grace period ends within
+// endingSoon, which is sooner than a node would come, and for endingLate after that.
+const endingSoon, endingLate = 2 * time.Minute, 30 * time.Second
+
+func (p *planner) endsSoon(pod *snapshot.Pod) bool {
+	left := time.Unix(pod.EndsAt, 0).Sub(p.Now)
+	return pod.Terminating && left <= endingSoon && left > -endingLate
+}
+
+// awaitEnding gives a batch the room of pods that are about to end. Without it,
+// each step of a tight rollout would buy a node.
+func (p *planner) awaitEnding(b *batch, nodes []*fit.Node) {
+	for _, n := range nodes {
+		waiting := b.pods
+		for len(b.pods) > 0 && b.probe.FitsWithout(n, p.endsSoon) {
+			p.sim.Place(b.pods[0], n)
+			b.pods = b.pods[1:]
+		}
+		if waiting = waiting[:len(waiting)-len(b.pods)]; len(waiting) == 0 {
+			continue
+		}
+		p.report(&p.out.Plan.Waiting, waiting, *because(events.CodeRoomFreeing, nodeObject(n.Name), "pods on node %s are about to end, and leave room", n.Name))
+		for _, pod := range n.Census().Ending {
+			p.wake(time.Unix(pod.EndsAt, 0).Add(endingLate))
+		}
+	}
 }
 
 // compareBool puts false first.

@@ -252,6 +252,24 @@ func TestNominatedPodHoldsItsNodeAndBuysNothing(t *testing.T) {
 	w.plan().resizes("general 1>2").drains().stuck()
 }
 
+func TestRoomOfAnEndingPodIsAwaitedBriefly(t *testing.T) {
+	for name, edit := range map[string]func(*corev1.Pod){"room": func(p *corev1.Pod) { p.Spec.Containers = podSpec("3").Containers }, "anti-affinity": onePerNode} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.pool("general")
+			w.node("general", "n1")
+			old := w.running("n1", "web-0", "1")
+			edit(old)
+			edit(w.pending("web-1", "1"))
+			old.DeletionTimestamp = &metav1.Time{Time: w.now.Add(10 * time.Minute)}
+			w.plan().resizes("general 1>2")
+			old.DeletionTimestamp = &metav1.Time{Time: w.now.Add(30 * time.Second)}
+			w.plan().resizes().stuck().wakesAt(w.now.Add(time.Minute))
+			w.after(time.Minute).plan().resizes("general 1>2")
+		})
+	}
+}
+
 func TestPodsThatBuyNothingSayWhy(t *testing.T) {
 	for code, edit := range map[string]func(*corev1.Pod){
 		"SchedulingGated": func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} },

@@ -34,6 +34,8 @@ type Census struct {
 	Peers []*Peers
 	// Listeners are the pods with host ports, and Claimants those with volume claims.
 	Listeners, Claimants []*Pod
+	// Ending are those that are terminating.
+	Ending []*Pod
 	// LowestPriority is the highest possible on a node without pods.
 	LowestPriority int32
 
@@ -54,6 +56,9 @@ func censusOf(pods []*Pod) *Census {
 		c.LowestPriority = min(c.LowestPriority, p.Shape.Priority)
 		if p.Shape.Peers != nil {
 			c.Peers = append(c.Peers, p.Shape.Peers)
+		}
+		if p.Terminating {
+			c.Ending = append(c.Ending, p)
 		}
 		if len(p.Shape.Ports) > 0 {
 			c.Listeners = append(c.Listeners, p)

@@ -52,6 +52,8 @@ type Pod struct {
 	// Terminating pods are waited for until Deadline, well past their grace period.
 	Terminating bool
 	Deadline    time.Time
+	// EndsAt is when that grace period is over, in Unix seconds.
+	EndsAt int64
 
 	// SafeToEvict says that its owner has waived the usual reasons to keep its node.
 	SafeToEvict bool
@@ -99,6 +101,7 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	if p.DeletionTimestamp != nil {
 		grace := *cmp.Or(p.DeletionGracePeriodSeconds, p.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 		pod.Terminating, pod.Deadline = true, p.DeletionTimestamp.Add(time.Duration(min(grace, 1<<31))*time.Second+lingerMargin)
+		pod.EndsAt = p.DeletionTimestamp.Unix()
 	}
 	pod.Unschedulable = pod.Node == "" && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable

@@ -43,11 +43,12 @@ const (
 
 // futures come in the order in which they are worth their time.
 var futures = []future{
-	{laps: together}, {laps: apart}, {laps: together, backward: true},
+	{lineup: interleaved, laps: together}, {lineup: interleaved, laps: apart},
+	{lineup: interleaved, laps: together, backward: true},
 	{lineup: leanFirst, laps: apart}, {lineup: leanLast, laps: apart},
 	{lineup: leanFirst, laps: 0.7}, {lineup: leanLast, laps: 0.7},
 	{lineup: leanFirst, laps: 2}, {lineup: leanLast, laps: 2},
-	{laps: 1}, {laps: 3},
+	{lineup: interleaved, laps: 1}, {lineup: interleaved, laps: 3},
 }
 
 // outcome is what the scheduler makes of a purchase.

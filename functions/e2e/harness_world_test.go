@@ -35,7 +35,14 @@ type setup struct {
 	// pools exist in the cloud, with their Nodes, before the test begins. The
 	// default flavor offers 3830m of CPU.
 	pools     []ovhsim.PoolSpec
+	flavors   []ovhsim.Flavor
 	behaviour ovhsim.Behaviour
+	// boot is added to the time from an order to its Nodes.
+	boot time.Duration
+	// together has the Nodes that are due register at one moment, not one after the other.
+	together bool
+	// controllerFlags override those of the controller manager.
+	controllerFlags []string
 	// env is given to every process, and overrides the defaults.
 	env []string
 }
@@ -72,7 +79,8 @@ func newWorld(t *testing.T, s setup) *world {
 	w.check(dependOnSources())
 	w.plane = controlplane.ForTest(t, controlplane.Options{
 		Users:                  []controlplane.User{{Name: user}},
-		ControllerManagerFlags: []string{"--kube-api-qps=200", "--kube-api-burst=400"},
+		NoScheduler:            s.together,
+		ControllerManagerFlags: append([]string{"--kube-api-qps=200", "--kube-api-burst=400"}, s.controllerFlags...),
 	})
 	w.check(w.plane.InstallCRDs(t.Context(), deploy.CRDs()))
 	var err error
@@ -100,10 +108,14 @@ func (w *world) startCloud(s setup) []string {
 		ClientID: "e2e-client", ClientSecret: rand.Text(), AccessToken: rand.Text(),
 	}
 	w.keepSecret(login.ApplicationSecret, login.ConsumerKey, login.ClientSecret, login.AccessToken)
+	cluster := ovhsim.NewKubernetes(w.core)
+	if s.together {
+		cluster = &gate{Kubernetes: cluster, scheduler: w.startScheduler()}
+	}
 	const stage = 100 * time.Millisecond
 	w.cloud = ovhsim.New(ovhsim.Config{
-		Credentials: login, Behaviour: s.behaviour, Kubernetes: ovhsim.NewKubernetes(w.core),
-		Timings: ovhsim.Timings{ToInstance: stage, ToNode: stage, ToReady: stage, ToDelete: 2 * stage},
+		Credentials: login, Flavors: s.flavors, Behaviour: s.behaviour, Kubernetes: cluster,
+		Timings: ovhsim.Timings{ToInstance: stage, ToNode: stage + s.boot, ToReady: stage, ToDelete: 2 * stage},
 	})
 	for _, spec := range s.pools {
 		_, err := w.cloud.AddPool(spec)

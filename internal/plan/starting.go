@@ -38,11 +38,11 @@ var stateTaints = map[string]bool{
 
 // stateOf reports whether a taint tells of a state, and if so whether of starting.
 func stateOf(t corev1.Taint) (state, startup bool) {
-	switch prefix, _, _ := strings.Cut(t.Key, ".cluster-autoscaler.kubernetes.io/"); {
-	case prefix == t.Key:
-	case prefix == "startup-taint" || prefix == "ignore-taint":
+	switch prefix, _, _ := strings.Cut(t.Key, ".cluster-autoscaler.kubernetes.io/"); prefix {
+	case t.Key:
+	case "startup-taint", "ignore-taint":
 		return true, true
-	case prefix == "status-taint":
+	case "status-taint":
 		return true, false
 	}
 	startup, state = stateTaints[t.Key]

@@ -36,6 +36,8 @@ type Census struct {
 	Listeners, Claimants []*Pod
 	// Autoscalers are the pods that look like the Cluster Autoscaler.
 	Autoscalers []*Pod
+	// Ending are those that are terminating.
+	Ending []*Pod
 	// LowestPriority is the highest possible on a node without pods.
 	LowestPriority int32
 
@@ -56,6 +58,9 @@ func censusOf(pods []*Pod) *Census {
 		c.LowestPriority = min(c.LowestPriority, p.Shape.Priority)
 		if p.Shape.Peers != nil {
 			c.Peers = append(c.Peers, p.Shape.Peers)
+		}
+		if p.Terminating {
+			c.Ending = append(c.Ending, p)
 		}
 		if len(p.Shape.Ports) > 0 {
 			c.Listeners = append(c.Listeners, p)

@@ -150,15 +150,15 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 // pin notes the annotation that forbids a pod's eviction. As in the autoscalers
 // they come from, only Karpenter's holds for a DaemonSet's pod, and only for as long
 // as it says. A value that it would not understand is read as a wish to be kept.
-func (pod *Pod) pin(p *corev1.Pod, mirror bool) {
-	if v, set := p.Annotations[doNotDisrupt]; set && v != "false" && !mirror {
-		pod.Pinned = doNotDisrupt
-		if d, err := time.ParseDuration(v); err == nil && p.Status.StartTime != nil {
-			pod.PinnedUntil = p.Status.StartTime.Add(d).Unix()
+func (p *Pod) pin(from *corev1.Pod, mirror bool) {
+	if v, set := from.Annotations[doNotDisrupt]; set && v != "false" && !mirror {
+		p.Pinned = doNotDisrupt
+		if d, err := time.ParseDuration(v); err == nil && from.Status.StartTime != nil {
+			p.PinnedUntil = from.Status.StartTime.Add(d).Unix()
 		}
 	}
-	if v := p.Annotations[safeToEvict]; (v == "false" || v == "on-completion") && !pod.Resident {
-		pod.Pinned, pod.PinnedUntil = safeToEvict, 0
+	if v := from.Annotations[safeToEvict]; (v == "false" || v == "on-completion") && !p.Resident {
+		p.Pinned, p.PinnedUntil = safeToEvict, 0
 	}
 }
 

@@ -155,10 +155,20 @@ const (
 	CodeGroupNotFound Code = "GroupNotFound"
 	// CodeWrongCluster: the configured cloud cluster does not hold this cluster's Nodes.
 	CodeWrongCluster Code = "WrongCluster"
-	// CodeProviderAutoscaling: the provider's own autoscaler is in charge of the group.
+	// CodeProviderAutoscaling: the provider's own autoscaler, or another of its controllers, sets the group's size.
 	CodeProviderAutoscaling Code = "ProviderAutoscaling"
-	// CodeProviderBusy: the group is being deleted, suspended or reset.
+	// CodeProviderBusy: the group is paused, or being created, deleted, suspended or reset.
 	CodeProviderBusy Code = "ProviderBusy"
+	// CodeRollout: the provider is replacing the group's machines, so none is removed.
+	CodeRollout Code = "Rollout"
+	// CodeVictimsIgnored: the provider would not remove the machines that it is told to, so the pool only grows.
+	CodeVictimsIgnored Code = "VictimsIgnored"
+	// CodeMembersInDoubt: the provider might remove another machine than the one named, so none is removed for now.
+	CodeMembersInDoubt Code = "MembersInDoubt"
+	// CodeNoScaleToZero: the provider cannot take a group to zero, so its minimum is 1.
+	CodeNoScaleToZero Code = "NoScaleToZero"
+	// CodeUnsupportedGroup: the group, or the provider's version, is of a kind that Sluice must not resize.
+	CodeUnsupportedGroup Code = "UnsupportedGroup"
 	// CodeQuotaExceeded: the cloud project's quota allows no more machines.
 	CodeQuotaExceeded Code = "QuotaExceeded"
 	// CodeOutOfStock: the cloud has no machine of the pool's flavor.

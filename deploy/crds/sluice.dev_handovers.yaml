@@ -147,6 +147,44 @@ spec:
                       maxProperties: 1
                       minProperties: 1
                       properties:
+                        clusterAPI:
+                          description: ClusterAPI is a MachineDeployment or a standalone
+                            MachineSet.
+                          properties:
+                            kind:
+                              default: MachineDeployment
+                              description: Kind is MachineDeployment or MachineSet.
+                              enum:
+                              - MachineDeployment
+                              - MachineSet
+                              type: string
+                            name:
+                              description: Name is the object's.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              default: default
+                              description: Namespace is the object's.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        magnum:
+                          description: Magnum is a node group of an OpenStack Magnum
+                            cluster.
+                          properties:
+                            nodeGroup:
+                              description: NodeGroup is the group's name, not its
+                                UUID.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                          required:
+                          - nodeGroup
+                          type: object
                         ovh:
                           description: OVH is a node pool of OVHcloud Managed Kubernetes.
                           properties:

@@ -313,6 +313,44 @@ spec:
                       maxProperties: 1
                       minProperties: 1
                       properties:
+                        clusterAPI:
+                          description: ClusterAPI is a MachineDeployment or a standalone
+                            MachineSet.
+                          properties:
+                            kind:
+                              default: MachineDeployment
+                              description: Kind is MachineDeployment or MachineSet.
+                              enum:
+                              - MachineDeployment
+                              - MachineSet
+                              type: string
+                            name:
+                              description: Name is the object's.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              default: default
+                              description: Namespace is the object's.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        magnum:
+                          description: Magnum is a node group of an OpenStack Magnum
+                            cluster.
+                          properties:
+                            nodeGroup:
+                              description: NodeGroup is the group's name, not its
+                                UUID.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                          required:
+                          - nodeGroup
+                          type: object
                         ovh:
                           description: OVH is a node pool of OVHcloud Managed Kubernetes.
                           properties:
@@ -352,18 +390,50 @@ spec:
                           - code
                           - message
                           type: object
+                        busy:
+                          description: Busy says that it is, and has not yet taken
+                            too long.
+                          type: boolean
+                        busySince:
+                          description: BusySince is when the provider was first seen
+                            working on a resize, if it still is.
+                          format: date-time
+                          type: string
                         changedAt:
                           description: ChangedAt is when the group last changed. Polling
                             slows down from then on.
+                          format: date-time
+                          type: string
+                        changesAt:
+                          description: ChangesAt is when the provider's answer will
+                            change by itself.
                           format: date-time
                           type: string
                         generation:
                           description: Generation is that of the Pool at the time.
                           format: int64
                           type: integer
+                        growOnly:
+                          description: GrowOnly says why no machine may be removed
+                            from it.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
                         id:
                           description: ID is the provider's identifier of the group.
                           type: string
+                        marked:
+                          description: Marked says that marks of an operation are
+                            on the group.
+                          type: boolean
                         max:
                           description: Max is the provider's own upper bound.
                           type: integer
@@ -374,11 +444,32 @@ spec:
                           description: Nodes counts the Pool's Nodes at the time,
                             victims aside.
                           type: integer
+                        outdated:
+                          description: Outdated are the Nodes that the group would
+                            no longer build alike.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
                         overdueAt:
                           description: OverdueAt is when the next machine will have
                             taken too long to register.
                           format: date-time
                           type: string
+                        remark:
+                          description: Remark explains something that an operator
+                            would not expect.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
                         stranded:
                           description: Stranded are machines that never registered,
                             and can be removed by name.

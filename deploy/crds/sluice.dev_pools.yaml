@@ -41,6 +41,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.outdatedNodes
+      name: Outdated
+      priority: 1
+      type: integer
     - jsonPath: .status.operation
       name: Operation
       priority: 1
@@ -110,6 +114,42 @@ spec:
                 maxProperties: 1
                 minProperties: 1
                 properties:
+                  clusterAPI:
+                    description: ClusterAPI is a MachineDeployment or a standalone
+                      MachineSet.
+                    properties:
+                      kind:
+                        default: MachineDeployment
+                        description: Kind is MachineDeployment or MachineSet.
+                        enum:
+                        - MachineDeployment
+                        - MachineSet
+                        type: string
+                      name:
+                        description: Name is the object's.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        default: default
+                        description: Namespace is the object's.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  magnum:
+                    description: Magnum is a node group of an OpenStack Magnum cluster.
+                    properties:
+                      nodeGroup:
+                        description: NodeGroup is the group's name, not its UUID.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                    required:
+                    - nodeGroup
+                    type: object
                   ovh:
                     description: OVH is a node pool of OVHcloud Managed Kubernetes.
                     properties:
@@ -366,6 +406,11 @@ spec:
               operation:
                 description: Operation is the key of the open resize.
                 type: string
+              outdatedNodes:
+                description: OutdatedNodes counts those that a rollout is going to
+                  replace.
+                format: int32
+                type: integer
               readyNodes:
                 description: ReadyNodes counts those that are Ready.
                 format: int32
@@ -376,6 +421,11 @@ spec:
                 type: integer
               target:
                 description: Target is the size once everything decided has happened.
+                format: int32
+                type: integer
+              upToDateNodes:
+                description: UpToDateNodes counts those that the provider would still
+                  build alike.
                 format: int32
                 type: integer
             type: object

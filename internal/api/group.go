@@ -104,6 +104,12 @@ func (b *Backoff) Extend(now time.Time, first, longest time.Duration, reason Rea
 // it is neither a victim nor a stranger.
 func (g *Group) Counts(node string) bool { return !g.IsStranger(node) && g.Victim(node) == nil }
 
+// IsOutdated reports whether the provider would no longer build a Node alike.
+func (g *Group) IsOutdated(node string) bool {
+	_, outdated := slices.BinarySearch(g.Reading.Outdated, node)
+	return outdated
+}
+
 // IsStranger reports whether the provider does not list a Node that the Pool selects.
 func (g *Group) IsStranger(node string) bool {
 	_, stranger := slices.BinarySearch(g.Reading.Strangers, node)

@@ -301,6 +301,9 @@ type Reading struct {
 	// Nodes counts the Pool's Nodes at the time, victims aside.
 	// +optional
 	Nodes int `json:"nodes,omitempty"`
+	// ChangesAt is when the provider's answer will change by itself.
+	// +optional
+	ChangesAt metav1.MicroTime `json:"changesAt,omitzero"`
 	// OverdueAt is when the next machine will have taken too long to register.
 	// +optional
 	OverdueAt metav1.MicroTime `json:"overdueAt,omitzero"`
@@ -320,6 +323,25 @@ type Facts struct {
 	// Blocked says why the group must not be written to.
 	// +optional
 	Blocked *Reason `json:"blocked,omitempty"`
+	// GrowOnly says why no machine may be removed from it.
+	// +optional
+	GrowOnly *Reason `json:"growOnly,omitempty"`
+	// Remark explains something that an operator would not expect.
+	// +optional
+	Remark *Reason `json:"remark,omitempty"`
+	// BusySince is when the provider was first seen working on a resize, if it still is.
+	// +optional
+	BusySince metav1.MicroTime `json:"busySince,omitzero"`
+	// Busy says that it is, and has not yet taken too long.
+	// +optional
+	Busy bool `json:"busy,omitempty"`
+	// Marked says that marks of an operation are on the group.
+	// +optional
+	Marked bool `json:"marked,omitempty"`
+	// Outdated are the Nodes that the group would no longer build alike.
+	// +listType=atomic
+	// +optional
+	Outdated []string `json:"outdated,omitempty"`
 	// Template is the provider's description of the next node.
 	// +optional
 	Template NodeTemplate `json:"template,omitzero"`

@@ -21,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name=Draining,type=integer,JSONPath=`.status.draining`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Outdated,type=integer,JSONPath=`.status.outdatedNodes`,priority=1
 // +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.status.operation`,priority=1
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type Pool struct {
@@ -104,54 +105,6 @@ const (
 	ModeObserve  Mode = "Observe"
 )
 
-// ProviderRef names a group in exactly one cloud.
-//
-// +kubebuilder:validation:MinProperties=1
-// +kubebuilder:validation:MaxProperties=1
-type ProviderRef struct {
-	// OVH is a node pool of OVHcloud Managed Kubernetes.
-	// +optional
-	OVH *OVHRef `json:"ovh,omitempty"`
-}
-
-// OVHRef names an OVHcloud node pool.
-type OVHRef struct {
-	// NodePool is the pool's name.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=63
-	NodePool string `json:"nodePool"`
-}
-
-// Cloud is a kind of provider.
-type Cloud string
-
-// CloudOVH is OVHcloud Managed Kubernetes.
-const CloudOVH Cloud = "ovh"
-
-// Cloud returns the kind of provider that r names, or "" if it names none.
-func (r ProviderRef) Cloud() Cloud {
-	if r.OVH != nil {
-		return CloudOVH
-	}
-	return ""
-}
-
-// Key identifies the group among all those of one install, such as "ovh/general".
-func (r ProviderRef) Key() string {
-	if r.OVH != nil {
-		return string(CloudOVH) + "/" + r.OVH.NodePool
-	}
-	return ""
-}
-
-// NodeLabels returns the labels that the provider puts on the group's Nodes.
-func (r ProviderRef) NodeLabels() map[string]string {
-	if r.OVH != nil {
-		return map[string]string{"nodepool": r.OVH.NodePool}
-	}
-	return nil
-}
-
 // NodeTemplate describes a node that does not exist yet.
 type NodeTemplate struct {
 	// Labels are the node's labels.
@@ -228,6 +181,12 @@ type PoolStatus struct {
 	// ReadyNodes counts those that are Ready.
 	// +optional
 	ReadyNodes int32 `json:"readyNodes"`
+	// UpToDateNodes counts those that the provider would still build alike.
+	// +optional
+	UpToDateNodes int32 `json:"upToDateNodes"`
+	// OutdatedNodes counts those that a rollout is going to replace.
+	// +optional
+	OutdatedNodes int32 `json:"outdatedNodes"`
 	// Size is the provider's desired size, as last confirmed.
 	// +optional
 	Size int32 `json:"size"`

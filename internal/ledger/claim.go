@@ -20,7 +20,7 @@ func Key(group string, sequence int64, from, to int, victims []string) string {
 }
 
 func sendable(g *api.Group, now time.Time) bool {
-	return g.Known() && g.Reading.Blocked == nil && g.Drift == nil && !g.Outage.Active(now)
+	return g.Known() && g.Reading.Blocked == nil && !g.Reading.Busy && g.Drift == nil && !g.Outage.Active(now)
 }
 
 // MayOpen reports whether a new operation may be claimed.
@@ -171,12 +171,26 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	op.Expiry = api.At(api.Earliest(op.Expiry.Time, sent.At))
 	e := &entry{Rules: r, Group: g, now: now}
 	var refused *provider.RefusedError
-	if errors.As(sent.Err, &refused) {
+	if errors.Is(sent.Err, provider.ErrStale) && op.Attempt == 1 {
+		e.withdraw()
+	} else if errors.As(sent.Err, &refused) {
 		e.fail(api.Reason{Code: codeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
-	} else if !errors.Is(sent.Err, ErrLapsed) {
+	} else if !errors.Is(sent.Err, ErrLapsed) && !errors.Is(sent.Err, provider.ErrStale) {
 		e.outage(sent.Err)
 	}
 	return e.notes
+}
+
+// withdraw closes an operation whose only request the provider has turned down
+// for certain. Nothing can land, so the next one need not wait.
+func (e *entry) withdraw() {
+	for i := range e.Victims {
+		if v := &e.Victims[i]; v.Phase == api.PhaseNamed {
+			v.Enter(api.PhaseDrained, e.now)
+		}
+	}
+	e.Operation = nil
+	e.Retarget(0)
 }
 
 // fail abandons the open operation and backs the group off in its direction.

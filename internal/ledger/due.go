@@ -3,6 +3,7 @@ package ledger
 import (
 	"time"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 )
 
@@ -38,6 +39,10 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 		by(r.repeatAt(op))
 		by(r.settled(op))
 	}
+	by(g.Reading.ChangesAt.Time)
+	if g.Reading.Busy || g.Reading.Marked {
+		by(polled)
+	}
 	if g.Drift != nil {
 		by(polled)
 		by(g.Drift.Since.Add(r.Settle))
@@ -49,6 +54,9 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 	if nodes != expected || g.Lost() > 0 || len(g.Reading.Strangers) > 0 {
 		by(polled)
 		by(g.Reading.OverdueAt.Time)
+	}
+	if g.Reading.GrowOnly != nil && g.Reading.GrowOnly.Code == events.CodeRollout {
+		by(polled)
 	}
 	if wanted && (g.Reading.Blocked != nil || g.Reading.Unschedulable || g.Ordered() >= g.Reading.Max) {
 		by(last.Add(wantedPolls * r.Poll))

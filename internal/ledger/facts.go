@@ -27,8 +27,9 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	group, old := obs.Group, e.Reading
 	next := api.Reading{At: api.At(obs.At), ChangedAt: old.ChangedAt, Generation: c.Generation, Facts: api.Facts{
 		ID: group.ID, Min: group.Min, Max: group.Max, Blocked: group.Blocked,
-		Template: group.Template, Unschedulable: group.Unschedulable,
+		Template: group.Template, Unschedulable: group.Unschedulable, GrowOnly: group.GrowOnly, Remark: group.Remark, Marked: len(group.Marks) > 0,
 	}}
+	next.ChangesAt, next.BusySince, next.Busy = api.At(group.ChangesAt), api.At(e.busySince(obs)), e.busy(obs)
 	roster := provider.NewRoster(group.Members)
 	e.followVictims(roster, c, obs.At)
 
@@ -36,7 +37,9 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	for _, n := range c.Nodes {
 		m := roster.Find(identity(n))
 		if m != nil {
-			pooled[m.ID] = true
+			if pooled[m.ID] = true; m.Outdated {
+				next.Outdated = append(next.Outdated, n.Name)
+			}
 		}
 		if (m == nil || m.State == provider.Deleting) && e.Victim(n.Name) == nil {
 			next.Strangers = append(next.Strangers, n.Name)

@@ -102,6 +102,8 @@ func (e *entry) judge(obs Observation) {
 		}
 		e.Size = op.To
 		e.close(gone)
+	case e.busy(obs):
+		// The cloud is at work, perhaps on this very request, and its answers may flip meanwhile.
 	case size == op.From && len(gone) == 0 && !op.Abandoned:
 		e.unapplied(obs)
 	case settled:
@@ -113,6 +115,19 @@ func (e *entry) judge(obs Observation) {
 		}
 		e.giveUp(gone)
 	}
+}
+
+// busySince is when the cloud began to be busy, or zero if it is not.
+func (e *entry) busySince(obs Observation) time.Time {
+	if !obs.Group.Busy {
+		return time.Time{}
+	}
+	return api.Earliest(e.Reading.BusySince.Time, obs.At)
+}
+
+// busy reports whether the cloud is at work on a resize. Some never admit that one has failed.
+func (e *entry) busy(obs Observation) bool {
+	return obs.Group.Busy && obs.At.Sub(e.busySince(obs)) < e.ProvisionTimeout
 }
 
 // unapplied abandons an operation that cannot be repeated.
@@ -172,7 +187,7 @@ func (e *entry) compareSize(obs Observation) {
 	case !expected && (e.Drift == nil || e.Drift.Size != size):
 		e.Drift = &api.Drift{Size: size, Since: api.At(e.now)}
 		e.note(true, string(events.CodeDrift), "the provider reports size %d where %d was confirmed; sending nothing for %s", size, e.Size, e.Settle)
-	case e.Drift == nil || op != nil && !expected || obs.At.Before(e.Drift.Since.Add(e.Settle)):
+	case e.Drift == nil || op != nil && !expected || e.busy(obs) || obs.At.Before(e.Drift.Since.Add(e.Settle)):
 	case expected:
 		e.Drift = nil
 	case e.GivenUp != nil && *e.GivenUp == size:

@@ -92,6 +92,8 @@ func (p *planner) cannotShrink(pl *pool) *events.Reason {
 	switch b := pl.group.ShrinkBackoff; {
 	case pl.Spec.Mode == api.ModeGrowOnly:
 		return because(events.CodeGrowOnly, pl.object, "pool %s is in mode GrowOnly", pl.Name)
+	case pl.group.Reading.GrowOnly != nil:
+		return new(about(pl.object, *pl.group.Reading.GrowOnly))
 	case p.unhealthy != nil:
 		return p.unhealthy
 	case p.rival != nil && !pl.observed():

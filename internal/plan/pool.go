@@ -12,6 +12,10 @@ import (
 // unpriced stands for a Pool without a price.
 const unpriced = -1
 
+// maxOwed is how many nameless machines a provider may owe before its group grows
+// no more. They cannot be cancelled, and may all arrive in the end.
+const maxOwed = 3
+
 // pool is a Pool during planning.
 type pool struct {
 	*Pool
@@ -109,7 +113,7 @@ func (p *planner) cannotGrow(pl *pool) *api.Reason {
 	case g.GrowBackoff.Active(p.Now):
 		p.wake(g.GrowBackoff.Until.Time)
 		return backingOff(g.GrowBackoff)
-	case g.Reading.Unfilled > 0:
+	case g.Reading.Unfilled >= maxOwed:
 		return unfilled(g)
 	}
 	return nil
@@ -120,7 +124,7 @@ func backingOff(b *api.Backoff) *api.Reason {
 }
 
 func unfilled(g *api.Group) *api.Reason {
-	return reason(events.CodeNeverRegistered, "the provider owes %s that it has not started; lower the size by hand, or mend the cause",
+	return reason(events.CodeNeverRegistered, "the provider owes %s that it does not name; lower the size by hand, or mend the cause",
 		count(g.Reading.Unfilled, "machine"))
 }
 
@@ -152,23 +156,25 @@ func (pl *pool) troubles(now time.Time) []api.Reason {
 	if n := g.Lost() - g.Reading.Unfilled; n > 0 {
 		add(reason(events.CodeNeverRegistered, "%s of the group did not become a Node that this Pool selects", count(n, "machine")))
 	}
+	add(g.Reading.GrowOnly)
+	add(g.Reading.Remark)
 	if g.Warning != nil {
 		add(&g.Warning.Reason)
 	}
 	return list
 }
 
-// growToMinimum replaces stranded machines, but no running one that the Pool
+// growToMinimum replaces machines that never came, but no running one that the Pool
 // merely fails to select: a wrong selector must not buy up to the maximum.
 func (p *planner) growToMinimum() {
 	for _, pl := range p.pools {
 		g := pl.group
-		short := min(pl.min-(g.Target-len(g.Unclaimed())), p.headroom(pl))
+		short := min(pl.min-(g.Target-len(g.Unclaimed())-g.Reading.Unfilled), p.headroom(pl))
 		if short <= 0 {
 			continue
 		}
 		// A machine that timed out has already made the pool wait long enough.
-		if why := p.cannotGrow(pl); why != nil && (why.Code != events.CodeNeverRegistered || g.Reading.Unfilled > 0) {
+		if why := p.cannotGrow(pl); why != nil && (why.Code != events.CodeNeverRegistered || g.Reading.Unfilled >= maxOwed) {
 			continue
 		}
 		pl.buying += short

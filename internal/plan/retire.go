@@ -19,7 +19,7 @@ import (
 // fault, such as an outage, does not open them again.
 func (p *planner) closing(pl *pool) bool {
 	return pl != nil && pl.Spec.Retire && pl.Invalid == nil && !pl.observed() && pl.Spec.Mode != api.ModeGrowOnly &&
-		!p.paused && p.rival == nil && pl.group.Reading.Blocked == nil
+		!p.paused && p.rival == nil && pl.group.Reading.Blocked == nil && (pl.group.Reading.GrowOnly == nil || pl.group.Reading.GrowOnly.Code != events.CodeVictimsIgnored)
 }
 
 // retire takes the nodes of retiring pools out of the scratch cluster. It returns

@@ -243,6 +243,9 @@ func (pl *pool) spare() int { return pl.group.Target - pl.group.Lost() - pl.min 
 func (pl *pool) surplus() int { return pl.group.Target - pl.max }
 
 func (pl *pool) atMin() *events.Reason {
+	if remark := pl.group.Reading.Remark; remark != nil && remark.Code == events.CodeNoScaleToZero && pl.min > int(pl.Spec.MinNodes) {
+		return because(events.CodeAtMinNodes, pl.object, "%s", remark.Message)
+	}
 	if pl.Spec.Retire || pl.min > int(pl.Spec.MinNodes) {
 		return because(events.CodeAtMinNodes, pl.object, "pool %s needs it for the provider's minimum of %d; lower that there", pl.Name, pl.min)
 	}

@@ -35,6 +35,7 @@ type Pool struct {
 	// Invalid says why it cannot be used. Nothing is ordered for such a Pool.
 	Invalid *api.Reason
 
+	// selector is nil if the provider's own marks on Nodes decide.
 	selector     labels.Selector
 	price        float64
 	after        time.Duration
@@ -57,7 +58,7 @@ func NewSurvey(snap *snapshot.Snapshot) *Survey {
 	block := make([]*Pool, 0, len(snap.Nodes))
 	for i, n := range snap.Nodes {
 		start := len(block)
-		block = index.match(block, n.Labels)
+		block = index.match(block, n)
 		s.claims[i] = block[start:len(block):len(block)]
 		for _, p := range s.claims[i] {
 			p.Nodes = append(p.Nodes, n)
@@ -91,7 +92,7 @@ func (p *Pool) Allows(g *api.Group) bool {
 }
 
 func parsePool(pool *api.Pool) *Pool {
-	p := &Pool{Pool: pool, Key: pool.Spec.Provider.Key(), selector: labels.Nothing()}
+	p := &Pool{Pool: pool, Key: pool.Spec.Provider.Key()}
 	if own := pool.Spec.Provider.NodeLabels(); own != nil {
 		p.selector = labels.SelectorFromValidatedSet(own)
 	}
@@ -174,7 +175,10 @@ func newSelectorIndex(pools []*Pool) selectorIndex {
 	index := selectorIndex{byLabel: map[[2]string][]*Pool{}}
 pools:
 	for _, p := range pools {
-		requirements, _ := p.selector.Requirements()
+		var requirements labels.Requirements
+		if p.selector != nil {
+			requirements, _ = p.selector.Requirements()
+		}
 		for _, r := range requirements {
 			if value, ok := p.selector.RequiresExactMatch(r.Key()); ok {
 				if !slices.Contains(index.keys, r.Key()) {
@@ -190,11 +194,12 @@ pools:
 	return index
 }
 
-// match appends the Pools that select these labels.
-func (x selectorIndex) match(out []*Pool, set labels.Set) []*Pool {
+// match appends the Pools that select a node.
+func (x selectorIndex) match(out []*Pool, n *snapshot.Node) []*Pool {
+	set := labels.Set(n.Labels)
 	try := func(pools []*Pool) {
 		for _, p := range pools {
-			if p.selector.Matches(set) {
+			if p.selector == nil && n.From(p.Spec.Provider) || p.selector != nil && p.selector.Matches(set) {
 				out = append(out, p)
 			}
 		}

@@ -35,7 +35,7 @@ func (p *planner) templateOf(pl *pool) *snapshot.Node {
 	var mature, fresh []*snapshot.Node
 	for _, n := range pl.Nodes {
 		switch {
-		case n.Allocatable.CPU == 0 || !n.Ready && p.isFresh(n) || len(g.Reading.Strangers) > 0 && g.IsStranger(n.Name):
+		case n.Allocatable.CPU == 0 || !n.Ready && p.isFresh(n) || g.IsStranger(n.Name) || g.IsOutdated(n.Name):
 		case p.isFresh(n):
 			fresh = keepNewest(fresh, n)
 		default:

@@ -11,6 +11,9 @@ var (
 	ErrNotFound = errors.New("group not found")
 	// ErrUnauthorized means that the credentials are wrong or lack a right.
 	ErrUnauthorized = errors.New("not authorized")
+	// ErrStale means that a conditional write was turned down, because the group had
+	// changed since it was read. Nothing was resized.
+	ErrStale = errors.New("the group changed since it was read")
 	// ErrWrongCluster means that the cloud cluster is not this Kubernetes cluster.
 	ErrWrongCluster = errors.New("cluster identity not proven")
 )

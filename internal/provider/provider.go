@@ -52,6 +52,21 @@ type Tuning struct {
 	Min       *int
 }
 
+// Enroller is a Provider whose cloud lists no members. Read leaves Members empty,
+// and is always followed by Enrol.
+type Enroller interface {
+	// Enrol completes a group that Read has returned, by asking the cloud about
+	// the machines behind these Nodes, which bear the group's label, and about those
+	// with these IDs, whose Nodes may be gone.
+	Enrol(ctx context.Context, group Group, nodes []Node, machines []string) (Group, error)
+}
+
+// Tidier is a Provider that leaves marks of its own on a group for an operation.
+type Tidier interface {
+	// Tidy removes the marks of the operations with these keys, which have closed.
+	Tidy(ctx context.Context, group Group, keys []string) error
+}
+
 // Group is one resizable group as the cloud reports it.
 type Group struct {
 	// ID is the cloud's identifier, which changes if the group is made anew.
@@ -66,6 +81,19 @@ type Group struct {
 	Blocked *api.Reason
 	// Failure, if set, says why the group as a whole cannot build machines now.
 	Failure *api.Reason
+	// GrowOnly, if set, says why no machine may be removed from the group now.
+	GrowOnly *api.Reason
+	// Remark, if set, explains something that an operator would not expect, such as a raised Min.
+	Remark *api.Reason
+	// Busy says that the cloud is still working on a resize, and must not be sent
+	// another. An open operation is then not given up for lost.
+	Busy bool
+	// Marks are the keys of the operations whose marks a Tidier has left on the group.
+	Marks []string
+	// ChangesAt, if set, is when the answer will change by itself.
+	ChangesAt time.Time
+	// Version is what a cloud with conditional writes needs to make Resize one.
+	Version string
 	// Template describes the node that the group would build next. Allocatable
 	// errs on the small side.
 	Template api.NodeTemplate
@@ -84,6 +112,8 @@ type Member struct {
 	Name    string
 	State   State
 	Created time.Time
+	// Outdated says that the group would no longer build a machine like it.
+	Outdated bool
 	// Failure says what went wrong with a Failed machine.
 	Failure *api.Reason
 }
@@ -107,6 +137,8 @@ const (
 type Node struct {
 	Name       string
 	ProviderID string
+	// SystemUUID may stand in for a missing ProviderID. A Roster ignores it.
+	SystemUUID string
 }
 
 // NodeOf returns the identity of n.
@@ -126,6 +158,8 @@ func (p Payload) Check(g Group) error {
 	switch {
 	case g.Blocked != nil:
 		return errors.New(g.Blocked.Message)
+	case g.GrowOnly != nil && len(p.Victims) > 0:
+		return errors.New(g.GrowOnly.Message)
 	case p.From != g.Size:
 		return fmt.Errorf("it starts from size %d, but the group has %d", p.From, g.Size)
 	case len(p.Victims) == 0 && p.To <= p.From:

@@ -22,9 +22,12 @@ const DefaultPodSlots = 110
 
 // Node is a Kubernetes Node with its pods.
 type Node struct {
-	Name        string
-	UID         types.UID
-	ProviderID  string
+	Name       string
+	UID        types.UID
+	ProviderID string
+	// SystemUUID is the machine's own idea of its ID.
+	SystemUUID  string
+	Origin      Origin
 	Labels      map[string]string
 	Taints      []corev1.Taint
 	Allocatable Resources
@@ -76,6 +79,7 @@ func NodeOf(n *corev1.Node) *Node {
 		Name: n.Name, UID: n.UID, ProviderID: n.Spec.ProviderID, Labels: n.Labels, Taints: n.Spec.Taints,
 		Allocatable: ResourcesOf(n.Status.Allocatable), Created: n.CreationTimestamp.Time,
 		ReadySince: n.CreationTimestamp.Time, Unschedulable: n.Spec.Unschedulable, Deleting: n.DeletionTimestamp != nil,
+		SystemUUID: n.Status.NodeInfo.SystemUUID, Origin: originOf(n),
 		RemoveRequested: n.Annotations[api.RemoveAnnotation] == "true",
 	}
 	for _, key := range []string{scaleDownDisabled, doNotDisrupt} {

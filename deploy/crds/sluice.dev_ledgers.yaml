@@ -511,6 +511,10 @@ spec:
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
+                        surge:
+                          description: Surge counts the machines beyond the size,
+                            which a rollout or an upgrade has added.
+                          type: integer
                         template:
                           description: Template is the provider's description of the
                             next node.

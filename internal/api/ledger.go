@@ -360,6 +360,9 @@ type Facts struct {
 	// run, but have no Node that it selects.
 	// +optional
 	Unusable int `json:"unusable,omitempty"`
+	// Surge counts the machines beyond the size, which a rollout or an upgrade has added.
+	// +optional
+	Surge int `json:"surge,omitempty"`
 	// Unfilled counts the machines that the provider owes and cannot name.
 	// +optional
 	Unfilled int `json:"unfilled,omitempty"`

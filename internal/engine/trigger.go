@@ -2,6 +2,7 @@ package engine
 
 import (
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 )
 
@@ -19,6 +20,8 @@ type Trigger struct {
 	Hints []Hint
 	// Tick asks for a pass even if nothing has changed.
 	Tick bool
+	// Reread says that the groups of these clouds have changed, and must be read before the plan.
+	Reread []api.Cloud
 }
 
 // Result is what a pass came to.

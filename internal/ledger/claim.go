@@ -25,7 +25,7 @@ func sendable(g *api.Group, now time.Time) bool {
 
 // MayOpen reports whether a new operation may be claimed.
 func MayOpen(g *api.Group, now time.Time) bool {
-	return sendable(g, now) && g.Operation == nil && !now.Before(g.QuietUntil.Time)
+	return sendable(g, now) && g.Operation == nil && !g.Reading.Marked && !now.Before(g.QuietUntil.Time)
 }
 
 // MayRepeat reports whether the open operation has expired and may be taken over.

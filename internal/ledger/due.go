@@ -47,11 +47,11 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 		by(polled)
 		by(g.Drift.Since.Add(r.Settle))
 	}
-	nodes, expected := Registered(g, c.Nodes), g.Ordered()-g.Leaving()-g.Lost()
+	nodes, expected := Registered(g, c.Nodes), g.Ordered()+g.Reading.Surge-g.Leaving()-g.Lost()
 	if nodes != expected && nodes != g.Reading.Nodes && (nodes > expected || nodes < g.Reading.Nodes) {
 		by(last.Add(r.Poll)) // a Node came or went that we did not order to
 	}
-	if nodes != expected || g.Lost() > 0 || len(g.Reading.Strangers) > 0 {
+	if nodes != expected || g.Lost()+g.Reading.Surge > 0 || len(g.Reading.Strangers) > 0 {
 		by(polled)
 		by(g.Reading.OverdueAt.Time)
 	}

@@ -118,6 +118,13 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	next.Unusable = max(next.Unusable, min(next.Unusable+doubtful, e.Reading.Unusable))
 	slices.SortFunc(next.Stranded, func(a, b api.Stranded) int { return strings.Compare(a.Machine, b.Machine) })
 
+	// Machines just ordered may not be listed yet, and would seem to have used up the surge.
+	if !obs.At.Before(trusted) && (e.Operation == nil || e.Operation.Grows()) {
+		next.Surge = max(0, live-obs.Group.Size)
+	}
+	if e.Known() && (e.Operation != nil || obs.At.Before(e.GrewAt.Add(e.Settle))) {
+		next.Surge = e.Reading.Surge
+	}
 	if owed := min(obs.Group.Size, e.Ordered()) - live; owed > 0 {
 		due := e.GrewAt.Add(e.ProvisionTimeout)
 		switch {

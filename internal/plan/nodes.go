@@ -144,7 +144,7 @@ func (p *planner) listRooms() {
 
 	for _, pl := range p.pools {
 		g := pl.group
-		missing := g.Target
+		missing := g.Target + g.Reading.Surge
 		for _, n := range pl.Nodes {
 			if g.Counts(n.Name) {
 				missing--

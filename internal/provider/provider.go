@@ -61,6 +61,12 @@ type Enroller interface {
 	Enrol(ctx context.Context, group Group, nodes []Node, machines []string) (Group, error)
 }
 
+// GroupVerifier is a Provider whose groups may belong to different clusters.
+type GroupVerifier interface {
+	// VerifyGroup is called in place of Verify, with a group that Read has returned.
+	VerifyGroup(ctx context.Context, group Group, nodes []Node) error
+}
+
 // Tidier is a Provider that leaves marks of its own on a group for an operation.
 type Tidier interface {
 	// Tidy removes the marks of the operations with these keys, which have closed.

@@ -15,29 +15,97 @@ import (
 
 // observe reads one group, and checks that it belongs to this cluster: in a
 // sibling cluster's group, every machine looks as if it had never registered.
-func (e *Engine) observe(ctx context.Context, ref api.ProviderRef, snap *snapshot.Snapshot, opened time.Time) ledger.Observation {
+func (e *Engine) observe(ctx context.Context, q query, opened time.Time) ledger.Observation {
 	// Leave the pass time to record a failure.
 	ctx, cancel := context.WithTimeout(ctx, e.Settings.PassTimeout/2)
 	defer cancel()
-	cloud := e.Providers[ref.Cloud()]
+	cloud := e.Providers[q.ref.Cloud()]
 	obs := ledger.Observation{Opened: opened, At: e.now()}
-	if obs.Group, obs.Err = cloud.Read(ctx, ref); obs.Err != nil {
+	obs.Group, obs.Err = cloud.Read(ctx, q.ref)
+	if enroller, ok := cloud.(provider.Enroller); ok && obs.Err == nil {
+		obs.Group, obs.Err = enroller.Enrol(ctx, obs.Group, identities(q.own), q.victims)
+	}
+	if obs.Err != nil {
 		return obs
 	}
-	nodes := make([]provider.Node, len(snap.Nodes))
-	for i, n := range snap.Nodes {
-		nodes[i] = provider.Node{Name: n.Name, ProviderID: n.ProviderID}
-	}
+	nodes := identities(q.all)
 	roster := provider.NewRoster(obs.Group.Members)
 	if slices.ContainsFunc(nodes, func(n provider.Node) bool { return roster.Find(provider.Node{ProviderID: n.ProviderID}) != nil }) {
 		return obs
 	}
-	if err := cloud.Verify(ctx, nodes); errors.Is(err, provider.ErrWrongCluster) {
+	var err error
+	if verifier, ok := cloud.(provider.GroupVerifier); ok {
+		err = verifier.VerifyGroup(ctx, obs.Group, nodes)
+	} else {
+		err = cloud.Verify(ctx, nodes)
+	}
+	if errors.Is(err, provider.ErrWrongCluster) {
 		obs.Group.Blocked = &api.Reason{Code: events.CodeWrongCluster, Message: err.Error()}
 	} else {
 		obs.Err = err
 	}
 	return obs
+}
+
+// query is what a read of one group needs to know.
+type query struct {
+	ref api.ProviderRef
+	// own are the nodes that bear the group's marks, whatever its Pool selects.
+	own, all []*snapshot.Node
+	victims  []string
+}
+
+func queryOf(g *api.Group, snap *snapshot.Snapshot) query {
+	q := query{ref: g.Provider, all: snap.Nodes}
+	for _, n := range snap.Nodes {
+		if n.From(g.Provider) {
+			q.own = append(q.own, n)
+		}
+	}
+	for _, v := range g.Victims {
+		if v.Machine != "" {
+			q.victims = append(q.victims, v.Machine)
+		}
+	}
+	return q
+}
+
+func identities(nodes []*snapshot.Node) []provider.Node {
+	out := make([]provider.Node, len(nodes))
+	for i, n := range nodes {
+		out[i] = provider.Node{Name: n.Name, ProviderID: n.ProviderID, SystemUUID: n.SystemUUID}
+	}
+	return out
+}
+
+// tidy has providers take off the marks of operations that have closed. It goes by
+// a read of the Ledger that is later than the marks were seen, since an operation
+// that this round does not know may have put them there.
+func (r *round) tidy(ctx context.Context) {
+	for i := range r.stored.Spec.Groups {
+		g := &r.stored.Spec.Groups[i]
+		tidier, ok := r.Providers[g.Provider.Cloud()].(provider.Tidier)
+		c := r.usable(g.Key)
+		if !ok || c == nil || len(c.Group.Marks) == 0 || r.tidied[g.Key] {
+			continue
+		}
+		r.tidied[g.Key] = true
+		fresh, err := r.store.Read(ctx)
+		if err != nil || fresh.UID != r.stored.UID || fresh.Spec.Group(g.Key) == nil {
+			continue
+		}
+		op := fresh.Spec.Group(g.Key).Operation
+		closed := slices.DeleteFunc(slices.Clone(c.Group.Marks), func(key string) bool { return op != nil && op.Key == key })
+		if len(closed) == 0 {
+			continue
+		}
+		r.calls.start(g.Key, func() func() {
+			if err := tidier.Tidy(ctx, c.Group, closed); err != nil {
+				r.Log.Warn("marks not removed", "pool", g.Pool, "keys", closed, "error", err)
+			}
+			return func() {}
+		})
+	}
 }
 
 // send uses a claim: one request, started before the expiry.

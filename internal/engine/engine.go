@@ -86,7 +86,7 @@ func (e *Engine) Pass(ctx context.Context, t Trigger) (Result, error) {
 	if e.covered(t) {
 		return Result{Outcome: events.OutcomeAlreadySeen}, nil
 	}
-	return newPass(e).run(ctx)
+	return newPass(e, t).run(ctx)
 }
 
 // catchUp returns once the caches are at least as new as the trigger.
@@ -114,7 +114,7 @@ func (e *Engine) catchUp(ctx context.Context, t Trigger) error {
 // covered reports whether a finished pass has seen all that a new one would.
 func (e *Engine) covered(t Trigger) bool {
 	last := e.finished.Load()
-	if last == nil || t.Tick || len(t.Hints) == 0 {
+	if last == nil || t.Tick || len(t.Hints) == 0 || len(t.Reread) > 0 {
 		return false
 	}
 	for _, h := range t.Hints {

@@ -34,6 +34,10 @@ var errUnswept = errors.New("pass: taints or temporary budgets are still left ov
 type pass struct {
 	*Engine
 	calls calls
+	// reread lists the clouds whose groups must be read before the plan.
+	reread []api.Cloud
+	// tidied holds the groups whose marks this pass has looked at.
+	tidied map[string]bool
 	// checks holds the provider reads that may still support a claim, and sent the
 	// requests whose outcome is not yet in the Ledger. Both are by group key.
 	checks map[string]*check
@@ -59,9 +63,9 @@ type check struct {
 	recorded bool
 }
 
-func newPass(e *Engine) *pass {
+func newPass(e *Engine, t Trigger) *pass {
 	return &pass{
-		Engine: e, calls: calls{busy: map[string]bool{}, done: make(chan func())},
+		Engine: e, reread: t.Reread, tidied: map[string]bool{}, calls: calls{busy: map[string]bool{}, done: make(chan func())},
 		checks: map[string]*check{}, sent: map[string]ledger.Sent{}, tried: map[victimStep]bool{}, decided: events.NewPlan(e.now()),
 		chores: chores{marks: map[markChore]bool{}, budgets: map[budgetChore]bool{}},
 	}
@@ -115,6 +119,7 @@ func (p *pass) step(ctx context.Context, final bool) (more bool, err error) {
 	}
 	p.last = r
 	r.sendClaims(ctx)
+	r.tidy(ctx)
 	r.report(ctx)
 	r.dismiss(ctx)
 	tended := r.tend(ctx)

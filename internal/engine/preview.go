@@ -61,7 +61,7 @@ func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapsh
 			g.Outage = old.Outage
 		}
 		if due, _, ok := e.nextRead(spec, survey, g); ok && !e.now().Before(due) {
-			e.rules(g).Observe(g, e.observe(ctx, g.Provider, snap, at), sideOf(survey, g), e.now())
+			e.rules(g).Observe(g, e.observe(ctx, queryOf(g, snap), at), sideOf(survey, g), e.now())
 		}
 	})
 	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: e.Settings.timing()}).Plan

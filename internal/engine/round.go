@@ -90,7 +90,8 @@ func (r *round) decide(ctx context.Context) {
 		g := &r.spec.Groups[i]
 		at, _, ok := r.nextRead(r.spec, r.survey, g)
 		readBack := slices.Contains(r.outcomes, g.Key) && g.Operation != nil
-		if (ok && !r.now().Before(at) || readBack) && r.read(ctx, g) {
+		changed := r.last == nil && slices.Contains(r.reread, g.Provider.Cloud())
+		if (ok && (changed || !r.now().Before(at)) || readBack) && r.read(ctx, g) {
 			due, unknown = true, unknown || !g.Known() && g.Outage == nil
 		}
 	}
@@ -159,13 +160,14 @@ func (r *round) wantsCheck(g *api.Group) bool {
 
 // read starts a read of a group, unless this pass has one or the provider is to be left alone.
 func (r *round) read(ctx context.Context, g *api.Group) bool {
-	key, ref := g.Key, g.Provider
-	if r.checks[key] != nil || r.calls.busy[key] || g.Outage.Active(r.now()) || r.Providers[ref.Cloud()] == nil {
+	key := g.Key
+	if r.checks[key] != nil || r.calls.busy[key] || g.Outage.Active(r.now()) || r.Providers[g.Provider.Cloud()] == nil {
 		return false
 	}
 	c := &check{ledgerUID: string(r.old.UID), basis: r.basis(key)}
+	q := queryOf(g, r.view.Snapshot)
 	r.calls.start(key, func() func() {
-		c.Observation = r.observe(ctx, ref, r.view.Snapshot, r.opened)
+		c.Observation = r.observe(ctx, q, r.opened)
 		return func() { r.checks[key] = c }
 	})
 	return true

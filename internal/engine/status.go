@@ -165,6 +165,11 @@ func (r *round) describe(s *api.PoolStatus, state plan.PoolState, report events.
 		if n.Ready {
 			s.ReadyNodes++
 		}
+		if g.IsOutdated(n.Name) {
+			s.OutdatedNodes++
+		} else {
+			s.UpToDateNodes++
+		}
 	}
 	if g.Operation != nil {
 		s.Operation = g.Operation.Key

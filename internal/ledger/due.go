@@ -55,7 +55,7 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 		by(polled)
 		by(g.Reading.OverdueAt.Time)
 	}
-	if g.Reading.GrowOnly != nil && g.Reading.GrowOnly.Code == events.CodeRollout {
+	if g.Reading.GrowOnly != nil && g.Reading.GrowOnly.Code != events.CodeVictimsIgnored {
 		by(polled)
 	}
 	if wanted && (g.Reading.Blocked != nil || g.Reading.Unschedulable || g.Ordered() >= g.Reading.Max) {

@@ -90,6 +90,8 @@ func (e *entry) judge(obs Observation) {
 	settled := !obs.At.Before(e.settled(op))
 
 	switch {
+	case e.busy(obs) && (op.Grows() || size != op.To || len(gone) < len(op.Victims)):
+		// The cloud is at work, perhaps on this very request, and its size may yet flip or fall back.
 	case size == op.To && len(gone) == len(op.Victims) && (settled || !obs.At.Before(op.TrustAfter.Time)):
 		e.audit(obs.Group.Members)
 		e.note(false, "ResizeConfirmed", "size went from %d to %d", op.From, op.To)
@@ -101,9 +103,9 @@ func (e *entry) judge(obs Observation) {
 			e.ShrinkBackoff = nil // a repeat may have been refused because the first request landed
 		}
 		e.Size = op.To
-		e.close(gone)
-	case e.busy(obs):
-		// The cloud is at work, perhaps on this very request, and its answers may flip meanwhile.
+		if e.close(gone); op.Grows() && !e.Reading.BusySince.IsZero() {
+			e.GrewAt = e.Reading.BusySince // its machines have been on their way since then
+		}
 	case size == op.From && len(gone) == 0 && !op.Abandoned:
 		e.unapplied(obs)
 	case settled:
@@ -133,6 +135,11 @@ func (e *entry) busy(obs Observation) bool {
 // unapplied abandons an operation that cannot be repeated.
 func (e *entry) unapplied(obs Observation) {
 	op := e.Operation
+	// A failure may be left from an earlier resize, unless the cloud was seen at work on this one.
+	if failure := obs.Group.Failure; failure != nil && op.Accepted && (e.Reading.Busy || !obs.At.Before(e.repeatAt(op))) {
+		e.fail(*failure)
+		return
+	}
 	if obs.At.Before(e.repeatAt(op)) {
 		return
 	}

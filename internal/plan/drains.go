@@ -226,6 +226,9 @@ func (p *planner) lingers(v *api.Victim) bool {
 // payload returns the drained victims to send now. They wait a while for those
 // still draining, so that many nodes go in few payloads.
 func (p *planner) payload(pl *pool) []string {
+	if pl.inDoubt() {
+		return nil
+	}
 	g := pl.group
 	var drained []string
 	var first time.Time

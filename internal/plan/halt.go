@@ -87,12 +87,19 @@ func stillRunning(pod *snapshot.Pod) *events.Reason {
 	return because(events.CodeRivalAutoscaler, podObject(pod), "the Cluster Autoscaler's pod %s is still there, so no node is removed until it is gone", pod.Key())
 }
 
+// inDoubt reports whether the provider takes no victims for the moment. That
+// usually passes, so drains and timers wait for it rather than end.
+func (pl *pool) inDoubt() bool {
+	why := pl.group.Reading.GrowOnly
+	return why != nil && why.Code == events.CodeMembersInDoubt
+}
+
 // cannotShrink says why a pool gives up no node, whichever it is.
 func (p *planner) cannotShrink(pl *pool) *events.Reason {
 	switch b := pl.group.ShrinkBackoff; {
 	case pl.Spec.Mode == api.ModeGrowOnly:
 		return because(events.CodeGrowOnly, pl.object, "pool %s is in mode GrowOnly", pl.Name)
-	case pl.group.Reading.GrowOnly != nil:
+	case pl.group.Reading.GrowOnly != nil && !pl.inDoubt():
 		return new(about(pl.object, *pl.group.Reading.GrowOnly))
 	case p.unhealthy != nil:
 		return p.unhealthy

@@ -18,6 +18,8 @@ var cases = []struct {
 	{"GrowKeepsEveryMachineAndTheBounds", growKeepsEveryMachineAndTheBounds},
 	{"ShrinkRemovesExactlyItsVictims", shrinkRemovesExactlyItsVictims},
 	{"GroupGoesToZeroAndBack", groupGoesToZeroAndBack},
+	{"NodeOfAnotherGroupIsNoMember", nodeOfAnotherGroupIsNoMember},
+	{"MachineIsAMemberUntilItIsGone", machineIsAMemberUntilItIsGone},
 	{"RefusedPayloadSendsNothing", refusedPayloadSendsNothing},
 	{"BlockedGroupIsReadButNotWritten", blockedGroupIsReadButNotWritten},
 	{"GroupIsNotFoundUntilItExists", groupIsNotFoundUntilItExists},
@@ -67,6 +69,10 @@ func shrinkRemovesExactlyItsVictims(f *fixture) {
 	g := f.add("workers", 5, 0, 9)
 	// Neither the oldest nor the newest, which a cloud might pick by itself.
 	n := f.cloud.Nodes("workers")
+	if f.limits.GrowOnly {
+		f.wantGrowOnly(g, f.ids(g, n[1], n[3])...)
+		return
+	}
 	f.resize(g, 3, f.ids(g, n[1], n[3])...)
 	if got, want := f.cloud.Nodes("workers"), []provider.Node{n[0], n[2], n[4]}; !slices.Equal(got, want) {
 		f.Errorf("the survivors are %v, want %v", got, want)
@@ -78,11 +84,64 @@ func shrinkRemovesExactlyItsVictims(f *fixture) {
 
 func groupGoesToZeroAndBack(f *fixture) {
 	g := f.add("workers", 2, 0, 9)
-	f.resize(g, 0, f.ids(g, f.cloud.Nodes("workers")...)...)
+	all := f.ids(g, f.cloud.Nodes("workers")...)
+	switch {
+	case f.limits.NoZero:
+		if err := f.send(g, 0, all...); g.Min != 1 || g.Remark == nil || !refused(err) {
+			f.Errorf("got minimum %d, remark %+v and %v; want a floor of 1 that is explained and kept", g.Min, g.Remark, err)
+		}
+		f.wantWrites(0)
+		return
+	case f.limits.GrowOnly:
+		f.wantGrowOnly(g, all...)
+		f.resize(f.add("empty", 0, 0, 9), 1)
+		f.wantRunning("empty", 1)
+		return
+	}
+	f.resize(g, 0, all...)
 	f.wantRunning("workers", 0)
 	f.resize(f.read("workers"), 1)
 	f.wantRunning("workers", 1)
 	f.wantWrites(2)
+}
+
+// A Pool's selector can match any Node.
+func nodeOfAnotherGroupIsNoMember(f *fixture) {
+	f.cloud.AddGroup("workers-large", 2, 0, 9)
+	f.cloud.AddGroup("workers", 2, 0, 9)
+	own, others := f.cloud.Nodes("workers"), f.cloud.Nodes("workers-large")
+	g, err := f.observe(f.cloud.Ref("workers"), slices.Concat(others, own))
+	if err != nil || g.Blocked != nil || len(g.Members) != 2 {
+		f.Fatalf("got %+v and %v, want a group of two", g, err)
+	}
+	f.ids(g, own...)
+	for _, n := range others {
+		if m := provider.NewRoster(g.Members).Find(n); m != nil {
+			f.Errorf("Node %s of another group is taken for member %+v", n.Name, m)
+		}
+	}
+}
+
+// A shrink is confirmed by its victims' absence, which a deleted Node must not feign.
+func machineIsAMemberUntilItIsGone(f *fixture) {
+	g := f.add("workers", 3, 0, 9)
+	ref, n := f.cloud.Ref("workers"), f.cloud.Nodes("workers")
+	victim := f.ids(g, n[0])[0]
+	live := func(nodes []provider.Node) bool {
+		now, err := f.observe(ref, nodes, victim)
+		f.wantError("read", err, nil)
+		return slices.ContainsFunc(now.Members, func(m provider.Member) bool { return m.ID == victim && m.State != provider.Deleting })
+	}
+	if !live(n[1:]) {
+		f.Error("a machine seems gone because its Node is")
+	}
+	if f.limits.GrowOnly {
+		return
+	}
+	f.resize(g, 2, victim)
+	if live(n) {
+		f.Error("a deleted machine seems alive because its Node lingers")
+	}
 }
 
 func refusedPayloadSendsNothing(f *fixture) {
@@ -192,14 +251,18 @@ func lostReplyIsNotResent(f *fixture) {
 	// The read leaves a connection open, which is when HTTP clients like to resend.
 	g := f.add("workers", 3, 0, 9)
 	n := f.cloud.Nodes("workers")
+	to, victims, survivors := 2, f.ids(g, n[0]), n[1:]
+	if f.limits.GrowOnly {
+		to, victims, survivors = 4, nil, n
+	}
 	f.cloud.LoseReply()
-	if err := f.send(g, 2, f.ids(g, n[0])...); err == nil || refused(err) || pauseOf(err) != 0 {
+	if err := f.send(g, to, victims...); err == nil || refused(err) || pauseOf(err) != 0 {
 		f.Errorf("got %v, want an error that leaves the outcome open", err)
 	}
 	f.cloud.Advance(f.provider.Settle())
 	f.wantWrites(1)
-	if got := f.cloud.Nodes("workers"); !slices.Equal(got, n[1:]) {
-		f.Errorf("the survivors are %v, want %v", got, n[1:])
+	if got := f.cloud.Nodes("workers"); len(got) != to || !slices.Equal(got[:len(survivors)], survivors) {
+		f.Errorf("the Nodes are %v, want %d that start with %v", got, to, survivors)
 	}
 }
 
@@ -255,7 +318,7 @@ func concurrentCallsKeepToTheirGroups(f *fixture) {
 		ref, nodes := f.cloud.Ref(name(i)), f.cloud.Nodes(name(i))
 		wg.Go(func() { f.wantError("verify", f.provider.Verify(f.Context(), nodes), nil) })
 		wg.Go(func() {
-			g, err := f.provider.Read(f.Context(), ref)
+			g, err := f.observe(ref, nodes)
 			if err == nil {
 				err = f.send(g, g.Size+2)
 			}

@@ -47,12 +47,30 @@ type Cloud interface {
 	Writes() int
 }
 
+// Limits are the abilities that a cloud lacks. The suite then checks that the
+// provider says so, and refuses what the cloud cannot do.
+type Limits struct {
+	// NoZero says that a group cannot go below one machine.
+	NoZero bool
+	// GrowOnly says that the cloud would not remove the machines that it is told to.
+	GrowOnly bool
+}
+
+// Limited is a Cloud that lacks some abilities.
+type Limited interface {
+	Limits() Limits
+}
+
 // Run tests a provider. Each test gets a cloud without groups from newCloud.
 func Run(t *testing.T, newCloud func(*testing.T) Cloud) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			cloud := newCloud(t)
-			c.run(&fixture{T: t, cloud: cloud, provider: cloud.Provider()})
+			f := &fixture{T: t, cloud: cloud, provider: cloud.Provider()}
+			if limited, ok := cloud.(Limited); ok {
+				f.limits = limited.Limits()
+			}
+			c.run(f)
 		})
 	}
 }
@@ -61,6 +79,7 @@ type fixture struct {
 	*testing.T
 	cloud    Cloud
 	provider provider.Provider
+	limits   Limits
 }
 
 // add makes a group and reads it.
@@ -72,11 +91,32 @@ func (f *fixture) add(name string, size, minSize, maxSize int) provider.Group {
 
 func (f *fixture) read(name string) provider.Group {
 	f.Helper()
-	group, err := f.provider.Read(f.Context(), f.cloud.Ref(name))
+	group, err := f.observe(f.cloud.Ref(name), f.cloud.Nodes(name))
 	if err != nil {
 		f.Fatalf("read %s: %v", name, err)
 	}
 	return group
+}
+
+// observe reads a group as the engine does. It may be called from any goroutine.
+func (f *fixture) observe(ref api.ProviderRef, nodes []provider.Node, machines ...string) (provider.Group, error) {
+	group, err := f.provider.Read(f.Context(), ref)
+	if enroller, ok := f.provider.(provider.Enroller); ok && err == nil {
+		return enroller.Enrol(f.Context(), group, nodes, machines)
+	}
+	return group, err
+}
+
+// wantGrowOnly checks that a group gives its reason, and that a shrink by victims is not sent.
+func (f *fixture) wantGrowOnly(g provider.Group, victims ...string) {
+	f.Helper()
+	if g.GrowOnly == nil || g.GrowOnly.Code == "" || g.GrowOnly.Message == "" {
+		f.Errorf("GrowOnly is %+v, want a code and a message", g.GrowOnly)
+	}
+	if err := f.send(g, g.Size-len(victims), victims...); !refused(err) {
+		f.Errorf("shrink: got %v, want a RefusedError", err)
+	}
+	f.wantWrites(0)
 }
 
 func (f *fixture) send(g provider.Group, to int, victims ...string) error {

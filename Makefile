@@ -31,6 +31,7 @@ bench: ## Run the Go benchmarks
 lint: ## Run golangci-lint, installing it if need be, and go vet
 	@.ci/lint $(PACKAGES)
 	go vet $(PACKAGES)
+	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)
 
 generate: ## Rewrite the CRDs, deep-copy functions and JSON schemas
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds

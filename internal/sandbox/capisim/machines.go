@@ -1,0 +1,180 @@
+package capisim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Server is what stands behind a Machine. Its Node has the Machine's name.
+type Server struct {
+	Name, Group, ProviderID string
+	// Dud says that it never becomes a Node.
+	Dud bool
+	// Mark is the Machine's DeleteAnnotation when it was deleted, and Pods counts those still on its Node then.
+	Mark string
+	Pods int
+
+	registered bool
+}
+
+// Servers returns those of a group, oldest first.
+func (s *Sim) Servers(group string) []Server {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var servers []Server
+	for _, server := range s.servers {
+		if server.Group == group {
+			servers = append(servers, *server)
+		}
+	}
+	return servers
+}
+
+// Removals returns every server that has been deleted.
+func (s *Sim) Removals() []Server {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.removals)
+}
+
+// SpoilNext makes duds of the next n servers.
+func (s *Sim) SpoilNext(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.duds = n
+}
+
+// HoldDeletions keeps deleted Machines from going, as a long drain does.
+func (s *Sim) HoldDeletions(hold bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = hold
+}
+
+// Step does what is due. Settled says that nothing was, and that every group has
+// as many Machines as it wants, besides those being deleted.
+func (s *Sim) Step(ctx context.Context) (settled bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lists := map[string][]unstructured.Unstructured{}
+	for _, kind := range []string{MachineDeployment, MachineSet, Machine} {
+		list, err := s.Objects(kind).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		lists[kind] = list.Items
+	}
+	if s.config.Version == V1Beta1 {
+		err = s.scale(ctx, lists)
+	}
+	settled = true
+	live := map[string]int{}
+	for _, m := range lists[Machine] {
+		i := slices.IndexFunc(s.servers, func(server *Server) bool { return server.Name == m.GetName() })
+		if i < 0 {
+			i, s.servers = len(s.servers), append(s.servers, &Server{
+				Name: m.GetName(), Group: m.GetLabels()[GroupLabel], ProviderID: "sim:///" + string(m.GetUID()), Dud: s.duds > 0,
+			})
+			s.duds = max(0, s.duds-1)
+		}
+		server := s.servers[i]
+		if m.GetDeletionTimestamp() == nil {
+			live[server.Group]++
+			if !server.registered {
+				settled, err = false, errors.Join(err, s.build(ctx, &m, server))
+			}
+		} else if !s.held {
+			settled, err = false, errors.Join(err, s.remove(ctx, &m, server))
+		}
+	}
+	for _, g := range slices.Concat(lists[MachineDeployment], lists[MachineSet]) {
+		settled = settled && (owner(&g).UID != "" || live[g.GetName()] == replicas(&g))
+	}
+	return settled, err
+}
+
+// Settle steps until all is settled, or ctx ends.
+func (s *Sim) Settle(ctx context.Context) error {
+	for {
+		if settled, err := s.Step(ctx); settled || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("wait for the Machines: %w", ctx.Err())
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (s *Sim) build(ctx context.Context, m *unstructured.Unstructured, server *Server) error {
+	condition := func(conditionType, status, message string) string {
+		return fmt.Sprintf(`{type: %s, status: %q, reason: Simulated, message: %q, lastTransitionTime: %q}`,
+			conditionType, status, message, time.Now().UTC().Format(time.RFC3339))
+	}
+	status := fmt.Sprintf(`{status: {nodeRef: {name: %s}, conditions: [%s, %s]}}`, server.Name, condition("Ready", "True", "Ready"), condition("Available", "True", "Available"))
+	var err error
+	if server.Dud {
+		status = fmt.Sprintf(`{status: {conditions: [%s]}}`, condition("InfrastructureReady", "False", "Quota exceeded for cores"))
+	} else if err = s.Patch(ctx, Machine, server.Name, fmt.Sprintf(`{spec: {providerID: %q}}`, server.ProviderID)); err == nil && s.workload != nil {
+		_, err = s.workload.CoreV1().Nodes().Create(ctx, s.node(m, server), metav1.CreateOptions{})
+	}
+	if err = unlessOvertaken(err); err == nil {
+		err = unlessOvertaken(s.Patch(ctx, Machine, server.Name, status, "status"))
+	}
+	server.registered = err == nil
+	return err
+}
+
+// node has the size of the default template, whichever the Machine was made from.
+func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
+	resources := func(cpu, memory string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory), corev1.ResourcePods: resource.MustParse("110")}
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   server.Name,
+			Labels: map[string]string{GroupLabel: server.Group, corev1.LabelHostname: server.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "arm64"},
+			Annotations: map[string]string{
+				group + "/machine": server.Name, group + "/cluster-name": ClusterName, group + "/cluster-namespace": s.config.Namespace,
+				group + "/owner-kind": owner(m).Kind, group + "/owner-name": owner(m).Name,
+			},
+		},
+		Spec: corev1.NodeSpec{ProviderID: server.ProviderID},
+		Status: corev1.NodeStatus{
+			Capacity: resources("4", "16Gi"), Allocatable: resources("3900m", "15Gi"),
+			Conditions: []corev1.NodeCondition{{
+				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+			}},
+		},
+	}
+}
+
+// remove drains nothing, so that pods left on a victim show.
+func (s *Sim) remove(ctx context.Context, m *unstructured.Unstructured, server *Server) error {
+	server.Mark = m.GetAnnotations()[DeleteAnnotation]
+	if s.workload != nil {
+		pods, err := s.workload.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + server.Name})
+		if err != nil {
+			return err
+		}
+		server.Pods = max(server.Pods, len(pods.Items))
+		if err := unlessOvertaken(s.workload.CoreV1().Nodes().Delete(ctx, server.Name, metav1.DeleteOptions{})); err != nil {
+			return err
+		}
+	}
+	if err := unlessOvertaken(s.Patch(ctx, Machine, server.Name, `{metadata: {finalizers: null}}`)); err != nil {
+		return err
+	}
+	s.removals = append(s.removals, *server)
+	s.servers = slices.DeleteFunc(s.servers, func(other *Server) bool { return other == server })
+	return nil
+}

@@ -15,7 +15,9 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/clusterapi"
 	"sluice.dev/sluice/internal/provider/ovh"
 )
 
@@ -142,8 +144,24 @@ func engineConfig(c *cluster, log *slog.Logger) (engine.Config, error) {
 	if config.Providers, err = providers(); err != nil {
 		return config, err
 	}
+	if config.Providers[api.CloudClusterAPI], err = c.clusterAPI(); err != nil {
+		return config, err
+	}
 	config.Client, err = c.client()
 	return config, err
+}
+
+// clusterAPI needs no setting, so it is always there. It makes no request.
+func (c *cluster) clusterAPI() (*clusterapi.Provider, error) {
+	own, err := kube.LoadConfig(c.kubeconfig, c.context)
+	if err != nil {
+		return nil, err
+	}
+	config, err := clusterapi.FromEnv(own)
+	if err != nil {
+		return nil, err
+	}
+	return clusterapi.New(config), nil
 }
 
 // providers returns the clouds that have settings.

@@ -1,0 +1,238 @@
+package clusterapi
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+)
+
+// longestQuote bounds the cluster's own text in a reason, which the Ledger stores.
+const longestQuote = 300
+
+func reason(code events.Code, format string, args ...any) *api.Reason {
+	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// group returns all but the template.
+func (v *view) group() provider.Group {
+	// A new blueprint changes the ID, so that nothing learnt from old nodes is kept.
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", v.object.blueprint()))
+	g := provider.Group{
+		ID: fmt.Sprintf("%s/%x", v.object.UID, digest[:6]), Size: v.object.size(), Version: v.handle().String(),
+		Blocked: v.blocked(), Failure: v.failure(), GrowOnly: v.rollout(),
+	}
+	var invalid *api.Reason
+	if g.Min, g.Max, invalid = v.bounds(); g.Blocked == nil {
+		g.Blocked = invalid
+	}
+	if g.GrowOnly == nil {
+		g.GrowOnly = v.doubt()
+	}
+	if after := v.object.rolloutAfter(); after.After(v.now) {
+		g.ChangesAt = after
+	}
+	for _, m := range v.machines {
+		g.Members = append(g.Members, v.member(m))
+		if key, ours := m.mark(); ours && !m.deleting() && !slices.Contains(g.Marks, key) {
+			g.Marks = append(g.Marks, key)
+		}
+	}
+	g.Busy = len(g.Marks) > 0 && v.shrinking()
+	return g
+}
+
+func (v *view) member(m *machine) provider.Member {
+	member := provider.Member{ID: m.Name, ProviderID: m.Spec.ProviderID, Name: m.Status.NodeRef.Name, Created: m.Created, Outdated: v.outdated(m)}
+	switch {
+	case m.deleting():
+		member.State = provider.Deleting
+	case member.Name != "":
+	case m.Status.failure() != "":
+		member.State = provider.Failed
+		member.Failure = reason(events.CodeNeverRegistered, "Machine %s has failed: %.*s", m.Name, longestQuote, m.Status.failure())
+	default:
+		// Current controllers never call a Machine failed. Its conditions are all there is to show once it is overdue.
+		member.State = provider.Creating
+		var causes []string
+		for _, conditionType := range []string{"BootstrapConfigReady", "BootstrapReady", "InfrastructureReady", "NodeHealthy"} {
+			if c, ok := m.Status.failing(conditionType); ok {
+				causes = append(causes, c.Type+": "+c.text())
+			}
+		}
+		if len(causes) > 0 {
+			member.Failure = reason(events.CodeNeverRegistered, "Machine %s has no Node (%.*s)", m.Name, longestQuote, strings.Join(causes, "; "))
+		}
+	}
+	return member
+}
+
+// live counts the Machines that are not being deleted.
+func (v *view) live() int {
+	n := 0
+	for _, m := range v.machines {
+		if !m.deleting() {
+			n++
+		}
+	}
+	return n
+}
+
+// shrinking reports that the size has been lowered, and the MachineSet has yet
+// to choose what goes. To take a mark off now would cost a bystander.
+func (v *view) shrinking() bool { return v.live() > v.object.size() && len(v.active()) <= 1 }
+
+// active returns the MachineSets that have or want Machines, by name.
+func (v *view) active() []*scalable {
+	var sets []*scalable
+	for _, set := range v.sets {
+		if set.size() > 0 || slices.ContainsFunc(v.machines, func(m *machine) bool { return m.controller().UID == set.UID }) {
+			sets = append(sets, set)
+		}
+	}
+	slices.SortFunc(sets, func(a, b *scalable) int { return strings.Compare(a.Name, b.Name) })
+	return sets
+}
+
+// superseded compares templates itself. Cluster API's UpToDate condition comes
+// later, and would leave a moment in which a rollout goes unnoticed.
+func (v *view) superseded(set *scalable) bool {
+	after := v.object.rolloutAfter()
+	return set.blueprint() != v.object.blueprint() || set.Created.Before(after) && !v.now.Before(after)
+}
+
+func (v *view) outdated(m *machine) bool {
+	if v.ref.Kind == api.MachineDeployment {
+		return v.superseded(v.sets[m.controller().UID]) || m.has(inPlaceAnnotation)
+	}
+	// A Machine's references lead to its own copies of the templates, so only these compare.
+	want := v.object.blueprint()
+	return m.Spec.Version != want.Version || want.FailureDomain != "" && m.Spec.FailureDomain != want.FailureDomain
+}
+
+// rollout says why the MachineDeployment, not our marks, would choose what goes.
+func (v *view) rollout() *api.Reason {
+	if v.ref.Kind != api.MachineDeployment {
+		return nil
+	}
+	active := v.active()
+	if len(active) > 1 || slices.ContainsFunc(active, v.superseded) || slices.ContainsFunc(v.machines, v.outdated) {
+		return reason(events.CodeRollout, "%s is rolling out, and nothing is removed until that ends", title(v.ref))
+	}
+	return nil
+}
+
+// doubt says why lowering the size by one might not remove one marked Machine.
+//
+// A MachineSet removes as many as it has beyond its size, counting those being
+// deleted, and takes those first. So they cancel out, and absorb nothing, as long
+// as the others number exactly the size.
+func (v *view) doubt() *api.Reason {
+	doubt := func(format string, args ...any) *api.Reason {
+		return reason(events.CodeMembersInDoubt, format, args...)
+	}
+	for _, m := range v.machines {
+		switch _, ours := m.mark(); {
+		case m.deleting():
+		case m.has(deleteAnnotation) && !ours:
+			return doubt("someone else has annotated Machine %s with %s, so it might go in place of a drained one", m.Name, deleteAnnotation)
+		case m.awaitsRemediation():
+			return doubt("Machine %s is about to be remediated, so it might go in place of a drained one", m.Name)
+		}
+	}
+	if len(v.orphans) > 0 {
+		return doubt("Machine %s has no owner, and %s may adopt it", v.orphans[0].Name, title(v.ref))
+	}
+	size := v.object.size()
+	if live := v.live(); live != size {
+		return doubt("%s wants %d Machines and has %d that are not being deleted", title(v.ref), size, live)
+	}
+	for _, set := range v.active() {
+		if set.size() != size {
+			return doubt("%s wants %d Machines, but its MachineSet %s wants %d", title(v.ref), size, set.Name, set.size())
+		}
+	}
+	return nil
+}
+
+func (v *view) blocked() *api.Reason {
+	o, name := v.object, title(v.ref)
+	switch owner := o.controller(); {
+	case v.ref.Kind == api.MachineSet && owner.Kind == api.MachineDeployment:
+		return reason(events.CodeUnsupportedGroup, "%s belongs to MachineDeployment %s: name that instead", name, owner.Name)
+	case v.ref.Kind == api.MachineSet && o.Labels[deploymentLabel] != "":
+		return reason(events.CodeUnsupportedGroup, "%s is labelled as part of MachineDeployment %s: name that instead", name, o.Labels[deploymentLabel])
+	case o.has(managedByAnnotation) && o.Annotations[managedByAnnotation] != "false":
+		return reason(events.CodeProviderAutoscaling, "%s has the annotation %s, so something else sets its size", name, managedByAnnotation)
+	case o.deleting():
+		return reason(events.CodeProviderBusy, "%s is being deleted", name)
+	case o.Spec.Replicas == nil:
+		return reason(events.CodeProviderBusy, "%s has no spec.replicas", name)
+	case o.has(pausedAnnotation):
+		return reason(events.CodeProviderBusy, "%s is paused by the annotation %s", name, pausedAnnotation)
+	case v.cluster == nil || v.cluster.deleting():
+		return reason(events.CodeProviderBusy, "Cluster %s is being deleted or does not exist", o.Spec.ClusterName)
+	case v.cluster.Spec.Paused || v.cluster.has(pausedAnnotation):
+		return reason(events.CodeProviderBusy, "Cluster %s is paused", o.Spec.ClusterName)
+	case v.sizedByTopology():
+		return reason(events.CodeProviderAutoscaling, "Cluster %s would undo a resize: remove replicas from %q in its spec.topology.workers.machineDeployments",
+			o.Spec.ClusterName, o.Labels[topologyEntryLabel])
+	}
+	for _, set := range v.active() {
+		if set.has(pausedAnnotation) {
+			return reason(events.CodeProviderBusy, "MachineSet %s is paused by the annotation %s", set.Name, pausedAnnotation)
+		}
+	}
+	return nil
+}
+
+func (v *view) sizedByTopology() bool {
+	_, owned := v.object.Labels[topologyLabel]
+	return owned && slices.ContainsFunc(v.cluster.Spec.Topology.Workers.MachineDeployments, func(e topologyEntry) bool {
+		return e.Name == v.object.Labels[topologyEntryLabel] && e.Replicas != nil
+	})
+}
+
+// failure says why a MachineSet does not create the Machines that it lacks.
+func (v *view) failure() *api.Reason {
+	for _, set := range v.active() {
+		if c, ok := set.Status.failing("MachinesCreated"); ok && !v.superseded(set) && len(v.machines) < v.object.size() {
+			return reason(events.CodeResizeFailed, "MachineSet %s creates no Machine: %.*s", set.Name, longestQuote, c.text())
+		}
+	}
+	return nil
+}
+
+// bounds are the Cluster Autoscaler's annotations. Nothing enforces them on /scale.
+func (v *view) bounds() (least, most int, invalid *api.Reason) {
+	bound := func(annotation string, absent int) int {
+		text, ok := v.object.Annotations[annotation]
+		if !ok {
+			return absent
+		}
+		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
+		if err != nil {
+			invalid = reason(events.CodeInvalidPool, "%s of %s is %.40q: want a whole number", annotation, title(v.ref), text)
+			return absent
+		}
+		return int(n)
+	}
+	least, most = bound(minAnnotation, 0), bound(maxAnnotation, math.MaxInt32)
+	switch {
+	case invalid != nil:
+	case most == 0:
+		// That is how a group is hidden from the Cluster Autoscaler, and no order to empty it.
+		invalid = reason(events.CodeInvalidPool, "%s of %s is 0, which turns autoscaling off", maxAnnotation, title(v.ref))
+	case most < least:
+		invalid = reason(events.CodeInvalidPool, "the annotations of %s put its maximum of %d below its minimum of %d", title(v.ref), most, least)
+	default:
+		return least, most, nil
+	}
+	return 0, math.MaxInt32, invalid
+}

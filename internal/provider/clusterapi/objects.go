@@ -1,0 +1,229 @@
+package clusterapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Group is Cluster API's API group.
+const Group = "cluster.x-k8s.io"
+
+// The kinds that are read besides those that a Pool can name.
+const (
+	KindCluster = "Cluster"
+	KindMachine = "Machine"
+)
+
+const (
+	deleteAnnotation    = Group + "/delete-machine"
+	pausedAnnotation    = Group + "/paused"
+	managedByAnnotation = Group + "/replicas-managed-by"
+	remediateAnnotation = Group + "/remediate-machine"
+	minAnnotation       = Group + "/cluster-api-autoscaler-node-group-min-size"
+	maxAnnotation       = Group + "/cluster-api-autoscaler-node-group-max-size"
+	inPlaceAnnotation   = "in-place-updates.internal." + Group + "/update-in-progress"
+
+	clusterLabel       = Group + "/cluster-name"
+	deploymentLabel    = Group + "/deployment-name"
+	topologyLabel      = "topology." + Group + "/owned"
+	topologyEntryLabel = "topology." + Group + "/deployment-name"
+
+	// markPrefix begins our value of deleteAnnotation. The operation's key follows.
+	markPrefix = "sluice/"
+)
+
+// The types below hold what is read of each kind, in the shapes of both versions.
+
+type objectMeta struct {
+	Name            string                  `json:"name"`
+	UID             types.UID               `json:"uid"`
+	ResourceVersion string                  `json:"resourceVersion"`
+	Generation      int64                   `json:"generation"`
+	Created         time.Time               `json:"creationTimestamp"`
+	Deleted         time.Time               `json:"deletionTimestamp"`
+	Labels          map[string]string       `json:"labels"`
+	Annotations     map[string]string       `json:"annotations"`
+	Owners          []metav1.OwnerReference `json:"ownerReferences"`
+}
+
+func (m *objectMeta) deleting() bool { return !m.Deleted.IsZero() }
+
+func (m *objectMeta) has(annotation string) bool {
+	_, ok := m.Annotations[annotation]
+	return ok
+}
+
+// controller is zero if there is none.
+func (m *objectMeta) controller() metav1.OwnerReference {
+	for _, owner := range m.Owners {
+		if owner.Controller != nil && *owner.Controller {
+			return owner
+		}
+	}
+	return metav1.OwnerReference{}
+}
+
+type condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+func (c condition) text() string {
+	return strings.Join(strings.Fields(cmp.Or(c.Message, c.Reason)), " ")
+}
+
+// legacyStatus is part of the status in v1beta1, and has moved aside in v1beta2.
+type legacyStatus struct {
+	Conditions     []condition `json:"conditions"`
+	FailureReason  string      `json:"failureReason"`
+	FailureMessage string      `json:"failureMessage"`
+}
+
+type status struct {
+	legacyStatus
+	NodeRef struct {
+		Name string `json:"name"`
+	} `json:"nodeRef"`
+	V1Beta2    legacyStatus `json:"v1beta2"`
+	Deprecated struct {
+		V1Beta1 legacyStatus `json:"v1beta1"`
+	} `json:"deprecated"`
+}
+
+// failing returns a condition of this type that is False, from any of their lists.
+func (s *status) failing(conditionType string) (condition, bool) {
+	for _, c := range slices.Concat(s.V1Beta2.Conditions, s.Conditions, s.Deprecated.V1Beta1.Conditions) {
+		if c.Type == conditionType && c.Status == string(metav1.ConditionFalse) {
+			return c, true
+		}
+	}
+	return condition{}, false
+}
+
+func (s *status) failure() string {
+	return cmp.Or(s.FailureMessage, s.Deprecated.V1Beta1.FailureMessage, s.FailureReason, s.Deprecated.V1Beta1.FailureReason)
+}
+
+type reference struct {
+	APIVersion string `json:"apiVersion"`
+	APIGroup   string `json:"apiGroup"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+// versionless returns r as v1beta2 spells it.
+func (r reference) versionless() reference {
+	group, _, _ := strings.Cut(r.APIVersion, "/")
+	return reference{APIGroup: cmp.Or(r.APIGroup, group), Kind: r.Kind, Name: r.Name}
+}
+
+// blueprint is the part of a Machine's spec that only a rollout can change.
+type blueprint struct {
+	Version       string `json:"version"`
+	FailureDomain string `json:"failureDomain"`
+	Bootstrap     struct {
+		ConfigRef      reference `json:"configRef"`
+		DataSecretName string    `json:"dataSecretName"`
+	} `json:"bootstrap"`
+	InfrastructureRef reference `json:"infrastructureRef"`
+}
+
+// canonical leaves out what Cluster API ignores when it compares two templates.
+func (b blueprint) canonical() blueprint {
+	b.InfrastructureRef, b.Bootstrap.ConfigRef = b.InfrastructureRef.versionless(), b.Bootstrap.ConfigRef.versionless()
+	if b.Bootstrap.ConfigRef.Name != "" {
+		b.Bootstrap.DataSecretName = ""
+	}
+	return b
+}
+
+// scalable is a MachineDeployment or a MachineSet.
+type scalable struct {
+	objectMeta `json:"metadata"`
+	Spec       struct {
+		ClusterName string               `json:"clusterName"`
+		Replicas    *int                 `json:"replicas"`
+		Selector    metav1.LabelSelector `json:"selector"`
+		Template    struct {
+			Metadata struct {
+				Labels map[string]string `json:"labels"`
+			} `json:"metadata"`
+			Spec struct {
+				blueprint
+				Taints []taint `json:"taints"`
+			} `json:"spec"`
+		} `json:"template"`
+		RolloutAfter time.Time `json:"rolloutAfter"`
+		Rollout      struct {
+			After time.Time `json:"after"`
+		} `json:"rollout"`
+	} `json:"spec"`
+	Status status `json:"status"`
+}
+
+type taint struct {
+	Key         string `json:"key"`
+	Value       string `json:"value"`
+	Effect      string `json:"effect"`
+	Propagation string `json:"propagation"`
+}
+
+func (s *scalable) size() int {
+	if s.Spec.Replicas == nil {
+		return 0
+	}
+	return *s.Spec.Replicas
+}
+
+func (s *scalable) blueprint() blueprint { return s.Spec.Template.Spec.canonical() }
+
+func (s *scalable) rolloutAfter() time.Time {
+	if s.Spec.Rollout.After.IsZero() {
+		return s.Spec.RolloutAfter
+	}
+	return s.Spec.Rollout.After
+}
+
+type machine struct {
+	objectMeta `json:"metadata"`
+	Spec       struct {
+		blueprint
+		ClusterName string `json:"clusterName"`
+		ProviderID  string `json:"providerID"`
+	} `json:"spec"`
+	Status status `json:"status"`
+}
+
+// mark returns the key of our mark on the Machine, if it has one.
+func (m *machine) mark() (key string, ours bool) {
+	return strings.CutPrefix(m.Annotations[deleteAnnotation], markPrefix)
+}
+
+func (m *machine) awaitsRemediation() bool {
+	_, waiting := m.Status.failing("OwnerRemediated")
+	return waiting || m.has(remediateAnnotation)
+}
+
+type cluster struct {
+	objectMeta `json:"metadata"`
+	Spec       struct {
+		Paused   bool `json:"paused"`
+		Topology struct {
+			Workers struct {
+				MachineDeployments []topologyEntry `json:"machineDeployments"`
+			} `json:"workers"`
+		} `json:"topology"`
+	} `json:"spec"`
+}
+
+type topologyEntry struct {
+	Name     string `json:"name"`
+	Replicas *int   `json:"replicas"`
+}

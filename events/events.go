@@ -36,6 +36,14 @@ type Ref struct {
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 }
 
+// DeploymentChange is the data of a deployment change.
+type DeploymentChange struct {
+	// Kind is Deployment, which is the default, or one of Cluster API's
+	// MachineDeployment, MachineSet, Machine and Cluster.
+	Kind string `json:"kind,omitempty"`
+	Ref
+}
+
 // Tick is the optional data of a tick.
 type Tick struct {
 	// Changed lists objects that the pass must have seen: those whose kind has no

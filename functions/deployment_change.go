@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -8,12 +9,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/provider/clusterapi"
 )
 
 func deploymentChanged(e *event.Event) (*engine.Trigger, error) {
-	return shortForm(kube.Deployments, e)
+	data, err := decodeData[events.DeploymentChange](e)
+	switch {
+	case err != nil:
+		return nil, err
+	case data.Kind == "" || data.Kind == kube.Deployments.Name:
+		return lookAt(kube.Deployments, data.Ref, true)
+	case slices.Contains(clusterapi.Kinds, data.Kind):
+		return rereadGroups(data.Kind, data.Ref, true)
+	}
+	return nil, fmt.Errorf("data: kind is %.60q: want Deployment or one of %q", data.Kind, clusterapi.Kinds)
 }
 
 type deployment struct {

@@ -61,7 +61,14 @@ func (t typeMeta) observed() (*kube.Kind, error) {
 // resourceHandler handles Resource mode, where the data is the whole object.
 func resourceHandler(c change) handler {
 	return func(e *event.Event) (*engine.Trigger, error) {
-		kind, err := resourceKind(e)
+		t, err := resourceType(e)
+		if err != nil {
+			return nil, err
+		}
+		if t.ofClusterAPI() {
+			return clusterAPIResource(t.Kind, e)
+		}
+		kind, err := t.observed()
 		if err != nil {
 			return nil, err
 		}
@@ -81,18 +88,15 @@ func resourceHandler(c change) handler {
 	}
 }
 
-// resourceKind prefers the adapter's extensions, which save a reading of the data.
-func resourceKind(e *event.Event) (*kube.Kind, error) {
+// resourceType prefers the adapter's extensions, which save a reading of the data.
+func resourceType(e *event.Event) (typeMeta, error) {
 	var t typeMeta
 	t.Kind, _ = e.Extensions()["kind"].(string)
 	t.APIVersion, _ = e.Extensions()["apiversion"].(string)
 	if t.Kind == "" || t.APIVersion == "" {
-		var err error
-		if t, err = decodeData[typeMeta](e); err != nil {
-			return nil, err
-		}
+		return decodeData[typeMeta](e)
 	}
-	return t.observed()
+	return t, nil
 }
 
 // anyResource asks for a pass whatever became of the object.
@@ -115,6 +119,9 @@ func referenceHandler(c change) handler {
 		}](e)
 		if err != nil {
 			return nil, err
+		}
+		if ref.ofClusterAPI() {
+			return rereadGroups(ref.Kind, ref.Ref, true)
 		}
 		kind, err := ref.observed()
 		if kind == nil {

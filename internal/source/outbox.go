@@ -110,10 +110,11 @@ func (o *outbox) take() (batch []note, next time.Time) {
 			continue
 		}
 		o.waiting = slices.DeleteFunc(o.waiting, func(n note) bool {
-			if n.eventType == due.eventType {
+			along := n.topic() == due.topic() || n.eventType == events.TypeTick && due.eventType == events.TypeTick
+			if along {
 				batch = append(batch, n)
 			}
-			return n.eventType == due.eventType
+			return along
 		})
 		break
 	}

@@ -27,6 +27,8 @@ type rig struct {
 	*testing.T
 	source  *Source
 	version int
+	// namespaces holds the receiver of each watch of Cluster API.
+	namespaces sync.Map
 
 	mu        sync.Mutex
 	followers map[*kube.Kind]kube.Follower
@@ -41,7 +43,7 @@ func unlisted(t *testing.T, test func(r *rig)) {
 		r := &rig{T: t, followers: map[*kube.Kind]kube.Follower{}, epoch: time.Now()}
 		r.answer(http.StatusAccepted, 0)
 		var err error
-		if r.source, err = New(Config{Client: r, Sink: "http://127.0.0.1:1", Transport: r}); err != nil {
+		if r.source, err = New(Config{Client: r, Groups: r, Sink: "http://127.0.0.1:1", Transport: r}); err != nil {
 			t.Fatal(err)
 		}
 		go r.source.Run(t.Context())

@@ -146,6 +146,10 @@ func (s *sink) eventFor(batch []note) (event.Event, error) {
 	if e.Type() != events.TypeTick {
 		ref := batch[0].change.Ref
 		e.SetSubject(strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/"))
+		if e.Type() == events.TypeDeploymentChange {
+			err := e.SetData(event.ApplicationJSON, events.DeploymentChange(batch[0].change))
+			return e, err
+		}
 		err := e.SetData(event.ApplicationJSON, ref)
 		return e, err
 	}

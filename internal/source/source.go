@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 )
 
@@ -30,6 +31,8 @@ type Watcher interface {
 // Config configures a source. Only Client and Sink are required.
 type Config struct {
 	Client Watcher
+	// Groups reaches the management cluster of Cluster API.
+	Groups GroupWatcher
 	// Sink, Overrides and CACerts are the values of K_SINK, K_CE_OVERRIDES and K_CA_CERTS.
 	Sink      string
 	Overrides string
@@ -58,6 +61,8 @@ type Source struct {
 	// Each outbox has one request in flight, so a calm one never holds back an urgent one.
 	urgent, calm *outbox
 	alarm        *alarm
+	// groups is nil without a GroupWatcher.
+	groups *groups
 
 	mu       sync.Mutex
 	unlisted map[*kube.Kind]bool
@@ -95,6 +100,9 @@ func New(c Config) (*Source, error) {
 		unlisted: map[*kube.Kind]bool{}, failures: map[*kube.Kind]error{},
 	}
 	s.alarm = newAlarm(cmp.Or(c.Resync, 5*time.Minute), c.Clock, s.tick)
+	if c.Groups != nil {
+		s.groups = &groups{source: s, watcher: c.Groups, nudge: make(chan struct{}, 1), refs: map[string]api.ClusterAPIRef{}}
+	}
 	for _, kind := range s.kinds {
 		s.unlisted[kind] = true
 	}
@@ -112,6 +120,10 @@ func (s *Source) Run(ctx context.Context) {
 		var f kube.Follower = &follower{watch: watch{s, kind}, rule: ruleFor(kind)}
 		if kind == kube.Ledgers {
 			f = ledgerFollower{watch{s, kind}}
+		}
+		if kind == kube.Pools && s.groups != nil {
+			f = poolFollower{f, s.groups}
+			wg.Go(func() { s.groups.run(ctx) })
 		}
 		wg.Go(func() { s.client.Follow(ctx, kind, f) })
 	}

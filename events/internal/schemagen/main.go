@@ -21,7 +21,7 @@ import (
 var dataTypes = map[string]reflect.Type{
 	events.TypeNode:             reflect.TypeFor[events.Ref](),
 	events.TypePodPending:       reflect.TypeFor[events.Ref](),
-	events.TypeDeploymentChange: reflect.TypeFor[events.Ref](),
+	events.TypeDeploymentChange: reflect.TypeFor[events.DeploymentChange](),
 	events.TypeTick:             reflect.TypeFor[events.Tick](),
 	events.TypeDecision:         reflect.TypeFor[events.Plan](),
 }

@@ -40,8 +40,12 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 	if err != nil {
 		return err
 	}
+	groups, err := c.clusterAPI()
+	if err != nil {
+		return err
+	}
 	src, err := source.New(source.Config{
-		Client: client, Sink: platform.Sink, Overrides: platform.Overrides, CACerts: platform.CACerts,
+		Client: client, Groups: groups, Sink: platform.Sink, Overrides: platform.Overrides, CACerts: platform.CACerts,
 		Resync: time.Duration(own.Resync), Timeout: time.Duration(own.SendTimeout), Log: log,
 	})
 	if err != nil {

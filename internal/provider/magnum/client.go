@@ -1,0 +1,187 @@
+package magnum
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+)
+
+const (
+	headerRequestID = "X-Openstack-Request-Id"
+	// renewEarly is how long before its expiry a token is replaced.
+	renewEarly = time.Minute
+	// maxPages ends a list that a faulty server would never end.
+	maxPages = 200
+)
+
+// service is an API of the catalog.
+type service struct {
+	types        []string
+	microversion string
+}
+
+var (
+	serviceMagnum = service{[]string{"container-infra", "container-infrastructure-management", "container-infrastructure"}, "latest"}
+	serviceNova   = service{types: []string{"compute"}}
+)
+
+// session is the outcome of one login.
+type session struct {
+	token   string
+	catalog []tokens.CatalogEntry
+}
+
+// client makes calls with a token. gophercloud's own renewal is off: it would
+// share one caller's context with the others, and look up endpoints under none.
+type client struct {
+	cfg       Config
+	transport *transport
+	secrets   redactor
+	session   cache[session]
+}
+
+func newClient(cfg Config) *client {
+	c := &client{cfg: cfg, secrets: redactor{cfg.Login.Password, cfg.Login.CredentialSecret}}
+	c.transport = newTransport(cfg, c.secrets)
+	c.session = cache[session]{clock: cfg.Clock, load: c.login}
+	return c
+}
+
+func (c *client) login(ctx context.Context) (session, time.Duration, error) {
+	base, err := openstack.NewClient(c.cfg.Login.AuthURL)
+	if err != nil {
+		return session{}, 0, err
+	}
+	base.HTTPClient.Transport = c.transport
+	keystone, err := openstack.NewIdentityV3(base, gophercloud.EndpointOpts{})
+	if err != nil {
+		return session{}, 0, err
+	}
+	result := tokens.Create(ctx, keystone, c.cfg.Login.options())
+	token, err := result.ExtractToken()
+	if err != nil {
+		return session{}, 0, err
+	}
+	catalog, err := result.ExtractServiceCatalog()
+	if err != nil {
+		return session{}, 0, err
+	}
+	if token.ID == "" {
+		return session{}, 0, errors.New("the reply holds no token")
+	}
+	// With a clock that is far off, a 401 has to tell when the token has expired.
+	life := max(token.ExpiresAt.Sub(c.cfg.Clock.Now())-renewEarly, renewEarly)
+	return session{token: token.ID, catalog: catalog.Entries}, life, nil
+}
+
+// endpoint refuses to guess between regions: each has clusters of its own.
+func (c *client) endpoint(s session, svc service) (string, error) {
+	l := c.cfg.Login
+	face := cmp.Or(l.Interface, "public")
+	var urls []string
+	for _, entry := range s.catalog {
+		for _, e := range entry.Endpoints {
+			if slices.Contains(svc.types, entry.Type) && e.Interface == face && (l.Region == "" || l.Region == e.Region || l.Region == e.RegionID) {
+				urls = append(urls, gophercloud.NormalizeURL(e.URL))
+			}
+		}
+	}
+	switch urls = slices.Compact(urls); {
+	case len(urls) == 0:
+		return "", fmt.Errorf("the login's catalog has no %s endpoint of type %s: check its region (OS_REGION_NAME), interface (OS_INTERFACE) and project or trust", face, svc.types[0])
+	case len(urls) > 1 && l.Region == "":
+		return "", fmt.Errorf("the login's catalog has %d endpoints of type %s: name a region (OS_REGION_NAME)", len(urls), svc.types[0])
+	case svc.microversion != "" && !strings.HasSuffix(urls[0], "/v1/"):
+		return urls[0] + "v1/", nil
+	}
+	return urls[0], nil
+}
+
+// call runs one request, and once more after a new login if it got a 401. That
+// is the only repeat, and is safe for a write: Keystone's filter stands before the API.
+func (c *client) call(ctx context.Context, svc service, request func(*gophercloud.ServiceClient) error) error {
+	for first := true; ; first = false {
+		s, err := c.session.get(ctx)
+		if err != nil {
+			return &loginError{c.secrets.wrap(err)}
+		}
+		endpoint, err := c.endpoint(s.value, svc)
+		if err != nil {
+			c.session.drop(s) // a later catalog may have it
+			return err
+		}
+		base := &gophercloud.ProviderClient{TokenID: s.value.token, HTTPClient: http.Client{Transport: c.transport}}
+		base.UserAgent.Prepend("sluice")
+		err = request(&gophercloud.ServiceClient{ProviderClient: base, Endpoint: endpoint, Type: svc.types[0], Microversion: svc.microversion})
+		if err == nil {
+			return nil
+		}
+		if statusOf(err) == http.StatusUnauthorized {
+			if c.session.drop(s); first {
+				continue
+			}
+		}
+		return append(redactor{s.value.token}, c.secrets...).wrap(err)
+	}
+}
+
+// get decodes one reply. The path must be escaped.
+func get[T any](ctx context.Context, c *client, svc service, path string) (body T, header http.Header, err error) {
+	err = c.call(ctx, svc, func(sc *gophercloud.ServiceClient) error {
+		resp, err := sc.Get(ctx, sc.ServiceURL(path), &body, nil) //nolint:bodyclose // gophercloud has closed it
+		_, header, err = gophercloud.ParseResponse(resp, err)
+		return err
+	})
+	return body, header, err
+}
+
+// page is one reply to a list.
+type page[T any] interface {
+	// items returns nil if the reply lacks the list, and a marker if more may follow.
+	items() (items []T, marker string)
+}
+
+// list pages by marker. The links in a reply are not followed: behind a proxy they
+// often name another host, which would be sent the token.
+func list[T any, P page[T]](ctx context.Context, c *client, svc service, path string, query url.Values) ([]T, error) {
+	var all []T
+	for range maxPages {
+		reply, _, err := get[P](ctx, c, svc, strings.TrimSuffix(path+"?"+query.Encode(), "?"))
+		if err != nil {
+			return nil, err
+		}
+		items, marker := reply.items()
+		if items == nil {
+			return nil, errors.New("the reply lacks the list")
+		}
+		if all = append(all, items...); marker == "" {
+			return all, nil
+		}
+		query.Set("marker", marker)
+	}
+	return nil, fmt.Errorf("the list has more than %d pages", maxPages)
+}
+
+// links are Nova's, which it gives only if another page may follow.
+type links []struct {
+	Rel string `json:"rel"`
+}
+
+func (l links) hasNext() bool {
+	for _, link := range l {
+		if link.Rel == "next" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,267 @@
+package magnum
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
+	"gopkg.in/ini.v1"
+)
+
+// Login is how to get a token from Keystone: by application credential if there
+// is one, or else by password, with a trust or a project.
+type Login struct {
+	AuthURL string
+	// Region may be empty if the cloud has only one.
+	Region string
+	// Interface is public, internal or admin. Empty means public.
+	Interface string
+
+	UserID, Username, UserDomainID, UserDomainName             string
+	Password                                                   string
+	ProjectID, ProjectName, ProjectDomainID, ProjectDomainName string
+	TrustID                                                    string
+	CredentialID, CredentialName, CredentialSecret             string
+
+	// TLS is nil for the system's authorities and no client certificate.
+	TLS *tls.Config
+}
+
+// String leaves out everything, so that a Login is safe to print.
+func (Login) String() string { return "OpenStack login" }
+
+// GoString is String, for the %#v verb.
+func (l Login) GoString() string { return l.String() }
+
+// LogValue is String, for structured logs.
+func (l Login) LogValue() slog.Value { return slog.StringValue(l.String()) }
+
+// spelling turns the name of a setting in clouds.yaml into that of another source.
+type spelling func(key string) string
+
+func variableNames(key string) string { return "OS_" + strings.ToUpper(key) }
+
+func cloudsYAMLNames(key string) string { return key }
+
+func cloudConfigNames(key string) string {
+	return cmp.Or(map[string]string{
+		"region_name": "region", "interface": "os-endpoint-type", "project_id": "tenant-id", "project_name": "tenant-name",
+		"project_domain_id": "tenant-domain-id", "project_domain_name": "tenant-domain-name",
+		"cacert": "ca-file", "cert": "cert-file", "key": "key-file", "insecure": "tls-insecure",
+	}[key], strings.ReplaceAll(key, "_", "-"))
+}
+
+// findLogin takes the first source that is named: a cloud-config file, an entry
+// of clouds.yaml, or the variables of an openrc.
+func findLogin(cloudConfig string) (Login, error) {
+	switch cloud := strings.TrimSpace(os.Getenv("OS_CLOUD")); {
+	case cloudConfig != "":
+		l, err := fromCloudConfig(cloudConfig)
+		if err != nil {
+			err = fmt.Errorf("the file that SLUICE_MAGNUM_CLOUD_CONFIG names: %w", err)
+		}
+		return l, err
+	case cloud != "":
+		l, err := fromCloudsYAML(cloud)
+		if err != nil {
+			err = fmt.Errorf("the entry of clouds.yaml that OS_CLOUD names: %w", err)
+		}
+		return l, err
+	case os.Getenv("OS_AUTH_URL") == "":
+		return Login{}, errors.New("no OpenStack login: set OS_AUTH_URL and the rest of an openrc, or OS_CLOUD, or SLUICE_MAGNUM_CLOUD_CONFIG")
+	}
+	// gophercloud's own reader refuses an ordinary openrc, and knows no trust.
+	return readLogin(os.Getenv, variableNames)
+}
+
+func readLogin(lookup func(string) string, name spelling) (Login, error) {
+	get := func(keys ...string) string {
+		for _, key := range keys {
+			if value := strings.TrimSpace(lookup(name(key))); value != "" {
+				return value
+			}
+		}
+		return ""
+	}
+	l := Login{
+		AuthURL: get("auth_url"), Region: get("region_name"), Interface: strings.TrimSuffix(get("interface", "endpoint_type"), "URL"),
+		UserID: get("user_id"), Username: get("username"), TrustID: get("trust_id"),
+		// A password may end in a space, but a newline comes from a Secret.
+		Password:  strings.TrimRight(lookup(name("password")), "\r\n"),
+		ProjectID: get("project_id", "tenant_id"), ProjectName: get("project_name", "tenant_name"),
+		UserDomainID: get("user_domain_id"), UserDomainName: get("user_domain_name"),
+		ProjectDomainID: get("project_domain_id"), ProjectDomainName: get("project_domain_name"),
+		CredentialID: get("application_credential_id"), CredentialName: get("application_credential_name"),
+		CredentialSecret: get("application_credential_secret"),
+	}
+	if l.UserDomainID+l.UserDomainName == "" {
+		l.UserDomainID, l.UserDomainName = get("domain_id", "default_domain"), get("domain_name")
+	}
+	if l.ProjectDomainID+l.ProjectDomainName == "" {
+		l.ProjectDomainID, l.ProjectDomainName = get("domain_id", "default_domain"), get("domain_name")
+	}
+	if err := l.check(name); err != nil {
+		return Login{}, err
+	}
+	var err error
+	l.TLS, err = readTLS(get("cacert"), get("cert"), get("key"), get("insecure"), name)
+	return l, err
+}
+
+func readTLS(ca, cert, key, insecure string, name spelling) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	var err error
+	if config.InsecureSkipVerify, err = strconv.ParseBool(cmp.Or(insecure, "false")); err != nil {
+		return nil, fmt.Errorf("%s must be true or false", name("insecure"))
+	}
+	if ca != "" {
+		pem, err := os.ReadFile(ca)
+		if err != nil {
+			return nil, fmt.Errorf("read the file that %s names: %w", name("cacert"), withoutPath(err))
+		}
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		// Magnum's Cluster API driver writes an empty file for a cloud without an authority of its own.
+		if strings.TrimSpace(string(pem)) != "" && !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("the file that %s names holds no PEM certificate", name("cacert"))
+		}
+	}
+	if cert+key != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("%s and %s must name the files of a certificate and its key: %w", name("cert"), name("key"), withoutPath(err))
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// withoutPath drops a file's name, in whose place someone may have put its content.
+func withoutPath(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
+}
+
+// fromCloudConfig reads the file of OpenStack's cloud controller manager.
+func fromCloudConfig(path string) (Login, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return Login{}, withoutPath(err)
+	}
+	// Magnum's generated passwords are written bare or quoted, and may hold a comment sign.
+	file, err := ini.LoadSources(ini.LoadOptions{
+		Insensitive: true, IgnoreInlineComment: true, IgnoreContinuation: true, AllowBooleanKeys: true, UnescapeValueDoubleQuotes: true,
+	}, text)
+	if err != nil {
+		return Login{}, errors.New("it is not an INI file") // the parser would quote the line
+	}
+	global := file.Section("global")
+	return readLogin(func(key string) string { return global.Key(key).Value() }, cloudConfigNames)
+}
+
+func fromCloudsYAML(cloud string) (Login, error) {
+	auth, endpoint, config, err := clouds.Parse(clouds.WithCloudName(cloud))
+	if err != nil {
+		if strings.Contains(err.Error(), "yaml: ") && !strings.Contains(err.Error(), "clouds.yaml: ") {
+			err = errors.New("clouds.yaml or secure.yaml is not valid YAML of the expected shape") // the parser would quote a value
+		}
+		return Login{}, err
+	}
+	scope := cmp.Or(auth.Scope, &gophercloud.AuthScope{})
+	l := Login{
+		AuthURL: auth.IdentityEndpoint, Region: endpoint.Region, Interface: string(endpoint.Availability), TLS: config,
+		UserID: auth.UserID, Username: auth.Username, UserDomainID: auth.DomainID, UserDomainName: auth.DomainName,
+		// The file that Horizon offers for download leaves the password to the variable.
+		Password:  cmp.Or(auth.Password, strings.TrimRight(os.Getenv("OS_PASSWORD"), "\r\n")),
+		ProjectID: scope.ProjectID, ProjectName: scope.ProjectName, TrustID: scope.TrustID,
+		CredentialID: auth.ApplicationCredentialID, CredentialName: auth.ApplicationCredentialName, CredentialSecret: auth.ApplicationCredentialSecret,
+	}
+	if l.ProjectName != "" {
+		l.ProjectDomainID, l.ProjectDomainName = scope.DomainID, scope.DomainName
+	}
+	return l, l.check(cloudsYAMLNames)
+}
+
+func (l Login) byCredential() bool { return l.CredentialID+l.CredentialName+l.CredentialSecret != "" }
+
+// check quotes no value, since a secret may have been put in the wrong place.
+func (l Login) check(name spelling) error {
+	need := func(keys ...string) error {
+		for i, key := range keys {
+			keys[i] = name(key)
+		}
+		return fmt.Errorf("%s must be set", strings.Join(keys, " or "))
+	}
+	switch {
+	case !isBaseURL(l.AuthURL):
+		return fmt.Errorf("%s must be an http(s) URL without user or query", name("auth_url"))
+	case !slices.Contains([]string{"", "public", "internal", "admin"}, l.Interface):
+		return fmt.Errorf("%s must be public, internal or admin", name("interface"))
+	case l.byCredential() && l.CredentialSecret == "":
+		return need("application_credential_secret")
+	case l.byCredential() && l.CredentialID+l.CredentialName == "":
+		return need("application_credential_id", "application_credential_name")
+	case l.CredentialID != "":
+		return nil
+	case !l.byCredential() && l.Password == "":
+		return need("password", "application_credential_secret")
+	case l.UserID+l.Username == "":
+		return need("username", "user_id")
+	case l.UserID+l.UserDomainID+l.UserDomainName == "":
+		return need("user_domain_name", "user_domain_id")
+	case l.byCredential() || l.TrustID != "" || l.ProjectID != "":
+		return nil
+	case l.ProjectName == "":
+		return need("project_name", "project_id", "trust_id")
+	case l.ProjectDomainID+l.ProjectDomainName+l.UserDomainID+l.UserDomainName == "":
+		return need("project_domain_name", "project_domain_id")
+	}
+	return nil
+}
+
+// options keeps an ID over a name. An openrc often gives both, which gophercloud refuses.
+func (l Login) options() *gophercloud.AuthOptions {
+	o := &gophercloud.AuthOptions{UserID: l.UserID}
+	if l.UserID == "" {
+		o.Username = l.Username
+		o.DomainID, o.DomainName = idOrName(l.UserDomainID, l.UserDomainName)
+	}
+	if l.byCredential() {
+		o.ApplicationCredentialID, o.ApplicationCredentialName = idOrName(l.CredentialID, l.CredentialName)
+		o.ApplicationCredentialSecret = l.CredentialSecret
+		return o
+	}
+	o.Password, o.Scope = l.Password, &gophercloud.AuthScope{}
+	switch {
+	case l.TrustID != "":
+		o.Scope.TrustID = l.TrustID
+	case l.ProjectID != "":
+		o.Scope.ProjectID = l.ProjectID
+	default:
+		o.Scope.ProjectName = l.ProjectName
+		if o.Scope.DomainID, o.Scope.DomainName = idOrName(l.ProjectDomainID, l.ProjectDomainName); o.Scope.DomainID+o.Scope.DomainName == "" {
+			o.Scope.DomainID, o.Scope.DomainName = idOrName(l.UserDomainID, l.UserDomainName)
+		}
+	}
+	return o
+}
+
+func idOrName(id, name string) (string, string) {
+	if id != "" {
+		return id, ""
+	}
+	return "", name
+}

@@ -1,0 +1,86 @@
+// Package magnum resizes the node groups of an OpenStack Magnum cluster.
+//
+// Magnum queues an absolute size with no precondition, never checks the victims
+// that a shrink names, and lists no members. So members are taken from Nova, a
+// group shrinks only while every one of them is accounted for, and a write is
+// sent once. Sizes and servers are never cached; flavors and the login are.
+package magnum
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/containerinfra/v1/clusters"
+	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/provider"
+)
+
+const checkSettings = "check SLUICE_MAGNUM_CLUSTER, and the login's project and region"
+
+// Provider reaches the node groups of one cluster.
+type Provider struct {
+	cfg    Config
+	client *client
+	// identity is that of the cluster as last read. It saves Enrol a call.
+	identity atomic.Pointer[identity]
+	flavors  cache[[]flavor]
+}
+
+var (
+	_ provider.Provider = (*Provider)(nil)
+	_ provider.Enroller = (*Provider)(nil)
+)
+
+// New returns a Provider. It makes no network call, and reads no variable or file.
+func New(cfg Config) (*Provider, error) {
+	if err := cfg.complete(); err != nil {
+		return nil, err
+	}
+	if cfg.Clock == nil {
+		cfg.Clock = clock.RealClock{}
+	}
+	p := &Provider{cfg: cfg, client: newClient(cfg)}
+	p.flavors = cache[[]flavor]{clock: cfg.Clock, load: p.loadFlavors}
+	return p, nil
+}
+
+// Settle returns the configured settle time.
+func (p *Provider) Settle() time.Duration { return p.cfg.Settle }
+
+// Resize always names the group: without one, Magnum resizes default-worker.
+func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.Payload) (provider.Receipt, error) {
+	if err := payload.Check(group); err != nil {
+		return provider.Receipt{}, &provider.RefusedError{Err: err}
+	}
+	if !isUUID(group.ID) {
+		return provider.Receipt{}, &provider.RefusedError{Err: errors.New("the group has no UUID")}
+	}
+	var receipt provider.Receipt
+	err := p.client.call(ctx, serviceMagnum, func(sc *gophercloud.ServiceClient) error {
+		result := clusters.Resize(ctx, sc, url.PathEscape(p.cfg.Cluster), clusters.ResizeOpts{
+			NodeCount: &payload.To, NodeGroup: group.ID, NodesToRemove: payload.Victims,
+		})
+		receipt.RequestID = p.client.secrets.clean(result.Header.Get(headerRequestID))
+		return result.Err
+	})
+	if err == nil {
+		return receipt, nil
+	}
+	status := statusOf(err)
+	if status == http.StatusNotFound {
+		// An administrator can read every project's clusters, but not resize them.
+		err = fmt.Errorf("%w; is the login scoped to the cluster's own project?", err)
+	}
+	err = fmt.Errorf("set Magnum node group %s to %d: %w", group.ID, payload.To, err)
+	if status/100 == 4 && status != http.StatusRequestTimeout || errors.Is(err, provider.ErrUnauthorized) {
+		err = &provider.RefusedError{Err: err}
+	}
+	return provider.Receipt{}, err
+}

@@ -1,0 +1,260 @@
+package magnum
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+)
+
+type server struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Status    string    `json:"status"`
+	TaskState string    `json:"OS-EXT-STS:task_state"`
+	Launched  string    `json:"OS-SRV-USG:launched_at"`
+	Created   time.Time `json:"created"`
+	Networks  map[string][]struct {
+		Address string `json:"addr"`
+	} `json:"addresses"`
+	Fault struct {
+		Message string `json:"message"`
+	} `json:"fault"`
+}
+
+func (s server) addresses() []string {
+	var all []string
+	for _, network := range s.Networks {
+		for _, a := range network {
+			all = append(all, a.Address)
+		}
+	}
+	return all
+}
+
+func (s server) state() provider.State {
+	switch {
+	case s.TaskState == "deleting" || s.TaskState == "soft-deleting" || s.Status == "DELETED" || s.Status == "SOFT_DELETED":
+		return provider.Deleting
+	case s.Status == "BUILD":
+		return provider.Creating
+	case s.Status == "ERROR" && s.Launched == "":
+		return provider.Failed
+	}
+	return provider.Running
+}
+
+type serverPage struct {
+	Servers []server `json:"servers"`
+	Links   links    `json:"servers_links"`
+}
+
+func (p serverPage) items() ([]server, string) {
+	if len(p.Servers) == 0 || !p.Links.hasNext() {
+		return p.Servers, ""
+	}
+	return p.Servers, p.Servers[len(p.Servers)-1].ID
+}
+
+// servers lists those of the project whose name begins with prefix.
+func (p *Provider) servers(ctx context.Context, prefix string) ([]server, error) {
+	query := url.Values{}
+	if prefix != "" {
+		query.Set("name", "^"+regexp.QuoteMeta(prefix))
+	}
+	servers, err := list[server, serverPage](ctx, p.client, serviceNova, "servers/detail", query)
+	if err != nil {
+		return nil, fmt.Errorf("list Nova's servers: %w", err)
+	}
+	return servers, nil
+}
+
+type groupPage struct {
+	Groups []nodeGroup `json:"nodegroups"`
+	Next   string      `json:"next"`
+}
+
+func (p groupPage) items() ([]nodeGroup, string) {
+	if len(p.Groups) == 0 || p.Next == "" {
+		return p.Groups, ""
+	}
+	return p.Groups, p.Groups[len(p.Groups)-1].UUID
+}
+
+// serverID is empty for a Node that is not known to be an OpenStack server.
+func serverID(n provider.Node) string {
+	id := n.SystemUUID
+	if n.ProviderID != "" {
+		if !strings.HasPrefix(n.ProviderID, "openstack://") {
+			return ""
+		}
+		id = n.ProviderID[strings.LastIndex(n.ProviderID, "/")+1:]
+	}
+	if !isUUID(id) {
+		return ""
+	}
+	return strings.ToLower(id)
+}
+
+// byServer indexes Nodes by the server that they claim to run on.
+type byServer map[string][]provider.Node
+
+func indexNodes(nodes []provider.Node) byServer {
+	index := byServer{}
+	for _, n := range nodes {
+		if id := serverID(n); id != "" {
+			index[id] = append(index[id], n)
+		}
+	}
+	return index
+}
+
+func (b byServer) has(s server) bool { return len(b[s.ID]) > 0 }
+
+// Enrol finds the group's servers in Nova. What makes a server a member is what
+// the cloud says of it, never that it was asked about: a Pool may select any Node.
+func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []provider.Node, machines []string) (provider.Group, error) {
+	if group.ID == "" {
+		return group, nil // Magnum is too old to have groups
+	}
+	id := p.identity.Load()
+	if id == nil {
+		c, err := p.readCluster(ctx)
+		if err != nil {
+			return group, err
+		}
+		id = new(c.identity())
+	}
+	if id.stack == "" {
+		return group, nil // nothing has been built yet
+	}
+	servers, err := p.servers(ctx, id.prefix())
+	if err != nil {
+		return group, err
+	}
+	// Reading the group again, after the servers, also shows whether it changed around them.
+	g, err := p.readGroup(ctx, group.ID)
+	if err != nil {
+		return group, err
+	}
+	own, err := p.serversOf(ctx, *id, g, servers)
+	if err != nil {
+		return group, err
+	}
+	index := indexNodes(nodes)
+	if group.Blocked == nil && len(index) > 0 && !slices.ContainsFunc(servers, index.has) {
+		if group.Blocked, err = p.foreign(ctx, index); err != nil {
+			return group, err
+		}
+	}
+	doubt := p.doubt(group, g, own, index)
+
+	// A Heat group that is going to zero has no address left to tie its victims to it.
+	// They must not seem gone for that.
+	for _, s := range servers {
+		isOwn := func(o server) bool { return o.ID == s.ID }
+		if slices.Contains(machines, s.ID) && heatStack(s, id.heatBase(g)) != "" && !slices.ContainsFunc(own, isOwn) {
+			own = append(own, s)
+			doubt = reason(events.CodeMembersInDoubt, "server %s is no longer shown to belong to the node group", s.ID)
+		}
+	}
+	if group.GrowOnly == nil {
+		group.GrowOnly = doubt
+	}
+	group.Members = make([]provider.Member, len(own))
+	for i, s := range own {
+		group.Members[i] = p.member(s, index[s.ID])
+	}
+	return group, nil
+}
+
+func (p *Provider) serversOf(ctx context.Context, id identity, g nodeGroup, servers []server) ([]server, error) {
+	switch {
+	case g.Role == "master":
+		return nil, nil
+	case id.driver() == DriverHeat:
+		return heatMembers(id.heatBase(g), g.NodeAddresses, servers), nil
+	}
+	groups, err := list[nodeGroup, groupPage](ctx, p.client, serviceMagnum, p.clusterPath()+"/nodegroups", url.Values{})
+	if err != nil {
+		return nil, fmt.Errorf("list the node groups of %s: %w", p.cfg, err)
+	}
+	return machineMembers(id, g, groups, servers), nil
+}
+
+// foreign is for Nodes of which none is named after the cluster. They are another
+// cluster's if their servers exist. If not, they prove nothing, and Verify decides.
+func (p *Provider) foreign(ctx context.Context, index byServer) (*api.Reason, error) {
+	all, err := p.servers(ctx, "")
+	if i := slices.IndexFunc(all, index.has); i >= 0 {
+		return reason(events.CodeWrongCluster, "the pool's Nodes run on servers, such as %q, that are not named after %s; %s",
+			p.client.secrets.clean(all[i].Name), p.cfg, checkSettings), nil
+	}
+	return nil, err
+}
+
+// doubt says why a shrink might take another server than those it names. Heat
+// deletes the highest index for a name that it cannot match, and may rebuild or drop
+// a dead member on the way; a server that is not a Node may not be known to the driver.
+func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index byServer) *api.Reason {
+	live := filter(own, func(s server) bool { return s.state() != provider.Deleting })
+	switch {
+	case *g.Count != group.Size:
+		return reason(events.CodeMembersInDoubt, "the node group went from size %d to %d while it was read", group.Size, *g.Count)
+	case len(live) < group.Size:
+		return reason(events.CodeMembersInDoubt, "the node group has size %d, but Nova shows %d of its servers; a member that was deleted by hand or is not yet built cannot be named, so no node is removed",
+			group.Size, len(live))
+	case len(live) > group.Size:
+		return reason(events.CodeMembersInDoubt, "the node group has size %d, but Nova shows %d of its servers, so no node is removed", group.Size, len(live))
+	}
+	for _, s := range live {
+		if nodes := len(index[s.ID]); nodes != 1 {
+			return reason(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one", p.client.secrets.clean(s.Name), s.ID, nodes)
+		}
+	}
+	return nil
+}
+
+func (p *Provider) member(s server, nodes []provider.Node) provider.Member {
+	m := provider.Member{ID: s.ID, ProviderID: "openstack:///" + s.ID, State: s.state(), Created: s.Created}
+	// The Node's own spelling counts: its provider ID may hold a region, or be missing.
+	// A server without a Node gets no name, which a Node of another server could match.
+	if len(nodes) == 1 {
+		m.Name, m.ProviderID = nodes[0].Name, nodes[0].ProviderID
+	}
+	if m.State == provider.Failed {
+		m.Failure = reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", p.client.secrets.clean(s.Name), p.client.secrets.clean(s.Fault.Message))
+	}
+	return m
+}
+
+// Verify passes if one of the Nodes is a server of the configured cluster, or if
+// there is neither a Node nor a worker.
+func (p *Provider) Verify(ctx context.Context, nodes []provider.Node) error {
+	c, err := p.readCluster(ctx)
+	if err != nil {
+		return err
+	}
+	if len(nodes) == 0 {
+		if c.Workers > 0 {
+			return fmt.Errorf("%w: there is no Node here, but %s has %d workers; %s", provider.ErrWrongCluster, p.cfg, c.Workers, checkSettings)
+		}
+		return nil
+	}
+	servers, err := p.servers(ctx, c.identity().prefix())
+	if err != nil {
+		return err
+	}
+	if proven := provenServers(c, servers); !slices.ContainsFunc(proven, indexNodes(nodes).has) {
+		return fmt.Errorf("%w: none of the %d Nodes here is among the %d servers shown to belong to %s; %s",
+			provider.ErrWrongCluster, len(nodes), len(proven), p.cfg, checkSettings)
+	}
+	return nil
+}

@@ -103,7 +103,9 @@ func failedBuildKeepsTheCountAndStopsShrinks(t *testing.T, c *cloud) {
 	c.check(c.send(p, c.read(p, workers), 4))
 	c.Advance(time.Second)
 	g := c.read(p, workers)
-	wantReason(t, "Failure", g.Failure, events.CodeQuotaExceeded, "Quota exceeded for cores")
+	if c.cfg.Driver != magnumsim.ClusterAPI { // which never says
+		wantReason(t, "Failure", g.Failure, events.CodeQuotaExceeded, "Quota exceeded for cores")
+	}
 	if g.Size != 4 || len(g.Members) != 2 || !isRefused(c.send(p, g, 3, g.Members[0].ID)) {
 		t.Errorf("got %+v, want size 4 with two members that cannot be removed", g)
 	}

@@ -39,16 +39,8 @@ func (s server) addresses() []string {
 	return all
 }
 
-func (s server) state() provider.State {
-	switch {
-	case s.TaskState == "deleting" || s.TaskState == "soft-deleting" || s.Status == "DELETED" || s.Status == "SOFT_DELETED":
-		return provider.Deleting
-	case s.Status == "BUILD":
-		return provider.Creating
-	case s.Status == "ERROR" && s.Launched == "":
-		return provider.Failed
-	}
-	return provider.Running
+func (s server) deleting() bool {
+	return s.TaskState == "deleting" || s.TaskState == "soft-deleting" || s.Status == "DELETED" || s.Status == "SOFT_DELETED"
 }
 
 type serverPage struct {
@@ -168,9 +160,17 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 	if group.GrowOnly == nil {
 		group.GrowOnly = doubt
 	}
-	group.Members = make([]provider.Member, len(own))
-	for i, s := range own {
-		group.Members[i] = p.member(s, index[s.ID])
+	group.Members = nil
+	for _, s := range own {
+		// Without a Node, a server may be unknown to the driver, and cannot be named.
+		// Leaving it out makes it one that the cloud owes.
+		if index.has(s) || slices.Contains(machines, s.ID) {
+			group.Members = append(group.Members, member(s, index[s.ID]))
+		} else if s.Status == "ERROR" && s.Launched == "" && group.Failure == nil {
+			// The Cluster API drivers never report a failed build.
+			clean := p.client.secrets.clean
+			group.Failure = reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message))
+		}
 	}
 	return group, nil
 }
@@ -204,7 +204,7 @@ func (p *Provider) foreign(ctx context.Context, index byServer) (*api.Reason, er
 // deletes the highest index for a name that it cannot match, and may rebuild or drop
 // a dead member on the way; a server that is not a Node may not be known to the driver.
 func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index byServer) *api.Reason {
-	live := filter(own, func(s server) bool { return s.state() != provider.Deleting })
+	live := filter(own, func(s server) bool { return !s.deleting() })
 	switch {
 	case *g.Count != group.Size:
 		return reason(events.CodeMembersInDoubt, "the node group went from size %d to %d while it was read", group.Size, *g.Count)
@@ -222,15 +222,14 @@ func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index 
 	return nil
 }
 
-func (p *Provider) member(s server, nodes []provider.Node) provider.Member {
-	m := provider.Member{ID: s.ID, ProviderID: "openstack:///" + s.ID, State: s.state(), Created: s.Created}
+func member(s server, nodes []provider.Node) provider.Member {
+	m := provider.Member{ID: s.ID, ProviderID: "openstack:///" + s.ID, Created: s.Created}
 	// The Node's own spelling counts: its provider ID may hold a region, or be missing.
-	// A server without a Node gets no name, which a Node of another server could match.
-	if len(nodes) == 1 {
+	if len(nodes) > 0 {
 		m.Name, m.ProviderID = nodes[0].Name, nodes[0].ProviderID
 	}
-	if m.State == provider.Failed {
-		m.Failure = reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", p.client.secrets.clean(s.Name), p.client.secrets.clean(s.Fault.Message))
+	if s.deleting() {
+		m.State = provider.Deleting
 	}
 	return m
 }

@@ -36,13 +36,13 @@ func TestServerDeletedByHandStopsEveryShrink(t *testing.T) {
 	}
 }
 
-func TestServerWithoutANodeIsAMemberButStopsEveryShrink(t *testing.T) {
+func TestServerWithoutANodeIsOwedAndStopsEveryShrink(t *testing.T) {
 	c := newCloud(t, magnumsim.Config{})
 	c.AddGroup(workers, 3, 0, 9)
 	g := c.observe(c.provider(), workers, c.Nodes(workers)[:2])
 	wantReason(t, "GrowOnly", g.GrowOnly, events.CodeMembersInDoubt, c.Nodes(workers)[2].Name)
-	if len(g.Members) != 3 {
-		t.Errorf("the members are %+v, want three", g.Members)
+	if len(g.Members) != 2 {
+		t.Errorf("the members are %+v, want two", g.Members)
 	}
 }
 
@@ -70,7 +70,7 @@ func TestMembersFollowTheirServersThroughAResize(t *testing.T) {
 	c.Advance(0)
 	want("flipped back", 1, false, provider.Running)
 	c.Advance(0)
-	want("building", 2, true, provider.Running, provider.Creating)
+	want("building", 2, true, provider.Running)
 	c.Advance(time.Minute)
 	g := want("built", 2, false, provider.Running, provider.Running)
 
@@ -83,9 +83,21 @@ func TestMembersFollowTheirServersThroughAResize(t *testing.T) {
 	c.check(c.send(p, c.read(p, workers), 2))
 	c.Advance(0)
 	c.Advance(time.Minute)
-	g = want("failed", 2, false, provider.Running, provider.Failed)
+	g = want("failed", 2, false, provider.Running)
 	wantReason(t, "the group's failure", g.Failure, events.CodeOutOfStock, "No valid host")
-	wantReason(t, "the server's failure", g.Members[0].Failure, events.CodeOutOfStock, "No valid host")
+}
+
+func TestFailedServerIsReportedWhileMagnumStillSaysInProgress(t *testing.T) {
+	c := newCloud(t, magnumsim.Config{Driver: magnumsim.ClusterAPI})
+	c.AddGroup(workers, 1, 0, 9)
+	p := c.provider()
+	c.cluster.Inject(workers, magnumsim.NoValidHost)
+	c.check(c.send(p, c.read(p, workers), 2))
+	c.Advance(time.Minute)
+	g := c.read(p, workers)
+	if wantReason(t, "Failure", g.Failure, events.CodeOutOfStock, "could not be built: No valid host"); !g.Busy {
+		t.Errorf("got %+v, want a busy group", g)
+	}
 }
 
 func TestStuckBuildStaysBusy(t *testing.T) {

@@ -135,6 +135,7 @@ func (s *Sim) work(now time.Time) {
 		for _, g := range c.groups {
 			switch st := &g.stack; {
 			case st.status != updating || pending[g] || st.fault == Stuck || st.fault == NeverRegisters:
+			case st.fault != NoFault && s.cfg.Driver == ClusterAPI: // its poller knows no failure
 			case st.fault == QuotaExceeded:
 				st.status, st.reason = updateFailed, quotaText
 			case st.fault == NoValidHost:

@@ -306,7 +306,8 @@ const (
 	NoFault Fault = iota
 	// DriverFails shows the new count, and then the old one with UPDATE_FAILED.
 	DriverFails
-	// QuotaExceeded keeps the new count, builds nothing, and ends in UPDATE_FAILED.
+	// QuotaExceeded keeps the new count, builds nothing, and ends in UPDATE_FAILED,
+	// except that the ClusterAPI driver stays in progress.
 	QuotaExceeded
 	// NoValidHost is the same, but leaves servers in ERROR.
 	NoValidHost

@@ -22,7 +22,6 @@ import (
 	"sigs.k8s.io/cluster-api/core/reconcilers/machinedeployment"
 	"sigs.k8s.io/cluster-api/core/reconcilers/machineset"
 	"sigs.k8s.io/cluster-api/core/setup"
-	"sigs.k8s.io/cluster-api/feature"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -58,9 +57,7 @@ func run(ctx context.Context, kubeconfig string) error {
 	ctrl.SetLogger(klog.Background())
 
 	scheme := runtime.NewScheme()
-	err = errors.Join(corev1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), clusterv1.AddToScheme(scheme),
-		// One reconcile a second for each object would only make tests slow.
-		feature.MutableGates.SetFromMap(map[string]bool{string(feature.ReconcilerRateLimiting): false}))
+	err = errors.Join(corev1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), clusterv1.AddToScheme(scheme))
 	if err != nil {
 		return err
 	}

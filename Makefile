@@ -1,14 +1,14 @@
 # Static binaries. Tests use the same setting, so that they share one build cache.
 export CGO_ENABLED := 0
 
-# Narrow a run with, for example: make test PACKAGES=./internal/plan/...
+# Narrow a run with, for example: make test test-magnum PACKAGES=./internal/plan/...
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo run cluster test bench lint generate verify clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/sluice and bin/sluice-sandbox
 	go build -o bin/ ./functions/cmd/sluice ./functions/cmd/sluice-sandbox
@@ -24,6 +24,9 @@ cluster: build ## The same on a real control plane, to drive with kubectl too
 
 test: ## Run the tests, installing a control plane if conda, mamba or micromamba is there
 	@.ci/test $(PACKAGES)
+
+test-magnum: ## Test against the real Keystone and Magnum, installing Debian's packages if root
+	@.ci/magnum
 
 bench: ## Run the Go benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(PACKAGES)

@@ -18,6 +18,7 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/clusterapi"
+	"sluice.dev/sluice/internal/provider/magnum"
 	"sluice.dev/sluice/internal/provider/ovh"
 )
 
@@ -170,6 +171,13 @@ func providers() (map[api.Cloud]provider.Provider, error) {
 	config, configured, err := ovh.FromEnv()
 	if err == nil && configured {
 		clouds[api.CloudOVH], err = ovh.New(config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	openstack, configured, err := magnum.FromEnv()
+	if err == nil && configured {
+		clouds[api.CloudMagnum], err = magnum.New(openstack)
 	}
 	return clouds, err
 }

@@ -147,8 +147,8 @@ func get[T any](ctx context.Context, c *client, svc service, path string) (body 
 
 // page is one reply to a list.
 type page[T any] interface {
-	// items returns nil if the reply lacks the list, and a marker if more may follow.
-	items() (items []T, marker string)
+	// Items returns nil if the reply lacks the list, and a marker if more may follow.
+	Items() (items []T, marker string)
 }
 
 // list pages by marker. The links in a reply are not followed: behind a proxy they
@@ -160,7 +160,7 @@ func list[T any, P page[T]](ctx context.Context, c *client, svc service, path st
 		if err != nil {
 			return nil, err
 		}
-		items, marker := reply.items()
+		items, marker := reply.Items()
 		if items == nil {
 			return nil, errors.New("the reply lacks the list")
 		}

@@ -48,7 +48,7 @@ type serverPage struct {
 	Links   links    `json:"servers_links"`
 }
 
-func (p serverPage) items() ([]server, string) {
+func (p serverPage) Items() ([]server, string) {
 	if len(p.Servers) == 0 || !p.Links.hasNext() {
 		return p.Servers, ""
 	}
@@ -73,7 +73,7 @@ type groupPage struct {
 	Next   string      `json:"next"`
 }
 
-func (p groupPage) items() ([]nodeGroup, string) {
+func (p groupPage) Items() ([]nodeGroup, string) {
 	if len(p.Groups) == 0 || p.Next == "" {
 		return p.Groups, ""
 	}

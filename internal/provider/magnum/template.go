@@ -42,7 +42,7 @@ type flavorPage struct {
 	Links   links    `json:"flavors_links"`
 }
 
-func (p flavorPage) items() ([]flavor, string) {
+func (p flavorPage) Items() ([]flavor, string) {
 	if len(p.Flavors) == 0 || !p.Links.hasNext() {
 		return p.Flavors, ""
 	}

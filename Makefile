@@ -1,11 +1,11 @@
 # Static binaries. Tests use the same setting, so that they share one build cache.
 export CGO_ENABLED := 0
 
-# Narrow a run with, for example: make test test-magnum PACKAGES=./internal/plan/...
+# Narrow a run with, for example: make test PACKAGES=./internal/plan/...
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo run cluster test bench lint generate verify clean
+.PHONY: help build demo run cluster test test-magnum bench lint generate verify clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile

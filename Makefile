@@ -5,10 +5,10 @@ export CGO_ENABLED := 0
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo run cluster test bench lint generate verify clean
+.PHONY: help build demo run cluster test test-magnum bench lint generate verify clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/sluice and bin/sluice-sandbox
 	go build -o bin/ ./functions/cmd/sluice ./functions/cmd/sluice-sandbox
@@ -25,12 +25,16 @@ cluster: build ## The same on a real control plane, to drive with kubectl too
 test: ## Run the tests, installing a control plane if conda, mamba or micromamba is there
 	@.ci/test $(PACKAGES)
 
+test-magnum: ## Test against the real Keystone and Magnum, installing Debian's packages if root
+	@.ci/magnum
+
 bench: ## Run the Go benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(PACKAGES)
 
 lint: ## Run golangci-lint, installing it if need be, and go vet
 	@.ci/lint $(PACKAGES)
 	go vet $(PACKAGES)
+	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)
 
 generate: ## Rewrite the CRDs, deep-copy functions and JSON schemas
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds

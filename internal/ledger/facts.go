@@ -27,8 +27,9 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	group, old := obs.Group, e.Reading
 	next := api.Reading{At: api.At(obs.At), ChangedAt: old.ChangedAt, Generation: c.Generation, Facts: api.Facts{
 		ID: group.ID, Min: group.Min, Max: group.Max, Blocked: group.Blocked,
-		Template: group.Template, Unschedulable: group.Unschedulable,
+		Template: group.Template, Unschedulable: group.Unschedulable, GrowOnly: group.GrowOnly, Remark: group.Remark, Marked: len(group.Marks) > 0,
 	}}
+	next.ChangesAt, next.BusySince, next.Busy = api.At(group.ChangesAt), api.At(e.busySince(obs)), e.busy(obs)
 	roster := provider.NewRoster(group.Members)
 	e.followVictims(roster, c, obs.At)
 
@@ -36,7 +37,9 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	for _, n := range c.Nodes {
 		m := roster.Find(identity(n))
 		if m != nil {
-			pooled[m.ID] = true
+			if pooled[m.ID] = true; m.Outdated {
+				next.Outdated = append(next.Outdated, n.Name)
+			}
 		}
 		if (m == nil || m.State == provider.Deleting) && e.Victim(n.Name) == nil {
 			next.Strangers = append(next.Strangers, n.Name)
@@ -115,6 +118,13 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	next.Unusable = max(next.Unusable, min(next.Unusable+doubtful, e.Reading.Unusable))
 	slices.SortFunc(next.Stranded, func(a, b api.Stranded) int { return strings.Compare(a.Machine, b.Machine) })
 
+	// Machines just ordered may not be listed yet, and would seem to have used up the surge.
+	if !obs.At.Before(trusted) && (e.Operation == nil || e.Operation.Grows()) {
+		next.Surge = max(0, live-obs.Group.Size)
+	}
+	if e.Known() && (e.Operation != nil || obs.At.Before(e.GrewAt.Add(e.Settle))) {
+		next.Surge = e.Reading.Surge
+	}
 	if owed := min(obs.Group.Size, e.Ordered()) - live; owed > 0 {
 		due := e.GrewAt.Add(e.ProvisionTimeout)
 		switch {

@@ -90,6 +90,8 @@ func (e *entry) judge(obs Observation) {
 	settled := !obs.At.Before(e.settled(op))
 
 	switch {
+	case e.busy(obs) && (op.Grows() || size != op.To || len(gone) < len(op.Victims)):
+		// The cloud is at work, perhaps on this very request, and its size may yet flip or fall back.
 	case size == op.To && len(gone) == len(op.Victims) && (settled || !obs.At.Before(op.TrustAfter.Time)):
 		e.audit(obs.Group.Members)
 		e.note(false, "ResizeConfirmed", "size went from %d to %d", op.From, op.To)
@@ -101,7 +103,9 @@ func (e *entry) judge(obs Observation) {
 			e.ShrinkBackoff = nil // a repeat may have been refused because the first request landed
 		}
 		e.Size = op.To
-		e.close(gone)
+		if e.close(gone); op.Grows() && !e.Reading.BusySince.IsZero() {
+			e.GrewAt = e.Reading.BusySince // its machines have been on their way since then
+		}
 	case size == op.From && len(gone) == 0 && !op.Abandoned:
 		e.unapplied(obs)
 	case settled:
@@ -115,9 +119,27 @@ func (e *entry) judge(obs Observation) {
 	}
 }
 
+// busySince is when the cloud began to be busy, or zero if it is not.
+func (e *entry) busySince(obs Observation) time.Time {
+	if !obs.Group.Busy {
+		return time.Time{}
+	}
+	return api.Earliest(e.Reading.BusySince.Time, obs.At)
+}
+
+// busy reports whether the cloud is at work on a resize. Some never admit that one has failed.
+func (e *entry) busy(obs Observation) bool {
+	return obs.Group.Busy && obs.At.Sub(e.busySince(obs)) < e.ProvisionTimeout
+}
+
 // unapplied abandons an operation that cannot be repeated.
 func (e *entry) unapplied(obs Observation) {
 	op := e.Operation
+	// A failure may be left from an earlier resize, unless the cloud was seen at work on this one.
+	if failure := obs.Group.Failure; failure != nil && op.Accepted && (e.Reading.Busy || !obs.At.Before(e.repeatAt(op))) {
+		e.fail(*failure)
+		return
+	}
 	if obs.At.Before(e.repeatAt(op)) {
 		return
 	}
@@ -172,7 +194,7 @@ func (e *entry) compareSize(obs Observation) {
 	case !expected && (e.Drift == nil || e.Drift.Size != size):
 		e.Drift = &api.Drift{Size: size, Since: api.At(e.now)}
 		e.note(true, string(events.CodeDrift), "the provider reports size %d where %d was confirmed; sending nothing for %s", size, e.Size, e.Settle)
-	case e.Drift == nil || op != nil && !expected || obs.At.Before(e.Drift.Since.Add(e.Settle)):
+	case e.Drift == nil || op != nil && !expected || e.busy(obs) || obs.At.Before(e.Drift.Since.Add(e.Settle)):
 	case expected:
 		e.Drift = nil
 	case e.GivenUp != nil && *e.GivenUp == size:

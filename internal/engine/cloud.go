@@ -22,13 +22,13 @@ func (e *Engine) observe(ctx context.Context, q query, opened time.Time) ledger.
 	cloud := e.Providers[q.ref.Cloud()]
 	obs := ledger.Observation{Opened: opened, At: e.now()}
 	obs.Group, obs.Err = cloud.Read(ctx, q.ref)
+	nodes := identities(q.nodes)
 	if enroller, ok := cloud.(provider.Enroller); ok && obs.Err == nil {
-		obs.Group, obs.Err = enroller.Enrol(ctx, obs.Group, identities(q.own), q.victims)
+		obs.Group, obs.Err = enroller.Enrol(ctx, obs.Group, nodes, q.victims)
 	}
 	if obs.Err != nil {
 		return obs
 	}
-	nodes := identities(q.all)
 	roster := provider.NewRoster(obs.Group.Members)
 	if slices.ContainsFunc(nodes, func(n provider.Node) bool { return roster.Find(provider.Node{ProviderID: n.ProviderID}) != nil }) {
 		return obs
@@ -49,19 +49,13 @@ func (e *Engine) observe(ctx context.Context, q query, opened time.Time) ledger.
 
 // query is what a read of one group needs to know.
 type query struct {
-	ref api.ProviderRef
-	// own are the nodes that bear the group's marks, whatever its Pool selects.
-	own, all []*snapshot.Node
-	victims  []string
+	ref     api.ProviderRef
+	nodes   []*snapshot.Node
+	victims []string
 }
 
 func queryOf(g *api.Group, snap *snapshot.Snapshot) query {
-	q := query{ref: g.Provider, all: snap.Nodes}
-	for _, n := range snap.Nodes {
-		if n.From(g.Provider) {
-			q.own = append(q.own, n)
-		}
-	}
+	q := query{ref: g.Provider, nodes: snap.Nodes}
 	for _, v := range g.Victims {
 		if v.Machine != "" {
 			q.victims = append(q.victims, v.Machine)

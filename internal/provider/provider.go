@@ -56,8 +56,8 @@ type Tuning struct {
 // and is always followed by Enrol.
 type Enroller interface {
 	// Enrol completes a group that Read has returned, by asking the cloud about
-	// the machines behind these Nodes, which bear the group's label, and about those
-	// with these IDs, whose Nodes may be gone.
+	// the machines behind these Nodes, which are all that the cluster has, and about
+	// those with these IDs, whose Nodes may be gone.
 	Enrol(ctx context.Context, group Group, nodes []Node, machines []string) (Group, error)
 }
 

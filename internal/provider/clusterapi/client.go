@@ -17,16 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
-const (
-	pageSize     = "500"
-	defaultPause = time.Second
-	longestPause = 5 * time.Minute
-)
+const pageSize = "500"
 
 // versions are those of Cluster API that are understood, best first.
 var versions = [...]string{"v1beta2", "v1beta1"}
@@ -35,14 +31,11 @@ var versions = [...]string{"v1beta2", "v1beta1"}
 type client struct {
 	rest    func() (*rest.RESTClient, error)
 	timeout time.Duration
-	clock   clock.PassiveClock
-
-	mu         sync.Mutex
-	quietUntil time.Time
+	pause   cloudhttp.Pause
 }
 
 func newClient(c Config) *client {
-	return &client{timeout: c.Timeout, clock: c.Clock, rest: sync.OnceValues(func() (*rest.RESTClient, error) {
+	return &client{timeout: c.Timeout, pause: cloudhttp.Pause{Clock: c.Clock}, rest: sync.OnceValues(func() (*rest.RESTClient, error) {
 		scheme := runtime.NewScheme()
 		metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 		config := rest.CopyConfig(c.Management)
@@ -65,11 +58,8 @@ func routeOf(version, namespace, kind, name string) route {
 }
 
 func (c *client) request(verb string, to route) (*rest.Request, error) {
-	c.mu.Lock()
-	left := c.quietUntil.Sub(c.clock.Now())
-	c.mu.Unlock()
-	if left > 0 {
-		return nil, &provider.ThrottledError{RetryAfter: left}
+	if err := c.pause.Check(); err != nil {
+		return nil, err
 	}
 	client, err := c.rest()
 	if err != nil {
@@ -108,13 +98,7 @@ func (c *client) explain(err error) error {
 		return fmt.Errorf("%w by the management cluster: %w", provider.ErrUnauthorized, err)
 	case apierrors.IsTooManyRequests(err):
 		seconds, _ := apierrors.SuggestsClientDelay(err)
-		pause := min(max(time.Duration(seconds)*time.Second, defaultPause), longestPause)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if until := c.clock.Now().Add(pause); until.After(c.quietUntil) {
-			c.quietUntil = until
-		}
-		return &provider.ThrottledError{RetryAfter: pause}
+		return c.pause.Begin(time.Duration(seconds) * time.Second)
 	}
 	return err
 }

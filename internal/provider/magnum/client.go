@@ -14,6 +14,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -46,14 +48,14 @@ type session struct {
 type client struct {
 	cfg       Config
 	transport *transport
-	secrets   redactor
-	session   cache[session]
+	secrets   cloudhttp.Redactor
+	session   cloudhttp.Cache[session]
 }
 
 func newClient(cfg Config) *client {
-	c := &client{cfg: cfg, secrets: redactor{cfg.Login.Password, cfg.Login.CredentialSecret}}
+	c := &client{cfg: cfg, secrets: cloudhttp.Redactor{cfg.Login.Password, cfg.Login.CredentialSecret}}
 	c.transport = newTransport(cfg, c.secrets)
-	c.session = cache[session]{clock: cfg.Clock, load: c.login}
+	c.session = cloudhttp.Cache[session]{Clock: cfg.Clock, Load: c.login}
 	return c
 }
 
@@ -111,27 +113,27 @@ func (c *client) endpoint(s session, svc service) (string, error) {
 // is the only repeat, and is safe for a write: Keystone's filter stands before the API.
 func (c *client) call(ctx context.Context, svc service, request func(*gophercloud.ServiceClient) error) error {
 	for first := true; ; first = false {
-		s, err := c.session.get(ctx)
+		s, err := c.session.Get(ctx)
 		if err != nil {
-			return &loginError{c.secrets.wrap(err)}
+			return &loginError{c.secrets.Wrap(err)}
 		}
-		endpoint, err := c.endpoint(s.value, svc)
+		endpoint, err := c.endpoint(s.Value, svc)
 		if err != nil {
-			c.session.drop(s) // a later catalog may have it
+			c.session.Drop(s) // a later catalog may have it
 			return err
 		}
-		base := &gophercloud.ProviderClient{TokenID: s.value.token, HTTPClient: http.Client{Transport: c.transport}}
+		base := &gophercloud.ProviderClient{TokenID: s.Value.token, HTTPClient: http.Client{Transport: c.transport}}
 		base.UserAgent.Prepend("sluice")
 		err = request(&gophercloud.ServiceClient{ProviderClient: base, Endpoint: endpoint, Type: svc.types[0], Microversion: svc.microversion})
 		if err == nil {
 			return nil
 		}
 		if statusOf(err) == http.StatusUnauthorized {
-			if c.session.drop(s); first {
+			if c.session.Drop(s); first {
 				continue
 			}
 		}
-		return append(redactor{s.value.token}, c.secrets...).wrap(err)
+		return append(cloudhttp.Redactor{s.Value.token}, c.secrets...).Wrap(err)
 	}
 }
 

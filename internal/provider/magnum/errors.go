@@ -6,31 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
-	"unicode"
 
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
-const maxCloudText = 300
-
-// statusError is a reply other than 2xx or 429.
-type statusError struct {
-	status int
-	text   string
-}
-
-func newStatusError(resp *http.Response, body []byte, r redactor) *statusError {
+func newStatusError(resp *http.Response, body []byte, r cloudhttp.Redactor) *cloudhttp.StatusError {
 	text := fmt.Sprintf("status %d", resp.StatusCode)
-	if message := r.clean(cmp.Or(messageOf(body), string(body))); message != "" {
+	if message := r.Clean(cmp.Or(messageOf(body), string(body))); message != "" {
 		text += ": " + message
 	}
-	if id := r.clean(resp.Header.Get(headerRequestID)); id != "" {
+	if id := r.Clean(resp.Header.Get(headerRequestID)); id != "" {
 		text += " (request " + id + ")"
 	}
-	return &statusError{status: resp.StatusCode, text: text}
+	return &cloudhttp.StatusError{Status: resp.StatusCode, Text: text}
 }
 
 // messageOf reads Magnum's shape of error, and that of Keystone and Nova, whose
@@ -49,20 +38,6 @@ func messageOf(body []byte) string {
 		}
 	}
 	return ""
-}
-
-func (e *statusError) Error() string {
-	if e.Unwrap() != nil {
-		return provider.ErrUnauthorized.Error() + ": " + e.text
-	}
-	return e.text
-}
-
-func (e *statusError) Unwrap() error {
-	if e.status == http.StatusUnauthorized || e.status == http.StatusForbidden {
-		return provider.ErrUnauthorized
-	}
-	return nil
 }
 
 // loginError means that a call was never made, for want of a token.
@@ -84,54 +59,8 @@ func statusOf(err error) int {
 	if _, ok := errors.AsType[*loginError](err); ok {
 		return 0
 	}
-	if e, ok := errors.AsType[*statusError](err); ok {
-		return e.status
+	if e, ok := errors.AsType[*cloudhttp.StatusError](err); ok {
+		return e.Status
 	}
 	return 0
 }
-
-// A redactor lists the secrets that must not be shown.
-type redactor []string
-
-// clean makes text from outside fit for a log line or a status.
-func (r redactor) clean(text string) string {
-	text = strings.Map(func(c rune) rune {
-		switch {
-		case unicode.IsSpace(c):
-			return ' '
-		case !unicode.IsPrint(c):
-			return -1
-		}
-		return c
-	}, text)
-	// Longest first, since one secret may contain another; and before the cut, which could split one.
-	for _, secret := range slices.SortedFunc(slices.Values(r), func(a, b string) int { return len(b) - len(a) }) {
-		if secret != "" {
-			text = strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***").Replace(text)
-		}
-	}
-	if text = strings.TrimSpace(text); len(text) > maxCloudText {
-		text = strings.ToValidUTF8(text[:maxCloudText], "") + "..."
-	}
-	return text
-}
-
-// wrap cleans the text of an error from a library, which may quote the reply.
-func (r redactor) wrap(err error) error {
-	if e, ok := errors.AsType[*statusError](err); ok {
-		return e
-	}
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		err = e.Err
-	}
-	return &cleanedError{text: r.clean(err.Error()), cause: err}
-}
-
-type cleanedError struct {
-	text  string
-	cause error
-}
-
-func (e *cleanedError) Error() string { return e.text }
-
-func (e *cleanedError) Unwrap() error { return e.cause }

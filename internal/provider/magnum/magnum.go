@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const checkSettings = "check SLUICE_MAGNUM_CLUSTER, and the login's project and region"
@@ -30,7 +31,7 @@ type Provider struct {
 	client *client
 	// identity is that of the cluster as last read. It saves Enrol a call.
 	identity atomic.Pointer[identity]
-	flavors  cache[[]flavor]
+	flavors  cloudhttp.Cache[[]flavor]
 }
 
 var (
@@ -47,7 +48,7 @@ func New(cfg Config) (*Provider, error) {
 		cfg.Clock = clock.RealClock{}
 	}
 	p := &Provider{cfg: cfg, client: newClient(cfg)}
-	p.flavors = cache[[]flavor]{clock: cfg.Clock, load: p.loadFlavors}
+	p.flavors = cloudhttp.Cache[[]flavor]{Clock: cfg.Clock, Load: p.loadFlavors}
 	return p, nil
 }
 
@@ -67,7 +68,7 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 		result := clusters.Resize(ctx, sc, url.PathEscape(p.cfg.Cluster), clusters.ResizeOpts{
 			NodeCount: &payload.To, NodeGroup: group.ID, NodesToRemove: payload.Victims,
 		})
-		receipt.RequestID = p.client.secrets.clean(result.Header.Get(headerRequestID))
+		receipt.RequestID = p.client.secrets.Clean(result.Header.Get(headerRequestID))
 		return result.Err
 	})
 	if err == nil {

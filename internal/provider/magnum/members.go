@@ -168,7 +168,7 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 			group.Members = append(group.Members, member(s, index[s.ID]))
 		} else if s.Status == "ERROR" && s.Launched == "" && group.Failure == nil {
 			// The Cluster API drivers never report a failed build.
-			clean := p.client.secrets.clean
+			clean := p.client.secrets.Clean
 			group.Failure = reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message))
 		}
 	}
@@ -194,8 +194,8 @@ func (p *Provider) serversOf(ctx context.Context, id identity, g nodeGroup, serv
 func (p *Provider) foreign(ctx context.Context, index byServer) (*api.Reason, error) {
 	all, err := p.servers(ctx, "")
 	if i := slices.IndexFunc(all, index.has); i >= 0 {
-		return reason(events.CodeWrongCluster, "the pool's Nodes run on servers, such as %q, that are not named after %s; %s",
-			p.client.secrets.clean(all[i].Name), p.cfg, checkSettings), nil
+		return reason(events.CodeWrongCluster, "this cluster's Nodes run on servers, such as %q, that are not named after %s; %s",
+			p.client.secrets.Clean(all[i].Name), p.cfg, checkSettings), nil
 	}
 	return nil, err
 }
@@ -216,7 +216,7 @@ func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index 
 	}
 	for _, s := range live {
 		if nodes := len(index[s.ID]); nodes != 1 {
-			return reason(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one", p.client.secrets.clean(s.Name), s.ID, nodes)
+			return reason(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one", p.client.secrets.Clean(s.Name), s.ID, nodes)
 		}
 	}
 	return nil

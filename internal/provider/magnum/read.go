@@ -167,7 +167,7 @@ func reason(code events.Code, format string, args ...any) *api.Reason {
 }
 
 func (p *Provider) blocked(c cluster, g nodeGroup, asked string, autoscale bool) *api.Reason {
-	clean := p.client.secrets.clean
+	clean := p.client.secrets.Clean
 	switch {
 	case g.Role == "master":
 		return reason(events.CodeUnsupportedGroup, "node group %q holds the cluster's masters, which Sluice never resizes", clean(g.Name))
@@ -194,7 +194,7 @@ func (p *Provider) failure(g nodeGroup) *api.Reason {
 	if !strings.HasSuffix(g.Status, "_FAILED") {
 		return nil
 	}
-	clean := p.client.secrets.clean
+	clean := p.client.secrets.Clean
 	return reason(codeOfFault(g.StatusReason), "the node group is in %s: %s", clean(g.Status), cmp.Or(clean(g.StatusReason), "Magnum gives no reason"))
 }
 

@@ -63,18 +63,18 @@ func (p *Provider) loadFlavors(ctx context.Context) ([]flavor, time.Duration, er
 
 // flavor finds one by ID or else by name, since Magnum keeps whichever was typed. It is nil if there is none.
 func (p *Provider) flavor(ctx context.Context, ref string) (*flavor, error) {
-	all, err := p.flavors.get(ctx)
+	all, err := p.flavors.Get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(all.value, func(f flavor) bool { return f.ID == ref })
+	i := slices.IndexFunc(all.Value, func(f flavor) bool { return f.ID == ref })
 	if i < 0 {
-		i = slices.IndexFunc(all.value, func(f flavor) bool { return f.Name == ref })
+		i = slices.IndexFunc(all.Value, func(f flavor) bool { return f.Name == ref })
 	}
 	if i < 0 {
 		return nil, nil
 	}
-	return &all.value[i], nil
+	return &all.Value[i], nil
 }
 
 func (p *Provider) extraSpecs(ctx context.Context, f *flavor) (map[string]string, error) {
@@ -85,7 +85,7 @@ func (p *Provider) extraSpecs(ctx context.Context, f *flavor) (map[string]string
 		Specs map[string]string `json:"extra_specs"`
 	}](ctx, p.client, serviceNova, "flavors/"+url.PathEscape(f.ID)+"/os-extra_specs")
 	if status := statusOf(err); err != nil && status != http.StatusForbidden && status != http.StatusNotFound {
-		return nil, fmt.Errorf("read the extra specs of Nova flavor %q: %w", p.client.secrets.clean(f.Name), err)
+		return nil, fmt.Errorf("read the extra specs of Nova flavor %q: %w", p.client.secrets.Clean(f.Name), err)
 	}
 	f.specs.Store(&reply.Specs)
 	return reply.Specs, nil

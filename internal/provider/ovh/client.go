@@ -10,6 +10,8 @@ import (
 	govh "github.com/ovh/go-ovh/ovh"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -25,26 +27,28 @@ const (
 
 // client makes authenticated calls.
 type client struct {
-	cfg   Config
-	pause pause
+	cfg  Config
+	gate cloudhttp.Gate
 	// login holds a go-ovh client that is ready to sign. Each call works on a
 	// copy, because go-ovh writes to its client on every request.
-	login cache[govh.Client]
+	login cloudhttp.Cache[govh.Client]
 }
 
 func newClient(cfg Config) *client {
-	c := &client{cfg: cfg, pause: pause{clock: cfg.Clock}}
-	c.login = cache[govh.Client]{clock: cfg.Clock, load: c.logIn}
+	c := &client{cfg: cfg, gate: cloudhttp.Gate{
+		Network: cfg.Transport, Timeout: cfg.Timeout, MaxReplyBytes: maxReplyBytes, Pause: cloudhttp.Pause{Clock: cfg.Clock},
+	}}
+	c.login = cloudhttp.Cache[govh.Client]{Clock: cfg.Clock, Load: c.logIn}
 	return c
 }
 
-func (c *client) secrets(token string) redactor {
+func (c *client) secrets(token string) cloudhttp.Redactor {
 	cfg := c.cfg
-	return redactor{cfg.ApplicationKey, cfg.ApplicationSecret, cfg.ConsumerKey, cfg.ClientID, cfg.ClientSecret, cfg.AccessToken, token}
+	return cloudhttp.Redactor{cfg.ApplicationKey, cfg.ApplicationSecret, cfg.ConsumerKey, cfg.ClientID, cfg.ClientSecret, cfg.AccessToken, token}
 }
 
 // clean makes a field of a reply fit for a message.
-func (c *client) clean(text string) string { return c.secrets("").clean(text) }
+func (c *client) clean(text string) string { return c.secrets("").Clean(text) }
 
 func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) {
 	// go-ovh's constructors would mix in OVH_* variables and ovh.conf files.
@@ -61,7 +65,7 @@ func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) 
 	case c.cfg.ApplicationKey != "":
 		offset, err := api.TimeDelta()
 		if err != nil {
-			return govh.Client{}, 0, fmt.Errorf("read the API's clock: %w", secrets.wrap(err))
+			return govh.Client{}, 0, fmt.Errorf("read the API's clock: %w", secrets.Wrap(err))
 		}
 		// go-ovh takes an empty reply for 1970.
 		if time.Now().Add(-offset).Year() < 2000 {
@@ -74,7 +78,7 @@ func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) 
 		}
 		token, err := grant.Token(context.WithValue(ctx, oauth2.HTTPClient, api.Client))
 		if err != nil {
-			return govh.Client{}, 0, fmt.Errorf("get an OAuth2 token: %w", secrets.wrap(err))
+			return govh.Client{}, 0, fmt.Errorf("get an OAuth2 token: %w", secrets.Wrap(err))
 		}
 		api.AccessToken = token.AccessToken
 		if !token.Expiry.IsZero() {
@@ -89,16 +93,16 @@ func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) 
 
 // call sends one request. The cursor and the body may be empty, and so may out.
 func (c *client) call(ctx context.Context, method, path, cursor string, body, out any) (http.Header, error) {
-	login, err := c.login.get(ctx)
+	login, err := c.login.Get(ctx)
 	if err != nil {
 		return nil, &loginError{err}
 	}
-	api := login.value
+	api := login.Value
 	secrets := c.secrets(api.AccessToken)
 	api.Client = &http.Client{Transport: exchange{ctx, c, secrets}}
 	req, err := api.NewRequest(method, path, body, true)
 	if err != nil {
-		return nil, secrets.wrap(err)
+		return nil, secrets.Wrap(err)
 	}
 	if cursor != "" {
 		req.Header.Set(headerCursor, cursor)
@@ -106,13 +110,13 @@ func (c *client) call(ctx context.Context, method, path, cursor string, body, ou
 	resp, err := api.Do(req)
 	if err != nil {
 		if c.loginExpired(err) {
-			c.login.drop(login)
+			c.login.Drop(login)
 		}
-		return nil, secrets.wrap(err)
+		return nil, secrets.Wrap(err)
 	}
 	defer resp.Body.Close()
 	if err := api.UnmarshalResponse(resp, out); err != nil {
-		return nil, fmt.Errorf("decode the reply: %w", secrets.wrap(err))
+		return nil, fmt.Errorf("decode the reply: %w", secrets.Wrap(err))
 	}
 	return resp.Header, nil
 }
@@ -120,7 +124,7 @@ func (c *client) call(ctx context.Context, method, path, cursor string, body, ou
 // loginExpired reports whether a new token or clock offset may cure err.
 func (c *client) loginExpired(err error) bool {
 	e := statusOf(err)
-	return e.code == codeQueryTimeOut || e.status == http.StatusUnauthorized && c.cfg.ClientID != ""
+	return e.Code == codeQueryTimeOut || e.Status == http.StatusUnauthorized && c.cfg.ClientID != ""
 }
 
 // get reads one reply, and tries once more if the login had expired.

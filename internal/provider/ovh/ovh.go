@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const checkSettings = "check SLUICE_OVH_PROJECT, SLUICE_OVH_CLUSTER and OVH_ENDPOINT"
@@ -29,9 +30,9 @@ type Provider struct {
 	cluster string // the cluster's path
 
 	listings  atomic.Uint64 // how many pool lists have begun
-	directory cache[directory]
-	flavors   cache[map[string]flavor]
-	region    cache[string]
+	directory cloudhttp.Cache[directory]
+	flavors   cloudhttp.Cache[map[string]flavor]
+	region    cloudhttp.Cache[string]
 }
 
 var _ provider.Provider = (*Provider)(nil)
@@ -46,15 +47,15 @@ func New(cfg Config) (*Provider, error) {
 		cfg.Clock = clock.RealClock{}
 	}
 	if cfg.Transport == nil {
-		cfg.Transport = newTransport()
+		cfg.Transport = cloudhttp.NewTransport(idleTimeout)
 	}
 	p := &Provider{
 		client:  newClient(cfg),
 		cluster: "/cloud/project/" + url.PathEscape(cfg.Project) + "/kube/" + url.PathEscape(cfg.Cluster),
 	}
-	p.directory = cache[directory]{clock: cfg.Clock, load: p.loadDirectory}
-	p.flavors = cache[map[string]flavor]{clock: cfg.Clock, load: p.loadFlavors}
-	p.region = cache[string]{clock: cfg.Clock, load: p.loadRegion}
+	p.directory = cloudhttp.Cache[directory]{Clock: cfg.Clock, Load: p.loadDirectory}
+	p.flavors = cloudhttp.Cache[map[string]flavor]{Clock: cfg.Clock, Load: p.loadFlavors}
+	p.region = cloudhttp.Cache[string]{Clock: cfg.Clock, Load: p.loadRegion}
 	return p, nil
 }
 
@@ -80,7 +81,7 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	if err == nil {
 		return provider.Receipt{RequestID: p.client.clean(header.Get(headerQueryID))}, nil
 	}
-	status := statusOf(err).status
+	status := statusOf(err).Status
 	err = fmt.Errorf("set OVHcloud node pool %s to %d: %w", p.client.clean(group.ID), payload.To, err)
 	if status/100 == 4 && status != http.StatusRequestTimeout || errors.Is(err, provider.ErrUnauthorized) {
 		err = &provider.RefusedError{Err: err}
@@ -112,7 +113,7 @@ func (p *Provider) Verify(ctx context.Context, nodes []provider.Node) error {
 
 // explainMissingCluster is for routes on which only the project or the cluster can be missing.
 func (p *Provider) explainMissingCluster(err error) error {
-	if statusOf(err).status != http.StatusNotFound {
+	if statusOf(err).Status != http.StatusNotFound {
 		return err
 	}
 	return fmt.Errorf("%w: %s does not exist; %s: %w", provider.ErrWrongCluster, p.client.cfg, checkSettings, err)

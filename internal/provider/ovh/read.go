@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 // directoryLife is long because every Read checks the ID that it uses.
@@ -32,20 +33,20 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		return provider.Group{}, fmt.Errorf("%w: the reference names no OVHcloud node pool", provider.ErrNotFound)
 	}
 	var (
-		flavors              *entry[map[string]flavor]
-		region               *entry[string]
+		flavors              *cloudhttp.Entry[map[string]flavor]
+		region               *cloudhttp.Entry[string]
 		flavorErr, regionErr error
 		wg                   sync.WaitGroup
 	)
-	wg.Go(func() { flavors, flavorErr = p.flavors.get(ctx) })
-	wg.Go(func() { region, regionErr = p.region.get(ctx) })
+	wg.Go(func() { flavors, flavorErr = p.flavors.Get(ctx) })
+	wg.Go(func() { region, regionErr = p.region.Get(ctx) })
 	pool, members, err := p.readByName(ctx, ref.OVH.NodePool)
 	wg.Wait()
 	if err = cmp.Or(err, flavorErr, regionErr); err != nil {
 		return provider.Group{}, fmt.Errorf("read OVHcloud node pool %q: %w", ref.OVH.NodePool, err)
 	}
 	group := pool.group()
-	group.Members, group.Template = members, pool.template(flavors.value[pool.Flavor], region.value)
+	group.Members, group.Template = members, pool.template(flavors.Value[pool.Flavor], region.Value)
 	return group, nil
 }
 
@@ -54,11 +55,11 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 func (p *Provider) readByName(ctx context.Context, name string) (nodePool, []provider.Member, error) {
 	before := p.listings.Load()
 	for {
-		dir, err := p.directory.get(ctx)
+		dir, err := p.directory.Get(ctx)
 		if err != nil {
 			return nodePool{}, nil, err
 		}
-		switch ids := dir.value.ids[name]; len(ids) {
+		switch ids := dir.Value.ids[name]; len(ids) {
 		case 0:
 			err = provider.ErrNotFound
 		case 1:
@@ -70,10 +71,10 @@ func (p *Provider) readByName(ctx context.Context, name string) (nodePool, []pro
 		default:
 			err = fmt.Errorf("%d pools have that name", len(ids))
 		}
-		if dir.value.listing > before {
+		if dir.Value.listing > before {
 			return nodePool{}, nil, err
 		}
-		p.directory.drop(dir)
+		p.directory.Drop(dir)
 	}
 }
 
@@ -92,7 +93,7 @@ func (p *Provider) readByID(ctx context.Context, id, name string) (nodePool, []p
 	if err == nil && memberErr != nil {
 		err = fmt.Errorf("list its nodes: %w", memberErr)
 	}
-	if statusOf(err).status == http.StatusNotFound || err == nil && (pool.Name != name || pool.ID != id) {
+	if statusOf(err).Status == http.StatusNotFound || err == nil && (pool.Name != name || pool.ID != id) {
 		err = errMoved
 	}
 	return pool, members, err

@@ -16,7 +16,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"sluice.dev/sluice/events"
@@ -137,7 +136,7 @@ func (f fleet) wantRemoved(group string, victims ...string) int {
 func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T) {
 	f := newFleet(t, false)
 	machines := f.addGroup(general, exodusPool)
-	f.addPool(fleetNamespace, general, api.PoolSpec{ScaleDown: api.ScaleDown{Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusVictims)}}}})
+	f.addPool(fleetNamespace, general, exodusSpec)
 	f.await("every Node is untainted", func() bool {
 		nodes, err := f.core.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		f.check(err)
@@ -215,7 +214,7 @@ func mistakesGiveAConditionAndNoWrite(f fleet) {
 	hold(server, fleetNamespace, "missing", events.CodeGroupNotFound)
 	hold(server, "sibling", "theirs", events.CodeWrongCluster)
 	hold(server, "sibling", "theirs-empty", events.CodeWrongCluster)
-	server.kill()
+	server.Kill()
 
 	config, err := clientcmd.LoadFromFile(f.management.Kubeconfig)
 	f.check(err)
@@ -289,7 +288,7 @@ func templateChangeAndRollout(f fleet) {
 	f.check(f.sim.Patch(f.t.Context(), capisim.MachineDeployment, "web", `{spec: {template: {spec: {infrastructureRef: {name: newer}}}}}`))
 	f.await("the status shows three outdated nodes", counts(0, 3))
 	f.await("the rollout has begun", func() bool { return len(f.machines("web")) == 4 })
-	source.kill()
+	source.Kill()
 
 	f.source(server.url)
 	f.deliver(server, eventAbout(events.TypeNode, f.askToRemove(old[0])))

@@ -53,7 +53,7 @@ func TestAReplicaKilledBetweenClaimAndSendIsFinishedByAnother(t *testing.T) {
 		var doomed atomic.Pointer[process]
 		doomed.Store(w.serve(w.proxy("doomed", func(_ context.Context, lw ledgerWrite, store func() int) {
 			if store() == http.StatusOK && lw.claims() {
-				doomed.Load().kill()
+				doomed.Load().Kill()
 			}
 		})))
 		op := w.orphanedBy(doomed.Load())
@@ -75,7 +75,7 @@ func TestAReplicaKilledBetweenSendAndConfirmIsFinishedByAnother(t *testing.T) {
 	aGrowAndAShrink(t, func(w *world, want string) {
 		all := append(w.payloads(), want)
 		doomed := w.serve()
-		w.cloud.SetHooks(nil, func(ovhsim.Write) { doomed.kill() })
+		w.cloud.SetHooks(nil, func(ovhsim.Write) { doomed.Kill() })
 		op := w.orphanedBy(doomed)
 		w.wantPayloads(all...)
 

@@ -103,7 +103,7 @@ func (w *world) drainUntilKilled(node string, reached func(*api.Victim) bool) {
 		if store() == http.StatusOK && slices.ContainsFunc(lw.next.Spec.Groups, func(g api.Group) bool {
 			return g.Victim(node) != nil && reached(g.Victim(node))
 		}) {
-			doomed.Load().kill()
+			doomed.Load().Kill()
 		}
 	})))
 	w.drainProtect(node, false)

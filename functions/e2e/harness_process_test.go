@@ -11,16 +11,17 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"sluice.dev/sluice/internal/sandbox/child"
 )
 
 // process is one run of the sluice binary.
 type process struct {
+	*child.Process
 	name string
 	// url is where it listens.
 	url            string
-	cmd            *exec.Cmd
 	stdout, stderr output
-	exited         chan struct{}
 }
 
 // output may be read while it is written.
@@ -44,17 +45,13 @@ func (o *output) String() string {
 // start runs sluice with the world's variables and env, and none of the test's
 // own. The process is killed when the test ends.
 func (w *world) start(env []string, args ...string) (*process, error) {
-	p := &process{cmd: exec.Command(binary, args...), exited: make(chan struct{})}
-	p.cmd.Env, p.cmd.Dir = slices.Concat(w.env, env), w.dir
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = &p.stdout, &p.stderr, childAttributes()
-	if err := p.cmd.Start(); err != nil {
+	p, cmd := &process{}, exec.Command(binary, args...)
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = slices.Concat(w.env, env), w.dir, &p.stdout, &p.stderr
+	var err error
+	if p.Process, err = child.Start(cmd); err != nil {
 		return nil, fmt.Errorf("start sluice %s: %w", args[0], err)
 	}
-	go func() {
-		_ = p.cmd.Wait() // the outcome is read from ProcessState
-		close(p.exited)
-	}()
-	w.t.Cleanup(p.kill)
+	w.t.Cleanup(p.Kill)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.processes = append(w.processes, p)
@@ -116,33 +113,27 @@ func (w *world) run(env []string, args ...string) *process {
 
 func (p *process) gone() bool {
 	select {
-	case <-p.exited:
+	case <-p.Exited:
 		return true
 	default:
 		return false
 	}
 }
 
-// kill sends SIGKILL, and returns once the process is gone.
-func (p *process) kill() {
-	_ = p.cmd.Process.Kill() // fails only if it has already gone
-	<-p.exited
-}
-
 // terminate sends SIGTERM.
 func (p *process) terminate() {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has already gone
+	_ = p.Cmd.Process.Signal(syscall.SIGTERM) // fails only if it has already gone
 }
 
 // wait returns an error unless the process ends with success.
 func (p *process) wait() error {
 	select {
-	case <-p.exited:
+	case <-p.Exited:
 	case <-time.After(patience):
 		return fmt.Errorf("%s does not end", p.name)
 	}
-	if !p.cmd.ProcessState.Success() {
-		return fmt.Errorf("%s ended with %s", p.name, p.cmd.ProcessState)
+	if !p.Cmd.ProcessState.Success() {
+		return fmt.Errorf("%s ended with %s", p.name, p.Cmd.ProcessState)
 	}
 	return nil
 }

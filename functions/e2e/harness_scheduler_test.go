@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"sluice.dev/sluice/internal/sandbox/child"
 	"sluice.dev/sluice/internal/sandbox/controlplane"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
@@ -19,12 +20,9 @@ func (w *world) startScheduler() *exec.Cmd {
 	w.check(err)
 	cmd := exec.Command(filepath.Join(dir, "kube-scheduler"), "--kubeconfig="+w.plane.Kubeconfig,
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000")
-	cmd.SysProcAttr = childAttributes()
-	w.check(cmd.Start())
-	w.t.Cleanup(func() {
-		_ = cmd.Process.Kill() // fails only if it has already gone
-		_ = cmd.Wait()         // reports the kill
-	})
+	scheduler, err := child.Start(cmd)
+	w.check(err)
+	w.t.Cleanup(scheduler.Kill)
 	return cmd
 }
 

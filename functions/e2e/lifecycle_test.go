@@ -81,7 +81,7 @@ func TestANewProcessForEveryEventGivesTheSameResult(t *testing.T) {
 		}
 		started.Add(1)
 		answer := w.post(p, event{r.Header, body})
-		p.kill()
+		p.Kill()
 		if answer.err != nil {
 			http.Error(rw, answer.err.Error(), http.StatusServiceUnavailable)
 			return

@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -126,7 +125,7 @@ func (m magnumWorld) wantCounts(group string, want ...int) {
 // magnumExodus runs the race of an [exodus] against Magnum, and lists all that went wrong.
 func magnumExodus(m magnumWorld) []string {
 	nodes := m.addGroup(general, exodusPool)
-	m.addPool(general, api.PoolSpec{ScaleDown: api.ScaleDown{Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusVictims)}}}})
+	m.addPool(general, exodusSpec)
 	e := &exodus{world: m.world, victims: nodes[:exodusVictims], bystanders: nodes[exodusVictims:]}
 	spec := podSpec("400m")
 	spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse("1500M")
@@ -175,22 +174,7 @@ func (m magnumWorld) judge(e *exodus) []string {
 	for _, removal := range m.sim.Removals() {
 		removed = append(removed, removal.Server.Name)
 	}
-	if slices.Sort(removed); !slices.Equal(removed, slices.Sorted(slices.Values(e.victims))) {
-		fault("the cloud removed %q, want exactly the victims", removed)
-	}
-	if left := m.nodes(general); !slices.Equal(left, slices.Sorted(slices.Values(e.bystanders))) {
-		fault("the nodes left are %q, want exactly the bystanders", left)
-	}
-	evicted, now := m.evicted(), m.running("web")
-	for pod, node := range e.pods {
-		switch victim := slices.Contains(e.victims, node); {
-		case victim && !slices.Contains(evicted, pod):
-			fault("pod %s on victim %s was not evicted", pod, node)
-		case !victim && now[pod] != node:
-			fault("pod %s on bystander %s was lost", pod, node)
-		}
-	}
-	return faults
+	return append(faults, e.judgeCluster(removed)...)
 }
 
 func TestOnMagnumThreeRacingReplicasRemoveExactlyTheTwentyNodesAskedFor(t *testing.T) {

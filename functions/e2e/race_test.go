@@ -21,6 +21,9 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
+// exodusSpec lets all victims go at once, and no node go for being underused.
+var exodusSpec = api.PoolSpec{ScaleDown: api.ScaleDown{Utilization: "0", Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusVictims)}}}}
+
 // exodus is a pool of 30 from which 20 nodes were asked to go at once.
 type exodus struct {
 	*world
@@ -41,7 +44,7 @@ func newExodus(t *testing.T) *exodus {
 		pools:     generalPool(exodusPool),
 		behaviour: ovhsim.Behaviour{ReadLag: 300 * time.Millisecond, ReadLagJitter: true, NodeLinger: 300 * time.Millisecond, PageSize: 12},
 	})
-	w.addPool(general, api.PoolSpec{ScaleDown: api.ScaleDown{Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusVictims)}}}})
+	w.addPool(general, exodusSpec)
 	nodes := w.oldestFirst(general)
 	e := &exodus{world: w, victims: nodes[:exodusVictims], bystanders: nodes[exodusVictims:]}
 
@@ -121,6 +124,12 @@ func (e *exodus) judge() []string {
 	for _, removal := range e.cloud.Removals() {
 		removed = append(removed, removal.Machine.Name)
 	}
+	return append(faults, e.judgeCluster(removed)...)
+}
+
+// judgeCluster lists what is wrong with the nodes and pods, given the names of the machines that a cloud removed.
+func (e *exodus) judgeCluster(removed []string) (faults []string) {
+	fault := func(format string, args ...any) { faults = append(faults, fmt.Sprintf(format, args...)) }
 	if slices.Sort(removed); !slices.Equal(removed, slices.Sorted(slices.Values(e.victims))) {
 		fault("the cloud removed %q, want exactly the victims", removed)
 	}

@@ -167,7 +167,7 @@ func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testin
 	}
 
 	// Release is to do the restoring, so the autoscaler stops again, once Sluice has.
-	server.kill()
+	server.Kill()
 	scale(0)
 	t.Log(w.succeed("release", "--yes"))
 	w.wantInCharge(theirs)
@@ -203,7 +203,7 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 		p, err := w.start([]string{gate}, args...)
 		w.check(err)
 		w.await("the end of phase "+string(phase), func() bool { return reached() || p.gone() })
-		if p.kill(); !reached() || w.handoverPhase() != phase {
+		if p.Kill(); !reached() || w.handoverPhase() != phase {
 			t.Fatalf("killed in phase %q, want %q: %s", w.handoverPhase(), phase, &p.stdout)
 		}
 	}
@@ -218,7 +218,7 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 	w.tickUntil(server, "a replica has finished the takeover", func() bool { return w.handoverPhase() == api.HandoverDone })
 	w.tickUntil(server, "the pool is closed", func() bool { return len(w.leftBehind()) == 3 })
 	w.wantInCharge(ours)
-	server.kill()
+	server.Kill()
 
 	for _, phase := range []api.HandoverPhase{
 		api.HandoverObserving, api.HandoverFencing, api.HandoverClosing, api.HandoverSweeping, api.HandoverRaising, api.HandoverEnabling, api.HandoverStarting,

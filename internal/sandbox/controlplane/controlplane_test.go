@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/fstest"
@@ -105,7 +106,7 @@ func TestRealControlPlane(t *testing.T) {
 		}
 		must(t, plane.Stop())
 		for _, child := range children {
-			if err := child.cmd.Process.Signal(syscall.Signal(0)); !errors.Is(err, os.ErrProcessDone) {
+			if err := child.Cmd.Process.Signal(syscall.Signal(0)); !errors.Is(err, os.ErrProcessDone) {
 				t.Errorf("%s is still there: %v", child.name, err)
 			}
 		}
@@ -204,7 +205,9 @@ func TestMissingControlPlaneSkipsExceptInCI(t *testing.T) {
 	for ci, want := range map[string]string{"": "skip: ", "true": "fail: "} {
 		t.Setenv("CI", ci)
 		v := verdict{t, make(chan string)}
-		go ForTest(v, Options{}) //nolint:govet // verdict ends this goroutine, not the test
+		var apart sync.WaitGroup // verdict ends that goroutine, not the test
+		t.Cleanup(apart.Wait)
+		apart.Go(func() { ForTest(v, Options{}) })
 		if got := <-v.ended; !strings.HasPrefix(got, want) || !strings.Contains(got, "make test") {
 			t.Errorf("CI=%q: got %q, want %q and how to get one", ci, got, want)
 		}

@@ -8,9 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
+
+	"sluice.dev/sluice/internal/sandbox/child"
 )
 
 const (
@@ -22,16 +23,15 @@ var errPortTaken = errors.New("its port was taken")
 
 // process is one child, with its output appended to a log file.
 type process struct {
+	*child.Process
 	name     string
 	logPath  string
 	logStart int64
-	cmd      *exec.Cmd
-	exited   chan struct{}
 }
 
 func startProcess(binary string, flags []string, dir string) (*process, error) {
 	name := filepath.Base(binary)
-	p := &process{name: name, logPath: filepath.Join(dir, name+".log"), exited: make(chan struct{})}
+	p := &process{name: name, logPath: filepath.Join(dir, name+".log")}
 	log, err := os.OpenFile(p.logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
@@ -43,27 +43,12 @@ func startProcess(binary string, flags []string, dir string) (*process, error) {
 	}
 	p.logStart = info.Size()
 
-	p.cmd = exec.Command(binary, flags...)
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, log, log
+	cmd := exec.Command(binary, flags...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	// etcd takes settings from ETCD_* variables, and the others look for a
 	// surrounding cluster in KUBERNETES_*. Neither may leak in.
-	p.cmd.Env = []string{"HOME=" + dir}
-	p.cmd.SysProcAttr = childAttributes()
-
-	started := make(chan error)
-	go func() {
-		// Linux sends the parent-death signal when the forking thread ends, so
-		// that thread must live as long as the child.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := p.cmd.Start()
-		started <- err
-		if err == nil {
-			_ = p.cmd.Wait() // the outcome is read from ProcessState
-			close(p.exited)
-		}
-	}()
-	if err := <-started; err != nil {
+	cmd.Env = []string{"HOME=" + dir}
+	if p.Process, err = child.Start(cmd); err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
 	return p, nil
@@ -71,10 +56,7 @@ func startProcess(binary string, flags []string, dir string) (*process, error) {
 
 // stop kills outright. There is no data to save, and an API server asked
 // politely waits up to a minute for its watches.
-func (p *process) stop() {
-	_ = p.cmd.Process.Kill() // fails only if the process has already gone
-	<-p.exited
-}
+func (p *process) stop() { p.Kill() }
 
 // await polls until the process is ready, has exited, or time is up.
 func (p *process) await(ctx context.Context, ready probe) error {
@@ -84,11 +66,11 @@ func (p *process) await(ctx context.Context, ready probe) error {
 			return nil
 		}
 		select {
-		case <-p.exited:
+		case <-p.Exited:
 			if strings.Contains(p.output(), "address already in use") {
 				return fmt.Errorf("%s exited: %w\n%s", p.name, errPortTaken, p.tail())
 			}
-			return fmt.Errorf("%s exited while starting (%s)\n%s", p.name, p.cmd.ProcessState, p.tail())
+			return fmt.Errorf("%s exited while starting (%s)\n%s", p.name, p.Cmd.ProcessState, p.tail())
 		case <-ctx.Done():
 			return fmt.Errorf("wait for %s: %w; last check: %w\n%s", p.name, ctx.Err(), err, p.tail())
 		case <-time.After(pollInterval):

@@ -16,8 +16,8 @@ func TestChildDiesWithAKilledParent(t *testing.T) {
 	if dir := os.Getenv(parentDirVar); dir != "" {
 		child, err := startProcess("sleep", []string{"120"}, dir)
 		must(t, err)
-		fmt.Println(child.cmd.Process.Pid)
-		<-child.exited
+		fmt.Println(child.Cmd.Process.Pid)
+		<-child.Exited
 		return
 	}
 

@@ -9,9 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
+
+	"sluice.dev/sluice/internal/sandbox/child"
 )
 
 const (
@@ -27,10 +28,9 @@ type Process struct {
 	// URL is its root.
 	URL *url.URL
 
-	dir    string
-	cmd    *exec.Cmd
-	exited chan struct{}
-	ready  struct {
+	dir   string
+	child *child.Process
+	ready struct {
 		URL      string
 		Accounts Accounts
 	}
@@ -42,22 +42,11 @@ func start(ctx context.Context, name, dir, script string, args ...string) (*Proc
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
 	defer log.Close()
-	p := &Process{dir: dir, exited: make(chan struct{}), cmd: exec.Command(python, append([]string{"-c", script}, args...)...)}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = dir, log, log, childAttributes()
+	p, cmd := &Process{dir: dir}, exec.Command(python, append([]string{"-c", script}, args...)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	// No OS_* variable or proxy may lead it to another cloud.
-	p.cmd.Env = []string{"HOME=" + dir, "PATH=/usr/bin:/bin", "EVENTLET_NO_GREENDNS=yes"}
-	started := make(chan error)
-	go func() {
-		// Linux sends the parent-death signal when the forking thread ends.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := p.cmd.Start()
-		if started <- err; err == nil {
-			_ = p.cmd.Wait() // the log says why it ended
-			close(p.exited)
-		}
-	}()
-	if err := <-started; err != nil {
+	cmd.Env = []string{"HOME=" + dir, "PATH=/usr/bin:/bin", "EVENTLET_NO_GREENDNS=yes"}
+	if p.child, err = child.Start(cmd); err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
 	if err := p.await(ctx); err != nil {
@@ -76,8 +65,8 @@ func (p *Process) await(ctx context.Context) error {
 			return err
 		}
 		select {
-		case <-p.exited:
-			return errors.New(p.cmd.ProcessState.String())
+		case <-p.child.Exited:
+			return errors.New(p.child.Cmd.ProcessState.String())
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(50 * time.Millisecond):
@@ -86,10 +75,7 @@ func (p *Process) await(ctx context.Context) error {
 }
 
 // Stop kills it, and returns once it has gone.
-func (p *Process) Stop() {
-	_ = p.cmd.Process.Kill() // fails only if it has already gone
-	<-p.exited
-}
+func (p *Process) Stop() { p.child.Kill() }
 
 // Tail returns the end of its log.
 func (p *Process) Tail() string {

@@ -1,9 +1,0 @@
-//go:build !linux
-
-package controlplane
-
-import "syscall"
-
-// childAttributes leaves a child in its parent's process group. Without a
-// parent-death signal, that at least lets Ctrl-C end both.
-func childAttributes() *syscall.SysProcAttr { return nil }

@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo run cluster test test-magnum bench lint generate verify clean
+.PHONY: help build demo run cluster test test-magnum race oracle bench lint generate verify clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -27,6 +27,12 @@ test: ## Run the tests, installing a control plane if conda, mamba or micromamba
 
 test-magnum: ## Test against the real Keystone and Magnum, installing Debian's packages if root
 	@.ci/magnum
+
+race: ## Run the race detector where passes and watches share memory (needs a C compiler)
+	@CGO_ENABLED=1 .ci/test -race ./internal/engine/... ./internal/cluster/...
+
+oracle: ## Compare the fit of 500 random cases with the real scheduler's
+	@SLUICE_TEST_ORACLE_CASES=500 .ci/test -timeout 30m -run Scheduler ./internal/fit
 
 bench: ## Run the Go benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(PACKAGES)

@@ -269,3 +269,24 @@ func TestStaleListsRaiseNoAlarmAboutBystanders(t *testing.T) {
 		})
 	}
 }
+
+func TestAGrowGetsItsOwnTimeWhileTheCloudIsStuckOnAnEarlierOne(t *testing.T) {
+	r := newRecord(t)
+	stuckAt := func(size int) ledger.Observation {
+		c := r.check(size, running("a", "b")...)
+		c.Group.Busy = true
+		return c
+	}
+	r.growToThree()
+	r.observe(stuckAt(3))
+	r.wait(rules.ProvisionTimeout)
+	if r.observe(stuckAt(3)); r.Size != 3 || r.Reading.Unfilled != 1 {
+		t.Fatalf("size %d with %d unfilled, want 3 with 1", r.Size, r.Reading.Unfilled)
+	}
+	r.Retarget(1)
+	r.open(stuckAt(3))
+	r.wait(time.Second)
+	if r.observe(stuckAt(4)); r.Size != 4 || r.Reading.Unfilled > 1 {
+		t.Errorf("size %d with %d unfilled, want 4 with the new machine still to come", r.Size, r.Reading.Unfilled)
+	}
+}

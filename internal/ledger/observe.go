@@ -103,8 +103,9 @@ func (e *entry) judge(obs Observation) {
 			e.ShrinkBackoff = nil // a repeat may have been refused because the first request landed
 		}
 		e.Size = op.To
-		if e.close(gone); op.Grows() && !e.Reading.BusySince.IsZero() {
-			e.GrewAt = e.Reading.BusySince // its machines have been on their way since then
+		// Its machines have been on their way since the cloud got busy, unless that was with an earlier resize.
+		if e.close(gone); op.Grows() && !e.Reading.BusySince.Time.Before(op.Expiry.Add(-e.Lifetime)) {
+			e.GrewAt = e.Reading.BusySince
 		}
 	case size == op.From && len(gone) == 0 && !op.Abandoned:
 		e.unapplied(obs)

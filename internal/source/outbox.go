@@ -12,6 +12,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/sink"
 )
 
 const (
@@ -33,7 +34,7 @@ func (n note) topic() topic { return topic{n.eventType, n.change.Kind} }
 
 // outbox holds the newest note of each topic, and sends one request at a time.
 type outbox struct {
-	sink  *sink
+	sink  *sink.Sink
 	gap   time.Duration
 	clock clock.Clock
 	log   *slog.Logger
@@ -51,8 +52,8 @@ type pause struct {
 	retry time.Duration
 }
 
-func newOutbox(sink *sink, gap time.Duration, clock clock.Clock, log *slog.Logger) *outbox {
-	return &outbox{sink: sink, gap: gap, clock: clock, log: log, nudge: make(chan struct{}, 1), pauses: map[topic]pause{}}
+func newOutbox(to *sink.Sink, gap time.Duration, clock clock.Clock, log *slog.Logger) *outbox {
+	return &outbox{sink: to, gap: gap, clock: clock, log: log, nudge: make(chan struct{}, 1), pauses: map[topic]pause{}}
 }
 
 // put never waits for the sink.
@@ -81,11 +82,11 @@ func (o *outbox) run(ctx context.Context) {
 			continue
 		}
 		eventType := batch[0].eventType
-		outcome, err := o.sink.send(ctx, batch)
+		outcome, err := o.send(ctx, batch)
 		if ctx.Err() != nil {
 			return
 		}
-		retry := err != nil && !errors.Is(err, errRefused)
+		retry := err != nil && !errors.Is(err, sink.ErrRefused)
 		o.finish(batch, retry)
 		switch {
 		case retry:
@@ -96,6 +97,15 @@ func (o *outbox) run(ctx context.Context) {
 			o.log.Debug("event delivered", "type", eventType, "outcome", outcome)
 		}
 	}
+}
+
+// send makes one attempt to deliver notes of one type.
+func (o *outbox) send(ctx context.Context, batch []note) (events.Outcome, error) {
+	e, err := eventFor(batch, o.clock.Now())
+	if err != nil {
+		return "", err
+	}
+	return o.sink.Send(ctx, e)
 }
 
 // take removes the notes for one request. If none is due it returns when one

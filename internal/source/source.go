@@ -21,6 +21,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/sink"
 )
 
 // Watcher follows one kind until ctx ends. A *kube.Client is one.
@@ -37,6 +38,8 @@ type Config struct {
 	Sink      string
 	Overrides string
 	CACerts   string
+	// TokenFile holds a bearer token for the sink.
+	TokenFile string
 	// Transport replaces the one built from CACerts.
 	Transport http.RoundTripper
 
@@ -89,14 +92,16 @@ func New(c Config) (*Source, error) {
 	if c.Log == nil {
 		c.Log = slog.New(slog.DiscardHandler)
 	}
-	sink, err := newSink(c)
+	to, err := sink.New(sink.Config{
+		URL: c.Sink, Overrides: c.Overrides, CACerts: c.CACerts, TokenFile: c.TokenFile, Transport: c.Transport, Timeout: c.Timeout,
+	})
 	if err != nil {
 		return nil, err
 	}
 	s := &Source{
 		client: c.Client, log: c.Log, kinds: append(slices.Clone(kube.Observed), kube.Ledgers),
-		urgent:   newOutbox(sink, cmp.Or(c.UrgentGap, 100*time.Millisecond), c.Clock, c.Log),
-		calm:     newOutbox(sink, cmp.Or(c.CalmGap, 2*time.Second), c.Clock, c.Log),
+		urgent:   newOutbox(to, cmp.Or(c.UrgentGap, 100*time.Millisecond), c.Clock, c.Log),
+		calm:     newOutbox(to, cmp.Or(c.CalmGap, 2*time.Second), c.Clock, c.Log),
 		unlisted: map[*kube.Kind]bool{}, failures: map[*kube.Kind]error{},
 	}
 	s.alarm = newAlarm(cmp.Or(c.Resync, 5*time.Minute), c.Clock, s.tick)
@@ -128,7 +133,7 @@ func (s *Source) Run(ctx context.Context) {
 		wg.Go(func() { s.client.Follow(ctx, kind, f) })
 	}
 	wg.Wait()
-	s.urgent.sink.client.CloseIdleConnections()
+	s.urgent.sink.Close()
 }
 
 // Ready returns nil once every kind is listed and while every watch runs.

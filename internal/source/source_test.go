@@ -158,7 +158,7 @@ func TestTheSinkBindingsCertificatesAndOverridesAreUsed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := s.urgent.sink.send(t.Context(), []note{{eventType: events.TypeTick}}); err != nil {
+	if _, err := s.urgent.send(t.Context(), []note{{eventType: events.TypeTick}}); err != nil {
 		t.Fatal(err)
 	}
 	if cluster := <-got; cluster != "prod" {

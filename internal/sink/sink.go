@@ -1,4 +1,5 @@
-package source
+// Package sink posts CloudEvents to the URL that a SinkBinding, or an operator, puts in K_SINK.
+package sink
 
 import (
 	"bytes"
@@ -12,42 +13,51 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
-	"github.com/google/uuid"
 	"golang.org/x/net/http/httpguts"
-	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/events"
 )
 
-const eventSource = "/sluice/source"
+// ErrRefused marks an answer that a repeat would only get again.
+var ErrRefused = errors.New("the sink refused the event")
 
-// errRefused marks an answer that a repeat would only get again.
-var errRefused = errors.New("the sink refused the event")
-
-// sink posts binary-mode CloudEvents to one URL.
-type sink struct {
-	url    string
-	client *http.Client
-	clock  clock.PassiveClock
-	// template holds the attributes that all events share.
-	template event.Event
+// Config says where events go. Only URL is required.
+type Config struct {
+	// URL, Overrides and CACerts are the values of K_SINK, K_CE_OVERRIDES and K_CA_CERTS.
+	URL, Overrides, CACerts string
+	// TokenFile holds a bearer token. It is read for each request, since the kubelet renews it.
+	TokenFile string
+	// Transport replaces the one built from CACerts.
+	Transport http.RoundTripper
+	// Timeout bounds one request. The default is 1m.
+	Timeout time.Duration
 }
 
-func newSink(c Config) (*sink, error) {
+// Sink posts binary-mode CloudEvents to one URL.
+type Sink struct {
+	url, tokenFile string
+	client         *http.Client
+	// overrides has the extensions that every event gets.
+	overrides event.Event
+}
+
+// New checks c, and makes no request.
+func New(c Config) (*Sink, error) {
 	// The value stays out of the errors, as a URL may hold a password.
-	if c.Sink == "" {
+	if c.URL == "" {
 		return nil, errors.New("K_SINK is not set: it is the URL that events go to, such as http://127.0.0.1:8080")
 	}
-	if u, err := url.Parse(c.Sink); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if u, err := url.Parse(c.URL); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("K_SINK is not an http or https URL")
 	}
-	template, err := templateFor(c.Overrides)
+	overrides, err := parseOverrides(c.Overrides)
 	if err != nil {
 		return nil, fmt.Errorf("K_CE_OVERRIDES: %w", err)
 	}
@@ -56,7 +66,10 @@ func newSink(c Config) (*sink, error) {
 			return nil, fmt.Errorf("K_CA_CERTS: %w", err)
 		}
 	}
-	return &sink{url: c.Sink, clock: c.Clock, template: template, client: &http.Client{
+	if _, err := readToken(c.TokenFile); err != nil {
+		return nil, err
+	}
+	return &Sink{url: c.URL, tokenFile: c.TokenFile, overrides: overrides, client: &http.Client{
 		Transport: c.Transport,
 		Timeout:   cmp.Or(c.Timeout, time.Minute),
 		// Following a redirect could turn the POST into a GET that looks delivered.
@@ -64,9 +77,8 @@ func newSink(c Config) (*sink, error) {
 	}}, nil
 }
 
-func templateFor(overrides string) (event.Event, error) {
+func parseOverrides(overrides string) (event.Event, error) {
 	e := event.New()
-	e.SetSource(eventSource)
 	if strings.TrimSpace(overrides) == "" {
 		return e, nil
 	}
@@ -103,15 +115,36 @@ func transportFor(caCerts string) (http.RoundTripper, error) {
 	return transport, nil
 }
 
-// send makes one attempt to deliver notes of one type as one event.
-func (s *sink) send(ctx context.Context, batch []note) (events.Outcome, error) {
-	e, err := s.eventFor(batch)
+func readToken(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	data, err := os.ReadFile(path)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("SLUICE_TOKEN_FILE: %w", err)
+	}
+	token := strings.TrimSpace(string(data))
+	if token == "" || !httpguts.ValidHeaderFieldValue(token) {
+		return "", errors.New("SLUICE_TOKEN_FILE: the file does not hold a token on one line")
+	}
+	return token, nil
+}
+
+// Send makes one attempt to deliver an event.
+func (s *Sink) Send(ctx context.Context, e event.Event) (events.Outcome, error) {
+	e.Context = e.Context.Clone()
+	for name, value := range s.overrides.Extensions() {
+		e.SetExtension(name, value)
 	}
 	request, err := cehttp.NewHTTPRequestFromEvent(ctx, s.url, e)
 	if err != nil {
 		return "", err
+	}
+	token, err := readToken(s.tokenFile)
+	if err != nil {
+		return "", err
+	} else if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := s.client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -130,36 +163,16 @@ func (s *sink) send(ctx context.Context, batch []note) (events.Outcome, error) {
 	if status/100 == 2 {
 		return events.Outcome(response.Header.Get(events.OutcomeHeader)), nil
 	}
+	if token != "" && bytes.Contains(text, []byte(token[:min(len(token), 16)])) {
+		text = nil // the sink echoes the request
+	}
 	err = fmt.Errorf("status %d: %q", status, bytes.TrimSpace(text))
 	// A Broker answers 404 until it is ready.
 	if status < 500 && !slices.Contains([]int{http.StatusNotFound, http.StatusRequestTimeout, http.StatusTooManyRequests}, status) {
-		err = fmt.Errorf("%w: %w", errRefused, err)
+		err = fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return "", err
 }
 
-func (s *sink) eventFor(batch []note) (event.Event, error) {
-	e := s.template.Clone()
-	e.SetID(uuid.NewString())
-	e.SetTime(s.clock.Now())
-	e.SetType(batch[0].eventType)
-	if e.Type() != events.TypeTick {
-		ref := batch[0].change.Ref
-		e.SetSubject(strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/"))
-		if e.Type() == events.TypeDeploymentChange {
-			err := e.SetData(event.ApplicationJSON, events.DeploymentChange(batch[0].change))
-			return e, err
-		}
-		err := e.SetData(event.ApplicationJSON, ref)
-		return e, err
-	}
-	var tick events.Tick
-	for _, n := range batch {
-		if n.change.Kind != "" {
-			tick.Changed = append(tick.Changed, n.change)
-		}
-	}
-	slices.SortFunc(tick.Changed, func(a, b events.Change) int { return cmp.Compare(a.Kind, b.Kind) })
-	err := e.SetData(event.ApplicationJSON, tick)
-	return e, err
-}
+// Close ends the connections that are idle.
+func (s *Sink) Close() { s.client.CloseIdleConnections() }

@@ -79,7 +79,9 @@ const (
 
 // Outcomes of a refused request.
 const (
-	// OutcomeInvalid comes with a 4xx status. Repeating the request will not help.
+	// OutcomeDenied comes with 401 or 403: the sender is not known, or not allowed.
+	OutcomeDenied Outcome = "Denied"
+	// OutcomeInvalid comes with any other 4xx status. Repeating the request will not help.
 	OutcomeInvalid Outcome = "Invalid"
 	// OutcomeUnavailable comes with 503. Repeating the request is safe.
 	OutcomeUnavailable Outcome = "Unavailable"

@@ -105,6 +105,15 @@ type Pool struct {
 	Name string `json:"name"`
 	// Nodes counts the Nodes registered in the cluster.
 	Nodes int `json:"nodes"`
+	// ReadyNodes counts those that are Ready.
+	ReadyNodes int `json:"readyNodes"`
+	// Mode is Active, GrowOnly or Observe.
+	Mode string `json:"mode"`
+	// MinNodes and MaxNodes are the bounds in force.
+	MinNodes int `json:"minNodes"`
+	MaxNodes int `json:"maxNodes"`
+	// PricePerHour is that of one node, if the Pool states it.
+	PricePerHour *float64 `json:"pricePerHour,omitempty"`
 	// Size is the provider's desired size, as last confirmed.
 	Size int `json:"size"`
 	// Target is the size once everything decided has happened.

@@ -37,7 +37,7 @@ func benchmarkIrrelevant(b *testing.B, r *http.Request) {
 		b.Fatal(err)
 	}
 	s := &spy{}
-	handler, w := NewHandler(s, nil), headerOnly{}
+	handler, w := NewHandler(s, Options{}), headerOnly{}
 	b.ReportAllocs()
 	b.SetBytes(int64(len(body)))
 	began := cpuTime(b)

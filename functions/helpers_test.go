@@ -13,7 +13,9 @@ import (
 	"testing"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/metrics"
 )
 
 // spy is an engine that records what it is asked.
@@ -31,11 +33,14 @@ func (s *spy) Pass(_ context.Context, t engine.Trigger) (engine.Result, error) {
 	return s.result, s.err
 }
 func (s *spy) Preview(context.Context) (events.Plan, error) { return s.result.Plan, s.err }
-func (s *spy) Ready() error                                 { return s.err }
+func (s *spy) State(context.Context) (metrics.State, error) {
+	return metrics.State{Plan: s.result.Plan, Ledger: &api.LedgerSpec{}}, s.err
+}
+func (s *spy) Ready() error { return s.err }
 
 func (s *spy) serve(r *http.Request) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	NewHandler(s, nil).ServeHTTP(w, r)
+	NewHandler(s, Options{}).ServeHTTP(w, r)
 	return w
 }
 

@@ -29,8 +29,12 @@ func acknowledge(w http.ResponseWriter, outcome events.Outcome) {
 // because Knative's ApiServerSource drops an event after a 500.
 func refuse(w http.ResponseWriter, status int, err error) {
 	outcome := events.OutcomeInvalid
-	if status == http.StatusServiceUnavailable {
+	switch status {
+	case http.StatusServiceUnavailable:
 		outcome = events.OutcomeUnavailable
+	case http.StatusUnauthorized, http.StatusForbidden:
+		outcome = events.OutcomeDenied
+		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.Header().Set(events.OutcomeHeader, string(outcome))
 	http.Error(w, cause(err), status)
@@ -49,19 +53,24 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text[:limit], "") + "..."
 }
 
-// replyDecision answers in binary mode, so that curl shows the bare plan.
-func replyDecision(ctx context.Context, w http.ResponseWriter, plan events.Plan) error {
+// decisionEvent is both replied and published, so that a receiver of both can tell them for one.
+func decisionEvent(plan events.Plan) (event.Event, error) {
+	e := event.New()
 	data, err := json.Marshal(plan)
 	if err != nil {
-		return err
+		return e, err
 	}
-	e := event.New()
 	e.SetID(uuid.NewString())
 	e.SetSource(decisionSource)
 	e.SetType(events.TypeDecision)
 	e.SetTime(plan.At)
 	e.SetDataContentType(event.ApplicationJSON)
 	e.DataEncoded = append(data, '\n')
+	return e, nil
+}
+
+// replyDecision answers in binary mode, so that curl shows the bare plan.
+func replyDecision(ctx context.Context, w http.ResponseWriter, e event.Event) error {
 	w.Header().Set(events.OutcomeHeader, string(events.OutcomeDecided))
 	return cehttp.WriteResponseWriter(ctx, binding.ToMessage(&e), http.StatusOK, w)
 }

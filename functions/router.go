@@ -5,6 +5,7 @@ package functions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/metrics"
 )
 
 // Engine runs passes. Every error it returns is transient.
@@ -21,6 +23,8 @@ type Engine interface {
 	Pass(ctx context.Context, trigger engine.Trigger) (engine.Result, error)
 	// Preview returns the current plan and changes nothing.
 	Preview(ctx context.Context) (events.Plan, error)
+	// State is the same from the Ledger alone, without asking a cloud.
+	State(ctx context.Context) (metrics.State, error)
 	// Ready returns nil once a pass can run.
 	Ready() error
 }
@@ -46,42 +50,75 @@ var handlers = map[string]handler{
 	events.KnativeRefPrefix + "delete":      referenceHandler(deleted),
 }
 
-type router struct {
-	engine Engine
-	log    *slog.Logger
-	health http.Handler
+// Options are the optional parts of the HTTP surface.
+type Options struct {
+	// Log discards if it is nil.
+	Log *slog.Logger
+	// Metrics is served at /metrics, with the gauges of the engine's state.
+	Metrics *metrics.Metrics
+	// Senders, if set, must admit whoever posts an event or asks for the plan.
+	Senders *Senders
+	// Publish is given every decision, and must not block.
+	Publish func(event.Event)
 }
 
-// NewHandler returns the whole HTTP surface. A nil log discards.
+type router struct {
+	Options
+	engine         Engine
+	health, scrape http.Handler
+}
+
+// NewHandler returns the whole HTTP surface.
 //
 // It is a plain http.Handler because the SDK's own receive handler can hang
 // under concurrent requests, has no size limit, and answers bad input with 500.
-func NewHandler(e Engine, log *slog.Logger) http.Handler {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
+func NewHandler(e Engine, o Options) http.Handler {
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
 	}
-	return &router{engine: e, log: log, health: Health(e.Ready)}
+	if o.Metrics == nil {
+		o.Metrics = metrics.New()
+	}
+	return &router{Options: o, engine: e, health: Health(e.Ready), scrape: o.Metrics.Handler(e.State)}
 }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case "/":
-		if allow(w, r, http.MethodPost) {
+		if allow(w, r, http.MethodPost) && rt.admit(w, r) {
 			rt.receive(w, r)
 		}
+		rt.Metrics.Answered(events.Outcome(w.Header().Get(events.OutcomeHeader)))
 	case "/v1/plan":
-		if allow(w, r, http.MethodGet, http.MethodHead) {
+		if allow(w, r, http.MethodGet, http.MethodHead) && rt.admit(w, r) {
 			rt.preview(w, r)
+		}
+	case "/metrics":
+		if allow(w, r, http.MethodGet, http.MethodHead) {
+			rt.scrape.ServeHTTP(w, r)
 		}
 	default:
 		rt.health.ServeHTTP(w, r)
 	}
 }
 
+// admit answers unless the sender is allowed.
+func (rt *router) admit(w http.ResponseWriter, r *http.Request) bool {
+	if rt.Senders == nil {
+		return true
+	}
+	status, err := rt.Senders.admit(r)
+	if err != nil {
+		rt.Log.Warn("sender refused", "status", status, "error", cause(err))
+		refuse(w, status, err)
+	}
+	return err == nil
+}
+
 func (rt *router) receive(w http.ResponseWriter, r *http.Request) {
 	e, status, err := readEvent(w, r)
 	if err != nil {
-		rt.log.Warn("request refused", "status", status, "error", cause(err))
+		rt.Log.Warn("request refused", "status", status, "error", cause(err))
 		refuse(w, status, err)
 		return
 	}
@@ -103,7 +140,7 @@ func (rt *router) receive(w http.ResponseWriter, r *http.Request) {
 }
 
 func (rt *router) ignore(w http.ResponseWriter, r *http.Request, e *event.Event, outcome events.Outcome) {
-	if rt.log.Enabled(r.Context(), slog.LevelDebug) {
+	if rt.Log.Enabled(r.Context(), slog.LevelDebug) {
 		rt.logFor(e).Debug("event ignored", "outcome", outcome)
 	}
 	acknowledge(w, outcome)
@@ -112,13 +149,22 @@ func (rt *router) ignore(w http.ResponseWriter, r *http.Request, e *event.Event,
 func (rt *router) pass(w http.ResponseWriter, r *http.Request, e *event.Event, trigger engine.Trigger) {
 	log := rt.logFor(e)
 	result, err := rt.engine.Pass(r.Context(), trigger)
+	var decision event.Event
+	if result.Outcome == events.OutcomeDecided {
+		var unfit error
+		if decision, unfit = decisionEvent(result.Plan); unfit != nil {
+			err = errors.Join(err, unfit)
+		} else if rt.Publish != nil {
+			rt.Publish(decision)
+		}
+	}
 	switch {
 	case err != nil:
 		log.Warn("pass failed", "error", err)
 		refuse(w, http.StatusServiceUnavailable, err)
 	case result.Outcome == events.OutcomeDecided:
 		log.Info("event handled", "outcome", result.Outcome)
-		if err := replyDecision(r.Context(), w, result.Plan); err != nil {
+		if err := replyDecision(r.Context(), w, decision); err != nil {
 			log.Warn("decision not delivered", "error", err)
 		}
 	default:
@@ -130,17 +176,17 @@ func (rt *router) pass(w http.ResponseWriter, r *http.Request, e *event.Event, t
 func (rt *router) preview(w http.ResponseWriter, r *http.Request) {
 	plan, err := rt.engine.Preview(r.Context())
 	if err != nil {
-		rt.log.Warn("preview failed", "error", err)
+		rt.Log.Warn("preview failed", "error", err)
 		refuse(w, http.StatusServiceUnavailable, err)
 		return
 	}
 	if err := replyPlan(w, plan); err != nil {
-		rt.log.Warn("plan not delivered", "error", err)
+		rt.Log.Warn("plan not delivered", "error", err)
 	}
 }
 
 func (rt *router) logFor(e *event.Event) *slog.Logger {
-	return rt.log.With("event", clip(e.ID()), "type", clip(e.Type()))
+	return rt.Log.With("event", clip(e.ID()), "type", clip(e.Type()))
 }
 
 // allow answers 405 unless the request uses one of the methods.

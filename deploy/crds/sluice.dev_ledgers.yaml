@@ -714,6 +714,10 @@ spec:
                             description: UID is that of its Node. It is empty if the
                               machine never registered.
                             type: string
+                          utilization:
+                            description: Utilization is the percentage of it that
+                              was requested when it was chosen.
+                            type: integer
                         required:
                         - node
                         - phase

@@ -80,7 +80,7 @@ func (w *world) wantNoChange(f func()) {
 		w.t.Errorf("the Ledger went from version %s to %s", before, after)
 	}
 	for _, r := range w.requests()[requests:] {
-		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" {
+		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && !strings.HasPrefix(r.Name, "sluice.pulse.") {
 			w.t.Errorf("the API server received %s %s", r.Verb, r.URI)
 		}
 	}

@@ -43,7 +43,8 @@ const (
 
 // AddToScheme registers the resources.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &Pool{}, &PoolList{}, &PoolGroup{}, &PoolGroupList{}, &Ledger{}, &LedgerList{}, &Handover{}, &HandoverList{})
+	s.AddKnownTypes(GroupVersion, &Pool{}, &PoolList{}, &PoolGroup{}, &PoolGroupList{}, &Ledger{}, &LedgerList{}, &Handover{}, &HandoverList{},
+		&History{}, &HistoryList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

@@ -255,6 +255,9 @@ type Victim struct {
 	// Occupied says that pods had to be evicted from it.
 	// +optional
 	Occupied bool `json:"occupied,omitempty"`
+	// Utilization is the percentage of it that was requested when it was chosen.
+	// +optional
+	Utilization int `json:"utilization,omitempty"`
 	// Reason is why it goes.
 	Reason Reason `json:"reason"`
 }

@@ -65,18 +65,22 @@ func (p *pass) announce(about corev1.ObjectReference, warning bool, reason, mess
 // that the API server itself drops repeats, whichever replica sends them. It
 // returns false when the pass has queued all that it may.
 func (p *pass) announceOnce(about corev1.ObjectReference, warning bool, reason, gist string, message func() string) bool {
+	period := p.now().Truncate(repeatAfter).Unix()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s %d", about.Kind, about.Name, about.UID, reason, gist, period))
+	return p.queue(fmt.Sprintf("sluice.%x", sum[:12]), about, warning, reason, message)
+}
+
+func (p *pass) queue(name string, about corev1.ObjectReference, warning bool, reason string, message func() string) bool {
 	if len(p.announcements) >= maxAnnouncements {
 		return false
 	}
-	now := p.now()
-	period := now.Truncate(repeatAfter).Unix()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s %d", about.Kind, about.Name, about.UID, reason, gist, period))
-	if _, repeated := p.announced.Get(sum); repeated {
+	if _, repeated := p.announced.Get(name); repeated {
 		return true
 	}
-	p.announced.Add(sum, struct{}{})
+	p.announced.Add(name, struct{}{})
+	now := p.now()
 	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: fmt.Sprintf("sluice.%x", sum[:12])},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: name},
 		InvolvedObject: about, Type: corev1.EventTypeNormal, Reason: reason, Message: clip(message()),
 		Source: corev1.EventSource{Component: "sluice"}, FirstTimestamp: metav1.NewTime(now), LastTimestamp: metav1.NewTime(now), Count: 1,
 	}

@@ -122,7 +122,10 @@ func (r *round) sendClaims(ctx context.Context) {
 		r.calls.start(c.key, func() func() {
 			sent := r.send(ctx, c.ref, c.checked, c.Claim)
 			r.logSent(c, sent)
-			return func() { r.sent[c.key] = sent }
+			return func() {
+				r.sent[c.key] = sent
+				r.recordRequest(c, sent)
+			}
 		})
 	}
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,7 @@ func TestPoolFollowsDemandUpAndBackToItsMinimum(t *testing.T) {
 	equal(t, "violations", r.sim.Violations(), nil)
 }
 
-func TestPassThatChangesNothingWritesNothingAndCallsNoCloud(t *testing.T) {
+func TestPassThatChangesNothingWritesOnlyItsPulseAndCallsNoCloud(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 3)
 	fresh, calls := r.addReplica(), r.sim.Calls()
@@ -39,12 +40,10 @@ func TestPassThatChangesNothingWritesNothingAndCallsNoCloud(t *testing.T) {
 	for _, p := range []*replica{r.replicas[0], fresh} {
 		p.takeRequests()
 		is(t, "outcome", p.pass(tick).Outcome, events.OutcomeNoChange)
-		for _, request := range p.takeRequests() {
-			if !strings.HasPrefix(request, http.MethodGet) {
-				t.Errorf("the pass made the request %s", request)
-			}
-		}
+		writes := slices.DeleteFunc(p.takeRequests(), func(request string) bool { return strings.HasPrefix(request, http.MethodGet) })
+		equal(t, "writes", writes, []string{"POST /api/v1/namespaces/default/events"})
 	}
+	is(t, "pulses", len(r.announcements(string(engine.PulseTick))), 1)
 	is(t, "cloud calls", r.sim.Calls(), calls)
 }
 

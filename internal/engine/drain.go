@@ -34,6 +34,7 @@ type drainStep struct {
 	node *snapshot.Node
 	// victim is nil if the node's taint is an orphan.
 	victim *api.Victim
+	pool   string
 
 	version kube.Version
 	evicted []*snapshot.Pod
@@ -55,7 +56,7 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 			// Only a step that this round's own plan has judged may be taken.
 			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[victimStep{v.Drain, v.Phase}] {
 				if judged := own.Victim(v.Node); judged != nil && judged.Drain == v.Drain && judged.Phase == v.Phase {
-					steps = append(steps, drainStep{node: n, victim: v})
+					steps = append(steps, drainStep{node: n, victim: v, pool: own.Pool})
 				}
 			}
 		}
@@ -143,6 +144,7 @@ func (r *round) drain(ctx context.Context) bool {
 		} else if r.tried[victimStep{drain: s.node.Name + "/" + s.node.Drain}] = true; s.err == nil {
 			r.Log.Info("taint lifted", "node", s.node.Name, "drain", s.node.Drain)
 		}
+		r.recordEvictions(s.pool, s.victim, s.evicted)
 		for _, pod := range s.evicted {
 			r.Log.Info("pod evicted", "pod", pod.Key(), "node", s.node.Name, "drain", s.victim.Drain)
 			r.announce(podRef(pod), false, "ScaleDown", "evicted so that node "+s.node.Name+" can be removed")

@@ -21,6 +21,7 @@ import (
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/metrics"
 	"sluice.dev/sluice/internal/provider"
 )
 
@@ -32,6 +33,8 @@ type Config struct {
 	// Clock and Log default to the real clock and the default logger.
 	Clock clock.PassiveClock
 	Log   *slog.Logger
+	// Metrics defaults to counters that nobody reads.
+	Metrics *metrics.Metrics
 }
 
 // Engine runs passes. It is safe for concurrent use.
@@ -42,7 +45,8 @@ type Engine struct {
 	drainer drain.Drainer
 	// finished describes the newest pass that left nothing undone.
 	finished atomic.Pointer[coverage]
-	// announced holds digests of the Kubernetes Events written lately.
+	surveyed atomic.Pointer[surveyed]
+	// announced holds the names of the Kubernetes Events written lately.
 	announced *lru.Cache
 }
 
@@ -56,6 +60,9 @@ type coverage struct {
 func newEngine(c Config) *Engine {
 	if c.Clock == nil {
 		c.Clock = clock.RealClock{}
+	}
+	if c.Metrics == nil {
+		c.Metrics = metrics.New()
 	}
 	c.Log = cmp.Or(c.Log, slog.Default())
 	return &Engine{Config: c, store: ledger.Store{Client: c.Client}, drainer: drain.Drainer{Client: c.Client}, announced: lru.New(announcedLimit)}
@@ -76,6 +83,7 @@ func (e *Engine) now() time.Time { return api.At(e.Clock.Now()).Time }
 
 // Pass brings the cluster one step closer to what it needs. It never waits for a
 // node, a drain or a timer. Every error is transient: the trigger may be repeated.
+// What was decided before it is in the result all the same.
 func (e *Engine) Pass(ctx context.Context, t Trigger) (Result, error) {
 	// A sender that hangs up must not cut a pass between its claim and its request.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.Settings.PassTimeout)
@@ -86,7 +94,12 @@ func (e *Engine) Pass(ctx context.Context, t Trigger) (Result, error) {
 	if e.covered(t) {
 		return Result{Outcome: events.OutcomeAlreadySeen}, nil
 	}
-	return newPass(e, t).run(ctx)
+	began, p := time.Now(), newPass(e, t)
+	err := p.run(ctx, t)
+	if e.Metrics.Passed(time.Since(began)); t.Tick && err == nil {
+		e.Metrics.Ticked(e.now())
+	}
+	return p.result(), err
 }
 
 // catchUp returns once the caches are at least as new as the trigger.

@@ -75,7 +75,7 @@ func TestMissingMachineOfAPoolAtItsMinimumIsReplaced(t *testing.T) {
 	r.wantRemoved(missing)
 	equal(t, "healthy machines", r.machines("a")[:2], healthy)
 	is(t, "nodes", len(r.nodes()), 3)
-	is(t, "warnings", len(r.announcements("ScaleUpFailed")), 1)
+	is(t, "warnings", len(r.announcements("ScaleUpTimedOut")), 1)
 }
 
 func TestCloudCallsFollowThePoolsChangedAndObeyRetryAfter(t *testing.T) {

@@ -52,6 +52,8 @@ type pass struct {
 	last, yielded *round
 	// announcements are the Kubernetes Events to write when the pass ends.
 	announcements []*corev1.Event
+	// removals are the entries to add to the History then.
+	removals []api.Removal
 }
 
 // check is a provider read, with the record of the group that it followed.
@@ -71,8 +73,10 @@ func newPass(e *Engine, t Trigger) *pass {
 	}
 }
 
-func (p *pass) run(ctx context.Context) (Result, error) {
+func (p *pass) run(ctx context.Context, t Trigger) error {
+	p.pulse(t)
 	defer p.flush(ctx)
+	defer p.writeHistory(ctx)
 	defer p.handOver(ctx)
 	defer p.calls.awaitAll() // no work outlives the request
 	complete := false
@@ -83,26 +87,26 @@ func (p *pass) run(ctx context.Context) (Result, error) {
 			rounds, complete = rounds+1, !more
 		case errors.Is(err, errYield) && conflicts >= maxYields:
 			// The winners may not have seen the change that this pass is for.
-			return p.result(), p.yielded.publishStatus(ctx)
+			return p.yielded.publishStatus(ctx)
 		case (errors.Is(err, errYield) || errors.Is(err, ledger.ErrConflict)) && conflicts < maxConflicts:
 			conflicts++
 		default:
-			return Result{}, fmt.Errorf("pass: %w", err)
+			return fmt.Errorf("pass: %w", err)
 		}
 	}
 	if p.last != nil {
 		p.last.reportStuck()
 		if err := p.last.publishStatus(ctx); err != nil {
-			return Result{}, fmt.Errorf("pass: %w", err)
+			return fmt.Errorf("pass: %w", err)
 		}
 		if p.last.unrecorded && p.last.hasChores() {
-			return Result{}, errUnswept
+			return errUnswept
 		}
 		if complete {
 			p.finished.Store(&coverage{generation: p.last.view.Generation, until: p.last.stored.Spec.WakeAt.Time})
 		}
 	}
-	return p.result(), nil
+	return nil
 }
 
 // step runs one round, and reports whether another is needed. The final round
@@ -121,6 +125,7 @@ func (p *pass) step(ctx context.Context, final bool) (more bool, err error) {
 	r.sendClaims(ctx)
 	r.tidy(ctx)
 	r.report(ctx)
+	r.chronicle()
 	r.dismiss(ctx)
 	tended := r.tend(ctx)
 	moved := r.drain(ctx) || tended

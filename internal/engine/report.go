@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -18,11 +19,17 @@ func (r *round) report(ctx context.Context) {
 		level := slog.LevelInfo
 		if n.Warning {
 			level = slog.LevelWarn
+			r.Metrics.Warned(n.pool, n.Event)
 		}
 		r.Log.LogAttrs(ctx, level, n.Message, slog.String("pool", n.pool), slog.String("event", n.Event), slog.String("key", n.Key))
 		r.announce(r.poolRef(n.pool), n.Warning, n.Event, withKey(n.Message, n.Key))
 	}
 	r.reportResizes()
+	for _, pool := range r.out.Plan.Pools {
+		if i := slices.IndexFunc(pool.Reasons, func(why events.Reason) bool { return why.Code == events.CodeClusterUnhealthy }); i >= 0 {
+			r.announceOnce(r.poolRef(pool.Name), true, "ClusterUnhealthy", "", func() string { return pool.Reasons[i].Message })
+		}
+	}
 
 	for _, d := range r.out.Plan.Drains {
 		if lists(r.decided.Drains, d.Node) {
@@ -62,7 +69,7 @@ func (r *round) reportResizes() {
 		message := fmt.Sprintf("resizing from %d to %d", resize.From, resize.To)
 		event := "ScaledUpGroup"
 		if len(c.nodes) > 0 {
-			event, message = "ScaleDown", message+" by removing "+strings.Join(c.nodes, ", ")
+			event, message = shrinkEvent(r.out.Ledger.Group(c.key)), message+" by removing "+strings.Join(c.nodes, ", ")
 		}
 		if c.Attempt > 1 {
 			message += fmt.Sprintf(", attempt %d", c.Attempt)
@@ -92,6 +99,21 @@ func (r *round) reportResizes() {
 			add(resize)
 		}
 	}
+}
+
+// shrinkEvent is what the Cluster Autoscaler calls the removal of a group's named victims.
+func shrinkEvent(g *api.Group) string {
+	event := "DeleteUnregistered"
+	for _, v := range g.Victims {
+		switch {
+		case v.Phase != api.PhaseNamed || v.UID == "":
+		case v.Occupied:
+			return "ScaleDown"
+		default:
+			event = "ScaleDownEmpty"
+		}
+	}
+	return event
 }
 
 // reportStuck tells each stuck pod why. Only a change of codes is news: the

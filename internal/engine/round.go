@@ -168,6 +168,7 @@ func (r *round) read(ctx context.Context, g *api.Group) bool {
 	q := queryOf(g, r.view.Snapshot)
 	r.calls.start(key, func() func() {
 		c.Observation = r.observe(ctx, q, r.opened)
+		r.Metrics.Read(string(q.ref.Cloud()), c.Err)
 		return func() { r.checks[key] = c }
 	})
 	return true
@@ -225,6 +226,9 @@ func (r *round) commit(ctx context.Context) error {
 	if !r.unrecorded && ledger.Differs(&r.old.Spec, &next.Spec) {
 		next.Spec.Seen = seenBy(r.view, r.old.Spec.Seen)
 		stored, err := r.store.Swap(ctx, next, r.at)
+		if errors.Is(err, ledger.ErrConflict) {
+			r.Metrics.Conflicted()
+		}
 		if errors.Is(err, ledger.ErrConflict) && r.onlyTimers() {
 			r.yielded = r
 			return errYield

@@ -159,12 +159,9 @@ func (r *round) describe(s *api.PoolStatus, state plan.PoolState, report events.
 	*s = api.PoolStatus{
 		ObservedGeneration: p.Generation, Nodes: int32(len(p.Nodes)), Size: int32(g.Size), Target: int32(g.Target),
 		Draining: int32(len(g.Victims)), MinNodes: int32(state.Min), MaxNodes: int32(state.Max),
-		Ledger: string(r.stored.UID), Conditions: s.Conditions,
+		ReadyNodes: int32(report.ReadyNodes), Ledger: string(r.stored.UID), Conditions: s.Conditions,
 	}
 	for _, n := range p.Nodes {
-		if n.Ready {
-			s.ReadyNodes++
-		}
 		if g.IsOutdated(n.Name) {
 			s.OutdatedNodes++
 		} else {

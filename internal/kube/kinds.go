@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -47,6 +48,9 @@ var (
 	PoolGroups  = define("PoolGroup", api.GroupVersion, "poolgroups", false)
 	Handovers   = define("Handover", api.GroupVersion, "handovers", false)
 	Ledgers     = define("Ledger", api.GroupVersion, "ledgers", false)
+	Histories   = define("History", api.GroupVersion, "histories", false)
+
+	TokenReviews = define("TokenReview", authenticationv1.SchemeGroupVersion, "tokenreviews", false)
 
 	Namespaces     = define("Namespace", corev1.SchemeGroupVersion, "namespaces", false)
 	Claims         = define("PersistentVolumeClaim", corev1.SchemeGroupVersion, "persistentvolumeclaims", true)
@@ -90,7 +94,7 @@ func ObservedKind(name string) *Kind {
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme,
-		coordinationv1.AddToScheme, api.AddToScheme)
+		coordinationv1.AddToScheme, authenticationv1.AddToScheme, api.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()

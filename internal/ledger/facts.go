@@ -52,7 +52,11 @@ func (e *entry) learn(obs Observation, c Cluster) {
 		return v.UID == "" && v.Revocable() && !listed(next.Stranded, v.Machine)
 	})
 	if failure != nil && !c.Orphaned && !e.GrowBackoff.Active(e.now) {
-		e.backOff(&e.GrowBackoff, "ScaleUpFailed", *failure)
+		event := "ScaleUpFailed"
+		if failure.Code == events.CodeNeverRegistered {
+			event = "ScaleUpTimedOut"
+		}
+		e.backOff(&e.GrowBackoff, event, *failure)
 	}
 	if next.Blocked != nil && (old.Blocked == nil || old.Blocked.Code != next.Blocked.Code) {
 		e.note(true, string(next.Blocked.Code), "%s", next.Blocked.Message)

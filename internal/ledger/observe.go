@@ -94,7 +94,7 @@ func (e *entry) judge(obs Observation) {
 		// The cloud is at work, perhaps on this very request, and its size may yet flip or fall back.
 	case size == op.To && len(gone) == len(op.Victims) && (settled || !obs.At.Before(op.TrustAfter.Time)):
 		e.audit(obs.Group.Members)
-		e.note(false, "ResizeConfirmed", "size went from %d to %d", op.From, op.To)
+		e.note(false, Confirmed, "size went from %d to %d", op.From, op.To)
 		if op.Attempt > 1 {
 			e.quiet(e.settled(op))
 			e.GivenUp = new(op.To) // only one of its requests is known to have landed

@@ -34,6 +34,9 @@ type Rules struct {
 	Backoff time.Duration
 }
 
+// Confirmed is the Event of the note that an operation has been applied.
+const Confirmed = "ResizeConfirmed"
+
 // Note is something that happened to a group, for the log and Kubernetes Events.
 type Note struct {
 	// Key is that of the operation concerned, if any.

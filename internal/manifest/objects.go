@@ -128,7 +128,7 @@ func lookUp(apiVersion, name string) (*kube.Kind, error) {
 	if near != nil {
 		return nil, fmt.Errorf("apiVersion: a %s must be %s, not %q", name, near.GroupVersion, apiVersion)
 	}
-	if gv.Group == api.GroupVersion.Group {
+	if gv.Group == api.GroupVersion.Group && name != kube.Histories.Name {
 		return nil, fmt.Errorf("kind: %s has no %q, only %s", gv.Group, name, strings.Join(ours, ", "))
 	}
 	return nil, nil

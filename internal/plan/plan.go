@@ -235,6 +235,15 @@ func (p *planner) reportResizes(pl *pool) {
 func (p *planner) reportPool(pl *pool) {
 	g := pl.group
 	report := events.Pool{Name: pl.Name, Nodes: len(pl.Nodes), Size: g.Size, Target: g.Target, Reasons: []events.Reason{}}
+	report.Mode, report.MinNodes, report.MaxNodes = string(cmp.Or(pl.Spec.Mode, api.ModeActive)), pl.min, pl.max
+	if pl.Invalid == nil && pl.price != unpriced {
+		report.PricePerHour = new(pl.price)
+	}
+	for _, n := range pl.Nodes {
+		if n.Ready {
+			report.ReadyNodes++
+		}
+	}
 	if g.Operation != nil {
 		report.Operation = g.Operation.Key
 		p.out.Halted[g.Key] = pl.hold != nil || !g.Operation.Grows() && (p.rival != nil || p.unhealthy != nil)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -115,6 +116,7 @@ func (p *planner) start(c candidate) {
 	id := sha256.Sum256(fmt.Appendf(nil, "%s %d", c.UID, p.Now.UnixMicro()))
 	pl.group.Victims = append(pl.group.Victims, api.Victim{
 		Node: c.Name, UID: c.UID, Drain: hex.EncodeToString(id[:8]), Phase: api.PhaseChosen, Since: api.At(p.Now), Reason: cause,
+		Utilization: int(math.Round(100 * c.use)),
 	})
 	c.record = pl.group
 }

@@ -2,12 +2,18 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/functions"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/metrics"
+	"sluice.dev/sluice/internal/sink"
 )
+
+// sinkTimeout bounds one delivery of a decision, and sinkGrace all that are left at the end.
+const sinkTimeout, sinkGrace = 5 * time.Second, 2 * time.Second
 
 func serveCommand(c *cluster) *cobra.Command {
 	return &cobra.Command{
@@ -34,6 +40,18 @@ func serve(cmd *cobra.Command, c *cluster) error {
 	if err != nil {
 		return err
 	}
+	config.Metrics = metrics.New()
+	options := functions.Options{Log: log, Metrics: config.Metrics}
+	if options.Senders, err = senders(config.Client); err != nil {
+		return err
+	}
+	decisions, err := decisionQueue(config)
+	if err != nil {
+		return err
+	} else if decisions != nil {
+		defer decisions.Close(sinkGrace)
+		options.Publish = decisions.Add
+	}
 	listener, err := listen("PORT", s.Port)
 	if err != nil {
 		return err
@@ -47,6 +65,24 @@ func serve(cmd *cobra.Command, c *cluster) error {
 	// The caches outlive the signal, as the passes in flight still read them.
 	caches, stopCaches := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopCaches()
-	handler := functions.NewHandler(engine.Start(caches, config), log)
+	handler := functions.NewHandler(engine.Start(caches, config), options)
 	return serveHTTP(ctx, listener, handler, config.Settings.PassTimeout, log)
+}
+
+// decisionQueue returns nil if K_SINK is not set.
+func decisionQueue(c engine.Config) (*sink.Queue, error) {
+	config, err := sinkConfig()
+	if err != nil || config.URL == "" {
+		return nil, err
+	}
+	config.Timeout = sinkTimeout
+	to, err := sink.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return sink.NewQueue(to, func(err error) {
+		if c.Metrics.Published(err); err != nil {
+			c.Log.Warn("decision not published", "error", err)
+		}
+	}), nil
 }

@@ -6,13 +6,16 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kelseyhightower/envconfig"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
+	"sluice.dev/sluice/functions"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
@@ -20,6 +23,7 @@ import (
 	"sluice.dev/sluice/internal/provider/clusterapi"
 	"sluice.dev/sluice/internal/provider/magnum"
 	"sluice.dev/sluice/internal/provider/ovh"
+	"sluice.dev/sluice/internal/sink"
 )
 
 // prefix begins the names of Sluice's own variables. Their fields must not have
@@ -44,6 +48,16 @@ type hostSettings struct{ Host string }
 type logSettings struct {
 	LogLevel  logLevel `split_words:"true" default:"info"`
 	LogFormat string   `split_words:"true" default:"json"`
+}
+
+// authSettings say who may call, and senderSettings how Sluice shows who it is to K_SINK.
+type authSettings struct {
+	AuthAudience string   `split_words:"true"`
+	AuthSubjects []string `split_words:"true"`
+}
+
+type senderSettings struct {
+	TokenFile string `split_words:"true"`
 }
 
 type sourceSettings struct {
@@ -115,7 +129,7 @@ func newLogger(w io.Writer) (*slog.Logger, error) {
 	return log, nil
 }
 
-// listenAddress is on loopback unless told otherwise, because nothing
+// listenAddress is on loopback unless told otherwise, because by default nothing
 // authenticates a caller. Under Knative the kubelet's probes must reach us.
 func listenAddress(p port) (string, error) {
 	own, ownErr := load[hostSettings](prefix)
@@ -180,4 +194,36 @@ func providers() (map[api.Cloud]provider.Provider, error) {
 		clouds[api.CloudMagnum], err = magnum.New(openstack)
 	}
 	return clouds, err
+}
+
+// boundToken is where a SinkBinding mounts a token, if its sink has an audience.
+const boundToken = "/oidc/token"
+
+// sinkConfig has an empty URL if K_SINK is not set.
+func sinkConfig() (sink.Config, error) {
+	platform, platformErr := load[platformSettings]("")
+	own, ownErr := load[senderSettings](prefix)
+	if _, err := os.Stat(boundToken); err == nil && own.TokenFile == "" {
+		own.TokenFile = boundToken
+	}
+	return sink.Config{URL: platform.Sink, Overrides: platform.Overrides, CACerts: platform.CACerts, TokenFile: own.TokenFile}, errors.Join(platformErr, ownErr)
+}
+
+// senders returns nil if anyone may call.
+func senders(client *kube.Client) (*functions.Senders, error) {
+	s, err := load[authSettings](prefix)
+	var subjects []string
+	for _, subject := range s.AuthSubjects {
+		if subject = strings.TrimSpace(subject); subject != "" {
+			subjects = append(subjects, subject)
+		}
+	}
+	switch audience := strings.TrimSpace(s.AuthAudience); {
+	case err != nil || audience == "" && len(subjects) == 0:
+		return nil, err
+	case audience == "" || len(subjects) == 0:
+		return nil, errors.New("set both SLUICE_AUTH_AUDIENCE and SLUICE_AUTH_SUBJECTS, or neither")
+	default:
+		return functions.NewSenders(client, audience, subjects, clock.RealClock{}), nil
+	}
 }

@@ -67,7 +67,7 @@ func TestDocsGiveEveryVariableAndItsDefault(t *testing.T) {
 	docs := page(t, "settings.md")
 	for groupPrefix, groups := range map[string][]any{
 		"":              {&platformSettings{}, &portSettings{}},
-		prefix:          {&hostSettings{}, &logSettings{}, &sourceSettings{}, &engine.Settings{}},
+		prefix:          {&hostSettings{}, &logSettings{}, &sourceSettings{}, &authSettings{}, &senderSettings{}, &engine.Settings{}},
 		prefix + "_OVH": {&ovh.Config{}},
 	} {
 		for _, group := range groups {

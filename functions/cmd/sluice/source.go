@@ -32,7 +32,7 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	platform, err := load[platformSettings]("")
+	to, err := sinkConfig()
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 		return err
 	}
 	src, err := source.New(source.Config{
-		Client: client, Groups: groups, Sink: platform.Sink, Overrides: platform.Overrides, CACerts: platform.CACerts,
+		Client: client, Groups: groups, Sink: to.URL, Overrides: to.Overrides, CACerts: to.CACerts, TokenFile: to.TokenFile,
 		Resync: time.Duration(own.Resync), Timeout: time.Duration(own.SendTimeout), Log: log,
 	})
 	if err != nil {

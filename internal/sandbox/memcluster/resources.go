@@ -73,6 +73,7 @@ var resources = []*resource{
 	{"storage.k8s.io", "v1", "volumeattachments", "VolumeAttachment", withStatus},
 	{"sluice.dev", "v1alpha1", "ledgers", "Ledger", custom | withGeneration},
 	{"sluice.dev", "v1alpha1", "poolgroups", "PoolGroup", custom | withGeneration | withStatus},
+	{"sluice.dev", "v1alpha1", "histories", "History", custom | withGeneration},
 	{"sluice.dev", "v1alpha1", "handovers", "Handover", custom | withGeneration},
 	{"sluice.dev", "v1alpha1", "pools", "Pool", custom | withGeneration | withStatus},
 }

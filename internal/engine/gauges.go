@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/metrics"
+	"sluice.dev/sluice/internal/plan"
+)
+
+// surveyed is the last answer of State, with what it was made from.
+type surveyed struct {
+	metrics.State
+	ledger     string
+	generation uint64
+}
+
+// State returns the Ledger and the plan that follows from it. It asks no cloud
+// and changes nothing, so every replica gives the same answer, whichever got the last event.
+func (e *Engine) State(ctx context.Context) (metrics.State, error) {
+	l, view, err := e.readLedger(ctx)
+	if err != nil {
+		return metrics.State{}, err
+	}
+	now := e.now()
+	if last := e.surveyed.Load(); last != nil && last.ledger == l.ResourceVersion && last.generation == view.Generation && current(last.Plan, now) {
+		return last.State, nil
+	}
+	survey, spec := plan.NewSurvey(view.Snapshot), l.Spec.DeepCopy()
+	e.track(spec, survey, now)
+	out := plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: now, Timing: e.Settings.timing()})
+	state := metrics.State{Plan: out.Plan, Ledger: &l.Spec, Paused: view.Paused()}
+	e.surveyed.Store(&surveyed{state, l.ResourceVersion, view.Generation})
+	return state, nil
+}
+
+// current reports whether no timer has run out since a plan was made. Not all that
+// expires asks for a wake-up, so no plan is kept for long.
+func current(p events.Plan, now time.Time) bool {
+	until := p.At.Add(time.Minute)
+	if p.WakeAt != nil {
+		until = api.Earliest(until, *p.WakeAt)
+	}
+	return now.Before(until)
+}

@@ -1,0 +1,121 @@
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+)
+
+// stateTimeout is half of Prometheus' default limit on a scrape.
+const stateTimeout = 5 * time.Second
+
+// State is the cluster as it stands.
+type State struct {
+	Plan   events.Plan
+	Ledger *api.LedgerSpec
+	Paused bool
+}
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(prefix+name, help, labels, nil)
+}
+
+var (
+	observing = gauge("observing", "1 if this replica could read the cluster for this scrape. The other gauges are missing if not.")
+	paused    = gauge("paused", "1 while Sluice is paused.")
+	wakeAt    = gauge("wake_timestamp_seconds", "When a timer next needs a pass, if one does.")
+	pods      = gauge("unserved_pods", "Pods for which nothing is bought: never (stuck), or not yet (waiting).", "state")
+	kept      = gauge("kept_nodes", "Nodes that stay, by their first reason.", "reason")
+	nodes     = gauge("pool_nodes", "A pool's nodes: registered, and of those ready, unneeded or leaving.", "pool", "state")
+	target    = gauge("pool_target_nodes", "A pool's size once everything decided has happened.", "pool")
+	least     = gauge("pool_min_nodes", "A pool's minimum in force.", "pool")
+	most      = gauge("pool_max_nodes", "A pool's maximum in force.", "pool")
+	cost      = gauge("pool_cost_per_hour", "A pool's size times its pricePerHour, if it has one.", "pool")
+	operation = gauge("pool_open_operations", "1 while a resize of the pool awaits confirmation.", "pool")
+	trouble   = gauge("pool_trouble", "1 for each reason that holds a pool back.", "pool", "reason")
+)
+
+// gauges collects from the state.
+type gauges struct {
+	counters *Metrics
+	state    func(context.Context) (State, error)
+}
+
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (g gauges) Collect(out chan<- prometheus.Metric) {
+	set := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), stateTimeout)
+	defer cancel()
+	s, err := g.state(ctx)
+	if set(observing, one(err == nil)); err != nil {
+		return
+	}
+	set(paused, one(s.Paused))
+	if at := s.Ledger.WakeAt; !at.IsZero() {
+		set(wakeAt, float64(at.Unix()))
+	}
+	set(pods, countPods(s.Plan.Stuck), "stuck")
+	set(pods, countPods(s.Plan.Waiting), "waiting")
+	byCode := map[events.Code]float64{}
+	for _, k := range s.Plan.Kept {
+		byCode[k.Reasons[0].Code]++
+	}
+	for code, n := range byCode {
+		set(kept, n, string(code))
+	}
+
+	unneeded, leaving := map[string]float64{}, map[string]float64{}
+	for _, u := range s.Plan.Unneeded {
+		unneeded[u.Pool]++
+	}
+	for _, d := range s.Plan.Draining {
+		leaving[d.Pool]++
+	}
+	// The plan's own target holds what it would order. Only the Ledger's has been.
+	targets := map[string]float64{}
+	for _, group := range s.Ledger.Groups {
+		targets[group.Pool] = float64(group.Target)
+	}
+	for _, p := range s.Plan.Pools {
+		g.counters.expect(p.Name)
+		set(nodes, float64(p.Nodes), p.Name, "registered")
+		set(nodes, float64(p.ReadyNodes), p.Name, "ready")
+		set(nodes, unneeded[p.Name], p.Name, "unneeded")
+		set(nodes, leaving[p.Name], p.Name, "leaving")
+		set(target, targets[p.Name], p.Name)
+		set(least, float64(p.MinNodes), p.Name)
+		set(most, float64(p.MaxNodes), p.Name)
+		set(operation, one(p.Operation != ""), p.Name)
+		if p.PricePerHour != nil {
+			set(cost, *p.PricePerHour*float64(p.Size), p.Name)
+		}
+		seen := map[events.Code]bool{}
+		for _, r := range p.Reasons {
+			if !seen[r.Code] {
+				seen[r.Code] = true
+				set(trouble, 1, p.Name, string(r.Code))
+			}
+		}
+	}
+}
+
+func one(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
+}
+
+func countPods(list []events.Stuck) (n float64) {
+	for _, s := range list {
+		n += float64(max(1, s.Replicas))
+	}
+	return n
+}

@@ -1,4 +1,4 @@
-// Package report writes a plan for a person or for a program.
+// Package report writes plans and other answers for a person or for a program.
 package report
 
 import (
@@ -7,40 +7,34 @@ import (
 	"io"
 
 	"sigs.k8s.io/yaml"
-
-	"sluice.dev/sluice/events"
 )
 
-// Format writes a plan in one format.
-type Format func(w io.Writer, plan events.Plan) error
+// Format is a value of --output.
+type Format string
 
-// FormatNamed returns the format called text, json or yaml.
-func FormatNamed(name string) (Format, error) {
-	switch name {
-	case "text":
-		return Text, nil
-	case "json":
-		return JSON, nil
-	case "yaml":
-		return YAML, nil
-	}
-	return nil, fmt.Errorf("%q is not one of text, json and yaml", name)
-}
+// The formats.
+const (
+	FormatText Format = "text"
+	FormatJSON Format = "json"
+	FormatYAML Format = "yaml"
+)
 
-// JSON writes the whole plan, indented.
-func JSON(w io.Writer, plan events.Plan) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(plan)
-}
-
-// YAML writes the whole plan with the keys of [JSON].
-func YAML(w io.Writer, plan events.Plan) error {
-	text, err := yaml.Marshal(plan)
-	if err != nil {
+// Write writes a whole value as JSON or YAML, with the same keys, or has text write it.
+func Write[T any](w io.Writer, format Format, value T, text func(io.Writer, T) error) error {
+	switch format {
+	case FormatText:
+		return text(w, value)
+	case FormatJSON:
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(value)
+	case FormatYAML:
+		document, err := yaml.Marshal(value)
+		if err == nil {
+			_, err = w.Write(document)
+		}
 		return err
 	}
-	_, err = w.Write(text)
-	return err
+	return fmt.Errorf("%q is not one of text, json and yaml", format)
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"reflect"
 	"strings"
 	"testing"
@@ -33,7 +34,7 @@ func busyPlan() events.Plan {
 	return plan
 }
 
-func render(t *testing.T, format Format, plan events.Plan) string {
+func render(t *testing.T, format func(io.Writer, events.Plan) error, plan events.Plan) string {
 	t.Helper()
 	var out bytes.Buffer
 	if err := format(&out, plan); err != nil {
@@ -108,10 +109,7 @@ func TestClusterTextCannotControlTheTerminal(t *testing.T) {
 
 func TestJSONAndYAMLCarryTheWholePlan(t *testing.T) {
 	for _, name := range []string{"json", "yaml"} {
-		format, err := FormatNamed(name)
-		if err != nil {
-			t.Fatal(err)
-		}
+		format := func(w io.Writer, plan events.Plan) error { return Write(w, Format(name), plan, Text) }
 		var got events.Plan
 		if err := yaml.UnmarshalStrict([]byte(render(t, format, busyPlan())), &got); err != nil || !reflect.DeepEqual(got, busyPlan()) {
 			t.Errorf("%s: got %+v, %v", name, got, err)

@@ -41,6 +41,7 @@ func newCommand() *cobra.Command {
 	root.AddCommand(serveCommand(&c), sourceCommand(&c), planCommand(&c))
 	root.AddCommand(pauseCommand(&c), resumeCommand(&c))
 	root.AddCommand(takeoverCommand(&c), releaseCommand(&c))
+	root.AddCommand(versionCommand())
 	return root
 }
 

@@ -17,7 +17,7 @@ type planOptions struct {
 	cluster *cluster
 	files   []string
 	offline bool
-	output  string
+	output  *output
 	at      string
 }
 
@@ -43,18 +43,15 @@ the whole world, and no cluster or cloud is needed.`,
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "`file` or directory of manifests, or - for standard input; may be repeated")
 	flags.BoolVar(&o.offline, "offline", false, "plan from the files alone")
-	flags.StringVarP(&o.output, "output", "o", "text", "`format`: text, json or yaml")
+	o.output = outputFlag(cmd)
 	flags.StringVar(&o.at, "at", "", "plan as of this RFC 3339 `time` (default: now)")
 	return cmd
 }
 
 func (o *planOptions) run(cmd *cobra.Command) error {
-	write, err := report.FormatNamed(o.output)
-	if err != nil {
-		return fmt.Errorf("--output: %w", err)
-	}
 	var at time.Time
 	if o.at != "" {
+		var err error
 		if at, err = time.Parse(time.RFC3339, o.at); err != nil {
 			return fmt.Errorf("--at: %q is not a time such as 2026-01-05T09:00:00Z", o.at)
 		}
@@ -67,7 +64,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return write(cmd.OutOrStdout(), plan)
+	return report.Write(cmd.OutOrStdout(), o.output.format, plan, report.Text)
 }
 
 func (o *planOptions) fromFiles(cmd *cobra.Command, at time.Time) (events.Plan, error) {

@@ -172,7 +172,23 @@ func fromCloudConfig(path string) (Login, error) {
 	return readLogin(func(key string) string { return global.Key(key).Value() }, cloudConfigNames)
 }
 
+// trimVariables mends the variables that gophercloud reads by itself. Its option
+// for the file's path would also change where it looks for secure.yaml.
+func trimVariables() error {
+	for _, name := range []string{"OS_CLIENT_CONFIG_FILE", "OS_REGION_NAME", "OS_INTERFACE", "OS_CACERT", "OS_CERT", "OS_KEY"} {
+		if value := os.Getenv(name); value != strings.TrimSpace(value) {
+			if err := os.Setenv(name, strings.TrimSpace(value)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func fromCloudsYAML(cloud string) (Login, error) {
+	if err := trimVariables(); err != nil {
+		return Login{}, err
+	}
 	auth, endpoint, config, err := clouds.Parse(clouds.WithCloudName(cloud))
 	if err != nil {
 		if strings.Contains(err.Error(), "yaml: ") && !strings.Contains(err.Error(), "clouds.yaml: ") {
@@ -185,12 +201,19 @@ func fromCloudsYAML(cloud string) (Login, error) {
 		AuthURL: auth.IdentityEndpoint, Region: endpoint.Region, Interface: string(endpoint.Availability), TLS: config,
 		UserID: auth.UserID, Username: auth.Username, UserDomainID: auth.DomainID, UserDomainName: auth.DomainName,
 		// The file that Horizon offers for download leaves the password to the variable.
-		Password:  cmp.Or(auth.Password, strings.TrimRight(os.Getenv("OS_PASSWORD"), "\r\n")),
+		Password:  strings.TrimRight(cmp.Or(auth.Password, os.Getenv("OS_PASSWORD")), "\r\n"),
 		ProjectID: scope.ProjectID, ProjectName: scope.ProjectName, TrustID: scope.TrustID,
 		CredentialID: auth.ApplicationCredentialID, CredentialName: auth.ApplicationCredentialName, CredentialSecret: auth.ApplicationCredentialSecret,
 	}
 	if l.ProjectName != "" {
 		l.ProjectDomainID, l.ProjectDomainName = scope.DomainID, scope.DomainName
+	}
+	// A value that a template took from a Secret, or a block scalar, ends in a newline.
+	for _, value := range []*string{
+		&l.AuthURL, &l.Region, &l.UserID, &l.Username, &l.UserDomainID, &l.UserDomainName, &l.ProjectID, &l.ProjectName,
+		&l.ProjectDomainID, &l.ProjectDomainName, &l.TrustID, &l.CredentialID, &l.CredentialName, &l.CredentialSecret,
+	} {
+		*value = strings.TrimSpace(*value)
 	}
 	return l, l.check(cloudsYAMLNames)
 }

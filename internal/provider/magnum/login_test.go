@@ -42,9 +42,14 @@ func writeFile(t *testing.T, format string, args ...any) string {
 	return path
 }
 
+// fromEnv ends each value with a newline, as a Secret made from files does.
 func (c *cloud) fromEnv(t *testing.T, env ...string) *magnum.Provider {
 	t.Helper()
-	cfg, _, err := fromEnv(t, append(env, "SLUICE_MAGNUM_CLUSTER="+c.cluster.Name, "SLUICE_MAGNUM_TIMEOUT=1m\n")...)
+	env = slices.Concat(env, []string{"SLUICE_MAGNUM_CLUSTER=" + c.cluster.Name, "SLUICE_MAGNUM_TIMEOUT=1m"})
+	for i := range env {
+		env[i] += "\n"
+	}
+	cfg, _, err := fromEnv(t, env...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,12 +66,15 @@ func everyLoginWorks(t *testing.T, c *cloud) {
 	a, url := c.accounts, c.url+magnumsim.IdentityPath
 	openrc := func(secret string, env ...string) func(string) []string {
 		return func(value string) []string {
-			return append(slices.Clone(env), "OS_AUTH_URL="+url, secret+"="+value+"\n")
+			return append(slices.Clone(env), "OS_AUTH_URL="+url, secret+"="+value)
 		}
 	}
 	cloudsYAML := func(auth string) func(string) []string {
 		return func(secret string) []string {
-			return []string{"OS_CLOUD=shop", "OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds:\n  shop:\n    region_name: RegionOne\n    auth: {auth_url: %q, %s: %q}\n", url, auth, secret)}
+			return []string{
+				"OS_CLOUD=shop", "OS_REGION_NAME=RegionOne", "OS_INTERFACE=public",
+				"OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds:\n  shop:\n    auth: {auth_url: %q, %s: %q}\n", url+"\n", auth, secret+"\n"),
+			}
 		}
 	}
 	cloudConfig := func(keys string) func(string) []string {
@@ -121,6 +129,8 @@ func TestPrivateAuthorityIsTrustedOnlyWhenNamed(t *testing.T) {
 	}
 	for name, env := range map[string][]string{
 		"OS_CACERT": append(openrc, "OS_CACERT="+ca),
+		"OS_CACERT with clouds.yaml": {"OS_CLOUD=a", "OS_CACERT=" + ca, "OS_CLIENT_CONFIG_FILE=" + writeFile(t,
+			"clouds: {a: {auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}}", url, id, secret)},
 		"ca-file": {"SLUICE_MAGNUM_CLOUD_CONFIG=" + writeFile(t,
 			"[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%s\nca-file=%s", url, id, secret, ca)},
 		"cacert": {"OS_CLOUD=a", "OS_CLIENT_CONFIG_FILE=" + writeFile(t,

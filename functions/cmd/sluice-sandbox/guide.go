@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -46,7 +47,9 @@ Point a shell at this world.
 	for line := range slices.Chunk(assignments, 3) {
 		fmt.Fprintln(out, "  export", strings.Join(line, " "))
 	}
-	fmt.Fprintln(out, "  bin/sluice plan")
+	// The two programs are installed side by side, so one is called as the other was.
+	dir, _ := filepath.Split(os.Args[0])
+	fmt.Fprintln(out, " ", quote(dir+"sluice"), "plan")
 
 	if kind == realControlPlane {
 		// The flag keeps a line that is pasted alone away from the user's own cluster.

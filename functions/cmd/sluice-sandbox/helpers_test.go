@@ -53,7 +53,12 @@ type sandbox struct {
 
 func start(t *testing.T, command string) *sandbox {
 	t.Helper()
-	s := &sandbox{t: t, cmd: exec.Command(binary(t, "sluice-sandbox"), command), temp: filepath.Join(t.TempDir(), "it's here")}
+	return launch(t, exec.Command(binary(t, "sluice-sandbox"), command))
+}
+
+func launch(t *testing.T, cmd *exec.Cmd) *sandbox {
+	t.Helper()
+	s := &sandbox{t: t, cmd: cmd, temp: filepath.Join(t.TempDir(), "it's here")}
 	if err := os.Mkdir(s.temp, 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +88,8 @@ func (s *sandbox) stop(signal os.Signal) {
 		return
 	}
 	_ = s.cmd.Process.Signal(signal) // Wait reports a process that has already ended
-	if err := s.cmd.Wait(); err != nil {
+	// make passes SIGTERM on, waits, and then dies of it.
+	if err := s.cmd.Wait(); err != nil && s.cmd.Args[0] != "make" {
 		s.t.Errorf("after %v: %v", signal, err)
 	}
 	if left, err := os.ReadDir(s.temp); err != nil || len(left) > 0 {

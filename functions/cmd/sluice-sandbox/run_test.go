@@ -90,6 +90,9 @@ func TestKubectlAloneSetsTheRealControlPlaneInMotion(t *testing.T) {
 	wantAll(t, s.sh(kubectl[2:]...), "Running", "pool/general")
 	s.sh(s.printed("/scale/web/0")...)
 	s.await(1, `shop/web +0/0`)
+
+	command, _, _ := strings.Cut(kubectl[0], " get ")
+	applyFilesAsPeopleHaveThem(s, command)
 }
 
 func TestAnUnusablePortIsAClearError(t *testing.T) {

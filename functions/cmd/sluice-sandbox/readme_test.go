@@ -1,0 +1,128 @@
+package main
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const repository = "../../.."
+
+// printsHere holds what each command of the README must print. One that names
+// localhost:8080 talks to the world of "make run".
+var printsHere = map[string][]string{
+	"make demo": {"6 pods run on 4 nodes"},
+	"make run":  {"Listening on"},
+	"curl -i localhost:8080 -d @events/samples/pod.pending.v1.json": {"200 OK", `"from":1,"to":3`},
+	"curl localhost:8080/sandbox":                                   {"shop/web", "received: 1"},
+	"bin/sluice plan --offline -f deploy/examples/offline.yaml":     {"general: 2 -> 3"},
+}
+
+// runner is a file, and the text in it that names the test or step.
+type runner struct{ file, text string }
+
+var (
+	withKubectl = runner{"functions/cmd/sluice-sandbox/run_test.go", "func TestKubectlAloneSetsTheRealControlPlaneInMotion("}
+	mainJob     = runner{"functions/e2e/lifecycle_test.go", "func TestPendingPodIsBoundAfterOneResizeAndThePoolReturnsToItsMinimum("}
+)
+
+// runElsewhere holds the commands that need a cluster, or would run this test again.
+var runElsewhere = map[string]runner{
+	"make test":                                      {".ci/run", "step make test\n"},
+	"kubectl apply -f deploy/crds":                   withKubectl,
+	"kubectl apply -f deploy/examples/pool.yaml":     withKubectl,
+	"bin/sluice plan":                                {"functions/e2e/plan_test.go", "func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing("},
+	"bin/sluice serve &":                             mainJob,
+	"K_SINK=http://127.0.0.1:8080 bin/sluice source": mainJob,
+}
+
+func TestEveryCommandOfTheREADMEIsRunSomewhere(t *testing.T) {
+	commands := shellLines(readFile(t, "README.md"))
+	for _, line := range commands {
+		if by, ok := runElsewhere[line]; ok && !strings.Contains(readFile(t, by.file), by.text) {
+			t.Errorf("%q is said to be run by %q, which is not in %s", line, by.text, by.file)
+		} else if !ok && printsHere[line] == nil {
+			t.Errorf("no test runs %q: add it to printsHere or runElsewhere", line)
+		}
+	}
+	for _, line := range slices.AppendSeq(slices.Collect(maps.Keys(printsHere)), maps.Keys(runElsewhere)) {
+		if !slices.Contains(commands, line) {
+			t.Errorf("the README no longer has %q", line)
+		}
+	}
+}
+
+func TestTheREADMEsCommandsWork(t *testing.T) {
+	t.Parallel()
+	var world *sandbox
+	for _, line := range shellLines(readFile(t, "README.md")) {
+		want := printsHere[line]
+		if want == nil {
+			continue
+		}
+		if line == "make run" {
+			cmd := exec.Command("make", "run")
+			cmd.Dir = repository
+			world = launch(t, cmd)
+			wantAll(t, world.guide, want...)
+			continue
+		}
+		// The world takes a free port, since 8080 may be somebody's.
+		if strings.Contains(line, ":8080") {
+			if world == nil || !strings.Contains(line, " localhost:8080") {
+				t.Fatalf("%q must follow make run, and name localhost:8080", line)
+			}
+			line = strings.ReplaceAll(line, "localhost:8080", strings.TrimPrefix(world.url, "http://"))
+		}
+		cmd := exec.CommandContext(t.Context(), "sh", "-ec", line)
+		cmd.Dir = repository
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", line, err, out)
+		}
+		wantAll(t, string(out), want...)
+	}
+}
+
+func TestShellLinesAreFoundInEveryFormOfBlock(t *testing.T) {
+	text := "prose\n```sh\n# note\na  b # why\n\nc \\\n  d\n```\n```yaml\nno: 1\n```\n- item\n  ```\n  e\n  ```\n```bash\nf\n```\n"
+	if got, want := shellLines(text), []string{"a  b", "c d", "e", "f"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+var (
+	fencedBlock  = regexp.MustCompile("(?ms)^ *```(\\w*)[^\n]*\n(.*?)^ *```")
+	continuation = regexp.MustCompile(` *\\\n *`)
+	comment      = regexp.MustCompile(`(^|\s)#.*`)
+)
+
+// shellLines takes a fenced block for commands unless it is marked as data.
+func shellLines(markdown string) []string {
+	var commands []string
+	for _, block := range fencedBlock.FindAllStringSubmatch(markdown, -1) {
+		if slices.Contains([]string{"yaml", "json", "text"}, block[1]) {
+			continue
+		}
+		for line := range strings.Lines(continuation.ReplaceAllString(block[2], " ")) {
+			if line = strings.TrimSpace(comment.ReplaceAllString(line, "")); line != "" {
+				commands = append(commands, line)
+			}
+		}
+	}
+	return commands
+}
+
+func readFile(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(repository, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}

@@ -5,13 +5,22 @@ export CGO_ENABLED := 0
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo run cluster test test-magnum race oracle bench lint generate verify clean
+.PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle bench lint generate verify clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/sluice and bin/sluice-sandbox
-	go build -o bin/ ./functions/cmd/sluice ./functions/cmd/sluice-sandbox
+	@.ci/release build
+
+install: ## Install both in GOBIN, and sluice as a kubectl plugin too
+	@.ci/release install
+
+dist: ## Write archives for PLATFORMS, the chart and checksums to bin/dist
+	@.ci/release dist
+
+image: ## Write an OCI image for the Linux PLATFORMS to bin/image, without Docker
+	@.ci/release image
 
 demo: build ## Play a short story on an in-memory cluster, and check it (needs only Go)
 	@bin/sluice-sandbox demo
@@ -28,6 +37,9 @@ test: ## Run the tests, installing a control plane if conda, mamba or micromamba
 test-magnum: ## Test against the real Keystone and Magnum, installing Debian's packages if root
 	@.ci/magnum
 
+test-release: ## Run what install, dist and image make, away from the checkout (Linux)
+	@.ci/test-release
+
 race: ## Run the race detector where passes and watches share memory (needs a C compiler)
 	@CGO_ENABLED=1 .ci/test -race ./internal/engine/... ./internal/cluster/...
 
@@ -41,6 +53,8 @@ lint: ## Run golangci-lint, installing it if need be, and go vet
 	@.ci/lint $(PACKAGES)
 	go vet $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)
+	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only errcheck,ineffassign,misspell,revive,unconvert,usestdlibvars ./...)
+	$(if $(filter ./...,$(PACKAGES)),go -C internal/image vet .)
 
 generate: ## Rewrite the CRDs, deep-copy functions and JSON schemas
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds

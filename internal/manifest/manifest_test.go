@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	pool     = "apiVersion: sluice.dev/v1alpha1\nkind: Pool\nmetadata: {name: general}\nspec:\n  maxNodes: 3\n"
+	pool     = "apiVersion: sluice.dev/v1alpha1\nkind: Pool\nmetadata: {name: general}\nspec:\n  provider: {ovh: {nodePool: a}}\n  maxNodes: 3\n"
 	pod      = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n"
 	nodeJSON = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n1"}}`
-	poolJSON = `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"general"}`
+	poolJSON = `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"general","uid":"1"}`
 )
 
 func read(text string) ([]kube.Object, error) { return Read([]string{"-"}, strings.NewReader(text)) }
@@ -58,6 +58,7 @@ func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
 		"empty list":         {list(""), ""},
 		"typed list":         {`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a","namespace":"b"}}]}`, "Pod:b/a"},
 		"ledger":             {"apiVersion: sluice.dev/v1alpha1\nkind: Ledger\nmetadata: {name: sluice}\n", "Ledger:/sluice"},
+		"bad Pool in a dump": {`{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"a","uid":"1"},"spec":{"pricePerHour":"low"}}`, "Pool:/a"},
 		"other kinds":        {"apiVersion: v1\nkind: Secret\n---\napiVersion: longhorn.io/v1\nkind: Node\n---\napiVersion: a.io/v1\nkind: AllowList\nitems: [1]", ""},
 		"newer Kubernetes":   {pod + "spec: {later: 1}\n", "Pod:default/web"},
 		"sloppy chart":       {list(item(pool) + item(pod+"spec: {priority: 1, priority: 1}")), both},
@@ -79,10 +80,13 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"mistyped field":    {pod + "---\n" + pool + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`},
 		"wrong case":        {pool + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
-		"duplicate":         {pod + "---\n" + pool + "  maxNodes: 4\n", `line 10: duplicate field "spec.maxNodes"`},
-		"duplicate in list": {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: Pool "general": line 11: duplicate field "spec.maxNodes"`},
+		"duplicate":         {pod + "---\n" + pool + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
+		"duplicate in list": {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: Pool "general": line 12: duplicate field "spec.maxNodes"`},
 		"duplicate in JSON": {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
 		"wrong type":        {pool + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
+		"mistyped value":    {pool + "  mode: observe\n", `standard input: document 1: Pool "general": spec.mode: "observe" is not`},
+		"no maximum":        {strings.Replace(pool, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`},
+		"decimal comma":     {pool + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
 		"bad quantity":      {pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: "},
 		"unknown kind":      {strings.Replace(pool, "Pool", "Pol", 1), `has no "Pol"`},
 		"unknown version":   {strings.Replace(pool, "v1alpha1", "v9", 1), "must be sluice.dev/v1alpha1"},
@@ -126,7 +130,7 @@ func TestALargeDumpIsReadItemByItem(t *testing.T) {
 		t.Fatalf("got %d objects, %v", len(objects), err)
 	}
 	_, err = read(list(items + item(pool+"  maxNodes: 4")))
-	if want := `items[100]: Pool "general": line 908: duplicate field`; err == nil || !strings.Contains(err.Error(), want) {
+	if want := `items[100]: Pool "general": line 909: duplicate field`; err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 }

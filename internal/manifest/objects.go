@@ -150,6 +150,9 @@ func (r *reader) addObject(doc document, kind *kube.Kind) error {
 		}
 		obj.SetName(fmt.Sprintf("%s%05d", obj.GetGenerateName(), len(r.objects)))
 	}
+	if err := checkPool(obj); err != nil {
+		return fmt.Errorf("%s %q: %w", kind.Name, obj.GetName(), err)
+	}
 	if kind.Namespaced {
 		obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
 	} else {

@@ -1,0 +1,66 @@
+{{/*
+Names are fixed. A cluster has one Ledger, so a second release must collide with the first.
+Helpers that take a list take the root context first.
+*/}}
+
+{{- define "sluice.selector" -}}
+app.kubernetes.io/name: sluice
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{/* (list $ component) */}}
+{{- define "sluice.labels" -}}
+{{- $ := first . -}}
+{{ include "sluice.selector" (last .) }}
+app.kubernetes.io/instance: {{ $.Release.Name | quote }}
+app.kubernetes.io/version: {{ $.Chart.AppVersion | replace "+" "_" | trunc 63 | quote }}
+app.kubernetes.io/managed-by: {{ $.Release.Service }}
+{{- end }}
+
+{{/* (list $ component name) */}}
+{{- define "sluice.metadata" -}}
+{{- $ := first . -}}
+name: {{ last . }}
+namespace: {{ $.Release.Namespace | quote }}
+labels:
+  {{- include "sluice.labels" (initial .) | nindent 2 }}
+{{- end }}
+
+{{/* Not empty if `sluice source` runs. */}}
+{{- define "sluice.ownSource" -}}
+{{ if or (eq .Values.shape "plain") (eq .Values.knative.source "sluice") }}true{{ end }}
+{{- end }}
+
+{{/* SLUICE_PASS_TIMEOUT in seconds. The limits around a pass must outlast it. */}}
+{{- define "sluice.passSeconds" -}}
+{{- $start := toDate "2006-01-02" "2000-01-01" -}}
+{{ sub ($start | mustDateModify (.Values.settings.SLUICE_PASS_TIMEOUT | default "25s") | unixEpoch) ($start | unixEpoch) }}
+{{- end }}
+
+{{/* (list $ component) */}}
+{{- define "sluice.managementSecret" -}}
+{{- $api := (first .).Values.clusterAPI -}}
+{{ eq (last .) "source" | ternary $api.sourceKubeconfigSecret "" | default $api.kubeconfigSecret }}
+{{- end }}
+
+{{/* The Triggers' names, each with the event types and the kinds that its handler takes. */}}
+{{- define "sluice.triggers" -}}
+sluice-node: {types: [dev.sluice.node.v1], kinds: [Node]}
+sluice-pod: {types: [dev.sluice.pod.pending.v1], kinds: [Pod]}
+sluice-deployment: {types: [dev.sluice.deployment.change.v1], kinds: [Deployment, MachineDeployment, MachineSet, Machine, Cluster]}
+sluice-tick: {types: [dev.sluice.tick.v1, dev.knative.sources.ping], kinds: [Pool, PoolGroup]}
+{{- end }}
+
+{{/* Behind a Broker, the sender is the account that Eventing makes for each Trigger. */}}
+{{- define "sluice.subjects" -}}
+{{- $prefix := printf "system:serviceaccount:%s:" .Release.Namespace -}}
+{{- $subjects := list -}}
+{{- if eq .Values.shape "plain" -}}
+  {{- $subjects = list (print $prefix "sluice-source") -}}
+{{- else -}}
+  {{- range $name, $_ := include "sluice.triggers" . | fromYaml -}}
+    {{- $subjects = append $subjects (print $prefix $name "-oidc-eventing.knative.dev-trigger") -}}
+  {{- end -}}
+{{- end -}}
+{{ concat $subjects .Values.auth.subjects | join "," }}
+{{- end }}

@@ -1,0 +1,119 @@
+{{/* The kinds that a plan reads, with the given verbs. */}}
+{{- define "sluice.observed" -}}
+- apiGroups: [""]
+  resources: [nodes, pods, namespaces, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes]
+  verbs: {{ . }}
+- apiGroups: [apps]
+  resources: [deployments, daemonsets]
+  verbs: {{ . }}
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: {{ . }}
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: {{ . }}
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csinodes]
+  verbs: {{ . }}
+- apiGroups: [sluice.dev]
+  resources: [pools, poolgroups, handovers]
+  verbs: {{ . }}
+{{- end }}
+
+{{/*
+A role and its binding. It takes root, component, account, name and rules, and a
+namespace unless the role is for the whole cluster.
+*/}}
+{{- define "sluice.grant" }}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
+{{- range $suffix := list "" "Binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}{{ $suffix }}
+metadata:
+  name: {{ $.name }}
+  {{- with $.namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "sluice.labels" (list $.root $.component) | nindent 4 }}
+  {{- if eq $.component "uninstall" }}
+  {{- include "sluice.hook" 0 | nindent 2 }}
+  {{- end }}
+{{- if $suffix }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.account }}, namespace: {{ quote $.root.Release.Namespace }}}
+{{- else }}
+rules:
+  {{- trim $.rules | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Marks an object of the uninstall hook, with the given weight. */}}
+{{- define "sluice.hook" -}}
+annotations:
+  helm.sh/hook: pre-delete
+  helm.sh/hook-weight: {{ quote . }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+
+{{- define "sluice.rules.serve" }}
+{{ include "sluice.observed" "[get, list, watch]" }}
+# A create cannot be limited by name.
+- {apiGroups: [sluice.dev], resources: [ledgers, histories], verbs: [create]}
+- {apiGroups: [sluice.dev], resources: [ledgers, histories], resourceNames: [sluice], verbs: [get, update]}
+- {apiGroups: [sluice.dev], resources: [pools/status, poolgroups/status], verbs: [update]}
+- {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
+- {apiGroups: [""], resources: [nodes], verbs: [patch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, delete]}
+# Before an eviction: does the pod's controller exist, and does a rival run?
+- {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+- {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list]}
+{{- if .Values.auth.enabled }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+{{- end }}
+{{- if .Values.takeover.enabled }}
+- {apiGroups: [sluice.dev], resources: [handovers], resourceNames: [sluice], verbs: [update, delete]}
+- {apiGroups: [sluice.dev], resources: [pools], verbs: [patch]}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.rules.source" }}
+{{- if include "sluice.ownSource" . }}
+{{ include "sluice.observed" "[list, watch]" }}
+- {apiGroups: [sluice.dev], resources: [ledgers], verbs: [list, watch]}
+{{- else }}
+# Eventing checks for all three verbs before it starts an adapter.
+- {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+- {apiGroups: [sluice.dev], resources: [pools, poolgroups], verbs: [get, list, watch]}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.rules.uninstall" }}
+- {apiGroups: [sluice.dev], resources: [pools], verbs: [list, patch]}
+- {apiGroups: [sluice.dev], resources: [handovers], resourceNames: [sluice], verbs: [get]}
+- {apiGroups: [sluice.dev], resources: [ledgers], verbs: [create]}
+- {apiGroups: [sluice.dev], resources: [ledgers], resourceNames: [sluice], verbs: [get, update]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, delete]}
+{{- end }}
+
+{{/* (list $ component) */}}
+{{- define "sluice.rules.clusterAPI" }}
+{{- $ := first . }}
+{{- $component := last . }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machinedeployments, machinesets, machines]
+  verbs: {{ and (eq $component "source") (include "sluice.ownSource" $) | empty | ternary "[get, list, watch]" "[list, watch]" }}
+{{- if eq $component "serve" }}
+- {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments/scale, machinesets/scale, machines], verbs: [patch]}
+{{- end }}
+{{- if and (ne $component "source") $.Values.clusterAPI.templates }}
+- {apiGroups: [infrastructure.cluster.x-k8s.io], resources: {{ toJson $.Values.clusterAPI.templates }}, verbs: [get]}
+{{- end }}
+{{- end }}

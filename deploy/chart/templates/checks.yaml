@@ -1,0 +1,43 @@
+{{/* Mistakes that the values schema cannot see, or cannot explain. */}}
+{{- $v := .Values }}
+
+{{- range $name, $_ := $v.settings }}
+  {{- if regexMatch "(_SECRET|_PASSWORD|_ACCESS_TOKEN|_CONSUMER_KEY)$" $name }}
+    {{- fail (printf "settings.%s is a credential: put it in the Secret that credentials.envSecret names" $name) }}
+  {{- else if regexMatch "^(PORT|K_(SINK|SERVICE|CONFIGURATION|REVISION)|SLUICE_(HOST|HEALTH_PORT|AUTH_.*|TOKEN_FILE|MANAGEMENT_KUBECONFIG))$" $name }}
+    {{- fail (printf "settings.%s is the chart's to set: see the values auth, decisionSink and clusterAPI" $name) }}
+  {{- end }}
+{{- end }}
+
+{{- range $v.tolerations }}
+  {{- if and (ne (.effect | default "") "NoExecute") (or (not .key) (hasPrefix "sluice.dev/" (.key | default ""))) }}
+    {{- fail "tolerations must not cover the taints sluice.dev/*, or Sluice's pods return to the nodes that it drains" }}
+  {{- end }}
+{{- end }}
+
+{{- if and $v.takeover.autoscalers (not $v.takeover.enabled) }}
+  {{- fail "takeover.autoscalers needs takeover.enabled" }}
+{{- end }}
+{{- if and $v.auth.subjects (not $v.auth.enabled) }}
+  {{- fail "auth.subjects needs auth.enabled" }}
+{{- end }}
+{{- if and $v.clusterAPI.namespaces $v.clusterAPI.kubeconfigSecret }}
+  {{- fail "clusterAPI.namespaces grants rights in this cluster, but clusterAPI.kubeconfigSecret leads to another: set only one" }}
+{{- end }}
+{{- if and $v.clusterAPI.sourceKubeconfigSecret (not $v.clusterAPI.kubeconfigSecret) }}
+  {{- fail "clusterAPI.sourceKubeconfigSecret needs clusterAPI.kubeconfigSecret" }}
+{{- end }}
+{{- if and $v.monitoring.podMonitor $v.networkPolicy.enabled (not $v.networkPolicy.from) }}
+  {{- fail "monitoring.podMonitor needs Prometheus in networkPolicy.from, or the NetworkPolicy shuts it out" }}
+{{- end }}
+
+{{- if eq $v.shape "knative" }}
+  {{- if gt (int $v.knative.minScale) (int $v.knative.maxScale) }}
+    {{- fail "knative.minScale is above knative.maxScale" }}
+  {{- end }}
+  {{- range list "nodeSelector" "affinity" "tolerations" }}
+    {{- if and (get $v .) (not (has (lower .) $v.knative.podSpecFeatures)) }}
+      {{- fail (printf "Knative refuses %s unless kubernetes.podspec-%s is enabled: enable it, and list it in knative.podSpecFeatures" . (lower .)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,108 @@
+{{- define "sluice.sink" -}}
+sink:
+  ref: {apiVersion: eventing.knative.dev/v1, kind: Broker, name: sluice}
+{{- end }}
+
+{{/* A retried event holds up the rest of its kind, and the next tick makes good a lost one. */}}
+{{- define "sluice.delivery" -}}
+delivery:
+  retry: 2
+  backoffPolicy: exponential
+  backoffDelay: PT0.2S
+  timeout: PT{{ add (include "sluice.passSeconds" .) 5 }}S
+{{- end }}
+
+{{- if eq .Values.shape "knative" }}
+apiVersion: eventing.knative.dev/v1
+kind: Broker
+metadata:
+  {{- include "sluice.metadata" (list . "eventing" "sluice") | nindent 2 }}
+  {{- with .Values.knative.brokerClass }}
+  annotations:
+    eventing.knative.dev/broker.class: {{ quote . }}
+  {{- end }}
+spec:
+  {{- include "sluice.delivery" . | nindent 2 }}
+
+{{- /* Replies go back to the Broker. No filter matches a decision, so there is no loop. */}}
+{{- range $name, $takes := include "sluice.triggers" . | fromYaml }}
+---
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  {{- include "sluice.metadata" (list $ "eventing" $name) | nindent 2 }}
+spec:
+  broker: sluice
+  filters:
+    - any:
+        {{- range $takes.types }}
+        - exact: {type: {{ . }}}
+        {{- end }}
+        {{- range $takes.kinds }}
+        - all:
+            - prefix: {type: dev.knative.apiserver.}
+            - exact: {kind: {{ . }}}
+        {{- end }}
+  subscriber:
+    ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: sluice}
+    {{- if $.Values.auth.enabled }}
+    audience: {{ quote $.Values.auth.audience }}
+    {{- end }}
+  {{- include "sluice.delivery" $ | nindent 2 }}
+{{- end }}
+
+{{- if include "sluice.ownSource" . }}
+---
+apiVersion: sources.knative.dev/v1
+kind: SinkBinding
+metadata:
+  {{- include "sluice.metadata" (list . "source" "sluice-source") | nindent 2 }}
+spec:
+  subject: {apiVersion: apps/v1, kind: Deployment, name: sluice-source}
+  {{- include "sluice.sink" . | nindent 2 }}
+{{- else }}
+---
+apiVersion: sources.knative.dev/v1
+kind: PingSource
+metadata:
+  {{- include "sluice.metadata" (list . "source" "sluice") | nindent 2 }}
+spec:
+  schedule: {{ quote .Values.knative.schedule }}
+  {{- include "sluice.sink" . | nindent 2 }}
+---
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  {{- include "sluice.metadata" (list . "source" "sluice") | nindent 2 }}
+spec:
+  mode: Resource
+  serviceAccountName: sluice-source
+  # Empty means one watch for all namespaces. Absent would mean only this one.
+  namespaceSelector: {}
+  resources:
+    - {apiVersion: v1, kind: Node}
+    - {apiVersion: v1, kind: Pod}
+    - {apiVersion: apps/v1, kind: Deployment}
+    - {apiVersion: sluice.dev/v1alpha1, kind: Pool}
+    - {apiVersion: sluice.dev/v1alpha1, kind: PoolGroup}
+  {{- include "sluice.sink" . | nindent 2 }}
+{{- with .Values.clusterAPI.namespaces }}
+---
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  {{- include "sluice.metadata" (list $ "source" "sluice-cluster-api") | nindent 2 }}
+spec:
+  mode: Resource
+  serviceAccountName: sluice-source
+  namespaceSelector:
+    matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+  resources:
+    {{- range list "MachineDeployment" "MachineSet" "Machine" "Cluster" }}
+    - {apiVersion: cluster.x-k8s.io/{{ $.Values.clusterAPI.version }}, kind: {{ . }}}
+    {{- end }}
+  {{- include "sluice.sink" $ | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,100 @@
+# docs/install.md explains these.
+
+# plain: a Deployment fed by `sluice source`. knative: a Service behind a Broker.
+shape: plain
+
+image:
+  # Required: where you pushed the result of `make image`.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# Variables of docs/settings.md that are not secret, such as SLUICE_OVH_CLUSTER.
+settings: {}
+
+# Secrets that you have made in the release's namespace. The source gets neither.
+credentials:
+  # Each key becomes a variable, such as OVH_CLIENT_SECRET.
+  envSecret: ""
+  # Each key becomes a file in /etc/sluice/credentials, such as clouds.yaml.
+  fileSecret: ""
+
+clusterAPI:
+  # If this cluster manages itself: the namespaces that Pools name.
+  namespaces: []
+  # Infrastructure templates to read there, such as openstackmachinetemplates.
+  templates: []
+  # The version that Knative's ApiServerSource watches.
+  version: v1beta2
+  # If another cluster manages it: a Secret with the key kubeconfig.
+  kubeconfigSecret: ""
+  # A read-only one for the source. The default is the one above.
+  sourceKubeconfigSecret: ""
+
+# Lets the replicas finish a takeover or release whose command was interrupted.
+takeover:
+  enabled: false
+  # The Deployments that they may scale, as NAMESPACE/NAME.
+  autoscalers: []
+
+# Demands a ServiceAccount token for POST / and GET /v1/plan.
+auth:
+  enabled: false
+  audience: sluice
+  # Users to admit beside the chart's own senders.
+  subjects: []
+
+# A URL that gets every decision as a CloudEvent.
+decisionSink: ""
+
+serve:
+  # For the plain shape.
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+source:
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+
+knative:
+  # knative: an ApiServerSource and a PingSource. sluice: `sluice source`.
+  source: knative
+  # One replica stays warm, because a full cluster cannot start its own autoscaler.
+  minScale: 1
+  maxScale: 3
+  # The PingSource's schedule, with seconds.
+  schedule: "*/15 * * * * *"
+  # The default is the cluster's.
+  brokerClass: ""
+  # Which kubernetes.podspec-* flags of Serving's config-features are on: affinity,
+  # nodeselector, priorityclassname, securitycontext, tolerations.
+  podSpecFeatures: []
+  # Where the activator, the Broker and the ingress gateway run.
+  namespaces: [knative-serving, knative-eventing, kourier-system, istio-system]
+
+priorityClassName: system-cluster-critical
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+
+networkPolicy:
+  enabled: true
+  # More peers that may reach the replicas, such as Prometheus.
+  from: []
+  # Egress rules. With none, egress is not limited.
+  egress: []
+
+monitoring:
+  podMonitor: false
+  prometheusRule: false
+  dashboard: false
+  # Labels by which your Prometheus selects the first two.
+  labels: {}

@@ -42,6 +42,7 @@ func newFleet(t *testing.T, separate bool) fleet {
 		account, err := f.management.Account(user)
 		w.check(err)
 		w.keepSecret(account.Config.BearerToken)
+		w.applyChart("clusterAPI.kubeconfigSecret=management")
 		w.env = append(w.env, "SLUICE_MANAGEMENT_KUBECONFIG="+account.Kubeconfig)
 	}
 	w.check(capisim.InstallCRDs(t.Context(), f.management, capisim.V1Beta2))
@@ -51,6 +52,9 @@ func newFleet(t *testing.T, separate bool) fleet {
 		Management: f.management.Config(), Version: capisim.V1Beta2, Namespace: fleetNamespace, Workload: w.plane.Config(),
 	})
 	w.check(err)
+	if !separate {
+		w.applyChart("clusterAPI.namespaces={"+fleetNamespace+"}", "clusterAPI.templates={simmachinetemplates}")
+	}
 	w.background(func(ctx context.Context) {
 		for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 			if _, err := f.sim.Step(ctx); err != nil && ctx.Err() == nil {
@@ -105,7 +109,7 @@ func (f fleet) awaitSettled(pool string, size int) {
 
 // writes counts Sluice's requests to change Cluster API's objects whose names begin so.
 func (f fleet) writes(prefix string) int {
-	requests, err := f.management.Requests(user)
+	requests, err := f.management.Requests(sluiceUsers...)
 	f.check(err)
 	return len(slices.DeleteFunc(requests, func(r controlplane.Request) bool {
 		return slices.Contains([]string{"get", "list", "watch"}, r.Verb) || !strings.Contains(r.URI, "cluster.x-k8s.io") || !strings.HasPrefix(r.Name, prefix)

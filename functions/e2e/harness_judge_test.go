@@ -48,7 +48,7 @@ func (w *world) wantPayloads(want ...string) {
 // requests returns what Sluice has asked of the API server, from the audit log.
 func (w *world) requests() []controlplane.Request {
 	w.t.Helper()
-	requests, err := w.plane.Requests(user)
+	requests, err := w.plane.Requests(sluiceUsers...)
 	w.check(err)
 	return requests
 }

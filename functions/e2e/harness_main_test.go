@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 // dependOnSources lists the binary's source directories. The test cache knows
 // only of files that a test opens, and would otherwise outlive a change to them.
 var dependOnSources = sync.OnceValue(func() error {
-	for _, dir := range []string{"..", "../../events", "../../internal"} {
+	for _, dir := range []string{"..", "../../deploy", "../../events", "../../internal"} {
 		if err := filepath.WalkDir(dir, func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
 			return err
 		}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"sluice.dev/sluice/internal/sandbox/chart"
 	"sluice.dev/sluice/internal/sandbox/child"
 )
 
@@ -22,6 +24,8 @@ type process struct {
 	// url is where it listens.
 	url            string
 	stdout, stderr output
+	// revoked says that the test took its rights away.
+	revoked bool
 }
 
 // output may be read while it is written.
@@ -43,19 +47,28 @@ func (o *output) String() string {
 }
 
 // start runs sluice with the world's variables and env, and none of the test's
-// own. The process is killed when the test ends.
+// own: serve and source as the chart's pods, and the rest as the operator.
 func (w *world) start(env []string, args ...string) (*process, error) {
-	p, cmd := &process{}, exec.Command(binary, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = slices.Concat(w.env, env), w.dir, &p.stdout, &p.stderr
+	if args[0] == chart.Serve || args[0] == chart.Source {
+		return w.startPod(args[0], env)
+	}
+	login := []string{"KUBECONFIG=" + w.account.Kubeconfig, "SLUICE_LOG_LEVEL=debug"}
+	return w.startProgram(binary, slices.Concat(login, w.env, env), args...)
+}
+
+// startProgram returns a process that is killed when the test ends.
+func (w *world) startProgram(path string, env []string, args ...string) (*process, error) {
+	p, cmd := &process{}, exec.Command(path, args...)
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = env, w.dir, &p.stdout, &p.stderr
 	var err error
 	if p.Process, err = child.Start(cmd); err != nil {
-		return nil, fmt.Errorf("start sluice %s: %w", args[0], err)
+		return nil, fmt.Errorf("start %s: %w", cmd, err)
 	}
 	w.t.Cleanup(p.Kill)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.processes = append(w.processes, p)
-	p.name = fmt.Sprintf("%s-%d", args[0], len(w.processes))
+	p.name = fmt.Sprintf("%s-%d", append(args, filepath.Base(path))[0], len(w.processes))
 	return p, nil
 }
 

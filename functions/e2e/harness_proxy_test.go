@@ -23,6 +23,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/sandbox/chart"
 )
 
 // ledgerWrite is an update of the Ledger, on its way to the API server.
@@ -51,9 +52,11 @@ type interceptor func(ctx context.Context, lw ledgerWrite, store func() int)
 // interceptors, outermost first. Only updates of the Ledger meet them.
 func (w *world) proxy(replica string, chain ...interceptor) string {
 	w.t.Helper()
-	target, err := url.Parse(w.account.Config.Host)
+	account, err := w.login(w.pods[chart.Serve].Spec.ServiceAccountName)
 	w.check(err)
-	transport, err := rest.TransportFor(w.account.Config)
+	target, err := url.Parse(account.Config.Host)
+	w.check(err)
+	transport, err := rest.TransportFor(account.Config)
 	w.check(err)
 	upstream := &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },

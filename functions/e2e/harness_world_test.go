@@ -20,7 +20,7 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-// user is who every sluice process is to the API server.
+// user is the operator, who runs the commands. Replicas and sources have the chart's accounts.
 const user = "sluice"
 
 // timings are short where a test must sit them out, and long where they only
@@ -45,6 +45,8 @@ type setup struct {
 	controllerFlags []string
 	// env is given to every process, and overrides the defaults.
 	env []string
+	// values are the chart's, as for --set.
+	values []string
 }
 
 // world is a cluster and its cloud, as one test or subtest sees them.
@@ -54,8 +56,10 @@ type world struct {
 }
 
 type shared struct {
-	plane   *controlplane.Plane
+	plane *controlplane.Plane
+	// account is the operator's.
 	account controlplane.Account
+	release
 	// core and custom act as the administrator.
 	core   kubernetes.Interface
 	custom *kube.Client
@@ -91,10 +95,11 @@ func newWorld(t *testing.T, s setup) *world {
 	w.custom, err = kube.NewClient(w.plane.Config())
 	w.check(err)
 	w.keepSecret(w.account.Config.BearerToken)
+	w.applyChart(s.values...)
 
 	login := w.startCloud(s)
 	w.env = slices.Concat([]string{
-		"HOME=" + w.dir, "KUBECONFIG=" + w.account.Kubeconfig, "PORT=0", "SLUICE_HEALTH_PORT=0", "SLUICE_LOG_LEVEL=debug",
+		"HOME=" + w.dir, "SLUICE_HOST=127.0.0.1", "PORT=0", "SLUICE_HEALTH_PORT=0",
 	}, login, timings, s.env)
 	w.runMachines()
 	t.Cleanup(w.finish)
@@ -213,6 +218,7 @@ func (w *world) finish() {
 			w.t.Errorf("a secret was given away: %s", line)
 		}
 	}
+	w.wantNoDenial()
 	if w.t.Failed() {
 		w.t.Log(w.diagnosis())
 	}

@@ -106,6 +106,8 @@ func (w *world) succeed(args ...string) string {
 
 func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testing.T) {
 	w := newAutoscaledWorld(t)
+	// By default the replicas may take no step, and leave them all to the command.
+	w.mayBeDenied = "handover step failed"
 	// The pods go to the pool old, and no two fit on one node.
 	w.patch(kube.Nodes, w.nodes("new")[0], `{"spec":{"unschedulable":true}}`)
 	w.addDeployment("web", 2, podSpec(wholeNode))
@@ -178,6 +180,7 @@ func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testin
 
 func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 	w := newAutoscaledWorld(t)
+	w.applyChart("takeover.enabled=true", "takeover.autoscalers={"+namespace+"/"+oldAutoscaler+"}")
 	// The autoscaler gave up on two drains. An operator had cordoned the second node before.
 	nodes := w.nodes("old")
 	edit := func(node, manager, patch string) {

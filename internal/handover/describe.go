@@ -181,6 +181,9 @@ func (t *Takeover) movers(n *snapshot.Node) []string {
 // DescribeRelease returns, for a person, what a release would do now. It fails if
 // the release would need a cloud that cannot be reached.
 func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
+	if d.private != nil {
+		return d.describePrivateRelease(ctx)
+	}
 	record := &api.HandoverSpec{}
 	var steps, warnings lines
 	switch h, err := d.Read(ctx); {

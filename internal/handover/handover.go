@@ -25,7 +25,7 @@ import (
 	"sluice.dev/sluice/internal/provider"
 )
 
-// Driver begins and advances handovers. It holds no state.
+// Driver begins and advances handovers. It holds no state, unless it is private.
 type Driver struct {
 	Client    *kube.Client
 	Providers map[api.Cloud]provider.Provider
@@ -36,6 +36,9 @@ type Driver struct {
 	Lifetime time.Duration
 	// BatchLife is how long a read of the Ledger permits a replica's taints and evictions.
 	BatchLife time.Duration
+
+	// private stands in for the cluster's record. See [Driver.WithoutRestoring].
+	private *api.Handover
 }
 
 // phase is one stage. Its function returns nil once the stage's work is seen to be done.
@@ -69,6 +72,9 @@ func (d *Driver) now() time.Time { return api.At(d.Clock.Now()).Time }
 
 // Read returns the Handover from the API server, or nil if there is none.
 func (d *Driver) Read(ctx context.Context) (*api.Handover, error) {
+	if d.private != nil {
+		return d.private.DeepCopy(), nil
+	}
 	h := &api.Handover{}
 	switch err := d.Client.Get(ctx, kube.Handovers, "", api.HandoverName, h); {
 	case apierrors.IsNotFound(err):
@@ -84,6 +90,10 @@ func (d *Driver) Read(ctx context.Context) (*api.Handover, error) {
 // swap stores h if nobody has written since it was read, or creates it if it is new.
 func (d *Driver) swap(ctx context.Context, h *api.Handover) (*api.Handover, error) {
 	h.Spec.Schema = api.HandoverSchema
+	if d.private != nil {
+		h.DeepCopyInto(d.private)
+		return d.Read(ctx)
+	}
 	stored := &api.Handover{}
 	var err error
 	if h.ResourceVersion == "" {

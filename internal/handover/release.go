@@ -168,6 +168,9 @@ func (s *step) start(ctx context.Context) error {
 
 // forget deletes the record. A conflict means that it has a successor already.
 func (s *step) forget(ctx context.Context) error {
+	if s.private != nil {
+		return nil
+	}
 	err := s.Client.Delete(ctx, kube.Handovers, "", api.HandoverName, s.stored.UID)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("delete the Handover: %w", err)

@@ -8,6 +8,7 @@ import (
 
 func releaseCommand(c *cluster) *cobra.Command {
 	o := &handoverOptions{cluster: c}
+	var noRestore bool
 	cmd := &cobra.Command{
 		Use:   "release",
 		Short: "Put the Pools in mode Observe, and restore the old autoscaler",
@@ -18,15 +19,24 @@ changed. It needs no running server, and resumes if it is run again.`,
 		Example: `  sluice release --dry-run
   sluice release --yes`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return o.release(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.release(cmd, noRestore) },
 	}
+	cmd.Flags().BoolVar(&noRestore, "no-restore", false, "only stand down: restore no autoscaler, and keep the record of a takeover")
 	o.addFlags(cmd)
 	return cmd
 }
 
-func (o *handoverOptions) release(cmd *cobra.Command) error {
+func (o *handoverOptions) release(cmd *cobra.Command, noRestore bool) error {
 	if err := o.connect(cmd); err != nil {
 		return err
+	}
+	again := "sluice release"
+	if noRestore {
+		driver, err := o.driver.WithoutRestoring(cmd.Context())
+		if err != nil {
+			return err
+		}
+		o.driver, again = driver, again+" --no-restore"
 	}
 	plan, err := o.driver.DescribeRelease(cmd.Context())
 	if err != nil {
@@ -41,7 +51,7 @@ func (o *handoverOptions) release(cmd *cobra.Command) error {
 		return err
 	}
 	if _, err := o.follow(cmd, h); err != nil {
-		return fmt.Errorf("%w\nthe release is unfinished: run sluice release to go on", err)
+		return fmt.Errorf("%w\nthe release is unfinished: run %s to go on", err, again)
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "Done: Sluice only observes, and has left no marks.")
 	return nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
+	"strings"
 
 	"k8s.io/client-go/rest"
 )
@@ -65,7 +67,7 @@ func auditPolicy(users []User) []byte {
 	for _, user := range users {
 		policy = fmt.Appendf(policy, "- {level: Metadata, users: [%q]}\n", user.Name)
 	}
-	return append(policy, "- {level: None}\n"...)
+	return append(policy, "- {level: Metadata, userGroups: [\"system:serviceaccounts\"]}\n- {level: None}\n"...)
 }
 
 func (p *Plane) userKubeconfig(name string) string { return p.path("kubeconfig-" + name) }
@@ -79,10 +81,13 @@ func (p *Plane) Account(name string) (Account, error) {
 	return Account{Name: name, Kubeconfig: p.userKubeconfig(name), Config: p.config(token)}, nil
 }
 
-// Requests returns every request that one of [Options.Users] has made, oldest first.
-func (p *Plane) Requests(user string) ([]Request, error) {
-	if _, err := p.Account(user); err != nil {
-		return nil, err
+// Requests returns every request that these users have made, oldest first. Each is
+// one of [Options.Users] or, if there are any of those, a ServiceAccount.
+func (p *Plane) Requests(users ...string) ([]Request, error) {
+	for _, user := range users {
+		if _, err := p.Account(user); err != nil && (len(p.opts.Users) == 0 || !strings.HasPrefix(user, serviceAccountPrefix)) {
+			return nil, err
+		}
 	}
 	log, err := os.ReadFile(p.path(auditLogFile))
 	if err != nil {
@@ -102,7 +107,7 @@ func (p *Plane) Requests(user string) ([]Request, error) {
 		if err := json.Unmarshal(line, &event); err != nil {
 			return nil, fmt.Errorf("read the audit log: %w", err)
 		}
-		if event.User.Username == user {
+		if slices.Contains(users, event.User.Username) {
 			request := event.ObjectRef
 			request.Verb, request.URI = event.Verb, event.RequestURI
 			requests = append(requests, request)

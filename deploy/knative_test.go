@@ -1,0 +1,171 @@
+package deploy_test
+
+import (
+	"encoding/json"
+	"io/fs"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/sandbox/chart"
+)
+
+var knativeVariants = []string{"knative", "knative-full", "knative-to-zero"}
+
+func triggers(t *testing.T, variant string) map[string]chart.Trigger {
+	return must(chart.Specs[chart.Trigger](render(t, variant), "Trigger"))(t)
+}
+
+func seconds(t *testing.T, iso string) time.Duration {
+	if !regexp.MustCompile(`^PT[0-9.]+S$`).MatchString(iso) {
+		t.Fatalf("%q is not an ISO 8601 duration in seconds", iso)
+	}
+	return must(time.ParseDuration(strings.ToLower(iso[2:])))(t)
+}
+
+func variable(pod corev1.PodTemplateSpec, name string) string {
+	for _, v := range pod.Spec.Containers[0].Env {
+		if v.Name == name {
+			return v.Value
+		}
+	}
+	return ""
+}
+
+// The CRDs let these mistakes through. Only Knative's webhooks and controllers would find them.
+func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
+	for _, variant := range knativeVariants {
+		t.Run(variant, func(t *testing.T) {
+			objects := render(t, variant)
+			exists := func(r chart.Reference) {
+				t.Helper()
+				if !slices.ContainsFunc(objects.Of(r.Kind), func(o *unstructured.Unstructured) bool {
+					return o.GetAPIVersion() == r.APIVersion && o.GetName() == r.Name
+				}) {
+					t.Errorf("%+v does not exist", r)
+				}
+			}
+			serve, pass := must(objects.Pods())(t)[chart.Serve], 25*time.Second
+			if set := variable(serve, "SLUICE_PASS_TIMEOUT"); set != "" {
+				pass = must(time.ParseDuration(set))(t)
+			}
+			short := func(d chart.Delivery) {
+				t.Helper()
+				if d.BackoffPolicy != "exponential" || d.Retry < 1 || seconds(t, d.BackoffDelay)<<d.Retry > time.Second || seconds(t, d.Timeout) <= pass {
+					t.Errorf("the delivery %+v retries for long, or cuts a pass short", d)
+				}
+			}
+			short(must(chart.Specs[chart.Broker](objects, "Broker"))(t)["sluice"].Delivery)
+			for name, trigger := range triggers(t, variant) {
+				short(trigger.Delivery)
+				exists(trigger.Subscriber.Ref)
+				exists(chart.Reference{APIVersion: "eventing.knative.dev/v1", Kind: "Broker", Name: trigger.Broker})
+				if !(chart.Filter{All: trigger.Filters}).Valid() {
+					t.Errorf("%s has the filters %+v", name, trigger.Filters)
+				}
+				// Eventing would shorten a longer name with a hash.
+				account, audience := name+"-oidc-eventing.knative.dev-trigger", variable(serve, "SLUICE_AUTH_AUDIENCE")
+				admitted := slices.Contains(strings.Split(variable(serve, "SLUICE_AUTH_SUBJECTS"), ","), "system:serviceaccount:sluice:"+account)
+				if trigger.Subscriber.Audience != audience || audience != "" && !admitted || len(account) > 63 {
+					t.Errorf("%s would not be admitted", name)
+				}
+			}
+
+			watches := must(chart.Specs[chart.APIServerSource](objects, "ApiServerSource"))(t)
+			for name, source := range watches {
+				exists(source.Sink.Ref)
+				exists(chart.Reference{APIVersion: "v1", Kind: "ServiceAccount", Name: source.ServiceAccountName})
+				if source.Mode != "Resource" || source.NamespaceSelector == nil {
+					t.Errorf("%s is %+v", name, source)
+				}
+				for _, r := range source.Resources {
+					event := http.Header{"Ce-Type": {events.KnativeResourcePrefix + "update"}, "Ce-Kind": {r.Kind}}
+					if to := chart.Route(triggers(t, variant), event); len(to) != 1 {
+						t.Errorf("a %s goes to %q", r.Kind, to)
+					}
+				}
+			}
+			pings := must(chart.Specs[chart.PingSource](objects, "PingSource"))(t)
+			for _, ping := range pings {
+				exists(ping.Sink.Ref)
+				if !regexp.MustCompile(`^\*/[1-5]?[0-9]( \*){5}$`).MatchString(ping.Schedule) {
+					t.Errorf("the schedule %q is not every few seconds", ping.Schedule)
+				}
+			}
+			bindings := must(chart.Specs[chart.SinkBinding](objects, "SinkBinding"))(t)
+			for _, binding := range bindings {
+				exists(binding.Sink.Ref)
+				exists(binding.Subject)
+			}
+			if own := variant == "knative-to-zero"; own != (len(bindings) == 1) || own != (len(pings) == 0) || own != (len(watches) == 0) {
+				t.Errorf("there are %d bindings, %d PingSources and %d ApiServerSources", len(bindings), len(pings), len(watches))
+			}
+		})
+	}
+}
+
+func TestTheFunctionIsWarmAndLocalAndNeedsNoFeatureFlag(t *testing.T) {
+	service := render(t, "knative").Of("Service")[0]
+	pod := must(render(t, "knative").Pods())(t)[chart.Serve]
+	if service.GetLabels()["networking.knative.dev/visibility"] != "cluster-local" || pod.Annotations["autoscaling.knative.dev/min-scale"] != "1" {
+		t.Errorf("the labels are %v, and the template's annotations %v", service.GetLabels(), pod.Annotations)
+	}
+	spec, _, _ := unstructured.NestedMap(service.Object, "spec", "template", "spec")
+	if got := slices.Sorted(maps.Keys(spec)); !slices.Equal(got, []string{"containers", "enableServiceLinks", "serviceAccountName", "timeoutSeconds"}) {
+		t.Errorf("the pod has the fields %q", got)
+	}
+	for _, variant := range knativeVariants {
+		pod := must(render(t, variant).Pods())(t)[chart.Serve]
+		c := pod.Spec.Containers[0]
+		if len(c.Ports) != 1 || c.Ports[0].Name != "http1" || c.Ports[0].ContainerPort != 8080 || c.Lifecycle != nil || variable(pod, "PORT") != "" ||
+			c.ReadinessProbe.PeriodSeconds == 0 && c.ReadinessProbe.TimeoutSeconds+c.ReadinessProbe.FailureThreshold > 0 ||
+			pod.Spec.TerminationGracePeriodSeconds != nil || pod.Spec.TopologySpreadConstraints != nil {
+			t.Errorf("%s: Serving would refuse %+v", variant, pod.Spec)
+		}
+		if critical := pod.Spec.PriorityClassName == "system-cluster-critical"; critical != (variant != "knative") {
+			t.Errorf("%s: the priority class is %q", variant, pod.Spec.PriorityClassName)
+		}
+	}
+}
+
+func TestEachEventReachesOneTriggerAndADecisionNone(t *testing.T) {
+	all := triggers(t, "knative")
+	for eventType, want := range map[string]string{
+		events.TypeNode: "sluice-node", events.TypePodPending: "sluice-pod", events.TypeDeploymentChange: "sluice-deployment",
+		events.TypeTick: "sluice-tick", events.TypeKnativePing: "sluice-tick", events.TypeDecision: "", "com.example.order": "",
+	} {
+		// An override may put any extension on an event.
+		if got := strings.Join(chart.Route(all, http.Header{"Ce-Type": {eventType}, "Ce-Kind": {"Node"}}), " "); got != want {
+			t.Errorf("%s goes to %q, want %q", eventType, got, want)
+		}
+	}
+	t.Run("Recorded", func(t *testing.T) {
+		recorded := sharedData(t, "knative-events")
+		files := must(fs.Glob(recorded, "*.json"))(t)
+		if len(files) == 0 {
+			t.Fatal("no event is recorded")
+		}
+		for _, file := range files {
+			var request struct{ Headers map[string]string }
+			if err := json.Unmarshal(must(fs.ReadFile(recorded, file))(t), &request); err != nil {
+				t.Fatal(err)
+			}
+			header := http.Header{}
+			for name, value := range request.Headers {
+				header.Set(name, value)
+			}
+			kind, _, _ := strings.Cut(strings.TrimPrefix(file, "ref-"), "-")
+			if got := chart.Route(all, header); !slices.Equal(got, []string{"sluice-" + kind}) {
+				t.Errorf("%s goes to %q", file, got)
+			}
+		}
+	})
+}

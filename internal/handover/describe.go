@@ -45,10 +45,13 @@ type lines []string
 func (l *lines) add(format string, args ...any) { *l = append(*l, fmt.Sprintf(format, args...)) }
 
 // Progress says in a line where a record that is under way stands.
-func Progress(spec *api.HandoverSpec) string {
-	phases, i := place(spec)
+func (d *Driver) Progress(spec *api.HandoverSpec) string {
+	return cmp.Or(progress(d.place(spec)), string(spec.Phase))
+}
+
+func progress(phases []phase, i int) string {
 	if i < 0 {
-		return string(spec.Phase)
+		return ""
 	}
 	return fmt.Sprintf("[%d/%d] %s", i+1, len(phases), phases[i].title)
 }
@@ -64,7 +67,7 @@ func (c *Candidate) describe() string {
 func (t *Takeover) Describe(then events.Plan) string {
 	var found, steps, warnings lines
 	if t.record.UnderWay() {
-		warnings.add("This resumes a takeover that has reached %s.", Progress(t.record))
+		warnings.add("This resumes a takeover that has reached %s.", cmp.Or(progress(place(t.record)), string(t.record.Phase)))
 	}
 	for _, c := range t.Candidates {
 		switch {
@@ -192,7 +195,7 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 	case h == nil:
 		warnings.add("No takeover is recorded, so no autoscaler is restored.")
 	case Releasing(&h.Spec):
-		warnings.add("This resumes a release that has reached %s.", Progress(&h.Spec))
+		warnings.add("This resumes a release that has reached %s.", d.Progress(&h.Spec))
 		fallthrough
 	default:
 		record = &h.Spec

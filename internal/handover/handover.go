@@ -192,7 +192,7 @@ func (d *Driver) Step(ctx context.Context) (*api.Handover, error) {
 	if err != nil || h == nil || h.Spec.Halted || !h.Spec.UnderWay() {
 		return h, err
 	}
-	phases, i := place(&h.Spec)
+	phases, i := d.place(&h.Spec)
 	if i < 0 {
 		return nil, fmt.Errorf("the Handover is in the unknown phase %q: upgrade Sluice", h.Spec.Phase)
 	}

@@ -3,6 +3,7 @@ package handover
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"sluice.dev/sluice/internal/api"
 )
@@ -27,6 +28,15 @@ func (d *Driver) WithoutRestoring(ctx context.Context) (*Driver, error) {
 	// These tell BeginRelease how long a step of the takeover may still act.
 	private.private.Spec = api.HandoverSpec{Phase: was.Phase, Since: was.Since, Halted: was.Halted, QuietUntil: was.QuietUntil}
 	return &private, nil
+}
+
+// place leaves out the phases that restore, if the driver is to restore nothing.
+func (d *Driver) place(spec *api.HandoverSpec) ([]phase, int) {
+	phases, i := place(spec)
+	if d.private != nil && Releasing(spec) {
+		phases = phases[:slices.IndexFunc(phases, func(p phase) bool { return p.name == api.HandoverRaising })]
+	}
+	return phases, i
 }
 
 // describePrivateRelease is DescribeRelease for a driver that restores nothing.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -51,6 +52,9 @@ func (o *handoverOptions) release(cmd *cobra.Command, noRestore bool) error {
 		return err
 	}
 	if _, err := o.follow(cmd, h); err != nil {
+		if noRestore && errors.Is(err, errInterrupted) {
+			err = errors.New("interrupted") // no replica knows of this release
+		}
 		return fmt.Errorf("%w\nthe release is unfinished: run %s to go on", err, again)
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "Done: Sluice only observes, and has left no marks.")

@@ -161,7 +161,7 @@ func (o *handoverOptions) follow(cmd *cobra.Command, h *api.Handover) (*api.Hand
 		}
 		if h.Spec.Phase != phase {
 			phase = h.Spec.Phase
-			fmt.Fprintln(out, handover.Progress(&h.Spec))
+			fmt.Fprintln(out, o.driver.Progress(&h.Spec))
 		} else if err := sleep(ctx, min(o.config.Settings.Poll, longestLook)); err != nil {
 			return h, err
 		}

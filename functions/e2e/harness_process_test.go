@@ -49,8 +49,11 @@ func (o *output) String() string {
 // start runs sluice with the world's variables and env, and none of the test's
 // own: serve and source as the chart's pods, and the rest as the operator.
 func (w *world) start(env []string, args ...string) (*process, error) {
-	if args[0] == chart.Serve || args[0] == chart.Source {
-		return w.startPod(args[0], env)
+	switch args[0] {
+	case "serve":
+		return w.startPod(chart.Serve, env)
+	case "source":
+		return w.startPod(chart.Source, env)
 	}
 	login := []string{"KUBECONFIG=" + w.account.Kubeconfig, "SLUICE_LOG_LEVEL=debug"}
 	return w.startProgram(binary, slices.Concat(login, w.env, env), args...)

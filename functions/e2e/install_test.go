@@ -45,7 +45,7 @@ func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(t *testing.T) {
 	install := func() {
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":true}}`)
 		w.check(helm.Install(w.plane.Kubeconfig, baseValues...))
-		w.await("the chart's pods and the shop run on the old node", func() bool { return len(w.ownPods("serve,source")) == 3 && len(w.running("web")) == 2 })
+		w.await("the chart's pods and the shop run on the old node", func() bool { return len(w.ownPods("server,source")) == 3 && len(w.running("web")) == 2 })
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":false}}`)
 	}
 	w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":true}}`)
@@ -86,11 +86,11 @@ func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(t *testing.T) {
 		}
 	}
 
-	w.await("the chart's pods are gone", func() bool { return len(w.ownPods("serve,source")) == 0 })
+	w.await("the chart's pods are gone", func() bool { return len(w.ownPods("server,source")) == 0 })
 	install()
 	w.install()
 	w.patch(kube.Pools, next, `{"spec":{"mode":"Active"}}`)
 	w.patch(kube.Pools, old, `{"spec":{"mode":"Active","retire":true,"scaleDown":null}}`)
 	w.awaitSettled(old, 0)
-	w.await("the chart's pods run on the other node", func() bool { return len(w.ownPods("serve,source")) == 3 })
+	w.await("the chart's pods run on the other node", func() bool { return len(w.ownPods("server,source")) == 3 })
 }

@@ -3,9 +3,10 @@ Names are fixed. A cluster has one Ledger, so a second release must collide with
 Helpers that take a list take the root context first.
 */}}
 
+{{/* sluice doctor finds the replicas' account by these labels. */}}
 {{- define "sluice.selector" -}}
 app.kubernetes.io/name: sluice
-app.kubernetes.io/component: {{ . }}
+app.kubernetes.io/component: {{ eq . "serve" | ternary "server" . }}
 {{- end }}
 
 {{/* (list $ component) */}}

@@ -25,7 +25,7 @@ const Namespace = "sluice"
 
 // The chart's components that have a pod.
 const (
-	Serve     = "serve"
+	Serve     = "server"
 	Source    = "source"
 	Uninstall = "uninstall"
 )

@@ -46,8 +46,7 @@ func (w *world) startAdapter(path, sink string) {
 	}
 	text, err := json.Marshal(config)
 	w.check(err)
-	account, err := w.login(spec.ServiceAccountName)
-	w.check(err)
+	account := w.logins[spec.ServiceAccountName]
 	_, err = w.startProgram(path, []string{
 		"HOME=" + w.dir, "KUBECONFIG=" + account.Kubeconfig, "K_SINK=" + sink, "K_SOURCE_CONFIG=" + string(text),
 		"NAME=sluice", "NAMESPACE=" + chart.Namespace, "SYSTEM_NAMESPACE=knative-eventing",

@@ -31,6 +31,8 @@ var (
 type release struct {
 	rendered chart.Objects
 	pods     map[string]corev1.PodTemplateSpec
+	// logins are by the name of the ServiceAccount.
+	logins map[string]controlplane.Account
 	// mayBeDenied is the message of the log lines that may tell of a missing right.
 	mayBeDenied string
 }
@@ -48,26 +50,26 @@ func (w *world) applyChart(values ...string) {
 	w.pods, err = w.rendered.Pods()
 	w.check(err)
 	w.check(w.plane.Apply(w.t.Context(), w.rendered.Access()...))
+	w.logins = map[string]controlplane.Account{}
+	w.logIn("sluice", "sluice-source")
 }
 
-// login has a new token of one of the chart's accounts.
-func (w *world) login(serviceAccount string) (controlplane.Account, error) {
-	account, err := w.plane.ServiceAccount(w.t.Context(), chart.Namespace, serviceAccount)
-	if err == nil {
+// logIn gets new tokens for the chart's accounts, so that a pod can start while the API server is down.
+func (w *world) logIn(serviceAccounts ...string) {
+	w.t.Helper()
+	for _, name := range serviceAccounts {
+		account, err := w.plane.ServiceAccount(w.t.Context(), chart.Namespace, name)
+		w.check(err)
 		w.keepSecret(account.Config.BearerToken)
+		w.logins[name] = account
 	}
-	return account, err
 }
 
 // startPod does a kubelet's work for a component. The world's variables are
 // addresses, timings and the cloud's Secret, which only a pod that names it gets.
 func (w *world) startPod(component string, env []string) (*process, error) {
 	pod := w.pods[component].Spec
-	account, err := w.login(pod.ServiceAccountName)
-	if err != nil {
-		return nil, err
-	}
-	container, own := pod.Containers[0], []string{"KUBECONFIG=" + account.Kubeconfig}
+	container, own := pod.Containers[0], []string{"KUBECONFIG=" + w.logins[pod.ServiceAccountName].Kubeconfig}
 	tokens, err := w.projectTokens(pod)
 	if err != nil {
 		return nil, err

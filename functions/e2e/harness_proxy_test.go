@@ -52,8 +52,7 @@ type interceptor func(ctx context.Context, lw ledgerWrite, store func() int)
 // interceptors, outermost first. Only updates of the Ledger meet them.
 func (w *world) proxy(replica string, chain ...interceptor) string {
 	w.t.Helper()
-	account, err := w.login(w.pods[chart.Serve].Spec.ServiceAccountName)
-	w.check(err)
+	account := w.logins[w.pods[chart.Serve].Spec.ServiceAccountName]
 	target, err := url.Parse(account.Config.Host)
 	w.check(err)
 	transport, err := rest.TransportFor(account.Config)

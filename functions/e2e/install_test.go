@@ -27,6 +27,7 @@ func (w *world) helmUninstall(helm chart.Helm) {
 	done := make(chan error, 1)
 	go func() { done <- helm.Uninstall(w.plane.Kubeconfig) }()
 	w.await("the hook's pod runs", func() bool { return len(w.ownPods(chart.Uninstall)) == 1 })
+	w.logIn("sluice-uninstall")
 	hook, err := w.startPod(chart.Uninstall, nil)
 	w.check(err)
 	w.check(hook.wait())
@@ -40,11 +41,15 @@ func (w *world) helmUninstall(helm chart.Helm) {
 
 func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(t *testing.T) {
 	const old, next = "old", "next"
-	w := newWorld(t, setup{pools: []ovhsim.PoolSpec{{Name: old, Desired: 1, Autoscale: true}, {Name: next, Desired: 1}}, env: []string{"SLUICE_GATHER=0s", "SLUICE_ATTEMPT_LIFETIME=4s"}})
+	w := newWorld(t, setup{
+		pools: []ovhsim.PoolSpec{{Name: old, Desired: 1, Autoscale: true}, {Name: next, Desired: 1}},
+		env:   []string{"SLUICE_GATHER=0s", "SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_CLUSTERAPI_SETTLE=1s"},
+	})
 	helm, node, spare := chart.ForTest(t), w.nodes(old)[0], w.nodes(next)[0]
 	install := func() {
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":true}}`)
 		w.check(helm.Install(w.plane.Kubeconfig, baseValues...))
+		w.logIn("sluice", "sluice-source")
 		w.await("the chart's pods and the shop run on the old node", func() bool { return len(w.ownPods("server,source")) == 3 && len(w.running("web")) == 2 })
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":false}}`)
 	}

@@ -41,7 +41,7 @@ const (
 func newAutoscaledWorld(t *testing.T) *world {
 	w := newWorld(t, setup{
 		pools: []ovhsim.PoolSpec{{Name: "new", Desired: 1, Min: 1, Autoscale: true}, {Name: "old", Desired: 2, Min: 1, Autoscale: true}},
-		env:   []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s"},
+		env:   []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s", "SLUICE_CLUSTERAPI_SETTLE=1s"},
 	})
 	for _, name := range []string{"new", "old"} {
 		w.addPool(name, api.PoolSpec{Mode: api.ModeObserve})

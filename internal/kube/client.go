@@ -92,6 +92,23 @@ func (c *Client) Metadata(ctx context.Context, kind *Kind, namespace, name strin
 	return into, json.Unmarshal(body, into)
 }
 
+// Document decodes the JSON at a path that is no resource, such as /version.
+func Document[T any](ctx context.Context, c *Client, path string) (into T, err error) {
+	result := c.groups[api.GroupVersion].Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	if err := result.Error(); err != nil {
+		return into, err
+	}
+	body, _ := result.Raw() // its error is the one above, undecoded
+	err = json.Unmarshal(body, &into)
+	return into, err
+}
+
+// All returns every object of a kind. T must be the kind's type.
+func All[T Object](ctx context.Context, c *Client, kind *Kind) (all []T, err error) {
+	_, err = c.ListAll(ctx, kind, func(obj Object) { all = append(all, obj.(T)) })
+	return all, err
+}
+
 // List reads one page of a kind from all namespaces.
 func (c *Client) List(ctx context.Context, kind *Kind, opts metav1.ListOptions, into runtime.Object) error {
 	return c.request(http.MethodGet, kind, "").

@@ -5,6 +5,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -52,6 +53,12 @@ var (
 
 	TokenReviews = define("TokenReview", authenticationv1.SchemeGroupVersion, "tokenreviews", false)
 
+	// Only the operator's commands use these.
+	ConfigMaps        = define("ConfigMap", corev1.SchemeGroupVersion, "configmaps", true)
+	ServiceAccounts   = define("ServiceAccount", corev1.SchemeGroupVersion, "serviceaccounts", true)
+	AccessReviews     = define("SubjectAccessReview", authorizationv1.SchemeGroupVersion, "subjectaccessreviews", false)
+	SelfAccessReviews = define("SelfSubjectAccessReview", authorizationv1.SchemeGroupVersion, "selfsubjectaccessreviews", false)
+
 	Namespaces     = define("Namespace", corev1.SchemeGroupVersion, "namespaces", false)
 	Claims         = define("PersistentVolumeClaim", corev1.SchemeGroupVersion, "persistentvolumeclaims", true)
 	Volumes        = define("PersistentVolume", corev1.SchemeGroupVersion, "persistentvolumes", false)
@@ -94,7 +101,7 @@ func ObservedKind(name string) *Kind {
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme,
-		coordinationv1.AddToScheme, authenticationv1.AddToScheme, api.AddToScheme)
+		coordinationv1.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme, api.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()

@@ -73,6 +73,29 @@ type Tidier interface {
 	Tidy(ctx context.Context, group Group, keys []string) error
 }
 
+// Lister is a Provider that can name its groups.
+type Lister interface {
+	// List returns the groups of workers of the cluster that these Nodes belong to, and of
+	// no other. It wraps ErrWrongCluster if that cluster cannot be found. It writes nothing.
+	List(ctx context.Context, nodes []Node) ([]Listed, error)
+}
+
+// Listed is a group with the settings that the cloud keeps for the Cluster Autoscaler.
+type Listed struct {
+	Ref api.ProviderRef
+	// Name is what people call it.
+	Name string
+	// IDs are what the Cluster Autoscaler calls it: its own ID, and others that --nodes takes.
+	IDs       []string
+	Size, Min int
+	// Max is nil if the cloud has no upper bound.
+	Max *int
+	// ScaleDown is as the cloud has it, and may be invalid.
+	ScaleDown api.ScaleDown
+	// Notes say what else an operator should know before adopting it.
+	Notes []string
+}
+
 // Group is one resizable group as the cloud reports it.
 type Group struct {
 	// ID is the cloud's identifier, which changes if the group is made anew.
@@ -145,6 +168,8 @@ type Node struct {
 	ProviderID string
 	// SystemUUID may stand in for a missing ProviderID. A Roster ignores it.
 	SystemUUID string
+	// Namespace is that of its Machine under Cluster API. It tells a Lister where to look.
+	Namespace string
 }
 
 // NodeOf returns the identity of n.

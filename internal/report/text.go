@@ -208,11 +208,7 @@ func (p *page) grouped(title string, list []entry) {
 func (p *page) reasons(reasons []events.Reason) {
 	var rows [][]string
 	for _, r := range reasons[:min(len(reasons), maxReasons)] {
-		text := r.Message
-		if r.Object != "" {
-			text = r.Object + ": " + text
-		}
-		rows = append(rows, []string{string(r.Code), text})
+		rows = append(rows, []string{string(r.Code), Message(r)})
 	}
 	p.table("    ", rows)
 	if more := len(reasons) - len(rows); more > 0 {

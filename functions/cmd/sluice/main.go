@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,12 +15,31 @@ import (
 )
 
 func main() {
-	if err := newCommand().Execute(); err != nil {
+	if err := invokedAs(os.Args[0], os.Args[1:]).Execute(); err != nil {
 		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
 			fmt.Fprintln(os.Stderr, "sluice:", report.Escape(line))
 		}
 		os.Exit(1)
 	}
+}
+
+// invokedAs follows kubectl's rules for the names of a plugin and of its completer.
+func invokedAs(program string, args []string) *cobra.Command {
+	root := newCommand()
+	switch strings.TrimSuffix(filepath.Base(program), ".exe") {
+	case "kubectl_complete-sluice":
+		if len(args) == 0 {
+			args = []string{""}
+		}
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+		fallthrough
+	case "kubectl-sluice":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl sluice"}
+		// kubectl's own completion calls the completer.
+		root.CompletionOptions.DisableDefaultCmd = true
+	}
+	root.SetArgs(args)
+	return root
 }
 
 func newCommand() *cobra.Command {
@@ -41,7 +61,8 @@ func newCommand() *cobra.Command {
 	root.AddCommand(serveCommand(&c), sourceCommand(&c), planCommand(&c))
 	root.AddCommand(pauseCommand(&c), resumeCommand(&c))
 	root.AddCommand(takeoverCommand(&c), releaseCommand(&c))
-	root.AddCommand(versionCommand())
+	root.AddCommand(discoverCommand(&c), doctorCommand(&c), statusCommand(&c), explainCommand(&c), versionCommand())
+	completeFlag(root, "context", c.completeContexts)
 	return root
 }
 

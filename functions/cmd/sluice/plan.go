@@ -43,6 +43,7 @@ the whole world, and no cluster or cloud is needed.`,
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "`file` or directory of manifests, or - for standard input; may be repeated")
 	flags.BoolVar(&o.offline, "offline", false, "plan from the files alone")
+	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	o.output = outputFlag(cmd)
 	flags.StringVar(&o.at, "at", "", "plan as of this RFC 3339 `time` (default: now)")
 	return cmd

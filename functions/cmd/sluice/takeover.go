@@ -59,6 +59,9 @@ in the cluster: run it again to resume, or run sluice release to go back.`,
 	flags.StringArrayVar(&request.Autoscalers, "autoscaler", nil, "Deployment to stop, as `namespace/name`; may be repeated (default: the only candidate)")
 	flags.StringArrayVar(&request.Pools, "pool", nil, "`name` of a Pool to take over; may be repeated (default: all)")
 	flags.StringArrayVar(&request.Retire, "retire", nil, "`name` of a Pool to take over and empty; may be repeated")
+	completeFlag(cmd, "autoscaler", c.completeAutoscalers)
+	completeFlag(cmd, "pool", c.completePools)
+	completeFlag(cmd, "retire", c.completePools)
 	o.addFlags(cmd)
 	return cmd
 }

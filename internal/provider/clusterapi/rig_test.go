@@ -259,7 +259,7 @@ func (r *rig) Size(name string) int {
 func (r *rig) Nodes(name string) []provider.Node {
 	var nodes []provider.Node
 	for _, server := range r.sim.Servers(name) {
-		nodes = append(nodes, provider.Node{Name: server.Name, ProviderID: server.ProviderID})
+		nodes = append(nodes, provider.Node{Name: server.Name, ProviderID: server.ProviderID, Namespace: r.namespace})
 	}
 	return nodes
 }

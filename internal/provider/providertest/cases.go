@@ -15,6 +15,7 @@ var cases = []struct {
 	run  func(*fixture)
 }{
 	{"ReadDescribesOneGroup", readDescribesOneGroup},
+	{"ListNamesThisClustersWorkers", listNamesThisClustersWorkers},
 	{"GrowKeepsEveryMachineAndTheBounds", growKeepsEveryMachineAndTheBounds},
 	{"ShrinkRemovesExactlyItsVictims", shrinkRemovesExactlyItsVictims},
 	{"GroupGoesToZeroAndBack", groupGoesToZeroAndBack},

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/inspect"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/report"
+)
+
+// watchPeriod is the gap between two looks of --watch.
+const watchPeriod = time.Second
+
+// inspector plans by what the replicas last read from the cloud, as they would.
+type inspector struct {
+	cluster *cluster
+	config  engine.Config
+}
+
+func (c *cluster) inspector(cmd *cobra.Command) (i inspector, err error) {
+	i.cluster = c
+	if i.config.Log, err = newLogger(cmd.ErrOrStderr()); err != nil {
+		return i, err
+	}
+	if i.config.Settings, err = engineSettings(); err != nil {
+		return i, err
+	}
+	i.config.Client, err = c.client()
+	return i, err
+}
+
+// plan asks the cloud only if no replica has.
+func (i inspector) plan(ctx context.Context, recorded bool) (_ events.Plan, err error) {
+	if !recorded {
+		if i.config.Providers, err = i.cluster.clouds(ctx, i.config.Client); err != nil {
+			i.config.Log.Warn("going on without the cloud", "error", err)
+		}
+	}
+	return engine.WhatIf(ctx, i.config, nil, time.Time{})
+}
+
+func (i inspector) status(ctx context.Context, plan inspect.Planner) (inspect.Status, error) {
+	view, err := inspect.Look(ctx, i.config.Client, plan)
+	if err != nil {
+		return inspect.Status{}, err
+	}
+	paused, err := kube.Paused(ctx, i.config.Client)
+	return view.Status(paused), err
+}
+
+func statusCommand(c *cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show pools, open operations, drains, back-offs and cost",
+		Long: `Status shows what has been ordered and is under way. It needs no running server and
+no cloud credentials. For what would happen next, run sluice plan.`,
+		Args: cobra.NoArgs,
+	}
+	watch := cmd.Flags().BoolP("watch", "w", false, "print the status again whenever it changes")
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		i, err := c.inspector(cmd)
+		if err != nil {
+			return err
+		}
+		first, err := i.status(cmd.Context(), i.plan)
+		if err != nil {
+			return err
+		}
+		if err := report.Write(cmd.OutOrStdout(), output.format, first, inspect.StatusText); err != nil || !*watch {
+			return err
+		}
+		return i.watch(cmd, output.format, first)
+	}
+	return cmd
+}
+
+// watch plans from caches, so that a look costs the API server a few small reads. It outlasts an outage.
+func (i inspector) watch(cmd *cobra.Command, format report.Format, last inspect.Status) error {
+	ctx, stop := untilSignal(cmd.Context())
+	defer stop()
+	caches := engine.Start(ctx, i.config)
+	separator := map[report.Format]string{report.FormatText: "\n", report.FormatYAML: "---\n"}[format]
+	failing := false
+	for sleep(ctx, watchPeriod) == nil {
+		next, err := i.status(ctx, func(ctx context.Context, _ bool) (events.Plan, error) { return caches.Preview(ctx) })
+		if err != nil {
+			if !failing && ctx.Err() == nil {
+				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: trying again:", report.Escape(err.Error()))
+			}
+			failing = true
+			continue
+		}
+		if last.At = next.At; failing || !reflect.DeepEqual(last, next) {
+			fmt.Fprint(cmd.OutOrStdout(), separator)
+			if err := report.Write(cmd.OutOrStdout(), format, next, inspect.StatusText); err != nil {
+				return err
+			}
+		}
+		last, failing = next, false
+	}
+	return nil
+}

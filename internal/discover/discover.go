@@ -1,0 +1,98 @@
+// Package discover proposes Pools for a cluster's groups, with the settings that
+// the Cluster Autoscaler has for them. It changes nothing.
+package discover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/provider"
+)
+
+// machineNamespace is where Cluster API notes, on a Node, the namespace of its Machine.
+const machineNamespace = "cluster.x-k8s.io/cluster-namespace"
+
+// Proposal is what to apply. Its notes say what could not be carried over.
+type Proposal struct {
+	Notes   []string
+	Objects []Noted
+}
+
+// Noted is a Pool or a PoolGroup.
+type Noted struct {
+	Object kube.Object
+	Notes  []string
+}
+
+// findings are all that a proposal is made from.
+type findings struct {
+	groups []provider.Listed
+	// autoscaler is nil if the cluster has none.
+	autoscaler *autoscaler
+	pools      []*api.Pool
+	poolGroups []*api.PoolGroup
+}
+
+// Run reads the cluster and its clouds. Deployment is the Cluster Autoscaler's
+// "namespace/name", or empty for the only candidate.
+func Run(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider, deployment string) (Proposal, error) {
+	var f findings
+	var err error
+	if f.autoscaler, err = findAutoscaler(ctx, client, deployment); err != nil {
+		return Proposal{}, err
+	}
+	if f.groups, err = listGroups(ctx, client, clouds); err != nil {
+		return Proposal{}, err
+	}
+	// The CRDs may be installed later.
+	if f.pools, err = kube.All[*api.Pool](ctx, client, kube.Pools); err != nil && !apierrors.IsNotFound(err) {
+		return Proposal{}, err
+	}
+	if f.poolGroups, err = kube.All[*api.PoolGroup](ctx, client, kube.PoolGroups); err != nil && !apierrors.IsNotFound(err) {
+		return Proposal{}, err
+	}
+	return f.propose(), nil
+}
+
+func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider) ([]provider.Listed, error) {
+	if len(clouds) == 0 {
+		return nil, errors.New("no cloud is configured: set SLUICE_OVH_CLUSTER, SLUICE_MAGNUM_CLUSTER or SLUICE_MANAGEMENT_KUBECONFIG, with its login")
+	}
+	nodes, err := kube.All[*corev1.Node](ctx, client, kube.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	identities := Identities(nodes)
+	var all []provider.Listed
+	for _, cloud := range slices.Sorted(maps.Keys(clouds)) {
+		lister, ok := clouds[cloud].(provider.Lister)
+		// Magnum may build on Cluster API, and then owns the groups that are seen there.
+		if !ok || cloud == api.CloudClusterAPI && len(clouds) > 1 {
+			continue
+		}
+		groups, err := lister.List(ctx, identities)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", cloud, err)
+		}
+		all = append(all, groups...)
+	}
+	return all, nil
+}
+
+// Identities returns all that a provider may want to know of Nodes.
+func Identities(nodes []*corev1.Node) []provider.Node {
+	all := make([]provider.Node, len(nodes))
+	for i, n := range nodes {
+		all[i] = provider.NodeOf(n)
+		all[i].SystemUUID, all[i].Namespace = n.Status.NodeInfo.SystemUUID, n.Annotations[machineNamespace]
+	}
+	return all
+}

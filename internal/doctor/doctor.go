@@ -1,0 +1,155 @@
+// Package doctor checks an installation, and names the fix for each fault. It changes nothing.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/version"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+const (
+	reachTimeout = 10 * time.Second
+	checkTimeout = time.Minute
+)
+
+// Result is the verdict of a check.
+type Result string
+
+// The results. Only Fail fails the command.
+const (
+	OK   Result = "ok"
+	Warn Result = "warn"
+	Fail Result = "fail"
+	// Skip says that there was nothing to judge by.
+	Skip Result = "skip"
+)
+
+// Finding is one result. A check may have several.
+type Finding struct {
+	Check   string `json:"check"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Report is all that was found.
+type Report struct {
+	Failures int       `json:"failures"`
+	Findings []Finding `json:"findings"`
+}
+
+// Config says what to check.
+type Config struct {
+	Client *kube.Client
+	// Clouds are those that this process has settings for, and SettingsErr what is wrong with them.
+	Clouds      map[api.Cloud]provider.Provider
+	SettingsErr error
+	// Account is the replicas' ServiceAccount. If zero, it is found by its labels, or else is the caller.
+	Account Account
+	// ReviewsTokens says that the replicas authenticate their senders.
+	ReviewsTokens bool
+	Now           time.Time
+}
+
+// exam is one run.
+type exam struct {
+	Config
+	report Report
+	// ledger is nil if there is none.
+	ledger *api.Ledger
+	pools  []*api.Pool
+	nodes  []*corev1.Node
+	// blocked holds what the provider, or else the Ledger, has against each Pool.
+	blocked map[string]*api.Reason
+}
+
+// Run makes every check that the earlier ones leave possible.
+func Run(ctx context.Context, c Config) Report {
+	e := &exam{Config: c, blocked: map[string]*api.Reason{}}
+	if !e.reach(ctx) {
+		return e.report
+	}
+	run := func(checks ...func(context.Context)) {
+		for _, check := range checks {
+			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+			check(ctx)
+			cancel()
+		}
+	}
+	run(e.crds, e.rights)
+	if err := e.read(ctx); err != nil {
+		e.add("pools", Fail, err.Error()+"; the other checks need that", "mend what is above, or run doctor with the right to read what a plan reads")
+		return e.report
+	}
+	run(e.checkPools, e.clouds, e.rivals, e.ticks, e.events)
+	return e.report
+}
+
+func (e *exam) add(check string, result Result, message, fix string) {
+	if e.report.Findings = append(e.report.Findings, Finding{check, result, message, fix}); result == Fail {
+		e.report.Failures++
+	}
+}
+
+// unknown is for a check that the caller could not make, which says nothing against the replicas.
+func (e *exam) unknown(check string, err error) {
+	e.add(check, Warn, "not checked: "+err.Error(), "run doctor again, as someone who may read that")
+}
+
+func (e *exam) reach(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	info, err := kube.Document[version.Info](ctx, e.Client, "/version")
+	if err != nil {
+		e.add("cluster", Fail, err.Error(), "check KUBECONFIG and --context; kubectl version must work")
+		return false
+	}
+	e.add("cluster", OK, "Kubernetes "+info.GitVersion+" answers", "")
+	return true
+}
+
+func (e *exam) read(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if e.pools, err = kube.All[*api.Pool](ctx, e.Client, kube.Pools); err != nil {
+		return err
+	}
+	if e.nodes, err = kube.All[*corev1.Node](ctx, e.Client, kube.Nodes); err != nil {
+		return err
+	}
+	if e.ledger, err = (ledger.Store{Client: e.Client}).Read(ctx); errors.Is(err, ledger.ErrMissing) {
+		e.ledger, err = nil, nil
+	}
+	return err
+}
+
+func (e *exam) checkPools(ctx context.Context) {
+	before := len(e.report.Findings)
+	if len(e.pools) == 0 {
+		e.add("pools", Warn, "there are no Pools, so nothing is scaled", "sluice discover | kubectl apply -f -")
+	}
+	for _, p := range plan.NewSurvey(&snapshot.Snapshot{Pools: e.pools}).Pools {
+		if p.Invalid != nil {
+			e.add("pools", Fail, "pool "+p.Name+": "+p.Invalid.Message, "kubectl edit pools.sluice.dev "+p.Name)
+		}
+	}
+	if len(e.report.Findings) == before {
+		e.add("pools", OK, fmt.Sprintf("every Pool is valid (%d)", len(e.pools)), "")
+	}
+	if paused, err := kube.Paused(ctx, e.Client); err != nil {
+		e.unknown("pools", err)
+	} else if paused {
+		e.add("pools", Warn, "Sluice is paused", "sluice resume")
+	}
+}

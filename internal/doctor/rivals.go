@@ -1,0 +1,58 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/drain"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// rivals only warns while Sluice observes: a trial runs beside the old autoscaler.
+func (e *exam) rivals(ctx context.Context) {
+	before := len(e.report.Findings)
+	found := func(beside []*api.Pool, message, fix string) {
+		if slices.ContainsFunc(beside, func(p *api.Pool) bool { return p.Spec.Mode != api.ModeObserve }) {
+			e.add("rivals", Fail, message, fix)
+		} else {
+			e.add("rivals", Warn, message+" (harmless in mode Observe)", fix)
+		}
+	}
+	if _, err := e.Client.ListAll(ctx, kube.Deployments, func(obj kube.Object) {
+		if d := snapshot.DeploymentOf(obj.(*appsv1.Deployment)); d.Autoscaler && !d.Ignored && d.Replicas+d.Reported > 0 {
+			found(e.pools, fmt.Sprintf("Deployment %s/%s runs a Cluster Autoscaler", d.Namespace, d.Name),
+				"run sluice takeover, or annotate it "+api.IgnoreAnnotation+"=true if it serves none of these pools")
+		}
+	}); err != nil {
+		e.unknown("rivals", err)
+	}
+	leases, err := drain.Rivals(ctx, e.Client, e.Now)
+	if err != nil {
+		e.unknown("rivals", err)
+	}
+	for _, l := range leases {
+		found(e.pools, fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s", l.Holder, l.Namespace, drain.RivalLease),
+			"run sluice takeover, or stop it where it runs, or annotate the Lease "+api.IgnoreAnnotation+"=true")
+	}
+	for _, p := range e.pools {
+		if r := e.blocked[p.Name]; r != nil && r.Code == events.CodeProviderAutoscaling {
+			found([]*api.Pool{p}, "pool "+p.Name+": "+r.Message, "turn the provider's own scaling off for this group")
+		}
+	}
+	if len(e.report.Findings) == before {
+		e.add("rivals", OK, "no other autoscaler was found", "")
+	}
+	for _, p := range e.pools {
+		if r := e.blocked[p.Name]; r != nil && r.Code == events.CodeProviderBusy {
+			e.add("pools", Warn, "pool "+p.Name+": "+r.Message, "wait, or end that state at the provider")
+		} else if r != nil && r.Code != events.CodeProviderAutoscaling {
+			e.add("pools", Fail, "pool "+p.Name+": "+r.Message, "correct the group at the provider, or delete the Pool")
+		}
+	}
+}

@@ -1,0 +1,62 @@
+// Package inspect answers an operator's questions from the cluster alone: what is
+// under way, and why. It changes nothing, and needs no running server.
+package inspect
+
+import (
+	"context"
+	"errors"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
+)
+
+// View holds what was ordered, and what would be decided next.
+type View struct {
+	// Ledger is empty if no pass has run.
+	Ledger api.LedgerSpec
+	Plan   events.Plan
+}
+
+// Planner makes the present plan. Recorded says that there is a Ledger to go by.
+type Planner func(ctx context.Context, recorded bool) (events.Plan, error)
+
+// Look reads the Ledger, and plans.
+func Look(ctx context.Context, client *kube.Client, plan Planner) (v View, err error) {
+	l, err := ledger.Store{Client: client}.Read(ctx)
+	if err == nil {
+		v.Ledger = l.Spec
+	} else if !errors.Is(err, ledger.ErrMissing) {
+		return v, err
+	}
+	v.Plan, err = plan(ctx, v.recorded())
+	return v, err
+}
+
+func (v View) recorded() bool { return v.Ledger.Schema > 0 }
+
+// victim returns nils unless the node is on its way out.
+func (v View) victim(node string) (*api.Group, *api.Victim) {
+	for i := range v.Ledger.Groups {
+		if victim := v.Ledger.Groups[i].Victim(node); victim != nil {
+			return &v.Ledger.Groups[i], victim
+		}
+	}
+	return nil, nil
+}
+
+func find[T any](list []T, is func(T) bool) *T {
+	for i := range list {
+		if is(list[i]) {
+			return &list[i]
+		}
+	}
+	return nil
+}
+
+func drainOf(drains []events.Drain, node string) *events.Drain {
+	return find(drains, func(d events.Drain) bool { return d.Node == node })
+}
+
+func reasonOf(r api.Reason) events.Reason { return events.Reason{Code: r.Code, Message: r.Message} }

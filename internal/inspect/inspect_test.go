@@ -1,0 +1,86 @@
+package inspect
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+)
+
+var now = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
+
+func busy() View {
+	plan, empty := events.NewPlan(now), api.Reason{Code: events.CodeEmpty, Message: "idle"}
+	plan.Pools = []events.Pool{{Name: "a", Mode: "Active", Nodes: 3, ReadyNodes: 2, MaxNodes: 9, Size: 3, Target: 8, PricePerHour: new(0.1)}, {Name: "b", Nodes: 1, Size: 1}}
+	plan.Resizes = []events.Resize{{Pool: "b", From: 1, To: 2, DryRun: true}}
+	plan.Drains = []events.Drain{{Node: "due", Pool: "a"}, {Node: "dry", Pool: "b", DryRun: true}}
+	plan.Unneeded = []events.Unneeded{{Node: "idle", Pool: "a", RemovableAt: now.Add(time.Minute)}}
+	plan.Kept = []events.Kept{{Node: "kept", Reasons: []events.Reason{{Code: events.CodeLocalStorage, Object: "pod/x/db", Message: "data\x1b[2J"}}}}
+	plan.Stuck = []events.Stuck{{Pod: "x/stuck", Reasons: []events.Reason{{Code: events.CodeAtMaxNodes}}}}
+	plan.Waiting = []events.Stuck{{Pod: "x/waiting"}}
+	return View{Plan: plan, Ledger: api.LedgerSpec{Schema: 1, Groups: []api.Group{{
+		Pool: "a", Size: 3, Target: 4, Reading: api.Reading{At: api.At(now)},
+		Operation:     &api.Operation{Key: "k1", From: 3, To: 5, Attempt: 1, Accepted: true},
+		Victims:       []api.Victim{{Node: "leaving", Phase: api.PhaseEvicting, Pods: 2, Since: api.At(now), Reason: empty}},
+		GrowBackoff:   &api.Backoff{Until: api.At(now.Add(time.Minute)), Failures: 2, Reason: api.Reason{Code: events.CodeOutOfStock}},
+		ShrinkBackoff: &api.Backoff{Until: api.At(now)},
+	}}}}
+}
+
+func wantAll(t *testing.T, text string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
+			t.Errorf("want %q in\n%s", want, text)
+		}
+	}
+}
+
+func TestStatusShowsWhatWasOrderedAndNotWhatIsPlanned(t *testing.T) {
+	var out strings.Builder
+	if err := StatusText(&out, busy().Status(true)); err != nil {
+		t.Fatal(err)
+	}
+	wantAll(t, out.String(), "PAUSED", "a Active 0 9 2/3 3 4 0.3 ", "a 3 -> 5 accepted 1 k1", "Drains (1)", "leaving a Evicting 2",
+		"Back-offs (1)", "(in 1m0s) 2 OutOfStock", "Cost per hour: 0.3, without the nodes that have no price (1)", "Stuck pods: 1")
+}
+
+func TestEveryStateIsExplained(t *testing.T) {
+	v, record := busy(), []api.Removal{
+		{Node: "gone", Pool: "a", Fate: api.FateRemoved, Utilization: 12, Evicted: []string{"x/evicted"}, Key: "k0", RequestID: "req-7"},
+		{Node: "kept", Fate: api.FateDraining}, {Node: "leaving", Fate: api.FateDraining}, {Node: "lost", Fate: api.FateVanished},
+	}
+	text := func(e *Explanation, err error) string {
+		if err != nil {
+			return "error: " + err.Error()
+		}
+		var out strings.Builder
+		if err := ExplanationText(&out, e); err != nil {
+			t.Fatal(err)
+		}
+		return string(e.State) + " " + out.String()
+	}
+	wantAll(t, text(v.node("gone", false, record)), "Gone node/gone was removed from pool a", "12%", "x/evicted", "k0", "req-7")
+	wantAll(t, text(v.node("lost", false, record)), "no record of a removal", "Fate Vanished")
+	wantAll(t, text(v.node("typo", false, record)), "error: there is no Node")
+	wantAll(t, text(v.node("kept", true, record)), `LocalStorage pod/x/db: data\x1b[2J`, "Fate Spared")
+	wantAll(t, text(v.node("leaving", true, record)), "phase Evicting", "Fate Draining")
+	wantAll(t, text(v.node("due", true, record)), "Removable", "next pass")
+	wantAll(t, text(v.node("dry", true, record)), "but for the mode")
+	wantAll(t, text(v.node("idle", true, record)), "Unneeded", "09:01:00Z (in 1m0s)")
+
+	pending := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
+	}}}
+	wantAll(t, text(v.pod("x/stuck", pending, record)), "Stuck", "AtMaxNodes")
+	wantAll(t, text(v.pod("x/waiting", pending, record)), "Waiting")
+	wantAll(t, text(v.pod("x/new", pending, record)), "HasRoom", "pool/a: 1 of its 4", "ObserveMode pool/b: 1 -> 2")
+	wantAll(t, text(v.pod("x/new", &corev1.Pod{}, record)), "Unscheduled")
+	wantAll(t, text(v.pod("x/db", &corev1.Pod{Spec: corev1.PodSpec{NodeName: "kept"}}, record)), "Bound", "node/kept stays")
+	wantAll(t, text(v.pod("x/evicted", nil, record)), "was evicted from node gone")
+	wantAll(t, text(v.pod("x/typo", nil, record)), "error: there is no pod")
+}

@@ -23,7 +23,7 @@ var withoutCloud = []string{"SLUICE_OVH_PROJECT=", "SLUICE_OVH_CLUSTER=", "OVH_E
 // operate runs a command as the administrator, and returns its output.
 func (w *world) operate(env []string, line string, exit int, wants ...string) string {
 	w.t.Helper()
-	p := w.run(append([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, env...), strings.Fields(line)...)
+	p := w.run(append([]string{"KUBECONFIG=" + w.plane.Kubeconfig, "SLUICE_LOG_LEVEL=info"}, env...), strings.Fields(line)...)
 	text := p.stdout.String() + p.stderr.String()
 	if got := p.Cmd.ProcessState.ExitCode(); got != exit {
 		w.t.Errorf("sluice %s ended with %d, want %d:\n%s", line, got, exit, text)
@@ -63,10 +63,11 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 	nodes := w.oldestFirst(general)
 	w.occupy(nodes[0])
 	w.step("a node goes", func(w *world) {
+		w.install()
+		w.await("a replica has read the group", func() bool { return w.pool(general).Status.Size == 2 })
 		watch, err := w.start(append([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, withoutCloud...), "status", "--watch", "-o", "yaml")
 		w.check(err)
 		w.await("the first status", func() bool { return strings.Contains(watch.stdout.String(), "size: 2") })
-		w.install()
 		w.patch(kube.Pools, general, `{"spec":{"mode":"Active","pricePerHour":"0.25"}}`)
 		w.askToRemove(nodes[1])
 		w.awaitSettled(general, 1)

@@ -29,6 +29,8 @@ type Status struct {
 // Pool is a Pool with the cost of its registered Nodes.
 type Pool struct {
 	events.Pool
+	// Recorded is false until a replica has read its group.
+	Recorded    bool     `json:"recorded"`
 	CostPerHour *float64 `json:"costPerHour,omitempty"`
 }
 
@@ -80,7 +82,7 @@ func (v View) Status(paused bool) Status {
 		// The plan's target includes what nobody has ordered yet.
 		p.Target, p.Operation = p.Size, ""
 		if g := find(v.Ledger.Groups, func(g api.Group) bool { return g.Pool == p.Name && g.Known() }); g != nil {
-			if p.Size, p.Target = g.Size, g.Target; g.Operation != nil {
+			if p.Recorded, p.Size, p.Target = true, g.Size, g.Target; g.Operation != nil {
 				p.Operation = g.Operation.Key
 			}
 			if w := g.Warning; w != nil && !slices.ContainsFunc(p.Reasons, func(r events.Reason) bool { return r.Code == w.Code }) {

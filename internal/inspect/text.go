@@ -31,8 +31,12 @@ func StatusText(w io.Writer, s Status) error {
 	var pools, groups, held, operations, drains, backoffs [][]string
 	unpriced := 0
 	for _, x := range s.Pools {
+		size, target := itoa(x.Size), itoa(x.Target)
+		if !x.Recorded && x.Size == 0 {
+			size, target = "-", "-"
+		}
 		pools = append(pools, []string{
-			x.Name, x.Mode, itoa(x.MinNodes), itoa(x.MaxNodes), fmt.Sprintf("%d/%d", x.ReadyNodes, x.Nodes), itoa(x.Size), itoa(x.Target), money(x.CostPerHour),
+			x.Name, x.Mode, itoa(x.MinNodes), itoa(x.MaxNodes), fmt.Sprintf("%d/%d", x.ReadyNodes, x.Nodes), size, target, money(x.CostPerHour),
 		})
 		if x.CostPerHour == nil {
 			unpriced += x.Nodes

@@ -99,6 +99,7 @@ var scenes = []struct {
 	name string
 	run  func(*scene)
 }{
+	{"SiblingClustersGroupIsNotListed", siblingClustersGroupIsNotListed},
 	{"StatusWriteDoesNotStopAResize", statusWriteDoesNotStopAResize},
 	{"AnothersResizeIsNotOverwritten", anothersResizeIsNotOverwritten},
 	{"RepeatedShrinkRemovesOneMachine", repeatedShrinkRemovesOneMachine},

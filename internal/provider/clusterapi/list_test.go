@@ -25,3 +25,11 @@ func TestAListedGroupHasTheAutoscalersOptions(t *testing.T) {
 		t.Error("a part of a MachineDeployment, or a group of masters, would be listed")
 	}
 }
+
+func siblingClustersGroupIsNotListed(s *scene) {
+	s.AddGroup("sibling", 0, 0, 9)
+	s.patch(s.kind, "sibling", `{spec: {clusterName: another}}`)
+	if groups, err := s.p.List(s.Context(), s.Nodes(workers)); err != nil || len(groups) != 1 || groups[0].Name != workers {
+		s.Errorf("got %+v and the error %v, want only %s", groups, err, workers)
+	}
+}

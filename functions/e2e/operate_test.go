@@ -86,7 +86,7 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 		w.operate(withoutCloud, "explain node/"+nodes[1], 0, "was removed from pool general", "RemoveRequested", "Operation", "Request ID")
 		w.operate(withoutCloud, "doctor", 0, "OK crds", "OK rbac ServiceAccount sluice/sluice", "OK credentials ovh: the replicas'", "OK identity", "OK rivals", "OK ticks", "OK events")
 		w.operate([]string{"KUBECONFIG=" + w.logins["sluice"].Kubeconfig}, "doctor", 0, // as in a replica's pod
-			"OK crds", "OK rbac the caller", "OK pools", "OK credentials ovh: the login here", "OK rivals")
+			"OK crds", "OK rbac the caller", "OK pools", "OK credentials ovh: the login here", "OK rivals", "OK ticks", "OK events")
 		if got := w.kubectlWithPlugin("sluice", "explain", "node", nodes[0]); !strings.Contains(got, "stays") {
 			w.t.Errorf("the plugin says %s", got)
 		}

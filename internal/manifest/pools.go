@@ -17,6 +17,9 @@ func checkPool(obj kube.Object) error {
 	if !ok || pool.UID != "" {
 		return nil
 	}
+	// A bad selector breaks only its own Pool, here as in a cluster.
+	pool = pool.DeepCopy()
+	pool.Spec.Selector = nil
 	for _, p := range plan.NewSurvey(&snapshot.Snapshot{Pools: []*api.Pool{pool}}).Pools {
 		if p.Invalid != nil {
 			return errors.New(p.Invalid.Message)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -114,6 +115,11 @@ func (p *Pool) parse() error {
 		return fmt.Errorf("spec.minNodes: must be from 0 to maxNodes (%d)", *spec.MaxNodes)
 	case !slices.Contains([]api.Mode{"", api.ModeActive, api.ModeGrowOnly, api.ModeObserve}, spec.Mode):
 		return fmt.Errorf("spec.mode: %q is not Active, GrowOnly or Observe", spec.Mode)
+	}
+	for i, t := range spec.Template.Taints {
+		if !slices.Contains([]corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}, t.Effect) {
+			return fmt.Errorf("spec.template.taints[%d].effect: %q is not NoSchedule, PreferNoSchedule or NoExecute", i, t.Effect)
+		}
 	}
 	if s := spec.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
 		selector, err := metav1.LabelSelectorAsSelector(s)

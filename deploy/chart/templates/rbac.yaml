@@ -15,6 +15,10 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{- /* For "sluice doctor" in a replica's pod, which reads there that ticks arrive. */}}
+{{- $pulses := "- {apiGroups: [\"\"], resources: [events], verbs: [get]}" }}
+{{- include "sluice.grant" (dict "root" $ "component" "serve" "account" "sluice" "name" "sluice-doctor" "namespace" "default" "rules" $pulses) }}
+
 {{- range .Values.takeover.autoscalers }}
 {{- $rules := printf "- {apiGroups: [apps], resources: [deployments], resourceNames: [%q], verbs: [patch]}" (base .) }}
 {{- include "sluice.grant" (dict "root" $ "component" "serve" "account" "sluice" "name" (print "sluice-takeover-" (base .)) "namespace" (dir .) "rules" $rules) }}

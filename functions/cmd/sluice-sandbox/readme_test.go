@@ -26,19 +26,18 @@ var printsHere = map[string][]string{
 // runner is a file, and the text in it that names the test or step.
 type runner struct{ file, text string }
 
-var (
-	withKubectl = runner{"functions/cmd/sluice-sandbox/run_test.go", "func TestKubectlAloneSetsTheRealControlPlaneInMotion("}
-	mainJob     = runner{"functions/e2e/lifecycle_test.go", "func TestPendingPodIsBoundAfterOneResizeAndThePoolReturnsToItsMinimum("}
-)
+var operator = runner{"functions/e2e/operate_test.go", "func TestAnOperatorDiscoversChecksAndAsksWhy("}
 
 // runElsewhere holds the commands that need a cluster, or would run this test again.
 var runElsewhere = map[string]runner{
-	"make test":                                      {".ci/run", "step make test\n"},
-	"kubectl apply -f deploy/crds":                   withKubectl,
-	"kubectl apply -f deploy/examples/pool.yaml":     withKubectl,
-	"bin/sluice plan":                                {"functions/e2e/plan_test.go", "func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing("},
-	"bin/sluice serve &":                             mainJob,
-	"K_SINK=http://127.0.0.1:8080 bin/sluice source": mainJob,
+	"make test":    {".ci/run", "step make test\n"},
+	"make install": {".ci/run", "step make test-release\n"},
+	"helm install sluice deploy/chart -n sluice --set image.repository=$REPOSITORY,image.tag=$TAG,credentials.envSecret=cloud": {
+		"functions/e2e/install_test.go", "func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(",
+	},
+	"sluice discover | kubectl apply -f -": operator,
+	"sluice doctor":                        operator,
+	"sluice plan":                          {"functions/e2e/plan_test.go", "func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing("},
 }
 
 func TestEveryCommandOfTheREADMEIsRunSomewhere(t *testing.T) {

@@ -11,6 +11,7 @@ require (
 	github.com/google/uuid v1.6.0
 	github.com/gophercloud/gophercloud/v2 v2.16.0
 	github.com/kelseyhightower/envconfig v1.4.0
+	github.com/netresearch/go-cron v0.15.1
 	github.com/ovh/go-ovh v1.10.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/spf13/cobra v1.10.2

@@ -11,6 +11,12 @@ const (
 	CodeUpcomingReplicas Code = "UpcomingReplicas"
 	// CodeBelowMinNodes: the pool has fewer usable nodes than its minimum.
 	CodeBelowMinNodes Code = "BelowMinNodes"
+	// CodeSchedule: it has fewer than one of its schedules asks for now.
+	CodeSchedule Code = "Schedule"
+	// CodeHeadroom: the pool has less free than its headroom. That also keeps a node.
+	CodeHeadroom Code = "Headroom"
+	// CodeReplacement: the new nodes are to replace dearer ones.
+	CodeReplacement Code = "Replacement"
 )
 
 // Why a node goes.
@@ -19,6 +25,8 @@ const (
 	CodeEmpty Code = "Empty"
 	// CodeUnderutilized: the node has been at or below its pool's utilization for its delay, and its pods fit elsewhere.
 	CodeUnderutilized Code = "Underutilized"
+	// CodeReplaced: a cheaper set of nodes is Ready to take its pods.
+	CodeReplaced Code = "Replaced"
 	// CodeUnready: the node has not been Ready for too long.
 	CodeUnready Code = "Unready"
 	// CodeRetiring: the node's Pool is being retired. Such a pool also buys nothing.
@@ -61,6 +69,8 @@ const (
 	CodeNoRoomElsewhere Code = "NoRoomElsewhere"
 	// CodeWaitingForRoom: the node is retiring, and its pods' new nodes are not there yet.
 	CodeWaitingForRoom Code = "WaitingForRoom"
+	// CodeAwaitingReplacement: the node is being replaced, and its successors are not Ready yet.
+	CodeAwaitingReplacement Code = "AwaitingReplacement"
 	// CodeNodeStarting: the node is new and not yet fully in service.
 	CodeNodeStarting Code = "NodeStarting"
 	// CodeScaleDownDisabled: an annotation on the node forbids its removal.

@@ -19,6 +19,8 @@ type Plan struct {
 	CalledOff []Drain `json:"calledOff"`
 	// Unneeded nodes can all go together once their delay has passed.
 	Unneeded []Unneeded `json:"unneeded"`
+	// Replacements are the swaps for cheaper nodes that are proposed, under way or called off now.
+	Replacements []Replacement `json:"replacements"`
 	// Kept nodes stay.
 	Kept []Kept `json:"kept"`
 	// Stuck pods get no node.
@@ -40,7 +42,8 @@ func NewPlan(at time.Time) Plan {
 	return Plan{
 		Version: PlanVersion, At: at.UTC(),
 		Resizes: []Resize{}, Drains: []Drain{}, Draining: []Drain{}, CalledOff: []Drain{},
-		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{}, PoolGroups: []PoolGroup{},
+		Replacements: []Replacement{},
+		Unneeded:     []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{}, PoolGroups: []PoolGroup{},
 	}
 }
 
@@ -73,6 +76,34 @@ type Unneeded struct {
 	Node        string    `json:"node"`
 	Pool        string    `json:"pool"`
 	RemovableAt time.Time `json:"removableAt"`
+}
+
+// Replacement is a swap of nodes for a cheaper set. Its purchases and drains are
+// also listed as resizes and drains when they start.
+type Replacement struct {
+	// Phase is Proposed, Buying, Draining or CalledOff.
+	Phase  string   `json:"phase"`
+	Remove []string `json:"remove"`
+	// Add is empty if the pods fit into the free room of other nodes.
+	Add           []Purchase `json:"add"`
+	SavingPerHour float64    `json:"savingPerHour"`
+	// Estimated says that a Pool has no pricePerHour, so that the saving goes by node sizes.
+	Estimated bool `json:"estimated,omitempty"`
+	// StartsAt is the earliest start of one that is proposed.
+	StartsAt *time.Time `json:"startsAt,omitempty"`
+	// DryRun marks one that the Pool's mode keeps from starting.
+	DryRun bool `json:"dryRun,omitempty"`
+	// Reasons say why it is called off.
+	Reasons []Reason `json:"reasons"`
+}
+
+// ReplacementCalledOff is the phase of a [Replacement] that ends now, unfinished.
+const ReplacementCalledOff = "CalledOff"
+
+// Purchase is a number of new nodes in one pool.
+type Purchase struct {
+	Pool  string `json:"pool"`
+	Nodes int    `json:"nodes"`
 }
 
 // Kept is a node that stays.

@@ -390,6 +390,10 @@ spec:
                           - code
                           - message
                           type: object
+                        bootSeconds:
+                          description: BootSeconds is the longest that one of its
+                            machines took to become a Node.
+                          type: integer
                         busy:
                           description: Busy says that it is, and has not yet taken
                             too long.
@@ -761,6 +765,108 @@ spec:
                   Nothing is done before it.
                 format: date-time
                 type: string
+              replaceBackoff:
+                description: ReplaceBackoff is set after one was called off, until
+                  one succeeds.
+                properties:
+                  failures:
+                    description: Failures counts the failures in a row.
+                    type: integer
+                  reason:
+                    description: Reason is the last of them.
+                    properties:
+                      code:
+                        description: Code is one of the documented reason codes.
+                        type: string
+                      message:
+                        description: Message is for people.
+                        type: string
+                    required:
+                    - code
+                    - message
+                    type: object
+                  until:
+                    description: Until is when to try again.
+                    format: date-time
+                    type: string
+                required:
+                - failures
+                - reason
+                - until
+                type: object
+              replacement:
+                description: Replacement is the swap of nodes that is proposed or
+                  under way.
+                properties:
+                  estimated:
+                    description: Estimated says that some price was derived from a
+                      node's size.
+                    type: boolean
+                  favourite:
+                    description: Favourite is the pool on whose new nodes those pods
+                      cost least. The other new nodes get a soft taint.
+                    type: string
+                  nodes:
+                    description: Nodes are the old ones whose drain has yet to start.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  phase:
+                    description: Phase is how far it has come.
+                    enum:
+                    - Proposed
+                    - Buying
+                    - Draining
+                    type: string
+                  purchases:
+                    description: Purchases are the new ones.
+                    items:
+                      description: Purchase is what a replacement buys in one pool.
+                      properties:
+                        count:
+                          description: Count is how many nodes.
+                          type: integer
+                        pool:
+                          description: Pool is its name.
+                          type: string
+                        ready:
+                          description: Ready is how many nodes the pool has in service
+                            with them.
+                          type: integer
+                        size:
+                          description: Size is the pool's size with them. It is zero
+                            once that is ordered, so that it never is again.
+                          type: integer
+                      required:
+                      - count
+                      - pool
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  saving:
+                    description: Saving is what an hour costs less afterwards.
+                    x-kubernetes-preserve-unknown-fields: true
+                  since:
+                    description: Since is when the phase began, or it last took a
+                      step.
+                    format: date-time
+                    type: string
+                  started:
+                    description: Started are the others.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  tier:
+                    description: Tier is the size of the smallest pods that may be
+                      evicted so far. Zero is none.
+                    type: integer
+                required:
+                - phase
+                - saving
+                - since
+                type: object
               schema:
                 description: Schema is the format version. A binary refuses a newer
                   one than it knows.

@@ -70,8 +70,20 @@ spec:
                 description: Budgets limit how many of the group's nodes may be leaving
                   at once. The strictest wins.
                 items:
-                  description: Budget limits how many nodes may be leaving at once.
+                  description: 'Budget limits how many nodes may be leaving at once:
+                    always, or during a window.'
                   properties:
+                    cron:
+                      description: Cron says when it opens, in five fields, such as
+                        "0 7 * * 1-5".
+                      maxLength: 128
+                      type: string
+                    duration:
+                      description: Duration is how long it then stays open, in elapsed
+                        time.
+                      maxLength: 32
+                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                      type: string
                     nodes:
                       anyOf:
                       - type: integer
@@ -80,9 +92,17 @@ spec:
                         up. "0" stops all removals.
                       pattern: ^([0-9]{1,6}|(100|[0-9]{1,2})%)$
                       x-kubernetes-int-or-string: true
+                    timeZone:
+                      description: TimeZone is that of cron, such as Europe/Paris.
+                        The default is UTC.
+                      maxLength: 64
+                      type: string
                   required:
                   - nodes
                   type: object
+                  x-kubernetes-validations:
+                  - message: cron and duration go together
+                    rule: has(self.cron) == has(self.duration)
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic

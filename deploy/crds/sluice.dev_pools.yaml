@@ -78,6 +78,23 @@ spec:
           spec:
             description: PoolSpec is what the operator wants of a pool.
             properties:
+              billingIncrement:
+                description: BillingIncrement is the time for which a node is paid
+                  at once, such as 1h. An unneeded node then stays until shortly before
+                  its next charge.
+                maxLength: 32
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                type: string
+              headroom:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Headroom is how much to keep free, summed over the pool's
+                  nodes.
+                type: object
               maxNodes:
                 description: MaxNodes is the largest size. The provider's own maximum
                   wins if it is lower.
@@ -186,11 +203,22 @@ spec:
                     type: string
                   budgets:
                     description: Budgets limit how many nodes may be leaving at once.
-                      The strictest wins. The default is 10%.
+                      The strictest in force wins. With none in force it is 10%.
                     items:
-                      description: Budget limits how many nodes may be leaving at
-                        once.
+                      description: 'Budget limits how many nodes may be leaving at
+                        once: always, or during a window.'
                       properties:
+                        cron:
+                          description: Cron says when it opens, in five fields, such
+                            as "0 7 * * 1-5".
+                          maxLength: 128
+                          type: string
+                        duration:
+                          description: Duration is how long it then stays open, in
+                            elapsed time.
+                          maxLength: 32
+                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                          type: string
                         nodes:
                           anyOf:
                           - type: integer
@@ -199,12 +227,28 @@ spec:
                             up. "0" stops all removals.
                           pattern: ^([0-9]{1,6}|(100|[0-9]{1,2})%)$
                           x-kubernetes-int-or-string: true
+                        timeZone:
+                          description: TimeZone is that of cron, such as Europe/Paris.
+                            The default is UTC.
+                          maxLength: 64
+                          type: string
                       required:
                       - nodes
                       type: object
+                      x-kubernetes-validations:
+                      - message: cron and duration go together
+                        rule: has(self.cron) == has(self.duration)
                     maxItems: 50
                     type: array
                     x-kubernetes-list-type: atomic
+                  minSaving:
+                    description: MinSaving is the least share of their price that
+                      such a swap must save, above 0 and up to 1. The default is "0.1".
+                    x-kubernetes-preserve-unknown-fields: true
+                  replace:
+                    description: Replace lets this pool's nodes be swapped for a cheaper
+                      set from any Pool, however much they are used.
+                    type: boolean
                   unreadyAfter:
                     description: UnreadyAfter is how long a node must have been unready
                       before it goes. The default is 20m.
@@ -216,6 +260,43 @@ spec:
                       which a node may go, from 0 to 1. The default is "0.5".
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
+              schedules:
+                description: Schedules raise the minimum at set times. The highest
+                  wins.
+                items:
+                  description: Schedule raises a Pool's minimum during a window.
+                  properties:
+                    cron:
+                      description: Cron says when it opens, in five fields, such as
+                        "0 7 * * 1-5".
+                      maxLength: 128
+                      type: string
+                    duration:
+                      description: Duration is how long it then stays open, in elapsed
+                        time.
+                      maxLength: 32
+                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                      type: string
+                    minNodes:
+                      description: MinNodes is the smallest size while the window
+                        is open.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    timeZone:
+                      description: TimeZone is that of cron, such as Europe/Paris.
+                        The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - minNodes
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a schedule needs cron and duration
+                    rule: has(self.cron) && has(self.duration)
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
               selector:
                 description: Selector picks the pool's Nodes. The default is the provider's
                   own label.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sluice.dev/sluice/internal/sandbox/controlplane"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
@@ -74,13 +76,22 @@ func (w *world) wantNoChange(f func()) {
 		}
 		return "none"
 	}
-	before, requests, payloads := version(), len(w.requests()), len(w.payloads())
+	// The audit log does not tell a pulse from another Event.
+	announced := func() int {
+		list, err := w.core.CoreV1().Events("").List(w.t.Context(), metav1.ListOptions{FieldSelector: "source=sluice,involvedObject.kind!=Ledger"})
+		w.check(err)
+		return len(list.Items)
+	}
+	before, requests, payloads, told := version(), len(w.requests()), len(w.payloads()), announced()
 	f()
+	if n := announced() - told; n > 0 {
+		w.t.Errorf("%d Events were written", n)
+	}
 	if after := version(); after != before {
 		w.t.Errorf("the Ledger went from version %s to %s", before, after)
 	}
 	for _, r := range w.requests()[requests:] {
-		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && !strings.HasPrefix(r.Name, "sluice.pulse.") {
+		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && r.Resource != "events" {
 			w.t.Errorf("the API server received %s %s", r.Verb, r.URI)
 		}
 	}

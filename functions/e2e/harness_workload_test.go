@@ -73,13 +73,21 @@ type trial struct {
 	// nodeless leaves out the tainted node on which Sluice itself would run. With no
 	// node at all the scheduler retries each pod on a timer, and so in no known order.
 	nodeless bool
+	env      []string
 }
 
 // buyFor returns what Sluice has spent once the scheduler has bound every pod.
 func buyFor(t *testing.T, l workload, how trial) bill {
 	t.Helper()
+	_, b := buyIn(t, l, how)
+	return b
+}
+
+// buyIn also returns the world, in which Sluice runs on.
+func buyIn(t *testing.T, l workload, how trial) (*world, bill) {
+	t.Helper()
 	s := market(l.offers, how.gap)
-	s.env = []string{"SLUICE_GATHER=10s"} // the default, since it decides what shares a purchase
+	s.env = append([]string{"SLUICE_GATHER=10s"}, how.env...) // the default, since it decides what shares a purchase
 	if !how.nodeless {
 		// In a zone of its own, it would hold every zone spread at one pod.
 		s.pools = append(s.pools, ovhsim.PoolSpec{Name: "system", Desired: 1, Zone: l.offers[0].zone, Template: ovhsim.Template{
@@ -126,7 +134,7 @@ func buyFor(t *testing.T, l workload, how trial) bill {
 		t.Error(violation)
 	}
 	b.empty, b.bound = empty, bound
-	return b
+	return w, b
 }
 
 func (w *world) create(shapes []shape, pods []int, deployments bool) {

@@ -63,6 +63,12 @@ type LedgerSpec struct {
 	// Wave is the last purchase, until its pods have their nodes.
 	// +optional
 	Wave *Wave `json:"wave,omitempty"`
+	// Replacement is the swap of nodes that is proposed or under way.
+	// +optional
+	Replacement *Replacement `json:"replacement,omitempty"`
+	// ReplaceBackoff is set after one was called off, until one succeeds.
+	// +optional
+	ReplaceBackoff *Backoff `json:"replaceBackoff,omitempty"`
 	// Expected lists the Deployments that lack replicas.
 	// +listType=atomic
 	// +optional
@@ -304,6 +310,9 @@ type Reading struct {
 	// Nodes counts the Pool's Nodes at the time, victims aside.
 	// +optional
 	Nodes int `json:"nodes,omitempty"`
+	// BootSeconds is the longest that one of its machines took to become a Node.
+	// +optional
+	BootSeconds int `json:"bootSeconds,omitempty"`
 	// ChangesAt is when the provider's answer will change by itself.
 	// +optional
 	ChangesAt metav1.MicroTime `json:"changesAt,omitzero"`

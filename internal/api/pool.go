@@ -80,6 +80,20 @@ type PoolSpec struct {
 	// +optional
 	PricePerHour Decimal `json:"pricePerHour,omitempty"`
 
+	// BillingIncrement is the time for which a node is paid at once, such as 1h. An unneeded node then stays until shortly before its next charge.
+	// +optional
+	BillingIncrement Duration `json:"billingIncrement,omitempty"`
+
+	// Headroom is how much to keep free, summed over the pool's nodes.
+	// +optional
+	Headroom corev1.ResourceList `json:"headroom,omitempty"`
+
+	// Schedules raise the minimum at set times. The highest wins.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=atomic
+	// +optional
+	Schedules []Schedule `json:"schedules,omitempty"`
+
 	// Template overrides what live nodes and the provider say about a new node.
 	// +optional
 	Template NodeTemplate `json:"template,omitzero"`
@@ -147,7 +161,15 @@ type ScaleDown struct {
 	// +optional
 	Utilization Decimal `json:"utilization,omitempty"`
 
-	// Budgets limit how many nodes may be leaving at once. The strictest wins. The default is 10%.
+	// Replace lets this pool's nodes be swapped for a cheaper set from any Pool, however much they are used.
+	// +optional
+	Replace bool `json:"replace,omitempty"`
+
+	// MinSaving is the least share of their price that such a swap must save, above 0 and up to 1. The default is "0.1".
+	// +optional
+	MinSaving Decimal `json:"minSaving,omitempty"`
+
+	// Budgets limit how many nodes may be leaving at once. The strictest in force wins. With none in force it is 10%.
 	// +kubebuilder:validation:MaxItems=50
 	// +listType=atomic
 	// +optional
@@ -159,11 +181,16 @@ const (
 	DefaultScaleDownAfter = 10 * time.Minute
 	DefaultUnreadyAfter   = 20 * time.Minute
 	DefaultUtilization    = 0.5
+	DefaultMinSaving      = 0.1
 	DefaultBudget         = "10%"
 )
 
-// Budget limits how many nodes may be leaving at once.
+// Budget limits how many nodes may be leaving at once: always, or during a window.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.cron) == has(self.duration)",message="cron and duration go together"
 type Budget struct {
+	Window `json:",inline"`
+
 	// Nodes is a count, or a percentage that is rounded up. "0" stops all removals.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}|(100|[0-9]{1,2})%)$`

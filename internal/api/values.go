@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Decimal is a number written with or without quotes. It is kept as text and
@@ -70,12 +68,4 @@ func (b Budget) Allows(total int) (int, error) {
 		return (total*n + 99) / 100, nil
 	}
 	return n, nil
-}
-
-// BudgetsOrDefault returns the budgets in force.
-func (s ScaleDown) BudgetsOrDefault() []Budget {
-	if len(s.Budgets) == 0 {
-		return []Budget{{Nodes: intstr.FromString(DefaultBudget)}}
-	}
-	return s.Budgets
 }

@@ -123,7 +123,7 @@ func TestNothingIsEvictedFromANodeThatChangedSinceThePlan(t *testing.T) {
 			s.addPod("web", "ReplicaSet")
 			planned := s.node()
 			change(s)
-			_, err := s.Evict(t.Context(), s.victim, planned, time.Now())
+			_, err := s.Evict(t.Context(), s.victim, planned, nil, time.Now())
 			if !errors.Is(err, drain.ErrChanged) || slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
 				t.Errorf("got error %v, want ErrChanged and no eviction", err)
 			}
@@ -136,7 +136,7 @@ func TestNodeIsEmptyOnlyOnceItsEvictedPodsHaveHadTheirGrace(t *testing.T) {
 	s.addPod("web", "ReplicaSet")
 	s.addPod("logs", "DaemonSet")
 	planned := s.node()
-	evicted, err := s.Evict(t.Context(), s.victim, planned, now)
+	evicted, err := s.Evict(t.Context(), s.victim, planned, nil, now)
 	if err != nil || len(evicted) != 1 || evicted[0].Name != "web" {
 		t.Fatalf("evicted %v with error %v, want web alone", evicted, err)
 	}

@@ -30,12 +30,12 @@ type livePod struct {
 	controller *metav1.OwnerReference
 }
 
-// Evict asks once for the eviction of each of a victim's pods, and returns those
+// Evict asks once for the eviction of each of a victim's pods but the held, and returns those
 // that were granted. A budget's refusal is no error: a later pass asks again.
 //
 // The largest goes first. Small pods that moved before it could break up the only
 // room in which it fits.
-func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]*snapshot.Pod, error) {
+func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Node, held map[types.UID]bool, now time.Time) ([]*snapshot.Pod, error) {
 	pods, err := d.inspect(ctx, v, planned, now)
 	if err != nil {
 		return nil, err
@@ -44,6 +44,7 @@ func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Nod
 	if err := d.checkControllers(ctx, pods); err != nil {
 		return nil, err
 	}
+	pods = slices.DeleteFunc(pods, func(p livePod) bool { return held[p.UID] })
 	slices.SortFunc(pods, func(a, b livePod) int {
 		return cmp.Or(cmp.Compare(share(b.Pod, planned), share(a.Pod, planned)), snapshot.ComparePods(a.Pod, b.Pod))
 	})

@@ -44,7 +44,7 @@ func TestPodsAreEvictedLargestFirstByAnyResource(t *testing.T) {
 	}
 	planned := s.node()
 	planned.Allocatable = snapshot.ResourcesOf(requests("4", "16Gi"))
-	evicted, err := s.Evict(t.Context(), s.victim, planned, time.Now())
+	evicted, err := s.Evict(t.Context(), s.victim, planned, nil, time.Now())
 	s.must(err)
 	wantPods(t, evicted, "c", "b", "a")
 }
@@ -66,7 +66,7 @@ func TestNothingIsEvictedFromANodeWithAPodThatNothingWouldReplace(t *testing.T) 
 			s := newSite(t)
 			s.addPod("a", "ReplicaSet")
 			s.addPod("b", c.kind, c.edit)
-			evicted, err := s.Evict(t.Context(), s.victim, s.node(), time.Now())
+			evicted, err := s.Evict(t.Context(), s.victim, s.node(), nil, time.Now())
 			if !c.blocks {
 				s.must(err)
 				wantPods(t, evicted, "a", "b")
@@ -86,7 +86,7 @@ func TestProtectionThatWasExtendedSinceThePlanHolds(t *testing.T) {
 	s.must(s.Client.UpdateStatus(t.Context(), kube.Pods, pod, &corev1.Pod{}))
 	planned := s.node()
 	s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"2h"}}}`)
-	if _, err := s.Evict(t.Context(), s.victim, planned, time.Now()); !errors.Is(err, drain.ErrChanged) {
+	if _, err := s.Evict(t.Context(), s.victim, planned, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {
 		t.Errorf("got %v, want ErrChanged", err)
 	}
 }

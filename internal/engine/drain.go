@@ -51,7 +51,7 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 			if n == nil || n.UID != v.UID {
 				continue
 			}
-			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool { return !p.Resident && !p.Terminating })
+			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool { return !p.Resident && !p.Terminating && !r.out.Held[p.UID] })
 			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseNamed) && !n.Marked || v.Phase == api.PhaseEvicting && evictable
 			// Only a step that this round's own plan has judged may be taken.
 			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[victimStep{v.Drain, v.Phase}] {
@@ -131,7 +131,7 @@ func (r *round) drain(ctx context.Context) bool {
 				s.err = rivalled()
 			}
 			if s.err == nil {
-				s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.at)
+				s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.out.Held, r.at)
 			}
 		}
 	})

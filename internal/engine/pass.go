@@ -143,12 +143,15 @@ func (p *pass) result() Result {
 		plan = p.last.out.Plan
 		plan.Resizes, plan.Drains, plan.CalledOff = p.decided.Resizes, p.decided.Drains, p.decided.CalledOff
 		plan.Draining = slices.DeleteFunc(plan.Draining, func(d events.Drain) bool { return lists(plan.Drains, d.Node) })
+		plan.Replacements = append(slices.DeleteFunc(plan.Replacements, func(swap events.Replacement) bool {
+			return swap.Phase == events.ReplacementCalledOff
+		}), p.decided.Replacements...)
 		plan.WakeAt = nil
 		if at := p.last.stored.Spec.WakeAt; !at.IsZero() {
 			plan.WakeAt = new(at.UTC())
 		}
 	}
-	if len(plan.Resizes)+len(plan.Drains)+len(plan.CalledOff) == 0 {
+	if len(plan.Resizes)+len(plan.Drains)+len(plan.CalledOff)+len(p.decided.Replacements) == 0 {
 		return Result{Outcome: events.OutcomeNoChange, Plan: plan}
 	}
 	return Result{Outcome: events.OutcomeDecided, Plan: plan}

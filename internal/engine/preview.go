@@ -98,9 +98,10 @@ func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, erro
 		if old := recorded.Group(p.Key); old != nil && old.Known() {
 			facts := old.Reading.Facts
 			g.Reading.Facts = api.Facts{Min: facts.Min, Max: facts.Max, Blocked: facts.Blocked, Template: facts.Template, Unschedulable: facts.Unschedulable}
+			g.Reading.BootSeconds = old.Reading.BootSeconds
 			g.Unneeded, g.GrewAt, g.GrowBackoff = old.Unneeded, old.GrewAt, old.GrowBackoff
 		}
 		spec.Groups = append(spec.Groups, g)
 	}
-	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: s.timing()}).Plan, nil
+	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: s.timing(), Timeless: true}).Plan, nil
 }

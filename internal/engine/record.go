@@ -95,7 +95,7 @@ func (e *Engine) track(spec *api.LedgerSpec, survey *plan.Survey, now time.Time)
 		ledger.Age(g, now)
 		ledger.DropVanished(g, survey.Snapshot)
 		// An order is repeated only while its Pool still wants orders of that kind.
-		if p := survey.PoolOf(g.Key); g.Operation != nil && (p == nil || !p.Allows(g)) {
+		if p := survey.PoolOf(g.Key); g.Operation != nil && (p == nil || !p.Allows(g, now)) {
 			ledger.Abandon(g)
 		}
 		if e.Providers[g.Provider.Cloud()] == nil {

@@ -41,6 +41,17 @@ func (r *round) report(ctx context.Context) {
 		}
 		r.announce(r.nodeRef(d.Node, d.Pool), false, "ScaleDown", dryRun(d.DryRun)+"removing the node: "+sentence(d.Reasons))
 	}
+	for _, swap := range r.out.Plan.Replacements {
+		if swap.Phase == events.ReplacementCalledOff {
+			r.Log.Warn("replacement called off", "nodes", swap.Remove, "reason", swap.Reasons[0].Code, "message", swap.Reasons[0].Message)
+			r.decided.Replacements = append(r.decided.Replacements, swap)
+			for _, name := range swap.Remove {
+				if r.view.Node(name) != nil {
+					r.announce(r.nodeRef(name, ""), true, "ScaleDownFailed", "its replacement is called off: "+sentence(swap.Reasons))
+				}
+			}
+		}
+	}
 	for _, d := range r.out.Plan.CalledOff {
 		r.decided.CalledOff = append(r.decided.CalledOff, d)
 		r.Log.Info("drain called off", "node", d.Node, "pool", d.Pool, "reason", d.Reasons[0].Code, "message", d.Reasons[0].Message)

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,10 @@ type rig struct {
 	client   *kube.Client
 	typed    kubernetes.Interface
 	settings engine.Settings
+	// working is how long the cloud may be at work on a write.
+	working time.Duration
+	// stride is the longest step of the clock at other times. The default is a minute.
+	stride   time.Duration
 	replicas []*replica
 	// harmExpected is for the cases that can be noticed but not prevented.
 	harmExpected bool
@@ -59,9 +64,13 @@ type rig struct {
 
 // newRig starts one replica. Machines take 30 seconds to come and 20 to go.
 func newRig(t *testing.T, behaviour ovhsim.Behaviour) *rig {
+	return newTimedRig(t, behaviour, ovhsim.Timings{ToInstance: 10 * time.Second, ToNode: 20 * time.Second, ToDelete: 20 * time.Second})
+}
+
+func newTimedRig(t *testing.T, behaviour ovhsim.Behaviour, timings ovhsim.Timings) *rig {
 	t.Parallel()
 	r := &rig{
-		t: t, ctx: t.Context(), settings: engine.DefaultSettings(),
+		t: t, ctx: t.Context(), settings: engine.DefaultSettings(), working: timings.ToInstance + timings.ToNode + time.Minute,
 		clock: clocktest.NewFakePassiveClock(time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)),
 	}
 	var err error
@@ -75,7 +84,7 @@ func newRig(t *testing.T, behaviour ovhsim.Behaviour) *rig {
 	r.must(err)
 	r.sim = ovhsim.New(ovhsim.Config{
 		Clock: r.clock, Behaviour: behaviour, Kubernetes: ovhsim.NewKubernetes(r.typed),
-		Timings: ovhsim.Timings{ToInstance: 10 * time.Second, ToNode: 20 * time.Second, ToDelete: 20 * time.Second},
+		Timings: timings,
 	})
 	server := httptest.NewServer(http.HandlerFunc(r.serveCloud))
 	t.Cleanup(server.Close)
@@ -196,8 +205,8 @@ func (r *rig) runUntil(limit time.Duration, done func() bool) bool {
 			return ok
 		}
 		// The cloud needs small steps only while it works on a write.
-		stride := time.Minute
-		if w := r.sim.Writes(); len(w) > 0 && r.now().Sub(w[len(w)-1].Time) < 90*time.Second {
+		stride := cmp.Or(r.stride, time.Minute)
+		if w := r.sim.Writes(); len(w) > 0 && r.now().Sub(w[len(w)-1].Time) < r.working {
 			stride = 5 * time.Second
 		}
 		r.clock.SetTime(api.Earliest(wakeAt, api.Earliest(end, r.now().Add(stride))))

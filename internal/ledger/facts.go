@@ -40,6 +40,9 @@ func (e *entry) learn(obs Observation, c Cluster) {
 			if pooled[m.ID] = true; m.Outdated {
 				next.Outdated = append(next.Outdated, n.Name)
 			}
+			if boot := n.Created.Sub(m.Created); boot < e.ProvisionTimeout { // a later Node is not the machine's first
+				next.BootSeconds = max(next.BootSeconds, int(boot/time.Second))
+			}
 		}
 		if (m == nil || m.State == provider.Deleting) && e.Victim(n.Name) == nil {
 			next.Strangers = append(next.Strangers, n.Name)

@@ -69,7 +69,7 @@ func (m *Metrics) Handler(state func(context.Context) (State, error)) http.Handl
 func (m *Metrics) expect(pool string) {
 	m.added.WithLabelValues(pool)
 	m.evicted.WithLabelValues(pool)
-	for _, code := range []events.Code{events.CodeEmpty, events.CodeUnderutilized, events.CodeUnready, events.CodeRemoveRequested, events.CodeRetiring} {
+	for _, code := range []events.Code{events.CodeEmpty, events.CodeUnderutilized, events.CodeReplaced, events.CodeUnready, events.CodeRemoveRequested, events.CodeRetiring} {
 		m.removed.WithLabelValues(pool, string(code))
 	}
 	for _, code := range []events.Code{events.CodeUnnamedRemoval, events.CodeLateRequest, events.CodeSizeAdopted} {

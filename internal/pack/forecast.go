@@ -3,6 +3,7 @@ package pack
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 )
 
@@ -33,7 +34,17 @@ type future struct {
 	// backward reverses the queue. Pods that were tried before come back in the order
 	// of their back-off, which cannot be seen from outside.
 	backward bool
+	// steered has a soft taint keep each pod off the bought nodes of all but its best offer.
+	steered bool
+	// noise, unless zero, seeds errors in the scores: the real ones have parts that are not modelled.
+	noise uint64
 }
+
+// taintWeight is what an untolerated soft taint takes off a score.
+const taintWeight = 3
+
+// maxNoise is a tenth of the range of the scores.
+const maxNoise = 0.4
 
 // The ends of the scale of laps.
 const (
@@ -70,7 +81,7 @@ func (s *solver) play(buy, queue []int, f future) outcome {
 	if f.laps == apart {
 		o.left = s.oneByOne(hosts, queue)
 	} else {
-		o.left = s.schedule(hosts, queue, f.laps)
+		o.left = s.schedule(hosts, queue, f)
 	}
 	for _, h := range hosts {
 		if offer := &s.Offers[h.offer]; !offer.Owned && h.free == offer.Free {
@@ -135,11 +146,17 @@ func (s *solver) oneByOne(hosts []host, queue []int) []int {
 // schedule forecasts nodes that arrive while the scheduler works. It gives each
 // pod the best of the nodes that are there, and sends one that fits none to the
 // back of its queue. It returns the pods left, by item.
-func (s *solver) schedule(hosts []host, queue []int, laps float64) []int {
+func (s *solver) schedule(hosts []host, queue []int, f future) []int {
 	scores := newScorer(s, hosts)
+	if f.steered {
+		scores.favourite = s.favourites(hosts)
+	}
+	if f.noise != 0 {
+		scores.noise = rand.New(rand.NewPCG(f.noise, 1))
+	}
 	// No host before an item's cursor will ever take it.
 	left, cursor := make([]int, len(s.Items)), make([]int, len(s.Items))
-	span := laps * float64(len(queue))
+	span := f.laps * float64(len(queue))
 	queue = slices.Clone(queue)
 	var feasible []int
 	for tried := 0; tried < len(queue); tried++ {
@@ -174,6 +191,9 @@ type scorer struct {
 	*solver
 	hosts []host
 	zones int
+	noise *rand.Rand
+	// favourite holds, by item, the offer that it is steered to. It is nil without steering.
+	favourite []int
 	// onHost and inZone count the pods of each item.
 	onHost, inZone, crowding []float64
 }
@@ -184,6 +204,13 @@ func newScorer(s *solver, hosts []host) *scorer {
 		c.zones = max(c.zones, s.Offers[o].Zone+1)
 	}
 	c.onHost, c.inZone = make([]float64, len(s.Items)*len(hosts)), make([]float64, len(s.Items)*c.zones)
+	for h := range hosts {
+		offer := &s.Offers[hosts[h].offer]
+		for item, n := range offer.Has {
+			c.onHost[item*len(hosts)+h] += float64(n)
+			c.inZone[item*c.zones+offer.Zone] += float64(n)
+		}
+	}
 	return c
 }
 
@@ -207,6 +234,12 @@ func (c *scorer) best(item int, feasible []int) int {
 		score := c.resourceScore(&c.hosts[h], item)
 		if most > 0 {
 			score += 2 * (most + least - c.crowding[h]) / most
+		}
+		if offer := c.hosts[h].offer; c.favourite != nil && !c.Offers[offer].Owned && offer != c.favourite[item] {
+			score -= taintWeight
+		}
+		if c.noise != nil {
+			score += maxNoise * c.noise.Float64()
 		}
 		if best < 0 || score > bestScore {
 			best, bestScore = h, score

@@ -41,6 +41,8 @@ type Offer struct {
 	Limit int
 	// Owned nodes are paid for. They are filled first, and cost nothing more.
 	Owned bool
+	// Has counts, by item, the replicas of the same workload that an owned node runs. It may be nil.
+	Has []int
 	// Size is how many its pool already has. Equal offers are kept equal in size.
 	Size int
 	// Zone is equal for nodes of one zone, and zero for those of none.
@@ -85,7 +87,9 @@ type Solution struct {
 	Buy []int
 	// Left holds, by item, how many pods have no room.
 	Left []int
-	Cost float64
+	// Housed holds, by owned offer and item, how many pods the packing puts there. [Refine] leaves it out.
+	Housed map[int][]int
+	Cost   float64
 	// Staged says that it is knowingly too small, and counts on a second round.
 	Staged bool
 }
@@ -126,11 +130,18 @@ func solve(p Problem, runs int) Solution {
 		s.revalue(packed)
 	}
 	s.balance(best)
-	solution := Solution{Buy: make([]int, len(p.Offers)), Left: best.left}
+	solution := Solution{Buy: make([]int, len(p.Offers)), Left: best.left, Housed: map[int][]int{}}
 	for _, b := range best.bins {
 		if o := &p.Offers[b.offer]; !o.Owned {
 			solution.Buy[b.offer] += b.copies
 			solution.Cost += o.Cost * float64(b.copies)
+			continue
+		}
+		if solution.Housed[b.offer] == nil {
+			solution.Housed[b.offer] = make([]int, len(p.Items))
+		}
+		for _, pick := range b.picks {
+			solution.Housed[b.offer][pick.item] += b.copies * pick.count
 		}
 	}
 	return solution

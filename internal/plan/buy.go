@@ -11,19 +11,20 @@ import (
 )
 
 // grow finds room for the pods that no node in service can take: on nodes that are
-// arriving, then on draining ones, and last on new ones.
-func (p *planner) grow(batches []*batch) {
+// arriving, then on draining ones, and last on new ones. It returns what
+// the pods will take of each pool's arriving nodes.
+func (p *planner) grow(batches []*batch) map[*pool]snapshot.Resources {
 	if len(batches) == 0 {
 		p.out.Ledger.Wave = p.waveWithout()
-		return
+		return nil
 	}
-	left := p.try(batches, nil, trial{}).left
-	if p.reclaim(batches, left) {
+	owned := p.try(batches, nil, trial{})
+	if p.reclaim(batches, owned.left) {
 		batches = nonEmpty(batches)
-		left = p.try(batches, nil, trial{}).left
+		owned = p.try(batches, nil, trial{})
 	}
 	sellers := p.sellers(false)
-	hopeless, wanting := p.split(left, sellers)
+	hopeless, wanting := p.split(owned.left, sellers)
 	round, wait := p.nextRound(wanting)
 	switch {
 	case len(wanting) == 0:
@@ -35,8 +36,8 @@ func (p *planner) grow(batches []*batch) {
 		order := p.cheapest(batches, sellers, round)
 		p.place(order, wanting)
 		// What the arriving nodes are now found to leave over must not be bought for again.
-		after := p.try(batches, nil, trial{}).left
-		_, short := p.split(after, p.sellers(false))
+		owned = p.try(batches, nil, trial{})
+		_, short := p.split(owned.left, p.sellers(false))
 		if hopeless = order.left; len(order.buy) > 0 {
 			p.startWave(short, order)
 		}
@@ -54,12 +55,13 @@ func (p *planner) grow(batches []*batch) {
 	for _, b := range hopeless {
 		p.report(&p.out.Plan.Stuck, b.pods, p.refusals(b)...)
 	}
+	return owned.load
 }
 
 // sellers lists the pools that can grow now, in or out of mode Observe.
 func (p *planner) sellers(observed bool) []*pool {
 	return slices.DeleteFunc(slices.Clone(p.pools), func(pl *pool) bool {
-		return pl.observed() != observed || pl.template == nil || p.headroom(pl) <= 0 || p.cannotGrow(pl) != nil
+		return pl.observed() != observed || pl.template == nil || p.leeway(pl) <= 0 || p.cannotGrow(pl) != nil
 	})
 }
 
@@ -115,21 +117,15 @@ func (p *planner) place(o order, cause []*batch) {
 			}
 		}
 	}
+	var why []events.Reason
+	if pods > ahead {
+		why = append(why, *because(events.CodePendingPods, podObject(cause[0].pods[0]), "no room for %s", count(pods-ahead, "pod")))
+	}
+	if ahead > 0 {
+		why = append(why, *because(events.CodeUpcomingReplicas, "", "no room for %s about to be created", count(ahead, "replica")))
+	}
 	for _, pl := range p.pools {
-		n := o.buy[pl]
-		if n == 0 {
-			continue
-		}
-		pl.buying += n
-		if pods > ahead {
-			pl.why = append(pl.why, *because(events.CodePendingPods, podObject(cause[0].pods[0]), "no room for %s", count(pods-ahead, "pod")))
-		}
-		if ahead > 0 {
-			pl.why = append(pl.why, *because(events.CodeUpcomingReplicas, "", "no room for %s about to be created", count(ahead, "replica")))
-		}
-		for ; n > 0 && !pl.observed(); n-- {
-			p.arriving = append(p.arriving, room{p.addNode(pl), pl})
-		}
+		p.order(pl, o.buy[pl], why...)
 	}
 }
 
@@ -166,7 +162,7 @@ func (p *planner) refusal(pl *pool, b *batch) *api.Reason {
 	if why := p.cannotGrow(pl); why != nil {
 		return why
 	}
-	if p.headroom(pl) <= 0 {
+	if p.leeway(pl) <= 0 {
 		return nil
 	}
 	return reason(events.CodeTopologySpread, "with the other waiting pods placed, the pod's rules allow no further node of pool %s", pl.Name)

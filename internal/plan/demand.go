@@ -45,8 +45,20 @@ func (p *planner) withRetiring(waiting []*batch) []*batch {
 	return append(waiting, p.house(p.batch(p.retire()))...)
 }
 
-// batch groups pods, high priority and large ones first.
+// batch groups pods, and reports those that no node could take.
 func (p *planner) batch(pods []*snapshot.Pod) []*batch {
+	batches := p.classify(pods)
+	for _, b := range batches {
+		if why := b.probe.Blocked(); why != nil {
+			p.report(&p.out.Plan.Stuck, b.pods, about("", *why))
+			b.pods = nil
+		}
+	}
+	return nonEmpty(batches)
+}
+
+// classify groups pods, high priority and large ones first.
+func (p *planner) classify(pods []*snapshot.Pod) []*batch {
 	var batches []*batch
 	var b *batch
 	byClass := map[fit.Class]*batch{}
@@ -60,13 +72,6 @@ func (p *planner) batch(pods []*snapshot.Pod) []*batch {
 		}
 		b.pods = append(b.pods, pod)
 	}
-	for _, b := range batches {
-		if why := b.probe.Blocked(); why != nil {
-			p.report(&p.out.Plan.Stuck, b.pods, about("", *why))
-			b.pods = nil
-		}
-	}
-	batches = nonEmpty(batches)
 	slices.SortStableFunc(batches, func(a, b *batch) int {
 		return cmp.Or(cmp.Compare(b.shape().Priority, a.shape().Priority), cmp.Compare(sizeOf(&b.shape().Requests), sizeOf(&a.shape().Requests)))
 	})

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,10 @@ const (
 // reviewDrains calls off the drains that may no longer go on, and takes the
 // nodes of the others out of the scratch cluster.
 func (p *planner) reviewDrains() {
+	var allowed allowances
+	if p.anyVictims {
+		allowed = p.newAllowances()
+	}
 	for i := range p.out.Ledger.Groups {
 		g := &p.out.Ledger.Groups[i]
 		g.Spared = slices.DeleteFunc(g.Spared, func(s api.Spared) bool { return !p.Now.Before(s.Until.Time) })
@@ -32,7 +37,7 @@ func (p *planner) reviewDrains() {
 		for _, v := range slices.Backward(slices.Clone(g.Victims)) {
 			n := p.nodeOf(&v)
 			if v.Revocable() {
-				if why := p.objection(pl, g, &v, n); why != nil {
+				if why := p.objection(pl, g.Pool, &v, n, allowed); why != nil {
 					p.callOff(g, v.Node, *why)
 					continue
 				}
@@ -46,10 +51,10 @@ func (p *planner) reviewDrains() {
 }
 
 // objection says why a drain must end.
-func (p *planner) objection(pl *pool, g *api.Group, v *api.Victim, n *node) *events.Reason {
+func (p *planner) objection(pl *pool, recorded string, v *api.Victim, n *node, allowed allowances) *events.Reason {
 	switch {
 	case pl == nil:
-		return because(events.CodeNoPool, "pool/"+g.Pool, "the Pool was deleted")
+		return because(events.CodeNoPool, "pool/"+recorded, "the Pool was deleted")
 	case pl.observed():
 		return because(events.CodeObserveMode, pl.object, "pool %s is in mode Observe", pl.Name)
 	case pl.hold != nil:
@@ -62,7 +67,7 @@ func (p *planner) objection(pl *pool, g *api.Group, v *api.Victim, n *node) *eve
 	if why := p.offLimits(n); why != nil {
 		return why
 	}
-	if why := p.protection(n); why != nil {
+	if why := cmp.Or(p.protection(n), allowed.closed(n)); why != nil {
 		return why
 	}
 	switch code := v.Reason.Code; {
@@ -73,9 +78,11 @@ func (p *planner) objection(pl *pool, g *api.Group, v *api.Victim, n *node) *eve
 	case n.RemoveRequested:
 	case code == events.CodeRetiring && !pl.Spec.Retire:
 		return because(events.CodeRequestWithdrawn, pl.object, "pool %s is no longer retiring", pl.Name)
+	case code == events.CodeReplaced && !pl.Spec.ScaleDown.Replace:
+		return because(events.CodeRequestWithdrawn, pl.object, "pool %s no longer has scaleDown.replace", pl.Name)
 	case code == events.CodeUnready && n.Ready:
 		return because(events.CodeRequestWithdrawn, nodeObject(n.Name), "the node is Ready again")
-	case code == events.CodeAboveMaxNodes && g.Target < pl.max:
+	case code == events.CodeAboveMaxNodes && pl.group.Target < pl.max:
 		return because(events.CodeRequestWithdrawn, pl.object, "pool %s is no longer above its maximum", pl.Name)
 	case code == events.CodeEmpty && p.holding(n) > 0:
 		return because(events.CodeInUse, nodeObject(n.Name), "a pod arrived before the taint took effect")
@@ -116,6 +123,7 @@ func (p *planner) holding(n *node) int {
 // continueDrains houses the pods of each running drain and moves it on a phase.
 func (p *planner) continueDrains() {
 	movers := p.newMovers(p.refuges)
+	settled := p.rehouseWave(movers)
 	for i := range p.out.Ledger.Groups {
 		g := &p.out.Ledger.Groups[i]
 		for _, old := range slices.Clone(g.Victims) {
@@ -127,7 +135,9 @@ func (p *planner) continueDrains() {
 				g.Spared = append(g.Spared[max(0, len(g.Spared)-maxSpared+1):], api.Spared{Node: n.Name, Until: api.At(p.Now.Add(p.Timing.Backoff))})
 				p.callOff(g, n.Name, *because(events.CodeDrainStalled, nodeObject(n.Name),
 					"the drain made no progress since %s: %s", stamp(v.Since.Time), p.progress(v, n).Message))
-			} else if why := movers.rehouse(n); why != nil {
+			} else if slices.Contains(settled, n) {
+				p.budgets.promise(n)
+			} else if why := movers.rehouse(false, n); why != nil {
 				p.callOff(g, n.Name, *why)
 			} else {
 				p.budgets.promise(n)
@@ -171,6 +181,9 @@ func (p *planner) advance(v *api.Victim, n *node) {
 // within its grace period is making progress.
 func (p *planner) stalled(v *api.Victim, n *node) bool {
 	deadline := v.Since.Add(p.Timing.DrainTimeout)
+	if r := p.underWay(); r != nil && slices.Contains(r.Started, v.Node) {
+		deadline = latest(deadline, r.Since.Add(p.Timing.DrainTimeout)) // its pods may have waited for their tier
+	}
 	for _, pod := range n.Pods {
 		if pod.Terminating && pod.Holds(p.Now) {
 			p.wake(pod.Deadline)
@@ -211,7 +224,7 @@ func (p *planner) reportDraining() {
 // can be taken back if the scheduler finds no room where the plan did.
 func (p *planner) lingers(v *api.Victim) bool {
 	var wait time.Duration
-	if v.Occupied && v.Reason.Code == events.CodeUnderutilized {
+	if v.Occupied && thrifty(v.Reason.Code) {
 		if wait = p.Timing.TaintDelay; p.expecting {
 			wait = min(lingerLimit, p.Timing.DrainTimeout/2)
 		}

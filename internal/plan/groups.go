@@ -25,8 +25,9 @@ type poolGroup struct {
 	invalid  *api.Reason
 	nodes    []*node
 	// pools are those whose next node would be in it.
-	pools  []*pool
-	limits []*limit
+	pools   []*pool
+	limits  []*limit
+	budgets []budget
 }
 
 // limit is one bound of a PoolGroup.
@@ -129,24 +130,25 @@ func (g *poolGroup) parse() error {
 	for _, name := range slices.Sorted(maps.Keys(g.Spec.Limits)) {
 		g.limits = append(g.limits, &limit{group: g, resource: name, most: amounts.Get(name)})
 	}
-	return checkBudgets("spec.budgets", g.Spec.Budgets)
+	g.budgets, err = parseBudgets("spec.budgets", g.Spec.Budgets)
+	return err
 }
 
-// headroom is how many more nodes a pool may order.
-func (p *planner) headroom(pl *pool) int { return p.headroomAfter(pl, nil) }
+// leeway is how many more nodes a pool may order.
+func (p *planner) leeway(pl *pool) int { return p.leewayAfter(pl, nil) }
 
-// headroomAfter is a pool's headroom once these further nodes are bought.
-func (p *planner) headroomAfter(pl *pool, more map[*pool]int) int {
-	room := pl.ownHeadroom() - more[pl]
+// leewayAfter is a pool's leeway once these further nodes are bought.
+func (p *planner) leewayAfter(pl *pool, more map[*pool]int) int {
+	room := pl.ownLeeway() - more[pl]
 	for _, l := range pl.limits {
 		room = min(room, l.roomFor(pl, more))
 	}
 	return room
 }
 
-// ownHeadroom counts victims until they are removed, so that the maximum is
+// ownLeeway counts victims until they are removed, so that the maximum is
 // never passed even for a moment.
-func (pl *pool) ownHeadroom() int { return pl.max - pl.group.Ordered() - pl.buying }
+func (pl *pool) ownLeeway() int { return pl.max - pl.group.Ordered() - pl.buying }
 
 func (l *limit) roomFor(pl *pool, more map[*pool]int) int {
 	each := l.of(pl.blueprint())
@@ -159,9 +161,9 @@ func (l *limit) roomFor(pl *pool, more map[*pool]int) int {
 	return math.MaxInt32
 }
 
-// atLimit names the bound that leaves a pool no headroom.
+// atLimit names the bound that leaves a pool no leeway.
 func (p *planner) atLimit(pl *pool) events.Reason {
-	if i := slices.IndexFunc(pl.limits, func(l *limit) bool { return l.roomFor(pl, nil) <= 0 }); i >= 0 && pl.ownHeadroom() > 0 {
+	if i := slices.IndexFunc(pl.limits, func(l *limit) bool { return l.roomFor(pl, nil) <= 0 }); i >= 0 && pl.ownLeeway() > 0 {
 		l := pl.limits[i]
 		if l.resource == "" {
 			return *because(events.CodeGroupLimit, l.group.object, "pool %s is in PoolGroup %s, which is at its maximum of %d; raise its spec.maxNodes",

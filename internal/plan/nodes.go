@@ -31,6 +31,8 @@ type node struct {
 	// vacated says that the plan counts on its going, and due that its delay is over.
 	// homeless says that room for its pods has yet to be bought.
 	vacated, due, homeless bool
+	// shunned says that the pods which a swap is evicting now should go elsewhere.
+	shunned bool
 }
 
 // victim returns the node's entry in the Ledger, or nil.
@@ -124,7 +126,7 @@ func (p *planner) listRooms() {
 		case n.starting:
 			p.arriving = append(p.arriving, room{n.sim, n.pool})
 		case !n.Ready:
-		case n.RemoveRequested:
+		case n.RemoveRequested || p.underWay() != nil && slices.Contains(p.underWay().Nodes, n.Name):
 			n.refuge, tiers[2] = true, append(tiers[2], n.sim)
 		case !n.unneededSince.IsZero():
 			n.refuge, unneeded = true, append(unneeded, n)

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/pack"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -53,8 +54,8 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 		})
 	}
 	zones := map[string]int{"": 0}
-	offerOf := func(pl *pool, n *snapshot.Node, free *snapshot.Resources) pack.Offer {
-		o := pack.Offer{Capacity: dims.vector(&n.Allocatable), Free: dims.vector(free), Cost: pl.cost, Suits: make([]bool, len(batches))}
+	offerOf := func(n *snapshot.Node, free *snapshot.Resources) pack.Offer {
+		o := pack.Offer{Capacity: dims.vector(&n.Allocatable), Free: dims.vector(free), Suits: make([]bool, len(batches))}
 		for i, b := range batches {
 			o.Suits[i] = b.probe.Suits(n)
 		}
@@ -66,8 +67,8 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 		return o
 	}
 	for _, pl := range a.sellers {
-		o := offerOf(pl, pl.template, new(pl.template.Allocatable.Plus(&pl.template.Requested, -1)))
-		o.Tier, o.Limit, o.Size = int64(pl.Spec.Priority), a.headroomAfter(pl, a.buy), a.size(pl)
+		o := offerOf(pl.template, new(pl.template.Allocatable.Plus(&pl.template.Requested, -1)))
+		o.Cost, o.Tier, o.Limit, o.Size = pl.cost, int64(a.priority(pl)), a.leewayAfter(pl, a.buy), a.size(pl)
 		problem.Offers = append(problem.Offers, o)
 	}
 	for _, g := range a.groups {
@@ -90,18 +91,35 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 	at := map[kind]int{}
 	for _, r := range a.rooms {
 		k := kind{pool: r.pool, free: dims.vector(&r.Free)}
-		if !r.Created.IsZero() {
+		if !hypothetical(r.Node) {
 			k.node = r.Name
 		}
 		if _, known := at[k]; !known {
-			o := offerOf(r.pool, r.Node.Node, &r.Free)
-			o.Owned, o.Tier = true, math.MaxInt64
+			o := offerOf(r.Node.Node, &r.Free)
+			if o.Owned, o.Tier = true, math.MaxInt64; r.pool != nil {
+				o.Cost = r.pool.cost
+			}
+			if a.swap {
+				o.Has = siblingsOn(r.Node, batches)
+			}
 			at[k], problem.Offers = len(problem.Offers), append(problem.Offers, o)
 		}
 		problem.Offers[at[k]].Limit++
 	}
 
-	solution := pack.Solve(problem)
+	var solution pack.Solution
+	if !a.swap {
+		solution = pack.Solve(problem)
+	} else if sure, ok := pack.Rehouse(problem, queueOfEvictions(batches, t.evictions), t.below); ok {
+		solution = sure
+	} else {
+		return
+	}
+	for k, offer := range at {
+		for i, n := range solution.Housed[offer] {
+			a.burden(k.pool, &batches[i].shape().Requests, n)
+		}
+	}
 	if t.refine && pack.WorthRefining(problem, solution) {
 		queue, known := queueOf(batches)
 		if !known && t.round == pack.Staged {
@@ -116,4 +134,17 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 	for i, b := range batches {
 		b.pods = b.pods[len(b.pods)-solution.Left[i]:]
 	}
+}
+
+// siblingsOn counts, by batch, the pods of the same controller on a node.
+func siblingsOn(n *fit.Node, batches []*batch) []int {
+	has := make([]int, len(batches))
+	for _, pod := range n.Pods {
+		for i, b := range batches {
+			if first := b.pods[0]; pod.Owner == first.Owner && pod.Namespace == first.Namespace {
+				has[i]++
+			}
+		}
+	}
+	return has
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -34,6 +35,8 @@ type Input struct {
 	Unchecked map[string]bool
 	// GrowFirst skips the search for nodes to remove if there is something to buy.
 	GrowFirst bool
+	// Timeless says that nothing is known of the past, so that a replacement is shown without its delay.
+	Timeless bool
 }
 
 // Timing holds the settings that a plan depends on.
@@ -65,6 +68,8 @@ type Output struct {
 	Groups []GroupState
 	// Halted holds the keys of groups whose open operation must not be repeated.
 	Halted map[string]bool
+	// Held holds the pods on victims that must wait for their turn to be evicted.
+	Held map[types.UID]bool
 	// Marks lists the nodes whose retiring or unneeded taint is not as it should be.
 	Marks []NodeMarks
 	// NewBudgets are the temporary PodDisruptionBudgets to create, and OldBudgets those to delete.
@@ -136,12 +141,15 @@ type planner struct {
 	freshSince time.Time
 	interner   snapshot.Interner
 	budgets    *disruptionBudgets
-	wakeAt     time.Time
+	// allowedAtRest is what the budgets allow as the search for a swap begins.
+	allowedAtRest allowances
+	wakeAt        time.Time
 }
 
 // Make decides what to do.
 func Make(in Input) Output {
 	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}, Halted: map[string]bool{}}}
+	p.out.Held = map[types.UID]bool{}
 	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
 	p.freshSince = in.Now.Add(-in.Timing.ProvisionTimeout)
 	p.paused, p.rival = in.Survey.Paused(), rival(in.Survey.Snapshot)
@@ -153,16 +161,23 @@ func Make(in Input) Output {
 	p.reviewDrains()
 	p.listRooms()
 	p.growToMinimum()
+	p.reviewReplacement()
 
 	waiting := p.house(p.demand())
 	p.expecting = p.housed
 	p.continueDrains()
-	p.grow(p.withRetiring(waiting))
+	waiting = p.withRetiring(waiting)
+	p.growHeadroom(nil)
+	if load := p.grow(waiting); len(load) > 0 {
+		p.growHeadroom(load)
+	}
 	p.reportDraining()
+	p.continueReplacement()
 
 	p.out.Partial = in.GrowFirst && slices.ContainsFunc(p.pools, func(pl *pool) bool { return pl.buying > 0 })
 	if !p.out.Partial {
 		p.chooseRemovals()
+		p.proposeReplacement()
 	}
 	p.planMarks()
 	p.finish()

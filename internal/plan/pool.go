@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -23,6 +25,8 @@ type pool struct {
 	// group is its record in the output, or a blank if it has none.
 	group    *api.Group
 	min, max int
+	// ownMin is the minimum that the Pool and its schedules ask for.
+	ownMin int
 	// hold says why nothing at all is ordered for it.
 	hold *api.Reason
 	// template is its next node, or nil if that is unknown.
@@ -43,6 +47,12 @@ type pool struct {
 	// added counts the hypothetical nodes, and buying those that are not ordered yet.
 	added, buying int
 	why           []events.Reason
+	// shortfall says why its headroom is not kept.
+	shortfall *api.Reason
+	// reclaimed says that a drain was called off for its headroom.
+	reclaimed bool
+	// vacating counts the nodes that the plan counts on going, and that are no victims yet.
+	vacating int
 	// gathered is what the last plan left unsent.
 	gathered int
 }
@@ -60,10 +70,10 @@ func (p *planner) preparePools() {
 			}
 		}
 		pl.group.Retarget(0) // growth that was never sent is decided afresh
-		pl.min, pl.max = int(pl.Spec.MinNodes), int(*cmp.Or(pl.Spec.MaxNodes, new(int32)))
-		if pl.Spec.Retire {
-			pl.min = 0
-		}
+		var until time.Time
+		pl.ownMin, until = pl.minimumAt(p.Now)
+		p.wake(until)
+		pl.min, pl.max = pl.ownMin, int(*cmp.Or(pl.Spec.MaxNodes, new(int32)))
 		if g := pl.group; g.Known() {
 			pl.max = min(pl.max, g.Reading.Max)
 			pl.min = min(max(pl.min, g.Reading.Min), max(pl.max, g.Reading.Min))
@@ -71,6 +81,14 @@ func (p *planner) preparePools() {
 		pl.hold = p.holdOf(pl)
 		p.pools = append(p.pools, pl)
 	}
+}
+
+// pool returns the one of that name, or nil.
+func (p *planner) pool(name string) *pool {
+	if i := slices.IndexFunc(p.pools, func(pl *pool) bool { return pl.Name == name }); i >= 0 {
+		return p.pools[i]
+	}
+	return nil
 }
 
 func (p *planner) holdOf(pl *pool) *api.Reason {
@@ -156,6 +174,7 @@ func (pl *pool) troubles(now time.Time) []api.Reason {
 	if n := g.Lost() - g.Reading.Unfilled; n > 0 {
 		add(reason(events.CodeNeverRegistered, "%s of the group did not become a Node that this Pool selects", count(n, "machine")))
 	}
+	add(pl.shortfall)
 	add(g.Reading.GrowOnly)
 	add(g.Reading.Remark)
 	if g.Warning != nil {
@@ -169,7 +188,7 @@ func (pl *pool) troubles(now time.Time) []api.Reason {
 func (p *planner) growToMinimum() {
 	for _, pl := range p.pools {
 		g := pl.group
-		short := min(pl.min-(g.Target-len(g.Unclaimed())-g.Reading.Unfilled), p.headroom(pl))
+		short := min(pl.min-(g.Target-len(g.Unclaimed())-g.Reading.Unfilled), p.leeway(pl))
 		if short <= 0 {
 			continue
 		}
@@ -177,10 +196,31 @@ func (p *planner) growToMinimum() {
 		if why := p.cannotGrow(pl); why != nil && (why.Code != events.CodeNeverRegistered || g.Reading.Unfilled >= maxOwed) {
 			continue
 		}
-		pl.buying += short
-		pl.why = append(pl.why, *because(events.CodeBelowMinNodes, pl.object, "pool %s is %s short of its minimum of %d", pl.Name, count(short, "node"), pl.min))
-		for ; short > 0 && pl.template != nil && !pl.observed(); short-- {
-			p.arriving = append(p.arriving, room{p.addNode(pl), pl})
+		code := events.CodeBelowMinNodes
+		if pl.scheduled() {
+			code = events.CodeSchedule
 		}
+		p.order(pl, short, *because(code, pl.object, "pool %s is %s short of %s", pl.Name, count(short, "node"), pl.describeMin()))
+	}
+}
+
+// scheduled reports whether a schedule sets the minimum in force.
+func (pl *pool) scheduled() bool { return pl.min == pl.ownMin && pl.min > int(pl.Spec.MinNodes) }
+
+func (pl *pool) describeMin() string {
+	if pl.scheduled() {
+		return fmt.Sprintf("its scheduled minimum of %d", pl.min)
+	}
+	return fmt.Sprintf("its minimum of %d", pl.min)
+}
+
+// order makes a purchase part of the plan. Its nodes count as room from here on.
+func (p *planner) order(pl *pool, nodes int, why ...events.Reason) {
+	if nodes <= 0 {
+		return
+	}
+	pl.buying, pl.why = pl.buying+nodes, append(pl.why, why...)
+	for ; nodes > 0 && pl.template != nil && !pl.observed(); nodes-- {
+		p.arriving = append(p.arriving, room{p.addNode(pl), pl})
 	}
 }

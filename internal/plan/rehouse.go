@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"slices"
 
 	"sluice.dev/sluice/events"
@@ -17,50 +19,82 @@ type movers struct {
 	// next is, by shape, the refuge that last took such a pod. Those before it
 	// were full, so the search starts there and comes round to them last.
 	next map[*snapshot.Shape]int
+	// free is nil unless some pool keeps headroom.
+	free reserves
+	// thorough tries every refuge for each pod, in place of taking the first.
+	thorough bool
 }
 
 func (p *planner) newMovers(refuges []*fit.Node) *movers {
-	return &movers{planner: p, refuges: refuges, next: map[*snapshot.Shape]int{}}
+	return &movers{planner: p, refuges: refuges, next: map[*snapshot.Shape]int{}, free: p.reservesOn(refuges)}
 }
 
-// moving returns the pods of a node that will need another, largest first.
-func (p *planner) moving(n *node) []*snapshot.Pod {
-	pods := make([]*snapshot.Pod, 0, n.Workloads)
-	for _, pod := range n.Pods {
-		// Other controllers replace a pod as soon as it starts to terminate.
-		replaced := pod.Terminating && (pod.Owner.Kind != "StatefulSet" || !pod.Holds(p.Now))
-		if !pod.Resident && !replaced && !pod.Shape.Expendable() {
-			pods = append(pods, pod)
+// moving returns the pods of nodes that will need another, largest first.
+func (p *planner) moving(nodes ...*node) []*snapshot.Pod {
+	var pods []*snapshot.Pod
+	for _, n := range nodes {
+		pods = slices.Grow(pods, n.Workloads)
+		for _, pod := range n.Pods {
+			// Other controllers replace a pod as soon as it starts to terminate.
+			replaced := pod.Terminating && (pod.Owner.Kind != "StatefulSet" || !pod.Holds(p.Now))
+			if !pod.Resident && !replaced && !pod.Shape.Expendable() {
+				pods = append(pods, pod)
+			}
 		}
 	}
 	slices.SortStableFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(sizeOf(&b.Shape.Requests), sizeOf(&a.Shape.Requests)) })
 	return pods
 }
 
-// rehouse places the pods of a removed node on the refuges: all or none.
-func (m *movers) rehouse(n *node) *events.Reason {
-	mark := m.sim.Mark()
-	pods := m.moving(n)
+// rehouse places the pods of removed nodes on the refuges: all or none. A
+// removal that is optional must also leave every pool its headroom.
+func (m *movers) rehouse(optional bool, nodes ...*node) *events.Reason {
+	mark, free := m.sim.Mark(), maps.Clone(m.free)
+	pods := m.moving(nodes...)
 	starts := make([]int, len(pods))
 	for i, pod := range pods {
 		starts[i] = m.next[pod.Shape]
 	}
-	for _, pod := range pods {
-		probe := m.sim.Probe(pod)
-		why := probe.Blocked()
-		if why == nil && m.place(pod, probe) {
-			continue
+	for _, n := range nodes {
+		if n.refuge && m.free != nil {
+			m.free.count(n.pool, n.sim, -1)
 		}
+	}
+	why := m.placeAll(pods)
+	if why == nil && optional && m.free != nil {
+		why = m.eroded(free, m.free)
+	}
+	if why != nil {
 		m.sim.Rollback(mark)
 		for i, pod := range pods {
 			m.next[pod.Shape] = starts[i]
 		}
-		if why != nil {
+		m.free = free
+	}
+	return why
+}
+
+func (m *movers) placeAll(pods []*snapshot.Pod) *events.Reason {
+	for _, pod := range pods {
+		probe := m.sim.Probe(pod)
+		if why := probe.Blocked(); why != nil {
 			return new(about(podObject(pod), *why))
 		}
-		return because(events.CodeNoRoomElsewhere, podObject(pod), "pod %s fits on no node that stays", pod.Key())
+		if !m.place(pod, probe) {
+			return because(events.CodeNoRoomElsewhere, podObject(pod), "pod %s fits on no node that stays", pod.Key())
+		}
 	}
 	return nil
+}
+
+// rehouseTightly is rehouse for a swap, which leaves so little room that the first fit may waste it.
+func (m *movers) rehouseTightly(optional bool, nodes []*node) *events.Reason {
+	if m.rehouse(optional, nodes...) == nil {
+		return nil
+	}
+	m.thorough = true
+	defer func() { m.thorough = false }()
+	return m.rehouse(optional, nodes...)
 }
 
 func (m *movers) place(pod *snapshot.Pod, probe *fit.Probe) bool {
@@ -68,15 +102,39 @@ func (m *movers) place(pod *snapshot.Pod, probe *fit.Probe) bool {
 	if plain {
 		start = m.next[pod.Shape]
 	}
-	for k := range m.refuges {
+	best := -1
+	for k := 0; k < len(m.refuges) && (best < 0 || m.thorough); k++ {
 		i := (start + k) % len(m.refuges)
 		// A fresh node is seen with the labels it is expected to get. An eviction needs the real ones.
-		if n := m.refuges[i]; probe.Fits(n) && (!n.Planned || probe.Suits(m.node(n.Name).Node)) {
-			if m.sim.Place(pod, n); plain {
-				m.next[pod.Shape] = i
-			}
-			return true
+		n := m.refuges[i]
+		if probe.Fits(n) && (!n.Planned || hypothetical(n) || probe.Suits(m.node(n.Name).Node)) && (best < 0 || mismatch(pod, n) < mismatch(pod, m.refuges[best])) {
+			best = i
 		}
 	}
-	return false
+	if best < 0 {
+		return false
+	}
+	if m.put(pod, m.refuges[best]); plain {
+		m.next[pod.Shape] = best
+	}
+	return true
+}
+
+// mismatch is how far a pod's mix of CPU and memory is from what a node has free.
+func mismatch(pod *snapshot.Pod, n *fit.Node) float64 {
+	angle := func(r *snapshot.Resources) float64 {
+		return math.Atan2(perGiB*float64(r.Memory)/(1<<30), perCore*float64(r.CPU)/1000)
+	}
+	return math.Abs(angle(&pod.Shape.Requests) - angle(&n.Free))
+}
+
+func (m *movers) put(pod *snapshot.Pod, n *fit.Node) {
+	if m.free == nil {
+		m.sim.Place(pod, n)
+		return
+	}
+	pl := m.poolOf(n)
+	m.free.count(pl, n, -1)
+	m.sim.Place(pod, n)
+	m.free.count(pl, n, 1)
 }

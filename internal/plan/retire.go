@@ -43,7 +43,7 @@ func (p *planner) retire() []*snapshot.Pod {
 			continue
 		}
 		p.sim.Remove(n.sim)
-		if n.vacated = true; movers.rehouse(n) != nil {
+		if n.vacated = true; movers.rehouse(false, n) != nil {
 			n.homeless = true
 			homeless = append(homeless, p.moving(n)...)
 		}
@@ -182,7 +182,7 @@ func (p *planner) planMarks() {
 		if v := n.victim(); v != nil && !v.Revocable() {
 			continue
 		} else if v == nil && !p.out.Partial {
-			want.Unneeded = draining && moving && n.vacated && !want.Retiring && !n.pool.observed()
+			want.Unneeded = n.shunned || draining && moving && n.vacated && !want.Retiring && !n.pool.observed()
 		}
 		if want != n.Marks {
 			p.out.Marks = append(p.out.Marks, NodeMarks{Node: n.Node, Want: want})

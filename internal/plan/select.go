@@ -168,6 +168,10 @@ func (p *planner) bestSelection(candidates []candidate) selection {
 	if cmp.Or(compareCost(second.saving, first.saving), cmp.Compare(first.evictions, second.evictions)) >= 0 {
 		return second
 	}
+	if p.replacing() { // that search goes on from the scratch cluster
+		p.sim.Rollback(mark)
+		p.selectInOrder(byPrice)
+	}
 	return first
 }
 
@@ -196,6 +200,9 @@ func (p *planner) selectInOrder(candidates []candidate) selection {
 	}
 	movers := p.newMovers(refuges)
 	taken := map[*pool]int{}
+	for _, pl := range p.pools {
+		taken[pl] = pl.vacating
+	}
 	s := selection{verdicts: slices.Clone(candidates)}
 	for i := range s.verdicts {
 		c := &s.verdicts[i]
@@ -214,7 +221,7 @@ func (p *planner) selectInOrder(candidates []candidate) selection {
 		default:
 			mark := p.sim.Mark()
 			p.sim.Remove(c.sim)
-			if c.kept = movers.rehouse(c.node); c.kept != nil {
+			if c.kept = movers.rehouse(c.timed(), c.node); c.kept != nil {
 				p.sim.Rollback(mark)
 			}
 		}
@@ -243,11 +250,11 @@ func (pl *pool) spare() int { return pl.group.Target - pl.group.Lost() - pl.min 
 func (pl *pool) surplus() int { return pl.group.Target - pl.max }
 
 func (pl *pool) atMin() *events.Reason {
-	if remark := pl.group.Reading.Remark; remark != nil && remark.Code == events.CodeNoScaleToZero && pl.min > int(pl.Spec.MinNodes) {
+	if remark := pl.group.Reading.Remark; remark != nil && remark.Code == events.CodeNoScaleToZero && pl.min > pl.ownMin {
 		return because(events.CodeAtMinNodes, pl.object, "%s", remark.Message)
 	}
-	if pl.Spec.Retire || pl.min > int(pl.Spec.MinNodes) {
+	if pl.Spec.Retire || pl.min > pl.ownMin {
 		return because(events.CodeAtMinNodes, pl.object, "pool %s needs it for the provider's minimum of %d; lower that there", pl.Name, pl.min)
 	}
-	return because(events.CodeAtMinNodes, pl.object, "pool %s needs it for its minimum of %d", pl.Name, pl.min)
+	return because(events.CodeAtMinNodes, pl.object, "pool %s needs it for %s", pl.Name, pl.describeMin())
 }

@@ -24,16 +24,25 @@ func (p *planner) chooseRemovals() {
 	}
 	allowed := p.newAllowances()
 	timers := map[*pool][]candidate{}
-	for _, c := range p.bestSelection(p.candidates()).verdicts {
+	verdicts, idle := p.bestSelection(p.candidates()).verdicts, map[*pool]int{}
+	for _, c := range verdicts {
+		if c.kept == nil {
+			idle[c.pool]++
+		}
+	}
+	for _, c := range verdicts {
 		if c.kept != nil {
 			p.keep(c.node, *c.kept)
 			continue
 		}
 		pl, dueAt := c.pool, p.dueAt(c)
+		if pl.billing > 0 && c.timed() {
+			dueAt = c.paidUntil(latest(dueAt, p.Now), time.Duration(allowed.turns(c.node, idle[pl])-1)*billingTurn)
+		}
 		if c.vacated, c.due = true, !p.Now.Before(dueAt); !c.due {
 			p.wake(dueAt)
 			p.out.Plan.Unneeded = append(p.out.Plan.Unneeded, events.Unneeded{Node: c.Name, Pool: pl.Name, RemovableAt: dueAt.UTC()})
-		} else if why := cmp.Or(p.notNow(c), allowed.exhausted(c.node)); why != nil {
+		} else if why := cmp.Or(p.notNow(c), p.exhausted(allowed, c.node)); why != nil {
 			p.keep(c.node, *why)
 		} else {
 			allowed.spend(c.node)
@@ -41,7 +50,7 @@ func (p *planner) chooseRemovals() {
 				continue
 			}
 		}
-		if c.timed() && len(timers[pl]) < maxTimers {
+		if pl.vacating++; c.timed() && len(timers[pl]) < maxTimers {
 			timers[pl] = append(timers[pl], c)
 		}
 	}
@@ -60,7 +69,7 @@ func (p *planner) dueAt(c candidate) time.Time {
 	case c.cause == events.CodeUnready:
 		return c.ReadySince.Add(pl.unreadyAfter)
 	case c.timed():
-		return slices.MaxFunc([]time.Time{c.since.Add(pl.after), pl.grewAt.Add(pl.afterGrow)}, time.Time.Compare)
+		return latest(c.since.Add(pl.after), pl.grewAt.Add(pl.afterGrow))
 	}
 	return p.Now
 }
@@ -87,10 +96,12 @@ func (p *planner) notNow(c candidate) *events.Reason {
 	return p.budgets.closed(c.node, true)
 }
 
-func (c candidate) explain() api.Reason {
+func (p *planner) explain(c candidate) api.Reason {
 	switch pl := c.pool; c.cause {
 	case events.CodeRemoveRequested:
 		return *reason(c.cause, "the node is annotated %s", api.RemoveAnnotation)
+	case events.CodeReplaced:
+		return *reason(c.cause, "%s", describeSwap(p.underWay()))
 	case events.CodeRetiring:
 		return *reason(c.cause, "pool %s is retiring", pl.Name)
 	case events.CodeAboveMaxNodes:
@@ -104,7 +115,7 @@ func (c candidate) explain() api.Reason {
 }
 
 func (p *planner) start(c candidate) {
-	pl, cause := c.pool, c.explain()
+	pl, cause := c.pool, p.explain(c)
 	p.budgets.promise(c.node)
 	p.out.Plan.Drains = append(p.out.Plan.Drains, events.Drain{
 		Node: c.Name, Pool: pl.Name, DryRun: pl.observed(), Reasons: []events.Reason{about("", cause)},

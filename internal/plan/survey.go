@@ -43,6 +43,12 @@ type Pool struct {
 	afterGrow    time.Duration
 	unreadyAfter time.Duration
 	utilization  float64
+	minSaving    float64
+	// billing is zero, and headroom nil, unless set.
+	billing   time.Duration
+	headroom  *snapshot.Resources
+	schedules []schedule
+	budgets   []budget
 }
 
 // NewSurvey sorts a snapshot's nodes into its Pools.
@@ -79,7 +85,7 @@ func (s *Survey) PoolOf(key string) *Pool {
 }
 
 // Allows reports whether the Pool, as it is now, would order a group's open operation.
-func (p *Pool) Allows(g *api.Group) bool {
+func (p *Pool) Allows(g *api.Group, now time.Time) bool {
 	op := g.Operation
 	switch {
 	case p.Invalid != nil || p.Spec.Mode == api.ModeObserve:
@@ -89,7 +95,8 @@ func (p *Pool) Allows(g *api.Group) bool {
 	}
 	// The minimum is one of usable nodes, which a machine that never registered is not.
 	drained := slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Phase == api.PhaseNamed && v.UID != "" })
-	return p.Spec.Mode != api.ModeGrowOnly && (!drained || p.Spec.Retire || op.To >= int(p.Spec.MinNodes))
+	least, _ := p.minimumAt(now)
+	return p.Spec.Mode != api.ModeGrowOnly && (!drained || op.To >= least)
 }
 
 func parsePool(pool *api.Pool) *Pool {
@@ -144,7 +151,20 @@ func (p *Pool) parse() error {
 	if p.utilization, err = spec.ScaleDown.Utilization.Value(api.DefaultUtilization); err != nil || p.utilization > 1 {
 		return fmt.Errorf("spec.scaleDown.utilization: %q is not a number from 0 to 1", spec.ScaleDown.Utilization)
 	}
-	return checkBudgets("spec.scaleDown.budgets", spec.ScaleDown.Budgets)
+	if p.minSaving, err = spec.ScaleDown.MinSaving.Value(api.DefaultMinSaving); err != nil || p.minSaving == 0 || p.minSaving > 1 {
+		return fmt.Errorf("spec.scaleDown.minSaving: %q is not a number above 0 and up to 1", spec.ScaleDown.MinSaving)
+	}
+	if p.billing, err = spec.BillingIncrement.Value(0); err != nil {
+		return fmt.Errorf("spec.billingIncrement: %w", err)
+	}
+	if p.headroom, err = parseHeadroom(spec.Headroom); err != nil {
+		return err
+	}
+	if p.schedules, err = parseSchedules(spec.Schedules, *spec.MaxNodes); err != nil {
+		return err
+	}
+	p.budgets, err = parseBudgets("spec.scaleDown.budgets", spec.ScaleDown.Budgets)
+	return err
 }
 
 // promise is what the Pool says of its next node: its template, and the labels that it selects by.

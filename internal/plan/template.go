@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -257,3 +258,6 @@ func (p *planner) addNode(pl *pool) *fit.Node {
 	n.Labels[corev1.LabelHostname] = n.Name
 	return p.sim.Add(&n)
 }
+
+// hypothetical reports whether a node came from addNode.
+func hypothetical(n *fit.Node) bool { return strings.Contains(n.Name, "/") }

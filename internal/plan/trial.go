@@ -9,6 +9,7 @@ import (
 
 	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/pack"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 // room is a node that is not in service yet: starting, ordered or only considered.
@@ -26,6 +27,11 @@ type trial struct {
 	// refine fits the purchase to the scheduler's ways, for a round of this kind.
 	refine bool
 	round  pack.Round
+	// below, if set, makes it a swap: the purchase must cost less, whatever the pools'
+	// priorities. rooms are then used in place of the arriving nodes, for these evictions.
+	below     float64
+	rooms     []room
+	evictions []*snapshot.Pod
 }
 
 // order is the outcome of a trial.
@@ -33,6 +39,8 @@ type order struct {
 	buy  map[*pool]int
 	left []*batch
 	cost float64
+	// load is what the pods take of each pool's rooms, for the pools that keep headroom.
+	load map[*pool]snapshot.Resources
 	// staged says that it leaves pods to the next round on purpose.
 	staged bool
 }
@@ -50,6 +58,7 @@ type attempt struct {
 	order
 	sellers []*pool
 	rooms   []room
+	swap    bool
 }
 
 // try makes an attempt, and undoes it.
@@ -63,6 +72,9 @@ func (p *planner) try(batches []*batch, sellers []*pool, t trial) order {
 // The others are packed by arithmetic into what is left.
 func (p *planner) attempt(batches []*batch, sellers []*pool, t trial) order {
 	a := &attempt{planner: p, order: order{buy: map[*pool]int{}}, sellers: sellers, rooms: slices.Clone(p.arriving)}
+	if a.swap = t.below > 0; a.swap {
+		a.rooms = t.rooms
+	}
 	for _, pl := range sellers {
 		for range t.seed[pl] {
 			a.open(pl)
@@ -78,7 +90,14 @@ func (p *planner) attempt(batches []*batch, sellers []*pool, t trial) order {
 			ruled = append(ruled, own)
 		}
 	}
+	for _, r := range a.rooms {
+		a.burden(r.pool, &r.Free, 1)
+	}
+	before := len(a.rooms)
 	a.placeRuled(ruled)
+	for _, r := range a.rooms[:before] {
+		a.burden(r.pool, &r.Free, -1)
+	}
 	a.packPlain(plain, &dims, t)
 	a.left = nonEmpty(append(ruled, plain...))
 	maps.DeleteFunc(a.buy, func(_ *pool, n int) bool { return n == 0 })
@@ -86,6 +105,22 @@ func (p *planner) attempt(batches []*batch, sellers []*pool, t trial) order {
 		a.cost += pl.cost * float64(a.buy[pl])
 	}
 	return a.order
+}
+
+func (a *attempt) burden(pl *pool, each *snapshot.Resources, n int) {
+	if pl != nil && pl.headroom != nil {
+		if a.load == nil {
+			a.load = map[*pool]snapshot.Resources{}
+		}
+		a.load[pl] = a.load[pl].Plus(each, int64(n))
+	}
+}
+
+func (a *attempt) priority(pl *pool) int32 {
+	if a.swap {
+		return 0
+	}
+	return pl.Spec.Priority
 }
 
 func (a *attempt) open(pl *pool) *fit.Node {
@@ -161,7 +196,7 @@ func (a *attempt) sellerFor(b *batch) *pool {
 	var best *pool
 	var bestEach float64
 	for _, pl := range a.sellers {
-		if a.headroomAfter(pl, a.buy) <= 0 || best != nil && pl.Spec.Priority < best.Spec.Priority || !b.probe.Suits(pl.template) {
+		if a.leewayAfter(pl, a.buy) <= 0 || best != nil && a.priority(pl) < a.priority(best) || !b.probe.Suits(pl.template) {
 			continue
 		}
 		mark := a.sim.Mark()
@@ -177,7 +212,7 @@ func (a *attempt) sellerFor(b *batch) *pool {
 			continue
 		}
 		each := pl.cost / float64(taken)
-		if best == nil || cmp.Or(cmp.Compare(best.Spec.Priority, pl.Spec.Priority), compareCost(each, bestEach), cmp.Compare(a.size(pl), a.size(best))) < 0 {
+		if best == nil || cmp.Or(cmp.Compare(a.priority(best), a.priority(pl)), compareCost(each, bestEach), cmp.Compare(a.size(pl), a.size(best))) < 0 {
 			best, bestEach = pl, each
 		}
 	}

@@ -30,6 +30,7 @@ func Text(w io.Writer, plan events.Plan) error {
 	p.drains("Drains that start", plan.Drains)
 	p.drains("Drains under way", plan.Draining)
 	p.drains("Drains called off", plan.CalledOff)
+	p.replacements(plan.Replacements, plan.At)
 	p.unneeded(plan.Unneeded, plan.At)
 	p.ahead(plan.Ahead)
 	p.grouped("Pods that wait for a later purchase", entries(plan.Waiting, podEntry))

@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+)
+
+func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T) {
+	type row struct {
+		name, budget string
+		trial
+	}
+	rows := []row{{"smallest first", "50%", trial{order: smallestFirst}}}
+	if full {
+		rows = append(rows,
+			row{"largest first", "50%", trial{order: largestFirst}},
+			row{"shuffled", "50%", trial{order: shuffled(1)}},
+			row{"the default budget", api.DefaultBudget, trial{order: smallestFirst}},
+			row{"already running", "50%", trial{order: smallestFirst, running: true}},
+			row{"nodes 300 ms apart", "50%", trial{order: smallestFirst, gap: 300 * time.Millisecond}},
+		)
+	}
+	t.Parallel()
+	for _, r := range rows {
+		t.Run(r.name, func(t *testing.T) {
+			r.deployments, r.env = true, []string{"SLUICE_BACKOFF=2s"} // bare pods keep their nodes
+			w, bought := buyIn(t, mixed, r.trial)
+			var pools []string
+			for _, o := range mixed.offers {
+				pools = append(pools, o.name())
+				patch := `{"spec":{"scaleDown":{"replace":true,"after":"0s","budgets":[{"nodes":"` + r.budget + `"}]}}}`
+				w.check(w.custom.Patch(t.Context(), kube.Pools, "", o.name(), []byte(patch), &api.Pool{}))
+			}
+			before, server := len(w.payloads()), w.serve()
+			// With no delay to wait out, a pass that leaves no wake-up has found nothing more to do.
+			still := func() bool {
+				if w.ledger().Spec.Replacement != nil {
+					return false
+				}
+				w.post(server, tickEvent())
+				l := w.ledger().Spec
+				return l.Replacement == nil && !l.ReplaceBackoff.Active(time.Now()) && w.count("").bound == 300 && !slices.ContainsFunc(l.Groups, func(g api.Group) bool {
+					return g.Operation != nil || len(g.Victims) > 0 || len(w.nodes(g.Pool)) != g.Target
+				})
+			}
+			for done := false; !done; {
+				sent := len(w.payloads())
+				w.await("a step is taken, or none is left", func() bool {
+					time.Sleep(time.Second)
+					done = still() && still()
+					return done || len(w.payloads()) > sent
+				})
+				if sent-before > 100 {
+					t.Fatalf("it does not settle: %q", w.payloads())
+				}
+			}
+			var cost float64
+			calledOff := 0
+			for _, p := range w.processes {
+				for _, line := range p.logged("replacement called off") {
+					calledOff++
+					t.Log("called off:", line.Message)
+				}
+				for _, line := range p.logged("drain called off") {
+					t.Log("drain called off:", line.Message)
+				}
+			}
+			for _, o := range mixed.offers {
+				cost += o.price() * float64(len(w.nodes(o.name())))
+			}
+			t.Logf("from %.3f to %.3f in %d payloads and %d evictions, with %d swaps called off", bought.total, cost, len(w.payloads())-before, len(w.evicted()), calledOff)
+			if cost > 9.3 {
+				t.Errorf("it settled at %.3f, over 9.3", cost)
+			}
+			fresh := w.serve()
+			w.wantNoChange(func() { w.post(fresh, tickEvent()) })
+			if empty := w.awaitDelivery(pools...); len(empty)+len(w.cloud.Violations()) > 0 {
+				t.Errorf("empty nodes: %q; violations: %q", empty, w.cloud.Violations())
+			}
+		})
+	}
+}

@@ -64,6 +64,8 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 		{"no provider", "Pool", "other", "{provider: {}, maxNodes: 2}", "spec.provider"},
 		{"an unknown mode", "Pool", "other", "{" + provider + ", maxNodes: 2, mode: Fast}", "spec.mode"},
 		{"a delay without a unit", "Pool", "other", "{" + provider + `, maxNodes: 2, scaleDown: {after: "10"}}`, "spec.scaleDown.after"},
+		{"a quantity that no client could read", "Pool", "other", "{" + provider + `, maxNodes: 2, headroom: {cpu: "1e1.5"}}`, "spec.headroom.cpu"},
+		{"a schedule without a length", "Pool", "other", "{" + provider + `, maxNodes: 2, schedules: [{cron: "@daily", minNodes: 1}]}`, "spec.schedules[0]"},
 		{"a changed provider", "Pool", general, "{provider: {ovh: {nodePool: other}}, maxNodes: 7}", "provider is immutable"},
 		{"a second Ledger", "Ledger", "second", "{schema: 1}", "a cluster has one Ledger"},
 	} {

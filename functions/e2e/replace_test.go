@@ -51,7 +51,8 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 				sent := len(w.payloads())
 				w.await("a step is taken, or none is left", func() bool {
 					time.Sleep(time.Second)
-					done = still() && still()
+					// One pass may end a swap, and only the next propose another.
+					done = still() && still() //nolint:staticcheck // each call sends a tick
 					return done || len(w.payloads()) > sent
 				})
 				if sent-before > 100 {

@@ -111,7 +111,8 @@ func (p *planner) continueReplacement() {
 		p.endReplacement(r, nil)
 		return
 	}
-	if r.Phase == api.ReplacementBuying && !slices.ContainsFunc(r.Purchases, func(b api.Purchase) bool { return p.inService(p.pool(b.Pool)) < b.Ready }) {
+	awaited := func(b api.Purchase) bool { return b.Size > 0 || p.inService(p.pool(b.Pool)) < b.Ready }
+	if r.Phase == api.ReplacementBuying && !slices.ContainsFunc(r.Purchases, awaited) {
 		r.Phase, r.Since = api.ReplacementDraining, api.At(p.Now)
 	}
 	deadline := r.Since.Add(p.Timing.ProvisionTimeout)

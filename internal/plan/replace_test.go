@@ -79,6 +79,16 @@ func TestIfTheCheaperNodeNeverComesNothingIsEvicted(t *testing.T) {
 	w.plan().wakesAt(w.now.Add(2 * timing.Backoff))
 }
 
+func TestANodeThatRecoversDoesNotPassForAnUnsentPurchase(t *testing.T) {
+	w := newOversized(t)
+	sick := w.node("small", "sick")
+	sick.Status.Conditions[0].Status, w.small.Spec.ScaleDown.UnreadyAfter = corev1.ConditionFalse, "1000h"
+	w.plan()
+	w.after(10 * time.Minute).plan().resizes("small 1>2")
+	sick.Status.Conditions[0].Status = corev1.ConditionTrue
+	w.plan().replacements("Buying" + theSwap).drains()
+}
+
 // swapBlockers each forbid the swap of an oversized node.
 var swapBlockers = map[string]func(oversized){
 	"it is off":           func(w oversized) { w.large.Spec.ScaleDown.Replace = false },

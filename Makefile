@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 PACKAGES ?= ./...
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle bench lint generate verify clean
+.PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle bench microbench lint generate verify clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -46,7 +46,11 @@ race: ## Run the race detector where passes and watches share memory (needs a C 
 oracle: ## Compare the fit of 500 random cases with the real scheduler's
 	@SLUICE_TEST_ORACLE_CASES=500 .ci/test -timeout 30m -run Scheduler ./internal/fit
 
-bench: ## Run the Go benchmarks
+bench: build ## Measure on a real control plane; takes PEER, ROWS, CONTENDERS and OUT (Linux)
+	@plane=$$(.ci/control-plane) && SLUICE_TEST_CONTROL_PLANE=$$plane exec bin/sluice-sandbox bench \
+		--peer='$(PEER)' --rows='$(ROWS)' --contenders='$(CONTENDERS)' --out='$(or $(OUT),bin/bench)'
+
+microbench: ## Run the Go benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(PACKAGES)
 
 lint: ## Run golangci-lint, installing it if need be, and go vet

@@ -73,6 +73,6 @@ func newCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return run(cmd.Context(), cmd.OutOrStdout(), log, realControlPlane)
 		},
-	})
+	}, benchCommand())
 	return root
 }

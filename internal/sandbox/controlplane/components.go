@@ -43,7 +43,7 @@ func (p *Plane) launch(ctx context.Context, binary string, flags []string, ready
 }
 
 func (p *Plane) startEtcd(ctx context.Context) error {
-	ports, err := freePorts(2)
+	ports, err := FreePorts(2)
 	if err != nil {
 		return err
 	}
@@ -118,6 +118,7 @@ func (p *Plane) startControllers(ctx context.Context) error {
 		if scheduler, err = start(schedulerBinary, p.opts.SchedulerFlags...); err != nil {
 			return err
 		}
+		p.scheduler = scheduler
 	}
 	if p.opts.NoControllerManager {
 		if err := p.apiServer.await(ctx, p.answers("/api/v1/namespaces/default")); err != nil {

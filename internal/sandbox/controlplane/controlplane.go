@@ -56,6 +56,8 @@ type Plane struct {
 	creds    credentials
 	etcdPort int
 	apiPort  int
+	// scheduler is among the others too.
+	scheduler *process
 
 	mu        sync.Mutex
 	stopped   bool
@@ -105,7 +107,7 @@ func (p *Plane) start(ctx context.Context) error {
 		return err
 	}
 	err := retryOnPortClash(func() error {
-		ports, err := freePorts(1)
+		ports, err := FreePorts(1)
 		if err != nil {
 			return err
 		}

@@ -97,8 +97,8 @@ func (p *process) tail() string {
 	return "from " + p.logPath + ":\n  " + strings.Join(lines, "\n  ")
 }
 
-// freePorts returns distinct loopback ports that were free a moment ago.
-func freePorts(n int) ([]int, error) {
+// FreePorts returns distinct loopback ports that were free a moment ago.
+func FreePorts(n int) ([]int, error) {
 	ports := make([]int, n)
 	for i := range ports {
 		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

@@ -1,0 +1,131 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
+)
+
+// offer is an empty pool of the market. Its nodes reserve 160m and 1.5 GiB.
+type offer struct{ cores, gibi int }
+
+var offers = []offer{{2, 8}, {8, 16}, {8, 64}}
+
+// shapes are the CPU and memory of the mixed workload's pods, smallest first.
+var shapes = [][2]string{{"100m", "128Mi"}, {"250m", "1Gi"}, {"500m", "6Gi"}, {"1", "1Gi"}, {"2", "4Gi"}}
+
+const podsPerShape = 60
+
+func (o offer) name() string { return fmt.Sprintf("c%d-m%d", o.cores, o.gibi) }
+
+func (o offer) price() float64 { return 0.02*float64(o.cores) + 0.004*float64(o.gibi) }
+
+func (o offer) allocatable() corev1.ResourceList {
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(o.cores)*1000-160, resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(int64(o.gibi<<10-1536)<<20, resource.BinarySI),
+	}
+}
+
+func marketFlavors() (flavors []ovhsim.Flavor) {
+	for _, o := range offers {
+		flavors = append(flavors, ovhsim.Flavor{Name: o.name(), VCPUs: o.cores, RAMGB: o.gibi})
+	}
+	return flavors
+}
+
+// marketPools has one tainted node, on which the autoscaler itself would run.
+func marketPools() []ovhsim.PoolSpec {
+	pools := []ovhsim.PoolSpec{{Name: "system", Desired: 1, Min: 1, Max: 1, Template: ovhsim.Template{
+		Taints: []corev1.Taint{{Key: "CriticalAddonsOnly", Effect: corev1.TaintEffectNoSchedule}},
+	}}}
+	for _, o := range offers {
+		pools = append(pools, ovhsim.PoolSpec{Name: o.name(), Flavor: o.name(), Max: 100, ShapeNode: func(n *corev1.Node) {
+			maps.Copy(n.Status.Allocatable, o.allocatable())
+		}})
+	}
+	return pools
+}
+
+// describeOffer gives a Pool of the market its price and the size of its nodes.
+func describeOffer(pool *api.Pool) {
+	for _, o := range offers {
+		if o.name() == pool.Name {
+			pool.Spec.PricePerHour, pool.Spec.Template.Allocatable = api.Decimal(fmt.Sprintf("%.3f", o.price())), o.allocatable()
+		}
+	}
+}
+
+func costTogether(ctx context.Context, t *turn) error { return t.cost(ctx, "cost", true) }
+
+func costApart(ctx context.Context, t *turn) error { return t.cost(ctx, "cost-apart", false) }
+
+// cost buys for the pods smallest first, largest first and shuffled.
+func (t *turn) cost(ctx context.Context, measure string, together bool) error {
+	var ascending [][2]string
+	for _, shape := range shapes {
+		ascending = append(ascending, slices.Repeat([][2]string{shape}, podsPerShape)...)
+	}
+	descending, shuffled := slices.Clone(ascending), slices.Clone(ascending)
+	slices.Reverse(descending)
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+
+	var bills []float64
+	for i, pods := range [][][2]string{ascending, descending, shuffled} {
+		if i > 0 {
+			t.clear()
+			if err := t.reset(ctx); err != nil {
+				return err
+			}
+		}
+		bill, err := t.buy(ctx, pods, together)
+		if err != nil {
+			return err
+		}
+		bills = append(bills, bill)
+	}
+	t.record(measure, "", bills...)
+	return nil
+}
+
+// buy starts the contender once all pods are unschedulable, and returns the
+// hourly price of what it has ordered when all are bound.
+func (t *turn) buy(ctx context.Context, pods [][2]string, together bool) (bill float64, err error) {
+	if err := t.open(ctx, ovhsim.Timings{ToNode: boot}, api.ScaleDown{}); err != nil {
+		return 0, err
+	}
+	if err := t.watchPods(ctx, nil); err != nil {
+		return 0, err
+	}
+	for _, shape := range pods {
+		if err := t.addPod(ctx, shape[0], shape[1]); err != nil {
+			return 0, err
+		}
+	}
+	if err := t.await(ctx, "every pod is unschedulable", func() bool { return t.count(unschedulable) == len(pods) }); err != nil {
+		return 0, err
+	}
+	t.door.hold = together
+	t.runCloud(ctx)
+	if err := t.launch(); err != nil {
+		return 0, err
+	}
+	if err := t.await(ctx, "every pod is bound", func() bool { return t.count(bound) == len(pods) }); err != nil {
+		return 0, err
+	}
+	err = sleep(ctx, time.Second) // an order may be on its way
+	for _, o := range offers {
+		pool, _ := t.cloud.Pool(o.name())
+		bill += o.price() * float64(pool.Desired)
+	}
+	return bill, err
+}

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package controlplane
+
+import "errors"
+
+// HoldScheduler needs a signal that this system lacks.
+func (p *Plane) HoldScheduler(func() error) error { return errors.ErrUnsupported }

@@ -34,6 +34,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if base.UserAgent == "" {
 		base.UserAgent = "sluice"
 	}
+	base.Wrap(newFirstDial)
 	shared, err := rest.HTTPClientFor(base)
 	if err != nil {
 		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)

@@ -70,10 +70,7 @@ func (c *Client) ListAll(ctx context.Context, kind *Kind, add func(Object)) (Ver
 		err := c.List(pageCtx, kind, opts, page)
 		cancel()
 		if err == nil {
-			err = meta.EachListItemWithAlloc(page, func(obj runtime.Object) error {
-				add(obj.(Object))
-				return nil
-			})
+			err = eachItem(page, add)
 		}
 		if err != nil {
 			return 0, fmt.Errorf("list %s: %w", kind.Resource, Explain(kind, err))
@@ -83,6 +80,13 @@ func (c *Client) ListAll(ctx context.Context, kind *Kind, add func(Object)) (Ver
 			return ParseVersion(list.GetResourceVersion()), nil
 		}
 	}
+}
+
+func eachItem(list runtime.Object, add func(Object)) error {
+	return meta.EachListItemWithAlloc(list, func(obj runtime.Object) error {
+		add(obj.(Object))
+		return nil
+	})
 }
 
 // Explain names the fix when err says that a collection is not served.
@@ -98,14 +102,18 @@ func Explain(kind *Kind, err error) error {
 // a page of full objects, and it tells the follower when the watch is down.
 func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
 	var version Version
-	retry := minRetry
+	retry, list := minRetry, c.ListAll
+	if kind == Pods || kind == Nodes {
+		list = c.listCached // only the first time: a later listing must not go back in time
+	}
 	for ctx.Err() == nil {
 		var err error
 		if version == 0 {
 			listing := f.Relist()
-			if version, err = c.ListAll(ctx, kind, listing.Add); err == nil {
+			if version, err = list(ctx, kind, listing.Add); err == nil {
 				listing.Commit(version)
 			}
+			list = c.ListAll
 		}
 		began := time.Now()
 		if err == nil {

@@ -77,21 +77,22 @@ func follow(t *testing.T, script []exchange, want ...string) {
 
 func TestFollowListsInPagesAndResumesWhereItsWatchEnded(t *testing.T) {
 	follow(t, []exchange{
+		{"resourceVersion=0", "cut short"},
 		{"limit=", page(5, "more", node("a", 1))},
 		{"continue=more", page(5, "", node("b", 2))},
 		{"resourceVersion=5", event("MODIFIED", node("a", 6)) + event("BOOKMARK", node("", 8))},
 		{"resourceVersion=8", event("DELETED", node("b", 9))},
-	}, "listed a", "listed b", "commit 5", "up", "changed a", "reached 8", "down", "up", "deleted b", "down")
+	}, "down", "listed a", "listed b", "commit 5", "up", "changed a", "reached 8", "down", "up", "deleted b", "down")
 }
 
 func TestFollowListsAgainWhenItsVersionIsGone(t *testing.T) {
 	follow(t, []exchange{
-		{"limit=", page(5, "", node("a", 1))},
+		{"resourceVersion=0", page(5, "", node("a", 1))},
 		{"resourceVersion=5", event("ERROR", `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}`)},
 		{"limit=", page(20, "", node("b", 12))},
 	}, "listed a", "commit 5", "up", "down", "listed b", "commit 20")
 }
 
 func TestWatchThatEndsAtOnceCountsAsDown(t *testing.T) {
-	follow(t, []exchange{{"limit=", page(5, "", "")}, {"resourceVersion=5", ""}}, "commit 5", "up", "down")
+	follow(t, []exchange{{"resourceVersion=0", page(5, "", "")}, {"resourceVersion=5", ""}}, "commit 5", "up", "down")
 }

@@ -65,7 +65,9 @@ func serve(cmd *cobra.Command, c *cluster) error {
 	// The caches outlive the signal, as the passes in flight still read them.
 	caches, stopCaches := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopCaches()
-	handler := functions.NewHandler(engine.Start(caches, config), options)
+	e := engine.Start(caches, config)
+	hurryStart(ctx, e.Ready)
+	handler := functions.NewHandler(e, options)
 	return serveHTTP(ctx, listener, handler, config.Settings.PassTimeout, log)
 }
 

@@ -60,6 +60,7 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 	defer running.Wait()
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
+	hurryStart(ctx, src.Ready)
 	running.Go(func() { src.Run(ctx) })
 	return serveHTTP(ctx, listener, functions.Health(src.Ready), 0, log)
 }

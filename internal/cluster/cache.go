@@ -20,6 +20,8 @@ type Cache struct {
 	kinds map[*kube.Kind]*progress
 	// generation counts the changes that a plan could tell.
 	generation uint64
+	// epoch counts the listings.
+	epoch uint64
 	// moved is closed at the next change. It is nil while nobody waits.
 	moved chan struct{}
 }
@@ -38,6 +40,8 @@ type View struct {
 	*snapshot.Snapshot
 	// Generation is equal for views that no plan could tell apart, within one process.
 	Generation uint64
+	// Epoch is equal for views whose versions can be compared: a listing may be of another history.
+	Epoch uint64
 	// Changed is, by kind, what another cache must reach to know as much.
 	Changed map[*kube.Kind]kube.Version
 	// Reached is, by kind, the version up to which nothing is missing.
@@ -61,13 +65,20 @@ func (c *Cache) View() View {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	v := View{
-		Snapshot: c.store.Snapshot(), Generation: c.generation,
+		Snapshot: c.store.Snapshot(), Generation: c.generation, Epoch: c.epoch,
 		Changed: make(map[*kube.Kind]kube.Version, len(c.kinds)), Reached: make(map[*kube.Kind]kube.Version, len(c.kinds)),
 	}
 	for kind, p := range c.kinds {
 		v.Changed[kind], v.Reached[kind] = p.changed, p.reached
 	}
 	return v
+}
+
+// Epoch returns what View would, without building a snapshot.
+func (c *Cache) Epoch() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.epoch
 }
 
 // Generation returns what View would, without building a snapshot.
@@ -163,6 +174,7 @@ func (l *listing) Commit(version kube.Version) {
 			}
 		}
 		// Versions go back when etcd is restored from a backup.
+		l.c.epoch++
 		l.listing, l.err, l.reached, l.changed = false, nil, version, min(l.changed, version)
 		return true
 	})

@@ -52,7 +52,8 @@ type Engine struct {
 
 // coverage says which events a finished pass has made superfluous.
 type coverage struct {
-	generation uint64
+	generation, epoch uint64
+	reached           map[*kube.Kind]kube.Version
 	// until is when a timer runs out, or zero.
 	until time.Time
 }
@@ -124,18 +125,21 @@ func (e *Engine) catchUp(ctx context.Context, t Trigger) error {
 	return nil
 }
 
-// covered reports whether a finished pass has seen all that a new one would.
+// covered reports whether a finished pass has seen the trigger's changes, or all that
+// a new one would. Any later change has an event of its own.
 func (e *Engine) covered(t Trigger) bool {
 	last := e.finished.Load()
 	if last == nil || t.Tick || len(t.Hints) == 0 || len(t.Reread) > 0 {
 		return false
 	}
+	seen := last.epoch == e.cache.Epoch()
 	for _, h := range t.Hints {
 		if h.Version == 0 {
 			return false
 		}
+		seen = seen && h.Version <= last.reached[h.Kind]
 	}
-	return last.generation == e.cache.Generation() && (last.until.IsZero() || e.now().Before(last.until))
+	return (seen || last.generation == e.cache.Generation()) && (last.until.IsZero() || e.now().Before(last.until))
 }
 
 // rules returns the timings of a group's provider.

@@ -103,7 +103,8 @@ func (p *pass) run(ctx context.Context, t Trigger) error {
 			return errUnswept
 		}
 		if complete {
-			p.finished.Store(&coverage{generation: p.last.view.Generation, until: p.last.stored.Spec.WakeAt.Time})
+			view := p.last.view
+			p.finished.Store(&coverage{generation: view.Generation, epoch: view.Epoch, reached: view.Reached, until: p.last.stored.Spec.WakeAt.Time})
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -129,10 +130,22 @@ func (t *turn) startPeer() (*process, error) {
 		return nil, err
 	}
 	flags := []string{"--cloud-provider=ovhcloud", "--cloud-config=" + path, "--kubeconfig=" + t.plane.Kubeconfig, "--address=127.0.0.1:" + port}
-	if t.contender == PeerTuned {
+	if flags = append(flags, t.common...); t.contender == PeerTuned {
 		flags = slices.Concat(flags, tunedFlags, t.flags)
 	}
 	return t.start("peer", port, t.options.Peer, flags, nil)
+}
+
+// withoutPoolOptions hides each pool's autoscaling options. Given those, the peer allows
+// a node no time at all to arrive, and backs off for minutes after its first resize.
+func withoutPoolOptions(cloud http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		cloud.ServeHTTP(reply, r)
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(reply.Code)
+		_, _ = w.Write(bytes.ReplaceAll(reply.Body.Bytes(), []byte(`"autoscaling":`), []byte(`"hidden":`))) // the peer may have been killed
+	})
 }
 
 func freePort() (string, error) {

@@ -156,7 +156,7 @@ func backlog(ctx context.Context, t *turn) error {
 	}
 	queue := make(chan verdict, pods)
 	err = t.watchPods(ctx, func(old, pod *corev1.Pod) {
-		if unschedulable(pod) && (old == nil || !unschedulable(old)) {
+		if justRefused(old, pod) {
 			queue <- verdict{pod, time.Now()}
 		}
 	})

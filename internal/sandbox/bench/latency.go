@@ -8,6 +8,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
@@ -17,7 +21,11 @@ func (t *turn) openStill(ctx context.Context) error {
 	if err := t.open(ctx, ovhsim.Timings{}, api.ScaleDown{}); err != nil {
 		return err
 	}
-	return t.watchPods(ctx, nil)
+	return t.watchPods(ctx, func(old, pod *corev1.Pod) {
+		if justRefused(old, pod) {
+			t.refusedAt.Store(new(time.Now()))
+		}
+	})
 }
 
 // addLargePod creates a pod of which a node holds only one.
@@ -90,11 +98,23 @@ func podToResize(ctx context.Context, t *turn) error {
 	if err := t.warmUp(ctx); err != nil {
 		return err
 	}
-	samples, err := t.repeat(ctx, t.contender.samples(15, 5), func() (float64, error) { return t.timePod(ctx) })
+	var verdicts []float64
+	samples, err := t.repeat(ctx, t.contender.samples(15, 5), func() (float64, error) {
+		began := time.Now()
+		took, err := t.timePod(ctx)
+		if at := t.refusedAt.Load(); at != nil && at.After(began) {
+			verdicts = append(verdicts, at.Sub(began).Seconds())
+		}
+		return took, err
+	})
 	if err != nil {
 		return err
 	}
-	t.record(fmt.Sprint("pod-", t.layout.full), "", samples...)
+	note := ""
+	if t.contender == Sluice && len(verdicts) > 0 {
+		note = seconds.format(median(verdicts)) + " pass before the scheduler's verdict"
+	}
+	t.record(fmt.Sprint("pod-", t.layout.full), note, samples...)
 	if t.contender == Sluice && t.layout.full >= 1000 {
 		used, err := t.usage()
 		if err != nil {
@@ -141,12 +161,17 @@ func failover(ctx context.Context, t *turn) error {
 	samples := make([]float64, t.contender.samples(3, 1))
 	for i := range samples {
 		t.killAll()
-		active, err := t.launchPair(ctx)
+		active, err := t.launchActive(ctx)
 		if err != nil {
 			return err
 		}
 		samples[i], err = t.timeResize(ctx, func() error {
 			active.kill()
+			if t.contender != Sluice {
+				if err := t.startStandby(ctx); err != nil {
+					return err
+				}
+			}
 			return t.addLargePod(ctx)
 		})
 		if err != nil {
@@ -157,8 +182,8 @@ func failover(ctx context.Context, t *turn) error {
 	return nil
 }
 
-// launchPair returns the replica that has just made a resize.
-func (t *turn) launchPair(ctx context.Context) (active *process, err error) {
+// launchActive returns the replica that has just made a resize.
+func (t *turn) launchActive(ctx context.Context) (active *process, err error) {
 	if t.contender == Sluice {
 		if _, _, err := t.launchReplicas(ctx, 2); err != nil {
 			return nil, err
@@ -182,8 +207,16 @@ func (t *turn) launchPair(ctx context.Context) (active *process, err error) {
 	if err := t.warmUp(ctx); err != nil {
 		return nil, err
 	}
-	if _, err := t.startPeer(); err != nil {
-		return nil, err
-	}
 	return active, sleep(ctx, time.Second)
+}
+
+// startStandby starts the peer's second replica. A peer's identity is its host's name,
+// so on one machine it would take the dead leader's lease for its own.
+func (t *turn) startStandby(ctx context.Context) error {
+	_, err := t.core.CoordinationV1().Leases(metav1.NamespaceSystem).Patch(ctx, "cluster-autoscaler",
+		types.MergePatchType, []byte(`{"spec":{"holderIdentity":"another-host"}}`), metav1.PatchOptions{})
+	if err == nil {
+		_, err = t.startPeer()
+	}
+	return err
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
@@ -43,14 +47,16 @@ type stage struct {
 	cloud    *ovhsim.Sim
 	door     *door
 	endpoint string
-	// flags are added to the tuned peer's, and env to Sluice's.
-	flags, env []string
-	processes  []*process
-	cleanups   []func()
+	// flags are added to the tuned peer's, common to both peers', and env to Sluice's.
+	flags, common, env []string
+	processes          []*process
+	cleanups           []func()
 
 	mu sync.Mutex
 	// pods are those of the namespace work, as a watch has them.
 	pods map[string]*corev1.Pod
+	// refusedAt is when the scheduler last found no node for a new pod.
+	refusedAt atomic.Pointer[time.Time]
 	// made counts the pods that addPod has created.
 	made int
 }
@@ -88,7 +94,11 @@ func (t *turn) open(ctx context.Context, timings ovhsim.Timings, scaleDown api.S
 		return err
 	}
 	t.door.inside = nil
-	server := httptest.NewServer(t.cloud)
+	var handler http.Handler = t.cloud
+	if t.contender != Sluice {
+		handler = withoutPoolOptions(handler)
+	}
+	server := httptest.NewServer(handler)
 	t.endpoint, t.cleanups = server.URL+"/1.0", append(t.cleanups, server.Close)
 	if t.contender != Sluice {
 		return nil
@@ -127,7 +137,7 @@ func (t *turn) watchPods(ctx context.Context, changed func(old, pod *corev1.Pod)
 	if err != nil {
 		return err
 	}
-	w, err := t.core.CoreV1().Pods(work).Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+	w, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: t.core.CoreV1().Pods(work).Watch})
 	if err != nil {
 		return err
 	}

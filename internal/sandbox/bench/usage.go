@@ -3,10 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -55,7 +52,9 @@ func burst(ctx context.Context, t *turn) error {
 		return err
 	}
 	t.record("burst", "", covered.Sub(began).Seconds())
-	t.record("burst-resizes", fmt.Sprintf("%d nodes bought", t.size()-t.layout.full), float64(len(t.cloud.Writes())))
+	first := t.cloud.Writes()[0]
+	t.record("burst-resizes", fmt.Sprintf("%d of %d nodes in the first, after %s",
+		first.After-first.Before, t.size()-t.layout.full, seconds.format(first.Time.Sub(began).Seconds())), float64(len(t.cloud.Writes())))
 	t.record("burst-cpu", fmt.Sprintf("all bound after %.0f s", time.Since(began).Seconds()), after.cpu-before.cpu)
 	return nil
 }
@@ -101,16 +100,11 @@ var quickly = api.ScaleDown{After: "5s", AfterGrow: "5s", Budgets: []api.Budget{
 
 // removeEmpty counts the payloads that remove the layout's empty nodes.
 func removeEmpty(ctx context.Context, t *turn) error {
+	t.common = []string{"--scale-down-unneeded-time=5s", "--scale-down-delay-after-add=5s"}
 	t.flags = []string{"--node-deletion-batcher-interval=2s"}
 	if err := t.open(ctx, ovhsim.Timings{ToDelete: boot}, quickly); err != nil {
 		return err
 	}
-	if t.contender != Sluice {
-		if err := t.shortenPeerDelay(); err != nil {
-			return err
-		}
-	}
-	setup := len(t.cloud.Writes())
 	t.runCloud(ctx)
 	if err := t.launch(); err != nil {
 		return err
@@ -121,24 +115,10 @@ func removeEmpty(ctx context.Context, t *turn) error {
 	if err != nil {
 		return err
 	}
-	writes, note := t.cloud.Writes()[setup:], ""
+	writes, note := t.cloud.Writes(), ""
 	if outdated := slices.DeleteFunc(slices.Clone(writes), func(w ovhsim.Write) bool { return !w.Outdated }); len(outdated) > 0 {
 		note = fmt.Sprintf("%d with a size that did not match their victims", len(outdated))
 	}
 	t.record("remove", note, float64(len(writes)))
-	return nil
-}
-
-// shortenPeerDelay edits the pool, whose setting the peer prefers to its flag.
-func (t *turn) shortenPeerDelay() error {
-	pool, _ := t.cloud.Pool(general)
-	path := fmt.Sprintf("/1.0/cloud/project/%s/kube/%s/nodepool/%s", t.cloud.ProjectID(), t.cloud.ClusterID(), pool.ID)
-	request := httptest.NewRequest(http.MethodPut, path, strings.NewReader(`{"autoscaling":{"scaleDownUnneededTimeSeconds":5}}`))
-	request.Header.Set("Authorization", "Bearer "+t.cloud.Credentials().AccessToken)
-	request.Header.Set("Content-Type", "application/json")
-	reply := httptest.NewRecorder()
-	if t.cloud.ServeHTTP(reply, request); reply.Code != http.StatusOK {
-		return fmt.Errorf("shorten the pool's delay: %d %s", reply.Code, reply.Body)
-	}
 	return nil
 }

@@ -230,6 +230,11 @@ func unschedulable(pod *corev1.Pod) bool {
 		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
 }
 
+// justRefused takes nil for a pod that was not known.
+func justRefused(old, pod *corev1.Pod) bool {
+	return unschedulable(pod) && (old == nil || !unschedulable(old))
+}
+
 func bound(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }
 
 func inParallel(n int, f func(i int) error) error {

@@ -20,6 +20,8 @@ import (
 // A list in protobuf is this prefix and a runtime.Unknown, whose raw field holds the list.
 var protobufPrefix = []byte("k8s\x00")
 
+var errPartial = errors.New("the reply is not a whole list")
+
 const (
 	unknownRaw   = 2
 	listMetadata = 1
@@ -79,7 +81,10 @@ func decodeWhole(r io.Reader, kind *Kind, add func(Object)) (version string, err
 	if err := runtime.DecodeInto(serializer.NewCodecFactory(Scheme).UniversalDeserializer(), data, list); err != nil {
 		return "", err
 	}
-	return list.(metav1.ListInterface).GetResourceVersion(), eachItem(list, add)
+	if version = list.(metav1.ListInterface).GetResourceVersion(); version == "" {
+		return "", errPartial // an empty reply decodes without an error
+	}
+	return version, eachItem(list, add)
 }
 
 // fieldReader reads protobuf fields that have a length, which all of a list's do.
@@ -142,7 +147,7 @@ func (f *fieldReader) list(end uint64, kind *Kind, add func(Object)) (version st
 		}
 	}
 	if f.offset != end || metadata.ResourceVersion == "" {
-		return "", errors.New("the reply is not a whole list")
+		return "", errPartial
 	}
 	return metadata.ResourceVersion, nil
 }

@@ -148,8 +148,8 @@ func Run(ctx context.Context, o Options) error {
 				err = store(o.Dir, machine, t.figures)
 			}
 			if err != nil {
-				fmt.Fprintf(o.Progress, "%s, %s: failed\n", r.name, c)
-				errs = append(errs, fmt.Errorf("%s, %s: %w", r.name, c, err))
+				fmt.Fprintf(o.Progress, "%s, %s: %v\n", r.name, c, err)
+				errs = append(errs, fmt.Errorf("the row %s failed for %s", r.name, c))
 			}
 			if ctx.Err() != nil {
 				return errors.Join(errs...)

@@ -244,8 +244,8 @@ func (p *planner) selectInOrder(candidates []candidate) selection {
 }
 
 // spare is how many usable nodes the pool has above its minimum, and surplus how
-// many nodes above its maximum.
-func (pl *pool) spare() int { return pl.group.Target - pl.group.Lost() - pl.min }
+// many nodes above its maximum. A machine that has no Node yet may never get one.
+func (pl *pool) spare() int { return pl.group.Target - pl.group.Lost() - pl.unregistered - pl.min }
 
 func (pl *pool) surplus() int { return pl.group.Target - pl.max }
 

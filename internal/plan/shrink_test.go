@@ -74,6 +74,16 @@ func TestMinimumAndBudgetLimitRemovals(t *testing.T) {
 	w.plan().drains("n02 Empty")
 }
 
+func TestAMachineOnItsWayDoesNotMakeUpTheMinimum(t *testing.T) {
+	w := newWorld(t)
+	pool := w.pool("general")
+	pool.Spec.MinNodes, pool.Spec.ScaleDown.After = 1, "0s"
+	w.node("general", "a")
+	w.node("general", "b")
+	w.group("general").Size++
+	w.plan().drains("a Empty").keeps("b", events.CodeAtMinNodes)
+}
+
 func TestPoolAboveItsMaximumShedsItsEmptiestNodes(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.MaxNodes = new(int32(2))

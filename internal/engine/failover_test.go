@@ -141,3 +141,22 @@ func TestStuckPodIsToldOnceAPeriodWhateverTheReplica(t *testing.T) {
 	r.rest()
 	is(t, "TriggeredScaleUp Events", len(r.announcements("TriggeredScaleUp")), 1)
 }
+
+// The first request is still on its way when the repeats fail.
+func TestGrowThatMayStillLandIsNotBoughtElsewhere(t *testing.T) {
+	for name, repeats := range map[string]ovhsim.Fault{
+		"refused":  {Method: http.MethodPut, Status: http.StatusBadRequest},
+		"all fail": {Method: http.MethodPut, Status: http.StatusInternalServerError, Count: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, ovhsim.Behaviour{})
+			r.steady("a", 1, func(s *api.PoolSpec) { s.Priority = 1 })
+			r.steady("b", 1)
+			r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, Status: http.StatusGatewayTimeout, ApplyAfter: settle - 10*time.Second})
+			r.sim.Inject(repeats)
+			r.deploy("web", 3, podSpec("", "3"))
+			r.rest()
+			equal(t, "sizes", []int{len(r.machines("a")), len(r.machines("b"))}, []int{2, 1})
+		})
+	}
+}

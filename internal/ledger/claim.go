@@ -173,7 +173,8 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	var refused *provider.RefusedError
 	if errors.Is(sent.Err, provider.ErrStale) && op.Attempt == 1 {
 		e.withdraw()
-	} else if errors.As(sent.Err, &refused) {
+	} else if errors.As(sent.Err, &refused) && (op.Attempt == 1 || !op.Grows()) {
+		// The refusal of a repeat says nothing of the first request, so that growth stays ordered.
 		e.fail(api.Reason{Code: codeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
 	} else if !errors.Is(sent.Err, ErrLapsed) && !errors.Is(sent.Err, provider.ErrStale) {
 		e.outage(sent.Err)

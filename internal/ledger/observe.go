@@ -141,7 +141,8 @@ func (e *entry) unapplied(obs Observation) {
 		e.fail(*failure)
 		return
 	}
-	if obs.At.Before(e.repeatAt(op)) {
+	// Growth that is abandoned is bought elsewhere, so it must be past landing.
+	if obs.At.Before(e.repeatAt(op)) || op.Grows() && obs.At.Before(e.settled(op)) {
 		return
 	}
 	if err := claimOf(op).Payload.Check(obs.Group); err != nil {

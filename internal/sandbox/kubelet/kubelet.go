@@ -82,10 +82,21 @@ func (k *Kubelet) Sync(ctx context.Context) (changed int, err error) {
 	nodes := map[string]*corev1.Node{}
 	for i, node := range nodeList.Items {
 		nodes[node.Name] = &nodeList.Items[i]
-		k.noteNode(node.Name)
 	}
-	for i, pod := range pods.Items {
-		result, err := k.syncPod(ctx, &pods.Items[i], nodes[pod.Spec.NodeName])
+	bound := make([]*corev1.Pod, len(pods.Items))
+	for i := range pods.Items {
+		bound[i] = &pods.Items[i]
+	}
+	return k.SyncKnown(ctx, bound, nodes)
+}
+
+// SyncKnown is Sync for a caller that has the bound pods, and the Nodes by name, at hand.
+func (k *Kubelet) SyncKnown(ctx context.Context, bound []*corev1.Pod, nodes map[string]*corev1.Node) (changed int, err error) {
+	for name := range nodes {
+		k.noteNode(name)
+	}
+	for _, pod := range bound {
+		result, err := k.syncPod(ctx, pod, nodes[pod.Spec.NodeName])
 		// On a conflict someone else changed the pod, so it needs another look too.
 		if err != nil && !apierrors.IsConflict(err) {
 			return changed, fmt.Errorf("sync pod %s/%s: %w", pod.Namespace, pod.Name, err)

@@ -14,8 +14,8 @@ import (
 
 // syncNodes registers the servers that have come up, and deletes the Nodes of those that go.
 func (s *Sim) syncNodes(ctx context.Context, now time.Time) error {
-	joining := map[*Server]*corev1.Node{}
-	var leaving []*Server
+	nodes := map[*Server]*corev1.Node{}
+	var joining, leaving []*Server
 	s.mu.Lock()
 	for _, m := range s.servers {
 		switch {
@@ -23,14 +23,14 @@ func (s *Sim) syncNodes(ctx context.Context, now time.Time) error {
 		case m.Deleting && m.registered && !now.Before(m.due):
 			leaving = append(leaving, m)
 		case !m.Deleting && !m.registered && m.Status == active && m.fault != NeverRegisters:
-			joining[m] = s.node(m, now)
+			joining, nodes[m] = append(joining, m), s.node(m, now)
 		}
 	}
 	s.mu.Unlock()
 
 	var errs []error
-	for m, node := range joining {
-		_, err := s.cfg.Kubernetes.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	for _, m := range joining {
+		_, err := s.cfg.Kubernetes.CoreV1().Nodes().Create(ctx, nodes[m], metav1.CreateOptions{})
 		s.mu.Lock()
 		m.registered = err == nil || apierrors.IsAlreadyExists(err)
 		s.mu.Unlock()

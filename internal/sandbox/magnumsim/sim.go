@@ -326,6 +326,16 @@ func (c *Cluster) Inject(name string, fault Fault) {
 	c.find(name).fault = fault
 }
 
+// SetCount resizes a group, which must exist, as someone else would: at once, and
+// naming no victims. It appears in Removals, but not in Writes.
+func (c *Cluster) SetCount(name string, count int) {
+	c.sim.mu.Lock()
+	defer c.sim.mu.Unlock()
+	g := c.find(name)
+	g.Count, g.Status, c.status = count, updating, updating
+	c.sim.scale(g, count, nil, NoFault)
+}
+
 // DeleteServer deletes one in Nova, behind the driver's back.
 func (s *Sim) DeleteServer(id string) {
 	s.mu.Lock()

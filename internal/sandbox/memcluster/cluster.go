@@ -22,6 +22,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -36,6 +37,8 @@ type Options struct {
 	Paused []Controller
 	// Manual runs the controllers only inside [Cluster.Settle].
 	Manual bool
+	// CountedUIDs replaces random UIDs, so that the same writes give the same objects.
+	CountedUIDs bool
 }
 
 // Cluster is a running in-memory cluster. It starts with the namespaces default
@@ -53,12 +56,14 @@ type Cluster struct {
 	paused map[Controller]bool
 }
 
-// Start serves a new cluster on a free loopback port.
-func Start(opts Options) (*Cluster, error) {
+func newCluster(opts Options) (*Cluster, error) {
 	if opts.Clock == nil {
 		opts.Clock = clock.RealClock{}
 	}
 	c := &Cluster{store: newStore(opts.Clock), paused: map[Controller]bool{}}
+	if opts.CountedUIDs {
+		c.store.newUID = func() types.UID { return types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012x", c.store.version+1)) }
+	}
 	for _, controller := range opts.Paused {
 		c.paused[controller] = true
 	}
@@ -66,6 +71,15 @@ func Start(opts Options) (*Cluster, error) {
 		if _, err := c.store.create(namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
 			return nil, fmt.Errorf("create namespace %s: %w", name, err)
 		}
+	}
+	return c, nil
+}
+
+// Start serves a new cluster on a free loopback port.
+func Start(opts Options) (*Cluster, error) {
+	c, err := newCluster(opts)
+	if err != nil {
+		return nil, err
 	}
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/clock"
 )
@@ -49,11 +51,12 @@ type store struct {
 	// changed is closed and replaced by every write.
 	changed chan struct{}
 	names   *rand.Rand
+	newUID  func() types.UID
 }
 
 func newStore(clock clock.PassiveClock) *store {
 	s := &store{
-		clock: clock, objects: map[*resource]map[string]*entry{}, changed: make(chan struct{}),
+		clock: clock, objects: map[*resource]map[string]*entry{}, changed: make(chan struct{}), newUID: uuid.NewUUID,
 		names: rand.New(rand.NewPCG(1, 1)), // a fixed seed lets a scripted run repeat its names
 	}
 	for _, r := range resources {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
@@ -28,7 +27,7 @@ func (s *store) create(r *resource, o object) (*entry, error) {
 	if o.GetName() == "" && o.GetGenerateName() != "" {
 		o.SetName(s.unusedName(r, o))
 	}
-	o.SetUID(uuid.NewUUID())
+	o.SetUID(s.newUID())
 	o.SetCreationTimestamp(s.now())
 	o.SetDeletionTimestamp(nil)
 	o.SetDeletionGracePeriodSeconds(nil)

@@ -1,0 +1,159 @@
+package faults
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var breakRules = flag.Bool("break", false, "build Sluice with its rules broken, and play seeds until each break is caught")
+
+// A breakage undoes part of one of the rules in docs/design.md. Its edits are made
+// to copies of the source, for one test binary, where BROKEN becomes a switch.
+type breakage struct {
+	name string
+	// needs are the faults without which it is unlikely to show. Seeds that lack them are passed over.
+	needs []fact
+	edits []edit
+}
+
+type edit struct{ file, old, new string }
+
+var breakages = []breakage{
+	{"1-overwrite-on-conflict", []fact{repeatedEvent}, []edit{{"ledger/store.go", "	stored := &api.Ledger{}\n", `	stored := &api.Ledger{}
+		if BROKEN && l.ResourceVersion != "" {
+			if now, err := s.Read(ctx); err == nil {
+				l.ResourceVersion = now.ResourceVersion
+			}
+		}
+		`}}},
+	{"2-send-after-a-failed-claim", []fact{kubeRefusal}, []edit{{"engine/pass.go", "	if err := r.commit(ctx); err != nil {\n", `	if err := r.commit(ctx); err != nil {
+		if BROKEN {
+			r.sendClaims(ctx)
+		}
+		`}}},
+	{"2-send-after-the-expiry", []fact{pause}, []edit{{"engine/cloud.go", "	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}\n", `	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}
+		if BROKEN {
+			claim.Expiry = claim.Expiry.Add(time.Hour)
+		}
+		`}}},
+	{"2-retry-the-request", []fact{cloudLost}, []edit{{"engine/cloud.go", "Resize(ctx, group, claim.Payload)\n", `Resize(ctx, group, claim.Payload)
+		if BROKEN && sent.Err != nil {
+			sent.Receipt, sent.Err = e.Providers[ref.Cloud()].Resize(ctx, group, claim.Payload)
+		}
+		`}}},
+	{"3-shrink-without-names", nil, []edit{{"provider/ovh/ovh.go", "	body := struct {\n", `	if BROKEN {
+			payload.Victims = nil
+		}
+		body := struct {
+		`}}},
+	{"4-take-accepted-for-applied", []fact{cloudLate}, []edit{{"ledger/claim.go", "		op.Accepted, op.RequestID = true, sent.Receipt.RequestID\n", `		op.Accepted, op.RequestID = true, sent.Receipt.RequestID
+		if BROKEN {
+			g.Size = op.To
+			(&entry{Rules: r, Group: g, now: now}).close(op.Victims)
+		}
+		`}}},
+	{"4-trust-any-read", []fact{cloudLate}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
+	{"5-no-quiet-after-a-repeat", []fact{cloudLate}, []edit{{"ledger/observe.go", "if op.Attempt > 1 {", "if op.Attempt > 1 && !BROKEN {"}}},
+	{"5-drop-an-expired-operation", []fact{cloudLate}, []edit{{"ledger/observe.go", "	settled := !obs.At.Before(e.settled(op))\n", `	settled := !obs.At.Before(e.settled(op))
+		if BROKEN && !obs.At.Before(op.Expiry.Time) {
+			op.Abandoned, settled = true, true
+		}
+		`}}},
+	{"6-ignore-drift", []fact{outsideResize}, []edit{
+		{"ledger/observe.go", "expected := size == e.Size ||", "expected := BROKEN || size == e.Size ||"},
+		{"provider/provider.go", "case p.From != g.Size:", "case p.From != g.Size && !BROKEN:"},
+	}},
+	{"6-adopt-at-once", []fact{outsideResize}, []edit{{"ledger/observe.go", "	case op == nil && (!e.Known() ||", "	case BROKEN && op == nil:\n e.adopt(size)\n	case op == nil && (!e.Known() ||"}}},
+	{"7-leave-orphan-taints", []fact{lateBinding}, []edit{{"engine/drain.go", "if n.Marked && !accounted[n] {", "if n.Marked && !accounted[n] && !BROKEN {"}}},
+	{"7-taint-before-the-write", []fact{kubeRefusal}, []edit{{"engine/pass.go", "	r.claim(ctx)\n", `	r.claim(ctx)
+		for _, g := range r.out.Ledger.Groups {
+			for _, v := range g.Victims {
+				if BROKEN && v.Phase == api.PhaseChosen {
+					_, _ = r.drainer.Taint(ctx, &v)
+				}
+			}
+		}
+		`}}},
+	{"7-evict-without-a-UID", nil, []edit{{"drain/evict.go", "		switch err := d.Client.Evict(", "		if BROKEN {\n pod.UID = \"\"\n}\n		switch err := d.Client.Evict("}}},
+	{"7-no-live-list-of-pods", []fact{lateBinding, staleCache}, []edit{{"drain/drain.go", "	if v.UID == \"\" {\n", "	if BROKEN {\n return nil\n}\n	if v.UID == \"\" {\n"}}},
+	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"engine/record.go", "	var settle time.Duration\n", "	if BROKEN {\n return ledger.New(time.Time{})\n}\n	var settle time.Duration\n"}}},
+}
+
+// brokenSources returns the edited files by their paths.
+func brokenSources(t *testing.T) map[string]string {
+	sources := map[string]string{}
+	for _, b := range breakages {
+		for _, e := range b.edits {
+			path, err := filepath.Abs(filepath.Join("..", "..", e.file))
+			check(t, err)
+			if sources[path] == "" {
+				text, err := os.ReadFile(path)
+				check(t, err)
+				sources[path] = string(text)
+				pkg := filepath.Base(filepath.Dir(path))
+				sources[filepath.Join(filepath.Dir(path), "broken.go")] = "package " + pkg + "\nimport \"os\"\nvar broken = os.Getenv(\"BROKEN\")\n"
+			}
+			if n := strings.Count(sources[path], e.old); n != 1 {
+				t.Errorf("%s no longer applies: %s has %d times %q", b.name, e.file, n, e.old)
+			}
+			sources[path] = strings.Replace(sources[path], e.old, strings.ReplaceAll(e.new, "BROKEN", fmt.Sprintf("(broken == %q)", b.name)), 1)
+		}
+	}
+	return sources
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Without -break, this only checks that each edit still finds its place.
+func TestBrokenRulesAreCaught(t *testing.T) {
+	sources := brokenSources(t)
+	if !*breakRules || t.Failed() {
+		return
+	}
+	dir, overlay := t.TempDir(), struct{ Replace map[string]string }{map[string]string{}}
+	for path, text := range sources {
+		overlay.Replace[path] = filepath.Join(dir, fmt.Sprint(len(overlay.Replace), ".go"))
+		check(t, os.WriteFile(overlay.Replace[path], []byte(text), 0o600))
+	}
+	list, err := json.Marshal(overlay)
+	check(t, err)
+	listPath, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "broken.test")
+	check(t, os.WriteFile(listPath, list, 0o600))
+	if out, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", listPath, "-o", binary, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	run := func(t *testing.T, broken string, args ...string) ([]byte, error) {
+		cmd := exec.CommandContext(t.Context(), binary, append(args, "-test.run=TestSeeds", "-test.failfast")...)
+		cmd.Env = append(os.Environ(), "BROKEN="+broken)
+		return cmd.CombinedOutput()
+	}
+	for _, b := range breakages {
+		t.Run(b.name, func(t *testing.T) {
+			var needs []string
+			for _, f := range b.needs {
+				needs = append(needs, string(f))
+			}
+			out, err := run(t, b.name, "-with="+strings.Join(needs, ","), fmt.Sprint("-first=", *first), fmt.Sprint("-seeds=", *seeds))
+			caught := regexp.MustCompile(`seed (\d+): .*`).FindSubmatch(out)
+			if caught == nil {
+				t.Fatalf("not caught in %d seeds: %v\n%s", *seeds, err, out)
+			}
+			if _, err := run(t, "", "-first="+string(caught[1]), "-seeds=1"); err != nil {
+				t.Errorf("this seed also fails with no rule broken")
+			}
+			t.Logf("%s", caught[0])
+		})
+	}
+}

@@ -1,0 +1,290 @@
+package faults
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// judge holds what the invariants remember. They go by the simulators and the
+// wire. Of the Ledger they read only its drains and claims, and whether it is at rest.
+type judge struct {
+	// peak is the most replicas that each Deployment has had.
+	peak map[string]int
+	// listed is when the Ledger last had a drain, by its ID and by its node.
+	listed map[string]time.Time
+	// tainted holds the nodes that have ever had a drain's taint.
+	tainted map[string]bool
+
+	// sent is when each of the cloud's writes left its replica.
+	sent           []time.Time
+	lastSent       time.Time
+	judgedWrites   map[int]bool
+	judgedRemovals int
+	// newest is the index of the applied write that was sent last, by pool.
+	newest map[string]int
+
+	// meddled is when someone else last resized a pool, and raced says that a write of Sluice's crossed that.
+	meddled map[string]time.Time
+	raced   bool
+	// foreign holds the machines that Sluice did not remove.
+	foreign map[string]bool
+	// spoiled pools do not deliver now, and scarred ones may never again. undelivered is what was ordered meanwhile.
+	spoiled, scarred map[string]bool
+	undelivered      int
+	retires          bool
+
+	restingSince time.Time
+}
+
+func newJudge() judge {
+	return judge{
+		peak: map[string]int{}, listed: map[string]time.Time{}, tainted: map[string]bool{}, judgedWrites: map[int]bool{}, newest: map[string]int{},
+		meddled: map[string]time.Time{}, foreign: map[string]bool{}, spoiled: map[string]bool{}, scarred: map[string]bool{},
+	}
+}
+
+func (s *sim) plan(pool string) poolPlan { return s.pools[pool[0]-'a'] }
+
+func (s *sim) minimum(p poolPlan) int {
+	if s.retires && p.name == "a" {
+		return 0
+	}
+	return p.min
+}
+
+func (s *sim) total() (size int) {
+	for _, p := range s.pools {
+		size += s.cloud.size(p.name)
+	}
+	return size
+}
+
+func (s *sim) noteDrains() {
+	if s.ledger == nil {
+		return
+	}
+	for _, g := range s.ledger.Spec.Groups {
+		for _, v := range g.Victims {
+			s.listed[v.Drain], s.listed[v.Node] = time.Now(), time.Now()
+		}
+	}
+}
+
+func (s *sim) judgeTaint(node, drain string) {
+	if s.tainted[node] = true; s.listed[drain].IsZero() {
+		s.violate("recorded", "node %s was tainted for a drain that no Ledger has listed", node)
+	}
+}
+
+// witness judges a request as it leaves its replica, and returns the time.
+func (s *sim) witness(c *call) time.Time {
+	switch {
+	case c.resizes():
+		s.lastSent = time.Now()
+		s.tracef("r%d sends %s", c.from.id, c.body)
+		s.judgeClaim(c)
+	case c.Method == http.MethodDelete && !strings.Contains(c.key, "/poddisruptionbudgets/"):
+		s.violate("recorded", "a replica sent %s", c.key)
+	case strings.HasSuffix(c.URL.Path, "/eviction"):
+		s.judgeEviction(c)
+	}
+	return time.Now()
+}
+
+// judgeClaim looks for a resize's permission in the last write of the Ledger that its sender was told had succeeded.
+func (s *sim) judgeClaim(c *call) {
+	var size struct {
+		OVH    int `json:"desiredNodes"`
+		Magnum int `json:"node_count"`
+	}
+	var told api.Ledger
+	s.must(json.Unmarshal(c.body, &size))
+	if p := c.from; p.written != nil {
+		s.must(json.Unmarshal(p.written, &told))
+	}
+	for _, g := range told.Spec.Groups {
+		if op := g.Operation; op != nil && op.To == size.OVH+size.Magnum && c.from.clock.Now().Before(op.Expiry.Time) {
+			if claim := fmt.Sprint(told.UID, op.Key, op.Attempt); !c.from.spent[claim] {
+				c.from.spent[claim] = true
+				return
+			}
+		}
+	}
+	s.violate("claimed", "a replica sent %s with no unused, unexpired claim", c.body)
+}
+
+func (s *sim) judgeEviction(c *call) {
+	const batchLife = 5 * time.Second
+	s.note(evicted)
+	s.noteDrains()
+	var eviction policyv1.Eviction
+	s.must(json.Unmarshal(c.body, &eviction))
+	switch pod, options := s.pods[path.Base(path.Dir(c.URL.Path))], eviction.DeleteOptions; {
+	case options == nil || options.Preconditions == nil || options.Preconditions.UID == nil || *options.Preconditions.UID == "":
+		s.violate("recorded", "the eviction of %s names no UID", eviction.Name)
+	case pod == nil:
+	case len(pod.OwnerReferences) == 0:
+		s.violate("drained", "pod %s was evicted, though nothing replaces it", pod.Name)
+	case time.Since(s.listed[pod.Spec.NodeName]) > batchLife:
+		s.violate("recorded", "pod %s was evicted from %s, which the Ledger has not listed for %s", pod.Name, pod.Spec.NodeName, batchLife)
+	}
+}
+
+// arrived follows each resize that reaches the cloud.
+func (s *sim) arrived(sent time.Time) {
+	if len(s.cloud.writes()) > len(s.sent) {
+		s.sent = append(s.sent, sent)
+	}
+	s.judgeCloud()
+}
+
+// judgeCloud looks at what the cloud has done since the last time.
+func (s *sim) judgeCloud() {
+	writes := s.cloud.writes()
+	for i, w := range writes {
+		if w.applied && !s.judgedWrites[i] {
+			s.judgedWrites[i] = true
+			s.judgeWrite(writes, i)
+		}
+	}
+	removals := s.cloud.removals()
+	for _, r := range removals[s.judgedRemovals:] {
+		s.judgeRemoval(r)
+	}
+	s.judgedRemovals = len(removals)
+}
+
+func (s *sim) judgeWrite(writes []write, i int) {
+	w, p := writes[i], s.plan(writes[i].pool)
+	s.tracef("the cloud takes %s, from %d", w.payload(), w.before)
+	// The check behind this write may have come before the outside resize, or within the read lag of it.
+	if s.raced = s.sent[i].Sub(s.meddled[w.pool]) < maxLag+settings().AttemptLifetime; s.raced {
+		s.note(excused)
+		return
+	}
+	if j, some := s.newest[w.pool]; !some || s.sent[i].After(s.sent[j]) {
+		s.newest[w.pool] = i
+	} else if s.note(reordered); w.payload() != writes[j].payload() {
+		s.violate("in order", "%s landed after %s, which was sent later", w.payload(), writes[j].payload())
+	}
+	switch {
+	case w.to == w.before:
+		s.note(repeated)
+	case w.to > w.before:
+		s.note(grew)
+		s.judgeGrowth(w, p)
+	default:
+		if s.note(shrank); w.to < s.minimum(p) && s.undelivered == 0 {
+			s.violate("bounds", "pool %s shrank to %d, below its minimum of %d", p.name, w.to, p.min)
+		}
+	}
+}
+
+func (s *sim) judgeGrowth(w write, p poolPlan) {
+	if len(w.victims) > 0 {
+		s.violate("in order", "%s made the pool grow from %d", w.payload(), w.before)
+	}
+	if w.to > p.max {
+		s.violate("bounds", "pool %s grew to %d, above its maximum of %d", p.name, w.to, p.max)
+	}
+	// Sluice cannot know at once what someone else has added to another pool.
+	alone := len(s.meddled) == 0
+	// A machine that has failed counts toward no limit.
+	if total := s.total() - s.undelivered; s.groupMax > 0 && alone && total > s.groupMax {
+		s.violate("limit", "pool %s grew to %d, which makes %d nodes in a PoolGroup of at most %d", p.name, w.to, total, s.groupMax)
+	} else if total == s.groupMax {
+		s.facts[atGroupLimit]++
+	}
+
+	// Each pod fills a node, so the most pods there have been is the most nodes that were ever needed.
+	pools, need := s.pools, s.peak[anywhere]
+	if s.shape == pinned {
+		if pools, need = []poolPlan{p}, s.peak[p.name]; p.headroom {
+			need++
+		}
+	}
+	have := -s.undelivered
+	for _, p := range pools {
+		have += s.cloud.size(p.name)
+		for name, deleting := range s.cloud.machines(p.name) {
+			if !deleting && !s.listed[name].IsZero() {
+				have-- // it was no room while it was leaving
+			}
+		}
+	}
+	if s.shape != packed && (alone || s.shape == pinned) && w.to > p.min && have > need {
+		s.violate("bought once", "pool %s grew to %d, which makes %d good nodes where at most %d were ever needed", p.name, w.to, have, need)
+	}
+	if s.spoiled[p.name] {
+		s.undelivered += w.to - w.before
+	}
+}
+
+func (s *sim) judgeRemoval(r removal) {
+	s.tracef("the cloud removes %s", r.machine)
+	node := s.nodes[r.machine]
+	switch {
+	case s.raced:
+		s.foreign[r.machine] = true
+		return
+	case !r.named:
+		s.violate("named", "machine %s was removed, though nobody named it", r.machine)
+	case node == nil:
+		return
+	case s.undelivered > 0 && !s.tainted[r.machine] && time.Since(node.CreationTimestamp.Time) < settings().AttemptLifetime+settle:
+		s.foreign[r.machine] = true
+		return // it registered just after it was named for never having done so
+	case len(s.podsOn(r.machine)) > 0:
+		s.violate("drained", "node %s was removed while it ran %s", r.machine, s.podsOn(r.machine))
+	case drainOf(node) == "":
+		s.violate("drained", "node %s was removed while it was open to pods", r.machine)
+	}
+	all := 0
+	for _, p := range s.pools {
+		leaving, staying := 0, 0
+		for name, deleting := range s.cloud.machines(p.name) {
+			switch {
+			case s.nodes[name] == nil || s.foreign[name]:
+			case deleting:
+				leaving++
+			default:
+				staying++
+			}
+		}
+		if node.Labels["pool"] == p.name && staying < s.minimum(p) && s.meddled[p.name].IsZero() {
+			s.violate("bounds", "pool %s is left with %d Nodes, below its minimum of %d", p.name, staying, p.min)
+		}
+		if all += leaving; leaving > p.budget {
+			s.violate("budget", "%d nodes of pool %s are being deleted, with a budget of %d", leaving, p.name, p.budget)
+		}
+	}
+	if s.groupBudget > 0 && all > s.groupBudget {
+		s.violate("budget", "%d nodes of the PoolGroup are being deleted, with a budget of %d", all, s.groupBudget)
+	}
+}
+
+func summary(l *api.Ledger) string {
+	var b strings.Builder
+	for _, g := range l.Spec.Groups {
+		fmt.Fprintf(&b, "%s size %d target %d", g.Pool, g.Size, g.Target)
+		if op := g.Operation; op != nil {
+			fmt.Fprintf(&b, " (to %d, attempt %d, accepted %t, abandoned %t)", op.To, op.Attempt, op.Accepted, op.Abandoned)
+		}
+		if g.Drift != nil {
+			fmt.Fprintf(&b, " (drift to %d)", g.Drift.Size)
+		}
+		for _, v := range g.Victims {
+			fmt.Fprintf(&b, " %s=%s", v.Node, v.Phase)
+		}
+		b.WriteString("; ")
+	}
+	return b.String() + "wake at " + l.Spec.WakeAt.UTC().Format(time.TimeOnly)
+}

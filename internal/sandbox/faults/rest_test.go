@@ -1,0 +1,91 @@
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// judgeRest ends a seed once all has been as it should for longer than a request can be on its way.
+func (s *sim) judgeRest() {
+	now, why := time.Now(), s.unrest()
+	if why != "" || s.restingSince.IsZero() {
+		s.restingSince = now
+	}
+	asleep := slices.ContainsFunc(s.running, func(p *replica) bool { return now.Before(p.wakes.Add(settle)) })
+	switch {
+	case !asleep && now.Sub(s.restingSince) >= settle && now.Sub(s.lastSent) >= settle:
+		s.tracef("at rest")
+		s.over = true
+	case now.Sub(s.began) > storm+patience && why != "":
+		s.violate("converges", "%s after the faults stopped, %s", patience, why)
+	case now.Sub(s.began) > storm+2*patience:
+		s.violate("converges", "resizes never end")
+	}
+}
+
+// unrest names something that is not yet as it should be.
+func (s *sim) unrest() string {
+	if s.ledger == nil || len(s.ledger.Spec.Groups) != len(s.pools) {
+		return "the Ledger does not have every pool"
+	}
+	for _, g := range s.ledger.Spec.Groups {
+		if g.Operation != nil || len(g.Victims) > 0 || g.Drift != nil || g.Size != s.cloud.size(g.Pool) {
+			return fmt.Sprintf("pool %s has size %d, and the Ledger says: %s", g.Pool, s.cloud.size(g.Pool), summary(s.ledger))
+		}
+	}
+	for _, n := range sorted(s.nodes) {
+		if len(n.Spec.Taints) > 0 {
+			return fmt.Sprintf("node %s has the taints %s", n.Name, taintsOf(n))
+		}
+	}
+	if len(s.temporary) > 0 {
+		return "a temporary budget is left"
+	}
+	for _, p := range s.pools {
+		if why := s.misfit(p); why != "" && !s.scarred[p.name] {
+			return fmt.Sprintf("pool %s has size %d, but %s", p.name, s.cloud.size(p.name), why)
+		}
+	}
+	return ""
+}
+
+// misfit says how a pool's size does not suit the demand.
+func (s *sim) misfit(p poolPlan) string {
+	size, nodes, idle := s.cloud.size(p.name), 0, 0
+	var free int64
+	for _, n := range s.nodes {
+		if n.Labels["pool"] != p.name {
+			continue
+		}
+		pods := s.podsOn(n.Name)
+		if nodes, free = nodes+1, free+n.Status.Allocatable.Cpu().MilliValue(); len(pods) == 0 {
+			idle++
+		}
+		for _, name := range pods {
+			free -= s.pods[name].Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+		}
+	}
+	if p.headroom {
+		idle--
+	}
+	waiting := slices.ContainsFunc(sorted(s.pods), func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName == "" && (s.shape != pinned || pod.Labels["app"] == p.name)
+	})
+	mayGrow := size < p.max && (s.groupMax == 0 || s.total() < s.groupMax)
+	switch {
+	case nodes != size:
+		return fmt.Sprintf("%d Nodes", nodes)
+	case mayGrow && waiting:
+		return "pods are waiting for it"
+	case mayGrow && size < p.min:
+		return "that is below its minimum"
+	case mayGrow && p.headroom && free < 3000:
+		return "it lacks its headroom"
+	case idle > 0 && size > max(p.min, s.cloud.floor(p.name)):
+		return "it has an empty node"
+	}
+	return ""
+}

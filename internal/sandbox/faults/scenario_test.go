@@ -1,0 +1,145 @@
+package faults
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"sluice.dev/sluice/internal/engine"
+)
+
+// The limits of the faults. A late write, a lagging read and the skew between
+// two clocks add up to less than settle, as the design demands.
+const (
+	settle   = 40 * time.Second
+	maxDelay = 20 * time.Second
+	maxLag   = 15 * time.Second
+	maxSkew  = 2 * time.Second // either way
+	maxPause = 90 * time.Second
+)
+
+const (
+	// storm is how long faults and changes of demand go on.
+	storm = 150 * time.Second
+	// patience is how long the world then has to come to rest.
+	patience = time.Hour
+)
+
+// settings are the defaults, with the long waits cut short.
+func settings() engine.Settings {
+	s := engine.DefaultSettings()
+	s.ProvisionTimeout, s.Backoff, s.DrainTimeout = 3*time.Minute, time.Minute, time.Minute
+	return s
+}
+
+// A fact is something that happened in a seed. Facts are counted, to show that each does.
+type fact string
+
+// The faults.
+const (
+	lostEvent     fact = "lost event"
+	repeatedEvent fact = "repeated event"
+	lateEvent     fact = "late event"
+	crash         fact = "crash"
+	pause         fact = "pause"
+	staleCache    fact = "stale cache"
+	brokenWatch   fact = "broken watch"
+	clockSkew     fact = "clock skew"
+	kubeRefusal   fact = "Kubernetes 429 or 5xx"
+	kubeLostReply fact = "Kubernetes reply lost"
+	kubeLate      fact = "Kubernetes request late"
+	cloudRefusal  fact = "cloud 4xx or 5xx"
+	cloudLost     fact = "cloud reply lost"
+	cloudLate     fact = "cloud request late"
+	stockOut      fact = "stock-out"
+	outsideResize fact = "outside resize"
+	lostLedger    fact = "Ledger deleted"
+	lateBinding   fact = "pod bound after the taint"
+)
+
+var faults = []fact{
+	lostEvent, repeatedEvent, lateEvent, crash, pause, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
+	cloudRefusal, cloudLost, cloudLate, stockOut, outsideResize, lostLedger, lateBinding,
+}
+
+// What the faults and the demand lead to.
+const (
+	passed          fact = "pass"
+	conflicted      fact = "Ledger conflict"
+	grew            fact = "grow"
+	shrank          fact = "shrink"
+	repeated        fact = "payload repeated"
+	reordered       fact = "cloud writes reordered"
+	evicted         fact = "eviction"
+	replaced        fact = "replacement"
+	temporaryBudget fact = "temporary budget"
+	atGroupLimit    fact = "grow to a PoolGroup's limit"
+	excused         fact = "write that raced an outside resize"
+)
+
+var effects = []fact{passed, conflicted, grew, shrank, repeated, reordered, evicted, replaced, temporaryBudget, atGroupLimit, excused}
+
+// A shape is a kind of demand.
+type shape string
+
+const (
+	// pinned pods each fill a node of one pool.
+	pinned shape = "pinned"
+	// floating pods each fill a node of any pool.
+	floating shape = "floating"
+	// packed pods go three to a node of any pool. The first pool is dear, may be replaced, and may retire.
+	packed shape = "packed"
+)
+
+type poolPlan struct {
+	name                   string
+	size, min, max, budget int
+	headroom               bool
+}
+
+// scenario is what a seed fixes before anything runs.
+type scenario struct {
+	replicas int
+	magnum   bool
+	shape    shape
+	pools    []poolPlan
+	// groupMax and groupBudget are those of a PoolGroup over all pools, or zero.
+	groupMax, groupBudget int
+	// enabled holds only some of the faults: with all at once, little would get far enough to go wrong.
+	enabled map[fact]bool
+}
+
+type dice struct{ *rand.Rand }
+
+func (d dice) chance(p float64) bool { return d.Float64() < p }
+
+func (d dice) flip() bool { return d.chance(0.5) }
+
+// within is exact to the nanosecond, so two timers all but never fire together.
+func (d dice) within(limit time.Duration) time.Duration {
+	return time.Duration(1 + d.Int64N(int64(limit)))
+}
+
+func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func diceOf(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0))} }
+
+func newScenario(d dice) scenario {
+	s := scenario{replicas: pick(d, 1, 2, 2, 2, 3, 3, 4, 5), magnum: d.chance(0.3), shape: pick(d, pinned, pinned, floating, packed), enabled: map[fact]bool{}}
+	names := []string{"a", "b"}
+	if s.shape == pinned && d.chance(0.6) {
+		names = names[:1]
+	}
+	total := 0
+	for _, name := range names {
+		p := poolPlan{name: name, size: 1 + d.IntN(3), min: d.IntN(2), max: 4 + d.IntN(3), budget: 1 + d.IntN(3), headroom: s.shape == pinned && d.chance(0.2)}
+		s.pools, total = append(s.pools, p), total+p.size
+	}
+	if d.chance(0.35) {
+		s.groupMax, s.groupBudget = total+d.IntN(3), 1+d.IntN(2)
+	}
+	share := pick(d, 0.2, 0.4, 0.7)
+	for _, f := range faults {
+		s.enabled[f] = d.chance(share)
+	}
+	return s
+}

@@ -4,8 +4,13 @@ export CGO_ENABLED := 0
 # Narrow a run with, for example: make test PACKAGES=./internal/plan/...
 PACKAGES ?= ./...
 
+# The fault simulation and the fuzz targets: see docs/faults.md.
+FIRST ?= 0
+SEEDS ?= 100000
+FUZZTIME ?= 30s
+
 .DEFAULT_GOAL := help
-.PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle bench microbench lint generate verify clean
+.PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle soak replay break-rules fuzz bench microbench lint generate verify clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -45,6 +50,19 @@ race: ## Run the race detector where passes and watches share memory (needs a C 
 
 oracle: ## Compare the fit of 500 random cases with the real scheduler's
 	@SLUICE_TEST_ORACLE_CASES=500 .ci/test -timeout 30m -run Scheduler ./internal/fit
+
+soak: ## Play SEEDS seeds of the fault simulation from FIRST, on every core (hours)
+	go test -v -count=1 -timeout 0 -run TestSeeds ./internal/sandbox/faults -first $(FIRST) -seeds $(SEEDS)
+
+replay: ## Play one SEED of it, and print its trace
+	go test -v -count=1 -run TestSeeds ./internal/sandbox/faults -first $(or $(SEED),$(error set SEED)) -seeds 1
+
+break-rules: ## Break each rule of the Ledger in turn, and see the simulation catch it
+	go test -v -count=1 -timeout 0 -run TestBrokenRules ./internal/sandbox/faults -break -first $(FIRST) -seeds $(SEEDS)
+
+fuzz: ## Fuzz the event decoder and the manifest reader, each for FUZZTIME
+	go test -run '^$$' -fuzz FuzzEvent -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./functions
+	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./internal/manifest
 
 bench: build ## Measure on a real control plane; takes PEER, ROWS, CONTENDERS and OUT (Linux)
 	@plane=$$(.ci/control-plane) && SLUICE_TEST_CONTROL_PLANE=$$plane exec bin/sluice-sandbox bench \

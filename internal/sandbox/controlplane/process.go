@@ -47,7 +47,7 @@ func startProcess(binary string, flags []string, dir string) (*process, error) {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	// etcd takes settings from ETCD_* variables, and the others look for a
 	// surrounding cluster in KUBERNETES_*. Neither may leak in.
-	cmd.Env = []string{"HOME=" + dir}
+	cmd.Env = []string{"HOME=" + dir, "GOGC=" + os.Getenv("GOGC")}
 	if p.Process, err = child.Start(cmd); err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}

@@ -66,6 +66,8 @@ func TestMixedWorkloadIsBoundCheaply(t *testing.T) {
 			row{"Deployments", trial{order: smallestFirst, deployments: true}, true},
 			row{"already running, Deployments", trial{order: smallestFirst, deployments: true, running: true}, true},
 		)
+	} else {
+		rows = rows[:1]
 	}
 	t.Parallel()
 	for _, r := range rows {

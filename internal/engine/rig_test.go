@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	clocktest "k8s.io/utils/clock/testing"
 
@@ -57,6 +58,7 @@ type rig struct {
 
 	replay atomic.Pointer[replay]
 	told   map[engine.Hint]kube.Version
+	toldAt string
 	// retry is the trigger whose delivery failed.
 	retry    engine.Trigger
 	failures int
@@ -140,6 +142,13 @@ func (r *rig) event() engine.Trigger {
 	r.t.Helper()
 	r.stepWorld()
 	var trigger engine.Trigger
+	// Any listing has the version of the whole cluster, and most steps leave that alone.
+	head := &api.HandoverList{}
+	r.must(r.client.List(r.ctx, kube.Handovers, metav1.ListOptions{}, head))
+	if head.ResourceVersion == r.toldAt {
+		return trigger
+	}
+	r.toldAt = head.ResourceVersion
 	present := map[engine.Hint]kube.Version{}
 	for _, kind := range kube.Observed {
 		_, err := r.client.ListAll(r.ctx, kind, func(obj kube.Object) {

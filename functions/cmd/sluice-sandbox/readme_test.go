@@ -31,7 +31,7 @@ var operator = runner{"functions/e2e/operate_test.go", "func TestAnOperatorDisco
 // runElsewhere holds the commands that need a cluster, or would run this test again.
 var runElsewhere = map[string]runner{
 	"make test":    {".ci/run", "step make test\n"},
-	"make install": {".ci/run", "step make test-release\n"},
+	"make install": {"Makefile", "\ntest-release:"},
 	"helm install sluice deploy/chart -n sluice --set image.repository=$REPOSITORY,image.tag=$TAG,credentials.envSecret=cloud": {
 		"functions/e2e/install_test.go", "func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(",
 	},

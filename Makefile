@@ -9,6 +9,9 @@ FIRST ?= 0
 SEEDS ?= 100000
 FUZZTIME ?= 30s
 
+# A variable, since its commas would end an argument of $(if).
+QUICK_LINTERS := errcheck,ineffassign,misspell,revive,unconvert,usestdlibvars
+
 .DEFAULT_GOAL := help
 .PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle soak replay break-rules fuzz bench microbench lint generate verify clean
 
@@ -75,7 +78,7 @@ lint: ## Run golangci-lint, installing it if need be, and go vet
 	@.ci/lint $(PACKAGES)
 	go vet $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)
-	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only errcheck,ineffassign,misspell,revive,unconvert,usestdlibvars ./...)
+	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only $(QUICK_LINTERS) ./...)
 	$(if $(filter ./...,$(PACKAGES)),go -C internal/image vet .)
 
 generate: ## Rewrite the CRDs, deep-copy functions and JSON schemas

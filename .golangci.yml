@@ -32,6 +32,8 @@ linters:
     presets: [std-error-handling]
 formatters:
   enable: [gofmt, goimports]
+  exclusions:
+    paths: [zz_generated]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

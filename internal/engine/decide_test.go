@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
@@ -194,6 +195,21 @@ func TestLostLedgerIsWaitedOut(t *testing.T) {
 	r.rest()
 	r.wantWrites("a=2", "a=4")
 	r.wantRemoved()
+}
+
+// A replica took the cluster for a first install, and its request to make a Ledger outlasted the real one.
+func TestLateCreationDoesNotHideALostLedger(t *testing.T) {
+	r := newRig(t, ovhsim.Behaviour{})
+	r.steady("a", 1)
+	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, ApplyAfter: 50 * time.Second})
+	r.demand("a", 5)
+	r.awaitWrites(1)
+	r.deleteOwn(kube.Ledgers, api.LedgerName)
+	r.must(r.client.Create(t.Context(), kube.Ledgers, ledger.New(time.Time{}), &api.Ledger{}))
+	r.demand("a", 3)
+	r.run(lifetime + settle - time.Second)
+	r.wantWrites("a=5")
+	is(t, "Ready", r.condition("a", api.ConditionReady), events.CodeLedgerLost)
 }
 
 func TestLedgerLostInAShrinkKeepsTheVictimTainted(t *testing.T) {

@@ -119,7 +119,12 @@ func (r *round) drain(ctx context.Context) bool {
 		return false
 	}
 	steps := r.stepsUnder(&fresh.Spec)
-	rivalled := sync.OnceValue(func() error { return r.rivalled(batch) })
+	var rivalled error
+	if slices.ContainsFunc(steps, func(s drainStep) bool {
+		return s.victim != nil && s.victim.Phase == api.PhaseEvicting && retiring(s.victim)
+	}) {
+		rivalled = r.rivalled(batch)
+	}
 	inParallel(len(steps), func(i int) {
 		switch s := &steps[i]; {
 		case s.victim == nil:
@@ -128,7 +133,7 @@ func (r *round) drain(ctx context.Context) bool {
 			s.version, s.err = r.drainer.Taint(batch, s.victim)
 		default:
 			if s.err = r.unprepared(s.node, retiring(s.victim)); s.err == nil && retiring(s.victim) {
-				s.err = rivalled()
+				s.err = rivalled
 			}
 			if s.err == nil {
 				s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.out.Held, r.at)

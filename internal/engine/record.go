@@ -24,11 +24,35 @@ func (e *Engine) blank(snap *snapshot.Snapshot, now time.Time) *api.Ledger {
 		!slices.ContainsFunc(snap.Nodes, func(n *snapshot.Node) bool { return n.Marked }) {
 		return ledger.New(time.Time{})
 	}
+	return ledger.New(e.holdUntil(now))
+}
+
+// holdUntil is when no request of a Ledger that was lost before now can land unseen.
+func (e *Engine) holdUntil(now time.Time) time.Time {
 	var settle time.Duration
 	for _, p := range e.Providers {
 		settle = max(settle, p.Settle())
 	}
-	return ledger.New(now.Add(e.Settings.AttemptLifetime + settle))
+	return now.Add(e.Settings.AttemptLifetime + settle)
+}
+
+// unused reports that no pass has written to a Ledger since it was made.
+func unused(l *api.Ledger) bool { return l.Spec.Seen[kube.Pools.Name] == "" }
+
+// mistakenForFirst reports that a Ledger was made without a hold, though another
+// came before it. The request that made it may have been on its way all that time.
+func mistakenForFirst(l *api.Ledger, snap *snapshot.Snapshot) bool {
+	return unused(l) && l.Spec.HoldUntil.IsZero() &&
+		slices.ContainsFunc(snap.Pools, func(p *api.Pool) bool { return p.Status.Ledger != "" && p.Status.Ledger != string(l.UID) })
+}
+
+// awaitBeginning catches up with all that came before a new Ledger: a pause that
+// found none to record itself in, and the Pools' traces of an earlier one.
+func (e *Engine) awaitBeginning(ctx context.Context) error {
+	if err := e.awaitPause(ctx); err != nil {
+		return err
+	}
+	return e.cache.AwaitAll(ctx, kube.Pools)
 }
 
 // readLedger returns the Ledger, stored or blank, with a view of the cluster
@@ -45,9 +69,8 @@ func (e *Engine) readLedger(ctx context.Context) (*api.Ledger, cluster.View, err
 	if err != nil {
 		return nil, cluster.View{}, err
 	}
-	if l.Spec.Seen[kube.Namespaces.Name] == "" {
-		// The Ledger is new, so a pause may have found none to record itself in.
-		if err := e.awaitPause(ctx); err != nil {
+	if unused(l) {
+		if err := e.awaitBeginning(ctx); err != nil {
 			return nil, cluster.View{}, err
 		}
 	}

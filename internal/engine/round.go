@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
 )
+
+const lostMessage = "the Ledger was lost; waiting for its requests to settle"
 
 // round is one read of the Ledger, and at most one write.
 type round struct {
@@ -66,16 +69,19 @@ func (p *pass) begin(ctx context.Context, final bool) (*round, error) {
 			return nil, err
 		}
 		if hold := r.old.Spec.HoldUntil; !hold.IsZero() {
-			p.Log.Warn("the Ledger was lost; waiting for its requests to settle", "until", hold.Time)
+			p.Log.Warn(lostMessage, "until", hold.Time)
 		}
-		// A pause that found no Ledger a moment ago has fenced nobody.
-		if err := p.awaitPause(ctx); err != nil {
+		if err := p.awaitBeginning(ctx); err != nil {
 			return nil, err
 		}
 		r.view = p.cache.View()
 	}
 	r.survey = plan.NewSurvey(r.view.Snapshot)
 	r.spec = r.old.Spec.DeepCopy()
+	if mistakenForFirst(r.old, r.view.Snapshot) {
+		r.spec.HoldUntil = api.At(p.holdUntil(p.now()))
+		p.Log.Warn(lostMessage, "until", r.spec.HoldUntil.Time)
+	}
 	p.track(r.spec, r.survey, p.now())
 	return r, nil
 }
@@ -108,7 +114,7 @@ func (r *round) decide(ctx context.Context) {
 		r.out = plan.Make(plan.Input{
 			Survey: r.survey, Ledger: r.spec, Now: r.at, Timing: r.Settings.timing(), Unchecked: unchecked, GrowFirst: r.last == nil,
 		})
-		before, started, ready := r.spec.DeepCopy(), false, false
+		started, ready := false, false
 		for i := range r.out.Ledger.Groups {
 			if g := &r.out.Ledger.Groups[i]; r.wantsCheck(g) {
 				started = r.read(ctx, r.spec.Group(g.Key)) || started
@@ -120,8 +126,7 @@ func (r *round) decide(ctx context.Context) {
 		} else if started {
 			r.calls.await()
 		}
-		r.foldChecks()
-		replan := r.adoptReadings(before)
+		replan := r.adoptReadings()
 		for i := range r.out.Ledger.Groups {
 			if g := &r.out.Ledger.Groups[i]; unidentified(g) && r.usable(g.Key) == nil && !unchecked[g.Key] {
 				unchecked[g.Key], replan, r.soon = true, true, true
@@ -134,9 +139,14 @@ func (r *round) decide(ctx context.Context) {
 	}
 }
 
-// adoptReadings reports whether the reads since the plan make it void. If they
-// only confirmed what it assumed, it carries their time into the plan's record.
-func (r *round) adoptReadings(before *api.LedgerSpec) (replan bool) {
+// adoptReadings takes in the reads since the plan, and reports whether they make it void.
+// If they only confirmed what it assumed, it carries their time into the plan's record.
+func (r *round) adoptReadings() (replan bool) {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(r.checks)), func(c *check) bool { return !r.folded[c] }) {
+		return false
+	}
+	before := r.spec.DeepCopy()
+	r.foldChecks()
 	for i := range r.spec.Groups {
 		now, then := &r.spec.Groups[i], &before.Groups[i]
 		then.Reading.At, then.Reading.Nodes, then.Reading.OverdueAt = now.Reading.At, now.Reading.Nodes, now.Reading.OverdueAt
@@ -250,7 +260,7 @@ func (r *round) commit(ctx context.Context) error {
 
 // onlyTimers reports whether nothing but timers is lost if this round's write is.
 func (r *round) onlyTimers() bool {
-	if len(r.claims)+len(r.outcomes)+len(r.notes) > 0 {
+	if len(r.claims)+len(r.outcomes)+len(r.notes) > 0 || r.spec.HoldUntil.After(r.old.Spec.HoldUntil.Time) {
 		return false
 	}
 	return !slices.ContainsFunc(r.out.Ledger.Groups, func(g api.Group) bool {

@@ -10,6 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -42,9 +44,9 @@ func FromEnv(own *rest.Config) (Config, error) {
 		return Config{}, fmt.Errorf("SLUICE_CLUSTERAPI_CLUSTER must be NAMESPACE/NAME, not %.60q", c.Cluster)
 	}
 	err := errors.Join(
-		duration("SLUICE_CLUSTERAPI_SETTLE", &c.Settle),
-		duration("SLUICE_CLUSTERAPI_TIMEOUT", &c.Timeout),
-		duration("SLUICE_CLUSTERAPI_MARK_DELAY", &c.MarkDelay))
+		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_SETTLE", &c.Settle),
+		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_TIMEOUT", &c.Timeout),
+		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_MARK_DELAY", &c.MarkDelay))
 	if path := env("SLUICE_MANAGEMENT_KUBECONFIG"); path != "" && err == nil {
 		if c.Management, err = loadKubeconfig(path); err != nil {
 			err = fmt.Errorf("SLUICE_MANAGEMENT_KUBECONFIG: %w", err)
@@ -54,15 +56,6 @@ func FromEnv(own *rest.Config) (Config, error) {
 }
 
 func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
-
-func duration(name string, into *time.Duration) (err error) {
-	if text := env(name); text != "" {
-		if *into, err = time.ParseDuration(text); err != nil || *into <= 0 {
-			return fmt.Errorf("%s must be a positive duration such as 30s, not %.40q", name, text)
-		}
-	}
-	return nil
-}
 
 // loadKubeconfig never falls back on the pod's ServiceAccount, as client-go's
 // usual loader does for an empty file: that would be another cluster.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
@@ -14,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -48,6 +51,8 @@ type Config struct {
 	Login Login
 	// Clock times pauses, caches and token renewal. Nil means the wall clock.
 	Clock clock.PassiveClock
+	// Transport carries the requests, and must not repeat them. Nil means the network, with the login's TLS settings.
+	Transport http.RoundTripper
 }
 
 // String leaves out the credentials, so that a Config is safe to print.
@@ -62,10 +67,9 @@ func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 // FromEnv reads and validates the settings, and the files that they name.
 // Configured is false, and nothing else is looked at, when no cluster is set.
 func FromEnv() (cfg Config, configured bool, err error) {
-	// Read as text: envconfig would refuse a duration with a Secret's trailing newline.
 	var own struct {
-		Cluster, Driver, Settle, Timeout, GPUs string
-		CloudConfig                            string `split_words:"true"`
+		Cluster, Driver, GPUs string
+		CloudConfig           string `split_words:"true"`
 	}
 	if err := envconfig.Process("SLUICE_MAGNUM", &own); err != nil {
 		return Config{}, true, err
@@ -74,10 +78,9 @@ func FromEnv() (cfg Config, configured bool, err error) {
 		return Config{}, false, nil
 	}
 	cfg = Config{Cluster: own.Cluster, Driver: Driver(strings.ToLower(strings.TrimSpace(own.Driver)))}
-	if cfg.Settle, err = parseDuration("SLUICE_MAGNUM_SETTLE", own.Settle); err != nil {
-		return Config{}, true, err
-	}
-	if cfg.Timeout, err = parseDuration("SLUICE_MAGNUM_TIMEOUT", own.Timeout); err != nil {
+	if err := errors.Join(
+		cloudhttp.DurationFromEnv("SLUICE_MAGNUM_SETTLE", &cfg.Settle),
+		cloudhttp.DurationFromEnv("SLUICE_MAGNUM_TIMEOUT", &cfg.Timeout)); err != nil {
 		return Config{}, true, err
 	}
 	if cfg.GPUs, err = parseGPUs(own.GPUs); err != nil {
@@ -90,17 +93,6 @@ func FromEnv() (cfg Config, configured bool, err error) {
 		return Config{}, true, err
 	}
 	return cfg, true, nil
-}
-
-func parseDuration(name, text string) (time.Duration, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return 0, nil
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%s must be a positive duration such as 30s, not %.40q", name, text)
-	}
-	return d, nil
 }
 
 func parseGPUs(text string) (map[string]corev1.ResourceName, error) {

@@ -22,10 +22,12 @@ type transport struct {
 }
 
 func newTransport(cfg Config, secrets cloudhttp.Redactor) *transport {
-	network := cloudhttp.NewTransport(idleTimeout)
-	network.TLSClientConfig = cfg.Login.TLS.Clone()
+	if cfg.Transport == nil {
+		network := cloudhttp.NewTransport(idleTimeout)
+		network.TLSClientConfig, cfg.Transport = cfg.Login.TLS.Clone(), network
+	}
 	return &transport{secrets: secrets, gate: cloudhttp.Gate{
-		Network: network, Timeout: cfg.Timeout, MaxReplyBytes: maxReplyBytes, Pause: cloudhttp.Pause{Clock: cfg.Clock},
+		Network: cfg.Transport, Timeout: cfg.Timeout, MaxReplyBytes: maxReplyBytes, Pause: cloudhttp.Pause{Clock: cfg.Clock},
 	}}
 }
 

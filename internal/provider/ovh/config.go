@@ -14,6 +14,8 @@ import (
 	"github.com/kelseyhightower/envconfig"
 	govh "github.com/ovh/go-ovh/ovh"
 	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -72,10 +74,9 @@ func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 // FromEnv reads and validates the settings. Configured is false, and nothing
 // else is looked at, when neither the project nor the cluster is set.
 func FromEnv() (cfg Config, configured bool, err error) {
-	// Read as text: envconfig would refuse a duration with a Secret's trailing newline.
 	var own struct {
-		Project, Cluster, Settle, Timeout string
-		TokenURL                          string `split_words:"true"`
+		Project, Cluster string
+		TokenURL         string `split_words:"true"`
 	}
 	if err := envconfig.Process("SLUICE_OVH", &own); err != nil {
 		return Config{}, true, err
@@ -89,27 +90,15 @@ func FromEnv() (cfg Config, configured bool, err error) {
 			*v.value = os.Getenv(v.name)
 		}
 	}
-	if cfg.Settle, err = parseDuration("SLUICE_OVH_SETTLE", own.Settle); err != nil {
-		return Config{}, true, err
-	}
-	if cfg.Timeout, err = parseDuration("SLUICE_OVH_TIMEOUT", own.Timeout); err != nil {
+	if err := errors.Join(
+		cloudhttp.DurationFromEnv("SLUICE_OVH_SETTLE", &cfg.Settle),
+		cloudhttp.DurationFromEnv("SLUICE_OVH_TIMEOUT", &cfg.Timeout)); err != nil {
 		return Config{}, true, err
 	}
 	if err := cfg.complete(); err != nil {
 		return Config{}, true, err
 	}
 	return cfg, true, nil
-}
-
-func parseDuration(name, text string) (time.Duration, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return 0, nil
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%s must be a positive duration such as 30s, not %.40q", name, text)
-	}
-	return d, nil
 }
 
 type variable struct {

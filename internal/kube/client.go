@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
@@ -30,7 +29,7 @@ type Client struct {
 func NewClient(config *rest.Config) (*Client, error) {
 	base := rest.CopyConfig(config)
 	base.QPS = -1
-	base.NegotiatedSerializer = serializer.NewCodecFactory(Scheme).WithoutConversion()
+	base.NegotiatedSerializer = wire
 	if base.UserAgent == "" {
 		base.UserAgent = "sluice"
 	}
@@ -112,15 +111,17 @@ func All[T Object](ctx context.Context, c *Client, kind *Kind) (all []T, err err
 
 // List reads one page of a kind from all namespaces.
 func (c *Client) List(ctx context.Context, kind *Kind, opts metav1.ListOptions, into runtime.Object) error {
-	return c.request(http.MethodGet, kind, "").
-		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx).Into(into)
+	return c.collection(kind, opts).Do(ctx).Into(into)
 }
 
 // Watch follows a kind in all namespaces.
 func (c *Client) Watch(ctx context.Context, kind *Kind, opts metav1.ListOptions) (watch.Interface, error) {
 	opts.Watch = true
-	return c.request(http.MethodGet, kind, "").
-		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion).Watch(ctx)
+	return c.collection(kind, opts).Watch(ctx)
+}
+
+func (c *Client) collection(kind *Kind, opts metav1.ListOptions) *rest.Request {
+	return c.request(http.MethodGet, kind, "").SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
 // Create stores obj and returns the server's copy in into.

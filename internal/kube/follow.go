@@ -46,6 +46,12 @@ type Follower interface {
 	Failed(err error)
 }
 
+// PartialFollower is a Follower that needs only some objects in its listings. Its watch still brings all.
+type PartialFollower interface {
+	// Listed returns a field selector.
+	Listed() string
+}
+
 // Listing is a full listing in progress.
 type Listing interface {
 	Add(obj Object)
@@ -63,7 +69,11 @@ const (
 // ListAll hands every object of a kind to add, one page at a time, and returns
 // the version of the listing.
 func (c *Client) ListAll(ctx context.Context, kind *Kind, add func(Object)) (Version, error) {
-	opts := metav1.ListOptions{Limit: pageSize}
+	return c.listPaged(ctx, kind, "", add)
+}
+
+func (c *Client) listPaged(ctx context.Context, kind *Kind, fields string, add func(Object)) (Version, error) {
+	opts := metav1.ListOptions{Limit: pageSize, FieldSelector: fields}
 	for {
 		page := kind.NewList()
 		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
@@ -102,7 +112,10 @@ func Explain(kind *Kind, err error) error {
 // a page of full objects, and it tells the follower when the watch is down.
 func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
 	var version Version
-	retry, list := minRetry, c.ListAll
+	retry, list, fields := minRetry, c.listPaged, ""
+	if partial, ok := f.(PartialFollower); ok {
+		fields = partial.Listed()
+	}
 	if kind == Pods || kind == Nodes {
 		list = c.listCached // only the first time: a later listing must not go back in time
 	}
@@ -110,10 +123,10 @@ func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
 		var err error
 		if version == 0 {
 			listing := f.Relist()
-			if version, err = list(ctx, kind, listing.Add); err == nil {
+			if version, err = list(ctx, kind, fields, listing.Add); err == nil {
 				listing.Commit(version)
 			}
-			list = c.ListAll
+			list = c.listPaged
 		}
 		began := time.Now()
 		if err == nil {

@@ -8,13 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 )
 
 // A list in protobuf is this prefix and a runtime.Unknown, whose raw field holds the list.
@@ -34,10 +32,10 @@ const (
 // listCached is ListAll from the API server's watch cache, which is as fresh as a
 // watch is and far cheaper than etcd. That cache ignores limits, so the objects are
 // handed on as they arrive. The kind must be a built-in one.
-func (c *Client) listCached(ctx context.Context, kind *Kind, add func(Object)) (Version, error) {
+func (c *Client) listCached(ctx context.Context, kind *Kind, fields string, add func(Object)) (Version, error) {
 	ctx, cancel := context.WithTimeout(ctx, streamTimeout)
 	defer cancel()
-	body, err := c.request(http.MethodGet, kind, "").Param("resourceVersion", "0").
+	body, err := c.collection(kind, metav1.ListOptions{ResourceVersion: "0", FieldSelector: fields}).
 		SetHeader("Accept-Encoding", "identity"). // compressing takes the server longer than sending
 		Stream(ctx)
 	if err != nil {
@@ -78,7 +76,7 @@ func decodeWhole(r io.Reader, kind *Kind, add func(Object)) (version string, err
 		return "", err
 	}
 	list := kind.NewList()
-	if err := runtime.DecodeInto(serializer.NewCodecFactory(Scheme).UniversalDeserializer(), data, list); err != nil {
+	if err := runtime.DecodeInto(wire.json, data, list); err != nil {
 		return "", err
 	}
 	if version = list.(metav1.ListInterface).GetResourceVersion(); version == "" {

@@ -51,6 +51,15 @@ func (f *follower) changeOf(obj kube.Object) events.Change {
 	}}
 }
 
+// Listed leaves out the pods that are bound, which would be most of a start's work.
+// The first change to one of them counts as news, and at worst costs a calm tick.
+func (f *follower) Listed() string {
+	if f.kind == kube.Pods {
+		return "spec.nodeName="
+	}
+	return ""
+}
+
 func (f *follower) Relist() kube.Listing {
 	return &listing{follower: f, prints: map[uint64]uint64{}}
 }

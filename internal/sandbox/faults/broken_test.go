@@ -70,7 +70,7 @@ var breakages = []breakage{
 		{"ledger/observe.go", "expected := size == e.Size ||", "expected := BROKEN || size == e.Size ||"},
 		{"provider/provider.go", "case p.From != g.Size:", "case p.From != g.Size && !BROKEN:"},
 	}},
-	{"6-adopt-at-once", []fact{outsideResize}, []edit{{"ledger/observe.go", "	case op == nil && (!e.Known() ||", "	case BROKEN && op == nil:\n e.adopt(size)\n	case op == nil && (!e.Known() ||"}}},
+	{"6-adopt-at-once", nil, []edit{{"ledger/observe.go", "	case op == nil && (!e.Known() ||", "	case BROKEN && op == nil:\n e.adopt(size)\n	case op == nil && (!e.Known() ||"}}},
 	{"7-leave-orphan-taints", []fact{lateBinding}, []edit{{"engine/drain.go", "if n.Marked && !accounted[n] {", "if n.Marked && !accounted[n] && !BROKEN {"}}},
 	{"7-taint-before-the-write", []fact{kubeRefusal}, []edit{{"engine/pass.go", "	r.claim(ctx)\n", `	r.claim(ctx)
 		for _, g := range r.out.Ledger.Groups {
@@ -83,7 +83,7 @@ var breakages = []breakage{
 		`}}},
 	{"7-evict-without-a-UID", nil, []edit{{"drain/evict.go", "		switch err := d.Client.Evict(", "		if BROKEN {\n pod.UID = \"\"\n}\n		switch err := d.Client.Evict("}}},
 	{"7-no-live-list-of-pods", []fact{lateBinding, staleCache}, []edit{{"drain/drain.go", "	if v.UID == \"\" {\n", "	if BROKEN {\n return nil\n}\n	if v.UID == \"\" {\n"}}},
-	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"engine/record.go", "	var settle time.Duration\n", "	if BROKEN {\n return ledger.New(time.Time{})\n}\n	var settle time.Duration\n"}}},
+	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"engine/record.go", "	var settle time.Duration\n", "	if BROKEN {\n return time.Time{}\n}\n	var settle time.Duration\n"}}},
 }
 
 // brokenSources returns the edited files by their paths.

@@ -2,14 +2,15 @@ package faults
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/internal/api"
@@ -46,8 +47,9 @@ func (s *sim) buildCluster() {
 	config := &rest.Config{Host: "http://" + kubeHost, Transport: direct{s.api}, QPS: -1}
 	s.client, err = kube.NewClient(config)
 	s.must(err)
-	s.typed, err = kubernetes.NewForConfig(config)
+	core, err := corev1client.NewForConfig(config)
 	s.must(err)
+	s.typed = kubernetes.New(core.RESTClient()) // the clouds need no other group
 	s.kubelet, err = kubelet.New(config, kubelet.Options{})
 	s.must(err)
 }
@@ -74,12 +76,14 @@ func (s *sim) mirror(c memcluster.Change) {
 	switch c.Resource {
 	case kube.Ledgers.Resource:
 		s.noteDrains()
+		old := s.ledger
 		if s.ledger = nil; c.Type != watch.Deleted {
 			s.ledger = &api.Ledger{}
 			s.must(json.Unmarshal(c.JSON, s.ledger))
 			s.noteDrains()
 			s.setAlarm(s.ledger.Spec.WakeAt.Time)
 			s.tracef("Ledger: %s", summary(s.ledger))
+			s.judgeSizes(old)
 			if r := s.ledger.Spec.Replacement; r != nil && len(r.Started) > 0 {
 				s.facts[replaced] = 1
 			}

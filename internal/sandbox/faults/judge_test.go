@@ -1,20 +1,21 @@
 package faults
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	policyv1 "k8s.io/api/policy/v1"
 
 	"sluice.dev/sluice/internal/api"
 )
 
 // judge holds what the invariants remember. They go by the simulators and the
-// wire. Of the Ledger they read only its drains and claims, and whether it is at rest.
+// wire. Of the Ledger they read only its drains, claims and sizes, and whether it is at rest.
 type judge struct {
 	// peak is the most replicas that each Deployment has had.
 	peak map[string]int
@@ -28,6 +29,11 @@ type judge struct {
 	lastSent       time.Time
 	judgedWrites   map[int]bool
 	judgedRemovals int
+	// flying are the resizes on their way to the cloud.
+	flying []*call
+	// had is when each pool last had a size, and recorded when the Ledger took on its present one.
+	had      map[poolSize]time.Time
+	recorded map[string]time.Time
 	// newest is the index of the applied write that was sent last, by pool.
 	newest map[string]int
 
@@ -47,6 +53,7 @@ type judge struct {
 func newJudge() judge {
 	return judge{
 		peak: map[string]int{}, listed: map[string]time.Time{}, tainted: map[string]bool{}, judgedWrites: map[int]bool{}, newest: map[string]int{},
+		had: map[poolSize]time.Time{}, recorded: map[string]time.Time{},
 		meddled: map[string]time.Time{}, foreign: map[string]bool{}, spoiled: map[string]bool{}, scarred: map[string]bool{},
 	}
 }
@@ -99,28 +106,6 @@ func (s *sim) witness(c *call) time.Time {
 	return time.Now()
 }
 
-// judgeClaim looks for a resize's permission in the last write of the Ledger that its sender was told had succeeded.
-func (s *sim) judgeClaim(c *call) {
-	var size struct {
-		OVH    int `json:"desiredNodes"`
-		Magnum int `json:"node_count"`
-	}
-	var told api.Ledger
-	s.must(json.Unmarshal(c.body, &size))
-	if p := c.from; p.written != nil {
-		s.must(json.Unmarshal(p.written, &told))
-	}
-	for _, g := range told.Spec.Groups {
-		if op := g.Operation; op != nil && op.To == size.OVH+size.Magnum && c.from.clock.Now().Before(op.Expiry.Time) {
-			if claim := fmt.Sprint(told.UID, op.Key, op.Attempt); !c.from.spent[claim] {
-				c.from.spent[claim] = true
-				return
-			}
-		}
-	}
-	s.violate("claimed", "a replica sent %s with no unused, unexpired claim", c.body)
-}
-
 func (s *sim) judgeEviction(c *call) {
 	const batchLife = 5 * time.Second
 	s.note(evicted)
@@ -139,7 +124,8 @@ func (s *sim) judgeEviction(c *call) {
 }
 
 // arrived follows each resize that reaches the cloud.
-func (s *sim) arrived(sent time.Time) {
+func (s *sim) arrived(c *call, sent time.Time) {
+	s.flying = slices.DeleteFunc(s.flying, func(other *call) bool { return other == c })
 	if len(s.cloud.writes()) > len(s.sent) {
 		s.sent = append(s.sent, sent)
 	}
@@ -148,6 +134,7 @@ func (s *sim) arrived(sent time.Time) {
 
 // judgeCloud looks at what the cloud has done since the last time.
 func (s *sim) judgeCloud() {
+	s.noteSizes()
 	writes := s.cloud.writes()
 	for i, w := range writes {
 		if w.applied && !s.judgedWrites[i] {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 // No name is ever looked up: every request ends in a RoundTripper of this package.
@@ -32,6 +34,8 @@ type call struct {
 	// replies has a channel for each caller. Identical calls that arrive together
 	// cannot be told apart, so they share one fate.
 	replies []chan reply
+	// claim is the permission that a resize has used.
+	claim claim
 }
 
 // reply is a broken connection if it has no status.
@@ -128,7 +132,7 @@ func (c *call) abandoned() bool { return c.Context().Err() != nil || c.from.life
 func (c *call) toCloud() bool { return c.URL.Host == cloudHost }
 
 func (c *call) resizes() bool {
-	return c.toCloud() && (c.Method == http.MethodPut || strings.HasSuffix(c.URL.Path, "/resize"))
+	return c.toCloud() && (c.Method == http.MethodPut || strings.HasSuffix(c.URL.Path, "/resize") || strings.HasSuffix(c.URL.Path, "/scale"))
 }
 
 // risk is how likely each fault is for a call. The rare ones matter most.
@@ -196,6 +200,9 @@ func (s *sim) send(c *call) {
 	case s.strikes(lost, c.risk()):
 		answerAtOnce(bare(pick(s.dice, 0, http.StatusGatewayTimeout)))
 	}
+	if c.resizes() {
+		s.takeOff(c)
+	}
 	s.after(delay, func() {
 		r := s.land(c, sent)
 		if !answered {
@@ -215,7 +222,7 @@ func (s *sim) land(c *call, sent time.Time) (r reply) {
 	}
 	s.tracef("r%d %s: %d", c.from.id, c.key, r.status)
 	if c.resizes() {
-		s.arrived(sent)
+		s.arrived(c, sent)
 	}
 	if r.status == http.StatusConflict && strings.Contains(c.key, "/ledgers") {
 		s.facts[conflicted]++
@@ -231,6 +238,9 @@ func (s *sim) answer(c *call, r reply) {
 		}
 		if r.status == http.StatusOK && c.Method == http.MethodPut && strings.Contains(c.key, "/ledgers") {
 			c.from.written = r.body
+		}
+		if r.status == http.StatusConflict && s.provider == api.CloudClusterAPI || r.status == http.StatusUnauthorized && s.provider == api.CloudMagnum {
+			delete(c.from.spent, c.claim) // it was turned away at the door, for its precondition or its token
 		}
 		for _, caller := range c.replies {
 			caller <- r

@@ -19,9 +19,9 @@ func (s *sim) judgeRest() {
 	case !asleep && now.Sub(s.restingSince) >= settle && now.Sub(s.lastSent) >= settle:
 		s.tracef("at rest")
 		s.over = true
-	case now.Sub(s.began) > storm+patience && why != "":
+	case now.Sub(s.began) > s.storm+patience && why != "":
 		s.violate("converges", "%s after the faults stopped, %s", patience, why)
-	case now.Sub(s.began) > storm+2*patience:
+	case now.Sub(s.began) > s.storm+2*patience:
 		s.violate("converges", "resizes never end")
 	}
 }
@@ -40,6 +40,9 @@ func (s *sim) unrest() string {
 		if len(n.Spec.Taints) > 0 {
 			return fmt.Sprintf("node %s has the taints %s", n.Name, taintsOf(n))
 		}
+	}
+	if machine := s.cloud.marked(); machine != "" {
+		return "machine " + machine + " is marked for deletion"
 	}
 	if len(s.temporary) > 0 {
 		return "a temporary budget is left"

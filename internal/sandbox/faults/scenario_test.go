@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
 )
 
@@ -18,9 +19,8 @@ const (
 )
 
 const (
-	// storm is how long faults and changes of demand go on.
-	storm = 150 * time.Second
-	// patience is how long the world then has to come to rest.
+	squall = 40 * time.Second
+	// patience is how long the world has to come to rest after the storm.
 	patience = time.Hour
 )
 
@@ -99,9 +99,11 @@ type poolPlan struct {
 // scenario is what a seed fixes before anything runs.
 type scenario struct {
 	replicas int
-	magnum   bool
-	shape    shape
-	pools    []poolPlan
+	provider api.Cloud
+	// storm is how long faults and changes of demand go on: a number of squalls.
+	storm time.Duration
+	shape shape
+	pools []poolPlan
 	// groupMax and groupBudget are those of a PoolGroup over all pools, or zero.
 	groupMax, groupBudget int
 	// enabled holds only some of the faults: with all at once, little would get far enough to go wrong.
@@ -124,9 +126,16 @@ func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] 
 func diceOf(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0))} }
 
 func newScenario(d dice) scenario {
-	s := scenario{replicas: pick(d, 1, 2, 2, 2, 3, 3, 4, 5), magnum: d.chance(0.3), shape: pick(d, pinned, pinned, floating, packed), enabled: map[fact]bool{}}
+	// The cheaper choices are the likelier ones, as they try more resizes in the same time.
+	s := scenario{replicas: pick(d, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4, 5), enabled: map[fact]bool{}}
+	s.shape = pick(d, pinned, pinned, pinned, pinned, pinned, floating, floating, packed)
+	s.provider = pick(d, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudMagnum, api.CloudMagnum, api.CloudClusterAPI)
+	s.storm = squall
+	if d.chance(0.1) {
+		s.storm = 3 * squall
+	}
 	names := []string{"a", "b"}
-	if s.shape == pinned && d.chance(0.6) {
+	if s.shape == pinned && d.chance(0.7) {
 		names = names[:1]
 	}
 	total := 0
@@ -137,7 +146,7 @@ func newScenario(d dice) scenario {
 	if d.chance(0.35) {
 		s.groupMax, s.groupBudget = total+d.IntN(3), 1+d.IntN(2)
 	}
-	share := pick(d, 0.2, 0.4, 0.7)
+	share := pick(d, 0.3, 0.5, 0.8)
 	for _, f := range faults {
 		s.enabled[f] = d.chance(share)
 	}

@@ -42,11 +42,7 @@ func (s *sim) build() {
 	s.tracef("%d replicas, %s pods, pools %+v, PoolGroup of at most %d with a budget of %d", s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
 	s.generations, s.judge = map[string]int64{}, newJudge()
 	s.buildCluster()
-	if s.magnum {
-		s.cloud = s.newMagnum()
-	} else {
-		s.cloud = s.newOVH()
-	}
+	s.cloud = map[api.Cloud]func() cloud{api.CloudOVH: s.newOVH, api.CloudMagnum: s.newMagnum, api.CloudClusterAPI: s.newClusterAPI}[s.provider]()
 	s.must(s.cloud.Step(s.ctx))
 	time.Sleep(time.Hour)
 	s.began = time.Now()
@@ -114,6 +110,7 @@ func (s *sim) tell() {
 	for range s.replicas {
 		s.start()
 	}
+	s.judgeCloud()
 	s.every(cloudStep, func() {
 		s.must(s.cloud.Step(s.ctx))
 		s.follow()
@@ -121,10 +118,11 @@ func (s *sim) tell() {
 		s.runKubelets()
 	})
 	s.every(resync, func() { s.emit(tick) })
-	for range 3 + s.IntN(5) {
-		s.after(s.within(storm), s.changeDemand)
-	}
-	for range 2 {
+	storm := s.storm
+	for range storm / squall {
+		for range 1 + s.IntN(2) {
+			s.after(s.within(storm), s.changeDemand)
+		}
 		s.after(s.within(storm), s.askForRemoval)
 		s.after(s.within(storm), s.meddle)
 	}
@@ -182,6 +180,7 @@ func (s *sim) meddle() {
 		return
 	}
 	s.tracef("someone resizes %s to %d", p.name, size)
+	s.noteSizes()
 	s.must(s.cloud.resize(p.name, size))
 	s.meddled[p.name], s.judgedRemovals = time.Now(), len(s.cloud.removals())
 	for _, r := range s.cloud.removals() {
@@ -194,12 +193,15 @@ func (s *sim) runOutOfStock() {
 		return
 	}
 	pool := pick(s.dice, s.pools...).name
-	lasting, err := s.cloud.spoil(s.dice, pool)
+	trouble, err := s.cloud.spoil(s.dice, pool)
 	s.must(err)
-	s.spoiled[pool], s.scarred[pool] = true, lasting
-	s.after(s.within(storm/2), func() {
+	for _, p := range s.pools {
+		s.spoiled[p.name] = trouble.general || p.name == pool
+	}
+	s.scarred[pool] = trouble.lasting
+	s.after(s.within(s.storm/2), func() {
 		s.tracef("pool %s is mended", pool)
-		s.spoiled[pool] = false
+		clear(s.spoiled)
 		s.must(s.cloud.mend(s.dice, pool))
 	})
 }

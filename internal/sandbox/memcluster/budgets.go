@@ -88,7 +88,7 @@ func coverage(budget *policyv1.PodDisruptionBudget) func(*corev1.Pod) bool {
 
 func (s *store) syncBudgets() error {
 	for _, budget := range all[*policyv1.PodDisruptionBudget](s, budgets) {
-		budget = budget.DeepCopy()
+		budget = new(*budget)
 		budget.Status = s.budgetStatus(budget)
 		if _, err := s.updateStatus(budgets, budget); err != nil {
 			return fmt.Errorf("update PodDisruptionBudget %s: %w", keyOf(budget), err)
@@ -98,7 +98,7 @@ func (s *store) syncBudgets() error {
 }
 
 func (s *store) budgetStatus(budget *policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudgetStatus {
-	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, DisruptedPods: map[string]metav1.Time{}}
+	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation}
 	var covered []*corev1.Pod
 	covers := coverage(budget)
 	for _, e := range s.objects[pods] {
@@ -110,6 +110,9 @@ func (s *store) budgetStatus(budget *policyv1.PodDisruptionBudget) policyv1.PodD
 		switch evictedAt, evicted := budget.Status.DisruptedPods[pod.Name]; {
 		case pod.DeletionTimestamp != nil:
 		case evicted && s.clock.Since(evictedAt.Time) < disruptionTimeout:
+			if status.DisruptedPods == nil {
+				status.DisruptedPods = map[string]metav1.Time{}
+			}
 			status.DisruptedPods[pod.Name] = evictedAt
 		case isReady(pod):
 			status.CurrentHealthy++

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -146,7 +147,7 @@ func (r *request) wantsMetadata() bool {
 // render returns an object in the form that the client asked for.
 func (r *request) render(e *entry) any {
 	if !r.wantsMetadata() {
-		return json.RawMessage(e.json)
+		return jsontext.Value(e.json)
 	}
 	partial := *meta.AsPartialObjectMetadata(e.object)
 	partial.TypeMeta = metav1.TypeMeta{APIVersion: metav1.SchemeGroupVersion.String(), Kind: "PartialObjectMetadata"}

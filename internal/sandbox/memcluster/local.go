@@ -25,7 +25,7 @@ type Change struct {
 	// Resource is a plural, such as pods.
 	Resource string
 	Type     watch.EventType
-	// Object is typed if it is built in, and otherwise unstructured.
+	// Object is typed only if it is built in.
 	Object metav1.Object
 	JSON   []byte
 }

@@ -1,7 +1,6 @@
 package memcluster
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -96,6 +98,9 @@ func (r *request) hasSubresource() bool {
 func (r *request) decode(into runtime.Object) error {
 	switch {
 	case r.mediaType == runtime.ContentTypeJSON || r.mediaType == "":
+		if o, ok := into.(*customObject); ok {
+			return badRequest("decode the body", o.decode(r.body))
+		}
 		return badRequest("decode the body", utiljson.Unmarshal(r.body, into))
 	case r.mediaType == runtime.ContentTypeProtobuf && !r.resource.is(custom):
 		decoded, kind, err := scheme.Codecs.UniversalDeserializer().Decode(r.body, nil, into)
@@ -170,5 +175,14 @@ func writeError(w http.ResponseWriter, err error) {
 func writeJSON(w http.ResponseWriter, code int, body any) {
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
+	// Writing fails only if the client has gone.
+	if stored, ok := body.(jsontext.Value); ok {
+		_, _ = w.Write(stored)
+	} else {
+		_ = json.MarshalWrite(w, body, asKubernetes)
+	}
 }
+
+// asKubernetes encodes API types as encoding/json does, at a fraction of its cost for stored text.
+var asKubernetes = json.JoinOptions(
+	json.Deterministic(true), json.FormatNilSliceAsNull(true), json.FormatNilMapAsNull(true), jsonv1.OmitEmptyWithLegacySemantics(true))

@@ -1,21 +1,21 @@
 package memcluster
 
 import (
-	"maps"
+	"bytes"
 	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// object is a typed built-in object, or an unstructured custom one.
+// object is a typed built-in object, or a customObject.
 type object interface {
 	metav1.Object
 	runtime.Object
@@ -97,40 +97,29 @@ func (r *resource) groupResource() schema.GroupResource {
 }
 
 func (r *resource) newObject() object {
-	if typed, err := scheme.Scheme.New(r.gvk()); err == nil && !r.is(custom) {
-		return typed.(object)
+	if r.is(custom) {
+		return &customObject{}
 	}
-	return &unstructured.Unstructured{}
+	typed, err := scheme.Scheme.New(r.gvk())
+	utilruntime.Must(err)
+	return typed.(object)
 }
 
 func clone(o object) object { return o.DeepCopyObject().(object) }
 
 // copyStatus gives to the status of from, sharing its memory.
-func copyStatus(to, from object) {
-	source, ok := from.(*unstructured.Unstructured)
-	if !ok {
-		reflect.ValueOf(to).Elem().FieldByName("Status").Set(reflect.ValueOf(from).Elem().FieldByName("Status"))
-		return
-	}
-	target := to.(*unstructured.Unstructured).Object
-	delete(target, "status")
-	if status, ok := source.Object["status"]; ok {
-		target["status"] = status
-	}
-}
+func copyStatus(to, from object) { part(to, "Status").Set(part(from, "Status")) }
+
+func part(o object, name string) reflect.Value { return reflect.ValueOf(o).Elem().FieldByName(name) }
 
 // sameSpec says whether an update leaves the generation alone. For a custom
 // resource everything outside metadata counts.
 func sameSpec(a, b object) bool {
-	spec := func(o object) any {
-		if u, ok := o.(*unstructured.Unstructured); ok {
-			content := maps.Clone(u.Object)
-			delete(content, "metadata")
-			return content
-		}
-		return reflect.ValueOf(o).Elem().FieldByName("Spec").Interface()
+	if a, ok := a.(*customObject); ok {
+		b := b.(*customObject)
+		return bytes.Equal(a.Spec, b.Spec) && bytes.Equal(a.Status, b.Status)
 	}
-	return apiequality.Semantic.DeepEqual(spec(a), spec(b))
+	return apiequality.Semantic.DeepEqual(part(a, "Spec").Interface(), part(b, "Spec").Interface())
 }
 
 // selectableFields are the fields that a field selector may name.

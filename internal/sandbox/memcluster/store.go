@@ -1,7 +1,6 @@
 package memcluster
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -91,19 +91,26 @@ func all[T object](s *store, r *resource) []T {
 func encode(r *resource, o object, version string) (*entry, error) {
 	o.GetObjectKind().SetGroupVersionKind(r.gvk())
 	o.SetResourceVersion(version)
-	data, err := json.Marshal(o)
+	data, err := json.Marshal(o, asKubernetes)
 	if err != nil {
 		return nil, fmt.Errorf("encode %s %s: %w", r.kind, o.GetName(), err)
 	}
 	return &entry{key: keyOf(o), object: o, json: data}, nil
 }
 
+func (s *store) nextVersion() string { return strconv.FormatInt(s.version+1, 10) }
+
 // commit gives o the next version and takes ownership of it.
 func (s *store) commit(r *resource, kind watch.EventType, o object) (*entry, error) {
-	after, err := encode(r, o, strconv.FormatInt(s.version+1, 10))
+	after, err := encode(r, o, s.nextVersion())
 	if err != nil {
 		return nil, err
 	}
+	return s.record(r, kind, after)
+}
+
+// record stores an entry that has the next version.
+func (s *store) record(r *resource, kind watch.EventType, after *entry) (*entry, error) {
 	if kind != watch.Deleted && len(after.json) > maxObjectBytes {
 		return nil, errors.New("etcdserver: request is too large")
 	}

@@ -100,7 +100,7 @@ func (s *store) syncDeployment(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) 
 	if err != nil {
 		return err
 	}
-	d = d.DeepCopy()
+	d = new(*d)
 	d.Status = appsv1.DeploymentStatus{
 		ObservedGeneration: d.Generation,
 		Replicas:           observed.Replicas, UpdatedReplicas: observed.Replicas,
@@ -155,7 +155,7 @@ func (s *store) syncReplicaSet(set *appsv1.ReplicaSet, owned []*corev1.Pod) erro
 		}
 		active = active[:wanted]
 	}
-	set = set.DeepCopy()
+	set = new(*set)
 	set.Status = appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation, Replicas: int32(len(active)), FullyLabeledReplicas: int32(len(active))}
 	for _, pod := range active {
 		if isReady(pod) {

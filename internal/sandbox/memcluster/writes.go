@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -114,6 +115,9 @@ func (s *store) updateStatus(r *resource, o object) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	if reflect.DeepEqual(part(o, "Status").Interface(), part(old.object, "Status").Interface()) {
+		return old, nil // as it is in most rounds of a controller
+	}
 	next := clone(old.object)
 	copyStatus(next, o)
 	return s.replace(r, old, next)
@@ -125,14 +129,15 @@ func (s *store) replace(r *resource, old *entry, next object) (*entry, error) {
 	if next.GetDeletionTimestamp() != nil && ptr.Deref(next.GetDeletionGracePeriodSeconds(), 0) == 0 && len(next.GetFinalizers()) == 0 {
 		return s.commit(r, watch.Deleted, next)
 	}
-	unversioned, err := encode(r, next, old.object.GetResourceVersion())
+	after, err := encode(r, next, s.nextVersion())
 	if err != nil {
 		return nil, err
 	}
-	if bytes.Equal(unversioned.json, old.json) {
+	version := func(e *entry) []byte { return []byte(`"resourceVersion":"` + e.object.GetResourceVersion() + `"`) }
+	if bytes.Equal(bytes.Replace(after.json, version(after), version(old), 1), old.json) {
 		return old, nil
 	}
-	return s.commit(r, watch.Modified, next)
+	return s.record(r, watch.Modified, after)
 }
 
 // delete removes an object, or marks it if a grace period or a finalizer holds it.

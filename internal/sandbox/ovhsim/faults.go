@@ -3,6 +3,7 @@ package ovhsim
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"path"
 	"slices"
@@ -113,7 +114,7 @@ func (f Fault) spoil(r reply) reply {
 		r.retryAfter = f.RetryAfter
 	}
 	if f.Body != "" {
-		r.body = []byte(f.Body)
+		r.body, r.text = []byte(f.Body), !json.Valid([]byte(f.Body))
 	}
 	if f.LoseReply {
 		return reply{}

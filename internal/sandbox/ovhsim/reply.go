@@ -13,6 +13,7 @@ import (
 type reply struct {
 	status     int
 	body       []byte
+	text       bool   // the body is not JSON
 	message    string // of a refusal
 	nextCursor string
 	retryAfter time.Duration
@@ -21,7 +22,7 @@ type reply struct {
 func encode[T any](status int, body T) reply {
 	data, err := json.Marshal(body)
 	if err != nil {
-		return reply{status: http.StatusInternalServerError, body: []byte(err.Error())}
+		return reply{status: http.StatusInternalServerError, body: []byte(err.Error()), text: true}
 	}
 	return reply{status: status, body: data}
 }
@@ -60,7 +61,7 @@ func (r reply) send(w http.ResponseWriter) {
 		panic(http.ErrAbortHandler) // net/http closes the connection, and logs nothing
 	}
 	h := w.Header()
-	if json.Valid(r.body) {
+	if len(r.body) > 0 && !r.text {
 		h.Set("Content-Type", "application/json; charset=utf-8")
 	}
 	if r.nextCursor != "" {

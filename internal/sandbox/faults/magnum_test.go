@@ -1,0 +1,119 @@
+package faults
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/magnum"
+	"sluice.dev/sluice/internal/sandbox/magnumsim"
+)
+
+type magnumCloud struct {
+	*magnumsim.Sim
+	cfg     magnumsim.Config
+	cluster *magnumsim.Cluster
+}
+
+func (s *sim) newMagnum() cloud {
+	d, pace := s.dice, pick(s.dice, 2*time.Second, 8*time.Second, 20*time.Second)
+	cfg := magnumsim.Config{
+		Driver:     pick(d, magnumsim.Heat, magnumsim.Heat, magnumsim.ClusterAPI, magnumsim.ClusterAPI, magnumsim.Helm),
+		MaxVersion: pick(d, 9, 10, 13, 14), PageSize: pick(d, 0, 0, 4), Shuffle: d.flip(), RegionalIDs: d.flip(), Seed: d.Uint64(),
+		// The queue and two phases, each rounded up to a step, stay below maxLag.
+		Timings: magnumsim.Timings{Queue: pick(d, 0, 4*time.Second), Phase: cloudStep, Build: pace, Delete: pace / 2},
+	}
+	s.tracef("Magnum: %+v", cfg)
+	cfg.Kubernetes = s.typed
+	c := magnumCloud{Sim: magnumsim.New(cfg), cfg: cfg}
+	// Its one default worker is in no Pool, and takes no pods. It shows whose cluster this is.
+	c.cluster = c.AddCluster(magnumsim.ClusterSpec{Name: "shop", Workers: 1, Joins: true})
+	for _, p := range s.pools {
+		c.cluster.AddGroup(magnumsim.GroupSpec{Name: p.name, Count: p.size, NodeLabels: labelsOf(p.name)})
+	}
+	return c
+}
+
+func (c magnumCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
+	return magnum.New(magnum.Config{Transport: network, Cluster: c.cluster.UUID, Driver: magnum.Driver(c.cfg.Driver), Settle: settle, Clock: clock, Login: magnum.Login{
+		AuthURL: "http://" + cloudHost + magnumsim.IdentityPath, Region: magnumsim.Region,
+		CredentialID: c.Accounts().CredentialID, CredentialSecret: c.Accounts().CredentialSecret,
+	}})
+}
+
+func (magnumCloud) ref(pool string) api.ProviderRef {
+	return api.ProviderRef{Magnum: &api.MagnumRef{NodeGroup: pool}}
+}
+
+func (magnumCloud) accepted() int { return http.StatusAccepted }
+
+func (c magnumCloud) floor(pool string) int {
+	switch {
+	case c.cfg.Driver == magnumsim.Helm:
+		return c.size(pool)
+	case c.cfg.MaxVersion < 10:
+		return 1
+	}
+	return 0
+}
+
+func (c magnumCloud) size(pool string) int { return c.cluster.Group(pool).Count }
+
+func (c magnumCloud) machines(pool string) map[string]bool {
+	deleting := map[string]bool{}
+	for _, m := range c.cluster.Servers(pool) {
+		deleting[m.Name] = m.Deleting
+	}
+	return deleting
+}
+
+func (c magnumCloud) writes() (list []write) {
+	for _, w := range c.Writes() {
+		list = append(list, write{pool: w.Group, applied: w.Applied, before: w.Before, to: w.Count, victims: w.Victims})
+	}
+	return list
+}
+
+func (c magnumCloud) removals() (list []removal) {
+	for _, r := range c.Removals() {
+		// Heat builds a failed server anew at every update, whatever is asked of it.
+		list = append(list, removal{r.Server.Name, r.Named || r.Server.Status == "ERROR"})
+	}
+	return list
+}
+
+func (c magnumCloud) aim(_ string, body []byte) (string, int, error) {
+	var sent struct {
+		Group string `json:"nodegroup"`
+		Size  int    `json:"node_count"`
+	}
+	err := json.Unmarshal(body, &sent)
+	return c.cluster.Group(sent.Group).Name, sent.Size, err
+}
+
+func (magnumCloud) marked() string { return "" }
+
+func (c magnumCloud) spoil(d dice, pool string) (trouble, error) {
+	if c.ExpireTokens(); d.IntN(7) == 0 {
+		c.cluster.SetStatus("ROLLBACK_IN_PROGRESS") // resizes are accepted, and dropped
+		return trouble{}, nil
+	}
+	f := pick(d, magnumsim.DriverFails, magnumsim.FlipBack, magnumsim.QuotaExceeded, magnumsim.NoValidHost, magnumsim.Stuck, magnumsim.NeverRegisters)
+	c.cluster.Inject(pool, f)
+	return trouble{lasting: f != magnumsim.DriverFails && f != magnumsim.FlipBack}, nil
+}
+
+func (c magnumCloud) mend(_ dice, pool string) error {
+	c.cluster.Inject(pool, magnumsim.NoFault)
+	c.cluster.SetStatus("UPDATE_IN_PROGRESS") // the next step sums up the groups
+	return nil
+}
+
+func (c magnumCloud) resize(pool string, size int) error {
+	c.cluster.SetCount(pool, size)
+	return nil
+}

@@ -1,0 +1,138 @@
+package faults
+
+import (
+	"encoding/json"
+	"net/http"
+	"path"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/ovh"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
+)
+
+type ovhCloud struct {
+	*ovhsim.Sim
+	login int
+	quota *ovhsim.Quota
+	// readyEarly says that a machine is READY whether or not it has a Node.
+	readyEarly bool
+}
+
+func (s *sim) newOVH() cloud {
+	d := s.dice
+	behaviour := ovhsim.Behaviour{
+		MisfitStatus: pick(d, 0, 0, 400, 409, 422), BadVictimStatus: pick(d, 0, 0, 400, 404, 422),
+		SpareSurplusVictims: d.flip(), NamesInList: d.flip(), ClampSize: d.flip(), DeleteIgnoresMin: d.flip(),
+		RepeatedDelete: pick(d, ovhsim.DeleteCountsTwice, ovhsim.DeleteIgnored, ovhsim.DeleteRefused),
+		PutReply:       pick(d, ovhsim.ReplyEmpty, ovhsim.ReplyNull, ovhsim.ReplyPool),
+		ReadLag:        pick(d, 0, maxLag/3, maxLag, maxLag), ReadLagJitter: d.flip(), PageSize: pick(d, 0, 0, 3),
+		MaxSkew: pick(d, 0, 10*time.Second), ReadyBeforeNode: d.flip(), NodeLinger: pick(d, 0, 0, 20*time.Second),
+		RAMInGiB: d.flip(), ProportionalReserve: d.flip(), NoGPULabel: d.flip(),
+	}
+	pace := pick(d, time.Second, 4*time.Second, 10*time.Second)
+	s.tracef("OVHcloud at a pace of %s: %+v", pace, behaviour)
+	quota := &ovhsim.Quota{}
+	c := ovhCloud{login: d.IntN(3), quota: quota, readyEarly: behaviour.ReadyBeforeNode, Sim: ovhsim.New(ovhsim.Config{
+		Seed: d.Uint64(), Behaviour: behaviour, Plan: pick(d, ovhsim.PlanFree, ovhsim.PlanStandard), TokenLifetime: pick(d, time.Hour, 2*time.Minute),
+		Quota:      quota,
+		Timings:    ovhsim.Timings{ToInstance: pace, ToNode: pace, ToReady: pace / 2, ToDelete: pace},
+		Kubernetes: listedNodes{ovhsim.NewKubernetes(s.typed), s},
+	})}
+	for _, p := range s.pools {
+		_, err := c.AddPool(ovhsim.PoolSpec{Name: p.name, Desired: p.size, Template: ovhsim.Template{Labels: labelsOf(p.name)}})
+		s.must(err)
+	}
+	return c
+}
+
+func (c ovhCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
+	cfg := ovh.Config{Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: "http://" + cloudHost + "/1.0", Settle: settle, Clock: clock, Transport: network}
+	switch keys := c.Credentials(); c.login {
+	case 0:
+		cfg.AccessToken = keys.AccessToken
+	case 1:
+		cfg.ApplicationKey, cfg.ApplicationSecret, cfg.ConsumerKey = keys.ApplicationKey, keys.ApplicationSecret, keys.ConsumerKey
+	default:
+		cfg.ClientID, cfg.ClientSecret, cfg.TokenURL = keys.ClientID, keys.ClientSecret, "http://"+cloudHost+ovhsim.TokenPath
+	}
+	return ovh.New(cfg)
+}
+
+func (ovhCloud) ref(pool string) api.ProviderRef {
+	return api.ProviderRef{OVH: &api.OVHRef{NodePool: pool}}
+}
+
+func (ovhCloud) accepted() int { return http.StatusOK }
+
+func (ovhCloud) floor(string) int { return 0 }
+
+func (c ovhCloud) size(pool string) int {
+	p, _ := c.Pool(pool)
+	return p.Desired
+}
+
+func (c ovhCloud) machines(pool string) map[string]bool {
+	deleting := map[string]bool{}
+	for _, m := range c.Machines(pool) {
+		deleting[m.Name] = m.Status == ovhsim.StatusDeleting
+	}
+	return deleting
+}
+
+func (c ovhCloud) writes() (list []write) {
+	for _, w := range c.Writes() {
+		list = append(list, write{pool: w.Pool, applied: w.Applied, before: w.Before, to: *w.Desired, victims: w.Victims})
+	}
+	return list
+}
+
+func (c ovhCloud) removals() (list []removal) {
+	for _, r := range c.Removals() {
+		list = append(list, removal{r.Machine.Name, r.Named})
+	}
+	return list
+}
+
+func (c ovhCloud) aim(route string, body []byte) (pool string, size int, err error) {
+	for _, p := range c.Pools() {
+		if p.ID == path.Base(route) {
+			pool = p.Name
+		}
+	}
+	var sent struct {
+		Size int `json:"desiredNodes"`
+	}
+	err = json.Unmarshal(body, &sent)
+	return pool, sent.Size, err
+}
+
+func (ovhCloud) marked() string { return "" }
+
+func (c ovhCloud) spoil(d dice, pool string) (trouble, error) {
+	switch d.IntN(7) {
+	case 0:
+		c.quota.Instances = len(c.Machines("")) + 1
+		return trouble{general: true}, nil
+	case 1:
+		status := pick(d, "MAINTENANCE", "UPDATING", "ERROR")
+		c.Inject(ovhsim.Fault{Method: http.MethodGet, Path: "/nodepool/*", Count: ovhsim.Forever, ReportStatus: status})
+		return trouble{}, nil
+	}
+	f := pick(d, ovhsim.QuotaOnMachines, ovhsim.QuotaOnPool, ovhsim.QuotaRefused, ovhsim.OutOfStock, ovhsim.NeverRegister)
+	// Sluice reports a machine that is READY without a Node, and does not remove it.
+	return trouble{lasting: f == ovhsim.NeverRegister && c.readyEarly}, c.Fail(pool, f)
+}
+
+func (c ovhCloud) mend(d dice, pool string) error {
+	c.ClearFaults()
+	if *c.quota = (ovhsim.Quota{}); d.flip() {
+		return c.Recover(pool)
+	}
+	return c.Fail(pool, ovhsim.NoFailure)
+}
+
+func (c ovhCloud) resize(pool string, size int) error { return c.SetDesired(pool, size) }

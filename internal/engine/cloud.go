@@ -29,8 +29,9 @@ func (e *Engine) observe(ctx context.Context, q query, opened time.Time) ledger.
 	if obs.Err != nil {
 		return obs
 	}
-	roster := provider.NewRoster(obs.Group.Members)
-	if slices.ContainsFunc(nodes, func(n provider.Node) bool { return roster.Find(provider.Node{ProviderID: n.ProviderID}) != nil }) {
+	if slices.ContainsFunc(obs.Group.Members, func(m provider.Member) bool {
+		return m.ProviderID != "" && slices.ContainsFunc(nodes, func(n provider.Node) bool { return n.ProviderID == m.ProviderID })
+	}) {
 		return obs
 	}
 	var err error

@@ -59,7 +59,7 @@ func decodeList(r *bufio.Reader, kind *Kind, add func(Object)) (version string, 
 	for {
 		number, size, err := f.next()
 		if err == nil && number == unknownRaw {
-			return f.list(f.offset+size, kind, add)
+			return overlap(func(emit func(Object)) (string, error) { return f.list(f.offset+size, kind, emit) }, add)
 		}
 		if err == nil {
 			_, err = f.content(size)
@@ -68,6 +68,29 @@ func decodeList(r *bufio.Reader, kind *Kind, add func(Object)) (version string, 
 			return "", err
 		}
 	}
+}
+
+// overlap lets decode run ahead on another core. Taking an object in costs as much as decoding it.
+func overlap(decode func(emit func(Object)) (string, error), add func(Object)) (version string, err error) {
+	const batchSize = 64
+	batches := make(chan []Object, 4)
+	go func() {
+		defer close(batches)
+		var batch []Object
+		version, err = decode(func(obj Object) {
+			if batch = append(batch, obj); len(batch) == batchSize {
+				batches <- batch
+				batch = nil
+			}
+		})
+		batches <- batch
+	}()
+	for batch := range batches {
+		for _, obj := range batch {
+			add(obj)
+		}
+	}
+	return version, err
 }
 
 func decodeWhole(r io.Reader, kind *Kind, add func(Object)) (version string, err error) {

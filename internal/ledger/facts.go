@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
@@ -33,7 +34,7 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	roster := provider.NewRoster(group.Members)
 	e.followVictims(roster, c, obs.At)
 
-	pooled := map[string]bool{}
+	pooled := make(map[string]bool, len(c.Nodes))
 	for _, n := range c.Nodes {
 		m := roster.Find(identity(n))
 		if m != nil {
@@ -192,7 +193,10 @@ func (e *entry) followVictims(roster provider.Roster, c Cluster, asked time.Time
 
 	// After a lost Ledger, our taint on a machine being deleted is all that is left of its record.
 	for _, n := range c.Nodes {
-		if m := roster.Find(identity(n)); n.Marked && m != nil && m.State == provider.Deleting && e.Victim(n.Name) == nil {
+		if !n.Marked {
+			continue
+		}
+		if m := roster.Find(identity(n)); m != nil && m.State == provider.Deleting && e.Victim(n.Name) == nil {
 			e.Victims = append(e.Victims, api.Victim{
 				Node: n.Name, UID: n.UID, Machine: m.ID, Drain: n.Drain, Phase: api.PhaseRemoved, Since: api.At(e.now),
 				Reason: api.Reason{Code: events.CodeDeleting, Message: "the provider is deleting it"},
@@ -205,10 +209,10 @@ func (e *entry) followVictims(roster provider.Roster, c Cluster, asked time.Time
 // list is dropped: only membership justifies a removal.
 func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
 	unsent := g.Unsent()
-	roster := provider.NewRoster(check.Group.Members)
+	roster := sync.OnceValue(func() provider.Roster { return provider.NewRoster(check.Group.Members) })
 	for i := range g.Victims {
 		if v := &g.Victims[i]; v.Machine == "" {
-			if m := roster.Find(identity(snap.Node(v.Node))); m != nil && m.State != provider.Deleting {
+			if m := roster().Find(identity(snap.Node(v.Node))); m != nil && m.State != provider.Deleting {
 				v.Machine = m.ID
 			}
 		}

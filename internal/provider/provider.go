@@ -200,6 +200,8 @@ func (p Payload) Check(g Group) error {
 		return fmt.Errorf("size %d is outside the provider's bounds of %d to %d", p.To, g.Min, g.Max)
 	case len(p.Victims) > 0 && p.To != p.From-len(p.Victims):
 		return fmt.Errorf("going from %d to %d does not match %d victims", p.From, p.To, len(p.Victims))
+	case len(p.Victims) == 0:
+		return nil
 	}
 	live := make(map[string]bool, len(g.Members))
 	for _, m := range g.Members {

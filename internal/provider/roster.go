@@ -9,7 +9,7 @@ type Roster struct {
 // NewRoster indexes members. A key that two members share matches neither,
 // unless one of them is being deleted: its replacement may reuse the name.
 func NewRoster(members []Member) Roster {
-	r := Roster{byProviderID: map[string]*Member{}, byName: map[string]*Member{}}
+	r := Roster{byProviderID: make(map[string]*Member, len(members)), byName: make(map[string]*Member, len(members))}
 	for i := range members {
 		m := &members[i]
 		index(r.byProviderID, m.ProviderID, m)

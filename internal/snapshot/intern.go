@@ -2,10 +2,11 @@ package snapshot
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
@@ -72,8 +73,10 @@ func (in *Interner) labelsOf(set map[string]string) *Labels {
 	})
 }
 
+var terse = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true))
+
 func digest(v any) ID {
-	data, err := json.Marshal(v)
+	data, err := json.Marshal(v, terse)
 	utilruntime.Must(err)
 	return idOf(data)
 }

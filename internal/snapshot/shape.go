@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 )
@@ -77,7 +78,34 @@ func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
 	return in.shape(&shape)
 }
 
+// lone reports that a pod's resources are just those of its one container, as most pods' are.
+func lone(p *corev1.Pod) bool {
+	spec, status := &p.Spec, &p.Status
+	if len(spec.Containers) != 1 || len(spec.InitContainers)+len(spec.Overhead) > 0 || spec.Resources != nil || resourcehelper.IsPodResizeInfeasible(p) {
+		return false
+	}
+	resized := func(list corev1.ResourceList) bool {
+		return list != nil && !maps.EqualFunc(list, spec.Containers[0].Resources.Requests, resource.Quantity.Equal)
+	}
+	return !resized(status.AllocatedResources) && (status.Resources == nil || !resized(status.Resources.Requests)) &&
+		!slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return resized(c.AllocatedResources) || c.Resources != nil && resized(c.Resources.Requests)
+		})
+}
+
 func (s *Shape) setResources(p *corev1.Pod) {
+	if !lone(p) {
+		s.sumResources(p)
+		return
+	}
+	c := &withDefaultRequests(p.Spec.Containers)[0]
+	s.Requests, s.Limits = ResourcesOf(c.Resources.Requests), ResourcesOf(c.Resources.Limits)
+	s.Containers = []Container{{Name: c.Name, Requests: s.Requests, Lasting: true}}
+	s.Requests.Pods = 1
+}
+
+// sumResources serves any pod, by the scheduler's own arithmetic, which is slow.
+func (s *Shape) sumResources(p *corev1.Pod) {
 	defaulted := corev1.Pod{Spec: p.Spec, Status: p.Status}
 	defaulted.Spec.Containers = withDefaultRequests(p.Spec.Containers)
 	defaulted.Spec.InitContainers = withDefaultRequests(p.Spec.InitContainers)

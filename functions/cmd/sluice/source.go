@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -60,6 +62,10 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 	defer running.Wait()
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
+	// Each watch event passes through three goroutines. On one thread, none has to be woken for that.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 	hurryStart(ctx, src.Ready)
 	running.Go(func() { src.Run(ctx) })
 	return serveHTTP(ctx, listener, functions.Health(src.Ready), 0, log)

@@ -76,7 +76,7 @@ func (g *Gate) Send(ctx context.Context, req *http.Request, refusal func(resp *h
 	if len(body) > g.MaxReplyBytes {
 		return nil, fmt.Errorf("the reply is larger than %d MiB", g.MaxReplyBytes>>20)
 	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return resp, nil
 }
 

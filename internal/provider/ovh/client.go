@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -118,13 +117,11 @@ func (c *client) call(ctx context.Context, method, path, cursor string, body, ou
 		return nil, secrets.Wrap(err)
 	}
 	defer resp.Body.Close()
-	// This takes a third of the time of go-ovh's decoder, and a list of machines stands before every resize.
-	reply, err := io.ReadAll(resp.Body)
-	if err == nil && out != nil && len(reply) > 0 {
-		err = json.Unmarshal(reply, out, jsontext.AllowInvalidUTF8(true))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("decode the reply: %w", secrets.Wrap(err))
+	// This is quicker than go-ovh's decoder, and a list of machines stands before every resize.
+	if out != nil && resp.ContentLength > 0 {
+		if err := json.UnmarshalRead(resp.Body, out, jsontext.AllowInvalidUTF8(true)); err != nil {
+			return nil, fmt.Errorf("decode the reply: %w", secrets.Wrap(err))
+		}
 	}
 	return resp.Header, nil
 }

@@ -100,6 +100,7 @@ func eventRates(ctx context.Context, t *turn) error {
 		senders int
 		want    events.Outcome
 	}{
+		{"probes-serial", []byte("GET /healthz HTTP/1.1\r\nHost: sluice\r\n\r\n"), 1, ""},
 		{"events-serial", irrelevant, 1, events.OutcomeIrrelevant},
 		{"events-concurrent", irrelevant, writers, events.OutcomeIrrelevant},
 		{"passes-serial", relevant, 1, events.OutcomeNoChange},

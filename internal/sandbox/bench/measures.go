@@ -81,6 +81,7 @@ var tenThousand = target{text: "at least 10,000", offset: 10_000, floor: true}
 
 // solo are the measures of Sluice alone.
 var solo = []measure{
+	{name: "probes-serial", title: "Health probes a second, one sender: the bare round trip"},
 	{name: "events-serial", title: "Irrelevant events a second, one sender", target: tenThousand},
 	{name: "events-concurrent", title: "Irrelevant events a second, 16 senders", target: tenThousand},
 	{name: "passes-serial", title: "Events a second that each get a pass, one sender"},

@@ -1,6 +1,7 @@
 package ovhsim
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"time"
@@ -99,19 +100,19 @@ type taintBody struct {
 }
 
 type nodeBody struct {
-	ID         string     `json:"id"`
-	NodePoolID string     `json:"nodePoolId"`
-	ProjectID  string     `json:"projectId"`
-	Name       string     `json:"name"`
-	Flavor     string     `json:"flavor"`
-	Version    string     `json:"version"`
-	Status     string     `json:"status"`
-	InstanceID *string    `json:"instanceId"`
-	UpToDate   bool       `json:"isUpToDate"`
-	CreatedAt  time.Time  `json:"createdAt"`
-	UpdatedAt  time.Time  `json:"updatedAt"`
-	DeployedAt *time.Time `json:"deployedAt"`
-	DeletedAt  *time.Time `json:"deletedAt"`
+	ID         string            `json:"id"`
+	NodePoolID string            `json:"nodePoolId"`
+	ProjectID  string            `json:"projectId"`
+	Name       string            `json:"name"`
+	Flavor     string            `json:"flavor"`
+	Version    string            `json:"version"`
+	Status     string            `json:"status"`
+	InstanceID orNull[string]    `json:"instanceId"`
+	UpToDate   bool              `json:"isUpToDate"`
+	CreatedAt  time.Time         `json:"createdAt"`
+	UpdatedAt  time.Time         `json:"updatedAt"`
+	DeployedAt orNull[time.Time] `json:"deployedAt"`
+	DeletedAt  orNull[time.Time] `json:"deletedAt"`
 
 	position int // rises along a list, and stays put when the list changes
 }
@@ -268,18 +269,21 @@ func (s *Sim) poolBody(p *pool) poolBody {
 func (s *Sim) nodeBody(m *machine) nodeBody {
 	return nodeBody{
 		ID: m.ID, NodePoolID: m.pool.id, ProjectID: s.cfg.ProjectID, Name: m.Name, Flavor: m.pool.Flavor,
-		Version: kubernetesVersion, Status: m.Status, InstanceID: nullIfZero(m.InstanceID), UpToDate: true,
+		Version: kubernetesVersion, Status: m.Status, InstanceID: orNull[string]{m.InstanceID}, UpToDate: true,
 		CreatedAt: stamp(m.CreatedAt), UpdatedAt: stamp(m.updatedAt),
-		DeployedAt: nullIfZero(stamp(m.deployedAt)), DeletedAt: nullIfZero(stamp(m.deletedAt)),
+		DeployedAt: orNull[time.Time]{stamp(m.deployedAt)}, DeletedAt: orNull[time.Time]{stamp(m.deletedAt)},
 		position: m.sequence,
 	}
 }
 
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 
-func nullIfZero[T comparable](v T) *T {
-	if v == *new(T) {
-		return nil
+// orNull encodes its zero value as null.
+type orNull[T comparable] struct{ value T }
+
+func (o orNull[T]) MarshalJSON() ([]byte, error) {
+	if o.value == *new(T) {
+		return []byte("null"), nil
 	}
-	return &v
+	return json.Marshal(o.value)
 }

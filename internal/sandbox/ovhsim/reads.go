@@ -1,6 +1,7 @@
 package ovhsim
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"maps"
@@ -28,6 +29,7 @@ func (s *Sim) currentView() view {
 	for _, p := range s.pools {
 		v.pools = append(v.pools, s.poolBody(p))
 	}
+	v.nodes = make([]nodeBody, 0, len(s.machines))
 	for _, m := range s.machines {
 		v.nodes = append(v.nodes, s.nodeBody(m))
 	}
@@ -155,7 +157,7 @@ func (s *Sim) listNodes(r *http.Request, status string) reply {
 			nodes = append(nodes, n)
 		}
 	}
-	page, next := []nodeBody{}, ""
+	page, next := make([][]byte, 0, len(nodes)), ""
 	for _, n := range nodes {
 		if n.position < from || poolID != "" && n.NodePoolID != poolID {
 			continue
@@ -165,11 +167,23 @@ func (s *Sim) listNodes(r *http.Request, status string) reply {
 			break
 		}
 		n.Status = cmp.Or(status, n.Status)
-		page = append(page, n)
+		page = append(page, s.textOf(n))
 	}
-	answer := ok(page)
-	answer.nextCursor = next
-	return answer
+	return reply{status: http.StatusOK, body: slices.Concat([]byte("["), bytes.Join(page, []byte(",")), []byte("]")), nextCursor: next}
+}
+
+type nodeText struct {
+	body nodeBody
+	text []byte
+}
+
+// textOf encodes a node only when it has changed, so that a benchmark of a large pool does not time the simulator.
+func (s *Sim) textOf(n nodeBody) []byte {
+	if known := s.texts[n.ID]; known.body == n {
+		return known.text
+	}
+	s.texts[n.ID] = nodeText{n, ok(n).body}
+	return s.texts[n.ID].text
 }
 
 func decodeCursor(cursor string) (int, error) {

@@ -55,6 +55,7 @@ type Sim struct {
 	history    []*machine // gone, in order of deletion
 	lingering  []*machine // gone, but the Node is still to be deleted
 	views      []view
+	texts      map[string]nodeText // by ID
 	tokens     map[string]time.Time
 	faults     []*Fault
 	held       []*write
@@ -131,6 +132,7 @@ func New(cfg Config) *Sim {
 		ages:    rand.New(rand.NewPCG(cfg.Seed, 1)),
 		tokens:  map[string]time.Time{},
 		calls:   map[call]int{},
+		texts:   map[string]nodeText{},
 	}
 	for _, f := range slices.Concat(builtinFlavors, cfg.Flavors) {
 		f.Category, f.DiskGB = cmp.Or(f.Category, "b"), cmp.Or(f.DiskGB, 50)

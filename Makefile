@@ -74,7 +74,8 @@ bench: build ## Measure on a real control plane; takes PEER, ROWS, CONTENDERS an
 microbench: ## Run the Go benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(PACKAGES)
 
-lint: ## Run golangci-lint, installing it if need be, and go vet
+lint: ## Check the direction of imports, and run golangci-lint (installing it) and go vet
+	@.ci/imports
 	@.ci/lint $(PACKAGES)
 	go vet $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)

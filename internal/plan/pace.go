@@ -113,6 +113,7 @@ func (p *planner) pace(r *api.Replacement) {
 }
 
 // favourite returns the pool of a swap's purchases in which a pod costs least, or "".
+// The forecast that approved the swap has assumed the same choice, in pack's favourites.
 func (p *planner) favourite(r *api.Replacement, pod *snapshot.Pod) (name string) {
 	least, probe := math.Inf(1), p.sim.Probe(pod)
 	for _, b := range r.Purchases {

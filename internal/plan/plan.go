@@ -141,9 +141,7 @@ type planner struct {
 	freshSince time.Time
 	interner   snapshot.Interner
 	budgets    *disruptionBudgets
-	// allowedAtRest is what the budgets allow as the search for a swap begins.
-	allowedAtRest allowances
-	wakeAt        time.Time
+	wakeAt     time.Time
 }
 
 // Make decides what to do.

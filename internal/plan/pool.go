@@ -47,6 +47,8 @@ type pool struct {
 	// added counts the hypothetical nodes, and buying those that are not ordered yet.
 	added, buying int
 	why           []events.Reason
+	// inUse holds the reasons to keep a node, by the percentage of it that is used.
+	inUse map[int]*events.Reason
 	// shortfall says why its headroom is not kept.
 	shortfall *api.Reason
 	// reclaimed says that a drain was called off for its headroom.
@@ -59,7 +61,7 @@ type pool struct {
 
 func (p *planner) preparePools() {
 	for _, surveyed := range p.Survey.Pools {
-		pl := &pool{Pool: surveyed, object: "pool/" + surveyed.Name, group: &api.Group{}}
+		pl := &pool{Pool: surveyed, object: "pool/" + surveyed.Name, group: &api.Group{}, inUse: map[int]*events.Reason{}}
 		if g := p.out.Ledger.Group(pl.Key); g != nil && p.Survey.PoolOf(pl.Key) == surveyed {
 			pl.group = g
 		}

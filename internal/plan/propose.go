@@ -30,12 +30,12 @@ func (p *planner) proposeReplacement() {
 	if record.Replacement = nil; !p.calm() {
 		return
 	}
-	if s := p.bestSwap(p.swappable(false), p.sellers(false)); s != nil {
+	if s := p.searchSwaps(false).best(); s != nil {
 		record.Replacement = p.recordOf(s)
 		if !p.ripen(record.Replacement) {
 			record.Replacement = nil
 		}
-	} else if s := p.bestSwap(p.swappable(true), p.sellers(true)); s != nil {
+	} else if s := p.searchSwaps(true).best(); s != nil {
 		r := p.recordOf(s)
 		p.orderPurchases(r)
 		p.reportReplacement(r).DryRun = true
@@ -56,9 +56,7 @@ func (p *planner) calm() bool {
 }
 
 // swappable lists the nodes, in or out of mode Observe, whose drain could start now if their pods had room.
-func (p *planner) swappable(observed bool) (nodes []*node) {
-	allowed := p.newAllowances()
-	p.allowedAtRest = allowed
+func (p *planner) swappable(observed bool, allowed allowances) (nodes []*node) {
 	for _, n := range p.nodes {
 		if n.pool == nil || n.pool.observed() != observed || !n.refuge || n.vacated || n.Workloads == 0 || len(n.sim.Placed) > 0 ||
 			p.irreplaceable(n) != nil || p.obstacle(n) != nil || p.notNow(candidate{node: n}) != nil || p.exhausted(allowed, n) != nil {
@@ -118,11 +116,11 @@ func (p *planner) ripen(r *api.Replacement) bool {
 		p.reportReplacement(r).StartsAt = new(latest(due, p.Now).UTC())
 		return true
 	}
-	swappable := p.swappable(false)
-	if slices.ContainsFunc(nodes, func(n *node) bool { return !slices.Contains(swappable, n) }) {
+	search := p.searchSwaps(false)
+	if slices.ContainsFunc(nodes, func(n *node) bool { return !slices.Contains(search.candidates, n) }) {
 		return false
 	}
-	s := p.swapOf(nodes, p.sellers(false), 0)
+	s := search.swapOf(nodes, 0)
 	if s == nil {
 		return false
 	}

@@ -81,8 +81,12 @@ func needed(n *node, use float64) *events.Reason {
 	if n.starting {
 		return &events.Reason{Code: events.CodeNodeStarting, Message: "the node is still starting"}
 	}
-	return because(events.CodeInUse, n.pool.object, "the node is %d%% used, and the pool's threshold is %d%%",
-		int(math.Ceil(100*use-1e-6)), int(math.Round(100*n.pool.utilization)))
+	// Most nodes of a large cluster stay for this reason, so it is worded once.
+	pl, percent := n.pool, int(math.Ceil(100*use-1e-6))
+	if pl.inUse[percent] == nil {
+		pl.inUse[percent] = because(events.CodeInUse, pl.object, "the node is %d%% used, and the pool's threshold is %d%%", percent, int(math.Round(100*pl.utilization)))
+	}
+	return pl.inUse[percent]
 }
 
 func neededFor(pod *snapshot.Pod) *events.Reason {

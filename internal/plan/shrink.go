@@ -22,6 +22,7 @@ func (p *planner) chooseRemovals() {
 	for _, pl := range p.pools {
 		p.removeStranded(pl)
 	}
+	p.out.Plan.Kept = slices.Grow(p.out.Plan.Kept, len(p.nodes))
 	allowed := p.newAllowances()
 	timers := map[*pool][]candidate{}
 	verdicts, idle := p.bestSelection(p.candidates()).verdicts, map[*pool]int{}

@@ -26,8 +26,22 @@ type swap struct {
 	saving float64
 }
 
-// bestSwap returns the swap that saves most among those that it tries, or nil.
-func (p *planner) bestSwap(candidates []*node, sellers []*pool) (best *swap) {
+// swapSearch is a search among the pools in, or out of, mode Observe.
+type swapSearch struct {
+	*planner
+	candidates []*node
+	sellers    []*pool
+	allowed    allowances
+}
+
+func (p *planner) searchSwaps(observed bool) *swapSearch {
+	allowed := p.newAllowances()
+	return &swapSearch{planner: p, candidates: p.swappable(observed, allowed), sellers: p.sellers(observed), allowed: allowed}
+}
+
+// best returns the swap that saves most among those that it tries, or nil.
+func (p *swapSearch) best() (best *swap) {
+	candidates := p.candidates
 	// A node wastes what it costs beyond the best price for the room that its pods use.
 	rate := math.Inf(1)
 	for _, pl := range p.pools {
@@ -46,7 +60,7 @@ func (p *planner) bestSwap(candidates []*node, sellers []*pool) (best *swap) {
 		if best != nil {
 			floor = best.saving * (1 + 1e-9)
 		}
-		best = cmp.Or(p.swapOf(nodes, sellers, floor), best)
+		best = cmp.Or(p.swapOf(nodes, floor), best)
 	}
 	return best
 }
@@ -79,7 +93,7 @@ func setsOf(nodes []*node) (sets [][]*node) {
 }
 
 // swapOf returns a swap of these nodes that saves over floor, and at least what their pools ask for, or nil.
-func (p *planner) swapOf(nodes []*node, sellers []*pool, floor float64) *swap {
+func (p *swapSearch) swapOf(nodes []*node, floor float64) *swap {
 	var cost, share float64
 	taken := map[*pool]int{}
 	for _, n := range nodes {
@@ -92,14 +106,14 @@ func (p *planner) swapOf(nodes []*node, sellers []*pool, floor float64) *swap {
 	if below <= 0 {
 		return nil
 	}
-	o, ok := p.purchaseFor(nodes, sellers, below)
+	o, ok := p.purchaseFor(nodes, below)
 	if !ok {
 		return nil
 	}
 	// The drains will be judged pod by pod, and must pass that now.
 	defer p.sim.Rollback(p.sim.Mark())
 	refuges := slices.Clone(p.refuges)
-	for _, pl := range sellers {
+	for _, pl := range p.sellers {
 		for range o.buy[pl] {
 			refuges = append(refuges, p.addNode(pl))
 		}
@@ -111,9 +125,9 @@ func (p *planner) swapOf(nodes []*node, sellers []*pool, floor float64) *swap {
 }
 
 // purchaseFor finds what must be bought, for less than below, so that the nodes can go.
-func (p *planner) purchaseFor(nodes []*node, sellers []*pool, below float64) (order, bool) {
+func (p *swapSearch) purchaseFor(nodes []*node, below float64) (order, bool) {
 	defer p.sim.Rollback(p.sim.Mark())
-	t := trial{below: below, evictions: p.evictionOrder(nodes, p.allowedAtRest)}
+	t := trial{below: below, evictions: p.evictionOrder(nodes, p.allowed)}
 	for _, n := range nodes {
 		p.sim.Remove(n.sim)
 	}
@@ -126,7 +140,7 @@ func (p *planner) purchaseFor(nodes []*node, sellers []*pool, below float64) (or
 			t.rooms = append(t.rooms, room{n, p.poolOf(n)})
 		}
 	}
-	o := p.attempt(batches, sellers, t)
+	o := p.attempt(batches, p.sellers, t)
 	return o, len(o.left) == 0 && o.cost < below
 }
 

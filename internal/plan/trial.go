@@ -199,13 +199,18 @@ func (a *attempt) sellerFor(b *batch) *pool {
 		if a.leewayAfter(pl, a.buy) <= 0 || best != nil && a.priority(pl) < a.priority(best) || !b.probe.Suits(pl.template) {
 			continue
 		}
+		// Trying a node is slow, and needless if it would be dearer even when full.
+		full := roomFor(new(pl.template.Allocatable.Plus(&pl.template.Requested, -1)), b)
+		if full == 0 || best != nil && a.priority(pl) == a.priority(best) && compareCost(pl.cost/float64(full), bestEach) > 0 {
+			continue
+		}
 		mark := a.sim.Mark()
 		n, rest := a.addNode(pl), batch{pods: b.pods, probe: b.probe}
 		a.fill(&rest, n)
 		taken := len(n.Placed)
 		if taken > 0 && len(rest.pods) > 0 && b.probe.Deferred(n) {
 			// Spread holds it back only until the other domains have their share.
-			taken = min(taken+roomFor(n, b), (len(b.pods)+1)/2)
+			taken = min(taken+roomFor(&n.Free, b), (len(b.pods)+1)/2)
 		}
 		a.sim.Rollback(mark)
 		if taken == 0 {
@@ -229,10 +234,10 @@ func compareCost(a, b float64) int {
 	return cmp.Compare(a, b)
 }
 
-// roomFor is how many more of a batch a node has the resources for.
-func roomFor(n *fit.Node, b *batch) int {
+// roomFor is how many more of a batch these resources would hold.
+func roomFor(free *snapshot.Resources, b *batch) int {
 	room := int64(len(b.pods))
-	b.shape().Requests.Each(func(name corev1.ResourceName, amount int64) { room = min(room, max(0, n.Free.Get(name))/amount) })
+	b.shape().Requests.Each(func(name corev1.ResourceName, amount int64) { room = min(room, max(0, free.Get(name))/amount) })
 	return int(room)
 }
 

@@ -20,6 +20,7 @@ type journal struct{ lines []string }
 
 func (j *journal) note(parts ...string) { j.lines = append(j.lines, strings.Join(parts, " ")) }
 
+func (j *journal) Listed() string          { return "spec.unschedulable=false" }
 func (j *journal) Relist() kube.Listing    { return j }
 func (j *journal) Add(obj kube.Object)     { j.note("listed", obj.GetName()) }
 func (j *journal) Commit(v kube.Version)   { j.note("commit", v.String()) }
@@ -60,6 +61,9 @@ func follow(t *testing.T, script []exchange, want ...string) {
 		}
 		if !strings.Contains(r.URL.RawQuery, e.query) {
 			t.Errorf("got the query %s, want one with %s", r.URL.RawQuery, e.query)
+		}
+		if query := r.URL.Query(); query.Has("fieldSelector") == query.Has("watch") {
+			t.Errorf("got the query %s, want the follower's selector on listings alone", r.URL.RawQuery)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = fmt.Fprint(w, e.reply)

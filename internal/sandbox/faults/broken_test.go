@@ -59,7 +59,7 @@ var breakages = []breakage{
 			(&entry{Rules: r, Group: g, now: now}).close(op.Victims)
 		}
 		`}}},
-	{"4-trust-any-read", []fact{cloudLate}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
+	{"4-trust-any-read", []fact{cloudLate, erraticReads, longStorm}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
 	{"5-no-quiet-after-a-repeat", []fact{cloudLate}, []edit{{"ledger/observe.go", "if op.Attempt > 1 {", "if op.Attempt > 1 && !BROKEN {"}}},
 	{"5-drop-an-expired-operation", []fact{cloudLate}, []edit{{"ledger/observe.go", "	settled := !obs.At.Before(e.settled(op))\n", `	settled := !obs.At.Before(e.settled(op))
 		if BROKEN && !obs.At.Before(op.Expiry.Time) {
@@ -70,7 +70,7 @@ var breakages = []breakage{
 		{"ledger/observe.go", "expected := size == e.Size ||", "expected := BROKEN || size == e.Size ||"},
 		{"provider/provider.go", "case p.From != g.Size:", "case p.From != g.Size && !BROKEN:"},
 	}},
-	{"6-adopt-at-once", nil, []edit{{"ledger/observe.go", "	case op == nil && (!e.Known() ||", "	case BROKEN && op == nil:\n e.adopt(size)\n	case op == nil && (!e.Known() ||"}}},
+	{"6-adopt-at-once", []fact{erraticReads}, []edit{{"ledger/observe.go", "	case op == nil && (!e.Known() ||", "	case BROKEN && op == nil:\n e.adopt(size)\n	case op == nil && (!e.Known() ||"}}},
 	{"7-leave-orphan-taints", []fact{lateBinding}, []edit{{"engine/drain.go", "if n.Marked && !accounted[n] {", "if n.Marked && !accounted[n] && !BROKEN {"}}},
 	{"7-taint-before-the-write", []fact{kubeRefusal}, []edit{{"engine/pass.go", "	r.claim(ctx)\n", `	r.claim(ctx)
 		for _, g := range r.out.Ledger.Groups {

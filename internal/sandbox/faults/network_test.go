@@ -168,7 +168,7 @@ func (s *sim) send(c *call) {
 	}
 	sent := s.witness(c)
 	if c.resizes() {
-		s.raceResize()
+		s.raceResize(c.claim.pool)
 	}
 	refusal, lost, late := kubeRefusal, kubeLostReply, kubeLate
 	if c.toCloud() {

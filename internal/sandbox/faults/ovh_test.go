@@ -29,9 +29,13 @@ func (s *sim) newOVH() cloud {
 		SpareSurplusVictims: d.flip(), NamesInList: d.flip(), ClampSize: d.flip(), DeleteIgnoresMin: d.flip(),
 		RepeatedDelete: pick(d, ovhsim.DeleteCountsTwice, ovhsim.DeleteIgnored, ovhsim.DeleteRefused),
 		PutReply:       pick(d, ovhsim.ReplyEmpty, ovhsim.ReplyNull, ovhsim.ReplyPool),
-		ReadLag:        pick(d, 0, maxLag/3, maxLag, maxLag), ReadLagJitter: d.flip(), PageSize: pick(d, 0, 0, 3),
+		ReadLag:        pick(d, 0, maxLag/3, maxLag), PageSize: pick(d, 0, 0, 3),
 		MaxSkew: pick(d, 0, 10*time.Second), ReadyBeforeNode: d.flip(), NodeLinger: pick(d, 0, 0, 20*time.Second),
 		RAMInGiB: d.flip(), ProportionalReserve: d.flip(), NoGPULabel: d.flip(),
+	}
+	if s.enabled[erraticReads] {
+		s.note(erraticReads)
+		behaviour.ReadLag, behaviour.ReadLagJitter = pick(d, maxLag/3, maxLag, maxLag, maxLag), true
 	}
 	pace := pick(d, time.Second, 4*time.Second, 10*time.Second)
 	s.tracef("OVHcloud at a pace of %s: %+v", pace, behaviour)

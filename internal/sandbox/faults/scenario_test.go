@@ -16,6 +16,7 @@ const (
 	maxLag   = 15 * time.Second
 	maxSkew  = 2 * time.Second // either way
 	maxPause = 90 * time.Second
+	maxStall = 30 * time.Second
 )
 
 const (
@@ -50,15 +51,19 @@ const (
 	cloudRefusal  fact = "cloud 4xx or 5xx"
 	cloudLost     fact = "cloud reply lost"
 	cloudLate     fact = "cloud request late"
+	erraticReads  fact = "cloud reads that go back in time"
 	stockOut      fact = "stock-out"
 	outsideResize fact = "outside resize"
 	lostLedger    fact = "Ledger deleted"
 	lateBinding   fact = "pod bound after the taint"
 )
 
+// longStorm is no fault, but seeds can be chosen by it.
+const longStorm fact = "long storm"
+
 var faults = []fact{
 	lostEvent, repeatedEvent, lateEvent, crash, pause, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
-	cloudRefusal, cloudLost, cloudLate, stockOut, outsideResize, lostLedger, lateBinding,
+	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut, outsideResize, lostLedger, lateBinding,
 }
 
 // What the faults and the demand lead to.
@@ -131,7 +136,7 @@ func newScenario(d dice) scenario {
 	s.shape = pick(d, pinned, pinned, pinned, pinned, pinned, floating, floating, packed)
 	s.provider = pick(d, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudMagnum, api.CloudMagnum, api.CloudClusterAPI)
 	s.storm = squall
-	if d.chance(0.1) {
+	if s.enabled[longStorm] = d.chance(0.1); s.enabled[longStorm] {
 		s.storm = 3 * squall
 	}
 	names := []string{"a", "b"}
@@ -150,5 +155,6 @@ func newScenario(d dice) scenario {
 	for _, f := range faults {
 		s.enabled[f] = d.chance(share)
 	}
+	s.enabled[erraticReads] = s.enabled[erraticReads] && s.provider == api.CloudOVH
 	return s
 }

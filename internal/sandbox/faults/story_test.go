@@ -146,13 +146,25 @@ func (s *sim) changeDemand() {
 	if s.shape == pinned {
 		name, replicas = pick(s.dice, s.pools...).name, s.IntN(6)
 	}
+	s.scale(name, replicas)
+}
+
+func (s *sim) scale(name string, replicas int) {
 	s.peak[name] = max(s.peak[name], replicas)
 	s.patch(kube.Deployments, name, `{"spec":{"replicas":%d}}`, replicas)
 }
 
 // raceResize gives Sluice reason to want another payload while one may still be on its way.
-func (s *sim) raceResize() {
-	if s.stormy && s.chance(0.5) {
+func (s *sim) raceResize(pool string) {
+	if s.over {
+		return // it had no claim, and so no pool
+	}
+	switch before := s.cloud.size(pool); {
+	case !s.stormy || s.flip():
+	case s.shape == pinned && s.flip():
+		// Going back to the last size is what lets a stale read match by accident.
+		s.after(s.within(3*time.Second), func() { s.scale(pool, before) })
+	default:
 		s.after(s.within(6*time.Second), s.changeDemand)
 	}
 	if s.stormy && s.chance(0.5) {
@@ -214,6 +226,9 @@ func (s *sim) raceTaint(node string) {
 	s.after(s.within(settings().TaintDelay-2*maxSkew), func() {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("bare-", len(s.history))}, Spec: podSpec("10m", nil)}
 		pod.Spec.NodeName = node
+		if s.strikes(staleCache, 0.5) {
+			s.stall(kube.Pods.Resource)
+		}
 		s.create(kube.Pods, pod)
 		s.after(settle+s.within(settle), func() {
 			if stored := s.pods[pod.Name]; stored != nil {

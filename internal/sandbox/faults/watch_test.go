@@ -92,12 +92,23 @@ func (s *sim) broadcast(c memcluster.Change) {
 				frame = s.frame(w, c)
 			}
 			if s.strikes(staleCache, 0.04) {
-				w.stalled = time.Now().Add(s.within(30 * time.Second))
+				w.stalled = time.Now().Add(s.within(maxStall))
 			}
 			if s.strikes(brokenWatch, 0.01) {
 				s.feed(p, w, nil)
 			}
 			s.feed(p, w, frame)
+		}
+	}
+}
+
+// stall holds up every watch of a kind.
+func (s *sim) stall(resource string) {
+	for _, p := range s.running {
+		for _, w := range p.watches {
+			if w.resource == resource {
+				w.stalled = time.Now().Add(s.within(maxStall))
+			}
 		}
 	}
 }

@@ -58,8 +58,11 @@ const (
 	lateBinding   fact = "pod bound after the taint"
 )
 
-// longStorm is no fault, but seeds can be chosen by it.
-const longStorm fact = "long storm"
+// These are no faults, but seeds can be chosen by them.
+const (
+	longStorm  fact = "long storm"
+	pinnedPods fact = "pinned pods"
+)
 
 var faults = []fact{
 	lostEvent, repeatedEvent, lateEvent, crash, pause, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
@@ -155,6 +158,7 @@ func newScenario(d dice) scenario {
 	for _, f := range faults {
 		s.enabled[f] = d.chance(share)
 	}
+	s.enabled[pinnedPods] = s.shape == pinned
 	s.enabled[erraticReads] = s.enabled[erraticReads] && s.provider == api.CloudOVH
 	return s
 }

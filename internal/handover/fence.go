@@ -130,7 +130,8 @@ func (s *step) confirm(ctx context.Context, l *api.LedgerSpec) error {
 			open, refs = append(open, g), append(refs, g.Provider)
 		}
 	}
-	if err := s.verify(ctx, refs); err != nil || len(open) == 0 {
+	nodes, err := s.verify(ctx, refs)
+	if err != nil || len(open) == 0 {
 		return err
 	}
 	survey, err := s.survey(ctx)
@@ -143,8 +144,14 @@ func (s *step) confirm(ctx context.Context, l *api.LedgerSpec) error {
 		if p := survey.PoolOf(g.Key); p != nil {
 			side = ledger.Cluster{Snapshot: survey.Snapshot, Nodes: p.Nodes, Generation: p.Generation}
 		}
+		var machines []string
+		for _, v := range g.Victims {
+			if v.Machine != "" {
+				machines = append(machines, v.Machine)
+			}
+		}
 		obs := ledger.Observation{Opened: s.opened, At: s.now()}
-		if obs.Group, obs.Err = s.Providers[g.Provider.Cloud()].Read(ctx, g.Provider); Denied(obs.Err) {
+		if obs.Group, obs.Err = s.read(ctx, g.Provider, nodes, machines); Denied(obs.Err) {
 			return obs.Err // this caller's lack must not pause the replicas' calls
 		}
 		s.Rules(g).Observe(g, obs, side, s.now())

@@ -12,6 +12,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/discover"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 )
@@ -47,28 +48,43 @@ func (d *Driver) settle() time.Duration {
 }
 
 // verify checks that the clouds of these groups are configured, and hold this cluster.
-func (d *Driver) verify(ctx context.Context, refs []api.ProviderRef) error {
+// Where only a group can show that, it is left to read. It returns the cluster's Nodes.
+func (d *Driver) verify(ctx context.Context, refs []api.ProviderRef) ([]provider.Node, error) {
 	if len(refs) == 0 {
-		return nil
+		return nil, nil
 	}
-	var nodes []provider.Node
-	if _, err := d.Client.ListAll(ctx, kube.Nodes, func(n kube.Object) { nodes = append(nodes, provider.NodeOf(n.(*corev1.Node))) }); err != nil {
-		return err
+	all, err := kube.All[*corev1.Node](ctx, d.Client, kube.Nodes)
+	if err != nil {
+		return nil, err
 	}
-	verified := map[api.Cloud]bool{}
+	nodes, verified := discover.Identities(all), map[api.Cloud]bool{}
 	for _, ref := range refs {
 		cloud := ref.Cloud()
 		if d.Providers[cloud] == nil {
-			return fmt.Errorf("group %s: %w: see the SLUICE_%s_* variables", ref.Key(), errNotConfigured, strings.ToUpper(string(cloud)))
+			return nil, fmt.Errorf("group %s: %w: see the SLUICE_%s_* variables", ref.Key(), errNotConfigured, strings.ToUpper(string(cloud)))
 		}
-		if !verified[cloud] {
+		if _, byGroup := d.Providers[cloud].(provider.GroupVerifier); !byGroup && !verified[cloud] {
 			if err := d.Providers[cloud].Verify(ctx, nodes); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		verified[cloud] = true
 	}
-	return nil
+	return nodes, nil
+}
+
+// read returns a group with its members. Nodes are from verify, and machines
+// are the IDs of members whose Nodes may be gone.
+func (d *Driver) read(ctx context.Context, ref api.ProviderRef, nodes []provider.Node, machines []string) (provider.Group, error) {
+	cloud := d.Providers[ref.Cloud()]
+	g, err := cloud.Read(ctx, ref)
+	if enroller, ok := cloud.(provider.Enroller); ok && err == nil {
+		g, err = enroller.Enrol(ctx, g, nodes, machines)
+	}
+	if verifier, ok := cloud.(provider.GroupVerifier); ok && err == nil {
+		err = verifier.VerifyGroup(ctx, g, nodes)
+	}
+	return g, err
 }
 
 // group is a recorded pool with what its provider says now.
@@ -88,12 +104,13 @@ func (d *Driver) readGroups(ctx context.Context, spec *api.HandoverSpec, match f
 			groups, refs = append(groups, group{pool: p}), append(refs, p.Provider)
 		}
 	}
-	if err := d.verify(ctx, refs); err != nil {
+	nodes, err := d.verify(ctx, refs)
+	if err != nil {
 		return nil, err
 	}
 	return groups, inParallel(len(groups), func(i int) (err error) {
 		g := &groups[i]
-		g.Group, err = d.Providers[refs[i].Cloud()].Read(ctx, refs[i])
+		g.Group, err = d.read(ctx, refs[i], nodes, nil)
 		missing := errors.Is(err, provider.ErrNotFound)
 		if err != nil && !missing {
 			return fmt.Errorf("pool %s: %w", g.pool.Name, err)

@@ -260,3 +260,18 @@ func (f foreseen) Read(ctx context.Context, ref api.ProviderRef) (provider.Group
 	}
 	return f.Provider.Read(ctx, ref)
 }
+
+// Enrol and VerifyGroup pass on what embedding would hide.
+func (f foreseen) Enrol(ctx context.Context, g provider.Group, nodes []provider.Node, machines []string) (provider.Group, error) {
+	if enroller, ok := f.Provider.(provider.Enroller); ok {
+		return enroller.Enrol(ctx, g, nodes, machines)
+	}
+	return g, nil
+}
+
+func (f foreseen) VerifyGroup(ctx context.Context, g provider.Group, nodes []provider.Node) error {
+	if verifier, ok := f.Provider.(provider.GroupVerifier); ok {
+		return verifier.VerifyGroup(ctx, g, nodes)
+	}
+	return f.Verify(ctx, nodes)
+}

@@ -245,7 +245,7 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 
 // describeStandDown lists what Sluice has to undo of its own.
 func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec, steps *lines) error {
-	pools, err := listAll[*api.Pool](ctx, d.Client, kube.Pools)
+	pools, err := kube.All[*api.Pool](ctx, d.Client, kube.Pools)
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,6 @@ func inParallel(n int, f func(i int) error) error {
 	return g.Wait()
 }
 
-func listAll[T kube.Object](ctx context.Context, client *kube.Client, kind *kube.Kind) ([]T, error) {
-	var all []T
-	_, err := client.ListAll(ctx, kind, func(obj kube.Object) { all = append(all, obj.(T)) })
-	return all, err
-}
-
 // settle is the longest settle time of any provider.
 func (d *Driver) settle() time.Duration {
 	var settle time.Duration

@@ -52,7 +52,7 @@ func (s *step) guardRelease(ctx context.Context) error {
 	if s.spec.Phase == api.HandoverObserving {
 		return nil
 	}
-	pools, err := listAll[*api.Pool](ctx, s.Client, kube.Pools)
+	pools, err := kube.All[*api.Pool](ctx, s.Client, kube.Pools)
 	if i := slices.IndexFunc(pools, func(p *api.Pool) bool { return p.Spec.Mode != api.ModeObserve }); i >= 0 {
 		return haltf("pool %s has left mode Observe again: %s", pools[i].Name, gitOpsFix)
 	}
@@ -62,7 +62,7 @@ func (s *step) guardRelease(ctx context.Context) error {
 // observe takes in every Pool, not only those of the record: the autoscaler that
 // comes back may serve them all.
 func (s *step) observe(ctx context.Context) error {
-	pools, err := listAll[*api.Pool](ctx, s.Client, kube.Pools)
+	pools, err := kube.All[*api.Pool](ctx, s.Client, kube.Pools)
 	if err != nil {
 		return err
 	}

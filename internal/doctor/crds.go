@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/deploy"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/report"
 )
 
 const applyCRDs = "apply the CRDs of this version, which helm upgrade may leave alone: kubectl apply -f deploy/crds"
@@ -111,10 +112,4 @@ func (s *schema) missingFrom(have *schema, path string) (lacks []string) {
 	return append(lacks, s.Items.missingFrom(have.Items, path+"[]")...)
 }
 
-func some(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return report.Some(names, 8) }

@@ -18,12 +18,7 @@ import (
 // maxNames bounds a list within a line.
 const maxNames = 10
 
-func shorten(names []string) string {
-	if more := len(names) - maxNames; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), more)
-	}
-	return strings.Join(names, ", ")
-}
+func shorten(names []string) string { return report.Some(names, maxNames) }
 
 // page gathers text for a terminal. Every line is escaped.
 type page struct{ strings.Builder }

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -53,4 +55,12 @@ func When(t, now time.Time) string {
 		return stamp(t) + " (" + now.Sub(t).Round(time.Second).String() + " ago)"
 	}
 	return stamp(t) + " (" + until(t, now) + ")"
+}
+
+// Some lists the first names, and counts the rest.
+func Some(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }

@@ -227,11 +227,8 @@ func (p *page) namesOf(list []entry) string {
 }
 
 func (p *page) names(names []string) string {
-	if len(names) <= maxNames {
-		return strings.Join(names, ", ")
-	}
-	p.shortened = true
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
+	p.shortened = p.shortened || len(names) > maxNames
+	return Some(names, maxNames)
 }
 
 // groupBy keeps the order in which keys first appear.

@@ -62,15 +62,11 @@ func (c *cluster) clouds(ctx context.Context, client *kube.Client) (map[api.Clou
 	if err != nil {
 		return nil, err
 	}
-	own, err := kube.LoadConfig(c.kubeconfig, c.context)
+	config, selfManaged, err := c.clusterAPIConfig()
 	if err != nil {
 		return nil, err
 	}
-	config, err := clusterapi.FromEnv(own)
-	if err != nil {
-		return nil, err
-	}
-	if config.Management == own {
+	if selfManaged {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		if _, err := kube.Document[metav1.APIGroup](ctx, client, "/apis/"+clusterapi.Group); apierrors.IsNotFound(err) {

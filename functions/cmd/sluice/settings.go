@@ -168,15 +168,21 @@ func engineConfig(c *cluster, log *slog.Logger) (engine.Config, error) {
 
 // clusterAPI needs no setting, so it is always there. It makes no request.
 func (c *cluster) clusterAPI() (*clusterapi.Provider, error) {
-	own, err := kube.LoadConfig(c.kubeconfig, c.context)
-	if err != nil {
-		return nil, err
-	}
-	config, err := clusterapi.FromEnv(own)
+	config, _, err := c.clusterAPIConfig()
 	if err != nil {
 		return nil, err
 	}
 	return clusterapi.New(config), nil
+}
+
+// clusterAPIConfig takes this cluster for its own management cluster, unless another is named.
+func (c *cluster) clusterAPIConfig() (config clusterapi.Config, selfManaged bool, err error) {
+	own, err := kube.LoadConfig(c.kubeconfig, c.context)
+	if err != nil {
+		return config, false, err
+	}
+	config, err = clusterapi.FromEnv(own)
+	return config, config.Management == own, err
 }
 
 // providers returns the clouds that have settings.

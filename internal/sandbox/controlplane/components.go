@@ -54,11 +54,11 @@ func (p *Plane) startEtcd(ctx context.Context) error {
 		return fmt.Errorf("clear etcd's data: %w", err)
 	}
 	name, client, peer := rand.Text(), loopbackURL(ports[0]), loopbackURL(ports[1])
-	flags := append([]string{
+	flags := []string{
 		"--name=" + name, "--data-dir=" + data, "--unsafe-no-fsync", "--initial-cluster=" + name + "=" + peer,
 		"--listen-client-urls=" + client, "--advertise-client-urls=" + client,
 		"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer,
-	}, p.opts.EtcdFlags...)
+	}
 
 	proc, err := p.launch(ctx, etcdBinary, flags, func(ctx context.Context) error {
 		if _, err := fetch(ctx, http.DefaultClient, http.MethodGet, client+"/health", nil); err != nil {

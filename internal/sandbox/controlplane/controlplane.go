@@ -35,7 +35,6 @@ type Options struct {
 	NoControllerManager bool
 
 	// Extra flags follow the defaults, so they override any that takes one value.
-	EtcdFlags              []string
 	APIServerFlags         []string
 	SchedulerFlags         []string
 	ControllerManagerFlags []string

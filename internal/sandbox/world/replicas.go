@@ -118,6 +118,8 @@ func (w *World) Environment() []Variable {
 		{"OVH_CLIENT_ID", ""},
 		{"OVH_CLIENT_SECRET", ""},
 		{"OVH_ACCESS_TOKEN", ""},
+		{"SLUICE_MAGNUM_CLUSTER", ""},
+		{"SLUICE_MANAGEMENT_KUBECONFIG", ""},
 		{"SLUICE_OVH_PROJECT", c.Project},
 		{"SLUICE_OVH_CLUSTER", c.Cluster},
 		{"SLUICE_OVH_SETTLE", c.Settle.String()},

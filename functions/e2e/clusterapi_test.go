@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -150,28 +149,10 @@ func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T)
 	f.addDeployment("web", exodusPods, podSpec("400m"))
 	f.await("every pod runs", func() bool { e.pods = f.running("web"); return len(e.pods) == exodusPods })
 
-	race := newBarrier(exodusReplicas)
-	var replicas []*process
-	for i := range exodusReplicas {
-		replicas = append(replicas, f.serve(f.proxy(fmt.Sprint(i), race.hold)))
-	}
-	f.tickUntil(replicas[0], "the pool is known", func() bool { return f.settled(general, exodusPool) })
-	deck := []event{binaryEvent(events.TypeDeploymentChange, []byte(`{"kind":"MachineDeployment","namespace":"fleet","name":"general"}`))}
-	for _, node := range e.victims {
-		versioned := eventAbout(events.TypeNode, f.askToRemove(node))
-		deck = append(deck, versioned, versioned, eventAbout(events.TypeNode, events.Ref{Name: node}), tickEvent())
-	}
-	var dealt sync.WaitGroup
-	for i, p := range replicas {
-		dealt.Add(1)
-		defer f.background(func(ctx context.Context) { e.deal(ctx, p, slices.Clone(deck), uint64(i), dealt.Done) })()
-	}
-	dealt.Wait()
-	f.await("the victims are gone", func() bool { return f.settled(general, len(e.bystanders)) && len(f.running("web")) == exodusPods })
+	e.start(f.settled)
+	e.leave(func() bool { return e.over(f.settled) },
+		binaryEvent(events.TypeDeploymentChange, []byte(`{"kind":"MachineDeployment","namespace":"fleet","name":"general"}`)))
 
-	if claims := race.claimed(); len(claims) != exodusReplicas {
-		t.Errorf("%d replicas raced for the first payload, want %d", len(claims), exodusReplicas)
-	}
 	if payloads := f.wantRemoved(general, e.victims...); payloads > exodusPayloads {
 		t.Errorf("it took %d payloads, want at most %d", payloads, exodusPayloads)
 	}

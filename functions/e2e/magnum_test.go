@@ -4,16 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/events"
@@ -126,40 +122,10 @@ func (m magnumWorld) wantCounts(group string, want ...int) {
 func magnumExodus(m magnumWorld) []string {
 	nodes := m.addGroup(general, exodusPool)
 	m.addPool(general, exodusSpec)
-	e := &exodus{world: m.world, victims: nodes[:exodusVictims], bystanders: nodes[exodusVictims:]}
-	spec := podSpec("400m")
-	spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse("1500M")
-	m.addDeployment("web", exodusPods, spec)
-	m.await("every pod runs", func() bool { e.pods = m.running("web"); return len(e.pods) == exodusPods })
-	if used := slices.Compact(slices.Sorted(maps.Values(e.pods))); len(used) != exodusPool {
-		m.t.Fatalf("only %d nodes run a pod, and the test needs all to", len(used))
-	}
-
-	race := newBarrier(exodusReplicas)
-	var replicas []*process
-	for i := range exodusReplicas {
-		replicas = append(replicas, m.serve(m.proxy(fmt.Sprint(i), race.hold)))
-	}
-	m.tickUntil(replicas[0], "the pool is known", func() bool { return m.settled(general, exodusPool) })
+	e := exodusFrom(m.world, nodes)
+	e.start(m.settled)
 	m.cluster.Inject(general, magnumsim.FlipBack)
-	var deck []event
-	for _, node := range e.victims {
-		versioned := eventAbout(events.TypeNode, m.askToRemove(node))
-		deck = append(deck, versioned, versioned, eventAbout(events.TypeNode, events.Ref{Name: node}), tickEvent())
-	}
-	var dealt sync.WaitGroup
-	for i, p := range replicas {
-		dealt.Add(1)
-		stop := m.background(func(ctx context.Context) { e.deal(ctx, p, slices.Clone(deck), uint64(i), dealt.Done) })
-		defer stop()
-	}
-	dealt.Wait()
-	m.await("the victims are gone", func() bool {
-		return len(m.sim.Violations()) > 0 || m.settled(general, len(e.bystanders)) && len(m.running("web")) == exodusPods
-	})
-	if claims := race.claimed(); len(claims) != exodusReplicas {
-		m.t.Fatalf("%d replicas raced for the first payload, want %d", len(claims), exodusReplicas)
-	}
+	e.leave(func() bool { return len(m.sim.Violations()) > 0 || e.over(m.settled) })
 	return m.judge(e)
 }
 

@@ -29,7 +29,9 @@ type exodus struct {
 	*world
 	victims, bystanders []string
 	// pods says where each pod ran before.
-	pods map[string]string
+	pods     map[string]string
+	replicas []*process
+	race     *barrier
 }
 
 const (
@@ -45,7 +47,11 @@ func newExodus(t *testing.T) *exodus {
 		behaviour: ovhsim.Behaviour{ReadLag: 300 * time.Millisecond, ReadLagJitter: true, NodeLinger: 300 * time.Millisecond, PageSize: 12},
 	})
 	w.addPool(general, exodusSpec)
-	nodes := w.oldestFirst(general)
+	return exodusFrom(w, w.oldestFirst(general))
+}
+
+// exodusFrom puts a pod on each of the nodes, which are given oldest first.
+func exodusFrom(w *world, nodes []string) *exodus {
 	e := &exodus{world: w, victims: nodes[:exodusVictims], bystanders: nodes[exodusVictims:]}
 
 	// With requests in the node's own proportions, the scheduler spreads evenly.
@@ -54,39 +60,49 @@ func newExodus(t *testing.T) *exodus {
 	w.addDeployment("web", exodusPods, spec)
 	w.await("every pod runs", func() bool { e.pods = w.running("web"); return len(e.pods) == exodusPods })
 	if used := slices.Compact(slices.Sorted(maps.Values(e.pods))); len(used) != exodusPool {
-		t.Fatalf("only %d nodes run a pod, and the test needs all to", len(used))
+		w.t.Fatalf("only %d nodes run a pod, and the test needs all to", len(used))
 	}
 	return e
 }
 
 // run returns when the pool has settled, or the cloud has been wronged.
 func (e *exodus) run(chain ...interceptor) {
-	race := newBarrier(exodusReplicas)
-	var replicas []*process
-	for i := range exodusReplicas {
-		replicas = append(replicas, e.serve(e.proxy(fmt.Sprint(i), append([]interceptor{race.hold}, chain...)...)))
-	}
-	e.tickUntilSettled(replicas[0], general, exodusPool)
+	e.start(e.settled, chain...)
+	e.leave(func() bool { return len(e.cloud.Violations()) > 0 || e.over(e.settled) })
+}
 
+// start returns when the replicas know the pool. Their first claims will meet at a barrier.
+func (e *exodus) start(settled func(pool string, size int) bool, chain ...interceptor) {
+	e.race = newBarrier(exodusReplicas)
+	for i := range exodusReplicas {
+		e.replicas = append(e.replicas, e.serve(e.proxy(fmt.Sprint(i), append([]interceptor{e.race.hold}, chain...)...)))
+	}
+	e.tickUntil(e.replicas[0], "the pool is known", func() bool { return settled(general, exodusPool) })
+}
+
+// leave asks for the victims' removal, and deals their events on top of deck until done.
+func (e *exodus) leave(done func() bool, deck ...event) {
 	// Every replica gets each event twice with its version and once without.
-	var deck []event
 	for _, node := range e.victims {
 		versioned := eventAbout(events.TypeNode, e.askToRemove(node))
 		deck = append(deck, versioned, versioned, eventAbout(events.TypeNode, events.Ref{Name: node}), tickEvent())
 	}
 	var dealt sync.WaitGroup
-	for i, p := range replicas {
+	for i, p := range e.replicas {
 		dealt.Add(1)
 		stop := e.background(func(ctx context.Context) { e.deal(ctx, p, slices.Clone(deck), uint64(i), dealt.Done) })
 		defer stop()
 	}
 	dealt.Wait()
-	e.await("the victims are gone", func() bool {
-		return len(e.cloud.Violations()) > 0 || e.settled(general, len(e.bystanders)) && len(e.running("web")) == exodusPods
-	})
-	if claims := race.claimed(); len(claims) != exodusReplicas {
+	e.await("the victims are gone", done)
+	if claims := e.race.claimed(); len(claims) != exodusReplicas {
 		e.t.Fatalf("%d replicas raced for the first payload, want %d", len(claims), exodusReplicas)
 	}
+}
+
+// over reports whether only the bystanders are left, and run every pod.
+func (e *exodus) over(settled func(pool string, size int) bool) bool {
+	return settled(general, len(e.bystanders)) && len(e.running("web")) == exodusPods
 }
 
 // deal sends the deck in a shuffled order, calls done, and goes on so until ctx ends.

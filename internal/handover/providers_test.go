@@ -3,6 +3,7 @@ package handover_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -96,7 +97,7 @@ func TestAReleaseDoesNotConfirmAShrinkWhoseVictimIsStillEnrolled(t *testing.T) {
 	r.driver.Providers[api.CloudOVH] = enrolling{r.cloud(), old().Operation.Victims}
 	r.beginRelease()
 	r.run(api.HandoverSweeping)
-	if w := old().Warning; w == nil || w.Code != events.CodeUnnamedRemoval {
-		t.Fatalf("got the warning %+v, want %s", w, events.CodeUnnamedRemoval)
+	if w := old().Warning; w == nil || !strings.Contains(w.Message, "still there") {
+		t.Fatalf("got the warning %+v, want one that the victim is still there", w)
 	}
 }

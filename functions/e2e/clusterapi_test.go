@@ -169,6 +169,7 @@ func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T)
 	if moved == 0 {
 		t.Error("no victim ran a pod, so no drain was tested")
 	}
+	f.wantTakeoverOffered(e.bystanders[0])
 }
 
 func TestWithASeparateManagementCluster(t *testing.T) {

@@ -149,6 +149,7 @@ func TestOnMagnumThreeRacingReplicasRemoveExactlyTheTwentyNodesAskedFor(t *testi
 		t.Error(fault)
 	}
 	t.Logf("payloads: %d", len(m.sim.Writes()))
+	m.wantTakeoverOffered(m.nodes(general)[0])
 }
 
 // keeps asks for a node's removal, and waits until the plan refuses it with this text.

@@ -104,6 +104,14 @@ func (w *world) succeed(args ...string) string {
 	return p.stdout.String()
 }
 
+// wantTakeoverOffered checks that a takeover accepts the cloud, and knows a node for one of its members.
+func (w *world) wantTakeoverOffered(node string) {
+	w.t.Helper()
+	taint := []byte(`{"spec":{"taints":[{"key":"DeletionCandidateOfClusterAutoscaler","value":"1","effect":"PreferNoSchedule"}]}}`)
+	w.check(w.custom.Patch(w.t.Context(), kube.Nodes, "", node, taint, &corev1.Node{}))
+	w.operate(nil, "takeover --dry-run", 0, "Lift the old autoscaler's taints from "+node)
+}
+
 func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testing.T) {
 	w := newAutoscaledWorld(t)
 	// By default the replicas may take no step, and leave them all to the command.

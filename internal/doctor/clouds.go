@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,20 +56,17 @@ func (e *exam) ask(ctx context.Context, cloud api.Cloud, pools []*api.Pool) {
 	verifier, byGroup := p.(provider.GroupVerifier)
 	if !byGroup {
 		if err := p.Verify(ctx, nodes); err != nil {
-			e.refused(cloud, string(cloud), codeOf(err), err.Error())
+			e.refused(cloud, string(cloud), provider.CodeOf(err, events.CodeProviderUnavailable), err.Error())
 			return
 		}
 	}
 	for _, pool := range pools {
-		group, err := p.Read(ctx, pool.Spec.Provider)
-		if enroller, ok := p.(provider.Enroller); ok && err == nil {
-			group, err = enroller.Enrol(ctx, group, nodes, nil)
-		}
+		group, err := provider.ReadWhole(ctx, p, pool.Spec.Provider, nodes, nil)
 		if byGroup && err == nil {
 			err = verifier.VerifyGroup(ctx, group, nodes)
 		}
 		if err != nil {
-			e.refused(cloud, "pool "+pool.Name, codeOf(err), err.Error())
+			e.refused(cloud, "pool "+pool.Name, provider.CodeOf(err, events.CodeProviderUnavailable), err.Error())
 		} else {
 			e.blocked[pool.Name] = group.Blocked
 		}
@@ -108,21 +104,6 @@ func (e *exam) recorded(cloud api.Cloud, pools []*api.Pool) {
 		e.add("credentials", OK, fmt.Sprintf("%s: the replicas' login has read every group since %s", cloud, report.When(oldest, e.Now)), "")
 		e.add("identity", OK, string(cloud)+": the replicas' cluster holds this cluster's Nodes", "")
 	}
-}
-
-func codeOf(err error) events.Code {
-	_, throttled := errors.AsType[*provider.ThrottledError](err)
-	switch {
-	case throttled:
-		return events.CodeRateLimited
-	case errors.Is(err, provider.ErrWrongCluster):
-		return events.CodeWrongCluster
-	case errors.Is(err, provider.ErrUnauthorized):
-		return events.CodeUnauthorized
-	case errors.Is(err, provider.ErrNotFound):
-		return events.CodeGroupNotFound
-	}
-	return events.CodeProviderUnavailable
 }
 
 func (e *exam) refused(cloud api.Cloud, about string, code events.Code, message string) {

@@ -21,12 +21,8 @@ func (e *Engine) observe(ctx context.Context, q query, opened time.Time) ledger.
 	defer cancel()
 	cloud := e.Providers[q.ref.Cloud()]
 	obs := ledger.Observation{Opened: opened, At: e.now()}
-	obs.Group, obs.Err = cloud.Read(ctx, q.ref)
 	nodes := identities(q.nodes)
-	if enroller, ok := cloud.(provider.Enroller); ok && obs.Err == nil {
-		obs.Group, obs.Err = enroller.Enrol(ctx, obs.Group, nodes, q.victims)
-	}
-	if obs.Err != nil {
+	if obs.Group, obs.Err = provider.ReadWhole(ctx, cloud, q.ref, nodes, q.victims); obs.Err != nil {
 		return obs
 	}
 	if slices.ContainsFunc(obs.Group.Members, func(m provider.Member) bool {
@@ -34,13 +30,7 @@ func (e *Engine) observe(ctx context.Context, q query, opened time.Time) ledger.
 	}) {
 		return obs
 	}
-	var err error
-	if verifier, ok := cloud.(provider.GroupVerifier); ok {
-		err = verifier.VerifyGroup(ctx, obs.Group, nodes)
-	} else {
-		err = cloud.Verify(ctx, nodes)
-	}
-	if errors.Is(err, provider.ErrWrongCluster) {
+	if err := provider.VerifyFor(ctx, cloud, obs.Group, nodes); errors.Is(err, provider.ErrWrongCluster) {
 		obs.Group.Blocked = &api.Reason{Code: events.CodeWrongCluster, Message: err.Error()}
 	} else {
 		obs.Err = err

@@ -71,10 +71,7 @@ func (d *Driver) verify(ctx context.Context, refs []api.ProviderRef) ([]provider
 // are the IDs of members whose Nodes may be gone.
 func (d *Driver) read(ctx context.Context, ref api.ProviderRef, nodes []provider.Node, machines []string) (provider.Group, error) {
 	cloud := d.Providers[ref.Cloud()]
-	g, err := cloud.Read(ctx, ref)
-	if enroller, ok := cloud.(provider.Enroller); ok && err == nil {
-		g, err = enroller.Enrol(ctx, g, nodes, machines)
-	}
+	g, err := provider.ReadWhole(ctx, cloud, ref, nodes, machines)
 	if verifier, ok := cloud.(provider.GroupVerifier); ok && err == nil {
 		err = verifier.VerifyGroup(ctx, g, nodes)
 	}

@@ -270,8 +270,5 @@ func (f foreseen) Enrol(ctx context.Context, g provider.Group, nodes []provider.
 }
 
 func (f foreseen) VerifyGroup(ctx context.Context, g provider.Group, nodes []provider.Node) error {
-	if verifier, ok := f.Provider.(provider.GroupVerifier); ok {
-		return verifier.VerifyGroup(ctx, g, nodes)
-	}
-	return f.Verify(ctx, nodes)
+	return provider.VerifyFor(ctx, f.Provider, g, nodes)
 }

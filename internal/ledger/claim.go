@@ -175,7 +175,7 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 		e.withdraw()
 	} else if errors.As(sent.Err, &refused) && (op.Attempt == 1 || !op.Grows()) {
 		// The refusal of a repeat says nothing of the first request, so that growth stays ordered.
-		e.fail(api.Reason{Code: codeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
+		e.fail(api.Reason{Code: provider.CodeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
 	} else if !errors.Is(sent.Err, ErrLapsed) && !errors.Is(sent.Err, provider.ErrStale) {
 		e.outage(sent.Err)
 	}
@@ -206,7 +206,7 @@ func (e *entry) fail(reason api.Reason) {
 
 // outage pauses all calls for the group.
 func (e *entry) outage(err error) {
-	reason := api.Reason{Code: codeOf(err, events.CodeProviderUnavailable), Message: err.Error()}
+	reason := api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: err.Error()}
 	next := e.Outage.Extend(e.now, e.Poll, longestOutagePause, reason)
 	var throttled *provider.ThrottledError
 	if errors.As(err, &throttled) {
@@ -219,19 +219,4 @@ func (e *entry) outage(err error) {
 		e.note(true, string(reason.Code), "%s", reason.Message)
 	}
 	e.Outage = next
-}
-
-func codeOf(err error, otherwise events.Code) events.Code {
-	var throttled *provider.ThrottledError
-	switch {
-	case errors.As(err, &throttled):
-		return events.CodeRateLimited
-	case errors.Is(err, provider.ErrUnauthorized):
-		return events.CodeUnauthorized
-	case errors.Is(err, provider.ErrNotFound):
-		return events.CodeGroupNotFound
-	case errors.Is(err, provider.ErrWrongCluster):
-		return events.CodeWrongCluster
-	}
-	return otherwise
 }

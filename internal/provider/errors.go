@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"sluice.dev/sluice/events"
 )
 
 var (
@@ -36,3 +38,19 @@ type RefusedError struct {
 func (e *RefusedError) Error() string { return "resize refused: " + e.Err.Error() }
 
 func (e *RefusedError) Unwrap() error { return e.Err }
+
+// CodeOf returns the reason code of a provider's error.
+func CodeOf(err error, otherwise events.Code) events.Code {
+	var throttled *ThrottledError
+	switch {
+	case errors.As(err, &throttled):
+		return events.CodeRateLimited
+	case errors.Is(err, ErrUnauthorized):
+		return events.CodeUnauthorized
+	case errors.Is(err, ErrNotFound):
+		return events.CodeGroupNotFound
+	case errors.Is(err, ErrWrongCluster):
+		return events.CodeWrongCluster
+	}
+	return otherwise
+}

@@ -284,7 +284,11 @@ func summary(plan events.Plan) string {
 	}
 	part(dry, "dry run", "")
 	part(len(plan.Draining), "drain", " under way")
-	part(len(plan.Stuck), "pod", " stuck")
+	stuck := 0
+	for _, s := range plan.Stuck {
+		stuck += max(1, s.Replicas)
+	}
+	part(stuck, "pod", " stuck")
 	return strings.Join(parts, ", ")
 }
 

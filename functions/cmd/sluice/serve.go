@@ -56,8 +56,8 @@ func serve(cmd *cobra.Command, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	if len(config.Providers) == 0 {
-		log.Warn("no cloud is configured, so no pool can be resized")
+	if len(config.Providers) == 1 {
+		log.Info("neither OVHcloud nor Magnum is configured, so only Cluster API's pools can be resized")
 	}
 
 	ctx, stop := untilSignal(cmd.Context())

@@ -186,7 +186,7 @@ func (o *handoverOptions) follow(cmd *cobra.Command, h *api.Handover) (*api.Hand
 	return h, nil
 }
 
-var errInterrupted = errors.New("interrupted; a running sluice serve carries on")
+var errInterrupted = errors.New("interrupted; a running sluice serve carries on only if it has the rights (takeover.enabled)")
 
 func sleep(ctx context.Context, d time.Duration) error {
 	select {

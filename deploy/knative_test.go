@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -148,7 +149,7 @@ func TestEachEventReachesOneTriggerAndADecisionNone(t *testing.T) {
 		}
 	}
 	t.Run("Recorded", func(t *testing.T) {
-		recorded := sharedData(t, "knative-events")
+		recorded := os.DirFS("../functions/testdata")
 		files := must(fs.Glob(recorded, "*.json"))(t)
 		if len(files) == 0 {
 			t.Fatal("no event is recorded")

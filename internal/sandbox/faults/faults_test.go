@@ -75,6 +75,7 @@ func TestSeeds(t *testing.T) {
 		}
 	})
 	t.Logf("%d seeds from %d in %s", played, *first, time.Since(began).Round(time.Millisecond))
+	t.Logf("%9d %s", facts[cameTooLate], cameTooLate) // too rare to be expected
 	for _, f := range slices.Concat(faults, effects) {
 		if t.Logf("%9d %s", facts[f], f); facts[f] == 0 && *first == 0 && *with == "" && played >= usual {
 			t.Errorf("no seed had this: %s", f)

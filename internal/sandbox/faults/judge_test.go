@@ -74,6 +74,17 @@ func (s *sim) total() (size int) {
 	return size
 }
 
+// unmade counts the machines that the cloud has promised a pool and not begun.
+func (s *sim) unmade(pool string) int {
+	owed := s.cloud.size(pool)
+	for _, deleting := range s.cloud.machines(pool) {
+		if !deleting {
+			owed--
+		}
+	}
+	return max(0, owed)
+}
+
 func (s *sim) noteDrains() {
 	if s.ledger == nil {
 		return
@@ -143,6 +154,12 @@ func (s *sim) judgeCloud() {
 		}
 	}
 	removals := s.cloud.removals()
+	for _, r := range removals[s.judgedRemovals:] {
+		if r.named && s.cameTooLate(r.machine) {
+			s.foreign[r.machine] = true
+			s.facts[cameTooLate]++
+		}
+	}
 	for _, r := range removals[s.judgedRemovals:] {
 		s.judgeRemoval(r)
 	}
@@ -215,6 +232,12 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 	}
 }
 
+// cameTooLate reports whether a machine registered just after it was named for never having done so.
+func (s *sim) cameTooLate(machine string) bool {
+	node := s.nodes[machine]
+	return node != nil && s.undelivered > 0 && !s.tainted[machine] && time.Since(node.CreationTimestamp.Time) < settings().AttemptLifetime+settle
+}
+
 func (s *sim) judgeRemoval(r removal) {
 	s.tracef("the cloud removes %s", r.machine)
 	node := s.nodes[r.machine]
@@ -224,11 +247,8 @@ func (s *sim) judgeRemoval(r removal) {
 		return
 	case !r.named:
 		s.violate("named", "machine %s was removed, though nobody named it", r.machine)
-	case node == nil:
+	case node == nil, s.cameTooLate(r.machine):
 		return
-	case s.undelivered > 0 && !s.tainted[r.machine] && time.Since(node.CreationTimestamp.Time) < settings().AttemptLifetime+settle:
-		s.foreign[r.machine] = true
-		return // it registered just after it was named for never having done so
 	case len(s.podsOn(r.machine)) > 0:
 		s.violate("drained", "node %s was removed while it ran %s", r.machine, s.podsOn(r.machine))
 	case drainOf(node) == "":

@@ -81,6 +81,7 @@ const (
 	replaced        fact = "replacement"
 	temporaryBudget fact = "temporary budget"
 	atGroupLimit    fact = "grow to a PoolGroup's limit"
+	cameTooLate     fact = "machine that registered after it was named"
 	excused         fact = "write that raced an outside resize"
 )
 

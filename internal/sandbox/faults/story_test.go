@@ -192,7 +192,9 @@ func (s *sim) meddle() {
 		return
 	}
 	s.tracef("someone resizes %s to %d", p.name, size)
-	s.noteSizes()
+	if s.noteSizes(); s.spoiled[p.name] {
+		s.undelivered += max(0, size-s.cloud.size(p.name))
+	}
 	s.must(s.cloud.resize(p.name, size))
 	s.meddled[p.name], s.judgedRemovals = time.Now(), len(s.cloud.removals())
 	for _, r := range s.cloud.removals() {
@@ -208,7 +210,9 @@ func (s *sim) runOutOfStock() {
 	trouble, err := s.cloud.spoil(s.dice, pool)
 	s.must(err)
 	for _, p := range s.pools {
-		s.spoiled[p.name] = trouble.general || p.name == pool
+		if s.spoiled[p.name] = trouble.general || p.name == pool; s.spoiled[p.name] {
+			s.undelivered += s.unmade(p.name)
+		}
 	}
 	s.scarred[pool] = trouble.lasting
 	s.after(s.within(s.storm/2), func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,8 @@ func (s *Sim) syncNodes(ctx context.Context, now time.Time) error {
 		case s.cfg.Kubernetes == nil || !m.group.cluster.joins || m.group.Role == "master":
 		case m.Deleting && m.registered && !now.Before(m.due):
 			leaving = append(leaving, m)
+		// Heat gives an index, and so a name, to a new server only once the old one is gone.
+		case !m.registered && slices.ContainsFunc(s.servers, func(old *Server) bool { return old.registered && old.Name == m.Name }):
 		case !m.Deleting && !m.registered && m.Status == active && m.fault != NeverRegisters:
 			joining, nodes[m] = append(joining, m), s.node(m, now)
 		}

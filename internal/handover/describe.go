@@ -183,7 +183,7 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 		return d.describePrivateRelease(ctx)
 	}
 	record := &api.HandoverSpec{}
-	var steps, warnings lines
+	var warnings lines
 	switch h, err := d.Read(ctx); {
 	case err != nil:
 		return "", err
@@ -195,12 +195,41 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 	default:
 		record = &h.Spec
 	}
-	if err := d.describeStandDown(ctx, record, &steps); err != nil {
+	steps, err := d.releaseSteps(ctx, record, &warnings)
+	if err != nil {
 		return "", err
+	}
+	if len(steps) == 0 {
+		steps.add("Find nothing to change.")
+	}
+	var p page
+	p.section("The release will", steps)
+	p.section("Take note", warnings)
+	return p.String(), nil
+}
+
+// LeftUndone is for a release whose record has gone since it was last seen as given.
+// Another caller may have finished it, or a person deleted it. It returns, for a
+// person, what the release has not done, or nothing.
+func (d *Driver) LeftUndone(ctx context.Context, last *api.HandoverSpec) (string, error) {
+	if d.private != nil {
+		return "", nil
+	}
+	steps, err := d.releaseSteps(ctx, last, &lines{})
+	var p page
+	p.section("Left to do by hand", steps)
+	return p.String(), err
+}
+
+// releaseSteps lists what a release has yet to change.
+func (d *Driver) releaseSteps(ctx context.Context, record *api.HandoverSpec, warnings *lines) (lines, error) {
+	var steps lines
+	if err := d.describeStandDown(ctx, record, &steps); err != nil {
+		return nil, err
 	}
 	groups, err := d.readGroups(ctx, record, func(p *api.HandoverPool) bool { return p.PriorAutoscale || p.PriorMin > 0 })
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	for _, g := range groups {
 		if g.gone {
@@ -216,7 +245,7 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 	}
 	candidates, err := d.candidates(ctx, record.Autoscalers)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	for _, c := range candidates {
 		switch i := indexOf(record.Autoscalers, c.Key()); {
@@ -229,13 +258,7 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 			warnings.add("Deployment %s stays at 0, as it was found: scale it up by hand.", c.Key())
 		}
 	}
-	if len(steps) == 0 {
-		steps.add("Find nothing to change.")
-	}
-	var p page
-	p.section("The release will", steps)
-	p.section("Take note", warnings)
-	return p.String(), nil
+	return steps, nil
 }
 
 // describeStandDown lists what Sluice has to undo of its own.

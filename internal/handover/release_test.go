@@ -75,6 +75,24 @@ func TestAReleaseKilledAtAnyWriteIsFinishedByAnother(t *testing.T) {
 	}
 }
 
+func TestADeletedHandoverIsNotTakenForAFinishedRelease(t *testing.T) {
+	for _, deleted := range []bool{false, true} {
+		r := newRig(t)
+		r.takeOver(retireOld)
+		r.beginRelease()
+		last := r.run(api.HandoverEnabling)
+		if deleted {
+			r.must(r.client.Delete(r.ctx, kube.Handovers, "", api.HandoverName, last.UID))
+		}
+		r.run()
+		left, err := r.driver.LeftUndone(r.ctx, &last.Spec)
+		r.must(err)
+		if is(t, "something is left", left != "", deleted); deleted {
+			contains(t, left, "Scale Deployment kube-system/cluster-autoscaler from 0 to 2")
+		}
+	}
+}
+
 func TestReleaseNeedsNoHandover(t *testing.T) {
 	r := newRig(t)
 	r.scale(0)

@@ -51,11 +51,22 @@ func (o *handoverOptions) release(cmd *cobra.Command, noRestore bool) error {
 	if err != nil {
 		return err
 	}
-	if _, err := o.follow(cmd, h); err != nil {
+	now, err := o.follow(cmd, h)
+	if err != nil {
 		if noRestore && errors.Is(err, errInterrupted) {
 			err = errors.New("interrupted") // no replica knows of this release
 		}
 		return fmt.Errorf("%w\nthe release is unfinished: run %s to go on", err, again)
+	}
+	if now != nil {
+		return errors.New("someone has begun a takeover meanwhile")
+	}
+	switch left, err := o.driver.LeftUndone(cmd.Context(), &h.Spec); {
+	case err != nil:
+		return fmt.Errorf("the release has ended, but its result could not be checked: %w", err)
+	case left != "":
+		fmt.Fprint(cmd.OutOrStdout(), left)
+		return errors.New("the release is unfinished: someone has deleted the Handover, or undone a step, meanwhile")
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "Done: Sluice only observes, and has left no marks.")
 	return nil

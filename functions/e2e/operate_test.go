@@ -59,6 +59,17 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 	w.step("before any server", func(w *world) {
 		w.operate(nil, "doctor", 1, "FAIL ticks", "no replica has read general", "OK credentials ovh: the login here", "OK identity")
 		w.operate(nil, "status", 0, "no pass has run", "general Observe 1 5 2/2 2 2")
+		watch, err := w.start([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, "status", "--watch", "-o", "yaml")
+		w.check(err)
+		w.await("the first status", func() bool { return strings.Contains(watch.stdout.String(), "size: 2") })
+		w.operate(nil, "pause", 0)
+		w.await("the watch shows the pause", func() bool { return strings.Contains(watch.stdout.String(), "paused: true") })
+		watch.terminate()
+		w.check(watch.wait())
+		if text := watch.stdout.String(); strings.Count(text, "size: 2") != 2 || strings.Count(text, "---") != 1 {
+			w.t.Errorf("want the cloud's size in two statuses, and no other:\n%s", text)
+		}
+		w.operate(nil, "resume", 0)
 	})
 	nodes := w.oldestFirst(general)
 	w.occupy(nodes[0])

@@ -15,8 +15,12 @@ import (
 	"sluice.dev/sluice/internal/report"
 )
 
-// watchPeriod is the gap between two looks of --watch.
-const watchPeriod = time.Second
+const (
+	// watchPeriod is the gap between two looks of --watch.
+	watchPeriod = time.Second
+	// cloudPeriod is the gap between its reads of the cloud, while there is no Ledger.
+	cloudPeriod = 30 * time.Second
+)
 
 // inspector plans by what the replicas last read from the cloud, as they would.
 type inspector struct {
@@ -82,15 +86,34 @@ no cloud credentials. For what would happen next, run sluice plan.`,
 	return cmd
 }
 
+// watchPlanner plans from caches. Until a replica has read the cloud it must do so itself, and does once in a cloudPeriod.
+func (i inspector) watchPlanner(caches *engine.Engine) inspect.Planner {
+	var (
+		own events.Plan
+		due time.Time
+	)
+	return func(ctx context.Context, recorded bool) (_ events.Plan, err error) {
+		if recorded {
+			return caches.Preview(ctx)
+		}
+		if time.Now().After(due) {
+			if own, err = i.plan(ctx, false); err == nil {
+				due = time.Now().Add(cloudPeriod)
+			}
+		}
+		return own, err
+	}
+}
+
 // watch plans from caches, so that a look costs the API server a few small reads. It outlasts an outage.
 func (i inspector) watch(cmd *cobra.Command, format report.Format, last inspect.Status) error {
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
-	caches := engine.Start(ctx, i.config)
+	plan := i.watchPlanner(engine.Start(ctx, i.config))
 	separator := map[report.Format]string{report.FormatText: "\n", report.FormatYAML: "---\n"}[format]
 	failing := false
 	for sleep(ctx, watchPeriod) == nil {
-		next, err := i.status(ctx, func(ctx context.Context, _ bool) (events.Plan, error) { return caches.Preview(ctx) })
+		next, err := i.status(ctx, plan)
 		if err != nil {
 			if !failing && ctx.Err() == nil {
 				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: trying again:", report.Escape(err.Error()))

@@ -59,7 +59,7 @@ var breakages = []breakage{
 			(&entry{Rules: r, Group: g, now: now}).close(op.Victims)
 		}
 		`}}},
-	{"4-trust-any-read", []fact{cloudLate, erraticReads, longStorm, pinnedPods}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
+	{"4-trust-any-read", []fact{cloudLate, quickPolls, earlyDrop, pinnedPods}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
 	{"5-no-quiet-after-a-repeat", []fact{cloudLate}, []edit{{"ledger/observe.go", "if op.Attempt > 1 {", "if op.Attempt > 1 && !BROKEN {"}}},
 	{"5-drop-an-expired-operation", []fact{cloudLate}, []edit{{"ledger/observe.go", "	settled := !obs.At.Before(e.settled(op))\n", `	settled := !obs.At.Before(e.settled(op))
 		if BROKEN && !obs.At.Before(op.Expiry.Time) {

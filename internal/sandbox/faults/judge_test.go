@@ -170,7 +170,7 @@ func (s *sim) judgeWrite(writes []write, i int) {
 	w, p := writes[i], s.plan(writes[i].pool)
 	s.tracef("the cloud takes %s, from %d", w.payload(), w.before)
 	// The check behind this write may have come before the outside resize, or within the read lag of it.
-	if s.raced = s.sent[i].Sub(s.meddled[w.pool]) < maxLag+settings().AttemptLifetime; s.raced {
+	if s.raced = s.sent[i].Sub(s.meddled[w.pool]) < maxLag+s.settings().AttemptLifetime; s.raced {
 		s.note(excused)
 		return
 	}
@@ -235,7 +235,7 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 // cameTooLate reports whether a machine registered just after it was named for never having done so.
 func (s *sim) cameTooLate(machine string) bool {
 	node := s.nodes[machine]
-	return node != nil && s.undelivered > 0 && !s.tainted[machine] && time.Since(node.CreationTimestamp.Time) < settings().AttemptLifetime+settle
+	return node != nil && s.undelivered > 0 && !s.tainted[machine] && time.Since(node.CreationTimestamp.Time) < s.settings().AttemptLifetime+settle
 }
 
 func (s *sim) judgeRemoval(r removal) {

@@ -62,7 +62,7 @@ func (s *sim) start() {
 	s.must(err)
 	p.engine = engine.Start(p.life, engine.Config{
 		Client: client, Providers: map[api.Cloud]provider.Provider{s.cloud.ref("a").Cloud(): cloud},
-		Settings: settings(), Clock: p.clock, Log: log, Metrics: unread,
+		Settings: s.settings(), Clock: p.clock, Log: log, Metrics: unread,
 	})
 	s.running = append(s.running, p)
 	s.tracef("r%d starts, with its clock off by %s", p.id, time.Duration(p.clock))

@@ -26,8 +26,11 @@ const (
 )
 
 // settings are the defaults, with the long waits cut short.
-func settings() engine.Settings {
+func (sc scenario) settings() engine.Settings {
 	s := engine.DefaultSettings()
+	if sc.enabled[quickPolls] {
+		s.Poll = time.Second
+	}
 	s.ProvisionTimeout, s.Backoff, s.DrainTimeout = 3*time.Minute, time.Minute, time.Minute
 	return s
 }
@@ -62,6 +65,10 @@ const (
 const (
 	longStorm  fact = "long storm"
 	pinnedPods fact = "pinned pods"
+	// quickPolls fit a shrink, a grow and the reads that confirm them into one read lag.
+	quickPolls fact = "quick polls"
+	// An earlyDrop of demand leaves the storm time for a whole removal, and for what follows it.
+	earlyDrop fact = "early drop"
 )
 
 var faults = []fact{
@@ -161,5 +168,7 @@ func newScenario(d dice) scenario {
 	}
 	s.enabled[pinnedPods] = s.shape == pinned
 	s.enabled[erraticReads] = s.enabled[erraticReads] && s.provider == api.CloudOVH
+	s.enabled[quickPolls] = s.enabled[erraticReads] && d.chance(0.3)
+	s.enabled[earlyDrop] = d.chance(0.4)
 	return s
 }

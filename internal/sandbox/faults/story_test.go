@@ -118,6 +118,9 @@ func (s *sim) tell() {
 		s.runKubelets()
 	})
 	s.every(resync, func() { s.emit(tick) })
+	if s.enabled[earlyDrop] {
+		s.after(s.within(time.Second), s.dropDemand)
+	}
 	storm := s.storm
 	for range storm / squall {
 		for range 1 + s.IntN(2) {
@@ -147,6 +150,15 @@ func (s *sim) changeDemand() {
 		name, replicas = pick(s.dice, s.pools...).name, s.IntN(6)
 	}
 	s.scale(name, replicas)
+}
+
+func (s *sim) dropDemand() {
+	if s.shape != pinned {
+		s.scale(anywhere, s.IntN(s.total()))
+		return
+	}
+	p := pick(s.dice, s.pools...)
+	s.scale(p.name, s.IntN(p.size))
 }
 
 func (s *sim) scale(name string, replicas int) {
@@ -227,7 +239,7 @@ func (s *sim) raceTaint(node string) {
 	if !s.strikes(lateBinding, 0.3) {
 		return
 	}
-	s.after(s.within(settings().TaintDelay-2*maxSkew), func() {
+	s.after(s.within(s.settings().TaintDelay-2*maxSkew), func() {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("bare-", len(s.history))}, Spec: podSpec("10m", nil)}
 		pod.Spec.NodeName = node
 		if s.strikes(staleCache, 0.5) {

@@ -136,15 +136,19 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	if owed := min(obs.Group.Size, e.Ordered()) - live; owed > 0 {
 		due := e.GrewAt.Add(e.ProvisionTimeout)
 		switch {
-		case obs.Group.Failure != nil || e.Operation == nil && !obs.At.Before(due):
+		case e.Operation == nil && !obs.At.Before(due):
 			next.Unfilled = owed
-			if e.Reading.Unfilled == 0 {
-				failure = cmp.Or(obs.Group.Failure, &api.Reason{
-					Code: events.CodeNeverRegistered, Message: fmt.Sprintf("the provider has not built %d machines within %s", owed, e.ProvisionTimeout),
-				})
-			}
-		case e.Operation == nil:
+		case obs.Group.Failure != nil:
+			next.Unfilled = min(owed, cmp.Or(obs.Group.FailedBuilds, owed))
+		}
+		if next.Unfilled < owed && e.Operation == nil {
 			overdueAt = api.Earliest(overdueAt, due)
+		}
+		// Each further loss is a failure, or it would be ordered again without a pause.
+		if next.Unfilled > e.Reading.Unfilled {
+			failure = cmp.Or(obs.Group.Failure, &api.Reason{
+				Code: events.CodeNeverRegistered, Message: fmt.Sprintf("the provider has not built %d machines within %s", owed, e.ProvisionTimeout),
+			})
 		}
 	}
 	next.OverdueAt = api.At(overdueAt)

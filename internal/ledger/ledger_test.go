@@ -290,3 +290,32 @@ func TestAGrowGetsItsOwnTimeWhileTheCloudIsStuckOnAnEarlierOne(t *testing.T) {
 		t.Errorf("size %d with %d unfilled, want 4 with the new machine still to come", r.Size, r.Reading.Unfilled)
 	}
 }
+
+func TestAnOldFailedBuildDoesNotWriteOffTheNextMachine(t *testing.T) {
+	r := newRecord(t)
+	failed := func(size, builds int) ledger.Observation {
+		c := r.check(size, running("a", "b")...)
+		c.Group.Failure, c.Group.FailedBuilds = &api.Reason{Code: events.CodeOutOfStock}, builds
+		return c
+	}
+	want := func(when string, unfilled int, backingOff bool) {
+		t.Helper()
+		if got := r.GrowBackoff.Active(r.now); r.Reading.Unfilled != unfilled || got != backingOff {
+			t.Fatalf("%s: %d unfilled and backing off %t, want %d and %t", when, r.Reading.Unfilled, got, unfilled, backingOff)
+		}
+	}
+	r.growToThree()
+	r.observe(failed(3, 1))
+	want("after the first failure", 1, true)
+
+	r.wait(rules.Backoff + time.Second)
+	r.Retarget(1)
+	r.open(failed(3, 1))
+	r.wait(time.Second)
+	r.observe(failed(4, 1))
+	want("while the next is built", 1, false)
+
+	r.wait(time.Second)
+	r.observe(failed(4, 2))
+	want("once that has failed too", 2, true)
+}

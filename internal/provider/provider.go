@@ -110,6 +110,8 @@ type Group struct {
 	Blocked *api.Reason
 	// Failure, if set, says why the group as a whole cannot build machines now.
 	Failure *api.Reason
+	// FailedBuilds, unless zero, limits Failure to that many of the machines that are no Members.
+	FailedBuilds int
 	// GrowOnly, if set, says why no machine may be removed from the group now.
 	GrowOnly *api.Reason
 	// Remark, if set, explains something that an operator would not expect, such as a raised Min.

@@ -1,6 +1,7 @@
 package magnum
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -161,15 +162,17 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 		group.GrowOnly = doubt
 	}
 	group.Members = nil
+	failedWhole := group.Failure != nil
 	for _, s := range own {
 		// Without a Node, a server may be unknown to the driver, and cannot be named.
 		// Leaving it out makes it one that the cloud owes.
 		if index.has(s) || slices.Contains(machines, s.ID) {
 			group.Members = append(group.Members, member(s, index[s.ID]))
-		} else if s.Status == "ERROR" && s.Launched == "" && group.Failure == nil {
-			// The Cluster API drivers never report a failed build.
+		} else if s.Status == "ERROR" && s.Launched == "" && !failedWhole {
+			// The Cluster API drivers never report a failed build. Its server stays, and says nothing of later ones.
 			clean := p.client.secrets.Clean
-			group.Failure = reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message))
+			group.Failure = cmp.Or(group.Failure, reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message)))
+			group.FailedBuilds++
 		}
 	}
 	return group, nil

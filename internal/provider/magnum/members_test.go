@@ -98,6 +98,9 @@ func TestFailedServerIsReportedWhileMagnumStillSaysInProgress(t *testing.T) {
 	if wantReason(t, "Failure", g.Failure, events.CodeOutOfStock, "could not be built: No valid host"); !g.Busy {
 		t.Errorf("got %+v, want a busy group", g)
 	}
+	if g.FailedBuilds != 1 {
+		t.Errorf("the failure covers %d builds, want only the one whose server is in ERROR", g.FailedBuilds)
+	}
 }
 
 func TestStuckBuildStaysBusy(t *testing.T) {

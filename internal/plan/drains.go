@@ -239,7 +239,7 @@ func (p *planner) lingers(v *api.Victim) bool {
 // payload returns the drained victims to send now. They wait a while for those
 // still draining, so that many nodes go in few payloads.
 func (p *planner) payload(pl *pool) []string {
-	if pl.inDoubt() {
+	if p.inDoubt(pl) {
 		return nil
 	}
 	g := pl.group

@@ -95,10 +95,11 @@ func stillRunning(pod *snapshot.Pod) *events.Reason {
 }
 
 // inDoubt reports whether the provider takes no victims for the moment. That
-// usually passes, so drains and timers wait for it rather than end.
-func (pl *pool) inDoubt() bool {
-	why := pl.group.Reading.GrowOnly
-	return why != nil && why.Code == events.CodeMembersInDoubt
+// usually passes, so drains and timers wait for it rather than end. If nothing
+// has changed for a provision timeout they end, as they hold room in other pools.
+func (p *planner) inDoubt(pl *pool) bool {
+	r := &pl.group.Reading
+	return r.GrowOnly != nil && r.GrowOnly.Code == events.CodeMembersInDoubt && p.Now.Sub(r.ChangedAt.Time) < p.Timing.ProvisionTimeout
 }
 
 // cannotShrink says why a pool gives up no node, whichever it is.
@@ -106,7 +107,7 @@ func (p *planner) cannotShrink(pl *pool) *events.Reason {
 	switch b := pl.group.ShrinkBackoff; {
 	case pl.Spec.Mode == api.ModeGrowOnly:
 		return because(events.CodeGrowOnly, pl.object, "pool %s is in mode GrowOnly", pl.Name)
-	case pl.group.Reading.GrowOnly != nil && !pl.inDoubt():
+	case pl.group.Reading.GrowOnly != nil && !p.inDoubt(pl):
 		return new(about(pl.object, *pl.group.Reading.GrowOnly))
 	case p.unhealthy != nil:
 		return p.unhealthy

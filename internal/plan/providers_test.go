@@ -68,3 +68,16 @@ func TestNamelessMissingMachineIsReplacedOnlySoOften(t *testing.T) {
 		w.plan().resizes(want...).drains()
 	}
 }
+
+func TestALastingDoubtHoldsNoRoomInAnotherPool(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "n1").Annotations[api.RemoveAnnotation] = "true"
+	w.running("n1", "web-0", "1")
+	w.pool("other").Spec.ScaleDown.After = "0s"
+	w.node("other", "empty")
+	reading := &w.group("general").Reading
+	reading.GrowOnly, reading.ChangedAt = &api.Reason{Code: events.CodeMembersInDoubt}, api.At(w.now)
+	w.plan().drains().keeps("n1", events.CodeMembersInDoubt).keeps("empty", events.CodeNeededForPod)
+	w.after(timing.ProvisionTimeout).plan().drains("empty Empty").keeps("n1", events.CodeMembersInDoubt)
+}

@@ -81,7 +81,7 @@ func (p *planner) notNow(c candidate) *events.Reason {
 	switch {
 	case c.homeless:
 		return because(events.CodeWaitingForRoom, pl.object, "pool %s is retiring, and room for this node's pods is not there yet", pl.Name)
-	case pl.inDoubt():
+	case p.inDoubt(pl):
 		return new(about(pl.object, *pl.group.Reading.GrowOnly))
 	case pl.group.Outage != nil:
 		return new(about(pl.object, pl.group.Outage.Reason))
@@ -137,7 +137,7 @@ func (p *planner) start(c candidate) {
 // no pod, so they need no drain and use no budget.
 func (p *planner) removeStranded(pl *pool) {
 	g := pl.group
-	if pl.hold != nil || pl.observed() || pl.inDoubt() || p.cannotShrink(pl) != nil {
+	if pl.hold != nil || pl.observed() || p.inDoubt(pl) || p.cannotShrink(pl) != nil {
 		return
 	}
 	for _, s := range g.Unclaimed() {

@@ -61,7 +61,7 @@ const (
 	lateBinding   fact = "pod bound after the taint"
 )
 
-// These are no faults, but seeds can be chosen by them.
+// These are no faults, but seeds can be chosen by them, as by the name of their cloud.
 const (
 	longStorm  fact = "long storm"
 	pinnedPods fact = "pinned pods"
@@ -166,7 +166,7 @@ func newScenario(d dice) scenario {
 	for _, f := range faults {
 		s.enabled[f] = d.chance(share)
 	}
-	s.enabled[pinnedPods] = s.shape == pinned
+	s.enabled[pinnedPods], s.enabled[fact(s.provider)] = s.shape == pinned, true
 	s.enabled[erraticReads] = s.enabled[erraticReads] && s.provider == api.CloudOVH
 	s.enabled[quickPolls] = s.enabled[erraticReads] && d.chance(0.3)
 	s.enabled[earlyDrop] = d.chance(0.4)

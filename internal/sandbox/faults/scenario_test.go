@@ -63,7 +63,6 @@ const (
 
 // These are no faults, but seeds can be chosen by them, as by the name of their cloud.
 const (
-	longStorm  fact = "long storm"
 	pinnedPods fact = "pinned pods"
 	// quickPolls fit a shrink, a grow and the reads that confirm them into one read lag.
 	quickPolls fact = "quick polls"
@@ -147,7 +146,7 @@ func newScenario(d dice) scenario {
 	s.shape = pick(d, pinned, pinned, pinned, pinned, pinned, floating, floating, packed)
 	s.provider = pick(d, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudMagnum, api.CloudMagnum, api.CloudClusterAPI)
 	s.storm = squall
-	if s.enabled[longStorm] = d.chance(0.1); s.enabled[longStorm] {
+	if d.chance(0.1) {
 		s.storm = 3 * squall
 	}
 	names := []string{"a", "b"}

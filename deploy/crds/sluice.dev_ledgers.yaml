@@ -444,6 +444,15 @@ spec:
                         min:
                           description: Min is the provider's own lower bound.
                           type: integer
+                        nodeWentAt:
+                          description: NodeWentAt is when a machine was last found
+                            to have lost its Node.
+                          format: date-time
+                          type: string
+                        nodeless:
+                          description: Nodeless counts the machines that have no Node,
+                            and are too old to be on their way.
+                          type: integer
                         nodes:
                           description: Nodes counts the Pool's Nodes at the time,
                             victims aside.

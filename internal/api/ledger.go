@@ -319,6 +319,12 @@ type Reading struct {
 	// OverdueAt is when the next machine will have taken too long to register.
 	// +optional
 	OverdueAt metav1.MicroTime `json:"overdueAt,omitzero"`
+	// Nodeless counts the machines that have no Node, and are too old to be on their way.
+	// +optional
+	Nodeless int `json:"nodeless,omitempty"`
+	// NodeWentAt is when a machine was last found to have lost its Node.
+	// +optional
+	NodeWentAt metav1.MicroTime `json:"nodeWentAt,omitzero"`
 
 	Facts `json:",inline"`
 }

@@ -976,6 +976,7 @@ func (in *Reading) DeepCopyInto(out *Reading) {
 	in.ChangedAt.DeepCopyInto(&out.ChangedAt)
 	in.ChangesAt.DeepCopyInto(&out.ChangesAt)
 	in.OverdueAt.DeepCopyInto(&out.OverdueAt)
+	in.NodeWentAt.DeepCopyInto(&out.NodeWentAt)
 	in.Facts.DeepCopyInto(&out.Facts)
 }
 

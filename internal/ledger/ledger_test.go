@@ -138,6 +138,7 @@ func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
 			r.GrowBackoff = nil
 
 			// The size is current, and the members are not.
+			r.read(2, before...)
 			r.wait(rules.Settle - time.Second)
 			r.read(2, before...)
 			if r.Size != 2 || r.Lost() != 0 || r.GrowBackoff != nil {
@@ -146,6 +147,32 @@ func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
 			r.wait(time.Second)
 			if r.read(2, before...); r.Lost() != 1 {
 				t.Errorf("once reads can be trusted, %d machines are lost; want 1", r.Lost())
+			}
+		})
+	}
+}
+
+func TestMachineWhoseNodeHasJustGoneIsNotYetLost(t *testing.T) {
+	for name, state := range map[string]provider.State{"running": provider.Running, "failed": provider.Failed} {
+		t.Run(name, func(t *testing.T) {
+			r := newRecord(t)
+			r.wait(time.Hour)
+			r.setNodes("a")
+			stale := append(running("a"), machine("b", state))
+			for _, wait := range []time.Duration{0, rules.Settle - time.Second} {
+				r.wait(wait)
+				if r.read(2, stale...); r.Lost() != 0 {
+					t.Fatalf("%s after its Node went, a list that may be stale wrote off %d machines", wait, r.Lost())
+				}
+			}
+			if at, wake := rules.NextRead(r.Group, r.side, true); !wake || at.After(r.now.Add(time.Second)) {
+				t.Errorf("next read in %s, waking %t; want a wake-up in a second", at.Sub(r.now), wake)
+			}
+			for range 2 {
+				r.wait(time.Second)
+				if r.read(2, stale...); r.Lost() != 1 {
+					t.Fatalf("once reads can be trusted, %d machines are lost; want 1", r.Lost())
+				}
 			}
 		})
 	}

@@ -47,6 +47,9 @@ func (h *habitat) judge(n *Node) judgement {
 	if n.index < len(h.judged) && h.judged[n.index] != 0 {
 		return h.judged[n.index]
 	}
+	if n.judge == h {
+		return n.judgement
+	}
 	j := judged
 	if h.selects(n.Node) {
 		j |= selected
@@ -54,7 +57,9 @@ func (h *habitat) judge(n *Node) judgement {
 	if h.untolerated(n.Node) == nil {
 		j |= tolerated
 	}
-	if !n.added {
+	if n.added {
+		n.judge, n.judgement = h, j
+	} else {
 		h.judged = append(h.judged, make([]judgement, max(0, n.index+1-len(h.judged)))...)
 		h.judged[n.index] = j
 	}

@@ -248,34 +248,56 @@ func (r *run) fill(o, seed int) *bin {
 
 // choose returns the best candidate for free, or -1, and those that still fit.
 func (r *run) choose(free *Vector, candidates []int) (best int, fitting []int) {
-	var scale [Dims]float64
+	var room, scale amounts
 	for d := range r.dims {
-		scale[d] = 1 / float64(max(1, free[d]))
+		room[d], scale[d] = float64(max(0, free[d])), 1/float64(max(1, free[d]))
 	}
 	r.work += len(candidates)
-	best, fitting = -1, candidates[:0]
+	best = -1
 	var bestScore float64
-next:
+	kept, squared, values, needs, rare := 0, r.squared, r.value, r.needs, r.dims > commonDims
 	for _, i := range candidates {
-		strain, value := 0.0, r.value[i]
-		for d, need := range r.Items[i].Need[:r.dims] {
-			if need > free[d] && need > 0 {
-				continue next
-			}
-			if part := float64(need) * scale[d]; r.squared {
-				strain += part * part
-			} else {
-				strain += part
-			}
+		need := &needs[i]
+		if need[0] > room[0] || need[1] > room[1] || need[2] > room[2] || need[3] > room[3] || rare && !fitsRare(need, &room) {
+			continue
 		}
-		if r.squared {
-			value *= value
+		a, b, c, d, value := need[0]*scale[0], need[1]*scale[1], need[2]*scale[2], need[3]*scale[3], values[i]
+		if squared {
+			a, b, c, d, value = a*a, b*b, c*c, d*d, value*value
 		}
-		if fitting = append(fitting, i); best < 0 || value > bestScore*strain {
+		strain := a + b + c + d
+		if rare {
+			strain = r.addRare(strain, need, &scale)
+		}
+		candidates[kept] = i
+		if kept++; best < 0 || value > bestScore*strain {
 			best, bestScore = i, value/strain
 		}
 	}
-	return best, fitting
+	return best, candidates[:kept]
+}
+
+// commonDims is how many resources choose spells out: most problems have no more, and most of Solve's time is spent there.
+const commonDims = 4
+
+func fitsRare(need, room *amounts) bool {
+	for d := commonDims; d < Dims; d++ {
+		if need[d] > room[d] {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) addRare(strain float64, need, scale *amounts) float64 {
+	for d := commonDims; d < r.dims; d++ {
+		part := need[d] * scale[d]
+		if r.squared {
+			part *= part
+		}
+		strain += part
+	}
+	return strain
 }
 
 // tail is how many of the last nodes trim tries to merge.

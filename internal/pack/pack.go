@@ -18,6 +18,9 @@ const Dims = 8
 // Vector is an amount of each resource.
 type Vector [Dims]int64
 
+// amounts is a Vector for scoring. It is exact up to 8 PiB.
+type amounts [Dims]float64
+
 // Item is pods of one shape.
 type Item struct {
 	Need  Vector
@@ -183,6 +186,8 @@ type solver struct {
 	Problem
 	// dims is how many resources are in use.
 	dims int
+	// needs holds each item's.
+	needs []amounts
 	// takes says, by offer and item, whether an empty node holds one.
 	takes [][]bool
 	// worth is an item's fixed value, and value the one that the runs adjust.
@@ -199,11 +204,12 @@ func newSolver(p Problem) *solver {
 	n := len(p.Items)
 	s := &solver{Problem: p, dims: 2, takes: make([][]bool, len(p.Offers)), worth: make([]float64, n), value: make([]float64, n), rank: make([]float64, n)}
 	var priorities []int32
-	for _, item := range p.Items {
+	s.needs = make([]amounts, n)
+	for i, item := range p.Items {
 		priorities = append(priorities, item.Priority)
 		for d, need := range item.Need {
 			if need > 0 {
-				s.dims = max(s.dims, d+1)
+				s.dims, s.needs[i][d] = max(s.dims, d+1), float64(need)
 			}
 		}
 	}

@@ -46,7 +46,9 @@ type pool struct {
 
 	// added counts the hypothetical nodes, and buying those that are not ordered yet.
 	added, buying int
-	why           []events.Reason
+	// tried is nil until specimen makes it.
+	tried *snapshot.Node
+	why   []events.Reason
 	// inUse holds the reasons to keep a node, by the percentage of it that is used.
 	inUse map[int]*events.Reason
 	// shortfall says why its headroom is not kept.

@@ -250,13 +250,23 @@ func (p *planner) daemons() []*snapshot.Pod {
 }
 
 // addNode puts one more node of a pool into the scratch cluster.
-func (p *planner) addNode(pl *pool) *fit.Node {
+func (p *planner) addNode(pl *pool) *fit.Node { return p.sim.Add(pl.newNode()) }
+
+// specimen is a new node for a try that is undone before the next. They all share it.
+func (pl *pool) specimen() *snapshot.Node {
+	if pl.tried == nil {
+		pl.tried = pl.newNode()
+	}
+	return pl.tried
+}
+
+func (pl *pool) newNode() *snapshot.Node {
 	pl.added++
 	n := *pl.template
 	n.Name = pl.Name + "/new-" + strconv.Itoa(pl.added) // no real node has a slash in its name
 	n.Labels = maps.Clone(n.Labels)
 	n.Labels[corev1.LabelHostname] = n.Name
-	return p.sim.Add(&n)
+	return &n
 }
 
 // hypothetical reports whether a node came from addNode.

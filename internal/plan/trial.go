@@ -175,7 +175,7 @@ func (a *attempt) placeBatch(b *batch, followers []*batch) {
 	}
 	for len(b.pods) > 0 {
 		left, again := len(b.pods), blocked
-		blocked = nil
+		blocked = blocked[:0] // a visit puts back at most the node that was just read
 		for _, n := range again {
 			visit(n)
 		}
@@ -205,7 +205,7 @@ func (a *attempt) sellerFor(b *batch) *pool {
 			continue
 		}
 		mark := a.sim.Mark()
-		n, rest := a.addNode(pl), batch{pods: b.pods, probe: b.probe}
+		n, rest := a.sim.Add(pl.specimen()), batch{pods: b.pods, probe: b.probe}
 		a.fill(&rest, n)
 		taken := len(n.Placed)
 		if taken > 0 && len(rest.pods) > 0 && b.probe.Deferred(n) {

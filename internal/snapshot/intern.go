@@ -3,6 +3,7 @@ package snapshot
 import (
 	"crypto/sha256"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -33,7 +34,9 @@ type Interner struct {
 	texts  map[string]string
 	labels map[ID]*Labels
 	shapes map[ID]*Shape
-	buf    []byte
+	// last is the latest shape. Replicas mostly come one after another.
+	last *Shape
+	buf  []byte
 }
 
 func intern[K comparable, V any](table *map[K]V, key K, build func() V) V {
@@ -83,13 +86,19 @@ func digest(v any) ID {
 
 // shape leaves whatever follows from the rest until the shape has proved new.
 func (in *Interner) shape(s *Shape) *Shape {
+	if last := in.last; last != nil && s.Peers == nil { // compiling changes Peers
+		if s.ID, s.Habitat = last.ID, last.Habitat; reflect.DeepEqual(s, last) {
+			return last
+		}
+	}
 	s.ID = ID{}
 	s.ID = digest(s)
-	return intern(&in.shapes, s.ID, func() *Shape {
+	in.last = intern(&in.shapes, s.ID, func() *Shape {
 		s.Habitat = digest(Shape{NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations})
 		if err := s.Peers.compile(); err != nil && s.Unsupported == "" {
 			s.Unsupported = err.Error()
 		}
 		return s
 	})
+	return in.last
 }

@@ -9,6 +9,27 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+func TestAShapeDoesNotDependOnThePodBefore(t *testing.T) {
+	specs := []corev1.PodSpec{
+		{},
+		{NodeSelector: map[string]string{"disk": "ssd"}},
+		{NodeSelector: map[string]string{"disk": "hdd"}},
+		{Tolerations: []corev1.Toleration{{Key: "gpu"}}},
+		{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}}}},
+		{TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{TopologyKey: "zone", MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule}}},
+	}
+	for i, before := range specs {
+		for j, spec := range specs {
+			var in, fresh Interner
+			first := in.PodOf(&corev1.Pod{Spec: before}).Shape
+			got, want := in.PodOf(&corev1.Pod{Spec: spec}).Shape, fresh.PodOf(&corev1.Pod{Spec: spec}).Shape
+			if !reflect.DeepEqual(got, want) || (got == first) != (i == j) {
+				t.Errorf("spec %d after %d: got %+v, want %+v, shared only with its like", j, i, got, want)
+			}
+		}
+	}
+}
+
 func TestTheShortWayToResourcesAgreesWithTheSchedulers(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	list := func() (l corev1.ResourceList) {

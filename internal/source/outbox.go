@@ -18,6 +18,8 @@ import (
 const (
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 10 * time.Second
+	// slowRequest is how long a request holds back the next. A pass may be waiting for one pool's cloud.
+	slowRequest = 2 * time.Second
 )
 
 // note is something to tell the sink. A bare tick has no change.
@@ -32,10 +34,12 @@ type topic struct{ eventType, kind string }
 
 func (n note) topic() topic { return topic{n.eventType, n.change.Kind} }
 
-// outbox holds the newest note of each topic, and sends one request at a time.
+// outbox holds the newest note of each topic, and sends one request at a time unless they are slow.
 type outbox struct {
-	sink  *sink.Sink
-	gap   time.Duration
+	sink *sink.Sink
+	gap  time.Duration
+	// lanes is how many slow requests may overlap.
+	lanes int
 	clock clock.Clock
 	log   *slog.Logger
 	nudge chan struct{}
@@ -52,8 +56,8 @@ type pause struct {
 	retry time.Duration
 }
 
-func newOutbox(to *sink.Sink, gap time.Duration, clock clock.Clock, log *slog.Logger) *outbox {
-	return &outbox{sink: to, gap: gap, clock: clock, log: log, nudge: make(chan struct{}, 1), pauses: map[topic]pause{}}
+func newOutbox(to *sink.Sink, gap time.Duration, lanes int, clock clock.Clock, log *slog.Logger) *outbox {
+	return &outbox{sink: to, gap: gap, lanes: lanes, clock: clock, log: log, nudge: make(chan struct{}, 1), pauses: map[topic]pause{}}
 }
 
 // put never waits for the sink.
@@ -75,27 +79,43 @@ func (o *outbox) index(t topic) int {
 }
 
 func (o *outbox) run(ctx context.Context) {
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	taken := make(chan struct{}, o.lanes)
 	for ctx.Err() == nil {
+		taken <- struct{}{} // every request ends with ctx
 		batch, next := o.take()
 		if batch == nil {
+			<-taken
 			sleep(ctx, o.clock, next, o.nudge)
 			continue
 		}
-		eventType := batch[0].eventType
-		outcome, err := o.send(ctx, batch)
-		if ctx.Err() != nil {
-			return
-		}
-		retry := err != nil && !errors.Is(err, sink.ErrRefused)
-		o.finish(batch, retry)
-		switch {
-		case retry:
-			o.log.Warn("event not delivered, will retry", "type", eventType, "error", err)
-		case err != nil:
-			o.log.Error("event dropped", "type", eventType, "error", err)
-		default:
-			o.log.Debug("event delivered", "type", eventType, "outcome", outcome)
-		}
+		done := make(chan struct{})
+		requests.Go(func() {
+			o.deliver(ctx, batch)
+			close(done)
+			<-taken
+			nudge(o.nudge) // it may have put notes back
+		})
+		sleep(ctx, o.clock, o.clock.Now().Add(slowRequest), done)
+	}
+}
+
+func (o *outbox) deliver(ctx context.Context, batch []note) {
+	eventType := batch[0].eventType
+	outcome, err := o.send(ctx, batch)
+	if ctx.Err() != nil {
+		return
+	}
+	retry := err != nil && !errors.Is(err, sink.ErrRefused)
+	o.finish(batch, retry)
+	switch {
+	case retry:
+		o.log.Warn("event not delivered, will retry", "type", eventType, "error", err)
+	case err != nil:
+		o.log.Error("event dropped", "type", eventType, "error", err)
+	default:
+		o.log.Debug("event delivered", "type", eventType, "outcome", outcome)
 	}
 }
 

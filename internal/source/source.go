@@ -56,12 +56,15 @@ type Config struct {
 	Log   *slog.Logger
 }
 
+// urgentLanes is enough for passes that each wait out a cloud that does not answer, with the default timeouts.
+const urgentLanes = 8
+
 // Source watches one cluster for one sink.
 type Source struct {
 	client Watcher
 	log    *slog.Logger
 	kinds  []*kube.Kind
-	// Each outbox has one request in flight, so a calm one never holds back an urgent one.
+	// Each outbox has requests of its own, so a calm one never holds back an urgent one.
 	urgent, calm *outbox
 	alarm        *alarm
 	// groups is nil without a GroupWatcher.
@@ -100,8 +103,8 @@ func New(c Config) (*Source, error) {
 	}
 	s := &Source{
 		client: c.Client, log: c.Log, kinds: append(slices.Clone(kube.Observed), kube.Ledgers),
-		urgent:   newOutbox(to, cmp.Or(c.UrgentGap, 100*time.Millisecond), c.Clock, c.Log),
-		calm:     newOutbox(to, cmp.Or(c.CalmGap, 2*time.Second), c.Clock, c.Log),
+		urgent:   newOutbox(to, cmp.Or(c.UrgentGap, 100*time.Millisecond), urgentLanes, c.Clock, c.Log),
+		calm:     newOutbox(to, cmp.Or(c.CalmGap, 2*time.Second), 1, c.Clock, c.Log),
 		unlisted: map[*kube.Kind]bool{}, failures: map[*kube.Kind]error{},
 	}
 	s.alarm = newAlarm(cmp.Or(c.Resync, 5*time.Minute), c.Clock, s.tick)

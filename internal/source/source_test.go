@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -83,6 +86,30 @@ func TestAHangingCalmRequestHoldsBackNoUrgentOneAndTimesOut(t *testing.T) {
 		r.answer(http.StatusAccepted, 0)
 		r.change(kube.Pods, pendingPod("b"))
 		r.expect(2*time.Minute, "0s tick Pod:a@1", "0s pod.pending b@2", "1m2s tick Pod:a@1")
+	})
+}
+
+func TestASlowPassHoldsBackTheNextUrgentEventOnlyBriefly(t *testing.T) {
+	started(t, func(r *rig) {
+		r.answer(http.StatusServiceUnavailable, 12*time.Second)
+		r.change(kube.Nodes, &corev1.Node{ObjectMeta: named("n")})
+		r.answer(http.StatusAccepted, 0)
+		r.change(kube.Pods, pendingPod("a"))
+		r.expect(time.Minute, "0s node n@1", "2s pod.pending a@2", "12.25s node n@1")
+	})
+}
+
+func TestASinkThatHangsGetsABoundedNumberOfRequests(t *testing.T) {
+	started(t, func(r *rig) {
+		r.answer(http.StatusAccepted, 50*time.Second)
+		var want []string
+		for i := range 20 {
+			r.change(kube.Pods, pendingPod("a"+strconv.Itoa(i)))
+			if time.Sleep(slowRequest + time.Millisecond); i < urgentLanes {
+				want = append(want, fmt.Sprintf("%s pod.pending a%d@%d", time.Duration(i)*(slowRequest+time.Millisecond), i, i+1))
+			}
+		}
+		r.expect(time.Minute, append(want, "50.1s pod.pending a19@20")...)
 	})
 }
 

@@ -28,6 +28,9 @@ type note struct {
 	change    events.Change
 }
 
+// request is the notes that are sent together.
+type request struct{ notes []note }
+
 // topic is what a newer note supersedes. Versions of a kind are ordered, so a
 // pass that has seen the newest change has seen all before it.
 type topic struct{ eventType, kind string }
@@ -48,6 +51,8 @@ type outbox struct {
 	// waiting is in order of arrival, so that no topic starves another.
 	waiting []note
 	pauses  map[topic]pause
+	// newest holds the last request of each topic.
+	newest map[topic]*request
 }
 
 // pause holds a topic back after a request. One that has been quiet has none left.
@@ -57,7 +62,10 @@ type pause struct {
 }
 
 func newOutbox(to *sink.Sink, gap time.Duration, lanes int, clock clock.Clock, log *slog.Logger) *outbox {
-	return &outbox{sink: to, gap: gap, lanes: lanes, clock: clock, log: log, nudge: make(chan struct{}, 1), pauses: map[topic]pause{}}
+	return &outbox{
+		sink: to, gap: gap, lanes: lanes, clock: clock, log: log, nudge: make(chan struct{}, 1),
+		pauses: map[topic]pause{}, newest: map[topic]*request{},
+	}
 }
 
 // put never waits for the sink.
@@ -84,15 +92,15 @@ func (o *outbox) run(ctx context.Context) {
 	taken := make(chan struct{}, o.lanes)
 	for ctx.Err() == nil {
 		taken <- struct{}{} // every request ends with ctx
-		batch, next := o.take()
-		if batch == nil {
+		r, next := o.take()
+		if r == nil {
 			<-taken
 			sleep(ctx, o.clock, next, o.nudge)
 			continue
 		}
 		done := make(chan struct{})
 		requests.Go(func() {
-			o.deliver(ctx, batch)
+			o.deliver(ctx, r)
 			close(done)
 			<-taken
 			nudge(o.nudge) // it may have put notes back
@@ -101,14 +109,14 @@ func (o *outbox) run(ctx context.Context) {
 	}
 }
 
-func (o *outbox) deliver(ctx context.Context, batch []note) {
-	eventType := batch[0].eventType
-	outcome, err := o.send(ctx, batch)
+func (o *outbox) deliver(ctx context.Context, r *request) {
+	eventType := r.notes[0].eventType
+	outcome, err := o.send(ctx, r.notes)
 	if ctx.Err() != nil {
 		return
 	}
 	retry := err != nil && !errors.Is(err, sink.ErrRefused)
-	o.finish(batch, retry)
+	o.finish(r, retry)
 	switch {
 	case retry:
 		o.log.Warn("event not delivered, will retry", "type", eventType, "error", err)
@@ -130,7 +138,7 @@ func (o *outbox) send(ctx context.Context, batch []note) (events.Outcome, error)
 
 // take removes the notes for one request. If none is due it returns when one
 // will be, or zero. A tick takes all other waiting ticks along.
-func (o *outbox) take() (batch []note, next time.Time) {
+func (o *outbox) take() (r *request, next time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	now := o.clock.Now()
@@ -139,25 +147,29 @@ func (o *outbox) take() (batch []note, next time.Time) {
 			next = api.Earliest(next, until)
 			continue
 		}
+		r = &request{}
 		o.waiting = slices.DeleteFunc(o.waiting, func(n note) bool {
 			along := n.topic() == due.topic() || n.eventType == events.TypeTick && due.eventType == events.TypeTick
 			if along {
-				batch = append(batch, n)
+				r.notes, o.newest[n.topic()] = append(r.notes, n), r
 			}
 			return along
 		})
 		break
 	}
-	return batch, next
+	return r, next
 }
 
 // finish starts the pause of each topic sent. To retry, it puts back the notes
 // that nothing has superseded meanwhile.
-func (o *outbox) finish(batch []note, retry bool) {
+func (o *outbox) finish(r *request, retry bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	now := o.clock.Now()
-	for _, n := range batch {
+	for _, n := range r.notes {
+		if o.newest[n.topic()] != r {
+			continue // the request that overtook it decides
+		}
 		var backoff time.Duration
 		if retry {
 			backoff = min(max(2*o.pauses[n.topic()].retry, firstRetry), lastRetry)

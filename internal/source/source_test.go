@@ -99,6 +99,18 @@ func TestASlowPassHoldsBackTheNextUrgentEventOnlyBriefly(t *testing.T) {
 	})
 }
 
+func TestOfOverlappingRequestsThatFailOnlyTheNewestIsRepeated(t *testing.T) {
+	started(t, func(r *rig) {
+		for i, name := range []string{"a", "b", "c"} {
+			r.answer(http.StatusServiceUnavailable, 10*time.Second-time.Duration(i)*2900*time.Millisecond)
+			r.change(kube.Pods, pendingPod(name))
+			time.Sleep(3 * time.Second)
+		}
+		r.answer(http.StatusAccepted, 0)
+		r.expect(time.Minute, "0s pod.pending a@1", "3s pod.pending b@2", "6s pod.pending c@3", "10.45s pod.pending c@3")
+	})
+}
+
 func TestASinkThatHangsGetsABoundedNumberOfRequests(t *testing.T) {
 	started(t, func(r *rig) {
 		r.answer(http.StatusAccepted, 50*time.Second)
@@ -109,7 +121,7 @@ func TestASinkThatHangsGetsABoundedNumberOfRequests(t *testing.T) {
 				want = append(want, fmt.Sprintf("%s pod.pending a%d@%d", time.Duration(i)*(slowRequest+time.Millisecond), i, i+1))
 			}
 		}
-		r.expect(time.Minute, append(want, "50.1s pod.pending a19@20")...)
+		r.expect(time.Minute, append(want, "50s pod.pending a19@20")...)
 	})
 }
 

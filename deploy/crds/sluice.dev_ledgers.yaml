@@ -413,6 +413,27 @@ spec:
                             change by itself.
                           format: date-time
                           type: string
+                        doubted:
+                          description: Doubted are those of them that had one less
+                            than a settle time ago.
+                          items:
+                            description: Doubted is a machine whose Node has gone.
+                              The list that still shows it may be stale.
+                            properties:
+                              machine:
+                                description: Machine is the provider's identifier.
+                                type: string
+                              until:
+                                description: Until is when a list that shows it can
+                                  be believed.
+                                format: date-time
+                                type: string
+                            required:
+                            - machine
+                            - until
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
                         generation:
                           description: Generation is that of the Pool at the time.
                           format: int64
@@ -444,15 +465,11 @@ spec:
                         min:
                           description: Min is the provider's own lower bound.
                           type: integer
-                        nodeWentAt:
-                          description: NodeWentAt is when a machine was last found
-                            to have lost its Node.
-                          format: date-time
-                          type: string
                         nodeless:
-                          description: Nodeless counts the machines that have no Node,
-                            and are too old to be on their way.
-                          type: integer
+                          description: Nodeless holds a four-byte digest of each machine
+                            that has no Node.
+                          format: byte
+                          type: string
                         nodes:
                           description: Nodes counts the Pool's Nodes at the time,
                             victims aside.

@@ -319,14 +319,23 @@ type Reading struct {
 	// OverdueAt is when the next machine will have taken too long to register.
 	// +optional
 	OverdueAt metav1.MicroTime `json:"overdueAt,omitzero"`
-	// Nodeless counts the machines that have no Node, and are too old to be on their way.
+	// Nodeless holds a four-byte digest of each machine that has no Node.
 	// +optional
-	Nodeless int `json:"nodeless,omitempty"`
-	// NodeWentAt is when a machine was last found to have lost its Node.
+	Nodeless []byte `json:"nodeless,omitempty"`
+	// Doubted are those of them that had one less than a settle time ago.
+	// +listType=atomic
 	// +optional
-	NodeWentAt metav1.MicroTime `json:"nodeWentAt,omitzero"`
+	Doubted []Doubted `json:"doubted,omitempty"`
 
 	Facts `json:",inline"`
+}
+
+// Doubted is a machine whose Node has gone. The list that still shows it may be stale.
+type Doubted struct {
+	// Machine is the provider's identifier.
+	Machine string `json:"machine"`
+	// Until is when a list that shows it can be believed.
+	Until metav1.MicroTime `json:"until"`
 }
 
 // Facts are the parts of a reading that a plan depends on.

@@ -150,6 +150,7 @@ func (r *round) adoptReadings() (replan bool) {
 	for i := range r.spec.Groups {
 		now, then := &r.spec.Groups[i], &before.Groups[i]
 		then.Reading.At, then.Reading.Nodes, then.Reading.OverdueAt = now.Reading.At, now.Reading.Nodes, now.Reading.OverdueAt
+		then.Reading.Nodeless, then.Reading.Doubted = now.Reading.Nodeless, now.Reading.Doubted
 		if !apiequality.Semantic.DeepEqual(then, now) {
 			return true
 		}

@@ -82,7 +82,7 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	var failure *api.Reason
 	var overdueAt time.Time
 	registered := sync.OnceValue(func() map[string]bool { return machinesWithNodes(roster, snap) })
-	e.countNodeless(next, obs, func(machine string) bool { return pooled[machine] || registered()[machine] })
+	doubts := e.followNodeless(next, obs, func(machine string) bool { return pooled[machine] || registered()[machine] })
 	// Members and size may come from different moments. Soon after a shrink, a
 	// machine without a Node may be one of its victims, seen in a stale list.
 	// Naming it again would make the provider delete a bystander in its place.
@@ -96,10 +96,9 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 		if pooled[m.ID] {
 			continue
 		}
-		nodes, due, trusted := registered(), e.due(m), trusted
-		// The same goes for a machine whose Node has just gone: someone else may have removed both.
-		if went := next.NodeWentAt.Time; due.Before(went) && went.After(e.ShrankAt.Time) {
-			trusted = went.Add(e.Settle)
+		nodes, due, trusted := registered(), e.created(m).Add(e.ProvisionTimeout), trusted
+		if until := doubts[m.ID]; until.After(trusted) {
+			trusted = until
 		}
 		reason := cmp.Or(m.Failure, &api.Reason{
 			Code:    events.CodeNeverRegistered,
@@ -155,27 +154,6 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	}
 	next.OverdueAt = api.At(overdueAt)
 	return failure
-}
-
-// due is when a machine should have become a Node.
-func (e *entry) due(m provider.Member) time.Time {
-	return cmp.Or(m.Created, e.GrewAt.Time).Add(e.ProvisionTimeout)
-}
-
-// countNodeless notices a machine that has lost its Node: it was due by the last read, which did not miss it.
-func (e *entry) countNodeless(next *api.Reading, obs Observation, hasNode func(machine string) bool) {
-	dueThen := 0
-	for _, m := range obs.Group.Members {
-		if m.State == provider.Deleting || hasNode(m.ID) || e.isLeaving(m.ID) || obs.At.Before(e.due(m)) {
-			continue
-		}
-		if next.Nodeless++; e.Known() && e.due(m).Before(e.Reading.At.Time) {
-			dueThen++
-		}
-	}
-	if next.NodeWentAt = e.Reading.NodeWentAt; dueThen > e.Reading.Nodeless {
-		next.NodeWentAt = api.At(obs.At)
-	}
 }
 
 // isLeaving reports whether a machine is a victim that had a Node, or is past recall.

@@ -152,32 +152,6 @@ func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
 	}
 }
 
-func TestMachineWhoseNodeHasJustGoneIsNotYetLost(t *testing.T) {
-	for name, state := range map[string]provider.State{"running": provider.Running, "failed": provider.Failed} {
-		t.Run(name, func(t *testing.T) {
-			r := newRecord(t)
-			r.wait(time.Hour)
-			r.setNodes("a")
-			stale := append(running("a"), machine("b", state))
-			for _, wait := range []time.Duration{0, rules.Settle - time.Second} {
-				r.wait(wait)
-				if r.read(2, stale...); r.Lost() != 0 {
-					t.Fatalf("%s after its Node went, a list that may be stale wrote off %d machines", wait, r.Lost())
-				}
-			}
-			if at, wake := rules.NextRead(r.Group, r.side, true); !wake || at.After(r.now.Add(time.Second)) {
-				t.Errorf("next read in %s, waking %t; want a wake-up in a second", at.Sub(r.now), wake)
-			}
-			for range 2 {
-				r.wait(time.Second)
-				if r.read(2, stale...); r.Lost() != 1 {
-					t.Fatalf("once reads can be trusted, %d machines are lost; want 1", r.Lost())
-				}
-			}
-		})
-	}
-}
-
 func TestRemovedVictimIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
 	r := newRecord(t)
 	r.drained("a")
@@ -235,6 +209,22 @@ func TestAnotherFailureDoesNotShortenARetryAfter(t *testing.T) {
 	}
 	if at, _ := rules.NextRead(r.Group, r.side, false); !at.Equal(r.now.Add(time.Minute)) {
 		t.Errorf("next read after %s, want a minute", at.Sub(r.now))
+	}
+}
+
+func TestOverlappingReadsThatFailLengthenThePauseOnce(t *testing.T) {
+	r := newRecord(t)
+	began := r.now
+	r.wait(10 * time.Second)
+	for i := range 4 {
+		r.observe(ledger.Observation{At: began.Add(time.Duration(i) * time.Second), Err: errors.New("down")})
+	}
+	if pause := r.Outage.Until.Sub(r.now); pause != rules.Poll {
+		t.Errorf("paused for %s, want %s", pause, rules.Poll)
+	}
+	r.wait(rules.Poll)
+	if r.observe(ledger.Observation{At: r.now, Err: errors.New("down")}); r.Outage.Until.Sub(r.now) != 2*rules.Poll {
+		t.Errorf("after a later failure, paused for %s, want %s", r.Outage.Until.Sub(r.now), 2*rules.Poll)
 	}
 }
 

@@ -69,7 +69,10 @@ func (r Rules) Observe(g *api.Group, obs Observation, c Cluster, now time.Time) 
 }
 
 func (e *entry) unreadable(obs Observation) {
-	e.outage(obs.Err)
+	// Reads that overlap and all fail are one failure, unless the provider says how long to stay away.
+	if _, throttled := errors.AsType[*provider.ThrottledError](obs.Err); throttled || !e.Outage.Active(obs.At) {
+		e.outage(obs.Err)
+	}
 	switch op := e.Operation; {
 	case op == nil || obs.At.Before(e.settled(op)):
 	case errors.Is(obs.Err, provider.ErrNotFound):

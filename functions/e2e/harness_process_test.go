@@ -26,6 +26,8 @@ type process struct {
 	stdout, stderr output
 	// revoked says that the test took its rights away.
 	revoked bool
+	// excused is how many bytes of its log say nothing about its rights.
+	excused int
 }
 
 // output may be read while it is written.

@@ -201,6 +201,9 @@ func TestAnUnreachableAPIServerGives503UntilItIsBack(t *testing.T) {
 		w.await(p.name+" is ready again", func() bool { return w.get(p, "/readyz").status == http.StatusOK })
 	}
 	w.wantAcknowledged("a tick", w.deliver(latecomer, tickEvent()), events.OutcomeNoChange)
+	for _, p := range all {
+		p.excused = len(p.stderr.String()) // an API server that is starting forbids everything until it has read its roles
+	}
 	w.setMinNodes(general, 2)
 	w.awaitSettled(general, 2)
 	w.wantPayloads(payload(general, 1, 2))

@@ -49,7 +49,7 @@ test-release: ## Run what install, dist and image make, away from the checkout (
 	@.ci/test-release
 
 race: ## Run the race detector where passes and watches share memory (needs a C compiler)
-	@CGO_ENABLED=1 .ci/test -race ./internal/engine/... ./internal/cluster/...
+	@CGO_ENABLED=1 .ci/test -race ./internal/engine/... ./internal/cluster/... ./internal/source/...
 
 oracle: ## Compare the fit of 500 random cases with the real scheduler's
 	@SLUICE_TEST_ORACLE_CASES=500 .ci/test -timeout 30m -run Scheduler ./internal/fit

@@ -3,7 +3,10 @@ package deploy
 
 import (
 	"embed"
+	"fmt"
 	"io/fs"
+
+	"sigs.k8s.io/yaml"
 )
 
 //go:embed crds/*.yaml
@@ -16,4 +19,38 @@ func CRDs() fs.FS {
 		panic(err)
 	}
 	return crds
+}
+
+// Schemas returns the CRDs' OpenAPI schemas by version and then kind, as much of each as S holds.
+func Schemas[S any]() (map[string]map[string]S, error) {
+	names, err := fs.Glob(CRDs(), "*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	all := map[string]map[string]S{}
+	for _, name := range names {
+		var crd struct {
+			Spec struct {
+				Names    struct{ Kind string }
+				Versions []struct {
+					Name   string
+					Schema struct{ OpenAPIV3Schema S }
+				}
+			}
+		}
+		text, err := fs.ReadFile(CRDs(), name)
+		if err == nil {
+			err = yaml.Unmarshal(text, &crd)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		for _, v := range crd.Spec.Versions {
+			if all[v.Name] == nil {
+				all[v.Name] = map[string]S{}
+			}
+			all[v.Name][crd.Spec.Names.Kind] = v.Schema.OpenAPIV3Schema
+		}
+	}
+	return all, nil
 }

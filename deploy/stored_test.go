@@ -2,13 +2,11 @@ package deploy_test
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/yaml"
-
+	"sluice.dev/sluice/deploy"
 	"sluice.dev/sluice/internal/api"
 )
 
@@ -48,21 +46,9 @@ func presentFields(t *testing.T) []string {
 		"Node taint " + api.DrainTaint, "Node taint " + api.RetireTaint, "Node taint " + api.UnneededTaint, "Node annotation " + api.RemoveAnnotation,
 		"Namespace annotation " + api.PauseAnnotation, "Deployment annotation " + api.IgnoreAnnotation, "PodDisruptionBudget label " + api.TemporaryLabel,
 	}
-	for _, file := range must(filepath.Glob("crds/*.yaml"))(t) {
-		var crd struct {
-			Spec struct {
-				Names    struct{ Kind string }
-				Versions []struct {
-					Name   string
-					Schema struct{ OpenAPIV3Schema fieldSchema }
-				}
-			}
-		}
-		if err := yaml.Unmarshal(must(os.ReadFile(file))(t), &crd); err != nil {
-			t.Fatal(err)
-		}
-		for _, v := range crd.Spec.Versions {
-			lines = append(lines, v.Schema.OpenAPIV3Schema.lines(crd.Spec.Names.Kind+"/"+v.Name, false)...)
+	for version, kinds := range must(deploy.Schemas[fieldSchema]())(t) {
+		for kind, schema := range kinds {
+			lines = append(lines, schema.lines(kind+"/"+version, false)...)
 		}
 	}
 	slices.Sort(lines)

@@ -3,13 +3,11 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/deploy"
 	"sluice.dev/sluice/internal/api"
@@ -28,11 +26,12 @@ type schema struct {
 
 // crds goes by the published OpenAPI document, which needs no right to read CRDs.
 func (e *exam) crds(ctx context.Context) {
-	wanted, err := ownSchemas()
+	own, err := deploy.Schemas[*schema]()
 	if err != nil {
 		e.unknown("crds", err)
 		return
 	}
+	wanted := own[api.GroupVersion.Version]
 	served, err := kube.Document[struct {
 		Components struct {
 			Schemas map[string]*schema `json:"schemas"`
@@ -58,39 +57,6 @@ func (e *exam) crds(ctx context.Context) {
 	if e.report.Failures == before {
 		e.add("crds", OK, fmt.Sprintf("all %d are installed, with every field that this binary knows", len(wanted)), "")
 	}
-}
-
-// ownSchemas are by kind.
-func ownSchemas() (map[string]*schema, error) {
-	files, err := fs.Glob(deploy.CRDs(), "*.yaml")
-	if err != nil {
-		return nil, err
-	}
-	all := map[string]*schema{}
-	for _, file := range files {
-		var crd struct {
-			Spec struct {
-				Names    struct{ Kind string }
-				Versions []struct {
-					Name   string
-					Schema struct{ OpenAPIV3Schema *schema }
-				}
-			}
-		}
-		text, err := fs.ReadFile(deploy.CRDs(), file)
-		if err == nil {
-			err = yaml.Unmarshal(text, &crd)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
-		}
-		for _, v := range crd.Spec.Versions {
-			if v.Name == api.GroupVersion.Version {
-				all[crd.Spec.Names.Kind] = v.Schema.OpenAPIV3Schema
-			}
-		}
-	}
-	return all, nil
 }
 
 // missingFrom returns the fields and values of s that have lacks.

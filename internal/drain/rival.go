@@ -69,7 +69,7 @@ func Rivals(ctx context.Context, client *kube.Client, now time.Time) ([]Rival, e
 	return rivals, nil
 }
 
-func ignored(obj metav1.Object) bool { return obj.GetAnnotations()[api.IgnoreAnnotation] == "true" }
+func ignored(obj metav1.Object) bool { return api.Permits(obj.GetAnnotations(), api.IgnoreAnnotation) }
 
 func where(field, value string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, value).String()}

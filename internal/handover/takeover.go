@@ -83,7 +83,7 @@ func (s *step) guardTakeover(ctx context.Context) error {
 		return fmt.Errorf("look for a pause: %w", err)
 	}
 	switch {
-	case system.Annotations[api.PauseAnnotation] == "true":
+	case api.Protects(system.Annotations, api.PauseAnnotation):
 		return &pending{what: "the pause to end", fix: "run sluice resume"}
 	case s.spec.Phase == api.HandoverStopping:
 		return nil

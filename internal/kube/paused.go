@@ -16,5 +16,5 @@ func Paused(ctx context.Context, c *Client) (bool, error) {
 	if err := c.List(ctx, Namespaces, metav1.ListOptions{FieldSelector: metav1.ObjectNameField + "=" + metav1.NamespaceSystem}, list); err != nil {
 		return false, fmt.Errorf("read the namespace %s: %w", metav1.NamespaceSystem, err)
 	}
-	return len(list.Items) > 0 && list.Items[0].Annotations[api.PauseAnnotation] == "true", nil
+	return len(list.Items) > 0 && api.Protects(list.Items[0].Annotations, api.PauseAnnotation), nil
 }

@@ -207,7 +207,7 @@ type Namespace struct {
 // NamespaceOf converts a Namespace, with the name label that the API server gives one.
 func NamespaceOf(n *corev1.Namespace) *Namespace {
 	return &Namespace{
-		Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name}), Paused: n.Annotations[api.PauseAnnotation] == "true",
+		Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name}), Paused: api.Protects(n.Annotations, api.PauseAnnotation),
 	}
 }
 

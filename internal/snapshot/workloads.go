@@ -43,7 +43,7 @@ func DeploymentOf(d *appsv1.Deployment) *Deployment {
 	out := &Deployment{
 		Namespace: d.Namespace, Name: d.Name, Replicas: 1, Selector: selectorOf(d.Spec.Selector, labels.Nothing()), Reported: int(d.Status.Replicas),
 		Autoscaler: LooksLikeAutoscaler(d.Name, d.Labels, &d.Spec.Template.Spec) || LooksLikeAutoscaler("", d.Spec.Template.Labels, &corev1.PodSpec{}),
-		Ignored:    d.Annotations[api.IgnoreAnnotation] == "true",
+		Ignored:    api.Permits(d.Annotations, api.IgnoreAnnotation),
 	}
 	if d.Spec.Replicas != nil {
 		out.Replicas = int(*d.Spec.Replicas)

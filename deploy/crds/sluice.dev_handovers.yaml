@@ -81,6 +81,7 @@ spec:
                   - namespace
                   - replicas
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-type: atomic
               deadline:
@@ -172,6 +173,7 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         magnum:
                           description: Magnum is a node group of an OpenStack Magnum
                             cluster.
@@ -185,6 +187,7 @@ spec:
                           required:
                           - nodeGroup
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         ovh:
                           description: OVH is a node pool of OVHcloud Managed Kubernetes.
                           properties:
@@ -196,7 +199,9 @@ spec:
                           required:
                           - nodePool
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     retire:
                       description: Retire says that the Pool is to be emptied.
                       type: boolean
@@ -209,6 +214,7 @@ spec:
                   - name
                   - provider
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
@@ -232,6 +238,7 @@ spec:
                   whose length is known.
                 type: string
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         required:
         - spec
         type: object

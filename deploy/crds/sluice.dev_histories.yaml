@@ -99,6 +99,7 @@ spec:
                       - code
                       - message
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     requestID:
                       description: RequestID is the provider's name for that request.
                       type: string
@@ -119,6 +120,7 @@ spec:
                       - code
                       - message
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   required:
                   - at
                   - fate
@@ -126,6 +128,7 @@ spec:
                   - pool
                   - reason
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-type: atomic
               schema:
@@ -137,6 +140,7 @@ spec:
             required:
             - schema
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         required:
         - spec
         type: object

@@ -78,6 +78,7 @@ spec:
                   - deployment
                   - since
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-type: atomic
               groups:
@@ -99,6 +100,7 @@ spec:
                       - since
                       - size
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     givenUp:
                       description: GivenUp is the size asked for by the last request
                         that was never seen to land.
@@ -127,6 +129,7 @@ spec:
                           - code
                           - message
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         until:
                           description: Until is when to try again.
                           format: date-time
@@ -136,6 +139,7 @@ spec:
                       - reason
                       - until
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     key:
                       description: Key identifies the group, such as "ovh/general".
                       type: string
@@ -148,6 +152,7 @@ spec:
                           description: AttachLimits holds, by CSI driver, how many
                             volumes they could attach.
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         node:
                           description: Node is what the nodes had in common.
                           properties:
@@ -161,11 +166,13 @@ spec:
                               description: Allocatable is what the node offers to
                                 pods, DaemonSets included.
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             labels:
                               additionalProperties:
                                 type: string
                               description: Labels are the node's labels.
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             taints:
                               description: Taints are the node's lasting taints.
                               items:
@@ -186,9 +193,11 @@ spec:
                                 - effect
                                 - key
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               type: array
                               x-kubernetes-list-type: atomic
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         proven:
                           description: Proven says that one has had time to start,
                             so that its labels and devices do too.
@@ -213,6 +222,7 @@ spec:
                       - since
                       - spec
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     operation:
                       description: Operation is the one resize that may be under way.
                       properties:
@@ -276,6 +286,7 @@ spec:
                       - key
                       - to
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     outage:
                       description: Outage is set while calls to the provider fail.
                       properties:
@@ -295,6 +306,7 @@ spec:
                           - code
                           - message
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         until:
                           description: Until is when to try again.
                           format: date-time
@@ -304,6 +316,7 @@ spec:
                       - reason
                       - until
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     pool:
                       description: Pool is the Pool that names it.
                       type: string
@@ -338,6 +351,7 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         magnum:
                           description: Magnum is a node group of an OpenStack Magnum
                             cluster.
@@ -351,6 +365,7 @@ spec:
                           required:
                           - nodeGroup
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         ovh:
                           description: OVH is a node pool of OVHcloud Managed Kubernetes.
                           properties:
@@ -362,7 +377,9 @@ spec:
                           required:
                           - nodePool
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     quietUntil:
                       description: QuietUntil holds back the next operation while
                         a request might still land.
@@ -390,6 +407,7 @@ spec:
                           - code
                           - message
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         bootSeconds:
                           description: BootSeconds is the longest that one of its
                             machines took to become a Node.
@@ -432,6 +450,7 @@ spec:
                             - machine
                             - until
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type: array
                           x-kubernetes-list-type: atomic
                         generation:
@@ -452,6 +471,7 @@ spec:
                           - code
                           - message
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         id:
                           description: ID is the provider's identifier of the group.
                           type: string
@@ -500,6 +520,7 @@ spec:
                           - code
                           - message
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         stranded:
                           description: Stranded are machines that never registered,
                             and can be removed by name.
@@ -527,11 +548,13 @@ spec:
                                 - code
                                 - message
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                             required:
                             - machine
                             - name
                             - reason
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           type: array
                           x-kubernetes-list-type: atomic
                         strangers:
@@ -559,11 +582,13 @@ spec:
                               description: Allocatable is what the node offers to
                                 pods, DaemonSets included.
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             labels:
                               additionalProperties:
                                 type: string
                               description: Labels are the node's labels.
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             taints:
                               description: Taints are the node's lasting taints.
                               items:
@@ -584,9 +609,11 @@ spec:
                                 - effect
                                 - key
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                               type: array
                               x-kubernetes-list-type: atomic
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         unfilled:
                           description: Unfilled counts the machines that the provider
                             owes and cannot name.
@@ -604,6 +631,7 @@ spec:
                       - max
                       - min
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     sequence:
                       description: Sequence counts the group's operations.
                       format: int64
@@ -631,6 +659,7 @@ spec:
                           - code
                           - message
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         until:
                           description: Until is when to try again.
                           format: date-time
@@ -640,6 +669,7 @@ spec:
                       - reason
                       - until
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     size:
                       description: Size is the provider's desired size, as last confirmed.
                       type: integer
@@ -660,6 +690,7 @@ spec:
                         - node
                         - until
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       type: array
                       x-kubernetes-list-type: atomic
                     target:
@@ -686,6 +717,7 @@ spec:
                         - nodes
                         - since
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       type: array
                       x-kubernetes-list-type: atomic
                     victims:
@@ -735,6 +767,7 @@ spec:
                             - code
                             - message
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           since:
                             description: Since is when the phase began, or a pod last
                               left.
@@ -754,6 +787,7 @@ spec:
                         - reason
                         - since
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       type: array
                       x-kubernetes-list-type: atomic
                     warning:
@@ -775,6 +809,7 @@ spec:
                       - code
                       - message
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   required:
                   - key
                   - pool
@@ -782,6 +817,7 @@ spec:
                   - size
                   - target
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - key
@@ -791,6 +827,11 @@ spec:
                   Nothing is done before it.
                 format: date-time
                 type: string
+              intact:
+                description: |-
+                  Intact is set by every write since schema 2. The CRD of schema 1 drops the fields
+                  that it does not know, this one included, which gives it away before anything is lost.
+                type: boolean
               replaceBackoff:
                 description: ReplaceBackoff is set after one was called off, until
                   one succeeds.
@@ -811,6 +852,7 @@ spec:
                     - code
                     - message
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   until:
                     description: Until is when to try again.
                     format: date-time
@@ -820,6 +862,7 @@ spec:
                 - reason
                 - until
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               replacement:
                 description: Replacement is the swap of nodes that is proposed or
                   under way.
@@ -868,6 +911,7 @@ spec:
                       - count
                       - pool
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                     x-kubernetes-list-type: atomic
                   saving:
@@ -893,6 +937,7 @@ spec:
                 - saving
                 - since
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               schema:
                 description: Schema is the format version. A binary refuses a newer
                   one than it knows.
@@ -906,6 +951,7 @@ spec:
                   Seen holds, by kind, the resourceVersion that the last write was based on.
                   A replica whose caches are older catches up before it plans.
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               wakeAt:
                 description: WakeAt is when a timer next needs a pass.
                 format: date-time
@@ -926,9 +972,11 @@ spec:
                 required:
                 - since
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
             required:
             - schema
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             description: Status sums up the spec. It is no subresource, so that one
               write carries both.
@@ -990,6 +1038,7 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -1003,6 +1052,7 @@ spec:
                 format: int32
                 type: integer
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         required:
         - spec
         type: object

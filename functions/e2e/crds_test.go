@@ -56,7 +56,7 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 	w.wantColumns("pools", map[string]string{
 		"Name": general, "Mode": "Active", "Min": "1", "Max": "7", "Nodes": "2", "Target": "2", "Draining": "0", "Ready": "True", "Reason": "Active",
 	})
-	w.wantColumns("ledgers", map[string]string{"Name": api.LedgerName, "Schema": "1", "Open": "0", "Victims": "0", "Ready": "True"})
+	w.wantColumns("ledgers", map[string]string{"Name": api.LedgerName, "Schema": "2", "Open": "0", "Victims": "0", "Ready": "True"})
 
 	for _, c := range []struct{ mistake, kind, name, spec, cause string }{
 		{"no maxNodes", "Pool", "other", "{" + provider + "}", "spec.maxNodes: Required"},

@@ -9,7 +9,7 @@ const (
 	// LedgerName is the name of a cluster's only Ledger.
 	LedgerName = "sluice"
 	// LedgerSchema is the newest format that this binary reads, and the one it writes.
-	LedgerSchema = 1
+	LedgerSchema = 2
 )
 
 // Ledger records what Sluice has decided and sent. Replicas write it only by
@@ -50,6 +50,10 @@ type LedgerSpec struct {
 	// Schema is the format version. A binary refuses a newer one than it knows.
 	// +kubebuilder:validation:Minimum=1
 	Schema int32 `json:"schema"`
+	// Intact is set by every write since schema 2. The CRD of schema 1 drops the fields
+	// that it does not know, this one included, which gives it away before anything is lost.
+	// +optional
+	Intact bool `json:"intact,omitempty"`
 	// HoldUntil is set when the Ledger replaces a lost one. Nothing is done before it.
 	// +optional
 	HoldUntil metav1.MicroTime `json:"holdUntil,omitzero"`

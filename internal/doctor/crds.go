@@ -15,7 +15,7 @@ import (
 	"sluice.dev/sluice/internal/report"
 )
 
-const applyCRDs = "apply the CRDs of this version, which helm upgrade may leave alone: kubectl apply -f deploy/crds"
+const applyCRDs = "apply the CRDs of this version, which helm upgrade leaves alone: " + kube.ApplyCRDs
 
 // schema is the part of a schema by which an older CRD refuses what this binary writes.
 type schema struct {

@@ -233,6 +233,9 @@ func (r *round) foldChecks() {
 func (r *round) commit(ctx context.Context) error {
 	next := &api.Ledger{ObjectMeta: r.old.ObjectMeta, Spec: *r.out.Ledger, Status: *r.old.Status.DeepCopy()}
 	next.Spec.WakeAt = api.At(r.wakeAt())
+	// An older schema is reason enough to write: that shuts out older replicas, and
+	// fails on an older CRD, before this round acts.
+	ledger.SetSchema(&next.Spec)
 	r.stored = r.old
 	if !r.unrecorded && ledger.Differs(&r.old.Spec, &next.Spec) {
 		next.Spec.Seen = seenBy(r.view, r.old.Spec.Seen)

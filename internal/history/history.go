@@ -59,6 +59,7 @@ func Append(ctx context.Context, client *kube.Client, entries []api.Removal) err
 		if err != nil {
 			return err
 		}
+		h.Spec.Schema = api.HistorySchema
 		h.Spec.Removals = Merge(h.Spec.Removals, entries)
 		h.ManagedFields = []metav1.ManagedFieldsEntry{{}} // asks the server not to keep them
 		if h.ResourceVersion == "" {

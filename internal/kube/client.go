@@ -126,17 +126,17 @@ func (c *Client) collection(kind *Kind, opts metav1.ListOptions) *rest.Request {
 
 // Create stores obj and returns the server's copy in into.
 func (c *Client) Create(ctx context.Context, kind *Kind, obj, into Object) error {
-	return c.write(http.MethodPost, kind, obj).Do(ctx).Into(into)
+	return explainDropped(kind, c.write(http.MethodPost, kind, obj).Do(ctx).Into(into))
 }
 
 // Update replaces obj if its resourceVersion is still current.
 func (c *Client) Update(ctx context.Context, kind *Kind, obj, into Object) error {
-	return c.write(http.MethodPut, kind, obj).Name(obj.GetName()).Do(ctx).Into(into)
+	return explainDropped(kind, c.write(http.MethodPut, kind, obj).Name(obj.GetName()).Do(ctx).Into(into))
 }
 
 // UpdateStatus replaces the status of obj if its resourceVersion is still current.
 func (c *Client) UpdateStatus(ctx context.Context, kind *Kind, obj, into Object) error {
-	return c.write(http.MethodPut, kind, obj).Name(obj.GetName()).SubResource("status").Do(ctx).Into(into)
+	return explainDropped(kind, c.write(http.MethodPut, kind, obj).Name(obj.GetName()).SubResource("status").Do(ctx).Into(into))
 }
 
 // Patch applies a JSON merge patch, which leaves fields unknown to this binary alone.

@@ -45,6 +45,8 @@ func (s Store) Read(ctx context.Context) (*api.Ledger, error) {
 		return nil, ErrMissing
 	case err != nil:
 		return nil, fmt.Errorf("read the Ledger: %w", err)
+	case l.Spec.Schema > 1 && !l.Spec.Intact:
+		return nil, fmt.Errorf("read the Ledger: its fields of schema %d are hidden: %w", l.Spec.Schema, kube.ErrOldCRD)
 	}
 	return l, CheckSchema(l)
 }
@@ -58,11 +60,16 @@ func CheckSchema(l *api.Ledger) error {
 	return nil
 }
 
+// SetSchema marks a record as this binary's, so that an older one refuses it.
+func SetSchema(spec *api.LedgerSpec) {
+	spec.Schema, spec.Intact = api.LedgerSchema, true
+}
+
 // New returns an empty Ledger, under which nothing is done before holdUntil.
 func New(holdUntil time.Time) *api.Ledger {
 	return &api.Ledger{
 		ObjectMeta: metav1.ObjectMeta{Name: api.LedgerName},
-		Spec:       api.LedgerSpec{Schema: api.LedgerSchema, HoldUntil: api.At(holdUntil), WakeAt: api.At(holdUntil)},
+		Spec:       api.LedgerSpec{Schema: api.LedgerSchema, Intact: true, HoldUntil: api.At(holdUntil), WakeAt: api.At(holdUntil)},
 	}
 }
 
@@ -70,6 +77,7 @@ func New(holdUntil time.Time) *api.Ledger {
 // new. Only a nil error means that this write is the one that counts: after any
 // other, it may or may not have been stored.
 func (s Store) Swap(ctx context.Context, l *api.Ledger, now time.Time) (*api.Ledger, error) {
+	SetSchema(&l.Spec)
 	summarize(l, now)
 	l.ManagedFields = []metav1.ManagedFieldsEntry{{}} // asks the server not to keep them
 	stored := &api.Ledger{}

@@ -67,7 +67,7 @@ func serve(cmd *cobra.Command, c *cluster) error {
 	defer stopCaches()
 	e := engine.Start(caches, config)
 	hurryStart(ctx, e.Ready)
-	handler := functions.NewHandler(e, options)
+	handler := functions.NewHandler(readyOnceCRDIsCurrent(ctx, e), options)
 	return serveHTTP(ctx, listener, handler, config.Settings.PassTimeout, log)
 }
 

@@ -89,6 +89,12 @@ func (h Helm) Install(kubeconfig string, values ...string) error {
 	return err
 }
 
+// Upgrade runs helm upgrade. Values are as for --set.
+func (h Helm) Upgrade(kubeconfig string, values ...string) error {
+	_, err := output(h.command(kubeconfig, h.release("upgrade", values)...))
+	return err
+}
+
 // Uninstall runs helm uninstall, which waits for the hook.
 func (h Helm) Uninstall(kubeconfig string) error {
 	_, err := output(h.command(kubeconfig, "uninstall", Namespace, "--timeout=2m"))

@@ -1,0 +1,1014 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: ledgers.sluice.dev
+spec:
+  group: sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: Ledger
+    listKind: LedgerList
+    plural: ledgers
+    singular: ledger
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.schema
+      name: Schema
+      type: integer
+    - jsonPath: .status.operations
+      name: Open
+      type: integer
+    - jsonPath: .status.victims
+      name: Victims
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.wakeAt
+      name: Wake-At
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Ledger records what Sluice has decided and sent. Replicas write it only by
+          compare-and-swap, which is how they agree without a leader. Do not edit it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: LedgerSpec is the record itself.
+            properties:
+              expected:
+                description: Expected lists the Deployments that lack replicas.
+                items:
+                  description: Expected is a Deployment that lacks replicas.
+                  properties:
+                    deployment:
+                      description: Deployment is its "namespace/name".
+                      type: string
+                    since:
+                      description: Since is when it was first seen to.
+                      format: date-time
+                      type: string
+                  required:
+                  - deployment
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              groups:
+                description: Groups has an entry for each provider group.
+                items:
+                  description: Group is the record of one provider group.
+                  properties:
+                    drift:
+                      description: Drift is set while the provider's size is in doubt.
+                      properties:
+                        since:
+                          description: Since is when it first did.
+                          format: date-time
+                          type: string
+                        size:
+                          description: Size is what the provider reported.
+                          type: integer
+                      required:
+                      - since
+                      - size
+                      type: object
+                    givenUp:
+                      description: GivenUp is the size asked for by the last request
+                        that was never seen to land.
+                      type: integer
+                    grewAt:
+                      description: GrewAt is when the last grow closed.
+                      format: date-time
+                      type: string
+                    growBackoff:
+                      description: GrowBackoff is set after the group failed to deliver
+                        machines.
+                      properties:
+                        failures:
+                          description: Failures counts the failures in a row.
+                          type: integer
+                        reason:
+                          description: Reason is the last of them.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        until:
+                          description: Until is when to try again.
+                          format: date-time
+                          type: string
+                      required:
+                      - failures
+                      - reason
+                      - until
+                      type: object
+                    key:
+                      description: Key identifies the group, such as "ovh/general".
+                      type: string
+                    lesson:
+                      description: Lesson is what its nodes were last seen to be like.
+                      properties:
+                        attachLimits:
+                          additionalProperties:
+                            type: integer
+                          description: AttachLimits holds, by CSI driver, how many
+                            volumes they could attach.
+                          type: object
+                        node:
+                          description: Node is what the nodes had in common.
+                          properties:
+                            allocatable:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                                x-kubernetes-int-or-string: true
+                              description: Allocatable is what the node offers to
+                                pods, DaemonSets included.
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels are the node's labels.
+                              type: object
+                            taints:
+                              description: Taints are the node's lasting taints.
+                              items:
+                                description: Taint is a node taint.
+                                properties:
+                                  effect:
+                                    enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                    type: string
+                                  key:
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                required:
+                                - effect
+                                - key
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                        proven:
+                          description: Proven says that one has had time to start,
+                            so that its labels and devices do too.
+                          type: boolean
+                        provider:
+                          description: Provider is a digest of the provider's description.
+                            The lesson ends when that changes.
+                          type: string
+                        since:
+                          description: Since is when both were first seen.
+                          format: date-time
+                          type: string
+                        spec:
+                          description: Spec is a digest of the Pool's template.
+                          type: string
+                        tried:
+                          description: Tried says that a node has registered since,
+                            so that its size counts over the Pool's template.
+                          type: boolean
+                      required:
+                      - provider
+                      - since
+                      - spec
+                      type: object
+                    operation:
+                      description: Operation is the one resize that may be under way.
+                      properties:
+                        abandoned:
+                          description: Abandoned says that the payload is not repeated
+                            and not counted on.
+                          type: boolean
+                        accepted:
+                          description: Accepted says that the provider acknowledged
+                            the last request.
+                          type: boolean
+                        attempt:
+                          description: Attempt counts the claims. Each permits one
+                            request.
+                          type: integer
+                        bystanders:
+                          description: Bystanders holds a four-byte digest of each
+                            machine that must survive.
+                          format: byte
+                          type: string
+                        expiry:
+                          description: Expiry is when the last claim stops permitting
+                            its request.
+                          format: date-time
+                          type: string
+                        from:
+                          description: From is the size that was checked at the provider.
+                          type: integer
+                        key:
+                          description: Key is a digest of the group, the sequence
+                            number and the payload.
+                          type: string
+                        others:
+                          description: Others holds the same for the remaining machines
+                            that the check saw.
+                          format: byte
+                          type: string
+                        requestID:
+                          description: RequestID is the provider's name for the last
+                            accepted request.
+                          type: string
+                        to:
+                          description: To is the size asked for.
+                          type: integer
+                        trustAfter:
+                          description: TrustAfter is when a read that matches can
+                            no longer be a stale one matching by accident.
+                          format: date-time
+                          type: string
+                        victims:
+                          description: Victims are the provider's IDs of the machines
+                            to remove.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - attempt
+                      - expiry
+                      - from
+                      - key
+                      - to
+                      type: object
+                    outage:
+                      description: Outage is set while calls to the provider fail.
+                      properties:
+                        failures:
+                          description: Failures counts the failures in a row.
+                          type: integer
+                        reason:
+                          description: Reason is the last of them.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        until:
+                          description: Until is when to try again.
+                          format: date-time
+                          type: string
+                      required:
+                      - failures
+                      - reason
+                      - until
+                      type: object
+                    pool:
+                      description: Pool is the Pool that names it.
+                      type: string
+                    provider:
+                      description: Provider reaches the group, also after its Pool
+                        is deleted.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        clusterAPI:
+                          description: ClusterAPI is a MachineDeployment or a standalone
+                            MachineSet.
+                          properties:
+                            kind:
+                              default: MachineDeployment
+                              description: Kind is MachineDeployment or MachineSet.
+                              enum:
+                              - MachineDeployment
+                              - MachineSet
+                              type: string
+                            name:
+                              description: Name is the object's.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              default: default
+                              description: Namespace is the object's.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        magnum:
+                          description: Magnum is a node group of an OpenStack Magnum
+                            cluster.
+                          properties:
+                            nodeGroup:
+                              description: NodeGroup is the group's name, not its
+                                UUID.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                          required:
+                          - nodeGroup
+                          type: object
+                        ovh:
+                          description: OVH is a node pool of OVHcloud Managed Kubernetes.
+                          properties:
+                            nodePool:
+                              description: NodePool is the pool's name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - nodePool
+                          type: object
+                      type: object
+                    quietUntil:
+                      description: QuietUntil holds back the next operation while
+                        a request might still land.
+                      format: date-time
+                      type: string
+                    reading:
+                      description: Reading is what the provider last said, so that
+                        most passes need not ask.
+                      properties:
+                        at:
+                          description: At is when it was asked.
+                          format: date-time
+                          type: string
+                        blocked:
+                          description: Blocked says why the group must not be written
+                            to.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        bootSeconds:
+                          description: BootSeconds is the longest that one of its
+                            machines took to become a Node.
+                          type: integer
+                        busy:
+                          description: Busy says that it is, and has not yet taken
+                            too long.
+                          type: boolean
+                        busySince:
+                          description: BusySince is when the provider was first seen
+                            working on a resize, if it still is.
+                          format: date-time
+                          type: string
+                        changedAt:
+                          description: ChangedAt is when the group last changed. Polling
+                            slows down from then on.
+                          format: date-time
+                          type: string
+                        changesAt:
+                          description: ChangesAt is when the provider's answer will
+                            change by itself.
+                          format: date-time
+                          type: string
+                        doubted:
+                          description: Doubted are those of them that had one less
+                            than a settle time ago.
+                          items:
+                            description: Doubted is a machine whose Node has gone.
+                              The list that still shows it may be stale.
+                            properties:
+                              machine:
+                                description: Machine is the provider's identifier.
+                                type: string
+                              until:
+                                description: Until is when a list that shows it can
+                                  be believed.
+                                format: date-time
+                                type: string
+                            required:
+                            - machine
+                            - until
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        generation:
+                          description: Generation is that of the Pool at the time.
+                          format: int64
+                          type: integer
+                        growOnly:
+                          description: GrowOnly says why no machine may be removed
+                            from it.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        id:
+                          description: ID is the provider's identifier of the group.
+                          type: string
+                        marked:
+                          description: Marked says that marks of an operation are
+                            on the group.
+                          type: boolean
+                        max:
+                          description: Max is the provider's own upper bound.
+                          type: integer
+                        min:
+                          description: Min is the provider's own lower bound.
+                          type: integer
+                        nodeless:
+                          description: Nodeless holds a four-byte digest of each machine
+                            that has no Node.
+                          format: byte
+                          type: string
+                        nodes:
+                          description: Nodes counts the Pool's Nodes at the time,
+                            victims aside.
+                          type: integer
+                        outdated:
+                          description: Outdated are the Nodes that the group would
+                            no longer build alike.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        overdueAt:
+                          description: OverdueAt is when the next machine will have
+                            taken too long to register.
+                          format: date-time
+                          type: string
+                        remark:
+                          description: Remark explains something that an operator
+                            would not expect.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        stranded:
+                          description: Stranded are machines that never registered,
+                            and can be removed by name.
+                          items:
+                            description: Stranded is a machine that never registered.
+                            properties:
+                              machine:
+                                description: Machine is the provider's ID.
+                                type: string
+                              name:
+                                description: Name is what its Node would have been
+                                  called.
+                                type: string
+                              reason:
+                                description: Reason is what went wrong.
+                                properties:
+                                  code:
+                                    description: Code is one of the documented reason
+                                      codes.
+                                    type: string
+                                  message:
+                                    description: Message is for people.
+                                    type: string
+                                required:
+                                - code
+                                - message
+                                type: object
+                            required:
+                            - machine
+                            - name
+                            - reason
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        strangers:
+                          description: Strangers are Nodes that the Pool selects but
+                            the provider does not list.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        surge:
+                          description: Surge counts the machines beyond the size,
+                            which a rollout or an upgrade has added.
+                          type: integer
+                        template:
+                          description: Template is the provider's description of the
+                            next node.
+                          properties:
+                            allocatable:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                                x-kubernetes-int-or-string: true
+                              description: Allocatable is what the node offers to
+                                pods, DaemonSets included.
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels are the node's labels.
+                              type: object
+                            taints:
+                              description: Taints are the node's lasting taints.
+                              items:
+                                description: Taint is a node taint.
+                                properties:
+                                  effect:
+                                    enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                    type: string
+                                  key:
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                required:
+                                - effect
+                                - key
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                        unfilled:
+                          description: Unfilled counts the machines that the provider
+                            owes and cannot name.
+                          type: integer
+                        unschedulable:
+                          description: Unschedulable says that new nodes arrive cordoned.
+                          type: boolean
+                        unusable:
+                          description: |-
+                            Unusable counts the other machines that are no room for this Pool: they
+                            run, but have no Node that it selects.
+                          type: integer
+                      required:
+                      - at
+                      - max
+                      - min
+                      type: object
+                    sequence:
+                      description: Sequence counts the group's operations.
+                      format: int64
+                      type: integer
+                    shrankAt:
+                      description: ShrankAt is when the last shrink closed.
+                      format: date-time
+                      type: string
+                    shrinkBackoff:
+                      description: ShrinkBackoff is set after a shrink failed.
+                      properties:
+                        failures:
+                          description: Failures counts the failures in a row.
+                          type: integer
+                        reason:
+                          description: Reason is the last of them.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                        until:
+                          description: Until is when to try again.
+                          format: date-time
+                          type: string
+                      required:
+                      - failures
+                      - reason
+                      - until
+                      type: object
+                    size:
+                      description: Size is the provider's desired size, as last confirmed.
+                      type: integer
+                    spared:
+                      description: Spared lists the nodes whose drain stalled, which
+                        are left alone for a while.
+                      items:
+                        description: Spared is a node whose drain stalled.
+                        properties:
+                          node:
+                            description: Node is its name.
+                            type: string
+                          until:
+                            description: Until is when it may be chosen again.
+                            format: date-time
+                            type: string
+                        required:
+                        - node
+                        - until
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    target:
+                      description: Target is the size once everything decided has
+                        happened.
+                      type: integer
+                    unneeded:
+                      description: Unneeded says since when nodes could have gone.
+                      items:
+                        description: Unneeded lists nodes that were first seen unneeded
+                          at one time.
+                        properties:
+                          nodes:
+                            description: Nodes are their names.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          since:
+                            description: Since is that time.
+                            format: date-time
+                            type: string
+                        required:
+                        - nodes
+                        - since
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    victims:
+                      description: Victims are the machines on their way out.
+                      items:
+                        description: Victim is a machine on its way out.
+                        properties:
+                          drain:
+                            description: Drain is the value of the taint on its Node.
+                            type: string
+                          machine:
+                            description: Machine is the provider's ID.
+                            type: string
+                          node:
+                            description: Node is the name of its Node, or of the machine
+                              if it never registered.
+                            type: string
+                          occupied:
+                            description: Occupied says that pods had to be evicted
+                              from it.
+                            type: boolean
+                          phase:
+                            description: Phase is how far the removal has come.
+                            enum:
+                            - Chosen
+                            - Tainted
+                            - Evicting
+                            - Drained
+                            - Named
+                            - Removed
+                            type: string
+                          pods:
+                            description: Pods counts the pods that had yet to leave
+                              at that time.
+                            type: integer
+                          reason:
+                            description: Reason is why it goes.
+                            properties:
+                              code:
+                                description: Code is one of the documented reason
+                                  codes.
+                                type: string
+                              message:
+                                description: Message is for people.
+                                type: string
+                            required:
+                            - code
+                            - message
+                            type: object
+                          since:
+                            description: Since is when the phase began, or a pod last
+                              left.
+                            format: date-time
+                            type: string
+                          uid:
+                            description: UID is that of its Node. It is empty if the
+                              machine never registered.
+                            type: string
+                          utilization:
+                            description: Utilization is the percentage of it that
+                              was requested when it was chosen.
+                            type: integer
+                        required:
+                        - node
+                        - phase
+                        - reason
+                        - since
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    warning:
+                      description: Warning is the last mishap that was noticed after
+                        the fact. It stays for an hour.
+                      properties:
+                        at:
+                          description: At is when it was noticed.
+                          format: date-time
+                          type: string
+                        code:
+                          description: Code is one of the documented reason codes.
+                          type: string
+                        message:
+                          description: Message is for people.
+                          type: string
+                      required:
+                      - at
+                      - code
+                      - message
+                      type: object
+                  required:
+                  - key
+                  - pool
+                  - provider
+                  - size
+                  - target
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
+              holdUntil:
+                description: HoldUntil is set when the Ledger replaces a lost one.
+                  Nothing is done before it.
+                format: date-time
+                type: string
+              replaceBackoff:
+                description: ReplaceBackoff is set after one was called off, until
+                  one succeeds.
+                properties:
+                  failures:
+                    description: Failures counts the failures in a row.
+                    type: integer
+                  reason:
+                    description: Reason is the last of them.
+                    properties:
+                      code:
+                        description: Code is one of the documented reason codes.
+                        type: string
+                      message:
+                        description: Message is for people.
+                        type: string
+                    required:
+                    - code
+                    - message
+                    type: object
+                  until:
+                    description: Until is when to try again.
+                    format: date-time
+                    type: string
+                required:
+                - failures
+                - reason
+                - until
+                type: object
+              replacement:
+                description: Replacement is the swap of nodes that is proposed or
+                  under way.
+                properties:
+                  estimated:
+                    description: Estimated says that some price was derived from a
+                      node's size.
+                    type: boolean
+                  favourite:
+                    description: Favourite is the pool on whose new nodes those pods
+                      cost least. The other new nodes get a soft taint.
+                    type: string
+                  nodes:
+                    description: Nodes are the old ones whose drain has yet to start.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  phase:
+                    description: Phase is how far it has come.
+                    enum:
+                    - Proposed
+                    - Buying
+                    - Draining
+                    type: string
+                  purchases:
+                    description: Purchases are the new ones.
+                    items:
+                      description: Purchase is what a replacement buys in one pool.
+                      properties:
+                        count:
+                          description: Count is how many nodes.
+                          type: integer
+                        pool:
+                          description: Pool is its name.
+                          type: string
+                        ready:
+                          description: Ready is how many nodes the pool has in service
+                            with them.
+                          type: integer
+                        size:
+                          description: Size is the pool's size with them. It is zero
+                            once that is ordered, so that it never is again.
+                          type: integer
+                      required:
+                      - count
+                      - pool
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  saving:
+                    description: Saving is what an hour costs less afterwards.
+                    x-kubernetes-preserve-unknown-fields: true
+                  since:
+                    description: Since is when the phase began, or it last took a
+                      step.
+                    format: date-time
+                    type: string
+                  started:
+                    description: Started are the others.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  tier:
+                    description: Tier is the size of the smallest pods that may be
+                      evicted so far. Zero is none.
+                    type: integer
+                required:
+                - phase
+                - saving
+                - since
+                type: object
+              schema:
+                description: Schema is the format version. A binary refuses a newer
+                  one than it knows.
+                format: int32
+                minimum: 1
+                type: integer
+              seen:
+                additionalProperties:
+                  type: string
+                description: |-
+                  Seen holds, by kind, the resourceVersion that the last write was based on.
+                  A replica whose caches are older catches up before it plans.
+                type: object
+              wakeAt:
+                description: WakeAt is when a timer next needs a pass.
+                format: date-time
+                type: string
+              wave:
+                description: Wave is the last purchase, until its pods have their
+                  nodes.
+                properties:
+                  shortfall:
+                    description: Shortfall is the size of the demand that it was known
+                      to leave to the next round.
+                    format: int64
+                    type: integer
+                  since:
+                    description: Since is when it was decided.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
+            required:
+            - schema
+            type: object
+          status:
+            description: Status sums up the spec. It is no subresource, so that one
+              write carries both.
+            properties:
+              conditions:
+                description: Conditions holds Ready, which is false while a lost Ledger
+                  is waited out.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              operations:
+                description: Operations counts the open resizes.
+                format: int32
+                type: integer
+              victims:
+                description: Victims counts the machines on their way out.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: a cluster has one Ledger, named sluice
+          rule: self.metadata.name == 'sluice'
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,282 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: poolgroups.sluice.dev
+spec:
+  group: sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: PoolGroup
+    listKind: PoolGroupList
+    plural: poolgroups
+    singular: poolgroup
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.maxNodes
+      name: Max
+      type: integer
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.ordered
+      name: Ordered
+      type: integer
+    - jsonPath: .status.draining
+      name: Draining
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.pools
+      name: Pools
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          PoolGroup is a set of nodes with limits and disruption budgets that hold across
+          all the Pools under it: all workers, one zone, one team. A node may be in any
+          number of them.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PoolGroupSpec picks nodes and bounds them.
+            properties:
+              budgets:
+                description: Budgets limit how many of the group's nodes may be leaving
+                  at once. The strictest wins.
+                items:
+                  description: 'Budget limits how many nodes may be leaving at once:
+                    always, or during a window.'
+                  properties:
+                    cron:
+                      description: Cron says when it opens, in five fields, such as
+                        "0 7 * * 1-5".
+                      maxLength: 128
+                      type: string
+                    duration:
+                      description: Duration is how long it then stays open, in elapsed
+                        time.
+                      maxLength: 32
+                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                      type: string
+                    nodes:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: Nodes is a count, or a percentage that is rounded
+                        up. "0" stops all removals.
+                      pattern: ^([0-9]{1,6}|(100|[0-9]{1,2})%)$
+                      x-kubernetes-int-or-string: true
+                    timeZone:
+                      description: TimeZone is that of cron, such as Europe/Paris.
+                        The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - nodes
+                  type: object
+                  x-kubernetes-validations:
+                  - message: cron and duration go together
+                    rule: has(self.cron) == has(self.duration)
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              limits:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                  x-kubernetes-int-or-string: true
+                description: Limits bound the sum of the nodes' allocatable resources.
+                type: object
+              maxNodes:
+                description: MaxNodes is the most nodes that the group may have. Lowering
+                  it removes none.
+                format: int32
+                minimum: 0
+                type: integer
+              selector:
+                description: Selector picks nodes by their labels, and Pools by those
+                  of their next node. {} picks all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+            required:
+            - selector
+            type: object
+          status:
+            description: PoolGroupStatus is what Sluice last saw of the group.
+            properties:
+              conditions:
+                description: Conditions holds Ready, which is false if the spec cannot
+                  be used.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              draining:
+                description: Draining counts the nodes on their way out.
+                format: int32
+                type: integer
+              nodes:
+                description: Nodes counts the registered Nodes that it selects.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status is about.
+                format: int64
+                type: integer
+              ordered:
+                description: Ordered counts the nodes that have yet to register.
+                format: int32
+                type: integer
+              pools:
+                description: Pools are those whose next node would be in the group.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              readyNodes:
+                description: ReadyNodes counts those that are Ready.
+                format: int32
+                type: integer
+              used:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                  x-kubernetes-int-or-string: true
+                description: Used is how much of each limit its nodes take, ordered
+                  ones included.
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,519 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: pools.sluice.dev
+spec:
+  group: sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: Pool
+    listKind: PoolList
+    plural: pools
+    singular: pool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.minNodes
+      name: Min
+      type: integer
+    - jsonPath: .status.maxNodes
+      name: Max
+      type: integer
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.target
+      name: Target
+      type: integer
+    - jsonPath: .status.draining
+      name: Draining
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.outdatedNodes
+      name: Outdated
+      priority: 1
+      type: integer
+    - jsonPath: .status.operation
+      name: Operation
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Pool is one resizable provider group. Deleting a Pool never resizes
+          it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PoolSpec is what the operator wants of a pool.
+            properties:
+              billingIncrement:
+                description: BillingIncrement is the time for which a node is paid
+                  at once, such as 1h. An unneeded node then stays until shortly before
+                  its next charge.
+                maxLength: 32
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                type: string
+              headroom:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                  x-kubernetes-int-or-string: true
+                description: Headroom is how much to keep free, summed over the pool's
+                  nodes.
+                type: object
+              maxNodes:
+                description: MaxNodes is the largest size. The provider's own maximum
+                  wins if it is lower.
+                format: int32
+                maximum: 100000
+                minimum: 0
+                type: integer
+              minNodes:
+                description: MinNodes is the smallest size. The provider's own minimum
+                  wins if it is higher.
+                format: int32
+                minimum: 0
+                type: integer
+              mode:
+                default: Active
+                description: Mode is Active, GrowOnly (never remove a node) or Observe
+                  (plan and report, order nothing).
+                enum:
+                - Active
+                - GrowOnly
+                - Observe
+                type: string
+              pricePerHour:
+                description: PricePerHour is the price of one node, such as "0.068".
+                  Without it, cost follows node size.
+                x-kubernetes-preserve-unknown-fields: true
+              priority:
+                description: 'Priority orders pools for a purchase: higher is tried
+                  first, and cost decides among equals.'
+                format: int32
+                type: integer
+              provider:
+                description: Provider names the group in the cloud. It cannot be changed.
+                maxProperties: 1
+                minProperties: 1
+                properties:
+                  clusterAPI:
+                    description: ClusterAPI is a MachineDeployment or a standalone
+                      MachineSet.
+                    properties:
+                      kind:
+                        default: MachineDeployment
+                        description: Kind is MachineDeployment or MachineSet.
+                        enum:
+                        - MachineDeployment
+                        - MachineSet
+                        type: string
+                      name:
+                        description: Name is the object's.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        default: default
+                        description: Namespace is the object's.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  magnum:
+                    description: Magnum is a node group of an OpenStack Magnum cluster.
+                    properties:
+                      nodeGroup:
+                        description: NodeGroup is the group's name, not its UUID.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                    required:
+                    - nodeGroup
+                    type: object
+                  ovh:
+                    description: OVH is a node pool of OVHcloud Managed Kubernetes.
+                    properties:
+                      nodePool:
+                        description: NodePool is the pool's name.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                    required:
+                    - nodePool
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: provider is immutable
+                  rule: self == oldSelf
+              retire:
+                description: 'Retire empties the pool: room for its pods is bought
+                  elsewhere, and its nodes are drained and removed.'
+                type: boolean
+              scaleDown:
+                description: ScaleDown says when and how fast nodes are removed.
+                properties:
+                  after:
+                    description: After is how long a node must stay unneeded before
+                      it goes. The default is 10m.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                  afterGrow:
+                    description: AfterGrow is how long after the pool last grew no
+                      unneeded node goes. The default is the value of after.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                  budgets:
+                    description: Budgets limit how many nodes may be leaving at once.
+                      The strictest in force wins. With none in force it is 10%.
+                    items:
+                      description: 'Budget limits how many nodes may be leaving at
+                        once: always, or during a window.'
+                      properties:
+                        cron:
+                          description: Cron says when it opens, in five fields, such
+                            as "0 7 * * 1-5".
+                          maxLength: 128
+                          type: string
+                        duration:
+                          description: Duration is how long it then stays open, in
+                            elapsed time.
+                          maxLength: 32
+                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                          type: string
+                        nodes:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Nodes is a count, or a percentage that is rounded
+                            up. "0" stops all removals.
+                          pattern: ^([0-9]{1,6}|(100|[0-9]{1,2})%)$
+                          x-kubernetes-int-or-string: true
+                        timeZone:
+                          description: TimeZone is that of cron, such as Europe/Paris.
+                            The default is UTC.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - nodes
+                      type: object
+                      x-kubernetes-validations:
+                      - message: cron and duration go together
+                        rule: has(self.cron) == has(self.duration)
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  minSaving:
+                    description: MinSaving is the least share of their price that
+                      such a swap must save, above 0 and up to 1. The default is "0.1".
+                    x-kubernetes-preserve-unknown-fields: true
+                  replace:
+                    description: Replace lets this pool's nodes be swapped for a cheaper
+                      set from any Pool, however much they are used.
+                    type: boolean
+                  unreadyAfter:
+                    description: UnreadyAfter is how long a node must have been unready
+                      before it goes. The default is 20m.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                  utilization:
+                    description: Utilization is the share of requests at or below
+                      which a node may go, from 0 to 1. The default is "0.5".
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              schedules:
+                description: Schedules raise the minimum at set times. The highest
+                  wins.
+                items:
+                  description: Schedule raises a Pool's minimum during a window.
+                  properties:
+                    cron:
+                      description: Cron says when it opens, in five fields, such as
+                        "0 7 * * 1-5".
+                      maxLength: 128
+                      type: string
+                    duration:
+                      description: Duration is how long it then stays open, in elapsed
+                        time.
+                      maxLength: 32
+                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                      type: string
+                    minNodes:
+                      description: MinNodes is the smallest size while the window
+                        is open.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    timeZone:
+                      description: TimeZone is that of cron, such as Europe/Paris.
+                        The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - minNodes
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a schedule needs cron and duration
+                    rule: has(self.cron) && has(self.duration)
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              selector:
+                description: Selector picks the pool's Nodes. The default is the provider's
+                  own label.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              template:
+                description: Template overrides what live nodes and the provider say
+                  about a new node.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                      x-kubernetes-int-or-string: true
+                    description: Allocatable is what the node offers to pods, DaemonSets
+                      included.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are the node's labels.
+                    type: object
+                  taints:
+                    description: Taints are the node's lasting taints.
+                    items:
+                      description: Taint is a node taint.
+                      properties:
+                        effect:
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          minLength: 1
+                          type: string
+                        value:
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+            required:
+            - maxNodes
+            - provider
+            type: object
+            x-kubernetes-validations:
+            - message: minNodes must not exceed maxNodes
+              rule: '!has(self.minNodes) || self.minNodes <= self.maxNodes'
+          status:
+            description: PoolStatus is what Sluice last saw and decided.
+            properties:
+              conditions:
+                description: Conditions are Ready, Scaling and Degraded.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              draining:
+                description: Draining counts the nodes on their way out.
+                format: int32
+                type: integer
+              ledger:
+                description: |-
+                  Ledger is the UID of the Ledger that records this pool. It is written before
+                  the first resize, and so tells a lost Ledger from a first install.
+                type: string
+              maxNodes:
+                description: 'MaxNodes is the maximum in force: the lower of the spec''s
+                  and the provider''s.'
+                format: int32
+                type: integer
+              minNodes:
+                description: 'MinNodes is the minimum in force: the higher of the
+                  spec''s and the provider''s.'
+                format: int32
+                type: integer
+              nodes:
+                description: Nodes counts the pool's registered Nodes.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status is about.
+                format: int64
+                type: integer
+              operation:
+                description: Operation is the key of the open resize.
+                type: string
+              outdatedNodes:
+                description: OutdatedNodes counts those that a rollout is going to
+                  replace.
+                format: int32
+                type: integer
+              readyNodes:
+                description: ReadyNodes counts those that are Ready.
+                format: int32
+                type: integer
+              size:
+                description: Size is the provider's desired size, as last confirmed.
+                format: int32
+                type: integer
+              target:
+                description: Target is the size once everything decided has happened.
+                format: int32
+                type: integer
+              upToDateNodes:
+                description: UpToDateNodes counts those that the provider would still
+                  build alike.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,46 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// ApplyCRDs is the command that installs or upgrades the CRDs.
+const ApplyCRDs = "helm show crds deploy/chart | kubectl apply --server-side --force-conflicts -f -"
+
+// ErrOldCRD means that a CRD lacks fields that this binary stores.
+var ErrOldCRD = errors.New("the CRD is older than this binary: run " + ApplyCRDs)
+
+// explainDropped names the cure for a write that strict validation refused.
+// The API server gives that refusal no reason or cause of its own, only words.
+func explainDropped(kind *Kind, err error) error {
+	if kind.GroupVersion == api.GroupVersion && apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "strict decoding error") {
+		return fmt.Errorf("%w: %w", err, ErrOldCRD)
+	}
+	return err
+}
+
+// CheckLedgerCRD returns ErrOldCRD if the Ledger's CRD would refuse this binary's writes.
+// It goes by the published OpenAPI document, which needs no permission to read CRDs.
+func CheckLedgerCRD(ctx context.Context, c *Client) error {
+	type schema struct{ Properties map[string]schema }
+	type document struct {
+		Components struct{ Schemas map[string]schema }
+	}
+	served, err := Document[document](ctx, c, "/openapi/v3/apis/"+api.GroupVersion.String())
+	if err != nil {
+		return fmt.Errorf("read the schema of the Ledger: %w", err)
+	}
+	ledger, published := served.Components.Schemas["dev.sluice."+api.GroupVersion.Version+"."+Ledgers.Name]
+	_, current := ledger.Properties["spec"].Properties["intact"]
+	if published && !current {
+		return fmt.Errorf("the Ledger cannot be stored: %w", ErrOldCRD)
+	}
+	return nil
+}

@@ -53,6 +53,9 @@ type Config struct {
 	// Management has the CRDs of Version.
 	Management *rest.Config
 	Version    string
+	// Before19 plays a release up to 1.8, at v1beta1: it writes no status.v1beta2, and
+	// ranks a marked Machine level with one that has no Node.
+	Before19 bool
 	// Namespace is created, and holds nothing else.
 	Namespace string
 	// Workload is where Nodes register. With nil they register nowhere.
@@ -70,7 +73,8 @@ type Sim struct {
 	servers  []*Server
 	removals []Server
 	duds     int
-	held     bool
+	// These are set by HoldDeletions, HoldBuilds and OmitProviderIDs.
+	held, slow, unmatched bool
 }
 
 // New creates the namespace, the Cluster and the default template.

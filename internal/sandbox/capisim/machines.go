@@ -18,6 +18,8 @@ type Server struct {
 	Name, Group, ProviderID string
 	// Dud says that it never becomes a Node.
 	Dud bool
+	// Unmatched says that its Node has no provider ID, so that the Machine never gets a nodeRef.
+	Unmatched bool
 	// Mark is the Machine's DeleteAnnotation when it was deleted, and Pods counts those still on its Node then.
 	Mark string
 	Pods int
@@ -52,6 +54,20 @@ func (s *Sim) SpoilNext(n int) {
 	s.duds = n
 }
 
+// OmitProviderIDs makes the servers built from now on Unmatched.
+func (s *Sim) OmitProviderIDs(omit bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unmatched = omit
+}
+
+// HoldBuilds keeps new Machines in phase Provisioning, as bare metal does.
+func (s *Sim) HoldBuilds(hold bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.slow = hold
+}
+
 // HoldDeletions keeps deleted Machines from going, as a long drain does.
 func (s *Sim) HoldDeletions(hold bool) {
 	s.mu.Lock()
@@ -82,6 +98,7 @@ func (s *Sim) Step(ctx context.Context) (settled bool, err error) {
 		if i < 0 {
 			i, s.servers = len(s.servers), append(s.servers, &Server{
 				Name: m.GetName(), Group: m.GetLabels()[GroupLabel], ProviderID: "sim:///" + string(m.GetUID()), Dud: s.duds > 0,
+				Unmatched: s.unmatched,
 			})
 			s.duds = max(0, s.duds-1)
 		}
@@ -120,18 +137,44 @@ func (s *Sim) build(ctx context.Context, m *unstructured.Unstructured, server *S
 		return fmt.Sprintf(`{type: %s, status: %q, reason: Simulated, message: %q, lastTransitionTime: %q}`,
 			conditionType, status, message, time.Now().UTC().Format(time.RFC3339))
 	}
-	status := fmt.Sprintf(`{status: {nodeRef: {name: %s}, conditions: [%s, %s]}}`, server.Name, condition("Ready", "True", "Ready"), condition("Available", "True", "Available"))
+	report := func(format string, args ...any) error {
+		return unlessOvertaken(s.Patch(ctx, Machine, server.Name, "{status: {"+fmt.Sprintf(format, args...)+"}}", "status"))
+	}
+	const provisioning = `phase: Provisioning, conditions: [%s]`
+	if s.slow {
+		return report(provisioning, condition("InfrastructureReady", "False", "Writing the image to the host"))
+	}
 	var err error
 	if server.Dud {
-		status = fmt.Sprintf(`{status: {conditions: [%s]}}`, condition("InfrastructureReady", "False", "Quota exceeded for cores"))
-	} else if err = s.Patch(ctx, Machine, server.Name, fmt.Sprintf(`{spec: {providerID: %q}}`, server.ProviderID)); err == nil && s.workload != nil {
-		_, err = s.workload.CoreV1().Nodes().Create(ctx, s.node(m, server), metav1.CreateOptions{})
+		err = report(provisioning, condition("InfrastructureReady", "False", "Quota exceeded for cores"))
+		server.registered = err == nil
+		return err
 	}
-	if err = unlessOvertaken(err); err == nil {
-		err = unlessOvertaken(s.Patch(ctx, Machine, server.Name, status, "status"))
+	if err := s.register(ctx, m, server); err != nil {
+		return err
+	}
+	if server.Unmatched {
+		err = report(`phase: Provisioned`)
+	} else {
+		err = report(`phase: Running, nodeRef: {name: %s}, conditions: [%s, %s]`,
+			server.Name, condition("Ready", "True", "Ready"), condition("Available", "True", "Available"))
 	}
 	server.registered = err == nil
 	return err
+}
+
+// register gives a Machine its provider ID, and its Node.
+func (s *Sim) register(ctx context.Context, m *unstructured.Unstructured, server *Server) error {
+	err := s.Patch(ctx, Machine, server.Name, fmt.Sprintf(`{spec: {providerID: %q}}`, server.ProviderID))
+	if err != nil || s.workload == nil {
+		return unlessOvertaken(err)
+	}
+	node := s.node(m, server)
+	if server.Unmatched {
+		node.Spec.ProviderID, node.Annotations = "", nil // Cluster API annotates only a Node that it has matched
+	}
+	_, err = s.workload.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	return unlessOvertaken(err)
 }
 
 // node has the size of the default template, whichever the Machine was made from.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,6 +26,7 @@ func (s *Sim) scale(ctx context.Context, lists map[string][]unstructured.Unstruc
 		}
 	}
 	for _, set := range lists[MachineSet] {
+		err = errors.Join(err, s.reportConditions(ctx, &set))
 		// Machines being deleted count, and are the first to be chosen.
 		machines := ownedBy(&set, lists[Machine])
 		spec, _, _ := unstructured.NestedMap(set.Object, "spec", "template", "spec")
@@ -32,7 +34,7 @@ func (s *Sim) scale(ctx context.Context, lists map[string][]unstructured.Unstruc
 			err = errors.Join(err, s.createChild(ctx, &set, Machine, spec))
 		}
 		slices.SortFunc(machines, func(a, b unstructured.Unstructured) int {
-			return cmp.Or(rank(&a)-rank(&b), b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+			return cmp.Or(s.rank(&a)-s.rank(&b), b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
 		})
 		for _, m := range machines[:max(0, len(machines)-replicas(&set))] {
 			err = errors.Join(err, unlessOvertaken(s.Objects(Machine).Delete(ctx, m.GetName(), metav1.DeleteOptions{})))
@@ -41,11 +43,21 @@ func (s *Sim) scale(ctx context.Context, lists map[string][]unstructured.Unstruc
 	return err
 }
 
+// reportConditions gives a MachineSet the status that came with release 1.9.
+func (s *Sim) reportConditions(ctx context.Context, set *unstructured.Unstructured) error {
+	_, reported, _ := unstructured.NestedMap(set.Object, "status", "v1beta2")
+	if reported || s.config.Before19 {
+		return nil
+	}
+	const status = `{status: {v1beta2: {conditions: [{type: Paused, status: "False", reason: NotPaused, message: "", lastTransitionTime: %q}]}}}`
+	return unlessOvertaken(s.Patch(ctx, MachineSet, set.GetName(), fmt.Sprintf(status, time.Now().UTC().Format(time.RFC3339)), "status"))
+}
+
 // rank is lowest for the Machine that goes first.
-func rank(m *unstructured.Unstructured) int {
+func (s *Sim) rank(m *unstructured.Unstructured) int {
 	_, marked := m.GetAnnotations()[DeleteAnnotation]
 	_, hasNode, _ := unstructured.NestedMap(m.Object, "status", "nodeRef")
-	return slices.Index([]bool{m.GetDeletionTimestamp() != nil, marked, !hasNode, true}, true)
+	return slices.Index([]bool{m.GetDeletionTimestamp() != nil, marked && !s.config.Before19, marked || !hasNode, true}, true)
 }
 
 func ownedBy(parent *unstructured.Unstructured, all []unstructured.Unstructured) []unstructured.Unstructured {

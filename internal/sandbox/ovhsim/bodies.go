@@ -229,13 +229,14 @@ func (s *Sim) poolBody(p *pool) poolBody {
 	if p.Zone != "" {
 		b.AvailabilityZones = []string{p.Zone}
 	}
-	count := map[string]int{}
+	count, doomed := map[string]int{}, false
 	for _, m := range s.machines {
 		if m.pool != p {
 			continue
 		}
 		count[m.Status]++
 		b.CurrentNodes++
+		doomed = doomed || m.Doomed
 		if m.Status == StatusReady && m.notReadySince.IsZero() {
 			b.AvailableNodes++
 		}
@@ -246,7 +247,7 @@ func (s *Sim) poolBody(p *pool) poolBody {
 		b.Status = StatusDeleting
 	case count[StatusQuotaError] > 0 || b.CurrentNodes-count[StatusDeleting] < p.Desired:
 		b.Status = StatusQuotaError
-	case count[StatusDeleting] > 0:
+	case doomed:
 		b.Status = StatusDownscaling
 	case count[StatusInstalling]+count[StatusOutOfStock] > 0:
 		b.Status = StatusUpscaling

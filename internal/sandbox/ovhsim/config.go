@@ -119,6 +119,11 @@ type Behaviour struct {
 	// PutReply is the body of a successful PUT.
 	PutReply PutReply
 
+	// DeletingLag is how long a named victim keeps its status, and takes pods, before it shows DELETING.
+	DeletingLag time.Duration
+	// GrowSparesVictims lets a grow take back the victims that do not show DELETING yet.
+	GrowSparesVictims bool
+
 	// ReadLag makes reads show the pools and nodes as they were this long ago.
 	ReadLag time.Duration
 	// ReadLagJitter gives each read its own age up to ReadLag, so reads can go back in time.

@@ -15,7 +15,7 @@ func (s *Sim) retire(ctx context.Context, t task, nodes map[string]*corev1.Node)
 	if !t.audited {
 		return nil, nil
 	}
-	elapsed, forced := t.now.Sub(t.removal.Time), false
+	elapsed, forced := t.now.Sub(t.deletingAt), false
 	if node := nodes[t.Name]; node != nil {
 		if !node.Spec.Unschedulable {
 			node.Spec.Unschedulable = true

@@ -67,10 +67,12 @@ type Removal struct {
 	Cause   Cause
 	Named   bool // false: it went for being the newest
 	// Pods, as namespace/name, were still on the Node when the removal was
-	// ordered. Terminating pods count; DaemonSet, mirror and finished pods do not.
+	// ordered, or began. Terminating pods count; DaemonSet, mirror and finished pods do not.
 	Pods []string
 	// Forced means that the drain was cut short with pods still refusing to go.
 	Forced bool
+	// Spared means that a grow took the machine back before its deletion began.
+	Spared bool
 }
 
 // Harmful reports whether a client removed a node that it had not named or not drained.
@@ -172,10 +174,9 @@ func (s *Sim) audit(ctx context.Context) error {
 				names = append(names, pods[i].Namespace+"/"+pods[i].Name)
 			}
 		}
-		slices.Sort(names)
 		s.mu.Lock()
 		if !r.audited {
-			r.Pods, r.audited = names, true
+			r.Pods, r.audited = slices.Compact(slices.Sorted(slices.Values(append(r.Pods, names...)))), true
 		}
 		s.mu.Unlock()
 	}

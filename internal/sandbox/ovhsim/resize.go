@@ -33,6 +33,9 @@ func (s *Sim) members(p *pool) []*machine {
 // resize removes the victims, then makes the pool match size by removing its
 // newest machines or ordering more.
 func (s *Sim) resize(p *pool, size int, victims []*machine, cause Cause) {
+	if s.cfg.Behaviour.GrowSparesVictims {
+		s.spare(p, size-len(s.members(p)))
+	}
 	p.Desired, p.updatedAt = size, s.cfg.Clock.Now()
 	for _, m := range victims {
 		s.remove(m, cause, true)
@@ -43,6 +46,17 @@ func (s *Sim) resize(p *pool, size int, victims []*machine, cause Cause) {
 		}
 	}
 	s.fill(p)
+}
+
+// spare takes back up to n of a pool's victims whose deletion has not begun.
+func (s *Sim) spare(p *pool, n int) {
+	for _, m := range s.machines {
+		if n > 0 && m.pool == p && m.Doomed && m.Status != StatusDeleting {
+			m.removal.Spared = true
+			m.removal, m.Doomed = nil, false
+			n--
+		}
+	}
 }
 
 // fill orders the machines that the pool lacks, and reports whether it ordered any.
@@ -93,8 +107,22 @@ func (s *Sim) remove(m *machine, cause Cause, named bool) {
 		Removal: Removal{Time: now, Machine: m.Machine, Cause: cause, Named: named},
 		audited: s.cfg.Kubernetes == nil,
 	}
-	m.Status, m.updatedAt = StatusDeleting, now
 	s.removals = append(s.removals, m.removal)
+	m.Doomed, m.deletingAt = true, now
+	if named {
+		m.deletingAt = now.Add(s.cfg.Behaviour.DeletingLag)
+	}
+	s.beginDeleting(m, now)
+}
+
+// beginDeleting shows a removal that is due, and reports whether it did.
+func (s *Sim) beginDeleting(m *machine, now time.Time) bool {
+	if !m.Doomed || now.Before(m.deletingAt) || m.Status == StatusDeleting || m.Status == StatusDeleted {
+		return false
+	}
+	m.Status, m.updatedAt = StatusDeleting, now
+	m.removal.audited = s.cfg.Kubernetes == nil // pods may have come since the order
+	return true
 }
 
 func (s *Sim) usage() Quota {

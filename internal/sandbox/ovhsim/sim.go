@@ -82,6 +82,7 @@ type Machine struct {
 	InstanceID string // empty early in creation
 	Status     string
 	Registered bool // it has had a Node since it was last installed
+	Doomed     bool // its removal has been ordered, whatever its status says
 	CreatedAt  time.Time
 }
 
@@ -114,7 +115,7 @@ type machine struct {
 	removal  *removal
 
 	instanceAt, nodeAt, readyAt      time.Time // when each stage is due
-	notReadySince                    time.Time
+	notReadySince, deletingAt        time.Time
 	updatedAt, deployedAt, deletedAt time.Time
 }
 

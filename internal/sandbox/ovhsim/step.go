@@ -96,7 +96,7 @@ func (s *Sim) begin() []task {
 	now := s.cfg.Clock.Now()
 	var tasks []task
 	for _, m := range slices.Concat(s.machines, s.lingering) {
-		changed = s.advance(m, now) || changed
+		changed = s.beginDeleting(m, now) || s.advance(m, now) || changed
 		tasks = append(tasks, task{
 			machine: *m, live: m, spec: m.pool.PoolSpec, wanted: m.pool.template,
 			audited: m.removal != nil && m.removal.audited, behaviour: s.cfg.Behaviour, now: now,

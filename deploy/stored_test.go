@@ -45,6 +45,7 @@ func presentFields(t *testing.T) []string {
 	lines := []string{
 		"Node taint " + api.DrainTaint, "Node taint " + api.RetireTaint, "Node taint " + api.UnneededTaint, "Node annotation " + api.RemoveAnnotation,
 		"Namespace annotation " + api.PauseAnnotation, "Deployment annotation " + api.IgnoreAnnotation, "PodDisruptionBudget label " + api.TemporaryLabel,
+		"Node taint " + api.CondemnedTaint,
 	}
 	for version, kinds := range must(deploy.Schemas[fieldSchema]())(t) {
 		for kind, schema := range kinds {

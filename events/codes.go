@@ -49,6 +49,8 @@ const (
 	CodeDrained Code = "Drained"
 	// CodeDeleting: the node has been named to the provider.
 	CodeDeleting Code = "Deleting"
+	// CodeCondemned: the node outlived a request for its deletion, which the provider may still carry out.
+	CodeCondemned Code = "Condemned"
 )
 
 // Why a node stays, or its drain is called off.
@@ -71,6 +73,8 @@ const (
 	CodeWaitingForRoom Code = "WaitingForRoom"
 	// CodeAwaitingReplacement: the node is being replaced, and its successors are not Ready yet.
 	CodeAwaitingReplacement Code = "AwaitingReplacement"
+	// CodePaidFor: the node is billed by the month, and its month is not over.
+	CodePaidFor Code = "PaidFor"
 	// CodeNodeStarting: the node is new and not yet fully in service.
 	CodeNodeStarting Code = "NodeStarting"
 	// CodeScaleDownDisabled: an annotation on the node forbids its removal.
@@ -177,6 +181,12 @@ const (
 	CodeVictimsIgnored Code = "VictimsIgnored"
 	// CodeMembersInDoubt: the provider might remove another machine than the one named, so none is removed for now.
 	CodeMembersInDoubt Code = "MembersInDoubt"
+	// CodeAboveProviderMax: the group is so far above the provider's maximum that a shrink would be refused.
+	CodeAboveProviderMax Code = "AboveProviderMax"
+	// CodeSlowBuild: the provider is still building a machine after the provision timeout.
+	CodeSlowBuild Code = "SlowBuild"
+	// CodeUnmatchedNode: a machine seems never to have registered, but a Node that matches no machine could be it.
+	CodeUnmatchedNode Code = "UnmatchedNode"
 	// CodeNoScaleToZero: the provider cannot take a group to zero, so its minimum is 1.
 	CodeNoScaleToZero Code = "NoScaleToZero"
 	// CodeUnsupportedGroup: the group, or the provider's version, is of a kind that Sluice must not resize.

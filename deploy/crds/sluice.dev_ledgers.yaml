@@ -260,6 +260,10 @@ spec:
                             that the check saw.
                           format: byte
                           type: string
+                        refused:
+                          description: Refused says that the provider turned its only
+                            request down, and so has not seen its victims.
+                          type: boolean
                         requestID:
                           description: RequestID is the provider's name for the last
                             accepted request.
@@ -393,6 +397,10 @@ spec:
                           description: At is when it was asked.
                           format: date-time
                           type: string
+                        billedMonthly:
+                          description: BilledMonthly says that each machine is paid
+                            for by the calendar month.
+                          type: boolean
                         blocked:
                           description: Blocked says why the group must not be written
                             to.
@@ -494,6 +502,10 @@ spec:
                           description: Nodes counts the Pool's Nodes at the time,
                             victims aside.
                           type: integer
+                        oneResizePerCluster:
+                          description: OneResizePerCluster says that resizes of two
+                            groups can undo each other.
+                          type: boolean
                         outdated:
                           description: Outdated are the Nodes that the group would
                             no longer build alike.
@@ -506,6 +518,26 @@ spec:
                             taken too long to register.
                           format: date-time
                           type: string
+                        problems:
+                          description: Problems are what else about the group's machines
+                            needs attention.
+                          items:
+                            description: Reason is a stored explanation.
+                            properties:
+                              code:
+                                description: Code is one of the documented reason
+                                  codes.
+                                type: string
+                              message:
+                                description: Message is for people.
+                                type: string
+                            required:
+                            - code
+                            - message
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          x-kubernetes-list-type: atomic
                         remark:
                           description: Remark explains something that an operator
                             would not expect.
@@ -521,6 +553,39 @@ spec:
                           - message
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        remembersVictims:
+                          description: RemembersVictims says that any later resize
+                            may delete a machine that an earlier one named.
+                          type: boolean
+                        shrinking:
+                          description: Shrinking says that the provider is yet to
+                            remove machines that look alive.
+                          type: boolean
+                        slowBuilds:
+                          description: SlowBuilds are the machines that may count
+                            as capacity beyond the provision timeout.
+                          items:
+                            description: SlowBuild is a machine that the provider
+                              may take long to build.
+                            properties:
+                              machine:
+                                description: Machine is the provider's ID.
+                                type: string
+                              node:
+                                description: Node is the name of its Node, if that
+                                  is known.
+                                type: string
+                              until:
+                                description: Until is when it stops counting as capacity.
+                                format: date-time
+                                type: string
+                            required:
+                            - machine
+                            - until
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          x-kubernetes-list-type: atomic
                         stranded:
                           description: Stranded are machines that never registered,
                             and can be removed by name.
@@ -725,6 +790,11 @@ spec:
                       items:
                         description: Victim is a machine on its way out.
                         properties:
+                          condemned:
+                            description: Condemned says that it outlived a request
+                              for its deletion, which the provider may still carry
+                              out.
+                            type: boolean
                           drain:
                             description: Drain is the value of the taint on its Node.
                             type: string

@@ -23,6 +23,8 @@ const (
 	RemoveAnnotation = "sluice.dev/remove"
 	// DrainTaint keeps new pods off a victim. Its value is the drain's ID.
 	DrainTaint = "sluice.dev/draining"
+	// CondemnedTaint marks a node that any later resize may delete. Sluice never lifts it.
+	CondemnedTaint = "sluice.dev/condemned"
 	// RetireTaint keeps new pods off the nodes of a retiring Pool.
 	RetireTaint = "sluice.dev/retiring"
 	// UnneededTaint steers evicted pods, softly, away from the nodes that go next.

@@ -81,7 +81,20 @@ func (g *Group) Unclaimed() []Stranded {
 func (op *Operation) Grows() bool { return op.To > op.From }
 
 // Revocable reports whether the removal can still be called off.
-func (v *Victim) Revocable() bool { return v.Phase != PhaseNamed && v.Phase != PhaseRemoved }
+func (v *Victim) Revocable() bool {
+	return !v.Condemned && v.Phase != PhaseNamed && v.Phase != PhaseRemoved
+}
+
+// Condemned returns the victims that outlived a request for their deletion.
+func (g *Group) Condemned() []Victim {
+	var condemned []Victim
+	for _, v := range g.Victims {
+		if v.Condemned {
+			condemned = append(condemned, v)
+		}
+	}
+	return condemned
+}
 
 // Enter moves the victim to a phase.
 func (v *Victim) Enter(phase Phase, now time.Time) { v.Phase, v.Since = phase, At(now) }

@@ -228,6 +228,9 @@ type Operation struct {
 	// Accepted says that the provider acknowledged the last request.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`
+	// Refused says that the provider turned its only request down, and so has not seen its victims.
+	// +optional
+	Refused bool `json:"refused,omitempty"`
 	// TrustAfter is when a read that matches can no longer be a stale one matching by accident.
 	// +optional
 	TrustAfter metav1.MicroTime `json:"trustAfter,omitzero"`
@@ -257,6 +260,9 @@ type Victim struct {
 	Drain string `json:"drain,omitempty"`
 	// Phase is how far the removal has come.
 	Phase Phase `json:"phase"`
+	// Condemned says that it outlived a request for its deletion, which the provider may still carry out.
+	// +optional
+	Condemned bool `json:"condemned,omitempty"`
 	// Since is when the phase began, or a pod last left.
 	Since metav1.MicroTime `json:"since"`
 	// Pods counts the pods that had yet to leave at that time.
@@ -277,7 +283,7 @@ type Victim struct {
 // +kubebuilder:validation:Enum=Chosen;Tainted;Evicting;Drained;Named;Removed
 type Phase string
 
-// The phases of a removal, in order. Up to PhaseDrained it can be called off.
+// The phases of a removal, in order. Up to PhaseDrained it can be called off, unless the node is condemned.
 const (
 	// PhaseChosen: recorded, and not yet seen tainted.
 	PhaseChosen Phase = "Chosen"
@@ -369,6 +375,18 @@ type Facts struct {
 	// Marked says that marks of an operation are on the group.
 	// +optional
 	Marked bool `json:"marked,omitempty"`
+	// Shrinking says that the provider is yet to remove machines that look alive.
+	// +optional
+	Shrinking bool `json:"shrinking,omitempty"`
+	// RemembersVictims says that any later resize may delete a machine that an earlier one named.
+	// +optional
+	RemembersVictims bool `json:"remembersVictims,omitempty"`
+	// OneResizePerCluster says that resizes of two groups can undo each other.
+	// +optional
+	OneResizePerCluster bool `json:"oneResizePerCluster,omitempty"`
+	// BilledMonthly says that each machine is paid for by the calendar month.
+	// +optional
+	BilledMonthly bool `json:"billedMonthly,omitempty"`
 	// Outdated are the Nodes that the group would no longer build alike.
 	// +listType=atomic
 	// +optional
@@ -383,6 +401,14 @@ type Facts struct {
 	// +listType=atomic
 	// +optional
 	Strangers []string `json:"strangers,omitempty"`
+	// SlowBuilds are the machines that may count as capacity beyond the provision timeout.
+	// +listType=atomic
+	// +optional
+	SlowBuilds []SlowBuild `json:"slowBuilds,omitempty"`
+	// Problems are what else about the group's machines needs attention.
+	// +listType=atomic
+	// +optional
+	Problems []Reason `json:"problems,omitempty"`
 	// Stranded are machines that never registered, and can be removed by name.
 	// +listType=atomic
 	// +optional
@@ -397,6 +423,17 @@ type Facts struct {
 	// Unfilled counts the machines that the provider owes and cannot name.
 	// +optional
 	Unfilled int `json:"unfilled,omitempty"`
+}
+
+// SlowBuild is a machine that the provider may take long to build.
+type SlowBuild struct {
+	// Machine is the provider's ID.
+	Machine string `json:"machine"`
+	// Node is the name of its Node, if that is known.
+	// +optional
+	Node string `json:"node,omitempty"`
+	// Until is when it stops counting as capacity.
+	Until metav1.MicroTime `json:"until"`
 }
 
 // Stranded is a machine that never registered.

@@ -16,8 +16,8 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// Mark adds or lifts a node's retiring and unneeded taints, and returns the Node's
-// version. It leaves a later Node of the same name alone.
+// Mark adds or lifts a node's retiring and unneeded taints, adds the condemned one, and
+// returns the Node's version. It leaves a later Node of the same name alone.
 func (d Drainer) Mark(ctx context.Context, planned *snapshot.Node, want snapshot.Marks) (kube.Version, error) {
 	return d.editTaints(ctx, planned.Name, func(n *corev1.Node) bool {
 		if n.UID != planned.UID {
@@ -25,7 +25,9 @@ func (d Drainer) Mark(ctx context.Context, planned *snapshot.Node, want snapshot
 		}
 		retiring := setTaint(n, corev1.Taint{Key: api.RetireTaint, Effect: corev1.TaintEffectNoSchedule}, want.Retiring)
 		unneeded := setTaint(n, corev1.Taint{Key: api.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}, want.Unneeded)
-		return retiring || unneeded
+		// A replica whose cache lacks this taint must not lift it.
+		condemned := want.Condemned && setTaint(n, corev1.Taint{Key: api.CondemnedTaint, Effect: corev1.TaintEffectNoSchedule}, true)
+		return retiring || unneeded || condemned
 	})
 }
 

@@ -68,9 +68,9 @@ func (r *round) fateOf(v, now *api.Victim, confirmed bool) api.Fate {
 	n := r.view.Node(v.Node)
 	gone := listed || v.UID != "" && (n == nil || n.UID != v.UID)
 	switch {
-	case v.Phase == api.PhaseRemoved || listed && now.Phase != api.PhaseRemoved:
+	case v.Phase == api.PhaseRemoved && !v.Condemned || listed && (now.Phase != api.PhaseRemoved || now.Condemned):
 		return ""
-	case v.Phase == api.PhaseNamed && (confirmed || gone):
+	case v.Phase == api.PhaseNamed && confirmed, !v.Revocable() && gone:
 		return api.FateRemoved
 	case gone:
 		return api.FateVanished

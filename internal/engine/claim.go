@@ -46,7 +46,7 @@ func (r *round) claim(ctx context.Context) {
 		}
 		nodes := []string{}
 		for _, v := range g.Victims {
-			if v.Phase == api.PhaseNamed {
+			if slices.Contains(claim.Payload.Victims, v.Machine) {
 				nodes = append(nodes, v.Node)
 			}
 		}
@@ -59,6 +59,10 @@ func (r *round) claimOne(ctx context.Context, g *api.Group, c *check) (ledger.Cl
 	if g.Operation != nil && r.out.Halted[g.Key] {
 		ledger.Abandon(g)
 		r.again = true // the plan counted on it
+		return ledger.Claim{}, false
+	}
+	if !r.condemnedAreEmpty(ctx, g) {
+		ledger.Abandon(g)
 		return ledger.Claim{}, false
 	}
 	if g.Operation != nil {
@@ -86,6 +90,16 @@ func (r *round) claimOne(ctx context.Context, g *api.Group, c *check) (ledger.Cl
 		r.Log.Warn("resize not claimed", "pool", g.Pool, "error", err)
 	}
 	return claim, err == nil
+}
+
+// condemnedAreEmpty must hold before any resize, even a grow, where that deletes the victims of earlier ones.
+func (r *round) condemnedAreEmpty(ctx context.Context, g *api.Group) bool {
+	if !g.Reading.RemembersVictims {
+		return true
+	}
+	condemned := slices.DeleteFunc(g.Condemned(), func(v api.Victim) bool { return r.view.Node(v.Node) == nil })
+	empty, _ := r.confirmEmpty(ctx, condemned)
+	return len(empty) == len(condemned)
 }
 
 // confirmEmpty returns the victims that are empty right now, and whether any

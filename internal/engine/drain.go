@@ -52,7 +52,7 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 				continue
 			}
 			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool { return !p.Resident && !p.Terminating && !r.out.Held[p.UID] })
-			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseNamed) && !n.Marked || v.Phase == api.PhaseEvicting && evictable
+			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseNamed || v.Condemned) && !n.Marked || v.Phase == api.PhaseEvicting && evictable
 			// Only a step that this round's own plan has judged may be taken.
 			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[victimStep{v.Drain, v.Phase}] {
 				if judged := own.Victim(v.Node); judged != nil && judged.Drain == v.Drain && judged.Phase == v.Phase {

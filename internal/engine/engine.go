@@ -145,7 +145,10 @@ func (e *Engine) covered(t Trigger) bool {
 // rules returns the timings of a group's provider.
 func (e *Engine) rules(g *api.Group) ledger.Rules {
 	s := e.Settings
-	r := ledger.Rules{Lifetime: s.AttemptLifetime, Poll: s.Poll, Refresh: s.Refresh, ProvisionTimeout: s.ProvisionTimeout, Backoff: s.Backoff}
+	r := ledger.Rules{
+		Lifetime: s.AttemptLifetime, Poll: s.Poll, Refresh: s.Refresh, Backoff: s.Backoff,
+		ProvisionTimeout: s.ProvisionTimeout, BuildTimeout: s.BuildTimeout,
+	}
 	if p := e.Providers[g.Provider.Cloud()]; p != nil {
 		r.Settle = p.Settle()
 	}

@@ -147,7 +147,8 @@ func sideOf(survey *plan.Survey, g *api.Group) ledger.Cluster {
 
 // nextRead returns when a group's provider is next to be read, or false if never.
 func (e *Engine) nextRead(spec *api.LedgerSpec, survey *plan.Survey, g *api.Group) (at time.Time, wake, ok bool) {
-	if !spec.HoldUntil.IsZero() || e.Providers[g.Provider.Cloud()] == nil || g.Operation == nil && !g.Reading.Marked && survey.PoolOf(g.Key) == nil {
+	followed := survey.PoolOf(g.Key) != nil || g.Operation != nil || g.Reading.Marked || len(g.Condemned()) > 0
+	if !spec.HoldUntil.IsZero() || e.Providers[g.Provider.Cloud()] == nil || !followed {
 		return time.Time{}, false, false
 	}
 	wanted := slices.ContainsFunc(survey.Unbound, func(p *snapshot.Pod) bool { return p.Unschedulable })

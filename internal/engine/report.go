@@ -106,8 +106,13 @@ func (r *round) reportResizes() {
 			continue
 		}
 		g := r.out.Ledger.Group(r.poolNamed(resize.Pool).Key)
-		if g.Unsent() > 0 && g.Target != r.basis(g.Key).Target {
-			add(resize)
+		if g.Unsent() <= 0 || g.Target == r.basis(g.Key).Target {
+			continue
+		}
+		add(resize)
+		if other := r.rules(g).WaitsFor(r.out.Ledger, g, r.at); other != nil {
+			r.announce(r.poolRef(g.Pool), false, string(events.CodeSettling),
+				"growth waits for the resize of pool "+other.Pool+": this provider takes one at a time per cluster")
 		}
 	}
 }

@@ -88,10 +88,17 @@ func (r *rig) addReplica() *replica {
 		AccessToken: r.sim.Credentials().AccessToken, Clock: r.clock, Settle: settle,
 	})
 	r.must(err)
+	providers := map[api.Cloud]provider.Provider{api.CloudOVH: cloud}
+	if r.magnum != nil {
+		providers[api.CloudMagnum] = r.connectMagnum()
+	}
+	if r.capi != nil {
+		providers[api.CloudClusterAPI] = r.connectClusterAPI()
+	}
 	ctx, stop := context.WithCancel(r.ctx)
 	p.stop = stop
 	p.Engine = engine.Start(ctx, engine.Config{
-		Client: client, Providers: map[api.Cloud]provider.Provider{api.CloudOVH: cloud},
+		Client: client, Providers: providers,
 		Settings: r.settings, Clock: r.clock, Log: r.logger().With("replica", len(r.replicas)),
 	})
 	r.t.Cleanup(p.thaw)

@@ -45,6 +45,9 @@ type rig struct {
 	kubelet  *kubelet.Kubelet
 	sim      *ovhsim.Sim
 	endpoint string
+	// magnum and capi are nil unless the test has those clouds too.
+	magnum   *magnumCloud
+	capi     *capiCloud
 	client   *kube.Client
 	typed    kubernetes.Interface
 	settings engine.Settings
@@ -128,6 +131,12 @@ func (r *rig) logger() *slog.Logger {
 func (r *rig) stepWorld() {
 	r.t.Helper()
 	r.must(r.sim.Step(r.ctx))
+	if r.magnum != nil {
+		r.must(r.magnum.Step(r.ctx))
+	}
+	if r.capi != nil {
+		r.stepClusterAPI()
+	}
 	for changed := 1; changed > 0; {
 		r.must(r.cluster.Settle(r.ctx))
 		var err error

@@ -165,8 +165,11 @@ func unidentified(g *api.Group) bool {
 
 // wantsCheck reports whether the plan has a step for g that must follow a read.
 func (r *round) wantsCheck(g *api.Group) bool {
-	return unidentified(g) || r.rules(g).MayRepeat(g, r.at) ||
-		ledger.MayOpen(g, r.at) && (g.Unsent() > 0 || len(r.out.Shrinks[g.Key]) > 0)
+	return unidentified(g) || r.rules(g).MayRepeat(g, r.at) || r.mayOpen(g) && (g.Unsent() > 0 || len(r.out.Shrinks[g.Key]) > 0)
+}
+
+func (r *round) mayOpen(g *api.Group) bool {
+	return ledger.MayOpen(g, r.at) && r.rules(g).WaitsFor(r.out.Ledger, g, r.at) == nil
 }
 
 // read starts a read of a group, unless this pass has one or the provider is to be left alone.
@@ -273,6 +276,12 @@ func (r *round) onlyTimers() bool {
 	})
 }
 
+// hasNextStep reports whether a victim's removal waits for Sluice, rather than for the provider.
+func (r *round) hasNextStep(v api.Victim) bool {
+	n := r.view.Node(v.Node)
+	return v.Revocable() || v.Condemned && n != nil && (!n.Marked || v.Phase == api.PhaseEvicting)
+}
+
 // wakeAt returns when the next pass is needed. A stored time that is early
 // enough is kept, so that a pass does not write merely to move it.
 func (r *round) wakeAt() time.Time {
@@ -290,7 +299,7 @@ func (r *round) wakeAt() time.Time {
 			at = api.Earliest(at, next)
 		}
 		// Evictions are retried, and a replica may die before its next step.
-		r.soon = r.soon || slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Revocable() }) ||
+		r.soon = r.soon || slices.ContainsFunc(g.Victims, r.hasNextStep) ||
 			g.Unsent() > 0 && g.Operation == nil && !r.at.Before(g.QuietUntil.Time)
 	}
 	// A lift or a chore that fails causes no event, and a hold may have ended since the round began.

@@ -18,6 +18,8 @@ type Settings struct {
 	Refresh time.Duration `default:"10m"`
 	// ProvisionTimeout is how long an ordered or starting node counts as room.
 	ProvisionTimeout time.Duration `split_words:"true" default:"15m"`
+	// BuildTimeout takes its place for a machine that the provider reports as still building.
+	BuildTimeout time.Duration `split_words:"true" default:"3h"`
 	// AheadTimeout is how long a Deployment's missing replicas count as demand while none is created.
 	AheadTimeout time.Duration `split_words:"true" default:"2m"`
 	// Backoff is the first pause after a pool fails. It doubles up to six times that.
@@ -37,7 +39,7 @@ func DefaultSettings() Settings {
 	return Settings{
 		AttemptLifetime: 15 * time.Second, Poll: 5 * time.Second, Refresh: 10 * time.Minute,
 		ProvisionTimeout: 15 * time.Minute, AheadTimeout: 2 * time.Minute, Backoff: 5 * time.Minute, TaintDelay: 5 * time.Second,
-		Gather: 10 * time.Second, DrainTimeout: 5 * time.Minute, PassTimeout: 25 * time.Second,
+		Gather: 10 * time.Second, DrainTimeout: 5 * time.Minute, PassTimeout: 25 * time.Second, BuildTimeout: 3 * time.Hour,
 	}
 }
 
@@ -51,6 +53,7 @@ func (s Settings) Validate() error {
 		{"POLL", s.Poll, 10 * time.Millisecond},
 		{"REFRESH", s.Refresh, s.Poll},
 		{"PROVISION_TIMEOUT", s.ProvisionTimeout, time.Second},
+		{"BUILD_TIMEOUT", s.BuildTimeout, 0},
 		{"AHEAD_TIMEOUT", s.AheadTimeout, 0},
 		{"BACKOFF", s.Backoff, s.Poll},
 		{"TAINT_DELAY", s.TaintDelay, 0},

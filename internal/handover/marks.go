@@ -43,7 +43,7 @@ func liftOurs(l *api.LedgerSpec) edit {
 	return func(n *corev1.Node) bool {
 		doomed := slices.ContainsFunc(l.Groups, func(g api.Group) bool {
 			v := g.Victim(n.Name)
-			return v != nil && v.UID == n.UID && v.Phase == api.PhaseRemoved
+			return v != nil && v.UID == n.UID && (v.Phase == api.PhaseRemoved || v.Condemned)
 		})
 		return !doomed && lift(n, api.DrainTaint, api.RetireTaint, api.UnneededTaint)
 	}

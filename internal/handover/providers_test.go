@@ -3,7 +3,6 @@ package handover_test
 import (
 	"context"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -97,7 +96,7 @@ func TestAReleaseDoesNotConfirmAShrinkWhoseVictimIsStillEnrolled(t *testing.T) {
 	r.driver.Providers[api.CloudOVH] = enrolling{r.cloud(), old().Operation.Victims}
 	r.beginRelease()
 	r.run(api.HandoverSweeping)
-	if w := old().Warning; w == nil || !strings.Contains(w.Message, "still there") {
-		t.Fatalf("got the warning %+v, want one that the victim is still there", w)
+	if len(old().Condemned()) != 1 {
+		t.Fatalf("got the victims %+v, want the one that is still there to be condemned", old().Victims)
 	}
 }

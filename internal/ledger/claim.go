@@ -23,7 +23,7 @@ func sendable(g *api.Group, now time.Time) bool {
 	return g.Known() && g.Reading.Blocked == nil && !g.Reading.Busy && g.Drift == nil && !g.Outage.Active(now)
 }
 
-// MayOpen reports whether a new operation may be claimed.
+// MayOpen reports whether the group's own state lets a new operation be claimed. See also [Rules.WaitsFor].
 func MayOpen(g *api.Group, now time.Time) bool {
 	return sendable(g, now) && g.Operation == nil && !g.Reading.Marked && !now.Before(g.QuietUntil.Time)
 }
@@ -57,13 +57,22 @@ func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.
 		return Claim{}, errors.New("the group may not be sent to now")
 	}
 	op := &api.Operation{From: g.Size, To: g.Size + g.Unsent(), Attempt: 1, Expiry: api.At(check.Opened.Add(r.Lifetime))}
+	var counted []*api.Victim
 	for _, node := range victims {
-		v := g.Victim(node)
-		if v == nil || v.Phase != api.PhaseDrained {
+		switch v := g.Victim(node); {
+		case v != nil && v.Phase == api.PhaseDrained:
+			counted = append(counted, v)
+		case v != nil && v.Phase == api.PhaseRemoved && v.Condemned: // it has left the size already
+		default:
 			return Claim{}, fmt.Errorf("node %s is not a drained victim", node)
 		}
-		op.Victims = append(op.Victims, v.Machine)
-		op.To = g.Size - len(op.Victims)
+		op.Victims = append(op.Victims, g.Victim(node).Machine)
+		op.To = g.Size - len(counted)
+	}
+	for _, v := range g.Condemned() {
+		if len(victims) > 0 && !slices.Contains(victims, v.Node) {
+			return Claim{}, fmt.Errorf("the shrink leaves out node %s, which might go in place of another", v.Node)
+		}
 	}
 	slices.Sort(op.Victims)
 	op.Key = Key(g.Key, g.Sequence+1, op.From, op.To, op.Victims)
@@ -75,8 +84,8 @@ func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.
 
 	g.Sequence++
 	g.Operation, g.Reading.ChangedAt = op, api.At(now)
-	for _, node := range victims {
-		g.Victim(node).Enter(api.PhaseNamed, now)
+	for _, v := range counted {
+		v.Enter(api.PhaseNamed, now)
 	}
 	return claimOf(op), nil
 }
@@ -175,6 +184,7 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 		e.withdraw()
 	} else if errors.As(sent.Err, &refused) && (op.Attempt == 1 || !op.Grows()) {
 		// The refusal of a repeat says nothing of the first request, so that growth stays ordered.
+		op.Refused = op.Attempt == 1
 		e.fail(api.Reason{Code: provider.CodeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
 	} else if !errors.Is(sent.Err, ErrLapsed) && !errors.Is(sent.Err, provider.ErrStale) {
 		e.outage(sent.Err)

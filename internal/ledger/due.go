@@ -40,7 +40,7 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 		by(r.settled(op))
 	}
 	by(g.Reading.ChangesAt.Time)
-	if g.Reading.Busy || g.Reading.Marked {
+	if g.Reading.Busy || g.Reading.Marked || len(g.Condemned())+len(g.Reading.SlowBuilds) > 0 {
 		by(polled)
 	}
 	if g.Drift != nil {

@@ -29,10 +29,13 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	next := api.Reading{At: api.At(obs.At), ChangedAt: old.ChangedAt, Generation: c.Generation, Facts: api.Facts{
 		ID: group.ID, Min: group.Min, Max: group.Max, Blocked: group.Blocked,
 		Template: group.Template, Unschedulable: group.Unschedulable, GrowOnly: group.GrowOnly, Remark: group.Remark, Marked: len(group.Marks) > 0,
+		Shrinking: shrinking(group), RemembersVictims: group.RemembersVictims,
+		OneResizePerCluster: group.OneResizePerCluster, BilledMonthly: group.BilledMonthly,
 	}}
 	next.ChangesAt, next.BusySince, next.Busy = api.At(group.ChangesAt), api.At(e.busySince(obs)), e.busy(obs)
 	roster := provider.NewRoster(group.Members)
-	e.followVictims(roster, c, obs.At)
+	e.followVictims(roster, c, obs)
+	next.GrowOnly = cmp.Or(next.GrowOnly, e.surplusInDoubt(obs), aboveMax(group))
 
 	pooled := make(map[string]bool, len(c.Nodes))
 	for _, n := range c.Nodes {
@@ -49,6 +52,7 @@ func (e *entry) learn(obs Observation, c Cluster) {
 			next.Strangers = append(next.Strangers, n.Name)
 		}
 	}
+	e.followBuilds(&next, obs, pooled)
 	failure := e.countMissing(&next, obs, roster, pooled, c.Snapshot)
 
 	// A machine that has registered after all must not be removed as if it had not.
@@ -72,6 +76,16 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	e.Reading.Nodes = Registered(e.Group, c.Nodes)
 }
 
+// aboveMax says why no shrink can be sent, if one machine fewer is still more than the provider takes.
+func aboveMax(g provider.Group) *api.Reason {
+	if g.Size <= g.Max || g.Admits(g.Size-1) {
+		return nil
+	}
+	return &api.Reason{Code: events.CodeAboveProviderMax, Message: fmt.Sprintf(
+		"the group has size %d, and the provider takes none above %d: raise its maximum there, and lower the Pool's maxNodes instead",
+		g.Size, g.Max)}
+}
+
 func listed(stranded []api.Stranded, machine string) bool {
 	return slices.ContainsFunc(stranded, func(s api.Stranded) bool { return s.Machine == machine })
 }
@@ -87,6 +101,7 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	// machine without a Node may be one of its victims, seen in a stale list.
 	// Naming it again would make the provider delete a bystander in its place.
 	trusted := e.ShrankAt.Add(e.Settle)
+	unmatched := sync.OnceValue(func() []*snapshot.Node { return unmatchedNodes(e.Provider, roster, snap) })
 	live, doubtful := 0, 0
 	for _, m := range obs.Group.Members {
 		if m.State == provider.Deleting {
@@ -97,12 +112,16 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 			continue
 		}
 		nodes, due, trusted := registered(), e.created(m).Add(e.ProvisionTimeout), trusted
+		if until := slowBuildUntil(next.SlowBuilds, m.ID); until.After(due) {
+			due = until
+		}
 		if until := doubts[m.ID]; until.After(trusted) {
 			trusted = until
 		}
 		reason := cmp.Or(m.Failure, &api.Reason{
-			Code:    events.CodeNeverRegistered,
-			Message: fmt.Sprintf("machine %s did not become a Node of this pool within %s", cmp.Or(m.Name, m.ID), e.ProvisionTimeout),
+			Code: events.CodeNeverRegistered,
+			Message: fmt.Sprintf("machine %s did not become a Node of this pool within %s",
+				cmp.Or(m.Name, m.ID), due.Sub(e.created(m)).Round(time.Second)),
 		})
 		switch {
 		case !nodes[m.ID] && m.State != provider.Failed && obs.At.Before(due):
@@ -117,6 +136,9 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 			if next.Unusable > e.Reading.Unusable && e.Known() && obs.At.Before(due.Add(e.ProvisionTimeout)) {
 				failure = reason
 			}
+		case e.couldBe(m, unmatched()) != nil:
+			next.Unusable++
+			addProblem(next, unmatchedReason(m, e.couldBe(m, unmatched())))
 		default:
 			next.Stranded = append(next.Stranded, api.Stranded{Machine: m.ID, Name: cmp.Or(m.Name, m.ID), Reason: *reason})
 			if !listed(e.Reading.Stranded, m.ID) {
@@ -129,20 +151,20 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 
 	// Machines just ordered may not be listed yet, and would seem to have used up the surge.
 	if !obs.At.Before(trusted) && (e.Operation == nil || e.Operation.Grows()) {
-		next.Surge = max(0, live-obs.Group.Size)
+		next.Surge = max(0, live-e.uncounted()-obs.Group.Size)
 	}
 	if e.Known() && (e.Operation != nil || obs.At.Before(e.GrewAt.Add(e.Settle))) {
 		next.Surge = e.Reading.Surge
 	}
 	if owed := min(obs.Group.Size, e.Ordered()) - live; owed > 0 {
 		due := e.GrewAt.Add(e.ProvisionTimeout)
-		switch {
-		case e.Operation == nil && !obs.At.Before(due):
-			next.Unfilled = owed
-		case obs.Group.Failure != nil:
-			next.Unfilled = min(owed, cmp.Or(obs.Group.FailedBuilds, owed))
+		if e.Operation == nil && !obs.At.Before(due) {
+			next.Unfilled = max(0, owed-unlistedBuilds(next.SlowBuilds, obs))
 		}
-		if next.Unfilled < owed && e.Operation == nil {
+		if obs.Group.Failure != nil {
+			next.Unfilled = max(next.Unfilled, min(owed, cmp.Or(obs.Group.FailedBuilds, owed)))
+		}
+		if next.Unfilled < owed && e.Operation == nil && obs.At.Before(due) {
 			overdueAt = api.Earliest(overdueAt, due)
 		}
 		// Each further loss is a failure, or it would be ordered again without a pause.
@@ -150,6 +172,11 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 			failure = cmp.Or(obs.Group.Failure, &api.Reason{
 				Code: events.CodeNeverRegistered, Message: fmt.Sprintf("the provider has not built %d machines within %s", owed, e.ProvisionTimeout),
 			})
+		}
+	}
+	for _, b := range next.SlowBuilds {
+		if obs.At.Before(b.Until.Time) {
+			overdueAt = api.Earliest(overdueAt, b.Until.Time)
 		}
 	}
 	next.OverdueAt = api.At(overdueAt)
@@ -174,42 +201,6 @@ func machinesWithNodes(roster provider.Roster, snap *snapshot.Snapshot) map[stri
 	return found
 }
 
-// followVictims squares the victims with the provider's members.
-func (e *entry) followVictims(roster provider.Roster, c Cluster, asked time.Time) {
-	kept := e.Victims[:0]
-	for _, v := range e.Victims {
-		if n := c.Snapshot.Node(v.Node); n != nil && v.UID != "" && v.Phase != api.PhaseNamed {
-			m := roster.Find(identity(n))
-			switch {
-			case v.Phase == api.PhaseRemoved:
-				if m != nil && m.State != provider.Deleting && asked.Sub(v.Since.Time) > e.Settle {
-					continue
-				}
-			case m == nil || m.ID != v.Machine:
-				e.note(true, "ScaleDownFailed", "node %s is no longer the machine that was chosen; it stays", v.Node)
-				continue
-			case m.State == provider.Deleting:
-				v.Enter(api.PhaseRemoved, e.now)
-			}
-		}
-		kept = append(kept, v)
-	}
-	e.Victims = kept
-
-	// After a lost Ledger, our taint on a machine being deleted is all that is left of its record.
-	for _, n := range c.Nodes {
-		if !n.Marked {
-			continue
-		}
-		if m := roster.Find(identity(n)); m != nil && m.State == provider.Deleting && e.Victim(n.Name) == nil {
-			e.Victims = append(e.Victims, api.Victim{
-				Node: n.Name, UID: n.UID, Machine: m.ID, Drain: n.Drain, Phase: api.PhaseRemoved, Since: api.At(e.now),
-				Reason: api.Reason{Code: events.CodeDeleting, Message: "the provider is deleting it"},
-			})
-		}
-	}
-}
-
 // Identify gives each new victim its machine. One that the provider does not
 // list is dropped: only membership justifies a removal.
 func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
@@ -227,10 +218,11 @@ func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
 }
 
 // DropVanished forgets the victims whose Node is gone. Those of the open
-// operation stay until it closes, and so do machines that never had a Node.
+// operation stay until it closes, condemned ones until their machine goes, and so do
+// machines that never had a Node.
 func DropVanished(g *api.Group, snap *snapshot.Snapshot) {
 	g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool {
-		if v.Phase == api.PhaseNamed || v.UID == "" && v.Revocable() {
+		if v.Phase == api.PhaseNamed || v.Condemned || v.UID == "" && v.Revocable() {
 			return false
 		}
 		n := snap.Node(v.Node)

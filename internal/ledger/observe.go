@@ -76,7 +76,7 @@ func (e *entry) unreadable(obs Observation) {
 	switch op := e.Operation; {
 	case op == nil || obs.At.Before(e.settled(op)):
 	case errors.Is(obs.Err, provider.ErrNotFound):
-		e.giveUp(nil)
+		e.giveUp(nil, false)
 	case obs.At.Sub(op.Expiry.Time) > e.ProvisionTimeout:
 		Abandon(e.Group) // an order counts as room only so long
 	}
@@ -106,20 +106,31 @@ func (e *entry) judge(obs Observation) {
 			e.ShrinkBackoff = nil // a repeat may have been refused because the first request landed
 		}
 		e.Size = op.To
+		e.close(gone, false)
 		// Its machines have been on their way since the cloud got busy, unless that was with an earlier resize.
-		if e.close(gone); op.Grows() && !e.Reading.BusySince.Time.Before(op.Expiry.Add(-e.Lifetime)) {
+		if op.Grows() && !e.Reading.BusySince.Time.Before(op.Expiry.Add(-e.Lifetime)) {
 			e.GrewAt = e.Reading.BusySince
 		}
 	case size == op.From && len(gone) == 0 && !op.Abandoned:
 		e.unapplied(obs)
+	case settled && size == op.To && shrinking(obs.Group) && obs.Group.Failure == nil:
+		e.note(false, Confirmed, "size went from %d to %d, and the provider has yet to delete %d of the named machines",
+			op.From, op.To, len(op.Victims)-len(gone))
+		e.Size = op.To
+		e.close(gone, true)
 	case settled:
-		if size == op.To {
+		switch {
+		case size != op.To:
+		case shrinking(obs.Group):
+			e.fail(*obs.Group.Failure)
+			e.Size = op.To
+		default:
 			e.warn(events.CodeUnnamedRemoval, "the size went from %d to %d, but %d of the named machines are still there: check which went instead",
 				op.From, op.To, len(op.Victims)-len(gone))
-			e.fail(api.Reason{Code: events.CodeResizeFailed, Message: "the provider did not remove the named machines"})
+			e.fail(api.Reason{Code: events.CodeResizeFailed, Message: notRemoved})
 			e.Size = op.To
 		}
-		e.giveUp(gone)
+		e.giveUp(gone, shrinking(obs.Group))
 	}
 }
 
@@ -160,23 +171,29 @@ func (e *entry) unapplied(obs Observation) {
 }
 
 // giveUp closes an operation that has settled without being confirmed.
-func (e *entry) giveUp(gone []string) {
+func (e *entry) giveUp(gone []string, shrinking bool) {
 	op := e.Operation
 	e.note(true, "ResizeGivenUp", "the resize from %d to %d was not confirmed", op.From, op.To)
 	e.GivenUp = new(op.To)
-	e.close(gone)
+	e.close(gone, shrinking)
 }
 
-// close ends the operation. Its victims that are not gone return to service.
-func (e *entry) close(gone []string) {
+// close ends the operation. Its victims that are not gone return to service,
+// unless the provider may still delete them.
+func (e *entry) close(gone []string, shrinking bool) {
+	condemn := !e.Operation.Refused && (shrinking || e.Reading.RemembersVictims)
 	if e.Operation.Grows() {
 		e.GrewAt = api.At(e.now)
 	} else {
 		e.ShrankAt = api.At(e.now)
 	}
 	for i := range e.Victims {
-		if v := &e.Victims[i]; v.Phase == api.PhaseNamed && slices.Contains(gone, v.Machine) {
-			v.Enter(api.PhaseRemoved, e.now)
+		switch v := &e.Victims[i]; {
+		case slices.Contains(gone, v.Machine):
+			e.markGone(v)
+		case v.Phase == api.PhaseNamed && (condemn || v.Condemned):
+			v.Condemned = true
+			v.Enter(api.PhaseDrained, e.now)
 		}
 	}
 	e.Victims = slices.DeleteFunc(e.Victims, func(v api.Victim) bool { return v.Phase == api.PhaseNamed })

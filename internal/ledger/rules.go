@@ -30,6 +30,8 @@ type Rules struct {
 	Poll, Refresh time.Duration
 	// ProvisionTimeout is how long a machine may take to register.
 	ProvisionTimeout time.Duration
+	// BuildTimeout is how long it may take while the provider reports it as building.
+	BuildTimeout time.Duration
 	// Backoff is the first pause after a group fails.
 	Backoff time.Duration
 }

@@ -195,6 +195,9 @@ func (p *planner) stalled(v *api.Victim, n *node) bool {
 }
 
 func (p *planner) progress(v *api.Victim, n *node) events.Reason {
+	if v.Condemned && v.Phase != api.PhaseNamed {
+		return about("", *condemnedReason(v))
+	}
 	switch v.Phase {
 	case api.PhaseChosen, api.PhaseTainted:
 		return events.Reason{Code: events.CodeTainting, Message: "waiting for the taint, and any temporary budget, to take effect"}
@@ -239,7 +242,8 @@ func (p *planner) lingers(v *api.Victim) bool {
 // payload returns the drained victims to send now. They wait a while for those
 // still draining, so that many nodes go in few payloads.
 func (p *planner) payload(pl *pool) []string {
-	if p.inDoubt(pl) {
+	condemned, ok := p.condemnedPayload(pl)
+	if p.inDoubt(pl) || !ok {
 		return nil
 	}
 	g := pl.group
@@ -248,6 +252,7 @@ func (p *planner) payload(pl *pool) []string {
 	others := false
 	for _, v := range g.Victims {
 		switch {
+		case v.Condemned:
 		case v.Phase == api.PhaseDrained && !p.lingers(&v):
 			drained, first = append(drained, v.Node), api.Earliest(first, v.Since.Time)
 		case v.Revocable():
@@ -259,5 +264,14 @@ func (p *planner) payload(pl *pool) []string {
 		return nil
 	}
 	slices.Sort(drained)
-	return drained[:max(0, min(len(drained), g.Ordered()-g.Reading.Min))]
+	spare := g.Ordered() - g.Reading.Min
+	for _, name := range condemned {
+		if g.Victim(name).Phase == api.PhaseDrained {
+			spare--
+		}
+	}
+	if spare < 0 {
+		return nil
+	}
+	return append(condemned, drained[:min(len(drained), spare)]...)
 }

@@ -68,7 +68,7 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 	}
 	for _, pl := range a.sellers {
 		o := offerOf(pl.template, new(pl.template.Allocatable.Plus(&pl.template.Requested, -1)))
-		o.Cost, o.Tier, o.Limit, o.Size = pl.cost, int64(a.priority(pl)), a.leewayAfter(pl, a.buy), a.size(pl)
+		o.Cost, o.Tier, o.Limit, o.Size = pl.cost, a.priority(pl), a.leewayAfter(pl, a.buy), a.size(pl)
 		problem.Offers = append(problem.Offers, o)
 	}
 	for _, g := range a.groups {

@@ -137,8 +137,8 @@ type planner struct {
 	// pendingOwners those with an unschedulable pod.
 	unguarded     map[workload]bool
 	pendingOwners map[workload]*snapshot.Pod
-	// freshSince is when a node must have registered to count as still starting.
-	freshSince time.Time
+	// slowBuilds holds the nodes that may count as starting beyond the provision timeout.
+	slowBuilds map[string]time.Time
 	interner   snapshot.Interner
 	budgets    *disruptionBudgets
 	wakeAt     time.Time
@@ -149,7 +149,7 @@ func Make(in Input) Output {
 	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}, Halted: map[string]bool{}}}
 	p.out.Held = map[types.UID]bool{}
 	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
-	p.freshSince = in.Now.Add(-in.Timing.ProvisionTimeout)
+	p.slowBuilds = slowBuildsOf(in.Ledger)
 	p.paused, p.rival = in.Survey.Paused(), rival(in.Survey.Snapshot)
 	p.preparePools()
 	p.prepareNodes()
@@ -164,6 +164,7 @@ func Make(in Input) Output {
 	waiting := p.house(p.demand())
 	p.expecting = p.housed
 	p.continueDrains()
+	p.continueCondemned()
 	waiting = p.withRetiring(waiting)
 	p.growHeadroom(nil)
 	if load := p.grow(waiting); len(load) > 0 {
@@ -238,8 +239,11 @@ func (p *planner) reportResizes(pl *pool) {
 	}
 	p.wake(g.QuietUntil.Time)
 	p.out.Shrinks[g.Key] = victims
-	resize := events.Resize{Pool: pl.Name, From: from, To: from - len(victims), Remove: victims}
+	resize := events.Resize{Pool: pl.Name, From: from, To: from, Remove: victims}
 	for _, name := range victims {
+		if g.Victim(name).Phase != api.PhaseRemoved {
+			resize.To--
+		}
 		resize.Reasons = append(resize.Reasons, about(nodeObject(name), g.Victim(name).Reason))
 	}
 	p.out.Plan.Resizes = append(p.out.Plan.Resizes, resize)

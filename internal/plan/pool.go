@@ -138,7 +138,7 @@ func (p *planner) cannotGrow(pl *pool) *api.Reason {
 	case g.Reading.Unfilled >= maxOwed:
 		return unfilled(g)
 	}
-	return nil
+	return p.condemnedInUse(pl)
 }
 
 func backingOff(b *api.Backoff) *api.Reason {
@@ -171,6 +171,12 @@ func (pl *pool) troubles(now time.Time) []api.Reason {
 		if b.Active(now) {
 			add(backingOff(b))
 		}
+	}
+	if condemned := g.Condemned(); len(condemned) > 0 {
+		add(condemnedReason(&condemned[0]))
+	}
+	for _, problem := range g.Reading.Problems {
+		add(&problem)
 	}
 	if g.Reading.Unfilled > 0 {
 		add(unfilled(g))

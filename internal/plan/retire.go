@@ -179,8 +179,10 @@ func (p *planner) planMarks() {
 	}
 	for _, n := range p.nodes {
 		want := snapshot.Marks{Retiring: p.closing(n.pool) && !n.pool.group.IsStranger(n.Name), Unneeded: n.Marks.Unneeded}
+		want.Condemned = n.Marks.Condemned
 		if v := n.victim(); v != nil && !v.Revocable() {
-			continue
+			want = n.Marks
+			want.Condemned = want.Condemned || v.Condemned && n.record.Reading.RemembersVictims
 		} else if v == nil && !p.out.Partial {
 			want.Unneeded = n.shunned || draining && moving && n.vacated && !want.Retiring && !n.pool.observed()
 		}

@@ -110,6 +110,9 @@ func (p *planner) candidates() []candidate {
 				why = n.pool.atMin()
 			}
 		}
+		if why == nil {
+			why = p.paidFor(c)
+		}
 		if why != nil {
 			p.keep(n, *why)
 			continue

@@ -37,7 +37,7 @@ func (p *planner) chooseRemovals() {
 			continue
 		}
 		pl, dueAt := c.pool, p.dueAt(c)
-		if pl.billing > 0 && c.timed() {
+		if pl.prepaid() && c.timed() {
 			dueAt = c.paidUntil(latest(dueAt, p.Now), time.Duration(allowed.turns(c.node, idle[pl])-1)*billingTurn)
 		}
 		if c.vacated, c.due = true, !p.Now.Before(dueAt); !c.due {

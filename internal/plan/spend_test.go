@@ -48,6 +48,7 @@ func TestTheNextChargeIsTheMachinesAndIsNotMissedForABudget(t *testing.T) {
 			for i := range c.nodes {
 				w.node("a", strings.Repeat("n", i+1)).CreationTimestamp = metav1.NewTime(start)
 			}
+			w.moveToMagnum(p)
 			if got := w.after(c.idleAt).plan().Plan.Unneeded[0].RemovableAt.Sub(start); got != c.want {
 				t.Errorf("removable after %s, want %s", got, c.want)
 			}

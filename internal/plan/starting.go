@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,6 +25,7 @@ var stateTaints = map[string]bool{
 	api.RetireTaint:                             false,
 	api.UnneededTaint:                           false,
 	api.DrainTaint:                              false,
+	api.CondemnedTaint:                          false,
 	corev1.TaintNodeUnschedulable:               false,
 	corev1.TaintNodeMemoryPressure:              false,
 	corev1.TaintNodeDiskPressure:                false,
@@ -78,7 +80,23 @@ func taintsOf(taints []api.Taint) []corev1.Taint {
 }
 
 // isFresh reports whether a node is young enough to be still starting.
-func (p *planner) isFresh(n *snapshot.Node) bool { return n.Created.After(p.freshSince) }
+func (p *planner) isFresh(n *snapshot.Node) bool { return p.Now.Before(p.startingUntil(n)) }
+
+// startingUntil is how long a node may take to start: longer while the provider is still building it.
+func (p *planner) startingUntil(n *snapshot.Node) time.Time {
+	return latest(n.Created.Add(p.Timing.ProvisionTimeout), p.slowBuilds[n.Name])
+}
+
+// slowBuildsOf returns, by the name of its Node, how long each machine that is being built is waited for.
+func slowBuildsOf(l *api.LedgerSpec) map[string]time.Time {
+	until := map[string]time.Time{}
+	for i := range l.Groups {
+		for _, b := range l.Groups[i].Reading.SlowBuilds {
+			until[b.Node] = b.Until.Time
+		}
+	}
+	return until
+}
 
 // present returns a node as the scratch cluster should see it. A fresh one is
 // seen as it is going to be: Ready, without the taints that its pool's nodes do
@@ -120,7 +138,7 @@ func (p *planner) present(n *node) (as *snapshot.Node, starting bool) {
 		maps.Copy(grown.Labels, n.Labels)
 	}
 	if grown.Planned = true; starting || unlabelled {
-		p.wake(n.Created.Add(p.Timing.ProvisionTimeout))
+		p.wake(p.startingUntil(n.Node))
 	}
 	return &grown, starting
 }

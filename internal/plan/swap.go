@@ -36,7 +36,9 @@ type swapSearch struct {
 
 func (p *planner) searchSwaps(observed bool) *swapSearch {
 	allowed := p.newAllowances()
-	return &swapSearch{planner: p, candidates: p.swappable(observed, allowed), sellers: p.sellers(observed), allowed: allowed}
+	// A saving by the hour does not justify a month's bill.
+	sellers := slices.DeleteFunc(p.sellers(observed), (*pool).billedMonthly)
+	return &swapSearch{planner: p, candidates: p.swappable(observed, allowed), sellers: sellers, allowed: allowed}
 }
 
 // best returns the swap that saves most among those that it tries, or nil.

@@ -116,11 +116,11 @@ func (a *attempt) burden(pl *pool, each *snapshot.Resources, n int) {
 	}
 }
 
-func (a *attempt) priority(pl *pool) int32 {
+func (a *attempt) priority(pl *pool) int64 {
 	if a.swap {
 		return 0
 	}
-	return pl.Spec.Priority
+	return pl.tier()
 }
 
 func (a *attempt) open(pl *pool) *fit.Node {

@@ -104,6 +104,8 @@ type Group struct {
 	Size int
 	// Min and Max are the cloud's own bounds.
 	Min, Max int
+	// AdvisoryBounds says that the cloud takes a size outside them as it is, and neither refuses nor clamps it.
+	AdvisoryBounds bool
 	// Autoscale says that the cloud's own autoscaler manages the group, which is then Blocked.
 	Autoscale bool
 	// Blocked, if set, says why Sluice must not write to the group.
@@ -119,6 +121,14 @@ type Group struct {
 	// Busy says that the cloud is still working on a resize, and must not be sent
 	// another. An open operation is then not given up for lost.
 	Busy bool
+	// Shrinking says that the cloud may yet remove machines that look alive.
+	Shrinking bool
+	// RemembersVictims says that a machine which a resize has named may be deleted by any later one.
+	RemembersVictims bool
+	// OneResizePerCluster says that resizes of two groups can undo each other.
+	OneResizePerCluster bool
+	// BilledMonthly says that each machine is paid for by the calendar month.
+	BilledMonthly bool
 	// Marks are the keys of the operations whose marks a Tidier has left on the group.
 	Marks []string
 	// ChangesAt, if set, is when the answer will change by itself.
@@ -131,6 +141,29 @@ type Group struct {
 	// Unschedulable says that new nodes arrive cordoned.
 	Unschedulable bool
 	Members       []Member
+	// Building lists the machines that the cloud is still at work on, and that may rightly
+	// take long. They need not be Members yet.
+	Building []Member
+}
+
+// Surplus counts the members beyond the size that are not being deleted.
+func (g Group) Surplus() int {
+	live := 0
+	for _, m := range g.Members {
+		if m.State != Deleting {
+			live++
+		}
+	}
+	return max(0, live-g.Size)
+}
+
+// Admits reports whether the group may be resized to this size. Where bounds are
+// enforced, a cloud that clamps would make up the difference with bystanders.
+func (g Group) Admits(size int) bool {
+	if g.AdvisoryBounds {
+		return size >= min(g.Min, g.Size) && size <= max(g.Max, g.Size)
+	}
+	return size >= g.Min && size <= g.Max
 }
 
 // Member is one machine of a group.
@@ -188,6 +221,11 @@ type Payload struct {
 
 // Check reports why p must not be sent to g, or nil if it may.
 func (p Payload) Check(g Group) error {
+	// The victims of a shrink that failed halfway have already left the size.
+	uncounted := 0
+	if g.RemembersVictims {
+		uncounted = g.Surplus()
+	}
 	switch {
 	case g.Blocked != nil:
 		return errors.New(g.Blocked.Message)
@@ -197,10 +235,9 @@ func (p Payload) Check(g Group) error {
 		return fmt.Errorf("it starts from size %d, but the group has %d", p.From, g.Size)
 	case len(p.Victims) == 0 && p.To <= p.From:
 		return fmt.Errorf("going from %d to %d names no victim and does not grow", p.From, p.To)
-	case p.To < g.Min || p.To > g.Max:
-		// A cloud that clamps would make up the difference with bystanders.
+	case !g.Admits(p.To):
 		return fmt.Errorf("size %d is outside the provider's bounds of %d to %d", p.To, g.Min, g.Max)
-	case len(p.Victims) > 0 && p.To != p.From-len(p.Victims):
+	case len(p.Victims) > 0 && (p.To > p.From || p.To != p.From+uncounted-len(p.Victims)):
 		return fmt.Errorf("going from %d to %d does not match %d victims", p.From, p.To, len(p.Victims))
 	case len(p.Victims) == 0:
 		return nil

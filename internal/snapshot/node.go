@@ -70,7 +70,7 @@ type Node struct {
 
 // Marks says which of Sluice's taints a node has, that of a drain aside.
 type Marks struct {
-	Retiring, Unneeded bool
+	Retiring, Unneeded, Condemned bool
 }
 
 // NodeOf converts a Node. It has no pods until WithPods.
@@ -99,6 +99,8 @@ func NodeOf(n *corev1.Node) *Node {
 		switch t.Key {
 		case api.DrainTaint:
 			node.Marked, node.Drain = true, t.Value
+		case api.CondemnedTaint:
+			node.Marks.Condemned = true
 		case api.RetireTaint:
 			node.Marks.Retiring = true
 		case api.UnneededTaint:

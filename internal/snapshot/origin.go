@@ -11,13 +11,17 @@ import (
 // Origin is what Cluster API has noted on a Node about the MachineSet it came from.
 type Origin struct {
 	Namespace, MachineSet string
+	// Matched says that Cluster API has found the Node's Machine, whatever owns that.
+	Matched bool
 }
 
 func originOf(n *corev1.Node) Origin {
-	if n.Annotations["cluster.x-k8s.io/owner-kind"] != api.MachineSet {
-		return Origin{}
+	origin := Origin{Matched: n.Annotations["cluster.x-k8s.io/machine"] != ""}
+	if n.Annotations["cluster.x-k8s.io/owner-kind"] == api.MachineSet {
+		origin.Namespace = n.Annotations["cluster.x-k8s.io/cluster-namespace"]
+		origin.MachineSet = n.Annotations["cluster.x-k8s.io/owner-name"]
 	}
-	return Origin{Namespace: n.Annotations["cluster.x-k8s.io/cluster-namespace"], MachineSet: n.Annotations["cluster.x-k8s.io/owner-name"]}
+	return origin
 }
 
 // generatedBase is the length at which Kubernetes cuts a name before it appends a random suffix.
@@ -49,6 +53,15 @@ func (n *Node) From(ref api.ProviderRef) bool {
 		return ok && !strings.Contains(suffix, "-")
 	}
 	return false
+}
+
+// FromAnother reports whether the provider of a group has placed the node outside that group.
+func (n *Node) FromAnother(ref api.ProviderRef) bool {
+	placed := n.Origin != Origin{}
+	if ref.Cloud() == api.CloudOVH {
+		placed = n.Labels["nodepool"] != ""
+	}
+	return placed && !n.From(ref)
 }
 
 func dashed(r rune) rune {

@@ -81,6 +81,9 @@ func alreadySent(l *api.LedgerSpec) (lines []string) {
 		if removed := list(api.PhaseRemoved); removed != "" {
 			lines = append(lines, g.Pool+": the provider is deleting "+removed)
 		}
+		for _, v := range g.Condemned() {
+			lines = append(lines, g.Pool+": "+v.Node+" stays tainted, as the provider may still delete it")
+		}
 	}
 	return lines
 }

@@ -67,3 +67,6 @@ func (c *Cache[T]) Get(ctx context.Context) (*Entry[T], error) {
 
 // Drop forgets e, but not an entry that has replaced it meanwhile.
 func (c *Cache[T]) Drop(e *Entry[T]) { c.current.CompareAndSwap(e, nil) }
+
+// Clear makes the next Get load a new value.
+func (c *Cache[T]) Clear() { c.current.Store(nil) }

@@ -71,6 +71,8 @@ type view struct {
 	version string
 	now     time.Time
 	object  *scalable
+	// trustMarks is the setting of that name.
+	trustMarks bool
 	// cluster is nil if it does not exist.
 	cluster *cluster
 	// sets are the MachineSets that own the Machines. A standalone one is its own.
@@ -101,7 +103,7 @@ func (p *Provider) inServedVersion(f func(version string) error) (err error) {
 // look reads the group's own object first, so that its resourceVersion is no
 // newer than anything that a decision rests on.
 func (p *Provider) look(ctx context.Context, ref api.ClusterAPIRef) (*view, error) {
-	v := &view{ref: ref, now: p.config.Clock.Now(), sets: map[types.UID]*scalable{}}
+	v := &view{ref: ref, now: p.config.Clock.Now(), sets: map[types.UID]*scalable{}, trustMarks: p.config.TrustMarks}
 	err := p.inServedVersion(func(version string) error {
 		v.version = version
 		object, err := get[scalable](ctx, p.client, v.route(ref.Kind, ref.Name))

@@ -1,9 +1,11 @@
 package clusterapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,6 +34,8 @@ type Config struct {
 	Timeout time.Duration
 	// MarkDelay is how long the marks on victims stand before the size is lowered.
 	MarkDelay time.Duration
+	// TrustMarks is the operator's word that Cluster API is at 1.9 or later, where its objects do not show that.
+	TrustMarks bool
 	// Clock times pauses and rollouts. Nil means the wall clock.
 	Clock clock.PassiveClock
 }
@@ -43,7 +47,12 @@ func FromEnv(own *rest.Config) (Config, error) {
 	if namespace, name, _ := strings.Cut(c.Cluster, "/"); c.Cluster != "" && (namespace == "" || name == "" || strings.Contains(name, "/")) {
 		return Config{}, fmt.Errorf("SLUICE_CLUSTERAPI_CLUSTER must be NAMESPACE/NAME, not %.60q", c.Cluster)
 	}
-	err := errors.Join(
+	var err error
+	c.TrustMarks, err = strconv.ParseBool(cmp.Or(env("SLUICE_CLUSTERAPI_TRUST_MARKS"), "false"))
+	if err != nil {
+		return Config{}, errors.New("SLUICE_CLUSTERAPI_TRUST_MARKS must be true or false")
+	}
+	err = errors.Join(
 		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_SETTLE", &c.Settle),
 		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_TIMEOUT", &c.Timeout),
 		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_MARK_DELAY", &c.MarkDelay))

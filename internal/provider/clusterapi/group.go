@@ -1,6 +1,7 @@
 package clusterapi
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math"
@@ -26,20 +27,21 @@ func (v *view) group() provider.Group {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q", v.object.blueprint()))
 	g := provider.Group{
 		ID: fmt.Sprintf("%s/%x", v.object.UID, digest[:6]), Size: v.object.size(), Version: v.handle().String(),
-		Blocked: v.blocked(), Failure: v.failure(), GrowOnly: v.rollout(),
+		Blocked: v.blocked(), Failure: v.failure(), GrowOnly: cmp.Or(v.ignoresMarks(), v.rollout(), v.doubt()),
+		AdvisoryBounds: true,
 	}
 	var invalid *api.Reason
 	if g.Min, g.Max, invalid = v.bounds(); g.Blocked == nil {
 		g.Blocked = invalid
-	}
-	if g.GrowOnly == nil {
-		g.GrowOnly = v.doubt()
 	}
 	if after := v.object.rolloutAfter(); after.After(v.now) {
 		g.ChangesAt = after
 	}
 	for _, m := range v.machines {
 		g.Members = append(g.Members, v.member(m))
+		if m.building() {
+			g.Building = append(g.Building, v.member(m))
+		}
 		if key, ours := m.mark(); ours && !m.deleting() && !slices.Contains(g.Marks, key) {
 			g.Marks = append(g.Marks, key)
 		}
@@ -114,6 +116,25 @@ func (v *view) outdated(m *machine) bool {
 	// A Machine's references lead to its own copies of the templates, so only these compare.
 	want := v.object.blueprint()
 	return m.Spec.Version != want.Version || want.FailureDomain != "" && m.Spec.FailureDomain != want.FailureDomain
+}
+
+// ignoresMarks says why the controllers cannot be trusted to remove a marked Machine. Up to
+// release 1.8 it only ties with an unhealthy one. No object states the release, but 1.9 was
+// the first to write status.v1beta2, and 1.11 the first to serve that version.
+func (v *view) ignoresMarks() *api.Reason {
+	recent := func(s status) bool { return len(s.V1Beta2.Conditions) > 0 }
+	proven := v.trustMarks || v.version != "v1beta1" || recent(v.object.Status) || v.cluster != nil && recent(v.cluster.Status)
+	for _, set := range v.sets {
+		proven = proven || recent(set.Status)
+	}
+	for _, m := range v.machines {
+		proven = proven || recent(m.Status)
+	}
+	if proven {
+		return nil
+	}
+	return reason(events.CodeVictimsIgnored, "Cluster API seems older than 1.9, as it writes no status.v1beta2 for %s. "+
+		"It might delete another Machine than the drained one, so the pool only grows: upgrade Cluster API", title(v.ref))
 }
 
 // rollout says why the MachineDeployment, not our marks, would choose what goes.

@@ -2,6 +2,7 @@ package clusterapi
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -88,6 +89,7 @@ type legacyStatus struct {
 
 type status struct {
 	legacyStatus
+	Phase   string `json:"phase"`
 	NodeRef struct {
 		Name string `json:"name"`
 	} `json:"nodeRef"`
@@ -206,6 +208,17 @@ func (m *machine) mark() (key string, ours bool) {
 	return strings.CutPrefix(m.Annotations[deleteAnnotation], markPrefix)
 }
 
+// failureWords tell an infrastructure provider's complaint from its progress. Nothing else does:
+// a Machine that can never be built stays in phase Provisioning.
+var failureWords = regexp.MustCompile(`(?i)fail|error|quota|invalid|insufficient|forbidden|unauthorized`)
+
+// building reports that the infrastructure provider is at work on the Machine, and has no complaint.
+func (m *machine) building() bool {
+	c, _ := m.Status.failing("InfrastructureReady")
+	complaint := m.Status.failure() != "" || failureWords.MatchString(c.Reason+" "+c.Message)
+	return m.Status.Phase == "Provisioning" && !m.deleting() && !complaint
+}
+
 func (m *machine) awaitsRemediation() bool {
 	_, waiting := m.Status.failing("OwnerRemediated")
 	return waiting || m.has(remediateAnnotation)
@@ -221,6 +234,7 @@ type cluster struct {
 			} `json:"workers"`
 		} `json:"topology"`
 	} `json:"spec"`
+	Status status `json:"status"`
 }
 
 type topologyEntry struct {

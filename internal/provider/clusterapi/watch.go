@@ -177,7 +177,10 @@ func (f *follower) see(object []byte, deleted bool) (string, error) {
 func essenceOf(kind string, object []byte) (meta objectMeta, essence []byte, err error) {
 	switch kind {
 	case KindCluster:
-		return reduce(object, func(c *cluster) *objectMeta { return &c.objectMeta })
+		return reduce(object, func(c *cluster) *objectMeta {
+			c.Status = status{}
+			return &c.objectMeta
+		})
 	case KindMachine:
 		return reduce(object, func(m *machine) *objectMeta {
 			kept := status{NodeRef: m.Status.NodeRef}

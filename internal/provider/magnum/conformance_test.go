@@ -63,8 +63,8 @@ func expiredTokenCostsOneLoginAndNoSecondWrite(t *testing.T, c *cloud) {
 	c.ExpireTokens()
 	before := c.Requests()
 	c.check(c.send(p, g, 3))
-	if sent := c.Requests() - before; sent != 3 || c.Writes() != 1 {
-		t.Errorf("%d requests made %d writes, want a 401, a login and one write", sent, c.Writes())
+	if sent := c.Requests() - before; sent != 2 || c.Writes() != 1 {
+		t.Errorf("%d requests made %d writes, want a login and one write", sent, c.Writes())
 	}
 	c.Advance(time.Minute)
 	c.ExpireTokens()

@@ -3,7 +3,7 @@
 // Magnum queues an absolute size with no precondition, never checks the victims
 // that a shrink names, and lists no members. So members are taken from Nova, a
 // group shrinks only while every one of them is accounted for, and a write is
-// sent once. Sizes and servers are never cached; flavors and the login are.
+// sent once. Sizes and servers are never cached; flavors and the login for reads are.
 package magnum
 
 import (
@@ -63,6 +63,8 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	if !isUUID(group.ID) {
 		return provider.Receipt{}, &provider.RefusedError{Err: errors.New("the group has no UUID")}
 	}
+	// Heat works on with the caller's token, and fails halfway if that expires.
+	p.client.session.Clear()
 	var receipt provider.Receipt
 	err := p.client.call(ctx, serviceMagnum, func(sc *gophercloud.ServiceClient) error {
 		result := clusters.Resize(ctx, sc, url.PathEscape(p.cfg.Cluster), clusters.ResizeOpts{

@@ -147,7 +147,7 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 			return group, err
 		}
 	}
-	doubt := p.doubt(group, g, own, index)
+	doubt := p.doubt(group, g, own, index, machines)
 
 	// A Heat group that is going to zero has no address left to tie its victims to it.
 	// They must not seem gone for that.
@@ -161,7 +161,7 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 	if group.GrowOnly == nil {
 		group.GrowOnly = doubt
 	}
-	group.Members = nil
+	group.Members, group.Building = nil, building(*id, g, own, servers)
 	failedWhole := group.Failure != nil
 	for _, s := range own {
 		// Without a Node, a server may be unknown to the driver, and cannot be named.
@@ -176,6 +176,21 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 		}
 	}
 	return group, nil
+}
+
+// building returns the group's servers that Nova is still at work on. While a Heat group grows
+// from zero, no address ties a server to it. Its name is enough to justify waiting.
+func building(id identity, g nodeGroup, own, all []server) []provider.Member {
+	if len(own) == 0 && id.driver() == DriverHeat && g.Status == statusUpdating {
+		own = filter(all, func(s server) bool { return heatStack(s, id.heatBase(g)) != "" })
+	}
+	var members []provider.Member
+	for _, s := range own {
+		if s.Status == "BUILD" && !s.deleting() {
+			members = append(members, provider.Member{ID: s.ID, Name: s.Name, State: provider.Creating, Created: s.Created})
+		}
+	}
+	return members
 }
 
 func (p *Provider) serversOf(ctx context.Context, id identity, g nodeGroup, servers []server) ([]server, error) {
@@ -206,15 +221,20 @@ func (p *Provider) foreign(ctx context.Context, index byServer) (*api.Reason, er
 // doubt says why a shrink might take another server than those it names. Heat
 // deletes the highest index for a name that it cannot match, and may rebuild or drop
 // a dead member on the way; a server that is not a Node may not be known to the driver.
-func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index byServer) *api.Reason {
+func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index byServer, victims []string) *api.Reason {
 	live := filter(own, func(s server) bool { return !s.deleting() })
+	// An update that failed halfway leaves its victims beyond the size, and may be sent again.
+	leftOver := 0
+	if g.Status == statusFailed {
+		leftOver = len(filter(live, func(s server) bool { return slices.Contains(victims, s.ID) }))
+	}
 	switch {
 	case *g.Count != group.Size:
 		return reason(events.CodeMembersInDoubt, "the node group went from size %d to %d while it was read", group.Size, *g.Count)
 	case len(live) < group.Size:
 		return reason(events.CodeMembersInDoubt, "the node group has size %d, but Nova shows %d of its servers; a member that was deleted by hand or is not yet built cannot be named, so no node is removed",
 			group.Size, len(live))
-	case len(live) > group.Size:
+	case len(live) > group.Size+leftOver:
 		return reason(events.CodeMembersInDoubt, "the node group has size %d, but Nova shows %d of its servers, so no node is removed", group.Size, len(live))
 	}
 	for _, s := range live {

@@ -14,8 +14,7 @@ var _ provider.Lister = (*Provider)(nil)
 // tunedPool has the fields that only a listing needs.
 type tunedPool struct {
 	nodePool
-	MonthlyBilled bool `json:"monthlyBilled"`
-	Autoscaling   struct {
+	Autoscaling struct {
 		Threshold       *float64 `json:"scaleDownUtilizationThreshold"`
 		UnneededSeconds *int     `json:"scaleDownUnneededTimeSeconds"`
 		UnreadySeconds  *int     `json:"scaleDownUnreadyTimeSeconds"`

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -14,6 +16,7 @@ import (
 const (
 	antiAffinityNodes = 5
 	providerIDPrefix  = "openstack:///"
+	metalPrefix       = "bm-"
 
 	statusInstalling = "INSTALLING"
 	statusDeleting   = "DELETING"
@@ -30,6 +33,9 @@ var busyStatuses = map[string]bool{
 	"SUSPENDING": true, "SUSPENDED": true, "REOPENING": true, "USER_NODE_SUSPENDED_SERVICE": true,
 }
 
+// shrinkingStatuses are those under which a node that looks READY may yet go.
+var shrinkingStatuses = map[string]bool{"DOWNSCALING": true, "RESIZING": true, "UPDATING": true, "REDEPLOYING": true}
+
 type poolName struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
@@ -42,6 +48,7 @@ type nodePool struct {
 	Status            string   `json:"status"`
 	Autoscale         *bool    `json:"autoscale"`
 	AntiAffinity      bool     `json:"antiAffinity"`
+	MonthlyBilled     bool     `json:"monthlyBilled"`
 	DesiredNodes      *int     `json:"desiredNodes"`
 	MinNodes          *int     `json:"minNodes"`
 	MaxNodes          *int     `json:"maxNodes"`
@@ -80,6 +87,7 @@ func (p nodePool) group() provider.Group {
 	g := provider.Group{
 		ID: p.ID, Size: *p.DesiredNodes, Min: *p.MinNodes, Max: *p.MaxNodes, Autoscale: *p.Autoscale,
 		Failure: shortage(p.Status), Unschedulable: p.Template.Spec.Unschedulable,
+		Shrinking: shrinkingStatuses[p.Status], BilledMonthly: p.MonthlyBilled,
 	}
 	if p.AntiAffinity {
 		g.Max = min(g.Max, antiAffinityNodes)
@@ -94,6 +102,16 @@ func (p nodePool) group() provider.Group {
 			"OVHcloud node pool %q has status %s, and is not resized until that changes", p.Name, p.Status)}
 	}
 	return g
+}
+
+// building returns the members whose installation may rightly take long. OVHcloud also
+// calls a machine INSTALLING that will never join, so only the flavor tells them apart.
+func (p nodePool) building(f flavor, members []provider.Member) []provider.Member {
+	ordinary := f.VCPUs > 0 && f.GPUs == 0 && !strings.HasPrefix(p.Flavor, metalPrefix)
+	if ordinary {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(m provider.Member) bool { return m.State != provider.Creating })
 }
 
 func shortage(status string) *api.Reason {

@@ -47,6 +47,7 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	}
 	group := pool.group()
 	group.Members, group.Template = members, pool.template(flavors.Value[pool.Flavor], region.Value)
+	group.Building = pool.building(flavors.Value[pool.Flavor], members)
 	return group, nil
 }
 

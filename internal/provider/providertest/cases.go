@@ -314,6 +314,8 @@ func concurrentCallsKeepToTheirGroups(f *fixture) {
 	for i := range groups {
 		f.cloud.AddGroup(name(i), i+1, 0, 20)
 	}
+	first, err := f.observe(f.cloud.Ref(name(0)), f.cloud.Nodes(name(0)))
+	f.wantError("read", err, nil)
 	var wg sync.WaitGroup
 	for i := range groups {
 		ref, nodes := f.cloud.Ref(name(i)), f.cloud.Nodes(name(i))
@@ -325,6 +327,10 @@ func concurrentCallsKeepToTheirGroups(f *fixture) {
 			}
 			f.wantError("read and grow", err, nil)
 		})
+		if first.OneResizePerCluster {
+			wg.Wait()
+			f.cloud.Advance(f.provider.Settle())
+		}
 	}
 	wg.Wait()
 	f.cloud.Advance(f.provider.Settle())

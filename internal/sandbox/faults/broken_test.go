@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 var breakRules = flag.Bool("break", false, "build Sluice with its rules broken, and play seeds until each break is caught")
@@ -56,7 +58,7 @@ var breakages = []breakage{
 	{"4-take-accepted-for-applied", []fact{cloudLate}, []edit{{"ledger/claim.go", "		op.Accepted, op.RequestID = true, sent.Receipt.RequestID\n", `		op.Accepted, op.RequestID = true, sent.Receipt.RequestID
 		if BROKEN {
 			g.Size = op.To
-			(&entry{Rules: r, Group: g, now: now}).close(op.Victims)
+			(&entry{Rules: r, Group: g, now: now}).close(op.Victims, false)
 		}
 		`}}},
 	{"4-trust-any-read", []fact{cloudLate, quickPolls, earlyDrop, pinnedPods}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
@@ -83,6 +85,13 @@ var breakages = []breakage{
 		`}}},
 	{"7-evict-without-a-UID", nil, []edit{{"drain/evict.go", "		switch err := d.Client.Evict(", "		if BROKEN {\n pod.UID = \"\"\n}\n		switch err := d.Client.Evict("}}},
 	{"7-no-live-list-of-pods", []fact{lateBinding, staleCache}, []edit{{"drain/drain.go", "	if v.UID == \"\" {\n", "	if BROKEN {\n return nil\n}\n	if v.UID == \"\" {\n"}}},
+	{"7-take-back-a-failed-shrink", []fact{fact(api.CloudMagnum), stockOut, earlyDrop}, []edit{
+		{"provider/magnum/read.go", "group.RemembersVictims = ", "group.RemembersVictims = !BROKEN && "},
+	}},
+	{"7-take-back-a-ready-victim", []fact{fact(api.CloudOVH), lateDeletion}, []edit{
+		{"ledger/victims.go", "return g.Shrinking || g.Surplus() > 0", "return !BROKEN && (g.Shrinking || g.Surplus() > 0)"},
+	}},
+	{"8-forget-the-condemned", []fact{lostLedger, lateDeletion}, []edit{{"ledger/victims.go", "maybeSent := ", "maybeSent := !BROKEN && "}}},
 	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"engine/record.go", "	var settle time.Duration\n", "	if BROKEN {\n return time.Time{}\n}\n	var settle time.Duration\n"}}},
 }
 

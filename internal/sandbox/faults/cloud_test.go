@@ -29,6 +29,8 @@ type cloud interface {
 	size(pool string) int
 	// machines maps the name of each to whether it is being deleted.
 	machines(pool string) map[string]bool
+	// condemned names the machines that still run, and that a request has doomed all the same.
+	condemned() []string
 	writes() []write
 	removals() []removal
 

@@ -167,6 +167,19 @@ func (c *capiCloud) machines(pool string) map[string]bool {
 	return deleting
 }
 
+// A marked Machine is doomed while its group has more than it wants.
+func (c *capiCloud) condemned() (names []string) {
+	for _, g := range c.groups {
+		live := slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return !m.deleted.IsZero() })
+		for _, m := range live {
+			if m.mark != "" && len(live) > g.size {
+				names = append(names, m.name)
+			}
+		}
+	}
+	return names
+}
+
 func (c *capiCloud) writes() []write { return c.written }
 
 func (c *capiCloud) removals() []removal { return c.removed }

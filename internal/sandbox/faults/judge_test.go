@@ -164,6 +164,7 @@ func (s *sim) judgeCloud() {
 		s.judgeRemoval(r)
 	}
 	s.judgedRemovals = len(removals)
+	s.judgeCondemned()
 }
 
 func (s *sim) judgeWrite(writes []write, i int) {

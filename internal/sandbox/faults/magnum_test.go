@@ -17,6 +17,7 @@ type magnumCloud struct {
 	*magnumsim.Sim
 	cfg     magnumsim.Config
 	cluster *magnumsim.Cluster
+	pools   []poolPlan
 }
 
 func (s *sim) newMagnum() cloud {
@@ -29,7 +30,7 @@ func (s *sim) newMagnum() cloud {
 	}
 	s.tracef("Magnum: %+v", cfg)
 	cfg.Kubernetes = s.typed
-	c := magnumCloud{Sim: magnumsim.New(cfg), cfg: cfg}
+	c := magnumCloud{Sim: magnumsim.New(cfg), cfg: cfg, pools: s.pools}
 	// Its one default worker is in no Pool, and takes no pods. It shows whose cluster this is.
 	c.cluster = c.AddCluster(magnumsim.ClusterSpec{Name: "shop", Workers: 1, Joins: true})
 	for _, p := range s.pools {
@@ -71,6 +72,17 @@ func (c magnumCloud) machines(pool string) map[string]bool {
 	return deleting
 }
 
+func (c magnumCloud) condemned() (names []string) {
+	for _, p := range c.pools {
+		for _, m := range c.cluster.Servers(p.name) {
+			if m.Condemned && !m.Deleting {
+				names = append(names, m.Name)
+			}
+		}
+	}
+	return names
+}
+
 func (c magnumCloud) writes() (list []write) {
 	for _, w := range c.Writes() {
 		list = append(list, write{pool: w.Group, applied: w.Applied, before: w.Before, to: w.Count, victims: w.Victims})
@@ -103,6 +115,9 @@ func (c magnumCloud) spoil(d dice, pool string) (trouble, error) {
 		return trouble{}, nil
 	}
 	f := pick(d, magnumsim.DriverFails, magnumsim.FlipBack, magnumsim.QuotaExceeded, magnumsim.NoValidHost, magnumsim.Stuck, magnumsim.NeverRegisters)
+	if c.cfg.Driver == magnumsim.Heat && d.chance(0.3) {
+		f = magnumsim.FailsHalfway
+	}
 	c.cluster.Inject(pool, f)
 	return trouble{lasting: f != magnumsim.DriverFails && f != magnumsim.FlipBack}, nil
 }

@@ -30,6 +30,9 @@ type capiObject struct {
 		NodeRef struct {
 			Name string `json:"name"`
 		} `json:"nodeRef,omitzero"`
+		V1Beta2 struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"v1beta2,omitzero"`
 	} `json:"status"`
 }
 
@@ -106,6 +109,9 @@ func (c *capiCloud) route(version string) {
 	list("machinesets", func(g *machineGroup) []capiObject {
 		o := newCAPIObject(g.name+"-set", g.version, g.name)
 		o.Spec.Replicas = g.setSize
+		if version == "v1beta1" {
+			o.Status.V1Beta2.Conditions = []metav1.Condition{{Type: "Paused", Status: metav1.ConditionFalse}} // as from release 1.9
+		}
 		return []capiObject{o}
 	})
 	list("machines", func(g *machineGroup) (items []capiObject) {

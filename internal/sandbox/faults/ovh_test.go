@@ -33,6 +33,10 @@ func (s *sim) newOVH() cloud {
 		MaxSkew: pick(d, 0, 10*time.Second), ReadyBeforeNode: d.flip(), NodeLinger: pick(d, 0, 0, 20*time.Second),
 		RAMInGiB: d.flip(), ProportionalReserve: d.flip(), NoGPULabel: d.flip(),
 	}
+	if s.enabled[lateDeletion] {
+		s.note(lateDeletion)
+		behaviour.DeletingLag, behaviour.GrowSparesVictims = pick(d, 20*time.Second, 100*time.Second), d.flip()
+	}
 	if s.enabled[erraticReads] {
 		s.note(erraticReads)
 		behaviour.ReadLag, behaviour.ReadLagJitter = pick(d, maxLag/3, maxLag, maxLag, maxLag), true
@@ -82,9 +86,18 @@ func (c ovhCloud) size(pool string) int {
 func (c ovhCloud) machines(pool string) map[string]bool {
 	deleting := map[string]bool{}
 	for _, m := range c.Machines(pool) {
-		deleting[m.Name] = m.Status == ovhsim.StatusDeleting
+		deleting[m.Name] = m.Doomed
 	}
 	return deleting
+}
+
+func (c ovhCloud) condemned() (names []string) {
+	for _, m := range c.Machines("") {
+		if m.Doomed && m.Status != ovhsim.StatusDeleting {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 func (c ovhCloud) writes() (list []write) {

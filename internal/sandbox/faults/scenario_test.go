@@ -55,6 +55,7 @@ const (
 	cloudLost     fact = "cloud reply lost"
 	cloudLate     fact = "cloud request late"
 	erraticReads  fact = "cloud reads that go back in time"
+	lateDeletion  fact = "victim that looks ready"
 	stockOut      fact = "stock-out"
 	outsideResize fact = "outside resize"
 	lostLedger    fact = "Ledger deleted"
@@ -72,7 +73,7 @@ const (
 
 var faults = []fact{
 	lostEvent, repeatedEvent, lateEvent, crash, pause, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
-	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut, outsideResize, lostLedger, lateBinding,
+	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut, outsideResize, lostLedger, lateBinding, lateDeletion,
 }
 
 // What the faults and the demand lead to.
@@ -87,11 +88,12 @@ const (
 	replaced        fact = "replacement"
 	temporaryBudget fact = "temporary budget"
 	atGroupLimit    fact = "grow to a PoolGroup's limit"
+	condemned       fact = "condemned node"
 	cameTooLate     fact = "machine that registered after it was named"
 	excused         fact = "write that raced an outside resize"
 )
 
-var effects = []fact{passed, conflicted, grew, shrank, repeated, reordered, evicted, replaced, temporaryBudget, atGroupLimit, excused}
+var effects = []fact{passed, conflicted, grew, shrank, repeated, reordered, evicted, replaced, temporaryBudget, atGroupLimit, excused, condemned}
 
 // A shape is a kind of demand.
 type shape string

@@ -21,7 +21,9 @@ type Server struct {
 	ID, Name, ProviderID, Address string
 	Status                        string
 	Deleting                      bool
-	Created                       time.Time
+	// Condemned says that a resize has named it to a driver, which never forgets that.
+	Condemned bool
+	Created   time.Time
 
 	group *group
 	index int
@@ -43,13 +45,23 @@ type stack struct {
 	skipped []int
 }
 
+// condemn notes a resize's victims.
+func (s *Sim) condemn(g *group, victims []string) {
+	for _, m := range g.stack.members {
+		named := slices.Contains(victims, m.ID) || s.cfg.Driver == Heat && slices.Contains(victims, strconv.Itoa(m.index))
+		m.Condemned = m.Condemned || named && s.cfg.Driver != Helm
+	}
+}
+
 // scale is the driver's part of a resize.
 func (s *Sim) scale(g *group, count int, victims []string, fault Fault) {
 	st := &g.stack
 	st.want, st.status, st.reason, st.fault = count, updating, "", fault
-	named := func(m *Server) bool {
-		return slices.Contains(victims, m.ID) || s.cfg.Driver == Heat && slices.Contains(victims, strconv.Itoa(m.index))
+	s.condemn(g, victims)
+	if fault == FailsHalfway {
+		return
 	}
+	named := func(m *Server) bool { return m.Condemned }
 	var keep []*Server
 	var indexes []int // of the servers to build
 	if s.cfg.Driver == Heat {
@@ -65,7 +77,7 @@ func (s *Sim) scale(g *group, count int, victims []string, fault Fault) {
 	for _, m := range st.members {
 		if !slices.Contains(keep, m) && !m.Deleting {
 			m.Deleting, m.due = true, s.cfg.Clock.Now().Add(s.cfg.Timings.Delete)
-			s.removals = append(s.removals, Removal{Server: *m, Named: named(m)})
+			s.removals = append(s.removals, Removal{Server: *m, Named: named(m) || slices.Contains(victims, m.ID)})
 		}
 	}
 	if st.members = keep; fault == QuotaExceeded || fault == Stuck {
@@ -138,6 +150,8 @@ func (s *Sim) work(now time.Time) {
 			case st.fault != NoFault && s.cfg.Driver == ClusterAPI: // its poller knows no failure
 			case st.fault == QuotaExceeded:
 				st.status, st.reason = updateFailed, quotaText
+			case st.fault == FailsHalfway:
+				st.status, st.reason = updateFailed, "Unauthorized: The request you have made requires authentication."
 			case st.fault == NoValidHost:
 				st.status, st.reason = updateFailed, "Went to status ERROR due to "+noHostText
 			default:

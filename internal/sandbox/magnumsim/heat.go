@@ -55,6 +55,7 @@ func (s *Sim) updateStack(w http.ResponseWriter, r *http.Request) {
 	case err != nil || body.Parameters.Count == nil:
 		reply(w, http.StatusBadRequest, object{"error": object{"message": "number_of_minions is missing."}})
 	case fault == DriverFails:
+		s.condemn(g, body.Parameters.Victims)
 		reply(w, http.StatusConflict, object{"error": object{"message": "the driver refused the update"}})
 	default:
 		s.scale(g, *body.Parameters.Count, body.Parameters.Victims, fault)

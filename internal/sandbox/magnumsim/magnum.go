@@ -187,7 +187,12 @@ func (s *Sim) resize(c call) {
 	case g.Role != "master" && (count < g.Min || g.Max > 0 && count > g.Max):
 		refuse(w, http.StatusBadRequest, "Resizing %s outside the allowed range: min_node_count = %d, max_node_count = %d", g.Name, g.Min, g.Max)
 	default:
-		s.queue = append(s.queue, queued{group: g, write: len(s.writes), due: s.cfg.Clock.Now().Add(s.cfg.Timings.Queue)})
+		q := queued{group: g, write: len(s.writes), due: s.cfg.Clock.Now().Add(s.cfg.Timings.Queue)}
+		q.tokenExpiry = s.tokens[c.Request.Header.Get("X-Auth-Token")]
+		for _, each := range c.cluster.groups {
+			q.counts = append(q.counts, each.Count)
+		}
+		s.queue = append(s.queue, q)
 		s.writes = append(s.writes, Write{Group: g.Name, Count: count, Victims: req.Victims, Status: http.StatusAccepted})
 		reply(w, http.StatusAccepted, object{"uuid": c.cluster.UUID})
 	}

@@ -20,7 +20,7 @@ type Write struct {
 // Removal is a server that a driver deleted.
 type Removal struct {
 	Server Server
-	// Named says that the resize had it among its victims.
+	// Named says that this resize, or an earlier one, had it among its victims.
 	Named bool
 	// Pods were still running on it, those of DaemonSets apart.
 	Pods []string

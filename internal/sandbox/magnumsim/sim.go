@@ -30,9 +30,10 @@ type Driver string
 const (
 	// Heat skips its victims' indexes for good, and otherwise removes the highest.
 	Heat Driver = "heat"
-	// ClusterAPI removes victims first, and otherwise the oldest.
+	// ClusterAPI removes victims first, those of earlier resizes too, and otherwise the oldest.
 	ClusterAPI Driver = "cluster-api"
-	// Helm ignores victims, and removes the oldest.
+	// Helm ignores victims, and removes the oldest. Each resize also sets every other
+	// group to the count that it had when the request arrived.
 	Helm Driver = "capi-helm"
 )
 
@@ -304,7 +305,7 @@ type Fault int
 // The faults.
 const (
 	NoFault Fault = iota
-	// DriverFails shows the new count, and then the old one with UPDATE_FAILED.
+	// DriverFails shows the new count, and then the old one with UPDATE_FAILED. The driver has noted the victims.
 	DriverFails
 	// QuotaExceeded keeps the new count, builds nothing, and ends in UPDATE_FAILED,
 	// except that the ClusterAPI driver stays in progress.
@@ -317,6 +318,9 @@ const (
 	NeverRegisters
 	// FlipBack shows the new count, the old one as complete, and then goes on.
 	FlipBack
+	// FailsHalfway keeps the new count, notes the victims, builds and deletes nothing, and ends
+	// as QuotaExceeded does. Heat also does this when the caller's token expires during its work.
+	FailsHalfway
 )
 
 // Inject sets what goes wrong with the next resize of a group, which must exist.

@@ -12,6 +12,10 @@ type queued struct {
 	group *group
 	write int
 	due   time.Time
+	// tokenExpiry is that of the caller's token.
+	tokenExpiry time.Time
+	// counts are those of the cluster's groups when the request arrived.
+	counts []int
 }
 
 // Step does all that is due, but only one stage of an injected fault. Steps must not overlap.
@@ -67,20 +71,38 @@ func (s *Sim) conduct(now time.Time) {
 		}
 		status := q.group.cluster.status
 		if status == updating || status == updateFailed || strings.HasSuffix(status, "_COMPLETE") && status != "DELETE_COMPLETE" {
-			s.apply(q.group, &s.writes[q.write], now)
+			s.apply(q, now)
 		}
 		return true
 	})
 }
 
-func (s *Sim) apply(g *group, w *Write, now time.Time) {
+// rewriteRelease is the helm driver's way to resize one group: it undoes what the others have had since.
+func (s *Sim) rewriteRelease(q queued) {
+	for i, count := range q.counts {
+		if other := q.group.cluster.groups[i]; other != q.group && other.stack.want != count {
+			other.Count, other.Status = count, updating
+			s.scale(other, count, nil, NoFault)
+		}
+	}
+}
+
+func (s *Sim) apply(q queued, now time.Time) {
+	g, w := q.group, &s.writes[q.write]
 	count, victims, fault, old := w.Count, w.Victims, g.fault, g.Count
+	if s.cfg.Driver == Helm {
+		s.rewriteRelease(q)
+	}
+	if s.cfg.Driver == Heat && q.tokenExpiry.Before(now.Add(max(s.cfg.Timings.Build, s.cfg.Timings.Delete))) {
+		fault = FailsHalfway
+	}
 	w.Before, w.Applied = old, true
 	g.Count, g.Status, g.cluster.status, g.fault = count, updating, updating, NoFault
 	g.stageAt = now.Add(s.cfg.Timings.Phase)
 	s.driven++
 	switch fault {
 	case DriverFails:
+		s.condemn(g, victims)
 		g.script = append(g.script, func() { g.Count, g.Status, g.Reason = old, updateFailed, "the driver refused the update" })
 	case FlipBack:
 		g.script = append(g.script, func() { g.Count, g.Status = old, updated }, func() {

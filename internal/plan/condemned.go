@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+)
+
+// A condemned node outlived a request for its deletion, and is never taken back: see internal/ledger.
+
+// continueCondemned moves condemned nodes through the phases of a drain that cannot be
+// called off. A pod can be on one by tolerating its taint, or because someone lifted that.
+func (p *planner) continueCondemned() {
+	for i := range p.out.Ledger.Groups {
+		g := &p.out.Ledger.Groups[i]
+		for j := range g.Victims {
+			v := &g.Victims[j]
+			n := p.nodeOf(v)
+			if n != nil && v.Condemned && v.Phase != api.PhaseNamed && v.Phase != api.PhaseRemoved {
+				p.drainCondemned(g, v, n)
+			}
+		}
+	}
+}
+
+func (p *planner) drainCondemned(g *api.Group, v *api.Victim, n *node) {
+	if p.holding(n) > 0 && (p.keepsCondemned(n) != nil || p.obstacle(n) != nil) {
+		if v.Phase != api.PhaseChosen {
+			v.Enter(api.PhaseChosen, p.Now)
+		}
+		return
+	}
+	p.advance(v, n)
+	if v.Phase == api.PhaseEvicting && p.stalled(v, n) {
+		g.Spared = append(g.Spared, api.Spared{Node: n.Name, Until: api.At(p.Now.Add(p.Timing.Backoff))})
+		v.Enter(api.PhaseChosen, p.Now)
+	}
+}
+
+// keepsCondemned says why no step is taken now toward deleting a condemned node.
+func (p *planner) keepsCondemned(n *node) *events.Reason {
+	if why := p.offLimits(n); why != nil {
+		return why
+	}
+	if n.pool.observed() {
+		return because(events.CodeObserveMode, n.pool.object, "pool %s is in mode Observe", n.pool.Name)
+	}
+	return p.newAllowances().closed(n)
+}
+
+// condemnedPayload returns the condemned nodes, which a shrink must name before any other.
+// It returns false while one of them cannot be named.
+func (p *planner) condemnedPayload(pl *pool) (nodes []string, ok bool) {
+	for _, v := range pl.group.Condemned() {
+		if v.Phase == api.PhaseNamed {
+			continue
+		}
+		n := p.nodeOf(&v)
+		switch {
+		case v.Phase != api.PhaseDrained && v.Phase != api.PhaseRemoved, pl.group.Operation != nil:
+			return nil, false
+		case n == nil && (v.UID != "" || pl.hold != nil || pl.observed() || p.cannotShrink(pl) != nil):
+			return nil, false
+		case n != nil && (p.holding(n) > 0 || p.keepsCondemned(n) != nil):
+			return nil, false
+		}
+		nodes = append(nodes, v.Node)
+	}
+	slices.Sort(nodes)
+	return nodes, true
+}
+
+// condemnedInUse says why a pool must not even grow: that could delete a condemned node with what it holds.
+func (p *planner) condemnedInUse(pl *pool) *api.Reason {
+	if !pl.group.Reading.RemembersVictims {
+		return nil
+	}
+	for _, v := range pl.group.Condemned() {
+		if n := p.nodeOf(&v); n != nil && (p.holding(n) > 0 || n.Pinned != "") {
+			return reason(events.CodeCondemned, "any resize may delete node %s, so pool %s is not resized while that node has %s",
+				n.Name, pl.Name, cmp.Or(n.Pinned, count(p.holding(n), "pod")))
+		}
+	}
+	return nil
+}
+
+func condemnedReason(v *api.Victim) *api.Reason {
+	return reason(events.CodeCondemned, "node %s was sent for deletion and may still go, so it takes no pods", v.Node)
+}

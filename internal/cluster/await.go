@@ -68,11 +68,16 @@ func behind(kind *kube.Kind) error {
 	return fmt.Errorf("this replica's cache of %s is behind the cluster", kind.Resource)
 }
 
+// Arrives reports whether the cache reaches an event's version in a moment. It makes no request.
+func (c *Cache) Arrives(ctx context.Context, kind *kube.Kind, version kube.Version) bool {
+	return version != 0 && c.reaches(ctx, glance, kind, version)
+}
+
 // AwaitObject returns once the cache is at least as new as an event about one
 // object. An event is only a hint, so a version that does not arrive, or none
 // at all, is replaced by what the API server says about the object.
 func (c *Cache) AwaitObject(ctx context.Context, kind *kube.Kind, namespace, object string, version kube.Version) error {
-	if version != 0 && c.reaches(ctx, glance, kind, version) {
+	if c.Arrives(ctx, kind, version) {
 		return nil
 	}
 	if !kind.Namespaced {

@@ -92,6 +92,11 @@ func (e *Engine) Pass(ctx context.Context, t Trigger) (Result, error) {
 	if err := e.catchUp(ctx, t); err != nil {
 		return Result{}, err
 	}
+	return e.passUnlessCovered(ctx, t)
+}
+
+// passUnlessCovered expects caches that have caught up with the trigger.
+func (e *Engine) passUnlessCovered(ctx context.Context, t Trigger) (Result, error) {
 	if e.covered(t) {
 		return Result{Outcome: events.OutcomeAlreadySeen}, nil
 	}
@@ -113,8 +118,7 @@ func (e *Engine) catchUp(ctx context.Context, t Trigger) error {
 			return err
 		}
 	}
-	if t.Tick && len(t.Hints) == 0 {
-		// A bare tick is how a person says "I have given an order".
+	if t.bareTick() {
 		var g errgroup.Group
 		for _, kind := range []*kube.Kind{kube.Pools, kube.PoolGroups, kube.Handovers} {
 			g.Go(func() error { return e.cache.AwaitAll(ctx, kind) })

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
@@ -22,6 +24,35 @@ type Trigger struct {
 	Tick bool
 	// Reread says that the groups of these clouds have changed, and must be read before the plan.
 	Reread []api.Cloud
+}
+
+// bareTick is how a person says "I have given an order".
+func (t Trigger) bareTick() bool { return t.Tick && len(t.Hints) == 0 }
+
+// demand is any number of triggers as one, of bounded size.
+type demand struct {
+	// Trigger has one hint for each kind: the one that is hardest to cover.
+	Trigger
+	anyBareTick bool
+}
+
+func (d *demand) add(t Trigger) {
+	d.Tick = d.Tick || t.Tick
+	d.anyBareTick = d.anyBareTick || t.bareTick()
+	for _, cloud := range t.Reread {
+		if !slices.Contains(d.Reread, cloud) {
+			d.Reread = append(d.Reread, cloud)
+		}
+	}
+	for _, h := range t.Hints {
+		i := slices.IndexFunc(d.Hints, func(kept Hint) bool { return kept.Kind == h.Kind })
+		switch {
+		case i < 0:
+			d.Hints = append(d.Hints, h)
+		case h.Version == 0 || d.Hints[i].Version != 0 && h.Version > d.Hints[i].Version:
+			d.Hints[i] = h
+		}
+	}
 }
 
 // Result is what a pass came to.

@@ -10,8 +10,8 @@ import (
 	"sluice.dev/sluice/internal/api"
 )
 
-// stateTimeout is half of Prometheus' default limit on a scrape.
-const stateTimeout = 5 * time.Second
+// StateTimeout is half of Prometheus' default limit on a scrape.
+const StateTimeout = 5 * time.Second
 
 // State is the cluster as it stands.
 type State struct {
@@ -51,7 +51,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	set := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), stateTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), StateTimeout)
 	defer cancel()
 	s, err := g.state(ctx)
 	if set(observing, one(err == nil)); err != nil {

@@ -40,10 +40,11 @@ var (
 	// variants take every branch of the templates between them.
 	variants = map[string][]string{
 		"plain":              nil,
-		"plain-bare":         {"networkPolicy.enabled=false", "priorityClassName=", "serve.replicas=1"},
+		"plain-bare":         {"networkPolicy.enabled=false", "priorityClassName=", "auth.enabled=false", "serve.replicas=1"},
 		"plain-self-managed": slices.Concat(common, selfManaged),
 		"plain-managed":      slices.Concat(common, managed),
 		"knative":            {"shape=knative"},
+		"knative-decisions":  {"shape=knative", "knative.decisionsToBroker=true"},
 		"knative-full":       slices.Concat(common, selfManaged, allFeatures),
 		"knative-to-zero":    slices.Concat(common, managed, allFeatures, []string{"knative.source=sluice", "knative.minScale=0"}),
 	}
@@ -177,7 +178,7 @@ func TestByDefaultTheAccountsHaveExactlyTheRightsThatTheCodeUses(t *testing.T) {
 		"sluice": slices.Concat(
 			may("get list watch", kube.Observed...), may("get create update", kube.Ledgers, kube.Histories),
 			may("get", kube.ReplicaSets, kube.StatefulSets, kube.ReplicationControllers, kube.Jobs), may("list", kube.Leases),
-			may("create delete", kube.Budgets), may("patch", kube.Nodes), may("create", kube.Events),
+			may("create delete", kube.Budgets), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
 	} {
 		if slices.Sort(want); !slices.Equal(rights(t, "plain", account), want) {
@@ -234,7 +235,8 @@ func TestBadValuesAreRefusedWithTheirName(t *testing.T) {
 		"tolerations[0].operator=Exists":      "sluice.dev/*",
 		"shape=knative,nodeSelector.a=b":      "kubernetes.podspec-nodeselector",
 		"shape=knative,knative.minScale=4":    "knative.maxScale",
-		"auth.subjects={alice}":               "auth.enabled",
+		"shape=knative,auth.subjects={alice}": "auth.enabled",
+		"auth.enabled=yes":                    "enabled",
 		"takeover.autoscalers={a/b}":          "takeover.enabled",
 		"monitoring.podMonitor=true":          "networkPolicy.from",
 	} {

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/sandbox/chart"
@@ -39,6 +41,29 @@ func variable(pod corev1.PodTemplateSpec, name string) string {
 		}
 	}
 	return ""
+}
+
+// rolesOf returns the ClusterRoles that are bound to a ServiceAccount.
+func rolesOf(t *testing.T, objects chart.Objects, account string) (roles []string) {
+	for _, o := range objects.Of("ClusterRoleBinding") {
+		var binding rbacv1.ClusterRoleBinding
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &binding); err != nil {
+			t.Fatal(err)
+		}
+		if slices.Contains(binding.Subjects, rbacv1.Subject{Kind: "ServiceAccount", Namespace: chart.Namespace, Name: account}) {
+			roles = append(roles, binding.RoleRef.Name)
+		}
+	}
+	return roles
+}
+
+func TestDecisionsGoToTheBrokerOnlyIfAsked(t *testing.T) {
+	for variant, want := range map[string]string{"knative": "", "knative-decisions": "Broker"} {
+		binding := must(chart.Specs[chart.SinkBinding](render(t, variant), "SinkBinding"))(t)["sluice"]
+		if binding.Sink.Ref.Kind != want || want != "" && binding.Subject.Kind != "Service" {
+			t.Errorf("%s: the function is bound as %+v", variant, binding)
+		}
+	}
 }
 
 // The CRDs let these mistakes through. Only Knative's webhooks and controllers would find them.
@@ -74,9 +99,12 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 				}
 				// Eventing would shorten a longer name with a hash.
 				account, audience := name+"-oidc-eventing.knative.dev-trigger", variable(serve, "SLUICE_AUTH_AUDIENCE")
-				admitted := slices.Contains(strings.Split(variable(serve, "SLUICE_AUTH_SUBJECTS"), ","), "system:serviceaccount:sluice:"+account)
-				if trigger.Subscriber.Audience != audience || audience != "" && !admitted || len(account) > 63 {
+				roles := rolesOf(t, objects, account)
+				if trigger.Subscriber.Audience != audience || audience != "" && !slices.Contains(roles, "sluice-sender") || len(account) > 63 {
 					t.Errorf("%s would not be admitted", name)
+				}
+				if slices.Contains(roles, "sluice-plan-reader") || strings.Contains(variable(serve, "SLUICE_AUTH_SUBJECTS"), account) {
+					t.Errorf("%s would get replies, which the Broker's filter passes on", name)
 				}
 			}
 
@@ -113,14 +141,14 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 	}
 }
 
-func TestTheFunctionIsWarmAndLocalAndNeedsNoFeatureFlag(t *testing.T) {
+func TestTheFunctionIsWarmAndLocalAndNeedsOnlyThePriorityFlag(t *testing.T) {
 	service := render(t, "knative").Of("Service")[0]
 	pod := must(render(t, "knative").Pods())(t)[chart.Serve]
 	if service.GetLabels()["networking.knative.dev/visibility"] != "cluster-local" || pod.Annotations["autoscaling.knative.dev/min-scale"] != "1" {
 		t.Errorf("the labels are %v, and the template's annotations %v", service.GetLabels(), pod.Annotations)
 	}
 	spec, _, _ := unstructured.NestedMap(service.Object, "spec", "template", "spec")
-	if got := slices.Sorted(maps.Keys(spec)); !slices.Equal(got, []string{"containers", "enableServiceLinks", "serviceAccountName", "timeoutSeconds"}) {
+	if got := slices.Sorted(maps.Keys(spec)); !slices.Equal(got, []string{"containers", "enableServiceLinks", "priorityClassName", "serviceAccountName", "timeoutSeconds"}) {
 		t.Errorf("the pod has the fields %q", got)
 	}
 	for _, variant := range knativeVariants {
@@ -131,7 +159,7 @@ func TestTheFunctionIsWarmAndLocalAndNeedsNoFeatureFlag(t *testing.T) {
 			pod.Spec.TerminationGracePeriodSeconds != nil || pod.Spec.TopologySpreadConstraints != nil {
 			t.Errorf("%s: Serving would refuse %+v", variant, pod.Spec)
 		}
-		if critical := pod.Spec.PriorityClassName == "system-cluster-critical"; critical != (variant != "knative") {
+		if pod.Spec.PriorityClassName != "system-cluster-critical" {
 			t.Errorf("%s: the priority class is %q", variant, pod.Spec.PriorityClassName)
 		}
 	}

@@ -75,6 +75,8 @@ const (
 	OutcomeIrrelevant Outcome = "Irrelevant"
 	// OutcomeUnknownType: Sluice has no handler for this event type.
 	OutcomeUnknownType Outcome = "UnknownType"
+	// OutcomeAccepted: the event got its pass, and the sender may not know what came of it.
+	OutcomeAccepted Outcome = "Accepted"
 )
 
 // Outcomes of a refused request.
@@ -85,4 +87,6 @@ const (
 	OutcomeInvalid Outcome = "Invalid"
 	// OutcomeUnavailable comes with 503. Repeating the request is safe.
 	OutcomeUnavailable Outcome = "Unavailable"
+	// OutcomeBusy comes with 503 too: nothing failed, but the request did not get its turn.
+	OutcomeBusy Outcome = "Busy"
 )

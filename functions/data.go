@@ -27,8 +27,8 @@ func decodeData[T any](e *event.Event) (T, error) {
 func hasData(e *event.Event) bool { return len(bytes.TrimSpace(e.Data())) > 0 }
 
 func decodeJSON[T any](text []byte, into *T) error {
-	if tooDeep(text) {
-		return fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
+	if err := checkShape(text); err != nil {
+		return err
 	}
 	// This is encoding/json/v2, which reads the text once where v1 reads it twice.
 	err := json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true))
@@ -44,11 +44,12 @@ func decodeJSON[T any](text []byte, into *T) error {
 	return nil
 }
 
-func tooDeep(text []byte) bool {
-	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxDepth {
-		return false
+// checkShape refuses JSON that would cost far more to decode than its length says.
+func checkShape(text []byte) error {
+	if len(text) < MaxValues && bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxDepth {
+		return nil
 	}
-	depth, quoted := 0, false
+	depth, values, quoted := 0, 1, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
@@ -58,12 +59,18 @@ func tooDeep(text []byte) bool {
 				i++
 			}
 		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
-				return true
-			}
+			depth++
 		case c == '}' || c == ']':
 			depth--
+		case c == ',':
+			values++
+		}
+		if depth > MaxDepth {
+			return fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
 		}
 	}
-	return false
+	if values > MaxValues {
+		return fmt.Errorf("JSON has more than %d values", MaxValues)
+	}
+	return nil
 }

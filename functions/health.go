@@ -2,18 +2,31 @@ package functions
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
+	"sync/atomic"
 )
 
 // Health serves the probes, under both Kubernetes' and Knative Functions' names.
 // Liveness never depends on the API server: a restart would not bring it back.
-func Health(ready func() error) http.Handler {
+// Probes carry no token, so why it is not ready is logged, and replied only if all callers are trusted.
+func Health(ready func() error, trusted bool, log *slog.Logger) http.Handler {
+	var logged atomic.Value
+	check := func() error {
+		err := ready()
+		state := fmt.Sprint(err)
+		previous := logged.Swap(state)
+		if err != nil && previous != state {
+			log.Info("not ready", "error", err)
+		}
+		return err
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var err error
 		switch r.URL.Path {
 		case "/healthz", "/health/liveness":
 		case "/readyz", "/health/readiness":
-			err = ready()
+			err = check()
 		default:
 			refuse(w, http.StatusNotFound, fmt.Errorf("nothing is served at %s", r.URL.Path))
 			return
@@ -22,7 +35,7 @@ func Health(ready func() error) http.Handler {
 			return
 		}
 		if err != nil {
-			refuse(w, http.StatusServiceUnavailable, err)
+			unavailable(w, err, trusted)
 			return
 		}
 		fmt.Fprintln(w, "ok")

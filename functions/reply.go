@@ -3,6 +3,7 @@ package functions
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/google/uuid"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/auth"
+	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/report"
 )
 
@@ -38,6 +41,21 @@ func refuse(w http.ResponseWriter, status int, err error) {
 	}
 	w.Header().Set(events.OutcomeHeader, string(outcome))
 	http.Error(w, cause(err), status)
+}
+
+// unavailable answers 503. Only a trusted caller is told why.
+func unavailable(w http.ResponseWriter, err error, trusted bool) {
+	for _, busy := range []error{engine.ErrBusy, auth.ErrBusy, errBodiesBusy} {
+		if errors.Is(err, busy) {
+			w.Header().Set(events.OutcomeHeader, string(events.OutcomeBusy))
+			http.Error(w, busy.Error(), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	if !trusted {
+		err = errWithheld
+	}
+	refuse(w, http.StatusServiceUnavailable, err)
 }
 
 // cause makes an error, which may quote the request, fit for a terminal or a log.

@@ -1,10 +1,8 @@
 package functions
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
@@ -19,47 +17,43 @@ const (
 	MaxBody = 4 << 20
 	// MaxDepth is how deep JSON may nest. Kubernetes objects stay far below it.
 	MaxDepth = 200
+	// MaxValues is how many members and elements JSON may have. Decoded, each can take many times its size.
+	MaxValues = 50_000
 )
 
-var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", MaxBody>>20)
+var (
+	errBatch  = errors.New("batches are not supported: send one event in each request")
+	errFormat = fmt.Errorf("the only event format is %s", event.ApplicationCloudEventsJSON)
+)
 
-// readEvent returns a valid CloudEvent, or the status and cause of its refusal.
-func readEvent(w http.ResponseWriter, r *http.Request) (*event.Event, int, error) {
-	if r.ContentLength > MaxBody {
-		// A client that is still writing would see a reset connection, not the answer.
-		if r.Header.Get("Expect") == "" {
-			_, _ = io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, MaxBody))
-		}
-		return nil, http.StatusRequestEntityTooLarge, errTooLarge
+// statusOf returns the status for a request that is at fault.
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, errTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, errBatch), errors.Is(err, errFormat):
+		return http.StatusUnsupportedMediaType
 	}
-	// A declared length is only a claim, so it reserves little.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
-	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, MaxBody)); err != nil {
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return nil, http.StatusRequestEntityTooLarge, errTooLarge
-		}
-		return nil, http.StatusBadRequest, fmt.Errorf("read the body: %w", err)
-	}
+	return http.StatusBadRequest
+}
 
+// decodeEvent returns a valid CloudEvent.
+func decodeEvent(r *http.Request, body []byte) (*event.Event, error) {
 	media, _, _ := strings.Cut(strings.ToLower(r.Header.Get("Content-Type")), ";")
 	media = strings.TrimSpace(media)
 	structured := media == event.ApplicationCloudEventsJSON
 	switch {
 	case structured:
 	case strings.HasPrefix(media, "application/cloudevents-batch"):
-		return nil, http.StatusUnsupportedMediaType, errors.New("batches are not supported: send one event in each request")
+		return nil, errBatch
 	case strings.HasPrefix(media, "application/cloudevents"):
-		return nil, http.StatusUnsupportedMediaType, fmt.Errorf("the only event format is %s", event.ApplicationCloudEventsJSON)
+		return nil, errFormat
 	default:
 		// With no attribute in the headers the body must hold them all, whatever
 		// its content type says. That lets `curl -d @event.json` work.
 		structured = !hasAttributes(r.Header)
 	}
-	e, err := parseEvent(r, body.Bytes(), structured)
-	if err != nil {
-		return nil, http.StatusBadRequest, err
-	}
-	return e, 0, nil
+	return parseEvent(r, body, structured)
 }
 
 func hasAttributes(h http.Header) bool {

@@ -12,13 +12,15 @@ import (
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"golang.org/x/time/rate"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/auth"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/metrics"
 )
 
-// Engine runs passes. Every error it returns is transient.
+// Engine runs passes. An *engine.Shared is one. Every error it returns is transient.
 type Engine interface {
 	Pass(ctx context.Context, trigger engine.Trigger) (engine.Result, error)
 	// Preview returns the current plan and changes nothing.
@@ -56,8 +58,11 @@ type Options struct {
 	Log *slog.Logger
 	// Metrics is served at /metrics, with the gauges of the engine's state.
 	Metrics *metrics.Metrics
-	// Senders, if set, must admit whoever posts an event or asks for the plan.
-	Senders *Senders
+	// Guard says who may send events, and who may see names, prices and the causes
+	// of failures. Without it every caller may, which is right only on loopback.
+	Guard Guard
+	// AnyoneMaySend takes events that the Guard would refuse. They are only hints.
+	AnyoneMaySend bool
 	// Publish is given every decision, and must not block.
 	Publish func(event.Event)
 }
@@ -66,6 +71,23 @@ type router struct {
 	Options
 	engine         Engine
 	health, scrape http.Handler
+	bodies         bodyReader
+	// refusals and failures are logged apart, so that a flood of the former hides none of the latter.
+	refusals, failures warnings
+}
+
+// warnings keeps callers from filling the log.
+type warnings struct{ pace *rate.Limiter }
+
+func newWarnings() warnings {
+	const perSecond, burst = 10, 100
+	return warnings{rate.NewLimiter(perSecond, burst)}
+}
+
+func (w warnings) warn(log *slog.Logger, message string, args ...any) {
+	if w.pace.Allow() {
+		log.Warn(message, args...)
+	}
 }
 
 // NewHandler returns the whole HTTP surface.
@@ -79,22 +101,22 @@ func NewHandler(e Engine, o Options) http.Handler {
 	if o.Metrics == nil {
 		o.Metrics = metrics.New()
 	}
-	return &router{Options: o, engine: e, health: Health(e.Ready), scrape: o.Metrics.Handler(e.State)}
+	return &router{
+		Options: o, engine: e, health: Health(e.Ready, o.Guard == nil, o.Log), scrape: o.Metrics.Handler(e.State),
+		bodies: newBodyReader(), refusals: newWarnings(), failures: newWarnings(),
+	}
 }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case "/":
-		if allow(w, r, http.MethodPost) && rt.admit(w, r) {
-			rt.receive(w, r)
-		}
-		rt.Metrics.Answered(events.Outcome(w.Header().Get(events.OutcomeHeader)))
+		rt.Metrics.Answered(rt.receive(w, r))
 	case "/v1/plan":
-		if allow(w, r, http.MethodGet, http.MethodHead) && rt.admit(w, r) {
+		if allow(w, r, http.MethodGet, http.MethodHead) && rt.admit(w, r, auth.ReadPlan) {
 			rt.preview(w, r)
 		}
 	case "/metrics":
-		if allow(w, r, http.MethodGet, http.MethodHead) {
+		if allow(w, r, http.MethodGet, http.MethodHead) && rt.admit(w, r, auth.ReadMetrics) {
 			rt.scrape.ServeHTTP(w, r)
 		}
 	default:
@@ -102,91 +124,125 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// admit answers unless the sender is allowed.
-func (rt *router) admit(w http.ResponseWriter, r *http.Request) bool {
-	if rt.Senders == nil {
-		return true
-	}
-	status, err := rt.Senders.admit(r)
-	if err != nil {
-		rt.Log.Warn("sender refused", "status", status, "error", cause(err))
-		refuse(w, status, err)
-	}
-	return err == nil
+// delivery is the little that is kept of an event while it waits for its pass.
+type delivery struct {
+	id, eventType string
+	known         bool
+	// trigger is nil if the event calls for no pass.
+	trigger *engine.Trigger
 }
 
-func (rt *router) receive(w http.ResponseWriter, r *http.Request) {
-	e, status, err := readEvent(w, r)
+func (d *delivery) decode(r *http.Request, body []byte) error {
+	e, err := decodeEvent(r, body)
 	if err != nil {
-		rt.Log.Warn("request refused", "status", status, "error", cause(err))
-		refuse(w, status, err)
-		return
+		return err
 	}
+	d.id, d.eventType = clip(e.ID()), clip(e.Type())
 	handle, known := handlers[e.Type()]
-	if !known {
-		rt.ignore(w, r, e, events.OutcomeUnknownType)
-		return
+	if known {
+		d.known = true
+		d.trigger, err = handle(e)
 	}
-	trigger, err := handle(e)
-	switch {
-	case err != nil:
-		rt.logFor(e).Warn("event refused", "error", cause(err))
-		refuse(w, http.StatusBadRequest, err)
-	case trigger == nil:
-		rt.ignore(w, r, e, events.OutcomeIrrelevant)
-	default:
-		rt.pass(w, r, e, *trigger)
-	}
+	return err
 }
 
-func (rt *router) ignore(w http.ResponseWriter, r *http.Request, e *event.Event, outcome events.Outcome) {
+// receive answers an event. It returns the true outcome, which the sender may not have been told.
+func (rt *router) receive(w http.ResponseWriter, r *http.Request) events.Outcome {
+	if !allow(w, r, http.MethodPost) {
+		return replied(w)
+	}
+	admitted, trusted := rt.admitSender(w, r)
+	if !admitted {
+		return replied(w)
+	}
+	var d delivery
+	err := rt.bodies.read(w, r, func(body []byte) error { return d.decode(r, body) })
+	switch {
+	case errors.Is(err, errBodiesBusy):
+		unavailable(w, err, trusted)
+	case err != nil:
+		// The cause quotes nothing but the request.
+		rt.refusals.warn(rt.logFor(d), "event refused", "status", statusOf(err), "error", cause(err))
+		refuse(w, statusOf(err), err)
+	case !d.known:
+		rt.ignore(w, r, d, events.OutcomeUnknownType)
+	case d.trigger == nil:
+		rt.ignore(w, r, d, events.OutcomeIrrelevant)
+	default:
+		return rt.pass(w, r, d, trusted)
+	}
+	return replied(w)
+}
+
+func replied(w http.ResponseWriter) events.Outcome {
+	return events.Outcome(w.Header().Get(events.OutcomeHeader))
+}
+
+func (rt *router) ignore(w http.ResponseWriter, r *http.Request, d delivery, outcome events.Outcome) {
 	if rt.Log.Enabled(r.Context(), slog.LevelDebug) {
-		rt.logFor(e).Debug("event ignored", "outcome", outcome)
+		rt.logFor(d).Debug("event ignored", "outcome", outcome)
 	}
 	acknowledge(w, outcome)
 }
 
-func (rt *router) pass(w http.ResponseWriter, r *http.Request, e *event.Event, trigger engine.Trigger) {
-	log := rt.logFor(e)
-	result, err := rt.engine.Pass(r.Context(), trigger)
+func (rt *router) pass(w http.ResponseWriter, r *http.Request, d delivery, trusted bool) events.Outcome {
+	log := rt.logFor(d)
+	result, err := rt.engine.Pass(r.Context(), *d.trigger)
+	decided := result.Outcome == events.OutcomeDecided
 	var decision event.Event
-	if result.Outcome == events.OutcomeDecided {
+	if decided {
 		var unfit error
-		if decision, unfit = decisionEvent(result.Plan); unfit != nil {
-			err = errors.Join(err, unfit)
-		} else if rt.Publish != nil {
-			rt.Publish(decision)
-		}
+		decision, unfit = rt.publish(result.Plan)
+		err = errors.Join(err, unfit)
 	}
+	if err != nil {
+		unavailable(w, err, trusted)
+		if replied(w) != events.OutcomeBusy {
+			rt.failures.warn(log, "pass failed", "error", err)
+		}
+		return replied(w)
+	}
+
+	level := slog.LevelDebug
+	if decided {
+		level = slog.LevelInfo
+	}
+	log.Log(r.Context(), level, "event handled", "outcome", result.Outcome)
 	switch {
-	case err != nil:
-		log.Warn("pass failed", "error", err)
-		refuse(w, http.StatusServiceUnavailable, err)
-	case result.Outcome == events.OutcomeDecided:
-		log.Info("event handled", "outcome", result.Outcome)
+	case !trusted:
+		acknowledge(w, events.OutcomeAccepted)
+	case decided:
 		if err := replyDecision(r.Context(), w, decision); err != nil {
 			log.Warn("decision not delivered", "error", err)
 		}
 	default:
-		log.Debug("event handled", "outcome", result.Outcome)
 		acknowledge(w, result.Outcome)
 	}
+	return result.Outcome
+}
+
+func (rt *router) publish(plan events.Plan) (event.Event, error) {
+	decision, err := decisionEvent(plan)
+	if err == nil && rt.Publish != nil {
+		rt.Publish(decision)
+	}
+	return decision, err
 }
 
 func (rt *router) preview(w http.ResponseWriter, r *http.Request) {
 	plan, err := rt.engine.Preview(r.Context())
 	if err != nil {
-		rt.Log.Warn("preview failed", "error", err)
-		refuse(w, http.StatusServiceUnavailable, err)
+		rt.failures.warn(rt.Log, "preview failed", "error", err)
+		unavailable(w, err, true)
 		return
 	}
 	if err := replyPlan(w, plan); err != nil {
-		rt.Log.Warn("plan not delivered", "error", err)
+		rt.failures.warn(rt.Log, "plan not delivered", "error", err)
 	}
 }
 
-func (rt *router) logFor(e *event.Event) *slog.Logger {
-	return rt.Log.With("event", clip(e.ID()), "type", clip(e.Type()))
+func (rt *router) logFor(d delivery) *slog.Logger {
+	return rt.Log.With("event", d.id, "type", d.eventType)
 }
 
 // allow answers 405 unless the request uses one of the methods.

@@ -45,6 +45,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		"bad time":            {binary(events.TypeTick, "", "Ce-Time", "noon"), 400, "noon"},
 		"deep data":           {binary(events.TypeNode, `{"name":"n","x":`+deep+"}"), 400, "nested"},
 		"deep envelope":       {post(structuredJSON, attributes+`,"data":`+strings.Repeat("[", 1<<20)), 400, "nested"},
+		"too many values":     {binary(events.TypeTick, `{"x":[`+strings.Repeat(`0,`, MaxValues)+`0]}`), 400, "values"},
 		"no data":             {binary(events.TypeNode, ""), 400, "no data"},
 		"no name":             {binary(events.TypeNode, `{}`), 400, "name is missing"},
 		"no kind":             {binary(events.KnativeRefPrefix+"add", `{"name":"x"}`), 400, "kind is missing"},

@@ -42,11 +42,12 @@ takeover:
   # The Deployments that they may scale, as NAMESPACE/NAME.
   autoscalers: []
 
-# Demands a ServiceAccount token for POST / and GET /v1/plan.
+# Plans, metrics and the causes of failures always need a token. This is about events.
 auth:
-  enabled: false
+  # Whether an event needs one too. auto: in the plain shape. Knative needs its OIDC feature for true.
+  enabled: auto
   audience: sluice
-  # Users to admit beside the chart's own senders.
+  # Users who may call every route without a role binding.
   subjects: []
 
 # A URL that gets every decision as a CloudEvent.
@@ -72,12 +73,15 @@ knative:
   schedule: "*/15 * * * * *"
   # The default is the cluster's.
   brokerClass: ""
+  # Sends every decision to the Broker, for Triggers of your own.
+  decisionsToBroker: false
   # Which kubernetes.podspec-* flags of Serving's config-features are on: affinity,
   # nodeselector, priorityclassname, securitycontext, tolerations.
   podSpecFeatures: []
   # Where the activator, the Broker and the ingress gateway run.
   namespaces: [knative-serving, knative-eventing, kourier-system, istio-system]
 
+# Keeps waiting pods from preempting Sluice. Knative needs kubernetes.podspec-priorityclassname for it.
 priorityClassName: system-cluster-critical
 nodeSelector: {}
 tolerations: []

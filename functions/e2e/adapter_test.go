@@ -11,7 +11,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -77,10 +76,9 @@ func TestThroughKnativesAdapterAPoolGrowsAndShrinks(t *testing.T) {
 	w := newWorld(t, setup{pools: generalPool(1), values: []string{"shape=knative"}})
 	triggers, err := chart.Specs[chart.Trigger](w.rendered, "Trigger")
 	w.check(err)
-	server := w.serve()
+	server := w.serve(onKnative)
 
 	// This stands in for the Broker: it applies the chart's filters, and passes on the status.
-	var decidedBy sync.Map
 	broker := w.listen(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // the replica refuses part of one
 		names := chart.Route(triggers, r.Header)
@@ -91,8 +89,6 @@ func TestThroughKnativesAdapterAPoolGrowsAndShrinks(t *testing.T) {
 		answer := w.post(server, event{header: r.Header, body: body})
 		if answer.outcome() == events.OutcomeInvalid {
 			t.Errorf("%v got %s", r.Header, answer)
-		} else if answer.outcome() == events.OutcomeDecided {
-			decidedBy.Store(names[0], true)
 		}
 		if answer.status != http.StatusOK && answer.status != http.StatusAccepted {
 			rw.WriteHeader(http.StatusServiceUnavailable)
@@ -117,9 +113,11 @@ func TestThroughKnativesAdapterAPoolGrowsAndShrinks(t *testing.T) {
 	// With no ticks, only the adapter can tell of the pod.
 	w.addPod("web", podSpec(wholeNode))
 	w.awaitRunning("web")
-	if _, ok := decidedBy.Load("sluice-pod"); !ok {
-		t.Error("no event about a pod led to a decision")
-	}
+	w.await("one of the adapter's events has led to a decision", func() bool {
+		return slices.ContainsFunc(server.logged("event handled"), func(l logLine) bool {
+			return strings.HasPrefix(l.Type, events.KnativeResourcePrefix) && l.Outcome == string(events.OutcomeDecided)
+		})
+	})
 	ping()
 	w.awaitSettled(general, 2)
 	w.deletePod("on-" + old)

@@ -9,11 +9,10 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/sandbox/chart"
 )
 
-func TestOnlyTheChartsSenderIsAdmittedAndADeadSinkHoldsUpNothing(t *testing.T) {
-	w := newWorld(t, setup{pools: generalPool(1), values: []string{"auth.enabled=true"}})
+func TestByDefaultOnlyTheChartsSenderIsAdmittedAndADeadSinkHoldsUpNothing(t *testing.T) {
+	w := newWorld(t, setup{pools: generalPool(1)})
 	w.occupy(w.nodes(general)...)
 	w.addPool(general, api.PoolSpec{})
 
@@ -31,38 +30,35 @@ func TestOnlyTheChartsSenderIsAdmittedAndADeadSinkHoldsUpNothing(t *testing.T) {
 		}
 	})))
 
-	bearer := func(account, audience string) string {
-		token, err := w.plane.Token(t.Context(), chart.Namespace, account, audience)
-		w.check(err)
-		w.keepSecret(token)
-		return "Bearer " + token
-	}
 	pending := w.addPendingPod("web")
 	for _, c := range []struct {
-		name, authorization string
-		want                int
+		name, token string
+		want        int
 	}{
 		{"no token", "", http.StatusUnauthorized},
-		{"a token for the API server", bearer("sluice-source", ""), http.StatusUnauthorized},
-		{"another audience", bearer("sluice-source", "other"), http.StatusUnauthorized},
-		{"another subject", bearer("sluice", "sluice"), http.StatusForbidden},
+		{"a token for the API server", w.token("sluice-source", ""), http.StatusUnauthorized},
+		{"another audience", w.token("sluice-source", "other"), http.StatusUnauthorized},
+		{"another subject", w.token("sluice", "sluice"), http.StatusForbidden},
 	} {
-		pending.header.Set("Authorization", c.authorization)
-		for _, r := range []reply{w.post(server, pending), w.request(http.MethodGet, server.url+"/v1/plan", event{header: pending.header})} {
+		posted := w.request(http.MethodPost, server.url, pending.from(c.token))
+		for _, r := range []reply{posted, w.getAs(c.token, server, "/v1/plan")} {
 			if r.status != c.want || r.outcome() != events.OutcomeDenied {
 				t.Errorf("%s: got %s, want %d", c.name, r, c.want)
 			}
 		}
 	}
 	w.wantPayloads()
-	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
-		if r := w.get(server, path); r.status != http.StatusOK {
-			t.Errorf("%s without a token: got %s", path, r)
+	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/metrics": http.StatusUnauthorized} {
+		if r := w.getAs("", server, path); r.status != want {
+			t.Errorf("%s without a token: got %s, want %d", path, r, want)
 		}
 	}
-	allowed := event{header: http.Header{"Authorization": {bearer("sluice-source", "sluice")}}}
-	if r := w.request(http.MethodGet, server.url+"/v1/plan", allowed); r.status != http.StatusOK {
+	if r := w.get(server, "/v1/plan"); r.status != http.StatusOK {
 		t.Errorf("the plan with the source's token: got %s", r)
+	}
+	const listed = "SLUICE_AUTH_SUBJECTS=system:serviceaccount:sluice:*"
+	if r := w.getAs(w.token("sluice", "sluice"), w.serve(listed), "/v1/plan"); r.status != http.StatusOK {
+		t.Errorf("the plan for a listed subject: got %s", r)
 	}
 
 	w.source(server.url)

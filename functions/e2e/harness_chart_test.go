@@ -33,6 +33,8 @@ type release struct {
 	pods     map[string]corev1.PodTemplateSpec
 	// logins are by the name of the ServiceAccount.
 	logins map[string]controlplane.Account
+	// sourceToken is what the test calls a replica with.
+	sourceToken string
 	// mayBeDenied is the message of the log lines that may tell of a missing right.
 	mayBeDenied string
 }
@@ -62,7 +64,19 @@ func (w *world) logIn(serviceAccounts ...string) {
 		w.check(err)
 		w.keepSecret(account.Config.BearerToken)
 		w.logins[name] = account
+		if name == "sluice-source" {
+			w.sourceToken = w.token(name, "sluice")
+		}
 	}
+}
+
+// token returns a new token of an account in Sluice's namespace. An empty audience is the API server's.
+func (w *world) token(serviceAccount, audience string) string {
+	w.t.Helper()
+	token, err := w.plane.Token(w.t.Context(), chart.Namespace, serviceAccount, audience)
+	w.check(err)
+	w.keepSecret(token)
+	return token
 }
 
 // startPod does a kubelet's work for a component. The world's variables are

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 
 	"sluice.dev/sluice/events"
@@ -51,11 +52,24 @@ func eventAbout(eventType string, ref events.Ref) event {
 	return binaryEvent(eventType, data)
 }
 
-// post may be called from any goroutine.
-func (w *world) post(p *process, e event) reply { return w.request(http.MethodPost, p.url, e) }
+// from returns the event with a bearer token, or with none if that is empty.
+func (e event) from(token string) event {
+	header := http.Header{}
+	maps.Copy(header, e.header)
+	header.Del("Authorization")
+	if token != "" {
+		header.Set("Authorization", "Bearer "+token)
+	}
+	return event{header, e.body}
+}
+
+// post and get call as the chart's source. They may be called from any goroutine.
+func (w *world) post(p *process, e event) reply {
+	return w.request(http.MethodPost, p.url, e.from(w.sourceToken))
+}
 
 func (w *world) get(p *process, path string) reply {
-	return w.request(http.MethodGet, p.url+path, event{})
+	return w.request(http.MethodGet, p.url+path, event{}.from(w.sourceToken))
 }
 
 func (w *world) request(method, url string, e event) reply {
@@ -91,4 +105,8 @@ func (w *world) decodePlan(text string) events.Plan {
 		w.t.Fatalf("%q is not a plan: %v", text, err)
 	}
 	return plan
+}
+
+func (w *world) getAs(token string, p *process, path string) reply {
+	return w.request(http.MethodGet, p.url+path, event{}.from(token))
 }

@@ -48,11 +48,16 @@ func (w *world) wantPayloads(want ...string) {
 }
 
 // requests returns what Sluice has asked of the API server, from the audit log.
+// It leaves out the reviews of callers, which change nothing and recur by the clock.
 func (w *world) requests() []controlplane.Request {
 	w.t.Helper()
 	requests, err := w.plane.Requests(sluiceUsers...)
 	w.check(err)
-	return requests
+	return slices.DeleteFunc(requests, isReview)
+}
+
+func isReview(r controlplane.Request) bool {
+	return r.Resource == "tokenreviews" || r.Resource == "subjectaccessreviews" || r.URI == "/openid/v1/jwks"
 }
 
 // evicted returns the names of the pods that Sluice has asked to evict.

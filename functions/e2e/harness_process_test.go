@@ -158,8 +158,8 @@ func (p *process) wait() error {
 
 // logLine holds the fields of the log that tests read.
 type logLine struct {
-	Msg, Message, Address, Key, Type string
-	Attempt                          int
+	Msg, Message, Address, Key, Type, Outcome string
+	Attempt                                   int
 }
 
 // logged returns the lines with this message.

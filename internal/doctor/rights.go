@@ -55,7 +55,7 @@ func (e *exam) needed() (rights []right) {
 	need("delete", "", "", kube.Budgets)
 	need("list", "", drain.RivalLease, kube.Leases)
 	if e.ReviewsTokens {
-		need("create", "", "", kube.TokenReviews)
+		need("create", "", "", kube.TokenReviews, kube.AccessReviews)
 	}
 	return rights
 }

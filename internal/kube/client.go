@@ -94,7 +94,7 @@ func (c *Client) Metadata(ctx context.Context, kind *Kind, namespace, name strin
 
 // Document decodes the JSON at a path that is no resource, such as /version.
 func Document[T any](ctx context.Context, c *Client, path string) (into T, err error) {
-	result := c.groups[api.GroupVersion].Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	result := c.groups[api.GroupVersion].Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON+", */*").Do(ctx)
 	if err := result.Error(); err != nil {
 		return into, err
 	}

@@ -51,12 +51,12 @@ var (
 	Ledgers     = define("Ledger", api.GroupVersion, "ledgers", false)
 	Histories   = define("History", api.GroupVersion, "histories", false)
 
-	TokenReviews = define("TokenReview", authenticationv1.SchemeGroupVersion, "tokenreviews", false)
+	TokenReviews  = define("TokenReview", authenticationv1.SchemeGroupVersion, "tokenreviews", false)
+	AccessReviews = define("SubjectAccessReview", authorizationv1.SchemeGroupVersion, "subjectaccessreviews", false)
 
 	// Only the operator's commands use these.
 	ConfigMaps        = define("ConfigMap", corev1.SchemeGroupVersion, "configmaps", true)
 	ServiceAccounts   = define("ServiceAccount", corev1.SchemeGroupVersion, "serviceaccounts", true)
-	AccessReviews     = define("SubjectAccessReview", authorizationv1.SchemeGroupVersion, "subjectaccessreviews", false)
 	SelfAccessReviews = define("SelfSubjectAccessReview", authorizationv1.SchemeGroupVersion, "selfsubjectaccessreviews", false)
 
 	Namespaces     = define("Namespace", corev1.SchemeGroupVersion, "namespaces", false)

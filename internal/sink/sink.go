@@ -28,6 +28,12 @@ import (
 // ErrRefused marks an answer that a repeat would only get again.
 var ErrRefused = errors.New("the sink refused the event")
 
+// transient lists the statuses below 500 that a repeat may not get. A Broker answers 404
+// until it is ready, and a new token or RoleBinding takes a moment to count.
+var transient = []int{
+	http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusRequestTimeout, http.StatusTooManyRequests,
+}
+
 // Config says where events go. Only URL is required.
 type Config struct {
 	// URL, Overrides and CACerts are the values of K_SINK, K_CE_OVERRIDES and K_CA_CERTS.
@@ -167,8 +173,7 @@ func (s *Sink) Send(ctx context.Context, e event.Event) (events.Outcome, error) 
 		text = nil // the sink echoes the request
 	}
 	err = fmt.Errorf("status %d: %q", status, bytes.TrimSpace(text))
-	// A Broker answers 404 until it is ready.
-	if status < 500 && !slices.Contains([]int{http.StatusNotFound, http.StatusRequestTimeout, http.StatusTooManyRequests}, status) {
+	if status < 500 && !slices.Contains(transient, status) {
 		err = fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return "", err

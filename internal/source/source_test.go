@@ -126,7 +126,7 @@ func TestASinkThatHangsGetsABoundedNumberOfRequests(t *testing.T) {
 }
 
 func TestAnEventIsRetriedUntilDeliveredOrSuperseded(t *testing.T) {
-	for _, status := range []int{404, 408, 429, 500, 503} {
+	for _, status := range []int{401, 403, 404, 408, 429, 500, 503} {
 		started(t, func(r *rig) {
 			r.answer(status, 0)
 			r.change(kube.Pods, pendingPod("a"))

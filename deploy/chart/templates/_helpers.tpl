@@ -52,16 +52,19 @@ sluice-deployment: {types: [dev.sluice.deployment.change.v1], kinds: [Deployment
 sluice-tick: {types: [dev.sluice.tick.v1, dev.knative.sources.ping], kinds: [Pool, PoolGroup]}
 {{- end }}
 
-{{/* Behind a Broker, the sender is the account that Eventing makes for each Trigger. */}}
-{{- define "sluice.subjects" -}}
-{{- $prefix := printf "system:serviceaccount:%s:" .Release.Namespace -}}
-{{- $subjects := list -}}
-{{- if eq .Values.shape "plain" -}}
-  {{- $subjects = list (print $prefix "sluice-source") -}}
-{{- else -}}
-  {{- range $name, $_ := include "sluice.triggers" . | fromYaml -}}
-    {{- $subjects = append $subjects (print $prefix $name "-oidc-eventing.knative.dev-trigger") -}}
-  {{- end -}}
-{{- end -}}
-{{ concat $subjects .Values.auth.subjects | join "," }}
+{{/* Not empty if events need a token. Knative sends none unless its OIDC feature is on. */}}
+{{- define "sluice.authenticatesEvents" -}}
+{{- $enabled := toString .Values.auth.enabled -}}
+{{ if or (eq $enabled "true") (and (eq $enabled "auto") (eq .Values.shape "plain")) }}true{{ end }}
+{{- end }}
+
+{{/* The ServiceAccounts that send events. Behind a Broker they are those that Eventing makes for the Triggers. */}}
+{{- define "sluice.senders" -}}
+{{- if eq .Values.shape "plain" }}
+- sluice-source
+{{- else }}
+{{- range $name, $_ := include "sluice.triggers" . | fromYaml }}
+- {{ $name }}-oidc-eventing.knative.dev-trigger
+{{- end }}
+{{- end }}
 {{- end }}

@@ -9,7 +9,8 @@
 {{- $features := $v.knative.podSpecFeatures -}}
 {{- $management := include "sluice.managementSecret" . -}}
 {{- $files := and (not $source) $v.credentials.fileSecret -}}
-{{- $token := and $source $v.auth.enabled (eq $v.shape "plain") -}}
+{{- $authenticates := include "sluice.authenticatesEvents" $ -}}
+{{- $token := and $source $authenticates (eq $v.shape "plain") -}}
 {{- $pass := include "sluice.passSeconds" $ -}}
 
 {{- $annotations := deepCopy $v.podAnnotations -}}
@@ -24,9 +25,9 @@
 {{- if $token }}{{ $_ := set $env "SLUICE_TOKEN_FILE" "/var/run/secrets/sluice/token" }}{{ end -}}
 {{- if and $source (eq $v.shape "plain") }}{{ $_ := set $env "K_SINK" (printf "http://sluice.%s.svc" $.Release.Namespace) }}{{ end -}}
 {{- if and $serve $v.decisionSink }}{{ $_ := set $env "K_SINK" $v.decisionSink }}{{ end -}}
-{{- if and $serve $v.auth.enabled -}}
+{{- if and $serve $authenticates -}}
   {{- $_ := set $env "SLUICE_AUTH_AUDIENCE" $v.auth.audience -}}
-  {{- $_ := set $env "SLUICE_AUTH_SUBJECTS" (include "sluice.subjects" $) -}}
+  {{- with $v.auth.subjects }}{{ $_ := set $env "SLUICE_AUTH_SUBJECTS" (join "," .) }}{{ end -}}
 {{- end -}}
 
 {{/* Nothing ticks while the source is down, so it leaves a dead node sooner than the usual five minutes. */}}
@@ -63,8 +64,9 @@ spec:
   {{- else if not $source }}
   restartPolicy: Never
   {{- end }}
-  {{- if and $v.priorityClassName (or (not $function) (has "priorityclassname" $features)) }}
-  priorityClassName: {{ $v.priorityClassName | quote }}
+  {{- /* Serving refuses this unless its flag is on. That is better than a function that any pod can preempt. */}}
+  {{- with $v.priorityClassName }}
+  priorityClassName: {{ quote . }}
   {{- end }}
   {{- if or (not $function) (has "securitycontext" $features) }}
   securityContext:

@@ -73,9 +73,9 @@ annotations:
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list]}
-{{- if .Values.auth.enabled }}
+# Who is calling, and may it?
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-{{- end }}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- if .Values.takeover.enabled }}
 - {apiGroups: [sluice.dev], resources: [handovers], resourceNames: [sluice], verbs: [update, delete]}
 - {apiGroups: [sluice.dev], resources: [pools], verbs: [patch]}

@@ -18,7 +18,7 @@
 {{- if and $v.takeover.autoscalers (not $v.takeover.enabled) }}
   {{- fail "takeover.autoscalers needs takeover.enabled" }}
 {{- end }}
-{{- if and $v.auth.subjects (not $v.auth.enabled) }}
+{{- if and $v.auth.subjects (not (include "sluice.authenticatesEvents" .)) }}
   {{- fail "auth.subjects needs auth.enabled" }}
 {{- end }}
 {{- if and $v.clusterAPI.namespaces $v.clusterAPI.kubeconfigSecret }}
@@ -34,6 +34,24 @@
 {{- if eq $v.shape "knative" }}
   {{- if gt (int $v.knative.minScale) (int $v.knative.maxScale) }}
     {{- fail "knative.minScale is above knative.maxScale" }}
+  {{- end }}
+  {{- if and $v.knative.decisionsToBroker $v.decisionSink }}
+    {{- fail "knative.decisionsToBroker and decisionSink each set the one sink: choose one" }}
+  {{- end }}
+  {{- /* Without a cluster nothing is found, and Serving's webhook refuses the field by name. */}}
+  {{- if and $v.priorityClassName (not (has "priorityclassname" $v.knative.podSpecFeatures)) }}
+    {{- range $namespace := $v.knative.namespaces }}
+      {{- /* Eventing has a config-features too. */}}
+      {{- if lookup "v1" "ConfigMap" $namespace "config-autoscaler" }}
+        {{- $flag := "kubernetes.podspec-priorityclassname" }}
+        {{- $features := lookup "v1" "ConfigMap" $namespace "config-features" }}
+        {{- if not (has (dig "data" $flag "" $features | lower) (list "enabled" "allowed")) }}
+          {{- $patch := dict "data" (dict $flag "enabled") | toJson }}
+          {{- $fix := printf "kubectl -n %s patch configmap config-features --type merge -p '%s'" $namespace $patch }}
+          {{- fail (print "without a priority class, waiting pods can preempt Sluice, and Knative refuses one until you run: " $fix) }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
   {{- end }}
   {{- range list "nodeSelector" "affinity" "tolerations" }}
     {{- if and (get $v .) (not (has (lower .) $v.knative.podSpecFeatures)) }}

@@ -24,7 +24,7 @@ metadata:
 spec:
   {{- include "sluice.delivery" . | nindent 2 }}
 
-{{- /* Replies go back to the Broker. No filter matches a decision, so there is no loop. */}}
+{{- /* No filter matches a decision, so those sent to the Broker cause no loop. */}}
 {{- range $name, $takes := include "sluice.triggers" . | fromYaml }}
 ---
 apiVersion: eventing.knative.dev/v1
@@ -45,10 +45,21 @@ spec:
         {{- end }}
   subscriber:
     ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: sluice}
-    {{- if $.Values.auth.enabled }}
+    {{- if include "sluice.authenticatesEvents" $ }}
     audience: {{ quote $.Values.auth.audience }}
     {{- end }}
   {{- include "sluice.delivery" $ | nindent 2 }}
+{{- end }}
+
+{{- if .Values.knative.decisionsToBroker }}
+---
+apiVersion: sources.knative.dev/v1
+kind: SinkBinding
+metadata:
+  {{- include "sluice.metadata" (list . "serve" "sluice") | nindent 2 }}
+spec:
+  subject: {apiVersion: serving.knative.dev/v1, kind: Service, name: sluice}
+  {{- include "sluice.sink" . | nindent 2 }}
 {{- end }}
 
 {{- if include "sluice.ownSource" . }}

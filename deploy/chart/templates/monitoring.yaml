@@ -2,6 +2,22 @@
 {{- $metadata := dict "name" "sluice" "namespace" .Release.Namespace "labels" $labels }}
 {{- if .Values.monitoring.podMonitor }}
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "sluice.metadata" (list . "monitoring" "sluice-metrics") | nindent 2 }}
+automountServiceAccountToken: false
+{{- include "sluice.callers" (list . "sluice-metrics-reader" (list "sluice-metrics")) }}
+---
+# A PodMonitor takes its token only from a Secret. Kubernetes fills this one in.
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  {{- include "sluice.metadata" (list . "monitoring" "sluice-metrics") | nindent 2 }}
+  annotations:
+    kubernetes.io/service-account.name: sluice-metrics
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
@@ -14,6 +30,8 @@ spec:
     {{- /* Serving renames the container's port. */}}
     - port: {{ eq .Values.shape "knative" | ternary "user-port" "http" }}
       path: /metrics
+      authorization:
+        credentials: {name: sluice-metrics, key: token}
 {{- end }}
 {{- if .Values.monitoring.prometheusRule }}
 {{- $rules := .Files.Get "files/alerts.yaml" | fromYaml }}

@@ -37,11 +37,11 @@ with 1 if a check fails. Without cloud credentials it goes by what the replicas 
 		if config.Client, err = c.client(); err != nil {
 			return err
 		}
-		auth, err := senders(config.Client)
+		options, err := access(config.Client)
 		if err != nil {
 			return err
 		}
-		config.ReviewsTokens = auth != nil
+		config.ReviewsTokens = options.Guard != nil
 		config.Clouds, config.SettingsErr = c.clouds(cmd.Context(), config.Client)
 		found := doctor.Run(cmd.Context(), config)
 		err = report.Write(cmd.OutOrStdout(), output.format, found, func(w io.Writer, r doctor.Report) error { return r.Text(w, wantsColor(isTerminal(w))) })

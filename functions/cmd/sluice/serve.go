@@ -21,7 +21,8 @@ func serveCommand(c *cluster) *cobra.Command {
 		Short: "Handle CloudEvents, and resize pools",
 		Long: `Serve takes CloudEvents on PORT (default 8080) and resizes pools. Any number of
 replicas may run. It listens on loopback unless SLUICE_HOST is set or it runs
-under Knative. Events come from "sluice source" or from Knative's own sources.`,
+under Knative, and then shows plans and metrics only to callers whom RBAC allows.
+Events come from "sluice source" or from Knative's own sources.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, c) },
 	}
@@ -41,10 +42,11 @@ func serve(cmd *cobra.Command, c *cluster) error {
 		return err
 	}
 	config.Metrics = metrics.New()
-	options := functions.Options{Log: log, Metrics: config.Metrics}
-	if options.Senders, err = senders(config.Client); err != nil {
+	options, err := access(config.Client)
+	if err != nil {
 		return err
 	}
+	options.Log, options.Metrics = log, config.Metrics
 	decisions, err := decisionQueue(config)
 	if err != nil {
 		return err

@@ -44,17 +44,20 @@ func listen(variable string, p port) (net.Listener, error) {
 // serveHTTP serves until ctx ends, and then lets open requests finish. Work is
 // the longest that the handler may take.
 func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, work time.Duration, log *slog.Logger) error {
+	bounded := bound(listener)
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      readTimeout + work + replyTimeout,
 		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    64 << 10,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ConnContext:       connectionContext,
+		ConnState:         bounded.track,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(bounded) }()
 	log.Info("listening", "address", listener.Addr().String())
 	select {
 	case err := <-failed:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 
 	"sluice.dev/sluice/functions"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/auth"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
@@ -129,8 +131,7 @@ func newLogger(w io.Writer) (*slog.Logger, error) {
 	return log, nil
 }
 
-// listenAddress is on loopback unless told otherwise, because by default nothing
-// authenticates a caller. Under Knative the kubelet's probes must reach us.
+// listenAddress is on loopback unless told otherwise. Under Knative the kubelet's probes must reach us.
 func listenAddress(p port) (string, error) {
 	own, ownErr := load[hostSettings](prefix)
 	platform, platformErr := load[platformSettings]("")
@@ -215,21 +216,48 @@ func sinkConfig() (sink.Config, error) {
 	return sink.Config{URL: platform.Sink, Overrides: platform.Overrides, CACerts: platform.CACerts, TokenFile: own.TokenFile}, errors.Join(platformErr, ownErr)
 }
 
-// senders returns nil if anyone may call.
-func senders(client *kube.Client) (*functions.Senders, error) {
+// private reports that only this machine can call. It goes by the address that we
+// listen on, never by a peer's: Knative's sidecar passes anyone on from loopback.
+func private() (bool, error) {
+	address, err := listenAddress(0)
+	if err != nil {
+		return false, err
+	}
+	platform, err := load[platformSettings]("")
+	if err != nil || platform.Service != "" {
+		return false, err
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return false, fmt.Errorf("check SLUICE_HOST: %w", err)
+	}
+	return resolved.IP.IsLoopback(), nil
+}
+
+// access returns the options that say who may call. They have no Guard if every caller is trusted.
+func access(client *kube.Client) (functions.Options, error) {
 	s, err := load[authSettings](prefix)
-	var subjects []string
-	for _, subject := range s.AuthSubjects {
-		if subject = strings.TrimSpace(subject); subject != "" {
-			subjects = append(subjects, subject)
+	if err != nil {
+		return functions.Options{}, err
+	}
+	audience, subjects := strings.TrimSpace(s.AuthAudience), withoutBlanks(s.AuthSubjects)
+	if audience == "" && len(subjects) > 0 {
+		return functions.Options{}, errors.New("SLUICE_AUTH_SUBJECTS needs SLUICE_AUTH_AUDIENCE")
+	}
+	local, err := private()
+	if err != nil || local && audience == "" {
+		return functions.Options{}, err
+	}
+	config := auth.Config{Client: client, Audience: cmp.Or(audience, auth.DefaultAudience), Subjects: subjects, Clock: clock.RealClock{}}
+	return functions.Options{Guard: auth.NewGuard(config), AnyoneMaySend: audience == ""}, nil
+}
+
+func withoutBlanks(list []string) (kept []string) {
+	for _, item := range list {
+		item = strings.TrimSpace(item)
+		if item != "" {
+			kept = append(kept, item)
 		}
 	}
-	switch audience := strings.TrimSpace(s.AuthAudience); {
-	case err != nil || audience == "" && len(subjects) == 0:
-		return nil, err
-	case audience == "" || len(subjects) == 0:
-		return nil, errors.New("set both SLUICE_AUTH_AUDIENCE and SLUICE_AUTH_SUBJECTS, or neither")
-	default:
-		return functions.NewSenders(client, audience, subjects, clock.RealClock{}), nil
-	}
+	return kept
 }

@@ -17,6 +17,7 @@ func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
 		{"serve", "PORT", "70000"},
 		{"serve", "SLUICE_LOG_LEVEL", "loud"},
 		{"serve", "SLUICE_LOG_FORMAT", "xml"},
+		{"serve", "SLUICE_AUTH_SUBJECTS", "alice"},
 		{"serve", "SLUICE_POLL", "5"},
 		{"serve", "SLUICE_PASS_TIMEOUT", "-1s"},
 		{"plan", "SLUICE_BACKOFF", "soon"},
@@ -49,6 +50,25 @@ func TestTheAddressIsLoopbackUnlessSetOrUnderKnative(t *testing.T) {
 		t.Setenv("K_SERVICE", c.service)
 		if got, err := listenAddress(80); err != nil || got != c.want {
 			t.Errorf("%+v: got %s, %v", c, got, err)
+		}
+	}
+}
+
+func TestCallersAreTrustedOnlyOnLoopbackOutsideKnative(t *testing.T) {
+	isolate(t)
+	for _, c := range []struct {
+		host, service string
+		trusted       bool
+	}{
+		{"", "", true}, {"127.0.0.1", "", true}, {"[::1]", "", true},
+		{"0.0.0.0", "", false}, {"::", "", false}, {"192.0.2.1", "", false},
+		{"", "sluice", false}, {"127.0.0.1", "sluice", false},
+	} {
+		t.Setenv("SLUICE_HOST", c.host)
+		t.Setenv("K_SERVICE", c.service)
+		options, err := access(nil)
+		if err != nil || (options.Guard == nil) != c.trusted {
+			t.Errorf("%+v: got the guard %v, %v", c, options.Guard, err)
 		}
 	}
 }

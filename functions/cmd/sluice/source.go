@@ -53,6 +53,10 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 	if err != nil {
 		return err
 	}
+	local, err := private()
+	if err != nil {
+		return err
+	}
 	listener, err := listen("SLUICE_HEALTH_PORT", own.HealthPort)
 	if err != nil {
 		return err
@@ -68,5 +72,5 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 	}
 	hurryStart(ctx, src.Ready)
 	running.Go(func() { src.Run(ctx) })
-	return serveHTTP(ctx, listener, functions.Health(src.Ready), 0, log)
+	return serveHTTP(ctx, listener, functions.Health(src.Ready, local, log), 0, log)
 }

@@ -18,7 +18,8 @@ const crdInterval = 2 * time.Second
 // upgradingEngine is not ready while the Ledger's CRD is too old for it. A rollout
 // then stalls, and the replicas of the release before go on scaling the cluster.
 type upgradingEngine struct {
-	*engine.Engine
+	*engine.Shared
+	config engine.Config
 	// crdErr holds the last verdict on the CRD.
 	crdErr atomic.Pointer[error]
 }
@@ -26,7 +27,7 @@ type upgradingEngine struct {
 // readyOnceCRDIsCurrent checks the CRD until it is not found to be old. A check that
 // fails lets the replica through, since its writes to the Ledger are guarded too.
 func readyOnceCRDIsCurrent(ctx context.Context, e *engine.Engine) *upgradingEngine {
-	u := &upgradingEngine{Engine: e}
+	u := &upgradingEngine{Shared: engine.Share(e), config: e.Config}
 	u.crdErr.Store(new(errors.New("the Ledger's CRD has not been checked yet")))
 	go func() {
 		_ = wait.PollUntilContextCancel(ctx, crdInterval, true, u.checkCRD) // fails only when the process stops
@@ -37,13 +38,13 @@ func readyOnceCRDIsCurrent(ctx context.Context, e *engine.Engine) *upgradingEngi
 func (u *upgradingEngine) checkCRD(ctx context.Context) (done bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, crdInterval)
 	defer cancel()
-	err := kube.CheckLedgerCRD(ctx, u.Client)
+	err := kube.CheckLedgerCRD(ctx, u.config.Client)
 	wasOld := errors.Is(*u.crdErr.Load(), kube.ErrOldCRD)
 	switch {
 	case errors.Is(err, kube.ErrOldCRD):
 		u.crdErr.Store(&err)
 		if !wasOld {
-			u.Log.Error("not ready", "error", err)
+			u.config.Log.Error("not ready", "error", err)
 		}
 		return false, nil
 	case err != nil && wasOld:
@@ -55,5 +56,5 @@ func (u *upgradingEngine) checkCRD(ctx context.Context) (done bool, _ error) {
 
 // Ready implements the handler's engine.
 func (u *upgradingEngine) Ready() error {
-	return errors.Join(u.Engine.Ready(), *u.crdErr.Load())
+	return errors.Join(u.Shared.Ready(), *u.crdErr.Load())
 }

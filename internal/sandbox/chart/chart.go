@@ -95,6 +95,12 @@ func (h Helm) Upgrade(kubeconfig string, values ...string) error {
 	return err
 }
 
+// Check renders the chart as an install on that cluster would, and changes nothing.
+func (h Helm) Check(kubeconfig string, values ...string) error {
+	_, err := output(h.command(kubeconfig, append(h.release("template", values), "--dry-run=server")...))
+	return err
+}
+
 // Uninstall runs helm uninstall, which waits for the hook.
 func (h Helm) Uninstall(kubeconfig string) error {
 	_, err := output(h.command(kubeconfig, "uninstall", Namespace, "--timeout=2m"))

@@ -125,7 +125,8 @@ func (p *Plane) startControllers(ctx context.Context) error {
 			return err
 		}
 	} else {
-		manager, err := start(controllerManagerBinary, append([]string{"--controllers=" + controllers}, p.opts.ControllerManagerFlags...)...)
+		flags := []string{"--controllers=" + controllers + ",serviceaccount-token", "--service-account-private-key-file=" + p.path(signingKeyFile)}
+		manager, err := start(controllerManagerBinary, append(flags, p.opts.ControllerManagerFlags...)...)
 		if err != nil {
 			return err
 		}

@@ -68,7 +68,7 @@ func (w *World) startReplica(ctx context.Context, number int) error {
 	if err := wait.PollUntilContextTimeout(ctx, pollInterval/4, patience, true, ready); err != nil {
 		return fmt.Errorf("%w: %w", err, e.Ready())
 	}
-	r := &replica{engine: e, handler: functions.NewHandler(e, functions.Options{Log: log, Metrics: e.Metrics})}
+	r := &replica{engine: e, handler: functions.NewHandler(engine.Share(e), functions.Options{Log: log, Metrics: e.Metrics})}
 	w.replicas = append(w.replicas, r)
 	r.url, err = w.serve(r.handler)
 	return err

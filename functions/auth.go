@@ -28,6 +28,15 @@ func (rt *router) admit(w http.ResponseWriter, r *http.Request, needed auth.Perm
 	return err == nil
 }
 
+// trusts reports whether the caller may see names, prices and the causes of failures.
+func (rt *router) trusts(r *http.Request) bool {
+	if rt.Guard == nil {
+		return true
+	}
+	_, err := rt.Guard.Check(r, auth.ReadPlan)
+	return err == nil
+}
+
 // admitSender answers unless the caller may send events. A trusted sender may also read the reply.
 func (rt *router) admitSender(w http.ResponseWriter, r *http.Request) (admitted, trusted bool) {
 	if rt.Guard == nil {

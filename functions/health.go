@@ -9,8 +9,8 @@ import (
 
 // Health serves the probes, under both Kubernetes' and Knative Functions' names.
 // Liveness never depends on the API server: a restart would not bring it back.
-// Probes carry no token, so why it is not ready is logged, and replied only if all callers are trusted.
-func Health(ready func() error, trusted bool, log *slog.Logger) http.Handler {
+// Why it is not ready is logged, and replied only to a trusted caller.
+func Health(ready func() error, trusted func(*http.Request) bool, log *slog.Logger) http.Handler {
 	var logged atomic.Value
 	check := func() error {
 		err := ready()
@@ -35,7 +35,7 @@ func Health(ready func() error, trusted bool, log *slog.Logger) http.Handler {
 			return
 		}
 		if err != nil {
-			unavailable(w, err, trusted)
+			unavailable(w, err, trusted(r))
 			return
 		}
 		fmt.Fprintln(w, "ok")

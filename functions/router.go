@@ -101,10 +101,10 @@ func NewHandler(e Engine, o Options) http.Handler {
 	if o.Metrics == nil {
 		o.Metrics = metrics.New()
 	}
-	return &router{
-		Options: o, engine: e, health: Health(e.Ready, o.Guard == nil, o.Log), scrape: o.Metrics.Handler(e.State),
-		bodies: newBodyReader(), refusals: newWarnings(), failures: newWarnings(),
-	}
+	rt := &router{Options: o, engine: e, bodies: newBodyReader(), refusals: newWarnings(), failures: newWarnings()}
+	rt.health = Health(e.Ready, rt.trusts, o.Log)
+	rt.scrape = o.Metrics.Handler(e.State)
+	return rt
 }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {

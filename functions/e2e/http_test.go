@@ -171,7 +171,8 @@ func sendIgnored(w *world, server *process) {
 }
 
 func TestAnUnreachableAPIServerGives503UntilItIsBack(t *testing.T) {
-	w := newWorld(t, setup{pools: generalPool(1)})
+	// With authentication, a token that is not remembered would get 503 for any event.
+	w := newWorld(t, setup{pools: generalPool(1), values: []string{"auth.enabled=false"}})
 	w.addPool(general, api.PoolSpec{MinNodes: 1})
 	server, source := w.install()
 	w.awaitSettled(general, 1)

@@ -49,7 +49,7 @@ func growAndShrink(w *world, sink string) {
 	// Naming the pod makes the pass see that it is gone.
 	w.await("a pass has seen the empty node", func() bool {
 		gone := eventAbout(events.TypePodPending, events.Ref{Namespace: namespace, Name: "web"})
-		return w.request(http.MethodPost, sink, gone).outcome() == events.OutcomeNoChange
+		return w.request(http.MethodPost, sink, gone.from(w.sourceToken)).outcome() == events.OutcomeNoChange
 	})
 	w.awaitSettled(general, 1)
 	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 1, old))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/http"
 	"os"
 	"runtime"
 	"sync"
@@ -72,5 +73,6 @@ func runSource(cmd *cobra.Command, c *cluster) error {
 	}
 	hurryStart(ctx, src.Ready)
 	running.Go(func() { src.Run(ctx) })
-	return serveHTTP(ctx, listener, functions.Health(src.Ready, local, log), 0, log)
+	trusted := func(*http.Request) bool { return local }
+	return serveHTTP(ctx, listener, functions.Health(src.Ready, trusted, log), 0, log)
 }

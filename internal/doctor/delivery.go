@@ -24,7 +24,7 @@ const (
 	// eventWindow keeps clear of the hour after which Kubernetes drops an Event.
 	eventWindow = 3 * engine.PulsePeriod
 
-	fixTicks  = "read the logs of sluice source and sluice serve, or look at the PingSource and its Trigger; a NetworkPolicy or SLUICE_AUTH_SUBJECTS may keep the sender out"
+	fixTicks  = "read the logs of sluice source and sluice serve, or look at the PingSource and its Trigger; a NetworkPolicy or a missing role binding may keep the sender out"
 	fixEvents = "read the log of sluice source, or look at the ApiServerSource, its ServiceAccount's rights and the Triggers"
 )
 

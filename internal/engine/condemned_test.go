@@ -183,14 +183,25 @@ func TestOVHcloudVictimReturnsOnceThePoolHasStoppedShrinking(t *testing.T) {
 }
 
 func TestUnregisteredMachineThatOVHcloudIsSlowToDeleteIsNamedOnce(t *testing.T) {
-	r := newRig(t, ovhsim.Behaviour{DeletingLag: 10 * time.Minute})
-	r.steady("a", 2)
-	r.must(r.sim.Fail("a", ovhsim.NeverRegister))
-	r.demand("a", 3)
-	r.awaitWrites(1)
-	r.demand("a", 2)
-	r.run(time.Hour)
-	r.wantWrites("a=3", "a=2")
+	for name, lose := range map[string]bool{"Ledger kept": false, "Ledger lost": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, ovhsim.Behaviour{DeletingLag: 10 * time.Minute, GrowSparesVictims: true})
+			r.steady("a", 2)
+			r.must(r.sim.Fail("a", ovhsim.NeverRegister))
+			r.demand("a", 3)
+			r.awaitWrites(2)
+			r.must(r.sim.Fail("a", ovhsim.NoFailure))
+			if lose {
+				r.demand("a", 2)
+				r.deleteOwn(kube.Ledgers, api.LedgerName)
+				r.must(r.deliver(tick))
+				r.run(15 * time.Minute)
+				r.demand("a", 3)
+			}
+			r.await("the pod is served", 15*time.Minute, r.allBound)
+			r.wantWrites("a=3", "a=2", "a=3")
+		})
+	}
 }
 
 // release begins one, which the replicas carry on.

@@ -76,7 +76,9 @@ func (e *entry) followCondemned(v *api.Victim, n *snapshot.Node, obs Observation
 	case !obs.Group.RemembersVictims && e.stoppedShrinking(obs):
 		e.warn(events.CodeUnnamedRemoval, "the provider has stopped shrinking and left node %s, which returns to service: "+
 			"check whether another went instead", v.Node)
-		e.backOff(&e.ShrinkBackoff, "ScaleDownFailed", api.Reason{Code: events.CodeResizeFailed, Message: notRemoved})
+		if !e.ShrinkBackoff.Active(e.now) {
+			e.backOff(&e.ShrinkBackoff, "ScaleDownFailed", api.Reason{Code: events.CodeResizeFailed, Message: notRemoved})
+		}
 		return false
 	case n != nil && n.UID != v.UID:
 		// The machine has registered since, and must take no pod.
@@ -160,10 +162,10 @@ func (e *entry) surplusInDoubt(obs Observation) *api.Reason {
 		return &api.Reason{Code: events.CodeMembersInDoubt, Message: fmt.Sprintf(format, args...)}
 	}
 	surplus, condemned := obs.Group.Surplus(), e.Condemned()
+	if surplus > len(condemned) && e.Operation == nil {
+		return doubt("the group has %d machines beyond its size of %d, so no node is removed", surplus, obs.Group.Size)
+	}
 	if obs.Group.RemembersVictims {
-		if surplus > len(condemned) {
-			return doubt("the group has %d machines beyond its size of %d, so no node is removed", surplus, obs.Group.Size)
-		}
 		return nil
 	}
 	for _, v := range condemned {

@@ -72,15 +72,18 @@ func (p *planner) condemnedPayload(pl *pool) (nodes []string, ok bool) {
 	return nodes, true
 }
 
-// condemnedInUse says why a pool must not even grow: that could delete a condemned node with what it holds.
-func (p *planner) condemnedInUse(pl *pool) *api.Reason {
-	if !pl.group.Reading.RemembersVictims {
-		return nil
-	}
+// condemnedStopsGrowth says why a condemned machine keeps its pool from growing, if one does.
+func (p *planner) condemnedStopsGrowth(pl *pool) *api.Reason {
 	for _, v := range pl.group.Condemned() {
-		if n := p.nodeOf(&v); n != nil && (p.holding(n) > 0 || n.Pinned != "") {
+		n, patience := p.nodeOf(&v), v.Since.Add(p.Timing.ProvisionTimeout)
+		switch {
+		case pl.group.Reading.RemembersVictims && n != nil && (p.holding(n) > 0 || n.Pinned != ""):
 			return reason(events.CodeCondemned, "any resize may delete node %s, so pool %s is not resized while that node has %s",
 				n.Name, pl.Name, cmp.Or(n.Pinned, count(p.holding(n), "pod")))
+		case v.UID == "" && p.Now.Before(patience):
+			// A grow might take back the failed machine, in place of building another.
+			p.wake(patience)
+			return reason(events.CodeCondemned, "the provider has yet to delete machine %s, which never registered", v.Node)
 		}
 	}
 	return nil

@@ -138,7 +138,7 @@ func (p *planner) cannotGrow(pl *pool) *api.Reason {
 	case g.Reading.Unfilled >= maxOwed:
 		return unfilled(g)
 	}
-	return p.condemnedInUse(pl)
+	return p.condemnedStopsGrowth(pl)
 }
 
 func backingOff(b *api.Backoff) *api.Reason {

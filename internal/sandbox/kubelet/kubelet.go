@@ -26,13 +26,15 @@ const (
 	// "90s", counted from when the kubelet first sees it terminating. A value
 	// that cannot be read is logged, and holds the pod like [Never].
 	StopAfterAnnotation = "sandbox.sluice.dev/stop-after"
+	// StartAfterAnnotation does the same for a bound pod that is Pending.
+	StartAfterAnnotation = "sandbox.sluice.dev/start-after"
 	// Never holds a pod until the annotation changes or its Node is deleted.
 	Never = "never"
 )
 
 // Options are all optional.
 type Options struct {
-	// Clock times [StopAfterAnnotation] and stamps pod conditions.
+	// Clock times the annotations above and stamps pod conditions.
 	Clock clock.PassiveClock
 	// Logger hears of failed writes. By default nothing is logged.
 	Logger *slog.Logger
@@ -44,9 +46,15 @@ type Kubelet struct {
 	clock  clock.PassiveClock
 	log    *slog.Logger
 
-	mu          sync.Mutex
-	seenNodes   map[string]bool
-	terminating map[types.UID]time.Time
+	mu        sync.Mutex
+	seenNodes map[string]bool
+	// waiting holds when each pod was first seen to wait for one of the annotations.
+	waiting map[wait]time.Time
+}
+
+type wait struct {
+	pod        types.UID
+	annotation string
 }
 
 // New returns a kubelet that does nothing until [Kubelet.Run] or [Kubelet.Sync].
@@ -63,7 +71,7 @@ func New(config *rest.Config, opts Options) (*Kubelet, error) {
 	}
 	return &Kubelet{
 		client: client, clock: opts.Clock, log: opts.Logger,
-		seenNodes: map[string]bool{}, terminating: map[types.UID]time.Time{},
+		seenNodes: map[string]bool{}, waiting: map[wait]time.Time{},
 	}, nil
 }
 
@@ -113,8 +121,8 @@ type outcome int
 const (
 	untouched outcome = iota
 	written
-	// stopping pods need another look when the clock has moved.
-	stopping
+	// delayed pods need another look when the clock has moved.
+	delayed
 )
 
 // syncPod takes the next step for a bound pod. node is nil if it is not known.
@@ -125,6 +133,9 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, node *corev1.Nod
 	case pod.DeletionTimestamp != nil:
 		return k.finish(ctx, pod)
 	case pod.Status.Phase == corev1.PodPending && isReady(node):
+		if result, held := k.delay(pod, StartAfterAnnotation); held {
+			return result, nil
+		}
 		// Only Pending pods start, so a test can make a pod unready or failed.
 		_, err := k.client.Pods(pod.Namespace).UpdateStatus(ctx, running(pod, metav1.NewTime(k.clock.Now())), metav1.UpdateOptions{})
 		return written, ignoreNotFound(err)
@@ -147,23 +158,25 @@ func (k *Kubelet) collectOrphan(ctx context.Context, pod *corev1.Pod) (outcome, 
 }
 
 func (k *Kubelet) finish(ctx context.Context, pod *corev1.Pod) (outcome, error) {
-	value, held := pod.Annotations[StopAfterAnnotation]
-	if !held {
-		return k.remove(ctx, pod)
-	}
-	if value == Never {
-		return untouched, nil
-	}
-	delay, err := time.ParseDuration(value)
-	if err != nil {
-		k.log.Warn("pod stays terminating: the annotation is neither a duration nor \"never\"",
-			"pod", pod.Namespace+"/"+pod.Name, "annotation", StopAfterAnnotation, "error", err)
-		return untouched, nil
-	}
-	if k.terminatingFor(pod.UID) < delay {
-		return stopping, nil
+	if result, held := k.delay(pod, StopAfterAnnotation); held {
+		return result, nil
 	}
 	return k.remove(ctx, pod)
+}
+
+// delay reports whether one of a pod's annotations holds it where it is.
+func (k *Kubelet) delay(pod *corev1.Pod, annotation string) (result outcome, held bool) {
+	value, set := pod.Annotations[annotation]
+	if !set || value == Never {
+		return untouched, set
+	}
+	span, err := time.ParseDuration(value)
+	if err != nil {
+		k.log.Warn("pod is held: the annotation is neither a duration nor \"never\"",
+			"pod", pod.Namespace+"/"+pod.Name, "annotation", annotation, "error", err)
+		return untouched, true
+	}
+	return delayed, k.waitedFor(wait{pod.UID, annotation}) < span
 }
 
 func (k *Kubelet) remove(ctx context.Context, pod *corev1.Pod) (outcome, error) {
@@ -185,19 +198,20 @@ func (k *Kubelet) noteNode(name string) {
 	k.seenNodes[name] = true
 }
 
-func (k *Kubelet) terminatingFor(pod types.UID) time.Duration {
+func (k *Kubelet) waitedFor(w wait) time.Duration {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if _, ok := k.terminating[pod]; !ok {
-		k.terminating[pod] = k.clock.Now()
+	if _, ok := k.waiting[w]; !ok {
+		k.waiting[w] = k.clock.Now()
 	}
-	return k.clock.Since(k.terminating[pod])
+	return k.clock.Since(k.waiting[w])
 }
 
 func (k *Kubelet) forgetPod(pod types.UID) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	delete(k.terminating, pod)
+	delete(k.waiting, wait{pod, StartAfterAnnotation})
+	delete(k.waiting, wait{pod, StopAfterAnnotation})
 }
 
 func running(pod *corev1.Pod, now metav1.Time) *corev1.Pod {

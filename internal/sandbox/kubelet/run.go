@@ -16,9 +16,9 @@ import (
 const (
 	workers = 4
 	byNode  = "node"
-	// Stopping pods are polled in real time. A timer on an injected clock would
+	// Delayed pods are polled in real time. A timer on an injected clock would
 	// be missed if the clock jumped while the timer was being set.
-	stoppingPoll = 20 * time.Millisecond
+	delayedPoll = 20 * time.Millisecond
 )
 
 var boundPods = fields.OneTermNotEqualSelector("spec.nodeName", "")
@@ -102,8 +102,8 @@ func (w watcher) work(ctx context.Context) {
 				w.log.Warn("sync pod", "pod", key, "error", err)
 			}
 			w.queue.AddRateLimited(key)
-		case result == stopping:
-			w.queue.AddAfter(key, stoppingPoll)
+		case result == delayed:
+			w.queue.AddAfter(key, delayedPoll)
 		default:
 			w.queue.Forget(key)
 		}

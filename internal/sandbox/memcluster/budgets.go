@@ -22,22 +22,25 @@ const disruptionTimeout = 2 * time.Minute
 
 // evict deletes a pod if its budget allows. As on a real server, the budget is
 // charged before the preconditions are checked, so a wrong UID still costs a
-// disruption until disruptionTimeout.
-func (s *store) evict(namespace, name string, opts metav1.DeleteOptions) error {
+// disruption until disruptionTimeout. A dry run costs none.
+func (s *store) evict(namespace, name string, opts metav1.DeleteOptions, dryRun bool) error {
 	e, err := s.get(pods, namespace, name)
 	if err != nil {
 		return err
 	}
 	if pod := e.object.(*corev1.Pod); isActive(pod) && pod.Status.Phase != corev1.PodPending {
-		if err := s.chargeBudget(pod); err != nil {
+		if err := s.chargeBudget(pod, dryRun); err != nil {
 			return err
 		}
+	}
+	if dryRun {
+		return nil
 	}
 	_, err = s.delete(pods, namespace, name, opts)
 	return err
 }
 
-func (s *store) chargeBudget(pod *corev1.Pod) error {
+func (s *store) chargeBudget(pod *corev1.Pod, dryRun bool) error {
 	var budget *policyv1.PodDisruptionBudget
 	for _, candidate := range all[*policyv1.PodDisruptionBudget](s, budgets) {
 		if !coverage(candidate)(pod) {
@@ -57,6 +60,8 @@ func (s *store) chargeBudget(pod *corev1.Pod) error {
 	case budget.Status.DisruptionsAllowed <= 0:
 		return budgetRefusal(0, fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently",
 			budget.Name, budget.Status.DesiredHealthy, budget.Status.CurrentHealthy))
+	case dryRun:
+		return nil
 	}
 	budget.Status.DisruptionsAllowed--
 	if budget.Status.DisruptedPods == nil {

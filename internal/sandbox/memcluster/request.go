@@ -58,7 +58,7 @@ func parseRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
 	if req.resource == nil || !req.inScope() || !req.hasSubresource() {
 		return nil, errUnknownPath
 	}
-	if r.URL.Query().Has("dryRun") {
+	if r.URL.Query().Has("dryRun") && req.subresource != "eviction" {
 		return nil, errDryRun
 	}
 	req.mediaType, _, _ = mime.ParseMediaType(r.Header.Get("Content-Type")) // an unreadable type is refused when decoding
@@ -73,7 +73,7 @@ func parseRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
 }
 
 // Ignoring a dry run would write for real.
-var errDryRun = apierrors.NewBadRequest("the in-memory cluster does not support dryRun")
+var errDryRun = apierrors.NewBadRequest("the in-memory cluster supports dryRun only in the query of an eviction")
 
 func (r *request) inScope() bool {
 	if r.resource.is(namespaced) {

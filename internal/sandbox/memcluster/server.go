@@ -178,7 +178,7 @@ func (s *store) serveEviction(req *request) (*metav1.Status, error) {
 	if len(opts.DryRun) > 0 {
 		return nil, errDryRun
 	}
-	if err := s.evict(req.namespace, req.name, opts); err != nil {
+	if err := s.evict(req.namespace, req.name, opts, req.URL.Query().Has("dryRun")); err != nil {
 		return nil, err
 	}
 	return &metav1.Status{TypeMeta: statusType, Status: metav1.StatusSuccess, Code: http.StatusCreated}, nil

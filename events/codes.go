@@ -45,6 +45,10 @@ const (
 	CodeTainting Code = "Tainting"
 	// CodeEvicting: pods are still on the node.
 	CodeEvicting Code = "Evicting"
+	// CodeDetaching: the node is empty, and a volume is still attached to it.
+	CodeDetaching Code = "Detaching"
+	// CodeLeavingLoadBalancers: the node is empty, and the cloud's load balancers get time to drop it.
+	CodeLeavingLoadBalancers Code = "LeavingLoadBalancers"
 	// CodeDrained: the node is empty and waits for its payload.
 	CodeDrained Code = "Drained"
 	// CodeDeleting: the node has been named to the provider.
@@ -85,6 +89,18 @@ const (
 	CodeNotReplicated Code = "NotReplicated"
 	// CodeLocalStorage: a pod keeps data on the node.
 	CodeLocalStorage Code = "LocalStorage"
+	// CodeLocalVolume: the node is the only way to a claimed PersistentVolume.
+	CodeLocalVolume Code = "LocalVolume"
+	// CodeWorkloadShort: a Ready pod belongs to a workload that lacks replicas.
+	CodeWorkloadShort Code = "WorkloadShort"
+	// CodeOnlyReplica: a pod with a persistent claim is its workload's only replica.
+	CodeOnlyReplica Code = "OnlyReplica"
+	// CodeJobCannotRetry: an eviction could fail a pod's Job.
+	CodeJobCannotRetry Code = "JobCannotRetry"
+	// CodePodReturns: an evicted pod's successor comes back to the node.
+	CodePodReturns Code = "PodReturns"
+	// CodeEvictionRefused: the API server or a webhook refuses a pod's eviction.
+	CodeEvictionRefused Code = "EvictionRefused"
 	// CodeSystemPod: a pod in kube-system has no PodDisruptionBudget, and is less than an hour old.
 	CodeSystemPod Code = "SystemPod"
 	// CodePodDisruptionBudget: a PodDisruptionBudget allows no eviction.
@@ -209,6 +225,16 @@ const (
 	CodeRivalAutoscaler Code = "RivalAutoscaler"
 	// CodeLedgerLost: the Ledger was deleted, and requests sent under it might still land.
 	CodeLedgerLost Code = "LedgerLost"
+)
+
+// Warnings about objects in the cluster.
+const (
+	// CodeUnclearValue: an annotation that is a switch is neither "true" nor "false".
+	CodeUnclearValue Code = "UnclearValue"
+	// CodeSuccessorMissing: a workload does not get its pods back, so no more of them are evicted.
+	CodeSuccessorMissing Code = "SuccessorMissing"
+	// CodeDetachTimedOut: a node is removed although a volume is still attached to it.
+	CodeDetachTimedOut Code = "DetachTimedOut"
 )
 
 // Warnings after the fact.

@@ -33,6 +33,8 @@ type Plan struct {
 	Pools []Pool `json:"pools"`
 	// PoolGroups describes each PoolGroup likewise.
 	PoolGroups []PoolGroup `json:"poolGroups"`
+	// Warnings are things in the cluster that need a person, 50 at most.
+	Warnings []Reason `json:"warnings"`
 	// WakeAt is when a timer next needs a pass.
 	WakeAt *time.Time `json:"wakeAt,omitempty"`
 }
@@ -42,8 +44,8 @@ func NewPlan(at time.Time) Plan {
 	return Plan{
 		Version: PlanVersion, At: at.UTC(),
 		Resizes: []Resize{}, Drains: []Drain{}, Draining: []Drain{}, CalledOff: []Drain{},
-		Replacements: []Replacement{},
-		Unneeded:     []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{}, PoolGroups: []PoolGroup{},
+		Replacements: []Replacement{}, Warnings: []Reason{},
+		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{}, PoolGroups: []PoolGroup{},
 	}
 }
 

@@ -62,6 +62,69 @@ spec:
           spec:
             description: LedgerSpec is the record itself.
             properties:
+              evictions:
+                description: Evictions has an entry for each workload whose Ready
+                  pods are being evicted.
+                items:
+                  description: |-
+                    EvictionPermit names the Ready pods of one workload that may be evicted. It is in
+                    the Ledger so that two replicas cannot each pick another pod. It stays until the
+                    workload has all its pods again.
+                  properties:
+                    granted:
+                      description: Granted is how many it named at first.
+                      type: integer
+                    pods:
+                      description: Pods are the UIDs of those that have yet to go.
+                      items:
+                        description: |-
+                          UID is a type that holds unique ID values, including UUIDs.  Because we
+                          don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                          intent and helps make sure that UIDs and names do not get conflated.
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    replicas:
+                      description: Replicas is how many pods the workload wanted then.
+                      type: integer
+                    since:
+                      description: Since is when it was granted, or one of its pods
+                        last went.
+                      format: date-time
+                      type: string
+                    withdrawnAt:
+                      description: WithdrawnAt is since when no drain wants its pods.
+                        An eviction may still be on its way.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: Workload is the pods' Deployment, or else their
+                        controller.
+                      properties:
+                        kind:
+                          description: Kind is the controller's.
+                          type: string
+                        name:
+                          description: Name is the controller's.
+                          type: string
+                        namespace:
+                          description: Namespace is the controller's.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      - namespace
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - granted
+                  - replicas
+                  - since
+                  - workload
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-type: atomic
               expected:
                 description: Expected lists the Deployments that lack replicas.
                 items:
@@ -739,14 +802,33 @@ spec:
                       description: Size is the provider's desired size, as last confirmed.
                       type: integer
                     spared:
-                      description: Spared lists the nodes whose drain stalled, which
+                      description: Spared lists the nodes whose drain failed, which
                         are left alone for a while.
                       items:
-                        description: Spared is a node whose drain stalled.
+                        description: Spared is a node whose drain failed.
                         properties:
+                          failures:
+                            description: Failures counts its drains that have failed
+                              in a row.
+                            type: integer
                           node:
                             description: Node is its name.
                             type: string
+                          reason:
+                            description: Reason is why the last one did.
+                            properties:
+                              code:
+                                description: Code is one of the documented reason
+                                  codes.
+                                type: string
+                              message:
+                                description: Message is for people.
+                                type: string
+                            required:
+                            - code
+                            - message
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           until:
                             description: Until is when it may be chosen again.
                             format: date-time
@@ -790,6 +872,10 @@ spec:
                       items:
                         description: Victim is a machine on its way out.
                         properties:
+                          checked:
+                            description: Checked says that a dry run of its evictions
+                              met no refusal. None is made for real before that.
+                            type: boolean
                           condemned:
                             description: Condemned says that it outlived a request
                               for its deletion, which the provider may still carry
@@ -798,8 +884,18 @@ spec:
                           drain:
                             description: Drain is the value of the taint on its Node.
                             type: string
+                          excludedAt:
+                            description: ExcludedAt is when it was first seen to be
+                              excluded from the cloud's load balancers.
+                            format: date-time
+                            type: string
                           machine:
                             description: Machine is the provider's ID.
+                            type: string
+                          newestPod:
+                            description: NewestPod is the creation time of the newest
+                              pod that it had when its evictions began.
+                            format: date-time
                             type: string
                           node:
                             description: Node is the name of its Node, or of the machine

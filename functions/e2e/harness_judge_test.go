@@ -65,7 +65,7 @@ func (w *world) evicted() []string {
 	w.t.Helper()
 	var pods []string
 	for _, r := range w.requests() {
-		if r.Subresource == "eviction" {
+		if r.Subresource == "eviction" && !strings.Contains(r.URI, "dryRun") {
 			pods = append(pods, r.Name)
 		}
 	}

@@ -29,6 +29,9 @@ const (
 	RetireTaint = "sluice.dev/retiring"
 	// UnneededTaint steers evicted pods, softly, away from the nodes that go next.
 	UnneededTaint = "sluice.dev/unneeded"
+	// ExcludedBySluice is Sluice's value of the label that takes a Node out of the cloud's
+	// load balancers. The label with any other value is someone else's.
+	ExcludedBySluice = "sluice"
 )
 
 // Marks on other objects.
@@ -39,6 +42,11 @@ const (
 	// IgnoreAnnotation, set to "true" on the Deployment of a Cluster Autoscaler, says
 	// that it serves none of Sluice's pools.
 	IgnoreAnnotation = "sluice.dev/ignore"
+	// AllowDowntimeAnnotation, set to "true" on a pod, lets it be evicted however few of its siblings are Ready.
+	AllowDowntimeAnnotation = "sluice.dev/allow-downtime"
+	// AllowDataLossAnnotation, set to "true" on a PersistentVolumeClaim or PersistentVolume,
+	// lets the only node that reaches the volume be removed.
+	AllowDataLossAnnotation = "sluice.dev/allow-data-loss"
 	// TemporaryLabel, set to "true", marks a PodDisruptionBudget that Sluice has made.
 	TemporaryLabel = "sluice.dev/temporary"
 )

@@ -77,6 +77,10 @@ type LedgerSpec struct {
 	// +listType=atomic
 	// +optional
 	Expected []Expected `json:"expected,omitempty"`
+	// Evictions has an entry for each workload whose Ready pods are being evicted.
+	// +listType=atomic
+	// +optional
+	Evictions []EvictionPermit `json:"evictions,omitempty"`
 	// Groups has an entry for each provider group.
 	// +listType=map
 	// +listMapKey=key
@@ -193,7 +197,7 @@ type Group struct {
 	// ShrinkBackoff is set after a shrink failed.
 	// +optional
 	ShrinkBackoff *Backoff `json:"shrinkBackoff,omitempty"`
-	// Spared lists the nodes whose drain stalled, which are left alone for a while.
+	// Spared lists the nodes whose drain failed, which are left alone for a while.
 	// +listType=atomic
 	// +optional
 	Spared []Spared `json:"spared,omitempty"`
@@ -271,6 +275,15 @@ type Victim struct {
 	// Occupied says that pods had to be evicted from it.
 	// +optional
 	Occupied bool `json:"occupied,omitempty"`
+	// Checked says that a dry run of its evictions met no refusal. None is made for real before that.
+	// +optional
+	Checked bool `json:"checked,omitempty"`
+	// NewestPod is the creation time of the newest pod that it had when its evictions began.
+	// +optional
+	NewestPod metav1.MicroTime `json:"newestPod,omitzero"`
+	// ExcludedAt is when it was first seen to be excluded from the cloud's load balancers.
+	// +optional
+	ExcludedAt metav1.MicroTime `json:"excludedAt,omitzero"`
 	// Utilization is the percentage of it that was requested when it was chosen.
 	// +optional
 	Utilization int `json:"utilization,omitempty"`
@@ -456,12 +469,18 @@ type Backoff struct {
 	Reason Reason `json:"reason"`
 }
 
-// Spared is a node whose drain stalled.
+// Spared is a node whose drain failed.
 type Spared struct {
 	// Node is its name.
 	Node string `json:"node"`
 	// Until is when it may be chosen again.
 	Until metav1.MicroTime `json:"until"`
+	// Failures counts its drains that have failed in a row.
+	// +optional
+	Failures int `json:"failures,omitempty"`
+	// Reason is why the last one did.
+	// +optional
+	Reason *Reason `json:"reason,omitempty"`
 }
 
 // Unneeded lists nodes that were first seen unneeded at one time.

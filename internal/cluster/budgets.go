@@ -26,16 +26,16 @@ func (s *Store) putUnreported(budgets []*policyv1.PodDisruptionBudget) {
 	for _, b := range budgets {
 		selector := snapshot.BudgetOf(b).Selector
 		covered := slices.DeleteFunc(slices.Clone(byNamespace[b.Namespace]), func(p *snapshot.Pod) bool { return !selector.Matches(p.Labels.Set) })
-		b.Status = budgetStatus(b.Spec, covered, snap.Deployments)
+		b.Status = budgetStatus(b.Spec, covered, snap)
 		b.Status.ObservedGeneration = b.Generation
 		s.Put(b)
 	}
 }
 
-func budgetStatus(spec policyv1.PodDisruptionBudgetSpec, covered []*snapshot.Pod, deployments []*snapshot.Deployment) policyv1.PodDisruptionBudgetStatus {
+func budgetStatus(spec policyv1.PodDisruptionBudgetSpec, covered []*snapshot.Pod, snap *snapshot.Snapshot) policyv1.PodDisruptionBudgetStatus {
 	expected := len(covered)
 	if spec.MinAvailable == nil || spec.MinAvailable.Type != intstr.Int {
-		expected = scaleOf(covered, deployments)
+		expected = scaleOf(covered, snap)
 	}
 	desired, err := intstr.GetScaledValueFromIntOrPercent(cmp.Or(spec.MaxUnavailable, spec.MinAvailable), expected, true)
 	if err != nil || expected == 0 {
@@ -46,7 +46,7 @@ func budgetStatus(spec policyv1.PodDisruptionBudgetSpec, covered []*snapshot.Pod
 	}
 	healthy := 0
 	for _, pod := range covered {
-		if pod.Node != "" && !pod.Terminating && !pod.Unready {
+		if pod.Ready() {
 			healthy++
 		}
 	}
@@ -55,27 +55,22 @@ func budgetStatus(spec policyv1.PodDisruptionBudgetSpec, covered []*snapshot.Pod
 	}
 }
 
-// scaleOf adds up the replicas that the pods' controllers want, or returns zero if
-// one has no such number. Only Deployments are read, so any other controller is
-// taken to want the pods that it has.
-func scaleOf(pods []*snapshot.Pod, deployments []*snapshot.Deployment) (sum int) {
-	owners, counted := map[snapshot.Owner]*snapshot.Deployment{}, map[*snapshot.Deployment]bool{}
+// scaleOf adds up the replicas that the pods' controllers want, or returns zero if one
+// has no such number. A controller that the files lack is taken to want the pods that it has.
+func scaleOf(pods []*snapshot.Pod, snap *snapshot.Snapshot) (sum int) {
+	owners, counted := map[snapshot.Owner]*snapshot.Controller{}, map[*snapshot.Controller]bool{}
 	for _, pod := range pods {
-		d, known := owners[pod.Owner]
-		if !known && pod.Owner.Kind == "ReplicaSet" {
-			if i := slices.IndexFunc(deployments, func(d *snapshot.Deployment) bool {
-				return d.Namespace == pod.Namespace && d.Selector.Matches(pod.Labels.Set)
-			}); i >= 0 {
-				d = deployments[i]
-			}
-			owners[pod.Owner] = d
+		c, known := owners[pod.Owner]
+		if !known {
+			c = snap.WorkloadOf(pod)
+			owners[pod.Owner] = c
 		}
 		switch kind := pod.Owner.Kind; {
-		case kind == "Job" || kind == "DaemonSet":
+		case kind == snapshot.KindJob || kind == "DaemonSet":
 			return 0
-		case d != nil && !counted[d]:
-			sum, counted[d] = sum+d.Replicas, true
-		case d == nil && kind != "" && !pod.Terminating:
+		case c != nil && !counted[c]:
+			sum, counted[c] = sum+c.Replicas, true
+		case c == nil && kind != "" && !pod.Terminating:
 			sum++
 		}
 	}

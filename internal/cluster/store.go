@@ -65,6 +65,14 @@ func NewStore() *Store {
 	addTable(s, kube.Claims, snapshot.ClaimOf, func(s *snapshot.Snapshot, v []*snapshot.Claim) { s.Claims = v })
 	addTable(s, kube.Volumes, snapshot.VolumeOf, func(s *snapshot.Snapshot, v []*snapshot.Volume) { s.Volumes = v })
 	addTable(s, kube.StorageClasses, snapshot.StorageClassOf, func(s *snapshot.Snapshot, v []*snapshot.StorageClass) { s.StorageClasses = v })
+	addTable(s, kube.Attachments, snapshot.AttachmentOf, func(s *snapshot.Snapshot, v []*snapshot.Attachment) { s.Attachments = v })
+	addTable(s, kube.Services, snapshot.ServiceOf, func(s *snapshot.Snapshot, v []*snapshot.Service) { s.Services = v })
+	addTable(s, kube.ReplicaSets, snapshot.ReplicaSetOf, func(s *snapshot.Snapshot, v []*snapshot.Controller) { s.ReplicaSets = v })
+	addTable(s, kube.StatefulSets, snapshot.StatefulSetOf, func(s *snapshot.Snapshot, v []*snapshot.Controller) { s.StatefulSets = v })
+	addTable(s, kube.Jobs, snapshot.JobOf, func(s *snapshot.Snapshot, v []*snapshot.Controller) { s.Jobs = v })
+	addTable(s, kube.ReplicationControllers, snapshot.ReplicationControllerOf, func(s *snapshot.Snapshot, v []*snapshot.Controller) {
+		s.ReplicationControllers = v
+	})
 	return s
 }
 

@@ -92,7 +92,7 @@ func Run(ctx context.Context, c Config) Report {
 		e.add("pools", Fail, err.Error()+"; the other checks need that", "mend what is above, or run doctor with the right to read what a plan reads")
 		return e.report
 	}
-	run(e.checkPools, e.clouds, e.rivals, e.ticks, e.events)
+	run(e.checkPools, e.clouds, e.rivals, e.workloads, e.ticks, e.events)
 	return e.report
 }
 

@@ -44,23 +44,48 @@ func (d Drainer) Taint(ctx context.Context, v *api.Victim) (kube.Version, error)
 	})
 }
 
-// Lift removes the taint of one drain and no other, and returns the Node's version.
+// Lift removes the taint of one drain and no other, with Sluice's label for load balancers. It returns the Node's version.
 func (d Drainer) Lift(ctx context.Context, node, drain string) (kube.Version, error) {
 	return d.editTaints(ctx, node, func(n *corev1.Node) bool {
 		before := len(n.Spec.Taints)
 		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return isOurs(t) && t.Value == drain })
-		return len(n.Spec.Taints) < before
+		if len(n.Spec.Taints) == before {
+			return false
+		}
+		SetExcluded(n, false)
+		return true
 	})
 }
 
-// taintPatch replaces the whole list, so it carries the version that was read.
-type taintPatch struct {
+// nodePatch replaces the whole list of taints, so it carries the version that was read.
+type nodePatch struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
+		Labels          struct {
+			// Excluded removes the label if it is nil.
+			Excluded *string `json:"node.kubernetes.io/exclude-from-external-load-balancers"`
+		} `json:"labels"`
 	} `json:"metadata"`
 	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
+		Taints        []corev1.Taint `json:"taints"`
+		Unschedulable bool           `json:"unschedulable"`
 	} `json:"spec"`
+}
+
+// PatchNode stores what an edit has made of a Node's taints, cordon and label for load
+// balancers, unless the Node has changed since it was read. n becomes the stored Node.
+func PatchNode(ctx context.Context, client *kube.Client, n *corev1.Node) error {
+	var patch nodePatch
+	patch.Metadata.ResourceVersion = n.ResourceVersion
+	patch.Spec.Taints, patch.Spec.Unschedulable = n.Spec.Taints, n.Spec.Unschedulable
+	if value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]; labelled {
+		patch.Metadata.Labels.Excluded = &value
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return client.Patch(ctx, kube.Nodes, "", n.Name, body, n)
 }
 
 func (d Drainer) editTaints(ctx context.Context, name string, edit func(*corev1.Node) bool) (version kube.Version, err error) {
@@ -70,13 +95,7 @@ func (d Drainer) editTaints(ctx context.Context, name string, edit func(*corev1.
 			return err
 		}
 		if edit(n) {
-			var patch taintPatch
-			patch.Metadata.ResourceVersion, patch.Spec.Taints = n.ResourceVersion, n.Spec.Taints
-			body, err := json.Marshal(patch)
-			if err != nil {
-				return err
-			}
-			if err := d.Client.Patch(ctx, kube.Nodes, "", name, body, n); err != nil {
+			if err := PatchNode(ctx, d.Client, n); err != nil {
 				return err
 			}
 		}
@@ -99,7 +118,7 @@ func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.N
 		return nil, fmt.Errorf("read node %s: %w", v.Node, err)
 	}
 	n := snapshot.NodeOf(live)
-	if planned == nil || n.UID != v.UID || n.Drain != v.Drain || n.Pinned != "" ||
+	if planned == nil || n.UID != v.UID || n.Drain != v.Drain || n.Pinned != "" || n.Ready && !planned.Ready ||
 		n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested || n.DeletionDelayed && !planned.DeletionDelayed {
 		return nil, ErrChanged
 	}
@@ -126,6 +145,7 @@ func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.N
 }
 
 // judged reports whether the plan saw this very pod, with the same protections.
+// One that has become Ready since would be evicted without a permit.
 func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 	i, found := slices.BinarySearchFunc(planned.Pods, pod, snapshot.ComparePods)
 	if !found {
@@ -133,7 +153,8 @@ func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 	}
 	seen := planned.Pods[i]
 	return seen.UID == pod.UID && seen.Pinned == pod.Pinned && seen.PinnedUntil == pod.PinnedUntil && seen.SafeToEvict == pod.SafeToEvict &&
-		seen.LocalVolume == pod.LocalVolume && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID
+		seen.LocalVolume == pod.LocalVolume && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID &&
+		seen.AllowsDowntime == pod.AllowsDowntime && (pod.Resident || seen.Ready() || !pod.Ready())
 }
 
 // ConfirmEmpty returns nil only if, right now, nothing runs on a victim that matters.

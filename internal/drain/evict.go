@@ -36,12 +36,8 @@ type livePod struct {
 // The largest goes first. Small pods that moved before it could break up the only
 // room in which it fits.
 func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Node, held map[types.UID]bool, now time.Time) ([]*snapshot.Pod, error) {
-	pods, err := d.inspect(ctx, v, planned, now)
+	pods, err := d.evictable(ctx, v, planned, now)
 	if err != nil {
-		return nil, err
-	}
-	pods = slices.DeleteFunc(pods, func(p livePod) bool { return p.Terminating })
-	if err := d.checkControllers(ctx, pods); err != nil {
 		return nil, err
 	}
 	pods = slices.DeleteFunc(pods, func(p livePod) bool { return held[p.UID] })
@@ -50,14 +46,25 @@ func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Nod
 	})
 	var evicted []*snapshot.Pod
 	for _, pod := range pods {
-		switch err := d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID); {
-		case err == nil:
+		answer := d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID)
+		if answer == nil {
 			evicted = append(evicted, pod.Pod)
-		case !apierrors.IsTooManyRequests(err) && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
-			return evicted, fmt.Errorf("evict pod %s: %w", pod.Key(), err)
+		}
+		if err := evictionError(pod.Pod, answer); err != nil {
+			return evicted, err
 		}
 	}
 	return evicted, nil
+}
+
+// evictable lists live the pods that a victim's drain has yet to evict.
+func (d Drainer) evictable(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]livePod, error) {
+	pods, err := d.inspect(ctx, v, planned, now)
+	if err != nil {
+		return nil, err
+	}
+	pods = slices.DeleteFunc(pods, func(p livePod) bool { return p.Terminating })
+	return pods, d.checkControllers(ctx, pods)
 }
 
 // share is the largest part of any of its node's resources that a pod requests.
@@ -71,7 +78,7 @@ func share(pod *snapshot.Pod, n *snapshot.Node) (largest float64) {
 }
 
 // checkControllers makes sure that each pod's controller still exists. A plan
-// knows only what the pod says, since controllers are too many to watch.
+// does not hold that against a pod, since files seldom have the controllers.
 func (d Drainer) checkControllers(ctx context.Context, pods []livePod) error {
 	found := map[types.UID]bool{}
 	for _, pod := range pods {

@@ -16,8 +16,8 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// Mark adds or lifts a node's retiring and unneeded taints, adds the condemned one, and
-// returns the Node's version. It leaves a later Node of the same name alone.
+// Mark adds or lifts a node's retiring and unneeded taints and its label for load balancers, adds
+// the condemned taint, and returns the Node's version. It leaves a later Node of the same name alone.
 func (d Drainer) Mark(ctx context.Context, planned *snapshot.Node, want snapshot.Marks) (kube.Version, error) {
 	return d.editTaints(ctx, planned.Name, func(n *corev1.Node) bool {
 		if n.UID != planned.UID {
@@ -27,8 +27,24 @@ func (d Drainer) Mark(ctx context.Context, planned *snapshot.Node, want snapshot
 		unneeded := setTaint(n, corev1.Taint{Key: api.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}, want.Unneeded)
 		// A replica whose cache lacks this taint must not lift it.
 		condemned := want.Condemned && setTaint(n, corev1.Taint{Key: api.CondemnedTaint, Effect: corev1.TaintEffectNoSchedule}, true)
-		return retiring || unneeded || condemned
+		excluded := SetExcluded(n, want.Excluded && slices.ContainsFunc(n.Spec.Taints, isOurs))
+		return retiring || unneeded || condemned || excluded
 	})
+}
+
+// SetExcluded adds or removes Sluice's label that takes a Node out of the cloud's load
+// balancers, and reports whether that changed it. Someone else's label stays as it is.
+func SetExcluded(n *corev1.Node, want bool) (changed bool) {
+	value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]
+	switch {
+	case want && !labelled:
+		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelNodeExcludeBalancers, api.ExcludedBySluice)
+	case !want && value == api.ExcludedBySluice:
+		delete(n.Labels, corev1.LabelNodeExcludeBalancers)
+	default:
+		return false
+	}
+	return true
 }
 
 func setTaint(n *corev1.Node, taint corev1.Taint, want bool) (changed bool) {

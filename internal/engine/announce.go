@@ -52,6 +52,22 @@ func (r *round) nodeRef(name, pool string) corev1.ObjectReference {
 	return r.poolRef(pool)
 }
 
+// objectRef refers to the object of a reason, such as "node/n1" or "deployment/shop/web".
+// A kind that Sluice does not watch is referred to by that name alone.
+func (r *round) objectRef(object string) corev1.ObjectReference {
+	kindName, key, _ := strings.Cut(object, "/")
+	ref := corev1.ObjectReference{Kind: kindName, Name: key}
+	if namespace, name, namespaced := strings.Cut(key, "/"); namespaced {
+		ref.Namespace, ref.Name = namespace, name
+	}
+	for _, kind := range kube.Observed {
+		if strings.EqualFold(kind.Name, kindName) {
+			ref.APIVersion, ref.Kind = kind.GroupVersion.String(), kind.Name
+		}
+	}
+	return ref
+}
+
 func podRef(p *snapshot.Pod) corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: "v1", Kind: kube.Pods.Name, Namespace: p.Namespace, Name: p.Name, UID: p.UID}
 }

@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -27,7 +31,11 @@ var errRival = errors.New("the retiring pool could be refilled")
 type victimStep struct {
 	drain string
 	phase api.Phase
+	// checked tells the evictions from their dry run.
+	checked bool
 }
+
+func stepOf(v *api.Victim) victimStep { return victimStep{v.Drain, v.Phase, v.Checked} }
 
 // drainStep is one node's part in a batch.
 type drainStep struct {
@@ -51,11 +59,13 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 			if n == nil || n.UID != v.UID {
 				continue
 			}
-			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool { return !p.Resident && !p.Terminating && !r.out.Held[p.UID] })
+			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool {
+				return !p.Resident && !p.Terminating && (!v.Checked || !r.out.Held[p.UID])
+			})
 			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseNamed || v.Condemned) && !n.Marked || v.Phase == api.PhaseEvicting && evictable
 			// Only a step that this round's own plan has judged may be taken.
-			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[victimStep{v.Drain, v.Phase}] {
-				if judged := own.Victim(v.Node); judged != nil && judged.Drain == v.Drain && judged.Phase == v.Phase {
+			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[stepOf(v)] {
+				if judged := own.Victim(v.Node); judged != nil && stepOf(judged) == stepOf(v) {
 					steps = append(steps, drainStep{node: n, victim: v, pool: own.Pool})
 				}
 			}
@@ -104,7 +114,7 @@ func unread(g *api.Group) bool {
 	return !g.Known() && (g.Outage == nil || g.Outage.Reason.Code != events.CodeGroupNotFound)
 }
 
-// drain takes the Kubernetes steps that are due, and reports whether a Node changed.
+// drain takes the Kubernetes steps that are due, and reports whether they call for another round.
 // They follow a fresh read of the Ledger, which is also later than the view: a
 // taint in the view that this read does not list is an orphan for certain.
 func (r *round) drain(ctx context.Context) bool {
@@ -119,6 +129,7 @@ func (r *round) drain(ctx context.Context) bool {
 		return false
 	}
 	steps := r.stepsUnder(&fresh.Spec)
+	held := r.heldUnder(&fresh.Spec)
 	var rivalled error
 	if slices.ContainsFunc(steps, func(s drainStep) bool {
 		return s.victim != nil && s.victim.Phase == api.PhaseEvicting && retiring(s.victim)
@@ -135,17 +146,21 @@ func (r *round) drain(ctx context.Context) bool {
 			if s.err = r.unprepared(s.node, retiring(s.victim)); s.err == nil && retiring(s.victim) {
 				s.err = rivalled
 			}
-			if s.err == nil {
-				s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, r.out.Held, r.at)
+			if s.err == nil && !s.victim.Checked {
+				s.err = r.drainer.DryRun(batch, s.victim, s.node, r.at)
+			} else if s.err == nil {
+				s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, held, r.at)
 			}
 		}
 	})
 
 	var newest kube.Version
+	answered := false
 	for _, s := range steps {
 		newest = max(newest, s.version)
 		if s.victim != nil {
-			r.tried[victimStep{s.victim.Drain, s.victim.Phase}] = true
+			r.tried[stepOf(s.victim)] = true
+			answered = r.noteAnswer(s) || answered
 		} else if r.tried[victimStep{drain: s.node.Name + "/" + s.node.Drain}] = true; s.err == nil {
 			r.Log.Info("taint lifted", "node", s.node.Name, "drain", s.node.Drain)
 		}
@@ -163,7 +178,30 @@ func (r *round) drain(ctx context.Context) bool {
 			r.Log.Warn("drain step failed", "node", s.node.Name, "error", s.err)
 		}
 	}
-	return newest != 0 && r.cache.AwaitVersion(ctx, kube.Nodes, newest) == nil
+	return newest != 0 && r.cache.AwaitVersion(ctx, kube.Nodes, newest) == nil || answered
+}
+
+// heldUnder returns the pods that the round's plan holds, and those whose permit a later Ledger no longer has.
+func (r *round) heldUnder(later *api.LedgerSpec) map[types.UID]bool {
+	held, permitted := maps.Clone(r.out.Held), later.PermittedPods()
+	for uid := range r.stored.Spec.PermittedPods() {
+		held[uid] = held[uid] || !permitted[uid]
+	}
+	return held
+}
+
+// noteAnswer keeps a refusal, or a dry run that met none, for the next round's plan.
+func (r *round) noteAnswer(s drainStep) (noted bool) {
+	refusal, refused := errors.AsType[*drain.RefusedError](s.err)
+	switch {
+	case refused:
+		r.answers[s.victim.Drain] = plan.EvictionAnswer{Refused: refusal.Pod, Message: refusal.Err.Error()}
+	case s.err == nil && s.victim.Phase == api.PhaseEvicting && !s.victim.Checked:
+		r.answers[s.victim.Drain] = plan.EvictionAnswer{}
+	default:
+		return false
+	}
+	return true
 }
 
 func retiring(v *api.Victim) bool { return v.Reason.Code == events.CodeRetiring }

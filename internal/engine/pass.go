@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/plan"
 )
 
 const (
@@ -45,6 +46,8 @@ type pass struct {
 	// tried holds the victims that this pass has asked to evict or to taint.
 	tried  map[victimStep]bool
 	chores chores
+	// answers holds what the Eviction API has said to this pass, by drain ID.
+	answers map[string]plan.EvictionAnswer
 
 	// decided gathers what the rounds have committed.
 	decided events.Plan
@@ -69,7 +72,7 @@ func newPass(e *Engine, t Trigger) *pass {
 	return &pass{
 		Engine: e, reread: t.Reread, tidied: map[string]bool{}, calls: calls{busy: map[string]bool{}, done: make(chan func())},
 		checks: map[string]*check{}, sent: map[string]ledger.Sent{}, tried: map[victimStep]bool{}, decided: events.NewPlan(e.now()),
-		chores: chores{marks: map[markChore]bool{}, budgets: map[budgetChore]bool{}},
+		chores: chores{marks: map[markChore]bool{}, budgets: map[budgetChore]bool{}}, answers: map[string]plan.EvictionAnswer{},
 	}
 }
 
@@ -95,6 +98,7 @@ func (p *pass) run(ctx context.Context, t Trigger) error {
 		}
 	}
 	if p.last != nil {
+		p.last.reportWarnings()
 		p.last.reportStuck()
 		if err := p.last.publishStatus(ctx); err != nil {
 			return fmt.Errorf("pass: %w", err)

@@ -132,6 +132,13 @@ func shrinkEvent(g *api.Group) string {
 	return event
 }
 
+// reportWarnings puts each of the plan's warnings on its object, as a Kubernetes Event.
+func (r *round) reportWarnings() {
+	for _, w := range r.out.Plan.Warnings {
+		r.announceOnce(r.objectRef(w.Object), true, string(w.Code), w.Object, func() string { return w.Message })
+	}
+}
+
 // reportStuck tells each stuck pod why. Only a change of codes is news: the
 // messages hold times and counts that move.
 func (r *round) reportStuck() {

@@ -167,7 +167,11 @@ func (p *replica) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	spoil := before(func() {})
 	p.mu.Lock()
-	p.requests = append(p.requests, req.Method+" "+req.URL.Path)
+	request := req.Method + " " + req.URL.Path
+	if req.URL.Query().Has("dryRun") {
+		request += " (dry run)"
+	}
+	p.requests = append(p.requests, request)
 	if i := slices.IndexFunc(p.traps, func(t *trap) bool { return t.method == req.Method && strings.Contains(req.URL.String(), t.path) }); i >= 0 {
 		spoil = p.traps[i].spoil
 		p.traps = slices.Delete(p.traps, i, i+1)

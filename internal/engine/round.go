@@ -113,6 +113,7 @@ func (r *round) decide(ctx context.Context) {
 		r.at = r.now()
 		r.out = plan.Make(plan.Input{
 			Survey: r.survey, Ledger: r.spec, Now: r.at, Timing: r.Settings.timing(), Unchecked: unchecked, GrowFirst: r.last == nil,
+			Answers: r.answers,
 		})
 		started, ready := false, false
 		for i := range r.out.Ledger.Groups {
@@ -268,6 +269,9 @@ func (r *round) commit(ctx context.Context) error {
 // onlyTimers reports whether nothing but timers is lost if this round's write is.
 func (r *round) onlyTimers() bool {
 	if len(r.claims)+len(r.outcomes)+len(r.notes) > 0 || r.spec.HoldUntil.After(r.old.Spec.HoldUntil.Time) {
+		return false
+	}
+	if !apiequality.Semantic.DeepEqual(r.out.Ledger.Evictions, r.old.Spec.Evictions) {
 		return false
 	}
 	return !slices.ContainsFunc(r.out.Ledger.Groups, func(g api.Group) bool {

@@ -29,7 +29,7 @@ type Node struct {
 	Free snapshot.Resources
 	// Placed are the pods put on it since.
 	Placed []*snapshot.Pod
-	// Removed says that it has left the cluster, with all its pods.
+	// Removed says that it is being drained: its pods count as gone, and it takes no others.
 	Removed bool
 
 	// added says that it came by Add, so that its index may pass to another node.
@@ -107,6 +107,7 @@ func (c *Cluster) Add(n *snapshot.Node) *Node {
 
 func (c *Cluster) undoAdd(n *Node) {
 	c.setRemoved(n, true)
+	c.layout.forget(n)
 	for _, peers := range n.Census().Peers {
 		c.release(peers)
 	}
@@ -117,7 +118,8 @@ func (c *Cluster) undoAdd(n *Node) {
 	c.layout.truncate(n.index)
 }
 
-// Remove takes a node out, with its pods.
+// Remove drains a node. Its pods' successors are scheduled while its Node is still
+// there, so it remains an empty domain for each spread constraint that looks at it.
 func (c *Cluster) Remove(n *Node) {
 	if !n.Removed {
 		c.setRemoved(n, true)

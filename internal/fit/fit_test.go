@@ -156,18 +156,30 @@ func TestAProbeHeedsTermsThatArriveAfterIt(t *testing.T) {
 	}
 }
 
-func TestARemovedNodeTakesItsDomainAndFreesItsClaims(t *testing.T) {
+func TestARemovedNodeFreesItsClaims(t *testing.T) {
 	claim, volume := exclusivePair("solo")
-	member := func(name, node string) *corev1.Pod {
-		return spreading(newPod(name, node, "app", "db"), zoneKey, "app", "db")
-	}
-	s := newScene(claim, volume, mounting(member("db-0", "a"), "solo"), member("db-1", "b"))
+	s := newScene(claim, volume, mounting(newPod("db-0", "a"), "solo"))
 	probe := s.Probe(s.a.Pods[0])
 	if probe.Fits(s.b) {
 		t.Fatal("the claim is used twice")
 	}
 	if s.Remove(s.a); !probe.Fits(s.b) {
 		t.Error(probe.Why(s.b))
+	}
+}
+
+func TestARemovedNodeStaysADomainUnlessItsTaintIsHonored(t *testing.T) {
+	for policy, want := range map[corev1.NodeInclusionPolicy]bool{corev1.NodeInclusionPolicyIgnore: false, corev1.NodeInclusionPolicyHonor: true} {
+		member := func(name, node string) *corev1.Pod {
+			pod := spreading(newPod(name, node, "app", "db"), zoneKey, "app", "db")
+			pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = &policy
+			return pod
+		}
+		s := newScene(member("db-0", "a"), member("db-1", "b"))
+		s.Remove(s.a)
+		if got := s.Probe(s.a.Pods[0]).Fits(s.b); got != want {
+			t.Errorf("with nodeTaintsPolicy %s, Fits is %t", policy, got)
+		}
 	}
 }
 

@@ -9,8 +9,10 @@ import (
 	"strconv"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -77,13 +79,15 @@ func (m *machine) check(t *rapid.T) {
 	var flat []*snapshot.Node
 	bindsClaims := false
 	for _, n := range m.cluster.Nodes() {
-		if !n.Removed {
-			flat = append(flat, n.WithPods(slices.Concat(n.Pods, n.Placed)))
-			bindsClaims = bindsClaims || slices.ContainsFunc(n.Placed, m.bindsClaims)
+		if n.Removed {
+			flat = append(flat, drained(n.Node))
+			continue
 		}
+		flat = append(flat, n.WithPods(slices.Concat(n.Pods, n.Placed)))
+		bindsClaims = bindsClaims || slices.ContainsFunc(n.Placed, m.bindsClaims)
 	}
 	rebuilt := fit.New(m.snap, flat)
-	probe, live := m.probes[class], rebuilt.Nodes()
+	probe := m.probes[class]
 	for i, n := range m.cluster.Nodes() {
 		got := probe.Fits(n)
 		if want := verdictOf(replayed.Probe(pod), replayed.Nodes()[i]); verdictOf(probe, n) != want {
@@ -95,10 +99,9 @@ func (m *machine) check(t *rapid.T) {
 			}
 			continue
 		}
-		if want := rebuilt.Probe(pod).Fits(live[0]); got != want && !bindsClaims {
+		if want := rebuilt.Probe(pod).Fits(rebuilt.Nodes()[i]); got != want && !bindsClaims {
 			t.Fatalf("Fits(%s, %s) is %t, but %t in a new cluster of the same pods", pod.Name, n.Name, got, want)
 		}
-		live = live[1:]
 		if why := probe.Why(n); got != (why == nil) {
 			t.Fatalf("Fits(%s, %s) is %t, and Why is %v", pod.Name, n.Name, got, why)
 		}
@@ -107,6 +110,13 @@ func (m *machine) check(t *rapid.T) {
 			t.Fatalf("Fits(%s, %s) is %t; suits with room %t, plain %t, blocked %v", pod.Name, n.Name, got, roomy, probe.Plain(), probe.Blocked())
 		}
 	}
+}
+
+// drained returns a node as the scheduler sees it at the end of its drain.
+func drained(n *snapshot.Node) *snapshot.Node {
+	empty := n.WithPods(nil)
+	empty.Taints = append(slices.Clone(n.Taints), corev1.Taint{Key: api.DrainTaint, Value: "id", Effect: corev1.TaintEffectNoSchedule})
+	return empty
 }
 
 // bindsClaims reports whether placing the pod leaves a trace that a list of pods does not show.

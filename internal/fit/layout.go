@@ -73,7 +73,7 @@ type scope struct {
 
 	// within says, by index, which nodes are in scope, removed or not.
 	within []bool
-	// members holds, by domain, how many of those are not removed, and domains how many have any.
+	// members holds, by domain, how many of those it counts, and domains how many have any.
 	members []int32
 	domains int
 }
@@ -114,10 +114,15 @@ func (s *scope) catchUp() {
 			(s.selecting == nil || s.selecting.judge(n)&selected != 0) &&
 			(s.tolerating == nil || s.tolerating.judge(n)&tolerated != 0)
 		s.within = append(s.within, in)
-		if in && !n.Removed {
+		if in && (!n.Removed || s.seesDraining()) {
 			s.count(n, 1)
 		}
 	}
+}
+
+// seesDraining reports whether a node with a drain's taint is still in scope.
+func (s *scope) seesDraining() bool {
+	return s.tolerating == nil || s.tolerating.shape.ToleratesDrain()
 }
 
 func (s *scope) has(n *Node) bool {
@@ -141,11 +146,23 @@ func (s *scope) count(n *Node, delta int32) {
 	}
 }
 
-// count enters a node in the scopes that have seen it, or with -1 takes it out.
+// holds reports whether the scope has seen the node, and found it within.
+func (s *scope) holds(n *Node) bool { return n.index < len(s.within) && s.within[n.index] }
+
+// count takes a node that is drained, with -1, out of the scopes that honor its taint. With 1 it puts it back.
 func (l *layout) count(n *Node, delta int32) {
 	for _, s := range l.scopes {
-		if n.index < len(s.within) && s.within[n.index] {
+		if s.holds(n) && !s.seesDraining() {
 			s.count(n, delta)
+		}
+	}
+}
+
+// forget takes a drained node out of the other scopes too.
+func (l *layout) forget(n *Node) {
+	for _, s := range l.scopes {
+		if s.holds(n) && s.seesDraining() {
+			s.count(n, -1)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 )
@@ -45,7 +46,11 @@ func liftOurs(l *api.LedgerSpec) edit {
 			v := g.Victim(n.Name)
 			return v != nil && v.UID == n.UID && (v.Phase == api.PhaseRemoved || v.Condemned)
 		})
-		return !doomed && lift(n, api.DrainTaint, api.RetireTaint, api.UnneededTaint)
+		if doomed {
+			return false
+		}
+		labelled := drain.SetExcluded(n, false)
+		return lift(n, api.DrainTaint, api.RetireTaint, api.UnneededTaint) || labelled
 	}
 }
 
@@ -100,17 +105,6 @@ func (d *Driver) edited(ctx context.Context, change edit) ([]*corev1.Node, error
 	return nodes, err
 }
 
-// nodePatch replaces the whole list of taints, so it carries the version that was read.
-type nodePatch struct {
-	Metadata struct {
-		ResourceVersion string `json:"resourceVersion"`
-	} `json:"metadata"`
-	Spec struct {
-		Taints        []corev1.Taint `json:"taints"`
-		Unschedulable bool           `json:"unschedulable"`
-	} `json:"spec"`
-}
-
 // editNodes applies an edit to every Node.
 func (d *Driver) editNodes(ctx context.Context, change edit) error {
 	nodes, err := d.edited(ctx, change)
@@ -126,14 +120,9 @@ func (d *Driver) editNodes(ctx context.Context, change edit) error {
 					return err
 				}
 			}
-			var patch nodePatch
-			patch.Metadata.ResourceVersion, patch.Spec.Taints, patch.Spec.Unschedulable = n.ResourceVersion, n.Spec.Taints, n.Spec.Unschedulable
+			err := drain.PatchNode(ctx, d.Client, n)
 			n = nil // a conflict starts from a new read
-			body, err := json.Marshal(patch)
-			if err != nil {
-				return err
-			}
-			return d.Client.Patch(ctx, kube.Nodes, "", name, body, &corev1.Node{})
+			return err
 		})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("lift the taints of node %s: %w", name, err)

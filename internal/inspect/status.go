@@ -21,6 +21,8 @@ type Status struct {
 	Drains     []Drain            `json:"drains"`
 	Backoffs   []Backoff          `json:"backoffs"`
 	StuckPods  int                `json:"stuckPods"`
+	// Warnings are those of the present plan.
+	Warnings []events.Reason `json:"warnings"`
 	// CostPerHour sums the Pools that have a price, if any has.
 	CostPerHour *float64  `json:"costPerHour,omitempty"`
 	WakeAt      time.Time `json:"wakeAt,omitzero"`
@@ -71,7 +73,7 @@ type Backoff struct {
 func (v View) Status(paused bool) Status {
 	s := Status{
 		At: v.Plan.At, Recorded: v.recorded(), Paused: paused, PoolGroups: v.Plan.PoolGroups, WakeAt: v.Ledger.WakeAt.UTC(),
-		Pools: []Pool{}, Operations: []Operation{}, Drains: []Drain{}, Backoffs: []Backoff{},
+		Pools: []Pool{}, Operations: []Operation{}, Drains: []Drain{}, Backoffs: []Backoff{}, Warnings: v.Plan.Warnings,
 	}
 	for _, stuck := range v.Plan.Stuck {
 		s.StuckPods += max(stuck.Replicas, 1)

@@ -28,7 +28,7 @@ func StatusText(w io.Writer, s Status) error {
 	if len(s.Pools) == 0 {
 		p.Line(`There are no Pools: try "sluice discover".`)
 	}
-	var pools, groups, held, operations, drains, backoffs [][]string
+	var pools, groups, held, operations, drains, backoffs, warnings [][]string
 	unpriced := 0
 	for _, x := range s.Pools {
 		size, target := itoa(x.Size), itoa(x.Target)
@@ -60,6 +60,10 @@ func StatusText(w io.Writer, s Status) error {
 	for _, x := range s.Backoffs {
 		backoffs = append(backoffs, []string{x.Pool, x.Of, report.When(x.Until, s.At), itoa(x.Failures), sentence(x.Reason)})
 	}
+	for _, x := range s.Warnings {
+		warnings = append(warnings, []string{x.Object, string(x.Code), x.Message})
+	}
+	p.Section("Warnings", strings.Fields("OBJECT CODE WHY"), warnings)
 	p.Section("Pools", strings.Fields("NAME MODE MIN MAX READY SIZE TARGET COST/HOUR"), pools)
 	p.Section("PoolGroups", strings.Fields("NAME NODES DRAINING POOLS"), groups)
 	p.Section("Held back", strings.Fields("NAME CODE WHY"), held)

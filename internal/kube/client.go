@@ -157,7 +157,17 @@ func (c *Client) Delete(ctx context.Context, kind *Kind, namespace, name string,
 
 // Evict asks the Eviction API, once, to end exactly the pod with this UID.
 func (c *Client) Evict(ctx context.Context, namespace, name string, uid types.UID) error {
+	return c.eviction(namespace, name, uid).Do(ctx).Error()
+}
+
+// DryRunEviction returns what Evict would, and ends no pod. The option goes into the
+// query: admission does not see one in the body, and a webhook would really act.
+func (c *Client) DryRunEviction(ctx context.Context, namespace, name string, uid types.UID) error {
+	return c.eviction(namespace, name, uid).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
+}
+
+func (c *Client) eviction(namespace, name string, uid types.UID) *rest.Request {
 	return c.request(http.MethodPost, Pods, namespace).Name(name).SubResource("eviction").
 		MaxRetries(0). // a budget's refusal comes with Retry-After, and a pass never waits
-		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(evictionOf(namespace, name, uid)).Do(ctx).Error()
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(evictionOf(namespace, name, uid))
 }

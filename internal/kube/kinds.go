@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -64,19 +65,23 @@ var (
 	Volumes        = define("PersistentVolume", corev1.SchemeGroupVersion, "persistentvolumes", false)
 	StorageClasses = define("StorageClass", storagev1.SchemeGroupVersion, "storageclasses", false)
 	CSINodes       = define("CSINode", storagev1.SchemeGroupVersion, "csinodes", false)
+	Attachments    = define("VolumeAttachment", storagev1.SchemeGroupVersion, "volumeattachments", false)
+	Services       = define("Service", corev1.SchemeGroupVersion, "services", true)
 
-	// These are read live before an eviction, and never watched.
-	Leases                 = define("Lease", coordinationv1.SchemeGroupVersion, "leases", true)
+	// Leases are read live, and never watched.
+	Leases = define("Lease", coordinationv1.SchemeGroupVersion, "leases", true)
+
 	ReplicaSets            = define("ReplicaSet", appsv1.SchemeGroupVersion, "replicasets", true)
 	StatefulSets           = define("StatefulSet", appsv1.SchemeGroupVersion, "statefulsets", true)
 	ReplicationControllers = define("ReplicationController", corev1.SchemeGroupVersion, "replicationcontrollers", true)
-	Jobs                   = define("Job", schema.GroupVersion{Group: "batch", Version: "v1"}, "jobs", true)
+	Jobs                   = define("Job", batchv1.SchemeGroupVersion, "jobs", true)
 )
 
 // Observed lists the kinds that a plan reads.
 var Observed = []*Kind{
 	Pools, Nodes, Pods, Deployments, DaemonSets, Budgets, Quotas, LimitRanges, Priorities,
 	Namespaces, Claims, Volumes, StorageClasses, CSINodes, PoolGroups, Handovers,
+	ReplicaSets, ReplicationControllers, StatefulSets, Jobs, Attachments, Services,
 }
 
 var kinds []*Kind
@@ -97,11 +102,11 @@ func ObservedKind(name string) *Kind {
 	return nil
 }
 
-// Scheme knows every kind above but Job, of which only metadata is read.
+// Scheme knows every kind above.
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme,
-		coordinationv1.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme, api.AddToScheme)
+		batchv1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme, api.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()

@@ -145,8 +145,8 @@ func (p *planner) nextReplicas(r *rollout) (*snapshot.Pod, int, *events.Reason) 
 	next.Created, next.Queued = time.Time{}, 0
 
 	switch {
-	case r.Refused != "":
-		return nil, lacking, because(events.CodeCreationRefused, object, "the controller cannot create pods: %s", r.Refused)
+	case r.Failure != "":
+		return nil, lacking, because(events.CodeCreationRefused, object, "the controller cannot create pods: %s", r.Failure)
 	case err != nil && like == nil:
 		return nil, lacking, because(events.CodeCreationRefused, object, "%v", err)
 	case r.Paused && like == nil:

@@ -27,15 +27,16 @@ func (p *planner) continueCondemned() {
 
 func (p *planner) drainCondemned(g *api.Group, v *api.Victim, n *node) {
 	if p.holding(n) > 0 && (p.keepsCondemned(n) != nil || p.obstacle(n) != nil) {
-		if v.Phase != api.PhaseChosen {
-			v.Enter(api.PhaseChosen, p.Now)
-		}
+		p.startOver(v)
 		return
 	}
 	p.advance(v, n)
-	if v.Phase == api.PhaseEvicting && p.stalled(v, n) {
-		g.Spared = append(g.Spared, api.Spared{Node: n.Name, Until: api.At(p.Now.Add(p.Timing.Backoff))})
-		v.Enter(api.PhaseChosen, p.Now)
+	if v.Phase != api.PhaseEvicting {
+		return
+	}
+	if why := p.failure(v, n); why != nil {
+		p.spare(g, n, *why)
+		p.startOver(v)
 	}
 }
 
@@ -47,7 +48,7 @@ func (p *planner) keepsCondemned(n *node) *events.Reason {
 	if n.pool.observed() {
 		return because(events.CodeObserveMode, n.pool.object, "pool %s is in mode Observe", n.pool.Name)
 	}
-	return p.newAllowances().closed(n)
+	return cmp.Or(p.soleWayToVolume(n), p.newAllowances().closed(n))
 }
 
 // condemnedPayload returns the condemned nodes, which a shrink must name before any other.
@@ -77,9 +78,9 @@ func (p *planner) condemnedStopsGrowth(pl *pool) *api.Reason {
 	for _, v := range pl.group.Condemned() {
 		n, patience := p.nodeOf(&v), v.Since.Add(p.Timing.ProvisionTimeout)
 		switch {
-		case pl.group.Reading.RemembersVictims && n != nil && (p.holding(n) > 0 || n.Pinned != ""):
+		case pl.group.Reading.RemembersVictims && n != nil && p.atStake(n) != "":
 			return reason(events.CodeCondemned, "any resize may delete node %s, so pool %s is not resized while that node has %s",
-				n.Name, pl.Name, cmp.Or(n.Pinned, count(p.holding(n), "pod")))
+				n.Name, pl.Name, p.atStake(n))
 		case v.UID == "" && p.Now.Before(patience):
 			// A grow might take back the failed machine, in place of building another.
 			p.wake(patience)
@@ -87,6 +88,22 @@ func (p *planner) condemnedStopsGrowth(pl *pool) *api.Reason {
 		}
 	}
 	return nil
+}
+
+// atStake names what a node's deletion would take with it, or is empty.
+func (p *planner) atStake(n *node) string {
+	switch {
+	case n.Pinned != "":
+		return n.Pinned
+	case p.holding(n) > 0:
+		return count(p.holding(n), "pod")
+	case n.pool == nil:
+		return ""
+	}
+	if why := p.soleWayToVolume(n); why != nil {
+		return "the data of " + why.Object
+	}
+	return ""
 }
 
 func condemnedReason(v *api.Victim) *api.Reason {

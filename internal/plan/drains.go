@@ -9,15 +9,6 @@ import (
 	"sluice.dev/sluice/internal/api"
 )
 
-const (
-	// maxSpared bounds a group's list of nodes whose drain stalled.
-	maxSpared = 100
-	// lingerLimit bounds the wait of a drained node for its pods to be bound elsewhere.
-	lingerLimit = time.Minute
-	// deletionDelay bounds its wait for a delay-deletion annotation to be removed.
-	deletionDelay = 2 * time.Minute
-)
-
 // reviewDrains calls off the drains that may no longer go on, and takes the
 // nodes of the others out of the scratch cluster.
 func (p *planner) reviewDrains() {
@@ -27,11 +18,12 @@ func (p *planner) reviewDrains() {
 	}
 	for i := range p.out.Ledger.Groups {
 		g := &p.out.Ledger.Groups[i]
-		g.Spared = slices.DeleteFunc(g.Spared, func(s api.Spared) bool { return !p.Now.Before(s.Until.Time) })
+		p.forgetSpared(g)
 		g.Retarget(0)
 		var pl *pool
 		if at := slices.IndexFunc(p.pools, func(pl *pool) bool { return pl.group == g }); at >= 0 {
 			pl = p.pools[at]
+			pl.countUnregistered()
 		}
 		// The newest drain is the first to yield to a bound.
 		for _, v := range slices.Backward(slices.Clone(g.Victims)) {
@@ -67,11 +59,11 @@ func (p *planner) objection(pl *pool, recorded string, v *api.Victim, n *node, a
 	if why := p.offLimits(n); why != nil {
 		return why
 	}
-	if why := cmp.Or(p.protection(n), allowed.closed(n)); why != nil {
+	if why := cmp.Or(p.protection(n), allowed.closed(n), p.shortWorkload(n, true)); why != nil {
 		return why
 	}
 	switch code := v.Reason.Code; {
-	case pl.spare() < 0:
+	case pl.spareFor(n) < 0:
 		return pl.atMin()
 	case code == events.CodeRemoveRequested && !n.RemoveRequested:
 		return because(events.CodeRequestWithdrawn, nodeObject(n.Name), "the annotation %s was removed", api.RemoveAnnotation)
@@ -131,10 +123,10 @@ func (p *planner) continueDrains() {
 			if n == nil || !v.Revocable() {
 				continue
 			}
-			if p.advance(v, n); p.stalled(v, n) {
-				g.Spared = append(g.Spared[max(0, len(g.Spared)-maxSpared+1):], api.Spared{Node: n.Name, Until: api.At(p.Now.Add(p.Timing.Backoff))})
-				p.callOff(g, n.Name, *because(events.CodeDrainStalled, nodeObject(n.Name),
-					"the drain made no progress since %s: %s", stamp(v.Since.Time), p.progress(v, n).Message))
+			p.advance(v, n)
+			if why := p.failure(v, n); why != nil {
+				p.spare(g, n, *why)
+				p.callOff(g, n.Name, *why)
 			} else if slices.Contains(settled, n) {
 				p.budgets.promise(n)
 			} else if why := movers.rehouse(false, n); why != nil {
@@ -146,12 +138,33 @@ func (p *planner) continueDrains() {
 	}
 }
 
+// failure says why a drain is given up.
+func (p *planner) failure(v *api.Victim, n *node) *events.Reason {
+	if answer := p.Answers[v.Drain]; answer.Refused != nil {
+		return because(events.CodeEvictionRefused, podObject(answer.Refused),
+			"the eviction of pod %s is refused: %.300q", answer.Refused.Key(), answer.Message)
+	}
+	if why := p.returned(v, n); why != nil {
+		return why
+	}
+	if !p.stalled(v, n) {
+		return nil
+	}
+	return because(events.CodeDrainStalled, nodeObject(n.Name), "the drain made no progress since %s: %s", stamp(v.Since.Time), p.progress(v, n).Message)
+}
+
 func (p *planner) advance(v *api.Victim, n *node) {
+	if answer, known := p.Answers[v.Drain]; known && answer.Refused == nil {
+		v.Checked = true
+	}
+	if !n.excluded() {
+		v.ExcludedAt = api.At(time.Time{})
+	} else if v.ExcludedAt.IsZero() {
+		v.ExcludedAt = api.At(p.Now)
+	}
 	switch tainted := n.Marked && n.Drain == v.Drain; {
 	case !tainted:
-		if v.Phase != api.PhaseChosen {
-			v.Enter(api.PhaseChosen, p.Now)
-		}
+		p.startOver(v)
 		return
 	case v.Phase == api.PhaseChosen:
 		v.Enter(api.PhaseTainted, p.Now)
@@ -174,13 +187,25 @@ func (p *planner) advance(v *api.Victim, n *node) {
 	case pods > 0 && (v.Phase != api.PhaseEvicting || pods < v.Pods):
 		v.Pods, v.Occupied = pods, true
 		v.Enter(api.PhaseEvicting, p.Now)
+		p.noteNewestPod(v, n)
+	}
+}
+
+// startOver takes a drain back to its first phase. Pods that come meanwhile have not come back.
+func (p *planner) startOver(v *api.Victim) {
+	if v.Phase != api.PhaseChosen {
+		v.Enter(api.PhaseChosen, p.Now)
+		v.Checked, v.NewestPod = false, api.At(time.Time{})
 	}
 }
 
 // stalled reports whether a drain has stood still for too long. A pod that is
 // within its grace period is making progress.
 func (p *planner) stalled(v *api.Victim, n *node) bool {
-	deadline := v.Since.Add(p.Timing.DrainTimeout)
+	deadline := latest(v.Since.Time, p.lastTurn(n.Pods)).Add(p.Timing.DrainTimeout)
+	if p.detaching(v, n) != "" {
+		deadline = deadline.Add(p.Timing.DrainTimeout)
+	}
 	if r := p.underWay(); r != nil && slices.Contains(r.Started, v.Node) {
 		deadline = latest(deadline, r.Since.Add(p.Timing.DrainTimeout)) // its pods may have waited for their tier
 	}
@@ -202,12 +227,12 @@ func (p *planner) progress(v *api.Victim, n *node) events.Reason {
 	case api.PhaseChosen, api.PhaseTainted:
 		return events.Reason{Code: events.CodeTainting, Message: "waiting for the taint, and any temporary budget, to take effect"}
 	case api.PhaseEvicting:
-		if why := p.budgets.closed(n, false); why != nil {
+		if why := cmp.Or(p.budgets.closed(n, false), p.shortWorkload(n, false)); why != nil {
 			return *why
 		}
 		return *because(events.CodeEvicting, "", "waiting for %s to leave", count(v.Pods, "pod"))
 	case api.PhaseDrained:
-		return events.Reason{Code: events.CodeDrained, Message: "waiting for the next payload"}
+		return *cmp.Or(p.lingering(v), because(events.CodeDrained, "", "empty; its deletion is sent with the pool's next resize"))
 	}
 	return events.Reason{Code: events.CodeDeleting, Message: "named to the provider"}
 }
@@ -220,23 +245,6 @@ func (p *planner) reportDraining() {
 			})
 		}
 	}
-}
-
-// lingers reports whether a drained node is kept a little longer. One whose pods
-// were moved only to save money stays until they have their new nodes, so that it
-// can be taken back if the scheduler finds no room where the plan did.
-func (p *planner) lingers(v *api.Victim) bool {
-	var wait time.Duration
-	if v.Occupied && thrifty(v.Reason.Code) {
-		if wait = p.Timing.TaintDelay; p.expecting {
-			wait = min(lingerLimit, p.Timing.DrainTimeout/2)
-		}
-	}
-	if n := p.nodeOf(v); n != nil && n.DeletionDelayed {
-		wait = max(wait, min(deletionDelay, p.Timing.DrainTimeout/2))
-	}
-	p.wake(v.Since.Add(wait))
-	return p.Now.Before(v.Since.Add(wait))
 }
 
 // payload returns the drained victims to send now. They wait a while for those
@@ -253,7 +261,7 @@ func (p *planner) payload(pl *pool) []string {
 	for _, v := range g.Victims {
 		switch {
 		case v.Condemned:
-		case v.Phase == api.PhaseDrained && !p.lingers(&v):
+		case v.Phase == api.PhaseDrained && p.lingering(&v) == nil:
 			drained, first = append(drained, v.Node), api.Earliest(first, v.Since.Time)
 		case v.Revocable():
 			others = true

@@ -46,6 +46,9 @@ func (n *node) victim() *api.Victim {
 // down reports whether the node should be serving and is not.
 func (n *node) down() bool { return !n.Ready && !n.starting }
 
+// ordered reports whether an operator has asked for the node to go, by itself or with its pool.
+func (n *node) ordered() bool { return n.RemoveRequested || n.pool != nil && n.pool.Spec.Retire }
+
 func (p *planner) node(name string) *node {
 	i, ok := slices.BinarySearchFunc(p.nodes, name, func(n *node, name string) int { return strings.Compare(n.Name, name) })
 	if !ok {
@@ -81,6 +84,9 @@ func (p *planner) prepareNodes() {
 			n.pool = byPool[n.claims[0]]
 		}
 		presented[i], n.starting = p.present(n)
+		if n.pool != nil && !n.usable() {
+			n.pool.unusable = append(n.pool.unusable, n)
+		}
 		p.nodes[i] = n
 	}
 	p.sim = fit.New(p.Survey.Snapshot, presented)
@@ -145,16 +151,8 @@ func (p *planner) listRooms() {
 	p.refuges = slices.Concat(tiers[:]...)
 
 	for _, pl := range p.pools {
-		g := pl.group
-		missing := g.Target + g.Reading.Surge
-		for _, n := range pl.Nodes {
-			if g.Counts(n.Name) {
-				missing--
-			}
-		}
-		// A machine that has failed costs nothing, and one that the Pool does not select has its own Node.
-		coming := max(0, missing-g.Lost())
-		for pl.unregistered = coming; coming > 0 && pl.template != nil && !p.closing(pl); coming-- {
+		pl.countUnregistered()
+		for coming := pl.unregistered; coming > 0 && pl.template != nil && !p.closing(pl); coming-- {
 			p.arriving = append(p.arriving, room{p.addNode(pl), pl})
 		}
 	}

@@ -33,10 +33,20 @@ type Input struct {
 	// Unchecked holds the keys of groups whose members could not be read just now.
 	// No drain starts in them.
 	Unchecked map[string]bool
+	// Answers holds, by drain ID, what the Eviction API has just said about a drain's pods.
+	Answers map[string]EvictionAnswer
 	// GrowFirst skips the search for nodes to remove if there is something to buy.
 	GrowFirst bool
 	// Timeless says that nothing is known of the past, so that a replacement is shown without its delay.
 	Timeless bool
+}
+
+// EvictionAnswer is the outcome of a drain's dry run, or the refusal of one of its evictions.
+type EvictionAnswer struct {
+	// Refused is the pod, or nil if the dry run met no refusal.
+	Refused *snapshot.Pod
+	// Message is that of the refusal.
+	Message string
 }
 
 // Timing holds the settings that a plan depends on.
@@ -70,7 +80,7 @@ type Output struct {
 	Halted map[string]bool
 	// Held holds the pods on victims that must wait for their turn to be evicted.
 	Held map[types.UID]bool
-	// Marks lists the nodes whose retiring or unneeded taint is not as it should be.
+	// Marks lists the nodes whose taints, or label for load balancers, are not as they should be.
 	Marks []NodeMarks
 	// NewBudgets are the temporary PodDisruptionBudgets to create, and OldBudgets those to delete.
 	NewBudgets []TemporaryBudget
@@ -97,7 +107,7 @@ type GroupState struct {
 	Invalid *api.Reason
 }
 
-// NodeMarks is a node with the taints it should have.
+// NodeMarks is a node with the marks it should have.
 type NodeMarks struct {
 	Node *snapshot.Node
 	Want snapshot.Marks
@@ -142,12 +152,17 @@ type planner struct {
 	interner   snapshot.Interner
 	budgets    *disruptionBudgets
 	wakeAt     time.Time
+	// replicas and volumes are nil until a removal needs them.
+	replicas        *replicaIndex
+	volumes         *volumeIndex
+	successorShapes map[successorKey]*snapshot.Shape
 }
 
 // Make decides what to do.
 func Make(in Input) Output {
 	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}, Halted: map[string]bool{}}}
 	p.out.Held = map[types.UID]bool{}
+	p.successorShapes = map[successorKey]*snapshot.Shape{}
 	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
 	p.slowBuilds = slowBuildsOf(in.Ledger)
 	p.paused, p.rival = in.Survey.Paused(), rival(in.Survey.Snapshot)
@@ -178,6 +193,7 @@ func Make(in Input) Output {
 		p.chooseRemovals()
 		p.proposeReplacement()
 	}
+	p.permitEvictions()
 	p.planMarks()
 	p.finish()
 	return p.out
@@ -201,6 +217,7 @@ func (p *planner) finish() {
 	for _, g := range p.groups {
 		p.reportGroup(g)
 	}
+	p.warnOfUnclearSwitches()
 	plan := &p.out.Plan
 	for _, drains := range [][]events.Drain{plan.Drains, plan.Draining, plan.CalledOff} {
 		slices.SortFunc(drains, func(a, b events.Drain) int { return strings.Compare(a.Node, b.Node) })

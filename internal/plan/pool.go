@@ -43,6 +43,8 @@ type pool struct {
 	limits []*limit
 	// unregistered counts the machines that it pays for and that have no Node.
 	unregistered int
+	// unusable are its nodes that take no pods.
+	unusable []*node
 
 	// added counts the hypothetical nodes, and buying those that are not ordered yet.
 	added, buying int

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -38,20 +39,20 @@ func (p *planner) offLimits(n *node) *events.Reason {
 	return p.cannotShrink(pl)
 }
 
-// protection says which of a node's pods must not be evicted, and why.
+// protection says which of a node's pods must not be evicted, or which data would be lost with it.
 func (p *planner) protection(n *node) *events.Reason {
 	for _, pod := range n.Pods {
 		if pod.Terminating {
 			continue
 		}
-		if why := p.podProtection(pod); why != nil {
+		if why := p.podProtection(pod, n); why != nil {
 			return why
 		}
 	}
-	return nil
+	return cmp.Or(p.soleWayToVolume(n), p.jobAtRisk(n))
 }
 
-func (p *planner) podProtection(pod *snapshot.Pod) *events.Reason {
+func (p *planner) podProtection(pod *snapshot.Pod, n *node) *events.Reason {
 	if until := time.Unix(pod.PinnedUntil, 0); pod.Pinned != "" && (pod.PinnedUntil == 0 || p.Now.Before(until)) {
 		p.wake(until)
 		return because(events.CodeNotSafeToEvict, podObject(pod), "the pod's annotation %s forbids its eviction", pod.Pinned)
@@ -59,10 +60,13 @@ func (p *planner) podProtection(pod *snapshot.Pod) *events.Reason {
 	if pod.Resident {
 		return nil
 	}
+	if why := cmp.Or(p.boundByTemplate(pod), p.hostVolume(pod)); why != nil {
+		return why
+	}
 	switch budgets := p.budgets.of(pod); {
 	case pod.Shape.Unsupported != "":
 		return unsupported(pod)
-	case len(budgets) > 1:
+	case len(budgets) > 1 && !pod.Pending:
 		return because(events.CodePodDisruptionBudget, podObject(pod),
 			"the pod is under both budget %s and budget %s, and the Eviction API refuses such a pod", budgets[0].Name, budgets[1].Name)
 	case pod.SafeToEvict || pod.Shape.Expendable():
@@ -79,7 +83,7 @@ func (p *planner) podProtection(pod *snapshot.Pod) *events.Reason {
 			return because(events.CodeSystemPod, podObject(pod), "the pod is in kube-system, has no PodDisruptionBudget, and is less than an hour old")
 		}
 	}
-	return nil
+	return p.onlyReplica(pod, n)
 }
 
 // disruptionBudgets finds the PodDisruptionBudgets of pods, and counts the
@@ -123,10 +127,10 @@ func (d *disruptionBudgets) of(pod *snapshot.Pod) []*snapshot.Budget {
 	return matches
 }
 
-// each calls f for every eviction that draining n needs under a budget.
+// each calls f for every eviction that draining n needs under a budget. The Eviction API asks no budget about a Pending pod.
 func (d *disruptionBudgets) each(n *node, f func(*snapshot.Pod, *snapshot.Budget)) {
 	for _, pod := range n.Pods {
-		if !pod.Resident && !pod.Terminating {
+		if !pod.Resident && !pod.Terminating && !pod.Pending {
 			for _, b := range d.of(pod) {
 				if !pod.Unready || !b.UnreadyMayGo {
 					f(pod, b)

@@ -23,13 +23,15 @@ type movers struct {
 	free reserves
 	// thorough tries every refuge for each pod, in place of taking the first.
 	thorough bool
+	// optional also leaves a refuge's pods without requests the room that they are taken to use.
+	optional bool
 }
 
 func (p *planner) newMovers(refuges []*fit.Node) *movers {
 	return &movers{planner: p, refuges: refuges, next: map[*snapshot.Shape]int{}, free: p.reservesOn(refuges)}
 }
 
-// moving returns the pods of nodes that will need another, largest first.
+// moving returns the successors of the nodes' pods, which will need another node, largest first.
 func (p *planner) moving(nodes ...*node) []*snapshot.Pod {
 	var pods []*snapshot.Pod
 	for _, n := range nodes {
@@ -38,7 +40,7 @@ func (p *planner) moving(nodes ...*node) []*snapshot.Pod {
 			// Other controllers replace a pod as soon as it starts to terminate.
 			replaced := pod.Terminating && (pod.Owner.Kind != "StatefulSet" || !pod.Holds(p.Now))
 			if !pod.Resident && !replaced && !pod.Shape.Expendable() {
-				pods = append(pods, pod)
+				pods = append(pods, p.successorOf(pod))
 			}
 		}
 	}
@@ -49,6 +51,13 @@ func (p *planner) moving(nodes ...*node) []*snapshot.Pod {
 // rehouse places the pods of removed nodes on the refuges: all or none. A
 // removal that is optional must also leave every pool its headroom.
 func (m *movers) rehouse(optional bool, nodes ...*node) *events.Reason {
+	// A volume that several nodes reach is lost with the last of them.
+	for _, n := range nodes {
+		if why := m.soleWayToVolume(n); why != nil {
+			return why
+		}
+	}
+	m.optional = optional
 	mark, free := m.sim.Mark(), maps.Clone(m.free)
 	pods := m.moving(nodes...)
 	starts := make([]int, len(pods))
@@ -105,9 +114,8 @@ func (m *movers) place(pod *snapshot.Pod, probe *fit.Probe) bool {
 	best := -1
 	for k := 0; k < len(m.refuges) && (best < 0 || m.thorough); k++ {
 		i := (start + k) % len(m.refuges)
-		// A fresh node is seen with the labels it is expected to get. An eviction needs the real ones.
 		n := m.refuges[i]
-		if probe.Fits(n) && (!n.Planned || hypothetical(n) || probe.Suits(m.node(n.Name).Node)) && (best < 0 || mismatch(pod, n) < mismatch(pod, m.refuges[best])) {
+		if m.takes(n, pod, probe) && (best < 0 || mismatch(pod, n) < mismatch(pod, m.refuges[best])) {
 			best = i
 		}
 	}
@@ -118,6 +126,17 @@ func (m *movers) place(pod *snapshot.Pod, probe *fit.Probe) bool {
 		m.next[pod.Shape] = best
 	}
 	return true
+}
+
+func (m *movers) takes(n *fit.Node, pod *snapshot.Pod, probe *fit.Probe) bool {
+	if !probe.Fits(n) {
+		return false
+	}
+	if free := n.Free.Plus(&n.Census().Assumed, -1); m.optional && free.Lacks(&pod.Shape.Requests) != "" {
+		return false
+	}
+	// A fresh node is seen with the labels it is expected to get. An eviction needs the real ones.
+	return !n.Planned || hypothetical(n) || probe.Suits(m.node(n.Name).Node)
 }
 
 // mismatch is how far a pod's mix of CPU and memory is from what a node has free.

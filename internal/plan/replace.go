@@ -154,7 +154,7 @@ func (p *planner) drainReplaced(r *api.Replacement, draining bool) *events.Reaso
 		c := candidate{node: n, use: utilization(n.Node), cause: events.CodeReplaced}
 		n.vacated, n.due = homeless == nil, r.Phase == api.ReplacementDraining
 		why := cmp.Or(wait, homeless, p.notNow(c), p.exhausted(allowed, n))
-		if why == nil && n.pool.spare() <= 0 {
+		if why == nil && n.pool.spareFor(n) <= 0 {
 			why = n.pool.atMin()
 		}
 		if why != nil {

@@ -28,20 +28,18 @@ func (p *planner) closing(pl *pool) bool {
 func (p *planner) retire() []*snapshot.Pod {
 	var homeless []*snapshot.Pod
 	var movers *movers
-	spare := map[*pool]int{}
+	tally := newRemovalTally()
 	for _, n := range p.nodes {
 		if n.judged || !p.closing(n.pool) || p.offLimits(n) != nil || p.protection(n) != nil || len(n.sim.Placed) > 0 {
 			continue
 		}
 		if movers == nil {
 			movers = p.newMovers(p.refuges)
-			for _, pl := range p.pools {
-				spare[pl] = pl.spare()
-			}
 		}
-		if spare[n.pool]--; spare[n.pool] < 0 {
+		if !tally.allows(n) {
 			continue
 		}
+		tally.add(n)
 		p.sim.Remove(n.sim)
 		if n.vacated = true; movers.rehouse(false, n) != nil {
 			n.homeless = true
@@ -180,6 +178,7 @@ func (p *planner) planMarks() {
 	for _, n := range p.nodes {
 		want := snapshot.Marks{Retiring: p.closing(n.pool) && !n.pool.group.IsStranger(n.Name), Unneeded: n.Marks.Unneeded}
 		want.Condemned = n.Marks.Condemned
+		want.Excluded = p.wantsExclusion(n)
 		if v := n.victim(); v != nil && !v.Revocable() {
 			want = n.Marks
 			want.Condemned = want.Condemned || v.Condemned && n.record.Reading.RemembersVictims

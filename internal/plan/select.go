@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -32,9 +31,10 @@ func (c candidate) timed() bool {
 }
 
 // utilization is requests over allocatable: of accelerators alone on a node that
-// has them, and else the larger of CPU and memory. Expendable pods do not count.
+// has them, and else the larger of CPU and memory. Expendable pods do not count,
+// and those without requests count as the scheduler scores them.
 func utilization(n *snapshot.Node) float64 {
-	requested := n.Requested
+	requested := n.Requested.Plus(&n.Census().Assumed, 1)
 	if n.Census().LowestPriority < snapshot.ExpendableBelow {
 		for _, pod := range n.Pods {
 			if pod.Shape.Expendable() {
@@ -106,7 +106,7 @@ func (p *planner) candidates() []candidate {
 			c.use = utilization(n.Node)
 			if c.cause = p.causeOf(n, c.use); c.cause == "" && (n.starting || n.pool.surplus() <= 0) {
 				why = needed(n, c.use)
-			} else if why = p.obstacle(n); why == nil && n.pool.spare() <= 0 {
+			} else if why = p.obstacle(n); why == nil && n.pool.spareFor(n) <= 0 {
 				why = n.pool.atMin()
 			}
 		}
@@ -135,16 +135,26 @@ func (p *planner) obstacle(n *node) *events.Reason {
 	if why := p.protection(n); why != nil {
 		return why
 	}
-	if i := slices.IndexFunc(n.pool.group.Spared, func(s api.Spared) bool { return s.Node == n.Name }); i >= 0 {
-		until := n.pool.group.Spared[i].Until.Time
-		p.wake(until)
-		return because(events.CodeDrainStalled, nodeObject(n.Name), "its last drain stalled; trying again at %s", stamp(until))
+	if why := p.spared(n); why != nil {
+		return why
 	}
 	// A budget that our own drains have closed will open again, and must not restart the node's delay.
 	if why := p.budgets.closed(n, false); why != nil && (n.unneededSince.IsZero() || !p.anyVictims) {
 		return why
 	}
-	return nil
+	if n.ordered() || p.outwaitsShortage(n) {
+		return nil // it waits for its turn instead
+	}
+	return p.shortWorkload(n, false)
+}
+
+// outwaitsShortage reports whether an unneeded node keeps its timer while one of its workloads
+// lacks pods. Every rollout and scale-up makes one short for a moment, and so do our own drains.
+func (p *planner) outwaitsShortage(n *node) bool {
+	if n.unneededSince.IsZero() || p.shortWorkload(n, true) != nil {
+		return false
+	}
+	return p.anyVictims || p.Now.Before(n.unneededSince.Add(n.pool.after+p.Timing.DrainTimeout))
 }
 
 // selection is a set of nodes that can all go together.
@@ -206,22 +216,19 @@ func (p *planner) selectInOrder(candidates []candidate) selection {
 		}
 	}
 	movers := p.newMovers(refuges)
-	taken := map[*pool]int{}
-	for _, pl := range p.pools {
-		taken[pl] = pl.vacating
-	}
+	tally := newRemovalTally()
 	s := selection{verdicts: slices.Clone(candidates)}
 	for i := range s.verdicts {
 		c := &s.verdicts[i]
 		pl := c.pool
-		if (c.cause == "" || c.timed()) && taken[pl] < pl.surplus() {
+		if (c.cause == "" || c.timed()) && tally.taken(pl) < pl.surplus() {
 			c.cause = events.CodeAboveMaxNodes
 		}
 		switch {
 		case c.vacated:
 		case c.cause == "":
 			c.kept = needed(c.node, c.use)
-		case taken[pl] >= pl.spare():
+		case !tally.allows(c.node):
 			c.kept = pl.atMin()
 		case len(c.sim.Placed) > 0:
 			c.kept = neededFor(c.sim.Placed[0])
@@ -233,7 +240,7 @@ func (p *planner) selectInOrder(candidates []candidate) selection {
 			}
 		}
 		if c.kept == nil {
-			taken[pl]++
+			tally.add(c.node)
 			s.saving, s.evictions = s.saving+pl.cost, s.evictions+c.Workloads
 			continue
 		}
@@ -250,10 +257,7 @@ func (p *planner) selectInOrder(candidates []candidate) selection {
 	return s
 }
 
-// spare is how many usable nodes the pool has above its minimum, and surplus how
-// many nodes above its maximum. A machine that has no Node yet may never get one.
-func (pl *pool) spare() int { return pl.group.Target - pl.group.Lost() - pl.unregistered - pl.min }
-
+// surplus is how many nodes the pool has above its maximum.
 func (pl *pool) surplus() int { return pl.group.Target - pl.max }
 
 func (pl *pool) atMin() *events.Reason {

@@ -94,7 +94,7 @@ func (p *planner) notNow(c candidate) *events.Reason {
 			return why
 		}
 	}
-	return p.budgets.closed(c.node, true)
+	return cmp.Or(p.budgets.closed(c.node, true), p.jobAtRisk(c.node), p.shortWorkload(c.node, false))
 }
 
 func (p *planner) explain(c candidate) api.Reason {

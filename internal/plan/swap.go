@@ -97,11 +97,12 @@ func setsOf(nodes []*node) (sets [][]*node) {
 // swapOf returns a swap of these nodes that saves over floor, and at least what their pools ask for, or nil.
 func (p *swapSearch) swapOf(nodes []*node, floor float64) *swap {
 	var cost, share float64
-	taken := map[*pool]int{}
+	tally := newRemovalTally()
 	for _, n := range nodes {
-		if taken[n.pool]++; taken[n.pool] > n.pool.spare()-n.pool.vacating {
+		if !tally.allows(n) {
 			return nil
 		}
+		tally.add(n)
 		cost, share = cost+n.pool.cost, max(share, n.pool.minSaving)
 	}
 	below := cost - max(floor, share*cost*(1-1e-9))

@@ -132,6 +132,9 @@ func (l *lesson) learn(nodes []*snapshot.Node, mature bool) {
 	newest := nodes[0]
 	labels, taints, allocatable := maps.Clone(newest.Labels), slices.DeleteFunc(slices.Clone(newest.Taints), passing), newest.Allocatable
 	delete(labels, corev1.LabelHostname)
+	if newest.Marks.Excluded {
+		delete(labels, corev1.LabelNodeExcludeBalancers)
+	}
 	for _, n := range nodes[1:] {
 		maps.DeleteFunc(labels, func(key, value string) bool { other, ok := n.Labels[key]; return !ok || other != value })
 		taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool { return !hasTaint(n.Taints, t) })

@@ -20,6 +20,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/plan"
 )
@@ -199,7 +200,7 @@ func (w *world) confirm() {
 	}
 }
 
-// taint plays the drainer: victims get their taint, and other nodes lose it.
+// taint plays the drainer: victims get their taint and label, and other nodes lose them.
 func (w *world) taint() {
 	for _, obj := range w.objects {
 		n, ok := obj.(*corev1.Node)
@@ -207,8 +208,10 @@ func (w *world) taint() {
 			continue
 		}
 		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.DrainTaint })
+		drain.SetExcluded(n, false)
 		for _, g := range w.ledger.Groups {
 			if v := g.Victim(n.Name); v != nil {
+				drain.SetExcluded(n, true)
 				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: api.DrainTaint, Value: v.Drain, Effect: corev1.TaintEffectNoSchedule})
 			}
 		}

@@ -24,6 +24,7 @@ const (
 func Text(w io.Writer, plan events.Plan) error {
 	p := &page{}
 	p.line("Plan at %s: %s.", stamp(plan.At), summary(plan))
+	p.warnings(plan.Warnings)
 	p.pools(plan.Pools)
 	p.poolGroups(plan.PoolGroups)
 	p.resizes(plan.Resizes)
@@ -69,6 +70,11 @@ func (p *page) table(indent string, rows [][]string) {
 		fmt.Fprintln(table, indent+strings.TrimRight(strings.Join(row, "\t"), "\t"))
 	}
 	_ = table.Flush() // writes to memory
+}
+
+func (p *page) warnings(warnings []events.Reason) {
+	p.heading("Warnings", len(warnings))
+	p.reasons(warnings)
 }
 
 func (p *page) pools(pools []events.Pool) {

@@ -38,6 +38,10 @@ type Census struct {
 	Autoscalers []*Pod
 	// Ending are those that are terminating.
 	Ending []*Pod
+	// Unclear are those with an annotation that was not understood.
+	Unclear []*Pod
+	// Assumed is the sum of [Shape.Assumed] over the pods that could move.
+	Assumed Resources
 	// LowestPriority is the highest possible on a node without pods.
 	LowestPriority int32
 
@@ -67,6 +71,12 @@ func censusOf(pods []*Pod) *Census {
 		}
 		if p.Autoscaler {
 			c.Autoscalers = append(c.Autoscalers, p)
+		}
+		if p.Unclear != "" {
+			c.Unclear = append(c.Unclear, p)
+		}
+		if !p.Resident && !p.Shape.Expendable() {
+			c.Assumed = c.Assumed.Plus(&p.Shape.Assumed, 1)
 		}
 		if p.Mounts != nil {
 			c.Claimants = append(c.Claimants, p)

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +44,8 @@ type Node struct {
 	// ReadySince is when Ready last changed, either way.
 	ReadySince    time.Time
 	Unschedulable bool
+	// Pressured says that it reports a lack of memory, disk, process IDs or network.
+	Pressured bool
 	// Deleting says that the Node has a deletion timestamp.
 	Deleting bool
 
@@ -53,10 +56,13 @@ type Node struct {
 	// Marked says that it carries Sluice's taint, whose value is Drain.
 	Marked bool
 	Drain  string
-	// Marks are Sluice's other taints on it.
+	// Marks are Sluice's other taints and its label.
 	Marks Marks
 	// DeletionDelayed says that an annotation asks for a wait before the machine goes.
 	DeletionDelayed bool
+	Unclear         Unclear
+	// Volumes are those that its status lists as attached or mounted.
+	Volumes []corev1.UniqueVolumeName
 
 	// Pods are those bound to it that have not finished, sorted by namespace and name.
 	Pods []*Pod
@@ -68,9 +74,11 @@ type Node struct {
 	census *Census
 }
 
-// Marks says which of Sluice's taints a node has, that of a drain aside.
+// Marks says which of Sluice's taints and labels a node has, the taint of a drain aside.
 type Marks struct {
 	Retiring, Unneeded, Condemned bool
+	// Excluded says that Sluice has taken it out of the cloud's load balancers.
+	Excluded bool
 }
 
 // NodeOf converts a Node. It has no pods until WithPods.
@@ -80,15 +88,23 @@ func NodeOf(n *corev1.Node) *Node {
 		Allocatable: ResourcesOf(n.Status.Allocatable), Created: n.CreationTimestamp.Time,
 		ReadySince: n.CreationTimestamp.Time, Unschedulable: n.Spec.Unschedulable, Deleting: n.DeletionTimestamp != nil,
 		SystemUUID: n.Status.NodeInfo.SystemUUID, Origin: originOf(n),
-		RemoveRequested: n.Annotations[api.RemoveAnnotation] == "true",
+		Volumes: slices.Clone(n.Status.VolumesInUse),
 	}
+	for _, v := range n.Status.VolumesAttached {
+		node.Volumes = append(node.Volumes, v.Name)
+	}
+	node.Marks.Excluded = n.Labels[corev1.LabelNodeExcludeBalancers] == api.ExcludedBySluice
+	node.RemoveRequested = node.Unclear.permits(n.Annotations, api.RemoveAnnotation)
 	for _, key := range []string{scaleDownDisabled, doNotDisrupt} {
-		if n.Annotations[key] == "true" {
+		if node.Unclear.protects(n.Annotations, key) {
 			node.Pinned = key
 		}
 	}
 	for _, c := range n.Status.Conditions {
-		if c.Type == corev1.NodeReady {
+		switch c.Type {
+		case corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable:
+			node.Pressured = node.Pressured || c.Status == corev1.ConditionTrue
+		case corev1.NodeReady:
 			node.Ready = c.Status == corev1.ConditionTrue
 			if !c.LastTransitionTime.IsZero() {
 				node.ReadySince = c.LastTransitionTime.Time

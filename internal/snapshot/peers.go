@@ -201,14 +201,15 @@ type Namespace struct {
 	Name   string
 	Labels labels.Set
 	// Paused says that it is annotated to pause Sluice.
-	Paused bool
+	Paused  bool
+	Unclear Unclear
 }
 
 // NamespaceOf converts a Namespace, with the name label that the API server gives one.
 func NamespaceOf(n *corev1.Namespace) *Namespace {
-	return &Namespace{
-		Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name}), Paused: api.Protects(n.Annotations, api.PauseAnnotation),
-	}
+	namespace := &Namespace{Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name})}
+	namespace.Paused = namespace.Unclear.protects(n.Annotations, api.PauseAnnotation)
+	return namespace
 }
 
 func (s *Snapshot) namespaceLabels(name string) labels.Set {

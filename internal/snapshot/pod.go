@@ -7,18 +7,21 @@ import (
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 // The Cluster Autoscaler's pod annotations.
 const (
-	safeToEvict      = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	safeLocalVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
-	scaleUpDelay     = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
-	evictDaemon      = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
-	daemonSetPod     = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	SafeToEvictAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	safeLocalVolumes       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	scaleUpDelay           = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+	evictDaemon            = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
+	DaemonSetPodAnnotation = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 )
 
 // lingerMargin is the Cluster Autoscaler's allowance for a slow kubelet.
@@ -64,12 +67,23 @@ type Pod struct {
 	PinnedUntil int64
 	// Unready says that it runs and reports that it is not Ready.
 	Unready bool
+	// Pending says that its containers have yet to start.
+	Pending bool
+	// ReadySince is when it last became Ready, in Unix seconds. Zero is unknown.
+	ReadySince int64
+	// AllowsDowntime says that it may be evicted however few of its siblings are Ready.
+	AllowsDowntime bool
+	// Edited says that its spec has changed since its creation, as by a resize in place.
+	Edited bool
+	// IndexFailures is how often its index of a Job has failed.
+	IndexFailures int
 	// Autoscaler says that it looks like the Cluster Autoscaler.
 	Autoscaler bool
 	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can end in good order.
 	Dismiss Dismissal
 	// LocalVolume names a volume whose data would be lost with the node.
 	LocalVolume string
+	Unclear     Unclear
 }
 
 // Dismissal says when a DaemonSet's pod is evicted from a node that goes.
@@ -96,6 +110,9 @@ func (p *Pod) Holds(now time.Time) bool {
 	return !p.Resident && (!p.Terminating || now.Before(p.Deadline))
 }
 
+// Ready reports whether the pod serves. One from a file without a status does.
+func (p *Pod) Ready() bool { return p.Node != "" && !p.Terminating && !p.Pending && !p.Unready }
+
 // ComparePods orders pods by namespace and name.
 func ComparePods(a, b *Pod) int {
 	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
@@ -111,21 +128,20 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
 		Namespace: in.text(p.Namespace), Name: p.Name, UID: p.UID, Labels: in.labelsOf(p.Labels),
 		Created: p.CreationTimestamp.Time, Node: in.text(p.Spec.NodeName), Mounts: mountsOf(p),
-		SafeToEvict: p.Annotations[safeToEvict] == "true", LocalVolume: localVolumeOf(p),
+		LocalVolume: localVolumeOf(p), Pending: p.Status.Phase == corev1.PodPending && p.Spec.NodeName != "", Edited: p.Generation > 1,
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
 	}
-	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	pod.Resident = mirror || pod.Owner.Kind == "DaemonSet" || p.Annotations[daemonSetPod] == "true"
-	pod.pin(p, mirror)
+	pod.readAnnotations(p)
 	pod.Autoscaler = LooksLikeAutoscaler("", p.Labels, &p.Spec)
-	pod.Unready = slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
-	})
-	if v := p.Annotations[evictDaemon]; pod.Resident && !mirror && v != "false" {
-		if pod.Dismiss = DismissIfOccupied; v == "true" {
-			pod.Dismiss = DismissAlways
+	for _, c := range p.Status.Conditions {
+		switch {
+		case c.Type != corev1.PodReady:
+		case c.Status != corev1.ConditionTrue:
+			pod.Unready = true
+		case !c.LastTransitionTime.IsZero():
+			pod.ReadySince = c.LastTransitionTime.Unix()
 		}
 	}
 	if p.DeletionTimestamp != nil {
@@ -141,34 +157,69 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	}
 	if pod.Node == "" {
 		pod.Gated, pod.Nominated = len(p.Spec.SchedulingGates) > 0, p.Status.NominatedNodeName
-		pod.Delay, _ = time.ParseDuration(p.Annotations[scaleUpDelay]) // as in the Cluster Autoscaler, nonsense is no delay
+		pod.Delay, _ = time.ParseDuration(strings.TrimSpace(p.Annotations[scaleUpDelay])) // as in the Cluster Autoscaler, nonsense is no delay
 	}
 	pod.Shape = in.shapeOf(p, pod.Resident && pod.Node != "")
 	return pod
 }
 
-// pin notes the annotation that forbids a pod's eviction. As in the autoscalers
-// they come from, only Karpenter's holds for a DaemonSet's pod, and only for as long
-// as it says. A value that it would not understand is read as a wish to be kept.
-func (p *Pod) pin(from *corev1.Pod, mirror bool) {
-	if v, set := from.Annotations[doNotDisrupt]; set && v != "false" && !mirror {
+// readAnnotations notes what a pod's owner has said about its eviction.
+func (p *Pod) readAnnotations(from *corev1.Pod) {
+	annotations := from.Annotations
+	_, mirror := annotations[corev1.MirrorPodAnnotationKey]
+	p.Resident = mirror || p.Owner.Kind == "DaemonSet" || p.Unclear.permits(annotations, DaemonSetPodAnnotation)
+	if mirror {
+		return
+	}
+	p.SafeToEvict = api.Permits(annotations, SafeToEvictAnnotation)
+	p.AllowsDowntime = p.Unclear.permits(annotations, api.AllowDowntimeAnnotation)
+	if failures, set := annotations[batchv1.JobIndexFailureCountAnnotation]; set {
+		p.IndexFailures, _ = strconv.Atoi(failures) // the Job controller also reads nonsense as zero
+	}
+	p.pin(from)
+	switch {
+	case !p.Resident || p.Unclear.forbids(annotations, evictDaemon):
+	case api.Permits(annotations, evictDaemon):
+		p.Dismiss = DismissAlways
+	default:
+		p.Dismiss = DismissIfOccupied
+	}
+}
+
+// pin notes the annotation that forbids a pod's eviction. As in the autoscalers they
+// come from, only Karpenter's holds for a DaemonSet's pod, and only for as long as it says.
+func (p *Pod) pin(from *corev1.Pod) {
+	word := func(key string) string { return strings.ToLower(strings.TrimSpace(from.Annotations[key])) }
+	if api.Protects(from.Annotations, doNotDisrupt) {
 		p.Pinned = doNotDisrupt
-		if d, err := time.ParseDuration(v); err == nil && from.Status.StartTime != nil {
-			p.PinnedUntil = from.Status.StartTime.Add(d).Unix()
+		span, err := time.ParseDuration(word(doNotDisrupt))
+		if err != nil {
+			p.Unclear.note(from.Annotations, doNotDisrupt, "true")
+		} else if from.Status.StartTime != nil {
+			p.PinnedUntil = from.Status.StartTime.Add(span).Unix()
 		}
 	}
-	if v := from.Annotations[safeToEvict]; (v == "false" || v == "on-completion") && !p.Resident {
-		p.Pinned, p.PinnedUntil = safeToEvict, 0
+	if !p.Resident && (word(SafeToEvictAnnotation) == "on-completion" || p.Unclear.forbids(from.Annotations, SafeToEvictAnnotation)) {
+		p.Pinned, p.PinnedUntil = SafeToEvictAnnotation, 0
 	}
 }
 
 func localVolumeOf(p *corev1.Pod) string {
 	for i := range p.Spec.Volumes {
 		v := &p.Spec.Volumes[i]
-		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
-		if local && !slices.Contains(strings.Split(p.Annotations[safeLocalVolumes], ","), v.Name) {
+		local := v.HostPath != nil || v.EmptyDir != nil && !inMemory(v.EmptyDir.Medium)
+		if local && !lists(p.Annotations[safeLocalVolumes], v.Name) {
 			return v.Name
 		}
 	}
 	return ""
+}
+
+func inMemory(medium corev1.StorageMedium) bool {
+	return medium == corev1.StorageMediumMemory || strings.HasPrefix(string(medium), string(corev1.StorageMediumHugePages))
+}
+
+// lists reports whether name is among those that commas separate.
+func lists(names, name string) bool {
+	return slices.ContainsFunc(strings.Split(names, ","), func(listed string) bool { return strings.TrimSpace(listed) == name })
 }

@@ -138,6 +138,17 @@ func (r Resources) Plus(o *Resources, n int64) Resources {
 	return r
 }
 
+// AtLeast returns r with each amount raised to o's, where that is larger.
+func (r Resources) AtLeast(o *Resources) Resources {
+	larger := corev1.ResourceList{}
+	o.Each(func(name corev1.ResourceName, amount int64) {
+		if amount > r.Get(name) {
+			larger[name] = Quantity(name, amount)
+		}
+	})
+	return r.With(larger)
+}
+
 // Lacks names a resource that request needs more of than r has, or returns "".
 // As in the scheduler, a resource that is not requested is not looked at.
 func (r *Resources) Lacks(request *Resources) corev1.ResourceName {

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 // Shape is what decides where a pod can run. Replicas share one.
@@ -19,6 +21,8 @@ type Shape struct {
 	ID ID
 	// Requests includes one pod slot.
 	Requests Resources
+	// Assumed is the CPU and memory that a removal counts for a pod which requests none of them.
+	Assumed Resources
 	// Limits and Containers matter only for what further replicas will be, and whether a quota admits them.
 	Limits     Resources
 	Containers []Container
@@ -59,6 +63,44 @@ const ExpendableBelow = -10
 // Expendable reports whether the pod's priority is too low to order or keep a node.
 func (s *Shape) Expendable() bool { return s.Priority < ExpendableBelow }
 
+// ToleratesDrain reports whether the scheduler may bind such a pod to a draining node.
+// A toleration of one value does not count: each drain has a new one.
+func (s *Shape) ToleratesDrain() bool { return toleratesDrain(s.Tolerations) }
+
+func toleratesDrain(tolerations []corev1.Toleration) bool {
+	return slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool {
+		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == api.DrainTaint) &&
+			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+}
+
+// What the scheduler's scores assume of a container that requests nothing.
+const (
+	assumedMilliCPU = 100
+	assumedMemory   = 200 << 20
+)
+
+// assumedOf leaves alone a request that a container states as zero, as the scheduler does.
+func assumedOf(p *corev1.Pod, requests *Resources) (assumed Resources) {
+	for i := range p.Spec.Containers {
+		stated := p.Spec.Containers[i].Resources.Requests
+		if _, set := stated[corev1.ResourceCPU]; !set && requests.CPU == 0 {
+			assumed.CPU += assumedMilliCPU
+		}
+		if _, set := stated[corev1.ResourceMemory]; !set && requests.Memory == 0 {
+			assumed.Memory += assumedMemory
+		}
+	}
+	return assumed
+}
+
+// WithRequests returns a shape that differs from s in its requests alone.
+func (in *Interner) WithRequests(s *Shape, requests Resources) *Shape {
+	shape := *s
+	shape.Requests = requests
+	return in.shape(&shape)
+}
+
 // shapeOf leaves out the node affinity of a pod that never moves: a DaemonSet
 // pins each pod to its node, which would make every one a shape of its own.
 func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
@@ -70,6 +112,7 @@ func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
 		NeverPreempts: p.Spec.PreemptionPolicy != nil && *p.Spec.PreemptionPolicy == corev1.PreemptNever,
 	}
 	shape.setResources(p)
+	shape.Assumed = assumedOf(p, &shape.Requests)
 	for _, e := range shape.Requests.Extended {
 		if class, ok := strings.CutPrefix(string(e.Name), resourcev1.ResourceDeviceClassPrefix); ok && shape.Unsupported == "" {
 			shape.Unsupported = "the device class " + class

@@ -28,6 +28,9 @@ type Snapshot struct {
 	Deployments []*Deployment
 	DaemonSets  []*DaemonSet
 	Budgets     []*Budget
+	Services    []*Service
+
+	ReplicaSets, ReplicationControllers, StatefulSets, Jobs []*Controller
 
 	Quotas      []*Quota
 	LimitRanges []*LimitRange
@@ -37,6 +40,7 @@ type Snapshot struct {
 	Claims         []*Claim
 	Volumes        []*Volume
 	StorageClasses []*StorageClass
+	Attachments    []*Attachment
 }
 
 // Node returns the node of that name, or nil.

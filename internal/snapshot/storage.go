@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 // These are spelt out because the helpers' package for them imports a client.
@@ -41,6 +44,8 @@ type Mounts struct {
 	Claims, Ephemeral []string
 	// Templates stand in for Ephemeral in a pod that does not exist yet.
 	Templates []*Claim
+	// Renewed are the templates of Ephemeral, from which the pod's successor gets its own claims.
+	Renewed []*Claim
 }
 
 func mountsOf(p *corev1.Pod) *Mounts {
@@ -52,12 +57,13 @@ func mountsOf(p *corev1.Pod) *Mounts {
 				m.Claims = append(m.Claims, v.PersistentVolumeClaim.ClaimName)
 			}
 		case v.Ephemeral == nil:
-		case p.UID != "" || v.Ephemeral.VolumeClaimTemplate == nil:
+		case v.Ephemeral.VolumeClaimTemplate == nil:
 			m.Ephemeral = append(m.Ephemeral, p.Name+"-"+v.Name)
+		case p.UID != "":
+			m.Ephemeral = append(m.Ephemeral, p.Name+"-"+v.Name)
+			m.Renewed = append(m.Renewed, claimFromTemplate(p, v))
 		default:
-			t := v.Ephemeral.VolumeClaimTemplate
-			meta := metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name + "-" + v.Name, Annotations: t.Annotations}
-			m.Templates = append(m.Templates, ClaimOf(&corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: t.Spec}))
+			m.Templates = append(m.Templates, claimFromTemplate(p, v))
 		}
 	}
 	if len(m.Claims)+len(m.Ephemeral)+len(m.Templates) == 0 {
@@ -66,12 +72,23 @@ func mountsOf(p *corev1.Pod) *Mounts {
 	return new(m)
 }
 
+func claimFromTemplate(p *corev1.Pod, v *corev1.Volume) *Claim {
+	t := v.Ephemeral.VolumeClaimTemplate
+	meta := metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name + "-" + v.Name, Annotations: t.Annotations}
+	return ClaimOf(&corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: t.Spec})
+}
+
 // Claim is a PersistentVolumeClaim.
 type Claim struct {
 	Namespace, Name string
 	UID             types.UID
 	// Owner is the UID of its controller.
 	Owner types.UID
+	// Ephemeral says that a pod owns it, so that it ends with that pod.
+	Ephemeral bool
+	// AllowsDataLoss says that its volume need not keep a node.
+	AllowsDataLoss bool
+	Unclear        Unclear
 	// Class is nil if it is left to the default.
 	Class *string
 	// Volume is the one that it names, and Bound says that it has got it.
@@ -111,8 +128,9 @@ func ClaimOf(c *corev1.PersistentVolumeClaim) *Claim {
 		claim.Class = &class
 	}
 	if owner := metav1.GetControllerOfNoCopy(c); owner != nil {
-		claim.Owner = owner.UID
+		claim.Owner, claim.Ephemeral = owner.UID, owner.Kind == "Pod"
 	}
+	claim.AllowsDataLoss = claim.Unclear.permits(c.Annotations, api.AllowDataLossAnnotation)
 	return claim
 }
 
@@ -129,6 +147,21 @@ type Volume struct {
 	// Reserved is the claim that it is set aside for, until they are bound.
 	Reserved *corev1.ObjectReference
 	Traits   VolumeTraits
+
+	// OnNode says that it is a disk or directory of a node.
+	OnNode bool
+	// Claim is the one that it names and has not been released by, or nil.
+	Claim *corev1.ObjectReference
+	// EndsWithClaim says that it is deleted once its claim is.
+	EndsWithClaim bool
+	// AllowsDataLoss says that it need not keep a node.
+	AllowsDataLoss bool
+	Unclear        Unclear
+}
+
+// UniqueName is what a Node's status calls a CSI volume.
+func (v *Volume) UniqueName() corev1.UniqueVolumeName {
+	return corev1.UniqueVolumeName("kubernetes.io/csi/" + v.Driver + "^" + v.Handle)
 }
 
 // VolumeOf converts a PersistentVolume.
@@ -140,6 +173,12 @@ func VolumeOf(v *corev1.PersistentVolume) *Volume {
 	if v.DeletionTimestamp == nil && v.Status.Phase != corev1.VolumeBound {
 		volume.Reserved, volume.Available = v.Spec.ClaimRef, v.Spec.ClaimRef == nil && v.Status.Phase == corev1.VolumeAvailable
 	}
+	if v.Status.Phase != corev1.VolumeReleased && v.Status.Phase != corev1.VolumeFailed {
+		volume.Claim = v.Spec.ClaimRef
+	}
+	volume.OnNode = v.Spec.Local != nil || v.Spec.HostPath != nil
+	volume.EndsWithClaim = v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+	volume.AllowsDataLoss = volume.Unclear.permits(v.Annotations, api.AllowDataLossAnnotation)
 	if v.Spec.NodeAffinity != nil {
 		volume.Reach = v.Spec.NodeAffinity.Required
 	}
@@ -156,6 +195,18 @@ func VolumeOf(v *corev1.PersistentVolume) *Volume {
 		volume.Driver, volume.Handle = azureDriver, s.AzureDisk.DataDiskURI
 	}
 	return volume
+}
+
+// Attachment is a VolumeAttachment. It exists until the driver has detached the volume.
+type Attachment struct {
+	Node string
+	// Volume names the PersistentVolume. It is empty for a disk that a pod mounts without one.
+	Volume string
+}
+
+// AttachmentOf converts a VolumeAttachment.
+func AttachmentOf(a *storagev1.VolumeAttachment) *Attachment {
+	return &Attachment{Node: a.Spec.NodeName, Volume: *cmp.Or(a.Spec.Source.PersistentVolumeName, new(""))}
 }
 
 // StorageClass is a StorageClass.
@@ -219,6 +270,24 @@ func (s *Snapshot) Claim(namespace, name string) *Claim {
 // Volume returns the volume of that name, or nil.
 func (s *Snapshot) Volume(name string) *Volume {
 	return find(s.Volumes, func(v *Volume) int { return strings.Compare(v.Name, name) })
+}
+
+// VolumesOf yields a pod's claims that have a volume, with that volume.
+func (s *Snapshot) VolumesOf(pod *Pod) iter.Seq2[*Claim, *Volume] {
+	return func(yield func(*Claim, *Volume) bool) {
+		if pod.Mounts == nil {
+			return
+		}
+		for _, name := range slices.Concat(pod.Mounts.Claims, pod.Mounts.Ephemeral) {
+			claim := s.Claim(pod.Namespace, name)
+			if claim == nil {
+				continue
+			}
+			if volume := s.Volume(claim.Volume); volume != nil && !yield(claim, volume) {
+				return
+			}
+		}
+	}
 }
 
 // StorageClassFor returns a claim's class, or nil. One that names none gets the newest default.

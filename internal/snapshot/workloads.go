@@ -14,14 +14,14 @@ import (
 
 // Deployment is an apps/v1 Deployment.
 type Deployment struct {
-	Namespace, Name string
-	Replicas        int
-	Selector        labels.Selector
+	*Controller
+	Selector labels.Selector
 	// Reported is how many pods its status counts.
 	Reported int
 	// Autoscaler says that it looks like the Cluster Autoscaler, and Ignored that
 	// an operator has declared it harmless.
 	Autoscaler, Ignored bool
+	Unclear             Unclear
 	// Met says that the controller has seen this spec and made all of its pods.
 	// The fields below are set only if it has not.
 	Met bool
@@ -32,25 +32,17 @@ type Deployment struct {
 	Recreate bool
 	Paused   bool
 	// Current says that its status counts no pod of an older template.
-	Current bool
-	// Refused is the controller's message if it cannot create pods.
-	Refused  string
+	Current  bool
 	Template *corev1.PodTemplateSpec
 }
 
 // DeploymentOf converts a Deployment.
 func DeploymentOf(d *appsv1.Deployment) *Deployment {
 	out := &Deployment{
-		Namespace: d.Namespace, Name: d.Name, Replicas: 1, Selector: selectorOf(d.Spec.Selector, labels.Nothing()), Reported: int(d.Status.Replicas),
+		Controller: deploymentController(d), Selector: selectorOf(d.Spec.Selector, labels.Nothing()), Reported: int(d.Status.Replicas),
 		Autoscaler: LooksLikeAutoscaler(d.Name, d.Labels, &d.Spec.Template.Spec) || LooksLikeAutoscaler("", d.Spec.Template.Labels, &corev1.PodSpec{}),
-		Ignored:    api.Permits(d.Annotations, api.IgnoreAnnotation),
 	}
-	if d.Spec.Replicas != nil {
-		out.Replicas = int(*d.Spec.Replicas)
-	}
-	if d.DeletionTimestamp != nil {
-		out.Replicas = 0
-	}
+	out.Ignored = out.Unclear.permits(d.Annotations, api.IgnoreAnnotation)
 	observed := d.Status.ObservedGeneration >= d.Generation
 	if out.Met = out.Replicas <= 0 || observed && int(d.Status.UpdatedReplicas) >= out.Replicas; out.Met {
 		return out
@@ -63,11 +55,6 @@ func DeploymentOf(d *appsv1.Deployment) *Deployment {
 			surge = rolling.MaxSurge
 		}
 		out.Surge, _ = intstr.GetScaledValueFromIntOrPercent(surge, out.Replicas, true) // nonsense is no surge
-	}
-	for _, c := range d.Status.Conditions {
-		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
-			out.Refused = c.Reason + ": " + c.Message
-		}
 	}
 	return out
 }

@@ -51,6 +51,18 @@ func ruleFor(kind *kube.Kind) rule {
 		return rule{judgeAs(snapshot.VolumeOf), events.TypeTick}
 	case kube.StorageClasses:
 		return rule{judgeAs(snapshot.StorageClassOf), events.TypeTick}
+	case kube.Attachments:
+		return rule{judgeAs(snapshot.AttachmentOf), events.TypeTick}
+	case kube.Services:
+		return rule{judgeAs(snapshot.ServiceOf), events.TypeTick}
+	case kube.ReplicaSets:
+		return rule{judgeAs(snapshot.ReplicaSetOf), events.TypeTick}
+	case kube.ReplicationControllers:
+		return rule{judgeAs(snapshot.ReplicationControllerOf), events.TypeTick}
+	case kube.StatefulSets:
+		return rule{judgeAs(snapshot.StatefulSetOf), events.TypeTick}
+	case kube.Jobs:
+		return rule{judgeAs(snapshot.JobOf), events.TypeTick}
 	default:
 		return rule{judgeSpec, events.TypeTick}
 	}
@@ -92,7 +104,8 @@ func judgePod(obj kube.Object) (uint64, string) {
 			d.flag(pod.Status.StartTime != nil) // a protection may be timed from the start
 		}
 	}
-	// A budget may let an unready pod go.
+	// A budget may let an unready pod go, and a drain waits for successors to be Ready.
+	d.flag(pod.Status.Phase == corev1.PodPending)
 	d.flag(slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
 	}))
@@ -107,6 +120,7 @@ func saysUnschedulable(c corev1.PodCondition) bool {
 }
 
 // judgeNode leaves out what a kubelet refreshes: heartbeats, images and volumes in use.
+// Only a drain reads the last, and it asks for its own ticks.
 func judgeNode(obj kube.Object) (uint64, string) {
 	node := obj.(*corev1.Node)
 	d := digestOf(node)

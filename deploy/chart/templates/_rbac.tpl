@@ -1,10 +1,13 @@
 {{/* The kinds that a plan reads, with the given verbs. */}}
 {{- define "sluice.observed" -}}
 - apiGroups: [""]
-  resources: [nodes, pods, namespaces, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes]
+  resources: [nodes, pods, namespaces, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes, replicationcontrollers, services]
   verbs: {{ . }}
 - apiGroups: [apps]
-  resources: [deployments, daemonsets]
+  resources: [deployments, daemonsets, replicasets, statefulsets]
+  verbs: {{ . }}
+- apiGroups: [batch]
+  resources: [jobs]
   verbs: {{ . }}
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
@@ -13,7 +16,7 @@
   resources: [priorityclasses]
   verbs: {{ . }}
 - apiGroups: [storage.k8s.io]
-  resources: [storageclasses, csinodes]
+  resources: [storageclasses, csinodes, volumeattachments]
   verbs: {{ . }}
 - apiGroups: [sluice.dev]
   resources: [pools, poolgroups, handovers]
@@ -68,10 +71,7 @@ annotations:
 - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [nodes], verbs: [patch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, delete]}
-# Before an eviction: does the pod's controller exist, and does a rival run?
-- {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
-- {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
-- {apiGroups: [batch], resources: [jobs], verbs: [get]}
+# Before an eviction: does another autoscaler run?
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list]}
 # Who is calling, and may it?
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}

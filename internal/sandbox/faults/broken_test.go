@@ -83,7 +83,7 @@ var breakages = []breakage{
 			}
 		}
 		`}}},
-	{"7-evict-without-a-UID", nil, []edit{{"drain/evict.go", "		switch err := d.Client.Evict(", "		if BROKEN {\n pod.UID = \"\"\n}\n		switch err := d.Client.Evict("}}},
+	{"7-evict-without-a-UID", nil, []edit{{"drain/evict.go", "		answer := d.Client.Evict(", "		if BROKEN {\n pod.UID = \"\"\n}\n		answer := d.Client.Evict("}}},
 	{"7-no-live-list-of-pods", []fact{lateBinding, staleCache}, []edit{{"drain/drain.go", "	if v.UID == \"\" {\n", "	if BROKEN {\n return nil\n}\n	if v.UID == \"\" {\n"}}},
 	{"7-take-back-a-failed-shrink", []fact{fact(api.CloudMagnum), stockOut, earlyDrop}, []edit{
 		{"provider/magnum/read.go", "group.RemembersVictims = ", "group.RemembersVictims = !BROKEN && "},
@@ -93,6 +93,9 @@ var breakages = []breakage{
 	}},
 	{"8-forget-the-condemned", []fact{lostLedger, lateDeletion}, []edit{{"ledger/victims.go", "maybeSent := ", "maybeSent := !BROKEN && "}}},
 	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"engine/record.go", "	var settle time.Duration\n", "	if BROKEN {\n return time.Time{}\n}\n	var settle time.Duration\n"}}},
+	{"9-evict-without-a-permit", nil, []edit{{"plan/evictions.go", "p.out.Held[pod.UID] = true", "p.out.Held[pod.UID] = !BROKEN"}}},
+	{"9-no-wait-for-successors", nil, []edit{{"plan/replicas.go", "	if !n.Ready || !pod.Ready() {\n", "	if !BROKEN && (!n.Ready || !pod.Ready()) {\n"}}},
+	{"data-ignore-local-volumes", []fact{localVolume}, []edit{{"plan/volumes.go", "if v.Reach == nil {", "if v.Reach == nil || BROKEN {"}}},
 }
 
 // brokenSources returns the edited files by their paths.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
@@ -100,6 +101,7 @@ func (s *sim) mirror(c memcluster.Change) {
 	case kube.Pods.Resource:
 		pod := c.Object.(*corev1.Pod)
 		s.tracef("pod %s %s, on %q, terminating %t", pod.Name, c.Type, pod.Spec.NodeName, pod.DeletionTimestamp != nil)
+		s.judgeServing(c, pod)
 		keep(s.pods, c, pod)
 	case kube.Budgets.Resource:
 		if c.Object.GetLabels()[api.TemporaryLabel] != "" {
@@ -107,6 +109,7 @@ func (s *sim) mirror(c memcluster.Change) {
 			keep(s.temporary, c, true)
 		}
 	case kube.Deployments.Resource:
+		s.noteReplicas(c.Object.(*appsv1.Deployment))
 	default:
 		return
 	}

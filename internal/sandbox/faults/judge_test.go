@@ -111,7 +111,7 @@ func (s *sim) witness(c *call) time.Time {
 		s.judgeClaim(c)
 	case c.Method == http.MethodDelete && !strings.Contains(c.key, "/poddisruptionbudgets/"):
 		s.violate("recorded", "a replica sent %s", c.key)
-	case strings.HasSuffix(c.URL.Path, "/eviction"):
+	case strings.HasSuffix(c.URL.Path, "/eviction") && !c.URL.Query().Has("dryRun"):
 		s.judgeEviction(c)
 	}
 	return time.Now()
@@ -131,6 +131,8 @@ func (s *sim) judgeEviction(c *call) {
 		s.violate("drained", "pod %s was evicted, though nothing replaces it", pod.Name)
 	case time.Since(s.listed[pod.Spec.NodeName]) > batchLife:
 		s.violate("recorded", "pod %s was evicted from %s, which the Ledger has not listed for %s", pod.Name, pod.Spec.NodeName, batchLife)
+	default:
+		s.asked[pod.UID] = time.Now()
 	}
 }
 
@@ -241,6 +243,7 @@ func (s *sim) cameTooLate(machine string) bool {
 
 func (s *sim) judgeRemoval(r removal) {
 	s.tracef("the cloud removes %s", r.machine)
+	s.judgeData(r)
 	node := s.nodes[r.machine]
 	switch {
 	case s.raced:

@@ -48,6 +48,7 @@ type sim struct {
 	cluster
 	source
 	judge
+	workloads
 	cloud   cloud
 	running []*replica
 	started int

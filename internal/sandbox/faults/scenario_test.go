@@ -69,6 +69,8 @@ const (
 	quickPolls fact = "quick polls"
 	// An earlyDrop of demand leaves the storm time for a whole removal, and for what follows it.
 	earlyDrop fact = "early drop"
+	// A localVolume is claimed, and only one node reaches it.
+	localVolume fact = "local volume"
 )
 
 var faults = []fact{
@@ -85,6 +87,7 @@ const (
 	repeated        fact = "payload repeated"
 	reordered       fact = "cloud writes reordered"
 	evicted         fact = "eviction"
+	judgedEviction  fact = "eviction from a workload that nothing else had upset"
 	replaced        fact = "replacement"
 	temporaryBudget fact = "temporary budget"
 	atGroupLimit    fact = "grow to a PoolGroup's limit"
@@ -93,7 +96,9 @@ const (
 	excused         fact = "write that raced an outside resize"
 )
 
-var effects = []fact{passed, conflicted, grew, shrank, repeated, reordered, evicted, replaced, temporaryBudget, atGroupLimit, excused, condemned}
+var effects = []fact{
+	passed, conflicted, grew, shrank, repeated, reordered, evicted, judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned,
+}
 
 // A shape is a kind of demand.
 type shape string
@@ -171,5 +176,6 @@ func newScenario(d dice) scenario {
 	s.enabled[erraticReads] = s.enabled[erraticReads] && s.provider == api.CloudOVH
 	s.enabled[quickPolls] = s.enabled[erraticReads] && d.chance(0.3)
 	s.enabled[earlyDrop] = d.chance(0.4)
+	s.enabled[localVolume] = d.chance(0.15)
 	return s
 }

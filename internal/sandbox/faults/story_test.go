@@ -41,6 +41,7 @@ func (s *sim) patch(kind *kube.Kind, name, format string, args ...any) {
 func (s *sim) build() {
 	s.tracef("%d replicas, %s pods, pools %+v, PoolGroup of at most %d with a budget of %d", s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
 	s.generations, s.judge = map[string]int64{}, newJudge()
+	s.workloads = newWorkloads()
 	s.buildCluster()
 	s.cloud = map[api.Cloud]func() cloud{api.CloudOVH: s.newOVH, api.CloudMagnum: s.newMagnum, api.CloudClusterAPI: s.newClusterAPI}[s.provider]()
 	s.must(s.cloud.Step(s.ctx))
@@ -79,6 +80,9 @@ func (s *sim) build() {
 		s.deploy(anywhere, 2*s.total(), "1200m", workers)
 	}
 	s.reconcile()
+	if s.enabled[localVolume] {
+		s.claimLocalVolume()
+	}
 }
 
 func (s *sim) deploy(name string, replicas int, request string, selector map[string]string) {
@@ -87,8 +91,10 @@ func (s *sim) deploy(name string, replicas int, request string, selector map[str
 	s.create(kube.Deployments, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{kubelet.StopAfterAnnotation: pick(s.dice, "0s", "0s", "8s")}},
-			Spec:       podSpec(request, selector),
+			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{
+				kubelet.StopAfterAnnotation: pick(s.dice, "0s", "0s", "8s"), kubelet.StartAfterAnnotation: pick(s.dice, "0s", "0s", "12s"),
+			}},
+			Spec: podSpec(request, selector),
 		},
 	}})
 	if s.chance(0.25) {

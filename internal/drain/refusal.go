@@ -1,0 +1,59 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// parallelDryRuns bounds the concurrent dry runs for one node.
+const parallelDryRuns = 8
+
+// RefusedError means that a pod's eviction was denied, and that asking again will not help.
+type RefusedError struct {
+	Pod *snapshot.Pod
+	Err error
+}
+
+func (e *RefusedError) Error() string { return fmt.Sprintf("evict pod %s: %v", e.Pod.Key(), e.Err) }
+
+func (e *RefusedError) Unwrap() error { return e.Err }
+
+// DryRun asks whether each of a victim's pods could be evicted, and evicts none. It finds
+// a refusal before the pod's neighbours are evicted for nothing.
+func (d Drainer) DryRun(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) error {
+	pods, err := d.evictable(ctx, v, planned, now)
+	if err != nil {
+		return err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelDryRuns)
+	for _, pod := range pods {
+		g.Go(func() error {
+			return evictionError(pod.Pod, d.Client.DryRunEviction(ctx, pod.Namespace, pod.Name, pod.UID))
+		})
+	}
+	return g.Wait()
+}
+
+// evictionError says what the API server's answer means for the drain. It is nil if the
+// pod is gone, is going with its namespace, or has to wait for a PodDisruptionBudget.
+func evictionError(pod *snapshot.Pod, err error) error {
+	switch {
+	case err == nil, apierrors.IsTooManyRequests(err), apierrors.IsNotFound(err), apierrors.IsConflict(err):
+		return nil
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil
+	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsInvalid(err):
+		// A webhook denies with 400 unless it says otherwise, and an admission policy with 422.
+		return &RefusedError{Pod: pod, Err: err}
+	}
+	return fmt.Errorf("evict pod %s: %w", pod.Key(), err)
+}

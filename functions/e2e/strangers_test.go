@@ -7,10 +7,12 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,26 +22,40 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/chart"
+	"sluice.dev/sluice/internal/sandbox/controlplane"
 )
 
 // onKnative is how Serving tells a container where it runs.
 const onKnative = "K_SERVICE=sluice"
 
-// newAccount returns the token of a new ServiceAccount that has these ClusterRoles.
-func (w *world) newAccount(name string, roles ...string) string {
+// newAccount returns the token of a new ServiceAccount that has no role.
+func (w *world) newAccount(name string) string {
 	w.t.Helper()
-	meta := metav1.ObjectMeta{Name: name}
-	_, err := w.core.CoreV1().ServiceAccounts(chart.Namespace).Create(w.t.Context(), &corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{})
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := w.core.CoreV1().ServiceAccounts(chart.Namespace).Create(w.t.Context(), account, metav1.CreateOptions{})
 	w.check(err)
-	for _, role := range roles {
-		_, err := w.core.RbacV1().ClusterRoleBindings().Create(w.t.Context(), &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: name + "-" + role},
-			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
-			Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: chart.Namespace, Name: name}},
-		}, metav1.CreateOptions{})
-		w.check(err)
-	}
 	return w.token(name, "sluice")
+}
+
+// newReader is the same with the chart's role for reading plans.
+func (w *world) newReader(name string) string {
+	w.t.Helper()
+	token := w.newAccount(name)
+	_, err := w.core.RbacV1().ClusterRoleBindings().Create(w.t.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "sluice-plan-reader"},
+		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: chart.Namespace, Name: name}},
+	}, metav1.CreateOptions{})
+	w.check(err)
+	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:               controlplane.ServiceAccountUser(chart.Namespace, name),
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Group: "sluice.dev", Resource: "plans"},
+	}}
+	w.await("the binding counts", func() bool {
+		answer, err := w.core.AuthorizationV1().SubjectAccessReviews().Create(w.t.Context(), question, metav1.CreateOptions{})
+		return err == nil && answer.Status.Allowed
+	})
+	return token
 }
 
 // scrapeToken does what the Prometheus Operator does with the chart's PodMonitor.
@@ -84,7 +100,7 @@ func TestOnKnativeStrangersAreServedAndShownNothing(t *testing.T) {
 	server := w.serve(onKnative, "K_SINK="+w.listen(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(&decisions, r.Body) // half a decision matches nothing below
 	})))
-	tenant, reader := w.newAccount("tenant"), w.newAccount("reader", "sluice-plan-reader")
+	tenant, reader := w.newAccount("tenant"), w.newReader("reader")
 	postAs := func(token string, e event) (r reply) {
 		w.await("an event is not put off", func() bool {
 			r = w.request(http.MethodPost, server.url, e.from(token))
@@ -151,18 +167,15 @@ func (w *world) flood(times int64, send func(i int64)) (requests map[string]int,
 	before, err := w.plane.Requests(sluiceUsers...)
 	w.check(err)
 	var sent atomic.Int64
-	done := make(chan struct{})
+	var senders sync.WaitGroup
 	for range floodSenders {
-		go func() {
-			defer func() { done <- struct{}{} }()
+		senders.Go(func() {
 			for i := sent.Add(1); i <= times; i = sent.Add(1) {
 				send(i)
 			}
-		}()
+		})
 	}
-	for range floodSenders {
-		<-done
-	}
+	senders.Wait()
 	after, err := w.plane.Requests(sluiceUsers...)
 	w.check(err)
 	requests = map[string]int{}
@@ -208,7 +221,7 @@ func floodWithEvents(w *world, server *process, reader string) {
 
 func floodWithTokens(w *world, server *process) {
 	// Each forgery has the claims of a token that would be allowed.
-	genuine := w.newAccount("latecomer", "sluice-plan-reader")
+	genuine := w.newReader("latecomer")
 	claims := genuine[:strings.LastIndex(genuine, ".")+1]
 	const forgeries = 1000
 	requests, seconds := w.flood(forgeries, func(i int64) {

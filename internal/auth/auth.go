@@ -158,7 +158,8 @@ func (g *Guard) reviewInTurn(ctx context.Context, token, audience, peer string) 
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
 	queue, party := g.unsigned, peer
-	if namespace, signed := g.keys.namespaceOf(ctx, token); signed {
+	namespace, signed := g.keys.namespaceOf(ctx, token)
+	if signed {
 		queue, party = g.signed, namespace
 	}
 	if err := queue.wait(ctx, party); err != nil {

@@ -17,16 +17,17 @@ subjects:
 {{- end }}
 
 {{- /* What a caller of Sluice's own port may do. The API server serves none of these resources. */}}
-{{- range list (list "sluice-sender" "create" "cloudevents") (list "sluice-plan-reader" "get" "plans") (list "sluice-metrics-reader" "get" "metrics") }}
+{{- range $role, $permission := dict "sender" "create cloudevents" "plan-reader" "get plans" "metrics-reader" "get metrics" }}
+{{- $words := splitList " " $permission }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ first . }}
+  name: sluice-{{ $role }}
   labels:
     {{- include "sluice.labels" (list $ "access") | nindent 4 }}
 rules:
-  - {apiGroups: [sluice.dev], resources: [{{ last . }}], verbs: [{{ index . 1 }}]}
+  - {apiGroups: [sluice.dev], resources: [{{ last $words }}], verbs: [{{ first $words }}]}
 {{- end }}
 
 {{- if include "sluice.authenticatesEvents" . }}

@@ -12,7 +12,7 @@ import (
 	"sluice.dev/sluice/events"
 )
 
-// sendPart starts a request that it never finishes, and counts when the server hangs up.
+// sendPart starts a request that it never finishes, and counts if the server hangs up. A timeout would get a reply.
 func sendPart(t *testing.T, url, text string, closed *atomic.Int32) {
 	t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
@@ -25,8 +25,9 @@ func sendPart(t *testing.T, url, text string, closed *atomic.Int32) {
 	}()
 	go func() {
 		_, _ = io.WriteString(conn, text) // the server may hang up first
-		_, _ = io.Copy(io.Discard, conn)
-		closed.Add(1)
+		if reply, _ := io.ReadAll(conn); len(reply) == 0 {
+			closed.Add(1)
+		}
 	}()
 }
 
@@ -42,9 +43,6 @@ func TestUnfinishedRequestsGiveWayToARealEvent(t *testing.T) {
 		t.Errorf("a tick got %d", got)
 	}
 	eventually(t, "the surplus to be closed", func() bool { return closed.Load() >= surplus })
-	if closed.Load() > documented {
-		t.Errorf("%d connections were closed, so they ran into a timeout instead of the limit", closed.Load())
-	}
 }
 
 func TestLinesAreLimitedInAHeaderButNotInABody(t *testing.T) {

@@ -207,6 +207,13 @@ func TestTheSourceGetsNoCredentialThatCanWrite(t *testing.T) {
 	}
 }
 
+func TestApplyingARenderingDoesNotRunTheUninstall(t *testing.T) {
+	job := render(t, "plain").Of("Job")[0]
+	if suspended, _, _ := unstructured.NestedBool(job.Object, "spec", "suspend"); !suspended {
+		t.Errorf("the Job %s would put every Pool in mode Observe", job.GetName())
+	}
+}
+
 func TestMonitoringHasTheRulesAndTheDashboard(t *testing.T) {
 	objects := render(t, "plain-managed")
 	want := object(t, string(must(os.ReadFile("monitoring/alerts.yaml"))(t))).Object

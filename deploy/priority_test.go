@@ -65,7 +65,9 @@ func preempted(t *testing.T, core kubernetes.Interface, name string, spec corev1
 	ctx, pods := t.Context(), core.CoreV1().Pods(metav1.NamespaceDefault)
 	own := map[string]string{"node": name}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: own}}
-	node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("1"), "memory": resource.MustParse("1Gi"), "pods": resource.MustParse("1")}
+	node.Status.Allocatable = corev1.ResourceList{
+		"cpu": resource.MustParse("1"), "memory": resource.MustParse("1Gi"), "pods": resource.MustParse("1"),
+	}
 	must(core.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}))(t)
 	spec.NodeSelector = own
 	must(pods.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{}))(t)

@@ -93,7 +93,7 @@ func NewGuard(c Config) *Guard {
 func (g *Guard) Check(r *http.Request, needed Permission) (Caller, error) {
 	token := bearerToken(r)
 	if token == "" {
-		return Caller{}, fmt.Errorf("%w: send a ServiceAccount token for the audience %q as Authorization: Bearer", ErrUnauthenticated, g.Audience)
+		return Caller{}, fmt.Errorf("%w: send a ServiceAccount's bearer token for the audience %q", ErrUnauthenticated, g.Audience)
 	}
 	audience := g.Audience
 	// A PodMonitor can send only the token in a Secret, which is for the API server.

@@ -177,7 +177,7 @@ func TestByDefaultTheAccountsHaveExactlyTheRightsThatTheCodeUses(t *testing.T) {
 		"sluice-source": slices.Concat(may("list watch", kube.Observed...), may("list watch", kube.Ledgers)),
 		"sluice": slices.Concat(
 			may("get list watch", kube.Observed...), may("get create update", kube.Ledgers, kube.Histories),
-			may("list", kube.Leases),
+			may("list patch", kube.Leases),
 			may("create delete", kube.Budgets), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
 	} {

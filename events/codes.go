@@ -221,8 +221,12 @@ const (
 	CodePaused Code = "Paused"
 	// CodeClusterUnhealthy: so many nodes are unready that none is removed.
 	CodeClusterUnhealthy Code = "ClusterUnhealthy"
-	// CodeRivalAutoscaler: a Cluster Autoscaler is running, so no node is removed.
+	// CodeRivalAutoscaler: a Cluster Autoscaler is running, so no pool is resized.
 	CodeRivalAutoscaler Code = "RivalAutoscaler"
+	// CodeHandoverUnfinished: a takeover or release has not finished, so the cluster may have no autoscaler.
+	CodeHandoverUnfinished Code = "HandoverUnfinished"
+	// CodeOverridden: a manifest contradicts a takeover or release, which stays in force.
+	CodeOverridden Code = "Overridden"
 	// CodeLedgerLost: the Ledger was deleted, and requests sent under it might still land.
 	CodeLedgerLost Code = "LedgerLost"
 )

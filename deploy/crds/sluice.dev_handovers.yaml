@@ -66,6 +66,14 @@ spec:
                 items:
                   description: Autoscaler is the Deployment of another autoscaler.
                   properties:
+                    command:
+                      description: Command is a digest of its command line and variables
+                        at that time.
+                      type: string
+                    leaseNamespace:
+                      description: LeaseNamespace is that of the leader-election Lease
+                        that one of its pods held, if any.
+                      type: string
                     name:
                       description: Name is the Deployment's.
                       type: string
@@ -91,6 +99,10 @@ spec:
               halted:
                 description: Halted says that no step is taken until a person runs
                   takeover or release again.
+                type: boolean
+              intact:
+                description: Intact is set by every write since schema 2. The CRD
+                  of schema 1 drops it, and so gives itself away.
                 type: boolean
               message:
                 description: Message says what the phase waits for, or why it has
@@ -209,6 +221,11 @@ spec:
                       description: Taken says that a takeover has finished with it,
                         so that a later one leaves it alone.
                       type: boolean
+                    takenAt:
+                      description: TakenAt is when that was. From then on, a manifest
+                        that sets the Pool back is overridden.
+                      format: date-time
+                      type: string
                   required:
                   - groupID
                   - name

@@ -998,6 +998,29 @@ spec:
                   Intact is set by every write since schema 2. The CRD of schema 1 drops the fields
                   that it does not know, this one included, which gives it away before anything is lost.
                 type: boolean
+              paused:
+                description: Paused records a pause, so that it outlasts a sync of
+                  the namespace that carries its annotation.
+                type: boolean
+              released:
+                description: Released records a release, so that it outlasts a sync
+                  of the Pools.
+                properties:
+                  pools:
+                    description: Pools are the names of those that no takeover has
+                      had since.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  since:
+                    description: Since is when it took effect.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               replaceBackoff:
                 description: ReplaceBackoff is set after one was called off, until
                   one succeeds.
@@ -1118,6 +1141,13 @@ spec:
                   A replica whose caches are older catches up before it plans.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              standby:
+                description: Standby lists, as "namespace/name", the autoscalers that
+                  run but wait for a Lease that Sluice holds.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               wakeAt:
                 description: WakeAt is when a timer next needs a pass.
                 format: date-time

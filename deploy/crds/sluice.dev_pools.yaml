@@ -396,6 +396,23 @@ spec:
           status:
             description: PoolStatus is what Sluice last saw and decided.
             properties:
+              adopted:
+                description: Adopted says which fields of the spec the last takeover
+                  or release no longer overrides.
+                properties:
+                  mode:
+                    description: Mode stands for spec.mode.
+                    type: boolean
+                  retire:
+                    description: Retire stands for spec.retire.
+                    type: boolean
+                  since:
+                    description: Since is the time of that takeover or release.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
               conditions:
                 description: Conditions are Ready, Scaling and Degraded.
                 items:
@@ -475,6 +492,14 @@ spec:
                   spec''s and the provider''s.'
                 format: int32
                 type: integer
+              mode:
+                description: 'Mode is the mode in force: the spec''s, unless a takeover
+                  or a release overrides it.'
+                enum:
+                - Active
+                - GrowOnly
+                - Observe
+                type: string
               nodes:
                 description: Nodes counts the pool's registered Nodes.
                 format: int32

@@ -1,12 +1,16 @@
 package api
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 const (
 	// HandoverName is the name of a cluster's only Handover.
 	HandoverName = "sluice"
 	// HandoverSchema is the newest format that this binary reads, and the one it writes.
-	HandoverSchema = 1
+	HandoverSchema = 2
 )
 
 // Handover records a takeover from another autoscaler, and what to restore on release.
@@ -43,6 +47,9 @@ type HandoverSpec struct {
 	// Schema is the format version. A binary refuses a newer one than it knows.
 	// +optional
 	Schema int32 `json:"schema,omitempty"`
+	// Intact is set by every write since schema 2. The CRD of schema 1 drops it, and so gives itself away.
+	// +optional
+	Intact bool `json:"intact,omitempty"`
 	// Phase is the step that is next to be finished. Without one, nothing is under way.
 	// +optional
 	Phase HandoverPhase `json:"phase,omitempty"`
@@ -85,7 +92,7 @@ type HandoverPhase string
 const (
 	// HandoverStopping: the autoscalers are scaled to 0.
 	HandoverStopping HandoverPhase = "Stopping"
-	// HandoverWaiting: their pods end, and their Lease lapses.
+	// HandoverWaiting: their pods end, and their Lease lapses and is taken.
 	HandoverWaiting HandoverPhase = "Waiting"
 	// HandoverDisabling: the provider's own autoscaler is turned off.
 	HandoverDisabling HandoverPhase = "Disabling"
@@ -120,6 +127,13 @@ const (
 // UnderWay reports whether a takeover or a release has yet to finish.
 func (s *HandoverSpec) UnderWay() bool { return s.Phase != "" && s.Phase != HandoverDone }
 
+// Releasing reports whether the record is of the way back.
+func (s *HandoverSpec) Releasing() bool {
+	return slices.Contains([]HandoverPhase{
+		HandoverObserving, HandoverFencing, HandoverClosing, HandoverSweeping, HandoverRaising, HandoverEnabling, HandoverStarting,
+	}, s.Phase)
+}
+
 // HandoverPool is a Pool that is taken over, with what it and its group were before.
 type HandoverPool struct {
 	// Name is the Pool's.
@@ -134,6 +148,9 @@ type HandoverPool struct {
 	// Taken says that a takeover has finished with it, so that a later one leaves it alone.
 	// +optional
 	Taken bool `json:"taken,omitempty"`
+	// TakenAt is when that was. From then on, a manifest that sets the Pool back is overridden.
+	// +optional
+	TakenAt metav1.MicroTime `json:"takenAt,omitzero"`
 
 	// PriorMode is the mode that the Pool had.
 	// +optional
@@ -154,6 +171,12 @@ type Autoscaler struct {
 	Name string `json:"name"`
 	// Replicas is how many it had.
 	Replicas int32 `json:"replicas"`
+	// LeaseNamespace is that of the leader-election Lease that one of its pods held, if any.
+	// +optional
+	LeaseNamespace string `json:"leaseNamespace,omitempty"`
+	// Command is a digest of its command line and variables at that time.
+	// +optional
+	Command string `json:"command,omitempty"`
 }
 
 // Key returns "namespace/name".

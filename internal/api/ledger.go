@@ -57,6 +57,16 @@ type LedgerSpec struct {
 	// HoldUntil is set when the Ledger replaces a lost one. Nothing is done before it.
 	// +optional
 	HoldUntil metav1.MicroTime `json:"holdUntil,omitzero"`
+	// Paused records a pause, so that it outlasts a sync of the namespace that carries its annotation.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+	// Released records a release, so that it outlasts a sync of the Pools.
+	// +optional
+	Released *Release `json:"released,omitempty"`
+	// Standby lists, as "namespace/name", the autoscalers that run but wait for a Lease that Sluice holds.
+	// +listType=atomic
+	// +optional
+	Standby []string `json:"standby,omitempty"`
 	// WakeAt is when a timer next needs a pass.
 	// +optional
 	WakeAt metav1.MicroTime `json:"wakeAt,omitzero"`
@@ -86,6 +96,16 @@ type LedgerSpec struct {
 	// +listMapKey=key
 	// +optional
 	Groups []Group `json:"groups,omitempty"`
+}
+
+// Release keeps Pools in mode Observe, whatever their manifests say.
+type Release struct {
+	// Since is when it took effect.
+	Since metav1.MicroTime `json:"since"`
+	// Pools are the names of those that no takeover has had since.
+	// +listType=atomic
+	// +optional
+	Pools []string `json:"pools,omitempty"`
 }
 
 // Wave is a purchase whose nodes have yet to show whether they are enough.

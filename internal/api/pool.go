@@ -202,6 +202,12 @@ type PoolStatus struct {
 	// ObservedGeneration is the generation of the spec that this status is about.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Mode is the mode in force: the spec's, unless a takeover or a release overrides it.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+	// Adopted says which fields of the spec the last takeover or release no longer overrides.
+	// +optional
+	Adopted *Adoption `json:"adopted,omitempty"`
 	// Nodes counts the pool's registered Nodes.
 	// +optional
 	Nodes int32 `json:"nodes"`
@@ -241,6 +247,18 @@ type PoolStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Adoption lists the fields that a Pool's owner has set on purpose since a takeover or a release.
+type Adoption struct {
+	// Since is the time of that takeover or release.
+	Since metav1.MicroTime `json:"since"`
+	// Mode stands for spec.mode.
+	// +optional
+	Mode bool `json:"mode,omitempty"`
+	// Retire stands for spec.retire.
+	// +optional
+	Retire bool `json:"retire,omitempty"`
 }
 
 // The condition types of a Pool.

@@ -48,7 +48,7 @@ func NewStore() *Store {
 	s.shelves[kube.CSINodes] = csiNodeShelf{placed}
 	s.fill = append(s.fill, placed.fill)
 
-	pools := addTable(s, kube.Pools, withoutFieldOwners, func(s *snapshot.Snapshot, v []*api.Pool) { s.Pools = v })
+	pools := addTable(s, kube.Pools, (*api.Pool).DeepCopy, func(s *snapshot.Snapshot, v []*api.Pool) { s.Pools = v })
 	pools.same = func(a, b *api.Pool) bool {
 		return a.UID == b.UID && reflect.DeepEqual(a.Spec, b.Spec) && a.DeletionTimestamp.Equal(b.DeletionTimestamp)
 	}

@@ -68,8 +68,11 @@ type exam struct {
 	report Report
 	// ledger is nil if there is none.
 	ledger *api.Ledger
-	pools  []*api.Pool
-	nodes  []*corev1.Node
+	// pools have the modes that are in force, and overrides say where these are not the spec's.
+	pools     []*api.Pool
+	overrides []*api.Reason
+	handovers []*api.Handover
+	nodes     []*corev1.Node
 	// blocked holds what the provider, or else the Ledger, has against each Pool.
 	blocked map[string]*api.Reason
 }
@@ -122,16 +125,31 @@ func (e *exam) reach(ctx context.Context) bool {
 func (e *exam) read(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	if e.pools, err = kube.All[*api.Pool](ctx, e.Client, kube.Pools); err != nil {
+	snap := &snapshot.Snapshot{}
+	if snap.Pools, err = kube.All[*api.Pool](ctx, e.Client, kube.Pools); err != nil {
+		return err
+	}
+	if snap.Handovers, err = kube.All[*api.Handover](ctx, e.Client, kube.Handovers); err != nil {
 		return err
 	}
 	if e.nodes, err = kube.All[*corev1.Node](ctx, e.Client, kube.Nodes); err != nil {
 		return err
 	}
-	if e.ledger, err = (ledger.Store{Client: e.Client}).Read(ctx); errors.Is(err, ledger.ErrMissing) {
-		e.ledger, err = nil, nil
+	e.ledger, err = ledger.Store{Client: e.Client}.Read(ctx)
+	recorded := &api.LedgerSpec{}
+	if err == nil {
+		recorded = &e.ledger.Spec
+	} else if !errors.Is(err, ledger.ErrMissing) {
+		return err
 	}
-	return err
+	e.handovers = snap.Handovers
+	for _, p := range plan.NewSurveyUnder(snap, recorded).Pools {
+		e.pools = append(e.pools, p.Pool)
+		if p.Overridden != nil {
+			e.overrides = append(e.overrides, p.Overridden)
+		}
+	}
+	return nil
 }
 
 func (e *exam) checkPools(ctx context.Context) {
@@ -146,6 +164,12 @@ func (e *exam) checkPools(ctx context.Context) {
 	}
 	if len(e.report.Findings) == before {
 		e.add("pools", OK, fmt.Sprintf("every Pool is valid (%d)", len(e.pools)), "")
+	}
+	for _, override := range e.overrides {
+		e.add("pools", Warn, override.Message, "bring the manifest in line")
+	}
+	if unfinished := plan.UnfinishedHandover(e.handovers); unfinished != nil {
+		e.add("handover", Fail, unfinished.Message, "sluice takeover, or sluice release")
 	}
 	if paused, err := kube.Paused(ctx, e.Client); err != nil {
 		e.unknown("pools", err)

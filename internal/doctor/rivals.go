@@ -25,8 +25,13 @@ func (e *exam) rivals(ctx context.Context) {
 		}
 	}
 	if _, err := e.Client.ListAll(ctx, kube.Deployments, func(obj kube.Object) {
-		if d := snapshot.DeploymentOf(obj.(*appsv1.Deployment)); d.Autoscaler && !d.Ignored && d.Replicas+d.Reported > 0 {
-			found(e.pools, fmt.Sprintf("Deployment %s/%s runs a Cluster Autoscaler", d.Namespace, d.Name),
+		d := snapshot.DeploymentOf(obj.(*appsv1.Deployment))
+		key := d.Namespace + "/" + d.Name
+		switch {
+		case e.ledger != nil && slices.Contains(e.ledger.Spec.Standby, key):
+			e.add("rivals", Warn, "Deployment "+key+" runs again, but waits for the Lease that Sluice holds", "set its replicas to 0 in Git")
+		case d.Autoscaler && !d.Ignored && d.Replicas+d.Reported > 0:
+			found(e.pools, "Deployment "+key+" runs a Cluster Autoscaler",
 				"run sluice takeover, or annotate it "+api.IgnoreAnnotation+"=true if it serves none of these pools")
 		}
 	}); err != nil {

@@ -19,6 +19,8 @@ import (
 const (
 	// RivalLease is the name of the Cluster Autoscaler's leader-election Lease.
 	RivalLease = "cluster-autoscaler"
+	// LeaseHolder is the name under which Sluice holds that Lease after a takeover.
+	LeaseHolder = "sluice-takeover"
 	// RivalMargin is added to a Lease's duration, for clock skew and a standby's takeover.
 	RivalMargin = 15 * time.Second
 	// defaultLeaseSeconds is the Cluster Autoscaler's own default.
@@ -43,14 +45,14 @@ func (r Rival) String() string {
 // holder's name proves nothing, because one that exits does not release its Lease.
 // A Lease does not count if it, or a Deployment beside it, has [api.IgnoreAnnotation].
 func Rivals(ctx context.Context, client *kube.Client, now time.Time) ([]Rival, error) {
-	leases := &coordinationv1.LeaseList{}
-	if err := client.List(ctx, kube.Leases, where(metav1.ObjectNameField, RivalLease), leases); err != nil {
-		return nil, fmt.Errorf("list the Leases named %s: %w", RivalLease, err)
+	leases, err := Leases(ctx, client)
+	if err != nil {
+		return nil, err
 	}
 	var rivals []Rival
-	for i := range leases.Items {
-		lease := &leases.Items[i]
-		if lease.Spec.RenewTime == nil || ignored(lease) {
+	for i := range leases {
+		lease := &leases[i]
+		if lease.Spec.RenewTime == nil || ignored(lease) || HeldBySluice(lease) {
 			continue
 		}
 		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, defaultLeaseSeconds)) * time.Second
@@ -67,6 +69,20 @@ func Rivals(ctx context.Context, client *kube.Client, now time.Time) ([]Rival, e
 		}
 	}
 	return rivals, nil
+}
+
+// Leases lists the Cluster Autoscaler's Leases in all namespaces.
+func Leases(ctx context.Context, client *kube.Client) ([]coordinationv1.Lease, error) {
+	leases := &coordinationv1.LeaseList{}
+	if err := client.List(ctx, kube.Leases, where(metav1.ObjectNameField, RivalLease), leases); err != nil {
+		return nil, fmt.Errorf("list the Leases named %s: %w", RivalLease, err)
+	}
+	return leases.Items, nil
+}
+
+// HeldBySluice reports whether no autoscaler has had the Lease since a takeover.
+func HeldBySluice(lease *coordinationv1.Lease) bool {
+	return ptr.Deref(lease.Spec.HolderIdentity, "") == LeaseHolder
 }
 
 func ignored(obj metav1.Object) bool { return api.Permits(obj.GetAnnotations(), api.IgnoreAnnotation) }

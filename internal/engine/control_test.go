@@ -33,7 +33,7 @@ func TestPauseCallsOffDrainsWithNoServerAndMayBeRepeated(t *testing.T) {
 	is(t, "Ready", r.condition("a", api.ConditionReady), events.CodePaused)
 	equal(t, "evictions", r.evictions(), nil)
 	r.wantWrites()
-	r.must(engine.Resume(r.ctx, r.client))
+	r.must(engine.Resume(r.ctx, r.client, r.clock.Now()))
 	r.rest()
 	r.wantRemoved(node)
 }
@@ -104,7 +104,7 @@ func TestPauseSurvivesTheLossOfTheLedger(t *testing.T) {
 	r.demand("a", 2)
 	r.run(time.Hour)
 	r.wantWrites()
-	r.must(engine.Resume(r.ctx, r.client))
+	r.must(engine.Resume(r.ctx, r.client, r.clock.Now()))
 	r.rest()
 	r.wantWrites("a=2")
 }

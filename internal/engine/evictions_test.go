@@ -159,7 +159,7 @@ func TestADrainingNodeLeavesTheLoadBalancersAndOnlyOurLabelIsTakenBack(t *testin
 	equal(t, "labels afterwards", labels(), []string{"", "true", ""})
 
 	r.withdraw(paused)
-	r.must(engine.Resume(r.ctx, r.client))
+	r.must(engine.Resume(r.ctx, r.client, r.clock.Now()))
 	r.remove(removed)
 	r.run(59 * time.Second)
 	r.wantWrites()

@@ -28,10 +28,10 @@ func (e *Engine) State(ctx context.Context) (metrics.State, error) {
 	if last := e.surveyed.Load(); last != nil && last.ledger == l.ResourceVersion && last.generation == view.Generation && current(last.Plan, now) {
 		return last.State, nil
 	}
-	survey, spec := plan.NewSurvey(view.Snapshot), l.Spec.DeepCopy()
+	survey, spec := plan.NewSurveyUnder(view.Snapshot, &l.Spec), l.Spec.DeepCopy()
 	e.track(spec, survey, now)
 	out := plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: now, Timing: e.Settings.timing()})
-	state := metrics.State{Plan: out.Plan, Ledger: &l.Spec, Paused: view.Paused()}
+	state := metrics.State{Plan: out.Plan, Ledger: &l.Spec, Paused: view.PauseOrder().Pauses(spec)}
 	e.surveyed.Store(&surveyed{state, l.ResourceVersion, view.Generation})
 	return state, nil
 }

@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/plan"
 )
 
 // Handover returns a driver with the timings of an engine so configured.
@@ -26,6 +28,21 @@ func (r *round) handingOver() bool {
 	return slices.ContainsFunc(r.view.Handovers, func(h *api.Handover) bool { return handover.NeedsStep(&h.Spec, r.at) })
 }
 
+// keepOnStandby returns the autoscalers that have come back after a takeover, but cannot
+// act. It makes no request unless one has, and lets it lead if Sluice only observes.
+func (r *round) keepOnStandby(ctx context.Context) []string {
+	returned := r.survey.ReturnedAutoscalers()
+	inCharge := slices.ContainsFunc(r.survey.Pools, func(p *plan.Pool) bool { return p.Spec.Mode != api.ModeObserve })
+	if len(returned) == 0 || !inCharge {
+		return nil
+	}
+	keys, err := r.driver().KeepOnStandby(ctx, returned)
+	if err != nil && !apierrors.IsConflict(err) {
+		r.Log.Warn("old autoscaler not kept on standby", "error", err)
+	}
+	return keys
+}
+
 // handOver takes a step of an unfinished takeover or release, whose command may
 // have been killed. It comes after the rounds, so that it delays no resize, and
 // its failure is not the pass's: a replica need not have the rights.
@@ -36,11 +53,15 @@ func (p *pass) handOver(ctx context.Context) {
 	} else {
 		known = p.cache.View().Handovers
 	}
-	if len(known) == 0 || !known[0].Spec.UnderWay() || known[0].Spec.Halted {
+	if len(known) == 0 || !known[0].Spec.UnderWay() {
 		return
 	}
 	was := known[0]
 	ref := corev1.ObjectReference{APIVersion: api.GroupVersion.String(), Kind: kube.Handovers.Name, Name: was.Name, UID: was.UID}
+	if was.Spec.Halted {
+		p.announce(ref, true, "HandoverHalted", was.Spec.Message)
+		return
+	}
 	switch h, err := p.driver().Step(ctx); {
 	case err != nil:
 		p.Log.Warn("handover step failed", "phase", was.Spec.Phase, "error", err)

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
@@ -55,9 +57,35 @@ func Pause(ctx context.Context, client *kube.Client, now time.Time) (Paused, err
 }
 
 // Resume ends a pause. The next pass decides afresh.
-func Resume(ctx context.Context, client *kube.Client) error {
-	_, err := annotatePause(ctx, client, "null")
+func Resume(ctx context.Context, client *kube.Client, now time.Time) error {
+	version, err := annotatePause(ctx, client, "null")
+	if err != nil {
+		return err
+	}
+	store := ledger.Store{Client: client}
+	conflict := func(err error) bool { return errors.Is(err, ledger.ErrConflict) }
+	err = retry.OnError(wait.Backoff{Steps: maxFences}, conflict, func() error {
+		l, err := store.Read(ctx)
+		if err != nil {
+			return err
+		}
+		// Written even if no pause is recorded: a replica that still sees the annotation would record it.
+		recordPause(&l.Spec, false, version, now)
+		_, err = store.Swap(ctx, l, now)
+		return err
+	})
+	if errors.Is(err, ledger.ErrMissing) {
+		return nil
+	}
 	return err
+}
+
+// recordPause also makes replicas see that version of the Namespace before they plan, and wakes one.
+func recordPause(l *api.LedgerSpec, paused bool, version string, now time.Time) {
+	if l.Seen == nil {
+		l.Seen = map[string]string{}
+	}
+	l.Paused, l.Seen[kube.Namespaces.Name], l.WakeAt = paused, version, api.At(now)
 }
 
 // annotatePause sets the annotation to a JSON value, and returns the Namespace's version.
@@ -92,13 +120,10 @@ func fence(ctx context.Context, store ledger.Store, version string, now time.Tim
 			})
 			g.Retarget(0)
 		}
-		if old.Seen[kube.Namespaces.Name] == version && !ledger.Differs(old, &l.Spec) {
+		if old.Paused && old.Seen[kube.Namespaces.Name] == version && !ledger.Differs(old, &l.Spec) {
 			return old, nil, nil
 		}
-		if l.Spec.Seen == nil {
-			l.Spec.Seen = map[string]string{}
-		}
-		l.Spec.Seen[kube.Namespaces.Name], l.Spec.WakeAt = version, api.At(now)
+		recordPause(&l.Spec, true, version, now)
 		if _, err = store.Swap(ctx, l, now); !errors.Is(err, ledger.ErrConflict) || attempt == maxFences {
 			return &l.Spec, calledOff, err
 		}

@@ -53,7 +53,7 @@ func WhatIf(ctx context.Context, c Config, overlay []kube.Object, at time.Time) 
 }
 
 func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapshot.Snapshot, at time.Time) events.Plan {
-	survey, recorded := plan.NewSurvey(snap), spec.DeepCopy()
+	survey, recorded := plan.NewSurveyUnder(snap, spec), spec.DeepCopy()
 	e.track(spec, survey, at)
 	inParallel(len(spec.Groups), func(i int) {
 		g := &spec.Groups[i]
@@ -74,7 +74,6 @@ func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, erro
 	at = cmp.Or(at, time.Now().Truncate(time.Second))
 	store := cluster.NewStore()
 	store.Overlay(objects)
-	survey := plan.NewSurvey(store.Snapshot())
 
 	recorded := &api.LedgerSpec{}
 	for _, obj := range objects {
@@ -85,7 +84,8 @@ func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, erro
 			recorded = &l.Spec
 		}
 	}
-	spec := &api.LedgerSpec{Schema: api.LedgerSchema}
+	survey := plan.NewSurveyUnder(store.Snapshot(), recorded)
+	spec := &api.LedgerSpec{Schema: api.LedgerSchema, Paused: recorded.Paused, Standby: recorded.Standby}
 	for _, p := range survey.Pools {
 		if p.Key == "" || p.Spec.MaxNodes == nil {
 			return events.Plan{}, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)

@@ -76,8 +76,9 @@ func (p *pass) begin(ctx context.Context, final bool) (*round, error) {
 		}
 		r.view = p.cache.View()
 	}
-	r.survey = plan.NewSurvey(r.view.Snapshot)
+	r.survey = plan.NewSurveyUnder(r.view.Snapshot, &r.old.Spec)
 	r.spec = r.old.Spec.DeepCopy()
+	r.spec.Standby = r.keepOnStandby(ctx)
 	if mistakenForFirst(r.old, r.view.Snapshot) {
 		r.spec.HoldUntil = api.At(p.holdUntil(p.now()))
 		p.Log.Warn(lostMessage, "until", r.spec.HoldUntil.Time)
@@ -268,6 +269,9 @@ func (r *round) commit(ctx context.Context) error {
 
 // onlyTimers reports whether nothing but timers is lost if this round's write is.
 func (r *round) onlyTimers() bool {
+	if r.out.Ledger.Paused != r.old.Spec.Paused {
+		return false
+	}
 	if len(r.claims)+len(r.outcomes)+len(r.notes) > 0 || r.spec.HoldUntil.After(r.old.Spec.HoldUntil.Time) {
 		return false
 	}

@@ -160,6 +160,7 @@ func (r *round) describe(s *api.PoolStatus, state plan.PoolState, report events.
 		ObservedGeneration: p.Generation, Nodes: int32(len(p.Nodes)), Size: int32(g.Size), Target: int32(g.Target),
 		Draining: int32(len(g.Victims)), MinNodes: int32(state.Min), MaxNodes: int32(state.Max),
 		ReadyNodes: int32(report.ReadyNodes), Ledger: string(r.stored.UID), Conditions: s.Conditions,
+		Mode: cmp.Or(p.Spec.Mode, api.ModeActive), Adopted: p.Adopted,
 	}
 	for _, n := range p.Nodes {
 		if g.IsOutdated(n.Name) {

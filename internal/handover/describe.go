@@ -10,7 +10,6 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
-	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/report"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -77,14 +76,14 @@ func (t *Takeover) Describe(then events.Plan) string {
 		default:
 			found.add("Deployment %s: left alone", c.describe())
 			if c.runs() {
-				warnings.add("No node is removed while %s runs. If it serves none of these pools, annotate it %s=true.", c.Key(), api.IgnoreAnnotation)
+				warnings.add("No pool is resized while %s runs. If it serves none of these pools, annotate it %s=true.", c.Key(), api.IgnoreAnnotation)
 			}
 		}
 	}
 	stops := len(steps) > 0
 	for _, lease := range t.leases {
 		found.add("Lease %s/%s, renewed by %s", lease.Namespace, drain.RivalLease, lease.Holder)
-		steps.add("Wait until Lease %s/%s has lapsed.", lease.Namespace, drain.RivalLease)
+		steps.add("Wait until Lease %s/%s has lapsed, and hold it.", lease.Namespace, drain.RivalLease)
 	}
 	for _, g := range t.groups {
 		if g.Autoscale {
@@ -189,7 +188,7 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 		return "", err
 	case h == nil:
 		warnings.add("No takeover is recorded, so no autoscaler is restored.")
-	case Releasing(&h.Spec):
+	case h.Spec.Releasing():
 		warnings.add("This resumes a release that has reached %s.", d.Progress(&h.Spec))
 		fallthrough
 	default:
@@ -263,7 +262,7 @@ func (d *Driver) releaseSteps(ctx context.Context, record *api.HandoverSpec, war
 
 // describeStandDown lists what Sluice has to undo of its own.
 func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec, steps *lines) error {
-	pools, err := kube.All[*api.Pool](ctx, d.Client, kube.Pools)
+	pools, err := d.poolsInForce(ctx)
 	if err != nil {
 		return err
 	}

@@ -48,17 +48,21 @@ func (s *step) survey(ctx context.Context) (*plan.Survey, error) {
 
 // fence makes every replica see mode Observe before it can claim anything more.
 // One that has already planned loses its write to this one. One that has not
-// finds here a version of the Pools that its cache must reach first.
+// finds here a version of the Pools that its cache must reach first. The
+// Ledger also records the release, which so outlasts a sync of the Pools' manifests.
 func (s *step) fence(ctx context.Context) error {
 	survey, err := s.survey(ctx)
 	if err != nil {
 		return err
 	}
 	var newest kube.Version
+	release := &api.Release{Since: s.spec.Since}
 	for _, p := range survey.Snapshot.Pools {
+		release.Pools = append(release.Pools, p.Name)
 		newest = max(newest, kube.ParseVersion(p.ResourceVersion))
 	}
 	callOff := func(l *api.LedgerSpec) error {
+		l.Released = release
 		if newest > kube.ParseVersion(l.Seen[kube.Pools.Name]) {
 			if l.Seen == nil {
 				l.Seen = map[string]string{}

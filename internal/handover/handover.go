@@ -83,13 +83,15 @@ func (d *Driver) Read(ctx context.Context) (*api.Handover, error) {
 		return nil, fmt.Errorf("read the Handover: %w", err)
 	case h.Spec.Schema > api.HandoverSchema:
 		return nil, fmt.Errorf("the Handover has schema %d, but this binary knows only %d: upgrade Sluice", h.Spec.Schema, api.HandoverSchema)
+	case h.Spec.Schema > 1 && !h.Spec.Intact:
+		return nil, fmt.Errorf("read the Handover: its fields of schema %d are hidden: %w", h.Spec.Schema, kube.ErrOldCRD)
 	}
 	return h, nil
 }
 
 // swap stores h if nobody has written since it was read, or creates it if it is new.
 func (d *Driver) swap(ctx context.Context, h *api.Handover) (*api.Handover, error) {
-	h.Spec.Schema = api.HandoverSchema
+	h.Spec.Schema, h.Spec.Intact = api.HandoverSchema, true
 	if d.private != nil {
 		h.DeepCopyInto(d.private)
 		return d.Read(ctx)
@@ -144,15 +146,10 @@ func extend(spec *api.HandoverSpec, t time.Time) {
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
-// Releasing reports whether the record is of the way back.
-func Releasing(spec *api.HandoverSpec) bool {
-	return slices.ContainsFunc(releasePhases, func(p phase) bool { return p.name == spec.Phase })
-}
-
 // place returns the phases of the record's direction, and the index of its own or -1.
 func place(spec *api.HandoverSpec) ([]phase, int) {
 	phases := takeoverPhases
-	if Releasing(spec) {
+	if spec.Releasing() {
 		phases = releasePhases
 	}
 	return phases, slices.IndexFunc(phases, func(p phase) bool { return p.name == spec.Phase })
@@ -197,7 +194,7 @@ func (d *Driver) Step(ctx context.Context) (*api.Handover, error) {
 		return nil, fmt.Errorf("the Handover is in the unknown phase %q: upgrade Sluice", h.Spec.Phase)
 	}
 	s := &step{Driver: d, opened: opened, stored: h, spec: h.Spec.DeepCopy()}
-	if Releasing(s.spec) {
+	if s.spec.Releasing() {
 		err = s.guardRelease(permit)
 	} else {
 		err = s.guardTakeover(permit)
@@ -211,7 +208,7 @@ func (d *Driver) Step(ctx context.Context) (*api.Handover, error) {
 	case i+1 < len(phases):
 		enter(s.spec, phases[i+1].name, d.now())
 		err = s.save(ctx)
-	case Releasing(s.spec):
+	case s.spec.Releasing():
 		return nil, s.forget(ctx)
 	default:
 		s.finishTakeover()
@@ -270,5 +267,5 @@ func NeedsStep(spec *api.HandoverSpec, now time.Time) bool {
 // calling it again will not cure.
 func Denied(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || errors.Is(err, errNotConfigured) ||
-		errors.Is(err, provider.ErrUnauthorized) || errors.Is(err, provider.ErrWrongCluster)
+		errors.Is(err, kube.ErrOldCRD) || errors.Is(err, provider.ErrUnauthorized) || errors.Is(err, provider.ErrWrongCluster)
 }

@@ -2,7 +2,6 @@ package handover
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -80,15 +79,7 @@ func liftLeftovers(groups []group) edit {
 // value changes nothing there. So an earlier cordon keeps its own author.
 func cordonedWith(n *corev1.Node, taint corev1.Taint) bool {
 	seconds, _ := strconv.ParseInt(taint.Value, 10, 64) // nonsense matches no time
-	return !slices.ContainsFunc(n.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
-		var owned struct {
-			Spec struct {
-				Unschedulable *struct{} `json:"f:unschedulable"`
-			} `json:"f:spec"`
-		}
-		if e.FieldsV1 == nil || json.Unmarshal(e.FieldsV1.GetRawBytes(), &owned) != nil || owned.Spec.Unschedulable == nil {
-			return false
-		}
+	return !slices.ContainsFunc(api.Owners(&n.ObjectMeta, "spec", "unschedulable"), func(e metav1.ManagedFieldsEntry) bool {
 		together := e.Time != nil && e.Time.Sub(time.Unix(seconds, 0)).Abs() <= sameWrite
 		return strings.HasPrefix(e.Manager, "kubectl") || !together && !strings.Contains(e.Manager, "autoscaler")
 	})

@@ -57,14 +57,19 @@ func (d *Driver) ProposeTakeover(ctx context.Context, r Request) (*Takeover, err
 	} else if h != nil {
 		t.record = &h.Spec
 	}
-	if Releasing(t.record) {
+	if t.record.Releasing() {
 		return nil, errReleasing
 	}
 	store, err := cluster.Load(ctx, d.Client)
 	if err != nil {
 		return nil, err
 	}
-	if t.survey = plan.NewSurvey(store.Snapshot()); t.survey.Paused() {
+	l, err := d.readLedger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.survey = plan.NewSurveyUnder(store.Snapshot(), l)
+	if t.survey.PauseOrder().Pauses(l) {
 		return nil, errors.New("the cluster is paused, and would be left with no autoscaler: run sluice resume first")
 	}
 	if t.Candidates, err = d.candidates(ctx, slices.Concat(named, t.record.Autoscalers)); err != nil {
@@ -130,8 +135,12 @@ func (t *Takeover) chooseAutoscalers(named []api.Autoscaler) error {
 		return errors.New(strings.Join(lines, "\n"))
 	}
 	for _, lease := range t.leases {
-		if !slices.ContainsFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.holds(lease) }) {
+		i := slices.IndexFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.holds(lease) })
+		if i < 0 {
 			return fmt.Errorf("%s; it is no pod of a Deployment that this takeover would stop", lease)
+		}
+		if c := &t.Candidates[i]; c.deployment != nil {
+			c.LeaseNamespace, c.Command = lease.Namespace, commandOf(c.deployment)
 		}
 	}
 	return nil
@@ -231,6 +240,9 @@ func (t *Takeover) foresee(providers map[api.Cloud]provider.Provider) {
 			active := p.DeepCopy()
 			active.Spec.Mode, active.Spec.Retire = api.ModeActive, g.pool.Retire
 			active.Generation++ // so that its group is read anew
+			if p.Adopted != nil {
+				active.Status.Adopted = &api.Adoption{Since: p.Adopted.Since, Mode: true} // so that no release overrides it
+			}
 			t.Overlay = append(t.Overlay, active)
 		}
 	}

@@ -1,6 +1,7 @@
 package handover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,9 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 var releasePhases = []phase{
@@ -31,13 +34,13 @@ func (d *Driver) BeginRelease(ctx context.Context, timeout time.Duration) (*api.
 		now := d.now()
 		spec.Timeout.Duration = timeout
 		switch {
-		case Releasing(spec) && !spec.Halted:
+		case spec.Releasing() && !spec.Halted:
 			extend(spec, now)
 			return nil
 		// A step that read the record as a takeover may act until its permit ends.
 		case spec.Phase == api.HandoverDone:
 			spec.QuietUntil = api.At(latest(spec.QuietUntil.Time, spec.Since.Add(d.Lifetime)))
-		case spec.UnderWay() && !Releasing(spec):
+		case spec.UnderWay() && !spec.Releasing():
 			spec.QuietUntil = api.At(latest(spec.QuietUntil.Time, now.Add(d.Lifetime)))
 		}
 		enter(spec, api.HandoverObserving, now)
@@ -45,16 +48,38 @@ func (d *Driver) BeginRelease(ctx context.Context, timeout time.Duration) (*api.
 	})
 }
 
-func observed(p *api.Pool) bool { return p.Spec.Mode == api.ModeObserve && !p.Spec.Retire }
+func observed(p *plan.Pool) bool { return p.Spec.Mode == api.ModeObserve && !p.Spec.Retire }
 
-// guardRelease keeps two autoscalers from ever being in charge together.
+// poolsInForce returns the live Pools, with what a takeover or release overrides.
+func (d *Driver) poolsInForce(ctx context.Context) ([]*plan.Pool, error) {
+	snap := &snapshot.Snapshot{}
+	var err error
+	if snap.Pools, err = kube.All[*api.Pool](ctx, d.Client, kube.Pools); err != nil {
+		return nil, err
+	}
+	h, err := d.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if h != nil {
+		snap.Handovers = []*api.Handover{h}
+	}
+	l, err := d.readLedger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return plan.NewSurveyUnder(snap, l).Pools, nil
+}
+
+// guardRelease keeps two autoscalers from ever being in charge together. From the
+// fence on no manifest can activate a Pool, but a command or a new Pool still can.
 func (s *step) guardRelease(ctx context.Context) error {
-	if s.spec.Phase == api.HandoverObserving {
+	if s.spec.Phase == api.HandoverObserving || s.spec.Phase == api.HandoverFencing {
 		return nil
 	}
-	pools, err := kube.All[*api.Pool](ctx, s.Client, kube.Pools)
-	if i := slices.IndexFunc(pools, func(p *api.Pool) bool { return p.Spec.Mode != api.ModeObserve }); i >= 0 {
-		return haltf("pool %s has left mode Observe again: %s", pools[i].Name, gitOpsFix)
+	pools, err := s.poolsInForce(ctx)
+	if i := slices.IndexFunc(pools, func(p *plan.Pool) bool { return p.Spec.Mode != api.ModeObserve }); i >= 0 {
+		return haltf("someone has made pool %s %s meanwhile", pools[i].Name, cmp.Or(pools[i].Spec.Mode, api.ModeActive))
 	}
 	return err
 }
@@ -153,6 +178,9 @@ func (s *step) enable(ctx context.Context) error {
 
 // start leaves alone a Deployment that someone has scaled up since.
 func (s *step) start(ctx context.Context) error {
+	if err := s.freeLeases(ctx); err != nil {
+		return err
+	}
 	for _, a := range s.spec.Autoscalers {
 		if err := s.scale(ctx, a, func(present int32) (int32, error) {
 			if present > 0 {

@@ -164,12 +164,13 @@ func TestReleaseRestoresNothingWhileAResizeCannotBeConfirmed(t *testing.T) {
 	is(t, "state", r.state(), before)
 }
 
-func TestAPoolThatIsMadeActiveAgainHaltsTheRelease(t *testing.T) {
+func TestANewActivePoolHaltsTheRelease(t *testing.T) {
 	r := newRig(t)
 	r.takeOver(retireOld)
 	r.beginRelease()
 	r.run(api.HandoverEnabling)
-	r.patch(kube.Pools, "", "new", `{"spec":{"mode":"Active"}}`)
-	r.wantHalt(api.HandoverEnabling, "pool new", "Argo CD")
-	contains(t, r.state(), "replicas=0 new{Active retire=false autoscale=false")
+	r.addPool("later")
+	r.patch(kube.Pools, "", "later", `{"spec":{"mode":"Active"}}`)
+	r.wantHalt(api.HandoverEnabling, "pool later")
+	contains(t, r.state(), "replicas=0 new{Observe retire=false autoscale=false")
 }

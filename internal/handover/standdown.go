@@ -33,7 +33,7 @@ func (d *Driver) WithoutRestoring(ctx context.Context) (*Driver, error) {
 // place leaves out the phases that restore, if the driver is to restore nothing.
 func (d *Driver) place(spec *api.HandoverSpec) ([]phase, int) {
 	phases, i := place(spec)
-	if d.private != nil && Releasing(spec) {
+	if d.private != nil && spec.Releasing() {
 		phases = phases[:slices.IndexFunc(phases, func(p phase) bool { return p.name == api.HandoverRaising })]
 	}
 	return phases, i

@@ -7,9 +7,7 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
@@ -19,8 +17,8 @@ import (
 
 var takeoverPhases = []phase{
 	{api.HandoverStopping, "Scaling the old autoscaler to 0", (*step).stop},
-	// The guard does this phase's work, and repeats it in every later one.
-	{api.HandoverWaiting, "Waiting until it is gone", func(*step, context.Context) error { return nil }},
+	// The guard does the waiting, and repeats it in every later phase.
+	{api.HandoverWaiting, "Waiting until it is gone", (*step).takeLeases},
 	{api.HandoverDisabling, "Turning off the provider's autoscaler", (*step).disable},
 	{api.HandoverSettling, "Letting accepted resizes settle", (*step).awaitSettled},
 	{api.HandoverClearing, "Lifting leftover taints", (*step).clearLeftovers},
@@ -30,7 +28,7 @@ var takeoverPhases = []phase{
 // BeginTakeover records a proposal, or adds it to the takeover that is under way.
 func (d *Driver) BeginTakeover(ctx context.Context, t *Takeover, timeout time.Duration) (*api.Handover, error) {
 	return d.begin(ctx, func(spec *api.HandoverSpec) error {
-		if Releasing(spec) {
+		if spec.Releasing() {
 			return errReleasing
 		}
 		resumes := spec.UnderWay() && !spec.Halted
@@ -51,6 +49,8 @@ func (t *Takeover) addTo(spec *api.HandoverSpec) (grew bool) {
 		case !c.Chosen:
 		case i < 0:
 			spec.Autoscalers, grew = append(spec.Autoscalers, c.Autoscaler), true
+		case c.LeaseNamespace != "":
+			spec.Autoscalers[i].LeaseNamespace, spec.Autoscalers[i].Command, grew = c.LeaseNamespace, c.Command, true
 		case c.Replicas > 0:
 			grew = true
 		}
@@ -78,12 +78,11 @@ func (t *Takeover) addTo(spec *api.HandoverSpec) (grew bool) {
 
 // guardTakeover looks again before every change: an autoscaler can come back at any time.
 func (s *step) guardTakeover(ctx context.Context) error {
-	system := &corev1.Namespace{}
-	if err := s.Client.Get(ctx, kube.Namespaces, "", metav1.NamespaceSystem, system); err != nil {
-		return fmt.Errorf("look for a pause: %w", err)
-	}
+	paused, err := kube.Paused(ctx, s.Client)
 	switch {
-	case api.Protects(system.Annotations, api.PauseAnnotation):
+	case err != nil:
+		return fmt.Errorf("look for a pause: %w", err)
+	case paused:
 		return &pending{what: "the pause to end", fix: "run sluice resume"}
 	case s.spec.Phase == api.HandoverStopping:
 		return nil
@@ -192,6 +191,9 @@ func (s *step) activate(ctx context.Context) error {
 			if g := l.Group(p.Provider.Key()); g != nil && !p.Taken {
 				g.Reading.Generation = 0
 			}
+			if l.Released != nil && !p.Taken {
+				l.Released.Pools = slices.DeleteFunc(l.Released.Pools, func(name string) bool { return name == p.Name })
+			}
 		}
 		return nil
 	}); err != nil && !errors.Is(err, ledger.ErrMissing) {
@@ -239,7 +241,9 @@ func (d *Driver) setMode(ctx context.Context, p *api.Pool, mode api.Mode, retire
 
 func (s *step) finishTakeover() {
 	for i := range s.spec.Pools {
-		s.spec.Pools[i].Taken = true
+		if p := &s.spec.Pools[i]; !p.Taken {
+			p.Taken, p.TakenAt = true, api.At(s.now())
+		}
 	}
 	enter(s.spec, api.HandoverDone, s.now())
 }

@@ -159,7 +159,7 @@ func TestSeveralCandidatesNeedAChoice(t *testing.T) {
 
 	r.patch(kube.Deployments, "default", "for-edge", `{"metadata":{"annotations":{%q:"true"}}}`, api.IgnoreAnnotation)
 	r.begin(retireOld)
-	is(t, "chosen", fmt.Sprint(r.record().Spec.Autoscalers), "[{kube-system cluster-autoscaler 2}]")
+	is(t, "chosen", fmt.Sprint(r.record().Spec.Autoscalers), fmt.Sprint([]api.Autoscaler{{Namespace: system, Name: autoscaler, Replicas: 2}}))
 }
 
 func TestALeaseMustBeStoppableAndMustLapse(t *testing.T) {
@@ -275,7 +275,7 @@ func TestACloudRequestThatIsLostIsRepeatedOnlyOnceSettled(t *testing.T) {
 func TestANewerRecordIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.begin(retireOld)
-	r.patch(kube.Handovers, "", api.HandoverName, `{"spec":{"schema":2}}`)
+	r.patch(kube.Handovers, "", api.HandoverName, `{"spec":{"schema":%d}}`, api.HandoverSchema+1)
 	_, err := r.driver.Step(r.ctx)
 	fails(t, err, "upgrade Sluice")
 	is(t, "state", r.state(), before)

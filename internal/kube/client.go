@@ -31,7 +31,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	base.QPS = -1
 	base.NegotiatedSerializer = wire
 	if base.UserAgent == "" {
-		base.UserAgent = "sluice"
+		base.UserAgent = api.FieldManager
 	}
 	base.Wrap(newFirstDial)
 	shared, err := rest.HTTPClientFor(base)

@@ -5,16 +5,26 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
 )
 
-// Paused reads live whether an operator has stopped all orders. It lists, as a plan does, and so needs no further right.
+// Paused reads live whether an operator has stopped all orders. It lists the
+// namespace, as a plan does, and so needs no further permission.
 func Paused(ctx context.Context, c *Client) (bool, error) {
 	list := &corev1.NamespaceList{}
 	if err := c.List(ctx, Namespaces, metav1.ListOptions{FieldSelector: metav1.ObjectNameField + "=" + metav1.NamespaceSystem}, list); err != nil {
 		return false, fmt.Errorf("read the namespace %s: %w", metav1.NamespaceSystem, err)
 	}
-	return len(list.Items) > 0 && api.Protects(list.Items[0].Annotations, api.PauseAnnotation), nil
+	order := api.NoPauseOrder
+	if len(list.Items) > 0 {
+		order = api.PauseOrderOf(&list.Items[0].ObjectMeta)
+	}
+	l := &api.Ledger{}
+	if err := c.Get(ctx, Ledgers, "", api.LedgerName, l); err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("read the Ledger: %w", err)
+	}
+	return order.Pauses(&l.Spec), nil
 }

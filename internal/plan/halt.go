@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -34,10 +35,66 @@ func (p *planner) breaker() *events.Reason {
 	return because(events.CodeClusterUnhealthy, "", "%d of %d nodes are not Ready, so none is removed", unready, total)
 }
 
-// rival says why no node may go, if a Cluster Autoscaler could answer a drain by
-// regrowing the pool. Its Deployment's status does not count a pod that is
-// terminating, yet that pod still acts, so the pods themselves are looked for.
-func rival(snap *snapshot.Snapshot) *events.Reason {
+// standbyInterval is how often a pass renews the Lease that keeps an autoscaler on standby.
+const standbyInterval = time.Minute
+
+// findHalts looks for what stops orders cluster-wide, the health of nodes aside.
+func (p *planner) findHalts() {
+	order := p.Survey.PauseOrder()
+	p.paused = order.Pauses(p.Ledger)
+	p.out.Ledger.Paused = order.Recorded(p.Ledger)
+
+	p.otherAutoscaler = otherAutoscaler(p.Survey.Snapshot, p.Ledger.Standby)
+	if len(p.Ledger.Standby) > 0 {
+		p.wake(p.Now.Add(standbyInterval))
+	}
+	p.rival = p.otherAutoscaler
+	// What the old autoscaler had sent may still land, and its taints are not cleared yet.
+	if unfinished := UnfinishedHandover(p.Survey.Handovers); p.rival == nil && unfinished != nil {
+		p.rival = because(events.CodeRivalAutoscaler, unfinished.Object, "a takeover or release is unfinished, so no node is removed")
+	}
+}
+
+// UnfinishedHandover describes a takeover or release that is under way or has halted, if there is one.
+func UnfinishedHandover(handovers []*api.Handover) *events.Reason {
+	for _, h := range handovers {
+		if !h.Spec.UnderWay() {
+			continue
+		}
+		command, state := "takeover", "is in phase "+string(h.Spec.Phase)
+		if h.Spec.Releasing() {
+			command = "release"
+		}
+		if h.Spec.Halted {
+			state = "has halted (" + h.Spec.Message + ")"
+		}
+		return because(events.CodeHandoverUnfinished, "handover/"+h.Name,
+			"a %s %s, and the cluster may have no autoscaler: unless it is running, run `sluice %s` again", command, state, command)
+	}
+	return nil
+}
+
+// ReturnedAutoscalers lists those that a finished takeover has stopped, and that have replicas again.
+func (s *Survey) ReturnedAutoscalers() []api.Autoscaler {
+	var returned []api.Autoscaler
+	for _, h := range s.Handovers {
+		for _, a := range h.Spec.Autoscalers {
+			runs := func(d *snapshot.Deployment) bool {
+				return d.Namespace == a.Namespace && d.Name == a.Name && d.Replicas > 0
+			}
+			if h.Spec.Phase == api.HandoverDone && slices.ContainsFunc(s.Deployments, runs) {
+				returned = append(returned, a)
+			}
+		}
+	}
+	return returned
+}
+
+// otherAutoscaler says why no pool is resized, if a Cluster Autoscaler could resize it too:
+// both would add nodes for one pod, and the smaller size, if it lands last, deletes a node
+// undrained. Its Deployment's status does not count a pod that is terminating, yet that pod
+// still acts, so the pods themselves are looked for.
+func otherAutoscaler(snap *snapshot.Snapshot, standby []string) *events.Reason {
 	var pods []*snapshot.Pod
 	for _, n := range snap.Nodes {
 		pods = append(pods, n.Census().Autoscalers...)
@@ -56,15 +113,17 @@ func rival(snap *snapshot.Snapshot) *events.Reason {
 		}
 		object := "deployment/" + d.Namespace + "/" + d.Name
 		switch {
+		case recorded && slices.Contains(standby, d.Namespace+"/"+d.Name):
+			pods = slices.DeleteFunc(pods, owns)
 		case recorded && d.Replicas > 0:
 			return because(events.CodeRivalAutoscaler, object,
-				"the autoscaler that Sluice took over from, %s/%s, is scaled up again, so no node is removed: set its replicas to 0 in Git, "+
+				"the autoscaler that Sluice took over from, %s/%s, is scaled up again, so no pool is resized: set its replicas to 0 in Git, "+
 					"or stop Flux or Argo CD from reconciling it; `sluice release` hands back to it", d.Namespace, d.Name)
 		case d.Ignored && !recorded:
 			pods = slices.DeleteFunc(pods, owns)
 		case d.Autoscaler && d.Replicas > 0:
 			return because(events.CodeRivalAutoscaler, object,
-				"the Cluster Autoscaler %s/%s is running, so no node is removed: run `sluice takeover`, or annotate its Deployment %s=true "+
+				"the Cluster Autoscaler %s/%s is running, so no pool is resized: run `sluice takeover`, or annotate its Deployment %s=true "+
 					"if it serves other pools", d.Namespace, d.Name, api.IgnoreAnnotation)
 		case recorded || d.Autoscaler:
 			namespace := []snapshot.Trait{snapshot.NamespaceTrait(d.Namespace)}
@@ -80,18 +139,12 @@ func rival(snap *snapshot.Snapshot) *events.Reason {
 	if len(pods) > 0 {
 		return stillRunning(pods[0])
 	}
-	// What it had sent may still land, and its taints are not cleared yet.
-	for _, h := range snap.Handovers {
-		if h.Spec.UnderWay() {
-			return because(events.CodeRivalAutoscaler, "handover/"+h.Name,
-				"a takeover or release is unfinished, so no node is removed: run that command again if it does not move on")
-		}
-	}
 	return nil
 }
 
 func stillRunning(pod *snapshot.Pod) *events.Reason {
-	return because(events.CodeRivalAutoscaler, podObject(pod), "the Cluster Autoscaler's pod %s is still there, so no node is removed until it is gone", pod.Key())
+	return because(events.CodeRivalAutoscaler, podObject(pod),
+		"the Cluster Autoscaler's pod %s is still there, so no pool is resized until it is gone", pod.Key())
 }
 
 // inDoubt reports whether the provider takes no victims for the moment. That

@@ -143,6 +143,8 @@ type planner struct {
 	// paused, rival and unhealthy are what can stop orders cluster-wide.
 	paused           bool
 	rival, unhealthy *events.Reason
+	// otherAutoscaler is that part of rival which stops growth too.
+	otherAutoscaler *events.Reason
 	// unguarded holds the workloads whose temporary budget does not exist yet, and
 	// pendingOwners those with an unschedulable pod.
 	unguarded     map[workload]bool
@@ -165,7 +167,7 @@ func Make(in Input) Output {
 	p.successorShapes = map[successorKey]*snapshot.Shape{}
 	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
 	p.slowBuilds = slowBuildsOf(in.Ledger)
-	p.paused, p.rival = in.Survey.Paused(), rival(in.Survey.Snapshot)
+	p.findHalts()
 	p.preparePools()
 	p.prepareNodes()
 	p.unhealthy = p.breaker()
@@ -288,8 +290,8 @@ func (p *planner) reportPool(pl *pool) {
 	if p.unhealthy != nil {
 		report.Reasons = append(report.Reasons, *p.unhealthy)
 	}
-	if p.rival != nil && !pl.observed() && pl.Spec.Mode != api.ModeGrowOnly {
-		report.Reasons = slices.Insert(report.Reasons, 0, *p.rival)
+	if unfinished := UnfinishedHandover(p.Survey.Handovers); unfinished != nil {
+		report.Reasons = append(report.Reasons, *unfinished)
 	}
 	p.out.Plan.Pools = append(p.out.Plan.Pools, report)
 	p.out.Pools = append(p.out.Pools, PoolState{Pool: pl.Pool, Min: pl.min, Max: pl.max, Hold: cmp.Or(pl.hold, outageOf(g))})

@@ -106,6 +106,8 @@ func (p *planner) holdOf(pl *pool) *api.Reason {
 		return reason(events.CodePaused, "Sluice is paused; run `sluice resume`")
 	case p.Now.Before(p.Ledger.HoldUntil.Time):
 		return reason(events.CodeLedgerLost, "the Ledger was lost; requests sent under it might land until %s", stamp(p.Ledger.HoldUntil.Time))
+	case p.otherAutoscaler != nil && !pl.observed():
+		return &api.Reason{Code: p.otherAutoscaler.Code, Message: p.otherAutoscaler.Message}
 	case !g.Known():
 		return cmp.Or(outageOf(g), reason(events.CodeProviderUnavailable, "the provider has not been read yet"))
 	case blocked != nil && (!pl.observed() || blocked.Code != events.CodeProviderAutoscaling):
@@ -186,6 +188,7 @@ func (pl *pool) troubles(now time.Time) []api.Reason {
 	if n := g.Lost() - g.Reading.Unfilled; n > 0 {
 		add(reason(events.CodeNeverRegistered, "%s of the group did not become a Node that this Pool selects", count(n, "machine")))
 	}
+	add(pl.Overridden)
 	add(pl.shortfall)
 	add(g.Reading.GrowOnly)
 	add(g.Reading.Remark)

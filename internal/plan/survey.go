@@ -35,6 +35,10 @@ type Pool struct {
 	Nodes []*snapshot.Node
 	// Invalid says why it cannot be used. Nothing is ordered for such a Pool.
 	Invalid *api.Reason
+	// Overridden is set if a takeover or release has changed the spec above from the stored one.
+	Overridden *api.Reason
+	// Adopted is what its status is to remember about that takeover or release.
+	Adopted *api.Adoption
 
 	// selector is nil if the provider's own marks on Nodes decide.
 	selector     labels.Selector
@@ -51,13 +55,20 @@ type Pool struct {
 	budgets   []budget
 }
 
-// NewSurvey sorts a snapshot's nodes into its Pools.
-func NewSurvey(snap *snapshot.Snapshot) *Survey {
+// NewSurvey is NewSurveyUnder for a cluster without a Ledger.
+func NewSurvey(snap *snapshot.Snapshot) *Survey { return NewSurveyUnder(snap, &api.LedgerSpec{}) }
+
+// NewSurveyUnder sorts a snapshot's nodes into its Pools, which have the modes that are in force.
+func NewSurveyUnder(snap *snapshot.Snapshot, l *api.LedgerSpec) *Survey {
 	s := &Survey{Snapshot: snap, claims: make([][]*Pool, len(snap.Nodes))}
-	for _, p := range snap.Pools {
-		if p.DeletionTimestamp == nil {
-			s.Pools = append(s.Pools, parsePool(p))
+	for _, stored := range snap.Pools {
+		if stored.DeletionTimestamp != nil {
+			continue
 		}
+		o := overrideOf(stored, snap.Handovers, l)
+		p := parsePool(o.pool)
+		p.Overridden, p.Adopted = o.why, o.adopted
+		s.Pools = append(s.Pools, p)
 	}
 	markDuplicates(s.Pools)
 

@@ -200,15 +200,16 @@ func (s *Selector) compile() error {
 type Namespace struct {
 	Name   string
 	Labels labels.Set
-	// Paused says that it is annotated to pause Sluice.
-	Paused  bool
+	// Pause is what its annotation asks of Sluice.
+	Pause   api.PauseOrder
 	Unclear Unclear
 }
 
 // NamespaceOf converts a Namespace, with the name label that the API server gives one.
 func NamespaceOf(n *corev1.Namespace) *Namespace {
 	namespace := &Namespace{Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name})}
-	namespace.Paused = namespace.Unclear.protects(n.Annotations, api.PauseAnnotation)
+	namespace.Pause = api.PauseOrderOf(&n.ObjectMeta)
+	namespace.Unclear.note(n.Annotations, api.PauseAnnotation, "true")
 	return namespace
 }
 

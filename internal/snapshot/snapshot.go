@@ -48,10 +48,13 @@ func (s *Snapshot) Node(name string) *Node {
 	return find(s.Nodes, func(n *Node) int { return strings.Compare(n.Name, name) })
 }
 
-// Paused reports whether an operator has stopped all orders.
-func (s *Snapshot) Paused() bool {
+// PauseOrder returns what the namespace kube-system asks of Sluice.
+func (s *Snapshot) PauseOrder() api.PauseOrder {
 	n := find(s.Namespaces, func(n *Namespace) int { return strings.Compare(n.Name, metav1.NamespaceSystem) })
-	return n != nil && n.Paused
+	if n == nil {
+		return api.NoPauseOrder
+	}
+	return n.Pause
 }
 
 // find returns the item of a sorted list for which compare is zero, or nil.

@@ -73,6 +73,8 @@ annotations:
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, delete]}
 # Before an eviction: does another autoscaler run?
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list]}
+# After a takeover, that Lease keeps an autoscaler that comes back on standby.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [patch]}
 # Who is calling, and may it?
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

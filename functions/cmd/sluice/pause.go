@@ -98,7 +98,7 @@ func resumeCommand(c *cluster) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := engine.Resume(cmd.Context(), client); err != nil {
+			if err := engine.Resume(cmd.Context(), client, time.Now()); err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "Resumed. The next pass decides afresh.")

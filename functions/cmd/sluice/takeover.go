@@ -149,7 +149,7 @@ func ask(in io.Reader, out io.Writer) error {
 func (o *handoverOptions) follow(cmd *cobra.Command, h *api.Handover) (*api.Handover, error) {
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
-	out, releasing, uid := cmd.OutOrStdout(), handover.Releasing(&h.Spec), h.UID
+	out, releasing, uid := cmd.OutOrStdout(), h.Spec.Releasing(), h.UID
 	var phase api.HandoverPhase
 	var detail string
 	tell := func(text string) {
@@ -158,7 +158,7 @@ func (o *handoverOptions) follow(cmd *cobra.Command, h *api.Handover) (*api.Hand
 			fmt.Fprintln(out, "      "+report.Escape(text))
 		}
 	}
-	for h != nil && h.UID == uid && h.Spec.UnderWay() && handover.Releasing(&h.Spec) == releasing {
+	for h != nil && h.UID == uid && h.Spec.UnderWay() && h.Spec.Releasing() == releasing {
 		if h.Spec.Halted {
 			return h, errors.New(report.Escape(h.Spec.Message))
 		}

@@ -155,13 +155,13 @@ func TestOVHcloudVictimThatLooksReadyStaysClosedWhileThePoolStillGrows(t *testin
 }
 
 func TestNextOVHcloudShrinkWaitsForTheDeletionThatIsOwed(t *testing.T) {
-	r := newRig(t, ovhsim.Behaviour{DeletingLag: 5 * time.Minute})
+	r := newRig(t, ovhsim.Behaviour{DeletingLag: 12 * time.Minute})
 	nodes := r.steady("a", 3)
 	r.remove(nodes[0])
 	r.awaitWrites(1)
 	r.run(2 * time.Minute)
 	r.remove(nodes[1])
-	r.run(2 * time.Minute)
+	r.run(8 * time.Minute)
 	r.wantWrites("a=2")
 	r.rest()
 	r.wantWrites("a=2", "a=1")

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Server is what stands behind a Machine. Its Node has the Machine's name.
+// Server is what stands behind a Machine. Its Node has the Machine's name, unless it is Unmatched.
 type Server struct {
 	Name, Group, ProviderID string
 	// Dud says that it never becomes a Node.
@@ -25,6 +25,13 @@ type Server struct {
 	Pods int
 
 	registered bool
+}
+
+func (s *Server) nodeName() string {
+	if s.Unmatched {
+		return "host-" + s.Name
+	}
+	return s.Name
 }
 
 // Servers returns those of a group, oldest first.
@@ -184,7 +191,7 @@ func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:   server.Name,
+			Name:   server.nodeName(),
 			Labels: map[string]string{GroupLabel: server.Group, corev1.LabelHostname: server.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "arm64"},
 			Annotations: map[string]string{
 				group + "/machine": server.Name, group + "/cluster-name": ClusterName, group + "/cluster-namespace": s.config.Namespace,
@@ -205,12 +212,12 @@ func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
 func (s *Sim) remove(ctx context.Context, m *unstructured.Unstructured, server *Server) error {
 	server.Mark = m.GetAnnotations()[DeleteAnnotation]
 	if s.workload != nil {
-		pods, err := s.workload.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + server.Name})
+		pods, err := s.workload.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + server.nodeName()})
 		if err != nil {
 			return err
 		}
 		server.Pods = max(server.Pods, len(pods.Items))
-		if err := unlessOvertaken(s.workload.CoreV1().Nodes().Delete(ctx, server.Name, metav1.DeleteOptions{})); err != nil {
+		if err := unlessOvertaken(s.workload.CoreV1().Nodes().Delete(ctx, server.nodeName(), metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,8 @@ type judge struct {
 	spoiled, scarred map[string]bool
 	undelivered      int
 	retires          bool
+	// rebuilt counts the condemned machines that Heat has replaced during a grow.
+	rebuilt int
 
 	restingSince time.Time
 }
@@ -218,7 +220,12 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 			need++
 		}
 	}
-	have := -s.undelivered
+	for _, r := range s.cloud.removals()[s.judgedRemovals:] {
+		if r.named && s.tainted[r.machine] && s.provider == api.CloudMagnum {
+			s.rebuilt++
+		}
+	}
+	have := -s.undelivered - s.rebuilt
 	for _, p := range pools {
 		have += s.cloud.size(p.name)
 		for name, deleting := range s.cloud.machines(p.name) {

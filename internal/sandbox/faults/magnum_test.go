@@ -1,8 +1,11 @@
 package faults
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -17,7 +20,7 @@ type magnumCloud struct {
 	*magnumsim.Sim
 	cfg     magnumsim.Config
 	cluster *magnumsim.Cluster
-	pools   []poolPlan
+	sim     *sim
 }
 
 func (s *sim) newMagnum() cloud {
@@ -30,13 +33,36 @@ func (s *sim) newMagnum() cloud {
 	}
 	s.tracef("Magnum: %+v", cfg)
 	cfg.Kubernetes = s.typed
-	c := magnumCloud{Sim: magnumsim.New(cfg), cfg: cfg, pools: s.pools}
+	c := magnumCloud{Sim: magnumsim.New(cfg), cfg: cfg, sim: s}
 	// Its one default worker is in no Pool, and takes no pods. It shows whose cluster this is.
 	c.cluster = c.AddCluster(magnumsim.ClusterSpec{Name: "shop", Workers: 1, Joins: true})
 	for _, p := range s.pools {
 		c.cluster.AddGroup(magnumsim.GroupSpec{Name: p.name, Count: p.size, NodeLabels: labelsOf(p.name)})
 	}
 	return c
+}
+
+// ServeHTTP makes some shrinks fail after the driver has seen their victims.
+func (c magnumCloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.URL.Path, "/resize") {
+		body, err := io.ReadAll(r.Body)
+		c.sim.must(err)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		pool, size, err := c.aim(r.URL.Path, body)
+		c.sim.must(err)
+		if size < c.size(pool) && c.sim.strikes(failedShrink, 0.7) {
+			c.failNext(pool)
+		}
+	}
+	c.Sim.ServeHTTP(w, r)
+}
+
+func (c magnumCloud) failNext(pool string) {
+	fault := magnumsim.DriverFails
+	if c.cfg.Driver == magnumsim.Heat && c.sim.flip() {
+		fault = magnumsim.FailsHalfway
+	}
+	c.cluster.Inject(pool, fault)
 }
 
 func (c magnumCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
@@ -73,7 +99,7 @@ func (c magnumCloud) machines(pool string) map[string]bool {
 }
 
 func (c magnumCloud) condemned() (names []string) {
-	for _, p := range c.pools {
+	for _, p := range c.sim.pools {
 		for _, m := range c.cluster.Servers(p.name) {
 			if m.Condemned && !m.Deleting {
 				names = append(names, m.Name)
@@ -115,9 +141,6 @@ func (c magnumCloud) spoil(d dice, pool string) (trouble, error) {
 		return trouble{}, nil
 	}
 	f := pick(d, magnumsim.DriverFails, magnumsim.FlipBack, magnumsim.QuotaExceeded, magnumsim.NoValidHost, magnumsim.Stuck, magnumsim.NeverRegisters)
-	if c.cfg.Driver == magnumsim.Heat && d.chance(0.3) {
-		f = magnumsim.FailsHalfway
-	}
 	c.cluster.Inject(pool, f)
 	return trouble{lasting: f != magnumsim.DriverFails && f != magnumsim.FlipBack}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/api"
 )
 
 // judgeRest ends a seed once all has been as it should for longer than a request can be on its way.
@@ -31,13 +33,19 @@ func (s *sim) unrest() string {
 	if s.ledger == nil || len(s.ledger.Spec.Groups) != len(s.pools) {
 		return "the Ledger does not have every pool"
 	}
+	// A pool whose members stay in doubt cannot be rid of its condemned nodes.
+	stuck := map[string]bool{}
 	for _, g := range s.ledger.Spec.Groups {
-		if g.Operation != nil || len(g.Victims) > 0 || g.Drift != nil || g.Size != s.cloud.size(g.Pool) {
+		for _, v := range g.Victims {
+			stuck[v.Node] = v.Condemned && s.scarred[g.Pool]
+		}
+		leaving := slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return !stuck[v.Node] })
+		if g.Operation != nil || leaving || g.Drift != nil || g.Size != s.cloud.size(g.Pool) {
 			return fmt.Sprintf("pool %s has size %d, and the Ledger says: %s", g.Pool, s.cloud.size(g.Pool), summary(s.ledger))
 		}
 	}
 	for _, n := range sorted(s.nodes) {
-		if len(n.Spec.Taints) > 0 {
+		if len(n.Spec.Taints) > 0 && !stuck[n.Name] {
 			return fmt.Sprintf("node %s has the taints %s", n.Name, taintsOf(n))
 		}
 	}

@@ -56,6 +56,7 @@ const (
 	cloudLate     fact = "cloud request late"
 	erraticReads  fact = "cloud reads that go back in time"
 	lateDeletion  fact = "victim that looks ready"
+	failedShrink  fact = "shrink that fails in the driver"
 	stockOut      fact = "stock-out"
 	outsideResize fact = "outside resize"
 	lostLedger    fact = "Ledger deleted"
@@ -75,7 +76,7 @@ const (
 
 var faults = []fact{
 	lostEvent, repeatedEvent, lateEvent, crash, pause, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
-	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut, outsideResize, lostLedger, lateBinding, lateDeletion,
+	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut, outsideResize, lostLedger, lateBinding, lateDeletion, failedShrink,
 }
 
 // What the faults and the demand lead to.

@@ -24,7 +24,8 @@ func TestMonthlyPoolGrowsOnlyForWhatNoHourlyPoolTakes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, ovhsim.Behaviour{})
 			r.pool(ovhsim.PoolSpec{Name: "hourly"}, price("0.1"), func(s *api.PoolSpec) { s.MaxNodes = &tc.hourlyMax })
-			r.pool(ovhsim.PoolSpec{Name: "monthly", MonthlyBilled: true}, price("0.05"), func(s *api.PoolSpec) { s.Priority = tc.monthlyPriority })
+			priority := func(s *api.PoolSpec) { s.Priority = tc.monthlyPriority }
+			r.pool(ovhsim.PoolSpec{Name: "monthly", MonthlyBilled: true}, price("0.05"), priority)
 			r.deploy("web", 3, podSpec("", "3"))
 			r.await("the pods are served", 5*time.Minute, r.allBound)
 			equal(t, "sizes", []int{len(r.machines("hourly")), len(r.machines("monthly"))}, tc.want)

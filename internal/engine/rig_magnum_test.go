@@ -66,7 +66,8 @@ func (r *rig) connectMagnum() provider.Provider {
 	p, err := magnum.New(magnum.Config{
 		Cluster: m.cluster.UUID, Driver: magnum.Driver(m.driver), Settle: settle, Clock: r.clock, Timeout: time.Minute,
 		Login: magnum.Login{
-			AuthURL: m.url + magnumsim.IdentityPath, CredentialID: m.Accounts().CredentialID, CredentialSecret: m.Accounts().CredentialSecret,
+			AuthURL:      m.url + magnumsim.IdentityPath,
+			CredentialID: m.Accounts().CredentialID, CredentialSecret: m.Accounts().CredentialSecret,
 		},
 	})
 	r.must(err)

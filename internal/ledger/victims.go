@@ -171,7 +171,8 @@ func (e *entry) surplusInDoubt(obs Observation) *api.Reason {
 	for _, v := range condemned {
 		// If only a status keeps it condemned, and goes on doing so, an ordinary shrink can name it again.
 		if surplus > 0 || v.Phase == api.PhaseRemoved || obs.At.Sub(v.Since.Time) < e.ProvisionTimeout {
-			return doubt("the provider has yet to delete node %s, so no other is removed; if it never does, raise the size there by one", v.Node)
+			return doubt("the provider has yet to delete node %s, so no other is removed; "+
+				"if it never does, raise the size there by one", v.Node)
 		}
 	}
 	return nil

@@ -34,7 +34,8 @@ func (s *Sim) scale(ctx context.Context, lists map[string][]unstructured.Unstruc
 			err = errors.Join(err, s.createChild(ctx, &set, Machine, spec))
 		}
 		slices.SortFunc(machines, func(a, b unstructured.Unstructured) int {
-			return cmp.Or(s.rank(&a)-s.rank(&b), b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+			newestFirst := b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
+			return cmp.Or(s.rank(&a)-s.rank(&b), newestFirst, cmp.Compare(a.GetName(), b.GetName()))
 		})
 		for _, m := range machines[:max(0, len(machines)-replicas(&set))] {
 			err = errors.Join(err, unlessOvertaken(s.Objects(Machine).Delete(ctx, m.GetName(), metav1.DeleteOptions{})))
@@ -49,7 +50,8 @@ func (s *Sim) reportConditions(ctx context.Context, set *unstructured.Unstructur
 	if reported || s.config.Before19 {
 		return nil
 	}
-	const status = `{status: {v1beta2: {conditions: [{type: Paused, status: "False", reason: NotPaused, message: "", lastTransitionTime: %q}]}}}`
+	const status = `{status: {v1beta2: {conditions: [
+{type: Paused, status: "False", reason: NotPaused, message: "", lastTransitionTime: %q}]}}}`
 	return unlessOvertaken(s.Patch(ctx, MachineSet, set.GetName(), fmt.Sprintf(status, time.Now().UTC().Format(time.RFC3339)), "status"))
 }
 

@@ -177,6 +177,9 @@ func (s *sim) judgeWrite(writes []write, i int) {
 	// The check behind this write may have come before the outside resize, or within the read lag of it.
 	if s.raced = s.sent[i].Sub(s.meddled[w.pool]) < maxLag+s.settings().AttemptLifetime; s.raced {
 		s.note(excused)
+		if s.spoiled[w.pool] {
+			s.undelivered += max(0, w.to-w.before)
+		}
 		return
 	}
 	if j, some := s.newest[w.pool]; !some || s.sent[i].After(s.sent[j]) {

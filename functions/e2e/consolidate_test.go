@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 )
 
@@ -185,6 +186,11 @@ var consolidationApps = []consolidationApp{
 // consolidationGrain divides every request, so no node can be filled more finely.
 const consolidationGrain = 50
 
+// waitsForPods reports whether a node is kept only until evicted pods are back.
+func waitsForPods(k events.Kept) bool {
+	return k.Reasons[0].Code == events.CodePodDisruptionBudget || k.Reasons[0].Code == events.CodeWorkloadShort
+}
+
 func TestFiftyNodesAtThirtyPercentShrinkToWithinATenthOfTheFewest(t *testing.T) {
 	const size = 50
 	w := newWorld(t, setup{pools: generalPool(size), env: []string{"SLUICE_GATHER=1s"}})
@@ -225,7 +231,8 @@ func TestFiftyNodesAtThirtyPercentShrinkToWithinATenthOfTheFewest(t *testing.T) 
 		w.await("another payload is sent, or nothing is left to remove", func() bool {
 			if left = len(w.cloud.Machines(general)); left < size && w.settled(general, left) {
 				plan := w.decodePlan(w.get(server, "/v1/plan").body)
-				done = len(plan.Kept) == left && len(plan.Resizes) == 0 && w.settled(general, left)
+				kept := slices.DeleteFunc(plan.Kept, waitsForPods)
+				done = len(kept) == left && len(plan.Resizes) == 0 && w.settled(general, left)
 			}
 			return done || len(w.payloads()) > sent
 		})

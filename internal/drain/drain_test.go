@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
@@ -22,6 +23,7 @@ import (
 type site struct {
 	drain.Drainer
 	t      *testing.T
+	config *rest.Config
 	victim *api.Victim
 }
 
@@ -30,7 +32,8 @@ func newSite(t *testing.T) *site {
 	c, err := memcluster.Start(memcluster.Options{Manual: true})
 	s.must(err)
 	t.Cleanup(c.Close)
-	s.Client, err = kube.NewClient(c.Config())
+	s.config = c.Config()
+	s.Client, err = kube.NewClient(s.config)
 	s.must(err)
 	n := &corev1.Node{}
 	s.must(s.Client.Create(t.Context(), kube.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, n))

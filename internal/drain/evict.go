@@ -21,6 +21,9 @@ import (
 // ErrNoController means that nothing would replace one of a node's pods.
 var ErrNoController = errors.New("its controller is gone, so nothing would replace it")
 
+// evictionLife bounds the wait for the answer to one eviction.
+const evictionLife = 15 * time.Second
+
 // controllers are the kinds that a plan trusts to replace a pod.
 var controllers = []*kube.Kind{kube.ReplicaSets, kube.ReplicationControllers, kube.StatefulSets, kube.Jobs}
 
@@ -46,7 +49,7 @@ func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Nod
 	})
 	var evicted []*snapshot.Pod
 	for _, pod := range pods {
-		answer := d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID)
+		answer := d.evict(ctx, pod.Pod)
 		if answer == nil {
 			evicted = append(evicted, pod.Pod)
 		}
@@ -55,6 +58,18 @@ func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Nod
 		}
 	}
 	return evicted, nil
+}
+
+// evict starts no eviction once ctx has ended, but lets one finish. The API server charges the
+// PodDisruptionBudget before it deletes the pod, and a request that is cancelled between the
+// two leaves that budget closed for two minutes.
+func (d Drainer) evict(ctx context.Context, pod *snapshot.Pod) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), evictionLife)
+	defer cancel()
+	return d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID)
 }
 
 // evictable lists live the pods that a victim's drain has yet to evict.

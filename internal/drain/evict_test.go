@@ -1,8 +1,11 @@
 package drain_test
 
 import (
+	"context"
 	"errors"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,6 +50,34 @@ func TestPodsAreEvictedLargestFirstByAnyResource(t *testing.T) {
 	evicted, err := s.Evict(t.Context(), s.victim, planned, nil, time.Now())
 	s.must(err)
 	wantPods(t, evicted, "c", "b", "a")
+}
+
+// roundTripper lets a test stand between a client and the API server.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func TestEvictionUnderWayIsFinishedWhenTimeRunsOutAndNoOtherStarts(t *testing.T) {
+	s := newSite(t)
+	s.addPod("a", "ReplicaSet")
+	s.addPod("b", "ReplicaSet")
+	ctx, timeUp := context.WithCancel(t.Context())
+	defer timeUp()
+	s.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(req *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(req.URL.Path, "/eviction") {
+				timeUp()
+			}
+			return next.RoundTrip(req)
+		})
+	})
+	client, err := kube.NewClient(s.config)
+	s.must(err)
+	evicted, err := drain.Drainer{Client: client}.Evict(ctx, s.victim, s.node(), nil, time.Now())
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want the context's error", err)
+	}
+	wantPods(t, evicted, "a")
 }
 
 func TestNothingIsEvictedFromANodeWithAPodThatNothingWouldReplace(t *testing.T) {

@@ -72,7 +72,8 @@ func newPass(e *Engine, t Trigger) *pass {
 	return &pass{
 		Engine: e, reread: t.Reread, tidied: map[string]bool{}, calls: calls{busy: map[string]bool{}, done: make(chan func())},
 		checks: map[string]*check{}, sent: map[string]ledger.Sent{}, tried: map[victimStep]bool{}, decided: events.NewPlan(e.now()),
-		chores: chores{marks: map[markChore]bool{}, budgets: map[budgetChore]bool{}}, answers: map[string]plan.EvictionAnswer{},
+		chores:  chores{marks: map[markChore]bool{}, refused: map[markChore]bool{}, budgets: map[budgetChore]bool{}},
+		answers: map[string]plan.EvictionAnswer{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"testing"
@@ -150,6 +151,29 @@ func TestNodesThatGoNextAreMarkedBeforeTheFirstEviction(t *testing.T) {
 	r.remove(nodes[0])
 	r.rest()
 	equal(t, "marked", marked, nodes[1:2])
+}
+
+func TestEvictionsWaitForASoftTaintThatRanOutOfTimeButNotForOneThatFails(t *testing.T) {
+	for failure, wantMarked := range map[error]int{context.DeadlineExceeded: 1, errBroken: 0} {
+		t.Run(failure.Error(), func(t *testing.T) {
+			r := newRig(t, ovhsim.Behaviour{})
+			nodes := r.pool(fourCPU("a", 3))
+			r.place(nodes[0], "web", 1, "500m")
+			r.place(nodes[2], "big", 1, "3")
+			for range 10 {
+				r.replicas[0].once(http.MethodPatch, nodePath+nodes[1], func(*http.Request, func() (*http.Response, error)) (*http.Response, error) {
+					return nil, failure
+				})
+			}
+			marked := -1
+			r.replicas[0].once(http.MethodPost, evictionPath, before(func() { marked = len(r.taintedWith(api.UnneededTaint)) }))
+			r.remove(nodes[0])
+			r.await("an eviction", 5*time.Minute, func() bool { return marked >= 0 })
+			is(t, "soft taints at the first eviction", marked, wantMarked)
+			r.replicas[0].clearTraps()
+			r.rest()
+		})
+	}
 }
 
 func TestDaemonSetPodsAreEvictedOnceAndOnlyWithThePayload(t *testing.T) {

@@ -21,6 +21,8 @@ const maxChores = 200
 type chores struct {
 	marks   map[markChore]bool
 	budgets map[budgetChore]bool
+	// refused holds the marks that failed for another reason than the lack of time.
+	refused map[markChore]bool
 }
 
 type markChore struct {
@@ -85,6 +87,7 @@ func (r *round) placeMarks(ctx context.Context) bool {
 	for i, m := range due {
 		newest, r.chores.marks[markChoreOf(m)] = max(newest, versions[i]), errs[i] == nil
 		if errs[i] != nil {
+			r.chores.refused[markChoreOf(m)] = !errors.Is(errs[i], context.DeadlineExceeded)
 			r.Log.Warn("node not marked", "node", m.Node.Name, "error", errs[i])
 		} else {
 			r.Log.Debug("node marked", "node", m.Node.Name, "retiring", m.Want.Retiring, "unneeded", m.Want.Unneeded)
@@ -135,14 +138,22 @@ func (r *round) placeBudgets(ctx context.Context) (changed bool) {
 }
 
 var (
-	errUnmarked   = errors.New("a retiring node is not tainted yet, so an evicted pod could land on it")
+	errUnmarked   = errors.New("a node that goes next is not tainted yet, so an evicted pod could land on it")
 	errUnbudgeted = errors.New("one of its pods has no temporary budget yet")
 )
 
 // unprepared says why a node's pods must wait for a chore that is not done.
 func (r *round) unprepared(n *snapshot.Node, retiring bool) error {
-	if retiring && slices.ContainsFunc(r.out.Marks, func(m plan.NodeMarks) bool { return retires(m) && !r.chores.marks[markChoreOf(m)] }) {
-		return errUnmarked
+	for _, m := range r.out.Marks {
+		chore := markChoreOf(m)
+		if r.chores.marks[chore] {
+			continue
+		}
+		// A soft taint only spares pods a second move, so a node that refuses it holds nothing up.
+		soft := m.Want.Unneeded && !m.Node.Marks.Unneeded && !r.chores.refused[chore]
+		if soft || retiring && retires(m) {
+			return errUnmarked
+		}
 	}
 	for _, b := range r.out.NewBudgets {
 		if r.chores.budgets[creationOf(b)] {

@@ -237,6 +237,31 @@ func TestDrainsShareABudgetWithoutLosingTheirDelay(t *testing.T) {
 	w.plan().drains("n2 Underutilized")
 }
 
+func TestDelayOutlastsABudgetThatTheLastShrinkLeftClosed(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "base")
+	w.running("base", "db-0", "2.5")
+	w.loaded("general", "n1", "0.5")
+	budget := w.budget("web", 1)
+	w.plan().unneeded("n1")
+
+	w.after(8 * time.Minute)
+	w.group("general").ShrankAt = api.At(w.now)
+	budget.Status.DisruptionsAllowed = 0
+	w.plan().unneeded("n1")
+	w.after(2*time.Minute).plan().drains().keeps("n1", events.CodePodDisruptionBudget).wakesAt(w.now.Add(3 * time.Minute))
+	timed := w.ledger
+	budget.Status.DisruptionsAllowed = 1
+	w.plan().drains("n1 Underutilized")
+
+	// A budget that stays closed is its owner's doing, and the delay starts again.
+	w.ledger, budget.Status.DisruptionsAllowed = timed, 0
+	w.after(3*time.Minute).plan().keeps("n1", events.CodePodDisruptionBudget)
+	budget.Status.DisruptionsAllowed = 1
+	w.plan().drains().unneeded("n1")
+}
+
 func TestSlowPodsAreWaitedForOneAfterTheOther(t *testing.T) {
 	w, _, _, first := leaving(t)
 	second := w.running("n1", "web-1", "0.5")

@@ -138,8 +138,7 @@ func (p *planner) obstacle(n *node) *events.Reason {
 	if why := p.spared(n); why != nil {
 		return why
 	}
-	// A budget that our own drains have closed will open again, and must not restart the node's delay.
-	if why := p.budgets.closed(n, false); why != nil && (n.unneededSince.IsZero() || !p.anyVictims) {
+	if why := p.budgets.closed(n, false); why != nil && !p.outwaitsDrains(n) {
 		return why
 	}
 	if n.ordered() || p.outwaitsShortage(n) {
@@ -148,13 +147,31 @@ func (p *planner) obstacle(n *node) *events.Reason {
 	return p.shortWorkload(n, false)
 }
 
+// outwaitsDrains reports whether an unneeded node keeps its timer because other drains are under
+// way, or have just ended. The budgets that they have closed will open again, maybe late.
+func (p *planner) outwaitsDrains(n *node) bool {
+	if n.unneededSince.IsZero() {
+		return false
+	}
+	if p.anyVictims {
+		return true
+	}
+	var shrank time.Time
+	for i := range p.Ledger.Groups {
+		shrank = latest(shrank, p.Ledger.Groups[i].ShrankAt.Time)
+	}
+	until := shrank.Add(p.Timing.DrainTimeout)
+	p.wake(until)
+	return p.Now.Before(until)
+}
+
 // outwaitsShortage reports whether an unneeded node keeps its timer while one of its workloads
 // lacks pods. Every rollout and scale-up makes one short for a moment, and so do our own drains.
 func (p *planner) outwaitsShortage(n *node) bool {
 	if n.unneededSince.IsZero() || p.shortWorkload(n, true) != nil {
 		return false
 	}
-	return p.anyVictims || p.Now.Before(n.unneededSince.Add(n.pool.after+p.Timing.DrainTimeout))
+	return p.Now.Before(n.unneededSince.Add(n.pool.after+p.Timing.DrainTimeout)) || p.outwaitsDrains(n)
 }
 
 // selection is a set of nodes that can all go together.

@@ -141,6 +141,8 @@ const (
 	CodeVolume Code = "Volume"
 	// CodeVolumeLimit: a new node could not attach all of the pod's volumes.
 	CodeVolumeLimit Code = "VolumeLimit"
+	// CodeAcceleratorPool: the pool has accelerators, and the pod does not ask for it.
+	CodeAcceleratorPool Code = "AcceleratorPool"
 	// CodeNoTemplate: nothing says what a new node of the pool looks like.
 	CodeNoTemplate Code = "NoTemplate"
 	// CodeUnsupported: the pod uses something that Sluice does not model.

@@ -114,7 +114,15 @@ spec:
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-int-or-string: true
                 description: Limits bound the sum of the nodes' allocatable resources.
+                maxProperties: 100
                 type: object
+                x-kubernetes-validations:
+                - message: each limit must be on cpu, memory, ephemeral-storage, pods,
+                    huge pages, or a resource with a domain such as nvidia.com/gpu
+                  optionalOldSelf: true
+                  rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pods']
+                    || k.contains('/') || k.startsWith('hugepages-') || oldSelf.hasValue()
+                    && k in oldSelf.value())
               maxNodes:
                 description: MaxNodes is the most nodes that the group may have. Lowering
                   it removes none.
@@ -126,6 +134,7 @@ spec:
                   of their next node. {} picks all.
                 properties:
                   matchExpressions:
+                    maxItems: 100
                     description: matchExpressions is a list of label selector requirements.
                       The requirements are ANDed.
                     items:
@@ -137,11 +146,13 @@ spec:
                           description: key is the label key that the selector applies
                             to.
                           type: string
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         operator:
                           description: |-
                             operator represents a key's relationship to a set of values.
                             Valid operators are In, NotIn, Exists and DoesNotExist.
                           type: string
+                          enum: [In, NotIn, Exists, DoesNotExist]
                         values:
                           description: |-
                             values is an array of string values. If the operator is In or NotIn,
@@ -150,6 +161,7 @@ spec:
                             merge patch.
                           items:
                             type: string
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
@@ -159,8 +171,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
+                    maxProperties: 100
                     additionalProperties:
                       type: string
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     description: |-
                       matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
                       map is equivalent to an element of matchExpressions, whose key field is "key", the
@@ -168,6 +182,17 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: the operators In and NotIn need values, and Exists and
+                    DoesNotExist take none
+                  optionalOldSelf: true
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    (e.operator in [''In'', ''NotIn'']) == (has(e.values) && size(e.values)
+                    > 0)) || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: the keys of matchLabels must be label keys
+                  optionalOldSelf: true
+                  rule: '!has(self.matchLabels) || self.matchLabels.all(k, k.matches(''^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
             required:
             - selector
             type: object
@@ -176,7 +201,7 @@ spec:
             properties:
               conditions:
                 description: Conditions holds Ready, which is false if the spec cannot
-                  be used.
+                  be read. The Pools that it may cover are then not resized.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -85,6 +85,10 @@ spec:
                 maxLength: 32
                 pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
+              growForAnyPod:
+                description: GrowForAnyPod lets a pool with accelerators grow for
+                  pods that do not ask for them, even beside ordinary pools.
+                type: boolean
               headroom:
                 additionalProperties:
                   anyOf:
@@ -302,6 +306,7 @@ spec:
                   own label.
                 properties:
                   matchExpressions:
+                    maxItems: 100
                     description: matchExpressions is a list of label selector requirements.
                       The requirements are ANDed.
                     items:
@@ -313,11 +318,13 @@ spec:
                           description: key is the label key that the selector applies
                             to.
                           type: string
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         operator:
                           description: |-
                             operator represents a key's relationship to a set of values.
                             Valid operators are In, NotIn, Exists and DoesNotExist.
                           type: string
+                          enum: [In, NotIn, Exists, DoesNotExist]
                         values:
                           description: |-
                             values is an array of string values. If the operator is In or NotIn,
@@ -326,6 +333,7 @@ spec:
                             merge patch.
                           items:
                             type: string
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
@@ -335,8 +343,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
+                    maxProperties: 100
                     additionalProperties:
                       type: string
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     description: |-
                       matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
                       map is equivalent to an element of matchExpressions, whose key field is "key", the
@@ -344,6 +354,17 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: the operators In and NotIn need values, and Exists and
+                    DoesNotExist take none
+                  optionalOldSelf: true
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    (e.operator in [''In'', ''NotIn'']) == (has(e.values) && size(e.values)
+                    > 0)) || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: the keys of matchLabels must be label keys
+                  optionalOldSelf: true
+                  rule: '!has(self.matchLabels) || self.matchLabels.all(k, k.matches(''^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
               template:
                 description: Template overrides what live nodes and the provider say
                   about a new node.

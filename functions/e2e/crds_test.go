@@ -58,6 +58,10 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 	})
 	w.wantColumns("ledgers", map[string]string{"Name": api.LedgerName, "Schema": "2", "Open": "0", "Victims": "0", "Ready": "True"})
 
+	expression := func(text string) string { return "selector: {matchExpressions: [{" + text + "}]}" }
+	w.check(w.apply("PoolGroup", "all", "{selector: {}, limits: {cpu: 8, nvidia.com/gpu: 1, hugepages-2Mi: 1Gi}}"))
+	w.check(w.apply("PoolGroup", "some", `{selector: {matchLabels: {node-role.kubernetes.io/worker: ""},
+  matchExpressions: [{key: topology.kubernetes.io/zone, operator: NotIn, values: [GRA_11.a]}, {key: a, operator: DoesNotExist}]}}`))
 	for _, c := range []struct{ mistake, kind, name, spec, cause string }{
 		{"no maxNodes", "Pool", "other", "{" + provider + "}", "spec.maxNodes: Required"},
 		{"min above max", "Pool", "other", "{" + provider + ", minNodes: 3, maxNodes: 2}", "minNodes must not exceed maxNodes"},
@@ -67,6 +71,15 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 		{"a quantity that no client could read", "Pool", "other", "{" + provider + `, maxNodes: 2, headroom: {cpu: "1e1.5"}}`, "spec.headroom.cpu"},
 		{"a schedule without a length", "Pool", "other", "{" + provider + `, maxNodes: 2, schedules: [{cron: "@daily", minNodes: 1}]}`, "spec.schedules[0]"},
 		{"a changed provider", "Pool", general, "{provider: {ovh: {nodePool: other}}, maxNodes: 7}", "provider is immutable"},
+		{"a Pool's operator", "Pool", "other", "{" + provider + ", maxNodes: 2, " + expression("key: a, operator: exists") + "}", "operator"},
+		{"an operator in lower case", "PoolGroup", "g", "{" + expression("key: a, operator: in, values: [b]") + "}", "operator"},
+		{"In without values", "PoolGroup", "g", "{" + expression("key: a, operator: In") + "}", "need values"},
+		{"Exists with values", "PoolGroup", "g", "{" + expression("key: a, operator: Exists, values: [b]") + "}", "take none"},
+		{"a bad key", "PoolGroup", "g", "{" + expression("key: a=b, operator: Exists") + "}", ".key"},
+		{"a bad value", "PoolGroup", "g", "{" + expression("key: a, operator: In, values: ['b,c']") + "}", ".values[0]"},
+		{"a bad label key", "PoolGroup", "g", "{selector: {matchLabels: {'a b': c}}}", "label keys"},
+		{"a bad label value", "PoolGroup", "g", "{selector: {matchLabels: {a: 'b c'}}}", "matchLabels.a"},
+		{"a limit on no resource", "PoolGroup", "g", "{selector: {}, limits: {cpus: 8}}", "spec.limits"},
 		{"a second Ledger", "Ledger", "second", "{schema: 1}", "a cluster has one Ledger"},
 	} {
 		if err := w.apply(c.kind, c.name, c.spec); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), c.cause) {

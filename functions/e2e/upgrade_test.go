@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/deploy"
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/chart"
@@ -54,6 +56,20 @@ func (w *world) wantTickRefused(server *process) {
 	w.await("the log names the command", func() bool { return strings.Contains(server.stderr.String(), applyCRDs) })
 }
 
+// wantMistypedGroupToHold checks a PoolGroup that today's CRD would refuse, and then deletes it.
+func (w *world) wantMistypedGroupToHold(server *process) {
+	w.t.Helper()
+	group := &api.PoolGroup{}
+	w.tickUntil(server, "the group and the Pool say that they are held", func() bool {
+		w.check(w.custom.Get(w.t.Context(), kube.PoolGroups, "", "mistyped", group))
+		return meta.IsStatusConditionFalse(group.Status.Conditions, api.ConditionReady) && w.heldBy(general, events.CodeInvalidPool)
+	})
+	w.operate(nil, "doctor", 1, "FAIL pools PoolGroup mistyped")
+	w.wantPayloads()
+	w.patch(kube.PoolGroups, group.Name, `{"metadata":{"labels":{"still":"editable"}}}`)
+	w.check(w.custom.Delete(w.t.Context(), kube.PoolGroups, "", group.Name, group.UID))
+}
+
 func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	w := newWorld(t, setup{pools: generalPool(1)})
 	w.addPool(general, api.PoolSpec{MinNodes: 1})
@@ -64,6 +80,9 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	first.Kill()
 	w.patch(kube.Ledgers, api.LedgerName, `{"spec":{"schema":1,"intact":null}}`)
 	w.switchCRDs(schema1CRDs, false)
+
+	const typos = "{maxNodes: 1, limits: {cpus: 4}, selector: {matchExpressions: [{key: nodepool, operator: in, values: [general]}]}}"
+	w.check(w.apply("PoolGroup", "mistyped", typos))
 
 	// With the old CRDs, nothing of the new release starts or acts.
 	if err := helm.Upgrade(w.plane.Kubeconfig, baseValues...); err == nil || !strings.Contains(err.Error(), applyCRDs) {
@@ -82,6 +101,7 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	// With the new ones it goes on, and its first write shuts out the old replicas.
 	w.switchCRDs(deploy.CRDs(), true)
 	w.await("the replica is ready", func() bool { return w.get(server, "/readyz").status == http.StatusOK })
+	w.wantMistypedGroupToHold(server)
 	w.tickUntilSettled(server, general, 2)
 	if schema := w.ledger().Spec.Schema; schema != 2 {
 		t.Errorf("the Ledger has schema %d, which an old replica would rewrite", schema)

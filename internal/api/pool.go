@@ -69,12 +69,18 @@ type PoolSpec struct {
 	Mode Mode `json:"mode,omitempty"`
 
 	// Selector picks the pool's Nodes. The default is the provider's own label.
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (e.operator in ['In', 'NotIn']) == (has(e.values) && size(e.values) > 0)) || oldSelf.hasValue() && oldSelf.value() == self",message="the operators In and NotIn need values, and Exists and DoesNotExist take none"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchLabels) || self.matchLabels.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the keys of matchLabels must be label keys"
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 
 	// Priority orders pools for a purchase: higher is tried first, and cost decides among equals.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
+
+	// GrowForAnyPod lets a pool with accelerators grow for pods that do not ask for them, even beside ordinary pools.
+	// +optional
+	GrowForAnyPod bool `json:"growForAnyPod,omitempty"`
 
 	// PricePerHour is the price of one node, such as "0.068". Without it, cost follows node size.
 	// +optional

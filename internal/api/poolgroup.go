@@ -42,6 +42,8 @@ type PoolGroupList struct {
 // PoolGroupSpec picks nodes and bounds them.
 type PoolGroupSpec struct {
 	// Selector picks nodes by their labels, and Pools by those of their next node. {} picks all.
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (e.operator in ['In', 'NotIn']) == (has(e.values) && size(e.values) > 0)) || oldSelf.hasValue() && oldSelf.value() == self",message="the operators In and NotIn need values, and Exists and DoesNotExist take none"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchLabels) || self.matchLabels.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the keys of matchLabels must be label keys"
 	// +required
 	Selector *metav1.LabelSelector `json:"selector"`
 
@@ -51,6 +53,8 @@ type PoolGroupSpec struct {
 	MaxNodes *int32 `json:"maxNodes,omitempty"`
 
 	// Limits bound the sum of the nodes' allocatable resources.
+	// +kubebuilder:validation:MaxProperties=100
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pods'] || k.contains('/') || k.startsWith('hugepages-') || oldSelf.hasValue() && k in oldSelf.value())",message="each limit must be on cpu, memory, ephemeral-storage, pods, huge pages, or a resource with a domain such as nvidia.com/gpu"
 	// +optional
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 
@@ -85,7 +89,7 @@ type PoolGroupStatus struct {
 	// +listType=atomic
 	// +optional
 	Pools []string `json:"pools,omitempty"`
-	// Conditions holds Ready, which is false if the spec cannot be used.
+	// Conditions holds Ready, which is false if the spec cannot be read. The Pools that it may cover are then not resized.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

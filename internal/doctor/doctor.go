@@ -71,6 +71,7 @@ type exam struct {
 	// pools have the modes that are in force, and overrides say where these are not the spec's.
 	pools     []*api.Pool
 	overrides []*api.Reason
+	groups    []*api.PoolGroup
 	handovers []*api.Handover
 	nodes     []*corev1.Node
 	// blocked holds what the provider, or else the Ledger, has against each Pool.
@@ -132,6 +133,9 @@ func (e *exam) read(ctx context.Context) (err error) {
 	if snap.Handovers, err = kube.All[*api.Handover](ctx, e.Client, kube.Handovers); err != nil {
 		return err
 	}
+	if e.groups, err = kube.All[*api.PoolGroup](ctx, e.Client, kube.PoolGroups); err != nil {
+		return err
+	}
 	if e.nodes, err = kube.All[*corev1.Node](ctx, e.Client, kube.Nodes); err != nil {
 		return err
 	}
@@ -160,6 +164,12 @@ func (e *exam) checkPools(ctx context.Context) {
 	for _, p := range plan.NewSurvey(&snapshot.Snapshot{Pools: e.pools}).Pools {
 		if p.Invalid != nil {
 			e.add("pools", Fail, "pool "+p.Name+": "+p.Invalid.Message, "kubectl edit pools.sluice.dev "+p.Name)
+		}
+	}
+	for _, g := range e.groups {
+		if invalid := plan.InvalidGroup(g); invalid != nil {
+			message := "PoolGroup " + g.Name + " cannot be read, so no pool that it may cover is resized: " + invalid.Message
+			e.add("pools", Fail, message, "kubectl edit poolgroups.sluice.dev "+g.Name)
 		}
 	}
 	if len(e.report.Findings) == before {

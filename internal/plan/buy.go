@@ -72,6 +72,9 @@ func (p *planner) split(batches []*batch, sellers []*pool) (hopeless, wanting []
 		mark := p.sim.Mark()
 		n := p.addNode(pl)
 		for i, b := range batches {
+			if !pl.growsFor(b.shape()) {
+				continue
+			}
 			open[i] = open[i] || b.probe.Fits(n) || b.follows() && b.probe.Suits(n.Node) && n.Free.Lacks(&b.shape().Requests) == ""
 		}
 		p.sim.Rollback(mark)
@@ -158,6 +161,10 @@ func (p *planner) refusal(pl *pool, b *batch) *api.Reason {
 	defer p.sim.Rollback(mark)
 	if why := b.probe.Why(p.addNode(pl)); why != nil {
 		return reason(why.Code, "on a new node of pool %s, %s", pl.Name, why.Message)
+	}
+	if !pl.growsFor(b.shape()) {
+		return reason(events.CodeAcceleratorPool, "pool %s has accelerators, and grows only for pods that request them, select it "+
+			"or tolerate its taint; set its spec.growForAnyPod to allow others", pl.Name)
 	}
 	if why := p.cannotGrow(pl); why != nil {
 		return why

@@ -2,9 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -24,10 +21,6 @@ func sizeOf(r *snapshot.Resources) float64 {
 		}
 	}
 	return size
-}
-
-func accelerator(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "gpu") || strings.HasPrefix(string(name), "nvidia.com/")
 }
 
 // price gives each pool a cost. Pools without a price are put on the scale of

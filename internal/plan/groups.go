@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,10 +68,7 @@ func (pl *pool) blueprint() *snapshot.Node {
 // prepareGroups sorts nodes and pools into the PoolGroups.
 func (p *planner) prepareGroups() {
 	for _, object := range p.Survey.PoolGroups {
-		g := &poolGroup{PoolGroup: object, object: "poolgroup/" + object.Name, selector: labels.Nothing()}
-		if err := g.parse(); err != nil {
-			g.invalid = reason(events.CodeInvalidPool, "%v", err)
-		}
+		g := parseGroup(object)
 		for _, n := range p.nodes {
 			if g.selector.Matches(labels.Set(n.Labels)) {
 				g.nodes, n.groups = append(g.nodes, n), append(n.groups, g)
@@ -98,7 +97,25 @@ func (p *planner) prepareGroups() {
 				}
 			}
 		}
+		if g.invalid != nil {
+			g.holdPools()
+		}
 		p.groups = append(p.groups, g)
+	}
+}
+
+// holdPools stops every pool that has a node in the group, or would add one. Nothing
+// shows that a resize would keep to a limit or a budget that cannot be read.
+func (g *poolGroup) holdPools() {
+	hold := reason(events.CodeInvalidPool, "PoolGroup %s cannot be read and may cover this pool, so it is not resized: %s",
+		g.Name, g.invalid.Message)
+	for _, pl := range g.pools {
+		pl.hold = cmp.Or(pl.hold, hold)
+	}
+	for _, n := range g.nodes {
+		if n.pool != nil {
+			n.pool.hold = cmp.Or(n.pool.hold, hold)
+		}
 	}
 }
 
@@ -113,25 +130,74 @@ func (g *poolGroup) covers(pl *pool) bool {
 	return i >= 0 && g.selector.Matches(labels.Merge(g.nodes[i].Labels, next))
 }
 
-// parse keeps whatever it can use: limits hold even if a budget is malformed.
-func (g *poolGroup) parse() error {
-	if g.Spec.Selector == nil {
-		return errors.New("spec.selector: is required")
+// InvalidGroup says why a PoolGroup cannot be read, if so.
+func InvalidGroup(object *api.PoolGroup) *api.Reason { return parseGroup(object).invalid }
+
+func parseGroup(object *api.PoolGroup) *poolGroup {
+	g := &poolGroup{PoolGroup: object, object: "poolgroup/" + object.Name}
+	var selectorErr, budgetErr error
+	g.selector, selectorErr = widestSelector(g.Spec.Selector)
+	limitErr := g.parseLimits()
+	g.budgets, budgetErr = parseBudgets("spec.budgets", g.Spec.Budgets)
+	if err := cmp.Or(selectorErr, limitErr, budgetErr); err != nil {
+		g.invalid = reason(events.CodeInvalidPool, "%v", err)
 	}
-	selector, err := metav1.LabelSelectorAsSelector(g.Spec.Selector)
-	if err != nil {
-		return fmt.Errorf("spec.selector: %w", err)
+	return g
+}
+
+// widestSelector leaves out the requirements that cannot be read. As all must hold,
+// the rest match every node that the selector could have meant.
+func widestSelector(spec *metav1.LabelSelector) (labels.Selector, error) {
+	selector := labels.Everything()
+	if spec == nil {
+		return selector, errors.New("spec.selector: is required")
 	}
-	g.selector = selector
+	var parts []metav1.LabelSelector
+	for _, key := range slices.Sorted(maps.Keys(spec.MatchLabels)) {
+		parts = append(parts, metav1.LabelSelector{MatchLabels: map[string]string{key: spec.MatchLabels[key]}})
+	}
+	for _, expression := range spec.MatchExpressions {
+		parts = append(parts, metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{expression}})
+	}
+	var firstErr error
+	for i := range parts {
+		part, err := metav1.LabelSelectorAsSelector(&parts[i])
+		if err != nil {
+			firstErr = cmp.Or(firstErr, fmt.Errorf("spec.selector: %w", err))
+			continue
+		}
+		requirements, _ := part.Requirements()
+		selector = selector.Add(requirements...)
+	}
+	return selector, firstErr
+}
+
+func (g *poolGroup) parseLimits() error {
 	if most := g.Spec.MaxNodes; most != nil {
+		if *most < 0 {
+			return errors.New("spec.maxNodes: must not be negative")
+		}
 		g.limits = append(g.limits, &limit{group: g, most: int64(*most)})
 	}
 	amounts := snapshot.ResourcesOf(g.Spec.Limits)
 	for _, name := range slices.Sorted(maps.Keys(g.Spec.Limits)) {
+		amount := g.Spec.Limits[name]
+		switch {
+		case !nodeResource(name):
+			return fmt.Errorf("spec.limits: no node has a resource %q; try cpu, memory, or a name such as nvidia.com/gpu", name)
+		case amount.Sign() < 0:
+			return fmt.Errorf("spec.limits.%s: must not be negative", name)
+		}
 		g.limits = append(g.limits, &limit{group: g, resource: name, most: amounts.Get(name)})
 	}
-	g.budgets, err = parseBudgets("spec.budgets", g.Spec.Budgets)
-	return err
+	return nil
+}
+
+// nodeResource reports whether a node can offer a resource of that name. All but Kubernetes' own have a domain.
+func nodeResource(name corev1.ResourceName) bool {
+	own := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
+	return slices.Contains(own, name) || strings.Contains(string(name), "/") ||
+		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
 
 // leeway is how many more nodes a pool may order.

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -105,7 +106,43 @@ func TestRelabelledNodeLeavesItsGroupInTheSamePlan(t *testing.T) {
 	w.plan().groups("worker 1+0", "infra 1+0")
 }
 
-func TestInvalidGroupBreaksOnlyItself(t *testing.T) {
+func TestAGroupThatCannotBeReadHoldsWhateverItMightCover(t *testing.T) {
+	expression := func(key string, operator metav1.LabelSelectorOperator, values ...string) func(*api.PoolGroupSpec) {
+		return func(s *api.PoolGroupSpec) {
+			required := metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: values}
+			s.Selector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{required}}
+		}
+	}
+	for name, spoil := range map[string]func(*api.PoolGroupSpec){
+		"operator":       expression("tier", "in", "worker"),
+		"no values":      expression("tier", "In"),
+		"key":            expression("tier ", "In", "worker"),
+		"label":          func(s *api.PoolGroupSpec) { s.Selector.MatchLabels["tier"] = "worker,infra" },
+		"no selector":    func(s *api.PoolGroupSpec) { s.Selector = nil },
+		"budget":         func(s *api.PoolGroupSpec) { s.Budgets = []api.Budget{{Nodes: intstr.FromString("some")}} },
+		"resource":       func(s *api.PoolGroupSpec) { s.Limits = resources("cpus=8") },
+		"negative limit": func(s *api.PoolGroupSpec) { s.Limits = resources("cpu=-8") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.pool("general").Spec.ScaleDown.After = "0s"
+			group := w.tier("worker", "general")
+			sound := group.Spec.DeepCopy()
+			spoil(&group.Spec)
+			w.node("general", "n1").Spec.Unschedulable = true
+			w.pending("web-0", "1")
+			out := w.plan().resizes().drains().stuck("web-0 InvalidPool")
+			out.keeps("n1", events.CodeInvalidPool).groups("worker 1+0 InvalidPool")
+			if hold := out.Pools[0].Hold; hold == nil || !strings.Contains(hold.Message, "PoolGroup worker") {
+				t.Errorf("the Pool is held by %v", hold)
+			}
+			group.Spec = *sound
+			w.plan().resizes("general 1>2").drains("n1 Empty")
+		})
+	}
+}
+
+func TestAGroupThatCannotBeReadSparesWhatItCannotCover(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.ScaleDown.After = "0s"
 	w.tier("worker", "general")
@@ -114,12 +151,4 @@ func TestInvalidGroupBreaksOnlyItself(t *testing.T) {
 	w.node("general", "n1").Spec.Unschedulable = true
 	w.pending("web-0", "1")
 	w.plan().groups("worker 1+1", "bad 0+0 InvalidPool").resizes("general 1>2").drains("n1 Empty")
-}
-
-func TestMalformedGroupBudgetFreezesItsNodes(t *testing.T) {
-	w := newWorld(t)
-	w.pool("general").Spec.ScaleDown.After = "0s"
-	w.tier("worker", "general").Spec.Budgets = []api.Budget{{Nodes: intstr.FromString("some")}}
-	w.node("general", "n1")
-	w.plan().drains().keeps("n1", events.CodeBudgetExhausted).groups("worker 1+0 InvalidPool")
 }

@@ -97,6 +97,7 @@ func (p *planner) prepareNodes() {
 	for _, pl := range p.pools {
 		pl.template = p.withDaemons(pl, daemons)
 	}
+	p.reserveAccelerators()
 	p.readRecords()
 }
 

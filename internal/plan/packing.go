@@ -68,6 +68,9 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 	}
 	for _, pl := range a.sellers {
 		o := offerOf(pl.template, new(pl.template.Allocatable.Plus(&pl.template.Requested, -1)))
+		for i, b := range batches {
+			o.Suits[i] = o.Suits[i] && pl.growsFor(b.shape())
+		}
 		o.Cost, o.Tier, o.Limit, o.Size = pl.cost, a.priority(pl), a.leewayAfter(pl, a.buy), a.size(pl)
 		problem.Offers = append(problem.Offers, o)
 	}

@@ -39,6 +39,8 @@ type pool struct {
 	cost float64
 	// rank is its cost, made equal for pools that differ by a few pages of memory.
 	rank float64
+	// reservation is set if it grows only for the pods that ask for its accelerators.
+	reservation *reservation
 	// limits are those of the PoolGroups over it.
 	limits []*limit
 	// unregistered counts the machines that it pays for and that have no Node.

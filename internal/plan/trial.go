@@ -80,16 +80,20 @@ func (p *planner) attempt(batches []*batch, sellers []*pool, t trial) order {
 			a.open(pl)
 		}
 	}
-	var plain, ruled []*batch
+	var first, plain, ruled []*batch
 	var dims dimensions
 	for _, b := range batches {
 		own := &batch{pods: b.pods, probe: b.probe}
-		if b.probe.Plain() && !t.podByPod && dims.admit(b.shape()) {
+		switch {
+		case p.goesFirst(b, batches):
+			first = append(first, own)
+		case b.probe.Plain() && !t.podByPod && dims.admit(b.shape()):
 			plain = append(plain, own)
-		} else {
+		default:
 			ruled = append(ruled, own)
 		}
 	}
+	ruled = append(first, ruled...)
 	for _, r := range a.rooms {
 		a.burden(r.pool, &r.Free, 1)
 	}
@@ -197,6 +201,9 @@ func (a *attempt) sellerFor(b *batch) *pool {
 	var bestEach float64
 	for _, pl := range a.sellers {
 		if a.leewayAfter(pl, a.buy) <= 0 || best != nil && a.priority(pl) < a.priority(best) || !b.probe.Suits(pl.template) {
+			continue
+		}
+		if !pl.growsFor(b.shape()) {
 			continue
 		}
 		// Trying a node is slow, and needless if it would be dearer even when full.

@@ -86,7 +86,6 @@ func (p *planner) newAllowances() allowances {
 		case v != nil:
 			// One that the provider has taken over stops counting in the end, in case it never vanishes.
 			if lapse := v.Since.Add(p.Timing.ProvisionTimeout); v.Phase != api.PhaseRemoved || p.Now.Before(lapse) {
-				p.wake(lapse)
 				all.each(n, func(a *allowance) { a.leaving++ })
 			}
 		case n.down():

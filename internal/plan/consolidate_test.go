@@ -250,7 +250,7 @@ func TestDelayOutlastsABudgetThatTheLastShrinkLeftClosed(t *testing.T) {
 	w.group("general").ShrankAt = api.At(w.now)
 	budget.Status.DisruptionsAllowed = 0
 	w.plan().unneeded("n1")
-	w.after(2*time.Minute).plan().drains().keeps("n1", events.CodePodDisruptionBudget).wakesAt(w.now.Add(3 * time.Minute))
+	w.after(2*time.Minute).plan().drains().keeps("n1", events.CodePodDisruptionBudget)
 	timed := w.ledger
 	budget.Status.DisruptionsAllowed = 1
 	w.plan().drains("n1 Underutilized")

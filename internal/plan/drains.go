@@ -59,7 +59,10 @@ func (p *planner) objection(pl *pool, recorded string, v *api.Victim, n *node, a
 	if why := p.offLimits(n); why != nil {
 		return why
 	}
-	if why := cmp.Or(p.protection(n), allowed.closed(n), p.shortWorkload(n, true)); why != nil {
+	if why := cmp.Or(p.protection(n), allowed.closed(n)); why != nil {
+		return why
+	}
+	if why := p.shortWorkload(n, true); why != nil {
 		return why
 	}
 	switch code := v.Reason.Code; {
@@ -227,7 +230,10 @@ func (p *planner) progress(v *api.Victim, n *node) events.Reason {
 	case api.PhaseChosen, api.PhaseTainted:
 		return events.Reason{Code: events.CodeTainting, Message: "waiting for the taint, and any temporary budget, to take effect"}
 	case api.PhaseEvicting:
-		if why := cmp.Or(p.budgets.closed(n, false), p.shortWorkload(n, false)); why != nil {
+		if why := p.budgets.closed(n, false); why != nil {
+			return *why
+		}
+		if why := p.shortWorkload(n, false); why != nil {
 			return *why
 		}
 		return *because(events.CodeEvicting, "", "waiting for %s to leave", count(v.Pods, "pod"))
@@ -240,6 +246,9 @@ func (p *planner) progress(v *api.Victim, n *node) events.Reason {
 func (p *planner) reportDraining() {
 	for _, g := range p.out.Ledger.Groups {
 		for _, v := range g.Victims {
+			if v.Phase == api.PhaseRemoved && p.nodeOf(&v) != nil {
+				p.wake(v.Since.Add(p.Timing.ProvisionTimeout)) // it then stops counting against budgets
+			}
 			p.out.Plan.Draining = append(p.out.Plan.Draining, events.Drain{
 				Node: v.Node, Pool: g.Pool, Reasons: []events.Reason{about("", v.Reason), p.progress(&v, p.nodeOf(&v))},
 			})

@@ -59,7 +59,7 @@ func (p *planner) calm() bool {
 func (p *planner) swappable(observed bool, allowed allowances) (nodes []*node) {
 	for _, n := range p.nodes {
 		if n.pool == nil || n.pool.observed() != observed || !n.refuge || n.vacated || n.Workloads == 0 || len(n.sim.Placed) > 0 ||
-			p.irreplaceable(n) != nil || p.obstacle(n) != nil || p.notNow(candidate{node: n}) != nil || p.exhausted(allowed, n) != nil {
+			p.irreplaceable(n) != nil || p.obstacle(n) != nil || p.notNow(candidate{node: n}, allowed) != nil {
 			continue
 		}
 		// Until shortly before its next charge a node is free, and its successor is not.

@@ -153,7 +153,10 @@ func (p *planner) drainReplaced(r *api.Replacement, draining bool) *events.Reaso
 	for _, n := range nodes {
 		c := candidate{node: n, use: utilization(n.Node), cause: events.CodeReplaced}
 		n.vacated, n.due = homeless == nil, r.Phase == api.ReplacementDraining
-		why := cmp.Or(wait, homeless, p.notNow(c), p.exhausted(allowed, n))
+		why := cmp.Or(wait, homeless)
+		if why == nil {
+			why = p.notNow(c, allowed)
+		}
 		if why == nil && n.pool.spareFor(n) <= 0 {
 			why = n.pool.atMin()
 		}

@@ -160,8 +160,13 @@ func (p *planner) served(pod *snapshot.Pod, n *node) *replicas {
 }
 
 // shortWorkload names a workload that lacks pods, and has a Ready one on the node.
-// With failing set, it looks only for one whose controller cannot create them.
+// One whose controller cannot create them comes first. With failing set, no other counts.
 func (p *planner) shortWorkload(n *node, failing bool) *events.Reason {
+	if !failing {
+		if why := p.shortWorkload(n, true); why != nil {
+			return why
+		}
+	}
 	for _, pod := range n.Pods {
 		r := p.served(pod, n)
 		if r == nil || r.missing() == 0 || failing && r.failure() == "" {

@@ -160,9 +160,7 @@ func (p *planner) outwaitsDrains(n *node) bool {
 	for i := range p.Ledger.Groups {
 		shrank = latest(shrank, p.Ledger.Groups[i].ShrankAt.Time)
 	}
-	until := shrank.Add(p.Timing.DrainTimeout)
-	p.wake(until)
-	return p.Now.Before(until)
+	return p.Now.Before(shrank.Add(p.Timing.DrainTimeout))
 }
 
 // outwaitsShortage reports whether an unneeded node keeps its timer while one of its workloads

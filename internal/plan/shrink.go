@@ -43,7 +43,7 @@ func (p *planner) chooseRemovals() {
 		if c.vacated, c.due = true, !p.Now.Before(dueAt); !c.due {
 			p.wake(dueAt)
 			p.out.Plan.Unneeded = append(p.out.Plan.Unneeded, events.Unneeded{Node: c.Name, Pool: pl.Name, RemovableAt: dueAt.UTC()})
-		} else if why := cmp.Or(p.notNow(c), p.exhausted(allowed, c.node)); why != nil {
+		} else if why := p.notNow(c, allowed); why != nil {
 			p.keep(c.node, *why)
 		} else {
 			allowed.spend(c.node)
@@ -76,7 +76,7 @@ func (p *planner) dueAt(c candidate) time.Time {
 }
 
 // notNow says why a node that is due has to wait for its turn.
-func (p *planner) notNow(c candidate) *events.Reason {
+func (p *planner) notNow(c candidate, allowed allowances) *events.Reason {
 	pl := c.pool
 	switch {
 	case c.homeless:
@@ -94,7 +94,13 @@ func (p *planner) notNow(c candidate) *events.Reason {
 			return why
 		}
 	}
-	return cmp.Or(p.budgets.closed(c.node, true), p.jobAtRisk(c.node), p.shortWorkload(c.node, false))
+	if why := cmp.Or(p.budgets.closed(c.node, true), p.jobAtRisk(c.node)); why != nil {
+		return why
+	}
+	if why := p.shortWorkload(c.node, false); why != nil {
+		return why
+	}
+	return p.exhausted(allowed, c.node)
 }
 
 func (p *planner) explain(c candidate) api.Reason {

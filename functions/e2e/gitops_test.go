@@ -123,7 +123,7 @@ func TestASyncUndoesNoPause(t *testing.T) {
 	server := w.serve()
 	w.tickUntilSettled(server, general, 1)
 	manifest := func(annotations string) string {
-		return "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, annotations: {" + annotations + "}}}"
+		return "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, labels: {team: platform}, annotations: {" + annotations + "}}}"
 	}
 	annotate := func(value string) {
 		w.kubectlWithPlugin("annotate", "--overwrite", "namespace", metav1.NamespaceSystem, api.PauseAnnotation+"="+value)
@@ -136,6 +136,13 @@ func TestASyncUndoesNoPause(t *testing.T) {
 		}
 	}
 
+	// While no manifest describes the namespace, only a person can have removed the annotation.
+	annotate("true")
+	wantPaused(true, "kubectl annotate")
+	w.kubectlWithPlugin("annotate", "namespace", metav1.NamespaceSystem, api.PauseAnnotation+"-")
+	wantPaused(false, "its removal")
+
+	w.sync(syncs[0], manifest(""))
 	for _, how := range syncs {
 		annotate("true")
 		wantPaused(true, "kubectl annotate")

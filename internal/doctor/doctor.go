@@ -167,10 +167,7 @@ func (e *exam) checkPools(ctx context.Context) {
 		}
 	}
 	for _, g := range e.groups {
-		if invalid := plan.InvalidGroup(g); invalid != nil {
-			message := "PoolGroup " + g.Name + " cannot be read, so no pool that it may cover is resized: " + invalid.Message
-			e.add("pools", Fail, message, "kubectl edit poolgroups.sluice.dev "+g.Name)
-		}
+		e.checkGroup(g)
 	}
 	if len(e.report.Findings) == before {
 		e.add("pools", OK, fmt.Sprintf("every Pool is valid (%d)", len(e.pools)), "")

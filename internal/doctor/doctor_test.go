@@ -157,3 +157,15 @@ func TestPoolsMustBeValidAndAPauseIsTold(t *testing.T) {
 	}
 	r.want(r.checkPools, "pools:fail pools:warn")
 }
+
+func TestAGroupThatSelectsNothingIsTold(t *testing.T) {
+	r := newRig(t)
+	group := &api.PoolGroup{ObjectMeta: metav1.ObjectMeta{Name: "workers", Generation: 1}}
+	group.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "wroker"}}
+	r.groups = []*api.PoolGroup{group}
+	r.want(r.checkPools, "pools:ok")
+	group.Status.ObservedGeneration = 1
+	r.want(r.checkPools, "pools:warn")
+	group.Status.Pools = []string{"a"}
+	r.want(r.checkPools, "pools:ok")
+}

@@ -108,3 +108,7 @@ func (r ProviderRef) NodeLabels() map[string]string {
 	}
 	return nil
 }
+
+// HostsAutoscaler reports whether the cloud runs a Cluster Autoscaler of its own, and
+// says for each group whether that one resizes it. Its Lease then proves nothing.
+func (r ProviderRef) HostsAutoscaler() bool { return r.Cloud() == CloudOVH }

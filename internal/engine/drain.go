@@ -25,7 +25,7 @@ const batchLife = 5 * time.Second
 // dismissalLife is how long a round may spend on evicting DaemonSet pods.
 const dismissalLife = 2 * time.Second
 
-var errRival = errors.New("the retiring pool could be refilled")
+var errRival = errors.New("another autoscaler may be resizing the pool")
 
 // victimStep identifies one step of one drain.
 type victimStep struct {
@@ -43,6 +43,8 @@ type drainStep struct {
 	// victim is nil if the node's taint is an orphan.
 	victim *api.Victim
 	pool   string
+	// yields is set if the step waits while a Cluster Autoscaler renews its Lease.
+	yields bool
 
 	version kube.Version
 	evicted []*snapshot.Pod
@@ -66,7 +68,7 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 			// Only a step that this round's own plan has judged may be taken.
 			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[stepOf(v)] {
 				if judged := own.Victim(v.Node); judged != nil && stepOf(judged) == stepOf(v) {
-					steps = append(steps, drainStep{node: n, victim: v, pool: own.Pool})
+					steps = append(steps, drainStep{node: n, victim: v, pool: own.Pool, yields: r.yields(own, v)})
 				}
 			}
 		}
@@ -131,21 +133,19 @@ func (r *round) drain(ctx context.Context) bool {
 	steps := r.stepsUnder(&fresh.Spec)
 	held := r.heldUnder(&fresh.Spec)
 	var rivalled error
-	if slices.ContainsFunc(steps, func(s drainStep) bool {
-		return s.victim != nil && s.victim.Phase == api.PhaseEvicting && retiring(s.victim)
-	}) {
+	if slices.ContainsFunc(steps, func(s drainStep) bool { return s.yields }) {
 		rivalled = r.rivalled(batch)
 	}
 	inParallel(len(steps), func(i int) {
 		switch s := &steps[i]; {
 		case s.victim == nil:
 			s.version, s.err = r.drainer.Lift(batch, s.node.Name, s.node.Drain)
+		case s.yields && rivalled != nil:
+			s.err = rivalled
 		case s.victim.Phase != api.PhaseEvicting:
 			s.version, s.err = r.drainer.Taint(batch, s.victim)
 		default:
-			if s.err = r.unprepared(s.node, retiring(s.victim)); s.err == nil && retiring(s.victim) {
-				s.err = rivalled
-			}
+			s.err = r.unprepared(s.node, retiring(s.victim))
 			if s.err == nil && !s.victim.Checked {
 				s.err = r.drainer.DryRun(batch, s.victim, s.node, r.at)
 			} else if s.err == nil {
@@ -205,6 +205,19 @@ func (r *round) noteAnswer(s drainStep) (noted bool) {
 }
 
 func retiring(v *api.Victim) bool { return v.Reason.Code == events.CodeRetiring }
+
+// yields reports whether a drain's next step must wait for a Cluster Autoscaler to stop.
+// The taint of a node that the cloud may delete at any moment never waits.
+func (r *round) yields(g *api.Group, v *api.Victim) bool {
+	if v.Phase == api.PhaseEvicting && retiring(v) {
+		return true
+	}
+	if v.Condemned || v.Phase != api.PhaseChosen && v.Phase != api.PhaseEvicting {
+		return false
+	}
+	pool := r.survey.PoolOf(g.Key)
+	return pool != nil && !pool.Spec.Provider.HostsAutoscaler()
+}
 
 // rivalled returns nil only if no Cluster Autoscaler holds its Lease. A plan sees
 // those that run in this cluster; the Lease also shows one that runs elsewhere.

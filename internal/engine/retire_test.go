@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,10 +129,7 @@ func TestRetirementEvictsNothingWhileAClusterAutoscalersPodIsTerminating(t *test
 func TestRetirementEvictsNothingWhileAClusterAutoscalerElsewhereHoldsItsLease(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.oldAndNew(3)
-	r.must(r.client.Create(r.ctx, kube.Leases, &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "cluster-autoscaler"},
-		Spec:       coordinationv1.LeaseSpec{LeaseDurationSeconds: new(int32(120)), RenewTime: new(api.At(r.now()))},
-	}, &coordinationv1.Lease{}))
+	r.autoscalerLease(2 * time.Minute)
 	r.editPool("old", retire)
 	r.run(2 * time.Minute)
 	equal(t, "evictions", r.evictions(), nil)

@@ -178,7 +178,7 @@ func TestByDefaultTheAccountsHaveExactlyTheRightsThatTheCodeUses(t *testing.T) {
 		"sluice": slices.Concat(
 			may("get list watch", kube.Observed...), may("get create update", kube.Ledgers, kube.Histories),
 			may("list patch", kube.Leases),
-			may("create delete", kube.Budgets), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
+			may("create delete", kube.PDBs), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
 	} {
 		if slices.Sort(want); !slices.Equal(rights(t, "plain", account), want) {

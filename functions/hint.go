@@ -56,7 +56,7 @@ func hintFor(kind *kube.Kind, ref events.Ref) (engine.Hint, error) {
 }
 
 func validName(kind *kube.Kind, name string) bool {
-	if kind == kube.Budgets {
+	if kind == kube.PDBs {
 		// The API server asks no more of a budget's name than to fit in a path.
 		return len(name) <= 1024 && name != "." && name != ".." && !strings.ContainsAny(name, "/%")
 	}

@@ -207,7 +207,8 @@ spec:
                       description: Key identifies the group, such as "ovh/general".
                       type: string
                     lesson:
-                      description: Lesson is what its nodes were last seen to be like.
+                      description: LearnedTemplate is what its nodes were last seen
+                        to be like.
                       properties:
                         attachLimits:
                           additionalProperties:
@@ -340,7 +341,7 @@ spec:
                           format: date-time
                           type: string
                         victims:
-                          description: Victims are the provider's IDs of the machines
+                          description: Remove are the provider's IDs of the machines
                             to remove.
                           items:
                             type: string
@@ -547,7 +548,7 @@ spec:
                           description: ID is the provider's identifier of the group.
                           type: string
                         marked:
-                          description: Marked says that marks of an operation are
+                          description: Annotated says that marks of an operation are
                             on the group.
                           type: boolean
                         max:
@@ -617,7 +618,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         remembersVictims:
-                          description: RemembersVictims says that any later resize
+                          description: RemembersRemovals says that any later resize
                             may delete a machine that an earlier one named.
                           type: boolean
                         shrinking:
@@ -650,10 +651,10 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         stranded:
-                          description: Stranded are machines that never registered,
+                          description: NeverRegistered are machines that never registered,
                             and can be removed by name.
                           items:
-                            description: Stranded is a machine that never registered.
+                            description: FailedMachine is a machine that never registered.
                             properties:
                               machine:
                                 description: Machine is the provider's ID.
@@ -686,8 +687,8 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         strangers:
-                          description: Strangers are Nodes that the Pool selects but
-                            the provider does not list.
+                          description: NonMembers are Nodes that the Pool selects
+                            but the provider does not list.
                           items:
                             type: string
                           type: array
@@ -802,10 +803,10 @@ spec:
                       description: Size is the provider's desired size, as last confirmed.
                       type: integer
                     spared:
-                      description: Spared lists the nodes whose drain failed, which
-                        are left alone for a while.
+                      description: DrainBackoffs lists the nodes whose drain failed,
+                        which are left alone for a while.
                       items:
-                        description: Spared is a node whose drain failed.
+                        description: DrainBackoff is a node whose drain failed.
                         properties:
                           failures:
                             description: Failures counts its drains that have failed
@@ -868,9 +869,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     victims:
-                      description: Victims are the machines on their way out.
+                      description: Removals are the machines on their way out.
                       items:
-                        description: Victim is a machine on its way out.
+                        description: NodeRemoval is a machine on its way out.
                         properties:
                           checked:
                             description: Checked says that a dry run of its evictions
@@ -882,7 +883,8 @@ spec:
                               out.
                             type: boolean
                           drain:
-                            description: Drain is the value of the taint on its Node.
+                            description: DrainID is the value of the taint on its
+                              Node.
                             type: string
                           excludedAt:
                             description: ExcludedAt is when it was first seen to be
@@ -1061,8 +1063,8 @@ spec:
                       node's size.
                     type: boolean
                   favourite:
-                    description: Favourite is the pool on whose new nodes those pods
-                      cost least. The other new nodes get a soft taint.
+                    description: PreferredPool is the pool on whose new nodes those
+                      pods cost least. The other new nodes get a soft taint.
                     type: string
                   nodes:
                     description: Nodes are the old ones whose drain has yet to start.
@@ -1078,9 +1080,9 @@ spec:
                     - Draining
                     type: string
                   purchases:
-                    description: Purchases are the new ones.
+                    description: Additions are the new ones.
                     items:
-                      description: Purchase is what a replacement buys in one pool.
+                      description: Addition is what a replacement buys in one pool.
                       properties:
                         count:
                           description: Count is how many nodes.
@@ -1153,7 +1155,7 @@ spec:
                 format: date-time
                 type: string
               wave:
-                description: Wave is the last purchase, until its pods have their
+                description: Round is the last purchase, until its pods have their
                   nodes.
                 properties:
                   shortfall:
@@ -1244,7 +1246,7 @@ spec:
                 format: int32
                 type: integer
               victims:
-                description: Victims counts the machines on their way out.
+                description: Removals counts the machines on their way out.
                 format: int32
                 type: integer
             type: object

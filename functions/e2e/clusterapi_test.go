@@ -97,7 +97,7 @@ func (f fleet) size(name string) int {
 
 func (f fleet) settled(pool string, size int) bool {
 	g, status := f.group(pool), f.pool(pool).Status
-	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Victims) == 0 && int(status.Nodes) == size &&
+	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Removals) == 0 && int(status.Nodes) == size &&
 		len(f.machines(pool)) == size && len(f.nodes(pool)) == size && f.size(pool) == size
 }
 

@@ -86,8 +86,8 @@ func TestAReplicaKilledBetweenSendAndConfirmIsFinishedByAnother(t *testing.T) {
 		})
 		successor := w.serve()
 		w.wantAcknowledged("the successor's tick", w.deliver(successor, tickEvent()), events.OutcomeNoChange)
-		if l, g := w.ledger(), w.group(general); l.Spec.WakeAt.IsZero() && (g.Operation != nil || len(g.Victims) > 0) {
-			w.t.Errorf("the pass left the operation %+v and the victims %+v, with no time to look again", g.Operation, g.Victims)
+		if l, g := w.ledger(), w.group(general); l.Spec.WakeAt.IsZero() && (g.Operation != nil || len(g.Removals) > 0) {
+			w.t.Errorf("the pass left the operation %+v and the victims %+v, with no time to look again", g.Operation, g.Removals)
 		}
 		w.source(successor.url)
 		w.awaitSettled(general, op.To)

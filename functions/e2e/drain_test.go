@@ -96,12 +96,12 @@ func (w *world) drainBudgets() []policyv1.PodDisruptionBudget {
 
 // drainUntilKilled lets a replica drain a node, and kills it as soon as a write
 // that shows the drain as reached is stored, before it hears so.
-func (w *world) drainUntilKilled(node string, reached func(*api.Victim) bool) {
+func (w *world) drainUntilKilled(node string, reached func(*api.NodeRemoval) bool) {
 	w.t.Helper()
 	var doomed atomic.Pointer[process]
 	doomed.Store(w.serve(w.proxy("doomed", func(_ context.Context, lw ledgerWrite, store func() int) {
 		if store() == http.StatusOK && slices.ContainsFunc(lw.next.Spec.Groups, func(g api.Group) bool {
-			return g.Victim(node) != nil && reached(g.Victim(node))
+			return g.Removal(node) != nil && reached(g.Removal(node))
 		}) {
 			doomed.Load().Kill()
 		}
@@ -126,7 +126,7 @@ func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {
 		{api.PhaseEvicting, 1, false},
 		{api.PhaseDrained, 0, true},
 		{api.PhaseDrained, 0, false},
-		{api.PhaseNamed, 0, false},
+		{api.PhaseSent, 0, false},
 	}
 	// A successor has to sit out the dead replica's claim.
 	w := newWorld(t, setup{pools: generalPool(7), env: []string{"SLUICE_ATTEMPT_LIFETIME=4s"}})
@@ -148,7 +148,7 @@ func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {
 			w.drainApp(app, node, replicas)
 			judge := w.watchDisruptions()
 
-			w.drainUntilKilled(node, func(v *api.Victim) bool {
+			w.drainUntilKilled(node, func(v *api.NodeRemoval) bool {
 				return v.Phase == crash.phase && (v.Phase != api.PhaseEvicting || v.Pods < replicas)
 			})
 			running, _ := w.drainPods(node)
@@ -221,7 +221,7 @@ func TestSlowPodsLeaveOneAfterTheOtherAndThenTheNodeGoes(t *testing.T) {
 	w.await("the pod has outlasted the drain's time-out", func() bool { return time.Now().After(overdue) })
 	w.deliver(server, tickEvent())
 	w.awaitDrainStopping(node, 1)
-	if v := w.group(general).Victim(node); v == nil || v.Phase != api.PhaseEvicting {
+	if v := w.group(general).Removal(node); v == nil || v.Phase != api.PhaseEvicting {
 		t.Fatalf("the drain is %+v, want it to wait for a pod within its grace period", v)
 	}
 	w.drainStopAfter("0s", first)
@@ -247,7 +247,7 @@ func TestADrainThatStopsProgressingIsCalledOff(t *testing.T) {
 	w.install()
 
 	w.await("the drain has begun", func() bool { return w.drainTainted(node, api.DrainTaint) })
-	w.await("the drain is called off", func() bool { return w.group(general).Victim(node) == nil })
+	w.await("the drain is called off", func() bool { return w.group(general).Removal(node) == nil })
 	w.awaitUnmarked()
 	if running, terminating := w.drainPods(node); len(running) != 1 || len(terminating) != 0 {
 		t.Errorf("the node runs %q while %q terminate, want the one pod that the budget protects", running, terminating)
@@ -259,8 +259,8 @@ func TestADrainThatStopsProgressingIsCalledOff(t *testing.T) {
 	})
 	w.occupy(node)
 	w.wantPayloads()
-	if g := w.group(general); g.Target != 2 || len(g.Victims) > 0 {
-		t.Errorf("the target is %d with the victims %+v, want 2 and none", g.Target, g.Victims)
+	if g := w.group(general); g.Target != 2 || len(g.Removals) > 0 {
+		t.Errorf("the target is %d with the victims %+v, want 2 and none", g.Target, g.Removals)
 	}
 }
 

@@ -30,7 +30,7 @@ func TestAPoolWithAutoscaleOnIsLeftAloneUntilItIsOff(t *testing.T) {
 
 	removal := eventAbout(events.TypeNode, w.askToRemove(nodes[0]))
 	w.wantAcknowledged("a request to remove a node", w.deliver(server, removal), events.OutcomeNoChange, events.OutcomeAlreadySeen)
-	if victims := w.group(general).Victims; len(victims) > 0 {
+	if victims := w.group(general).Removals; len(victims) > 0 {
 		t.Errorf("drains began: %+v", victims)
 	}
 	w.occupy(nodes...)
@@ -58,7 +58,7 @@ func TestASiblingClustersIDGivesAConditionAndNoWrite(t *testing.T) {
 	w.await("the machines have been read again, overdue", func() bool { return w.group(general).Reading.At.Sub(first.Time).Seconds() > 1 })
 	w.wantAcknowledged("a pending pod", w.deliver(server, pending), events.OutcomeNoChange)
 
-	if writes, victims := sibling.Writes(), w.group(general).Victims; len(writes)+len(victims) > 0 {
+	if writes, victims := sibling.Writes(), w.group(general).Removals; len(writes)+len(victims) > 0 {
 		t.Errorf("the sibling received %+v, and the victims are %+v", writes, victims)
 	}
 	w.wantPayloads()

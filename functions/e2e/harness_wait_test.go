@@ -54,7 +54,7 @@ func (w *world) settled(pool string, size int) bool {
 	}
 	g := w.group(pool)
 	actual, _ := w.cloud.Pool(pool)
-	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Victims) == 0 &&
+	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Removals) == 0 &&
 		actual.Desired == size && len(w.cloud.Machines(pool)) == size && len(w.nodes(pool)) == size
 }
 

@@ -79,7 +79,7 @@ func (m magnumWorld) addPool(name string, spec api.PoolSpec) {
 
 func (m magnumWorld) settled(pool string, size int) bool {
 	g := m.group(pool)
-	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Victims) == 0 && int(m.pool(pool).Status.Nodes) == size &&
+	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Removals) == 0 && int(m.pool(pool).Status.Nodes) == size &&
 		m.cluster.Group(pool).Count == size && len(m.cluster.Servers(pool)) == size && len(m.nodes(pool)) == size
 }
 
@@ -196,8 +196,8 @@ func TestOnMagnumEachTroubleIsNamedAndHarmsNoNode(t *testing.T) {
 		node := m.addGroup("last", 1)[0]
 		m.addPool("last", api.PoolSpec{})
 		m.keeps(server, node, "microversion 1.9")
-		if status := fmt.Sprint(m.pool("last").Status); !strings.Contains(status, "microversion 1.9") || len(m.group("last").Victims) > 0 {
-			m.t.Errorf("the status is %s, and the victims are %+v", status, m.group("last").Victims)
+		if status := fmt.Sprint(m.pool("last").Status); !strings.Contains(status, "microversion 1.9") || len(m.group("last").Removals) > 0 {
+			m.t.Errorf("the status is %s, and the victims are %+v", status, m.group("last").Removals)
 		}
 		m.wantCounts("last")
 	})

@@ -44,7 +44,7 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 				w.post(server, tickEvent())
 				l := w.ledger().Spec
 				return l.Replacement == nil && !l.ReplaceBackoff.Active(time.Now()) && w.count("").bound == 300 && !slices.ContainsFunc(l.Groups, func(g api.Group) bool {
-					return g.Operation != nil || len(g.Victims) > 0 || len(w.nodes(g.Pool)) != g.Target
+					return g.Operation != nil || len(g.Removals) > 0 || len(w.nodes(g.Pool)) != g.Target
 				})
 			}
 			for done := false; !done; {

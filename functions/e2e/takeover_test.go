@@ -92,7 +92,7 @@ func (w *world) leftBehind() []string {
 			}
 		}
 	}
-	_, err = w.custom.ListAll(w.t.Context(), kube.Budgets, func(b kube.Object) { marks = append(marks, "budget "+b.GetName()) })
+	_, err = w.custom.ListAll(w.t.Context(), kube.PDBs, func(b kube.Object) { marks = append(marks, "budget "+b.GetName()) })
 	w.check(err)
 	return marks
 }

@@ -31,9 +31,9 @@ func (s *LedgerSpec) Group(key string) *Group {
 // Known reports whether the provider has ever been read.
 func (g *Group) Known() bool { return !g.Reading.At.IsZero() }
 
-// Ordered is the size that the provider has or has been asked to grow to.
+// RequestedSize is the size that the provider has or has been asked to grow to.
 // Victims count toward it until they are confirmed removed.
-func (g *Group) Ordered() int {
+func (g *Group) RequestedSize() int {
 	if op := g.Operation; op != nil && op.Grows() && !op.Abandoned {
 		return op.To
 	}
@@ -43,8 +43,8 @@ func (g *Group) Ordered() int {
 // Leaving counts the victims that are still part of the size.
 func (g *Group) Leaving() int {
 	n := 0
-	for i := range g.Victims {
-		if g.Victims[i].Phase != PhaseRemoved {
+	for i := range g.Removals {
+		if g.Removals[i].Phase != PhaseRemoved {
 			n++
 		}
 	}
@@ -52,43 +52,43 @@ func (g *Group) Leaving() int {
 }
 
 // Unsent is the growth that has gathered in the target.
-func (g *Group) Unsent() int { return g.Target + g.Leaving() - g.Ordered() }
+func (g *Group) Unsent() int { return g.Target + g.Leaving() - g.RequestedSize() }
 
 // Retarget sets the target from what is ordered and leaving, plus unsent growth.
-func (g *Group) Retarget(unsent int) { g.Target = g.Ordered() - g.Leaving() + unsent }
+func (g *Group) Retarget(unsent int) { g.Target = g.RequestedSize() - g.Leaving() + unsent }
 
-// Victim returns the victim of that name, or nil.
-func (g *Group) Victim(node string) *Victim {
-	if i := slices.IndexFunc(g.Victims, func(v Victim) bool { return v.Node == node }); i >= 0 {
-		return &g.Victims[i]
+// Removal returns the victim of that name, or nil.
+func (g *Group) Removal(node string) *NodeRemoval {
+	if i := slices.IndexFunc(g.Removals, func(v NodeRemoval) bool { return v.Node == node }); i >= 0 {
+		return &g.Removals[i]
 	}
 	return nil
 }
 
 // Lost counts the machines in the target that will not become room for the Pool.
 func (g *Group) Lost() int {
-	return g.Reading.Unusable + g.Reading.Unfilled + len(g.Unclaimed())
+	return g.Reading.Unusable + g.Reading.Unfilled + len(g.FailedMachines())
 }
 
-// Unclaimed returns the stranded machines that are not victims yet.
-func (g *Group) Unclaimed() []Stranded {
-	return slices.DeleteFunc(slices.Clone(g.Reading.Stranded), func(s Stranded) bool {
-		return slices.ContainsFunc(g.Victims, func(v Victim) bool { return v.Machine == s.Machine })
+// FailedMachines returns the stranded machines that are not victims yet.
+func (g *Group) FailedMachines() []FailedMachine {
+	return slices.DeleteFunc(slices.Clone(g.Reading.NeverRegistered), func(s FailedMachine) bool {
+		return slices.ContainsFunc(g.Removals, func(v NodeRemoval) bool { return v.Machine == s.Machine })
 	})
 }
 
 // Grows tells a grow from a shrink.
 func (op *Operation) Grows() bool { return op.To > op.From }
 
-// Revocable reports whether the removal can still be called off.
-func (v *Victim) Revocable() bool {
-	return !v.Condemned && v.Phase != PhaseNamed && v.Phase != PhaseRemoved
+// Cancellable reports whether the removal can still be called off.
+func (v *NodeRemoval) Cancellable() bool {
+	return !v.Condemned && v.Phase != PhaseSent && v.Phase != PhaseRemoved
 }
 
 // Condemned returns the victims that outlived a request for their deletion.
-func (g *Group) Condemned() []Victim {
-	var condemned []Victim
-	for _, v := range g.Victims {
+func (g *Group) Condemned() []NodeRemoval {
+	var condemned []NodeRemoval
+	for _, v := range g.Removals {
 		if v.Condemned {
 			condemned = append(condemned, v)
 		}
@@ -97,7 +97,7 @@ func (g *Group) Condemned() []Victim {
 }
 
 // Enter moves the victim to a phase.
-func (v *Victim) Enter(phase Phase, now time.Time) { v.Phase, v.Since = phase, At(now) }
+func (v *NodeRemoval) Enter(phase Phase, now time.Time) { v.Phase, v.Since = phase, At(now) }
 
 // Active reports whether the pause is still running. A nil Backoff is not.
 func (b *Backoff) Active(now time.Time) bool { return b != nil && now.Before(b.Until.Time) }
@@ -115,7 +115,7 @@ func (b *Backoff) Extend(now time.Time, first, longest time.Duration, reason Rea
 
 // Counts reports whether a Node of the Pool stands for a machine in the target:
 // it is neither a victim nor a stranger.
-func (g *Group) Counts(node string) bool { return !g.IsStranger(node) && g.Victim(node) == nil }
+func (g *Group) Counts(node string) bool { return !g.IsNonMember(node) && g.Removal(node) == nil }
 
 // IsOutdated reports whether the provider would no longer build a Node alike.
 func (g *Group) IsOutdated(node string) bool {
@@ -123,8 +123,8 @@ func (g *Group) IsOutdated(node string) bool {
 	return outdated
 }
 
-// IsStranger reports whether the provider does not list a Node that the Pool selects.
-func (g *Group) IsStranger(node string) bool {
-	_, stranger := slices.BinarySearch(g.Reading.Strangers, node)
+// IsNonMember reports whether the provider does not list a Node that the Pool selects.
+func (g *Group) IsNonMember(node string) bool {
+	_, stranger := slices.BinarySearch(g.Reading.NonMembers, node)
 	return stranger
 }

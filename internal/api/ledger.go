@@ -74,9 +74,9 @@ type LedgerSpec struct {
 	// A replica whose caches are older catches up before it plans.
 	// +optional
 	Seen map[string]string `json:"seen,omitempty"`
-	// Wave is the last purchase, until its pods have their nodes.
+	// Round is the last purchase, until its pods have their nodes.
 	// +optional
-	Wave *Wave `json:"wave,omitempty"`
+	Round *ScaleUpRound `json:"wave,omitempty"`
 	// Replacement is the swap of nodes that is proposed or under way.
 	// +optional
 	Replacement *Replacement `json:"replacement,omitempty"`
@@ -108,8 +108,8 @@ type Release struct {
 	Pools []string `json:"pools,omitempty"`
 }
 
-// Wave is a purchase whose nodes have yet to show whether they are enough.
-type Wave struct {
+// ScaleUpRound is a purchase whose nodes have yet to show whether they are enough.
+type ScaleUpRound struct {
 	// Since is when it was decided.
 	Since metav1.MicroTime `json:"since"`
 	// Shortfall is the size of the demand that it was known to leave to the next round.
@@ -125,8 +125,8 @@ type Expected struct {
 	Since metav1.MicroTime `json:"since"`
 }
 
-// Lesson is what a group's nodes were last seen to be like.
-type Lesson struct {
+// LearnedTemplate is what a group's nodes were last seen to be like.
+type LearnedTemplate struct {
 	// Provider is a digest of the provider's description. The lesson ends when that changes.
 	Provider string `json:"provider"`
 	// Spec is a digest of the Pool's template.
@@ -152,9 +152,9 @@ type LedgerStatus struct {
 	// Operations counts the open resizes.
 	// +optional
 	Operations int32 `json:"operations"`
-	// Victims counts the machines on their way out.
+	// Removals counts the machines on their way out.
 	// +optional
-	Victims int32 `json:"victims"`
+	Removals int32 `json:"victims"`
 	// Conditions holds Ready, which is false while a lost Ledger is waited out.
 	// +listType=map
 	// +listMapKey=type
@@ -175,10 +175,10 @@ type Group struct {
 	Size int `json:"size"`
 	// Target is the size once everything decided has happened.
 	Target int `json:"target"`
-	// Victims are the machines on their way out.
+	// Removals are the machines on their way out.
 	// +listType=atomic
 	// +optional
-	Victims []Victim `json:"victims,omitempty"`
+	Removals []NodeRemoval `json:"victims,omitempty"`
 
 	// Sequence counts the group's operations.
 	// +optional
@@ -205,9 +205,9 @@ type Group struct {
 	// Reading is what the provider last said, so that most passes need not ask.
 	// +optional
 	Reading Reading `json:"reading,omitzero"`
-	// Lesson is what its nodes were last seen to be like.
+	// LearnedTemplate is what its nodes were last seen to be like.
 	// +optional
-	Lesson *Lesson `json:"lesson,omitempty"`
+	LearnedTemplate *LearnedTemplate `json:"lesson,omitempty"`
 	// Outage is set while calls to the provider fail.
 	// +optional
 	Outage *Backoff `json:"outage,omitempty"`
@@ -217,10 +217,10 @@ type Group struct {
 	// ShrinkBackoff is set after a shrink failed.
 	// +optional
 	ShrinkBackoff *Backoff `json:"shrinkBackoff,omitempty"`
-	// Spared lists the nodes whose drain failed, which are left alone for a while.
+	// DrainBackoffs lists the nodes whose drain failed, which are left alone for a while.
 	// +listType=atomic
 	// +optional
-	Spared []Spared `json:"spared,omitempty"`
+	DrainBackoffs []DrainBackoff `json:"spared,omitempty"`
 	// Unneeded says since when nodes could have gone.
 	// +listType=atomic
 	// +optional
@@ -238,10 +238,10 @@ type Operation struct {
 	From int `json:"from"`
 	// To is the size asked for.
 	To int `json:"to"`
-	// Victims are the provider's IDs of the machines to remove.
+	// Remove are the provider's IDs of the machines to remove.
 	// +listType=atomic
 	// +optional
-	Victims []string `json:"victims,omitempty"`
+	Remove []string `json:"victims,omitempty"`
 	// Attempt counts the claims. Each permits one request.
 	Attempt int `json:"attempt"`
 	// Expiry is when the last claim stops permitting its request.
@@ -269,8 +269,8 @@ type Operation struct {
 	Others []byte `json:"others,omitempty"`
 }
 
-// Victim is a machine on its way out.
-type Victim struct {
+// NodeRemoval is a machine on its way out.
+type NodeRemoval struct {
 	// Node is the name of its Node, or of the machine if it never registered.
 	Node string `json:"node"`
 	// UID is that of its Node. It is empty if the machine never registered.
@@ -279,9 +279,9 @@ type Victim struct {
 	// Machine is the provider's ID.
 	// +optional
 	Machine string `json:"machine,omitempty"`
-	// Drain is the value of the taint on its Node.
+	// DrainID is the value of the taint on its Node.
 	// +optional
-	Drain string `json:"drain,omitempty"`
+	DrainID string `json:"drain,omitempty"`
 	// Phase is how far the removal has come.
 	Phase Phase `json:"phase"`
 	// Condemned says that it outlived a request for its deletion, which the provider may still carry out.
@@ -326,8 +326,8 @@ const (
 	PhaseEvicting Phase = "Evicting"
 	// PhaseDrained: no pod is left that matters.
 	PhaseDrained Phase = "Drained"
-	// PhaseNamed: part of the open operation.
-	PhaseNamed Phase = "Named"
+	// PhaseSent: part of the open operation.
+	PhaseSent Phase = "Named"
 	// PhaseRemoved: no longer counted in the group's size, but its Node lingers.
 	PhaseRemoved Phase = "Removed"
 )
@@ -405,15 +405,15 @@ type Facts struct {
 	// Busy says that it is, and has not yet taken too long.
 	// +optional
 	Busy bool `json:"busy,omitempty"`
-	// Marked says that marks of an operation are on the group.
+	// Annotated says that marks of an operation are on the group.
 	// +optional
-	Marked bool `json:"marked,omitempty"`
+	Annotated bool `json:"marked,omitempty"`
 	// Shrinking says that the provider is yet to remove machines that look alive.
 	// +optional
 	Shrinking bool `json:"shrinking,omitempty"`
-	// RemembersVictims says that any later resize may delete a machine that an earlier one named.
+	// RemembersRemovals says that any later resize may delete a machine that an earlier one named.
 	// +optional
-	RemembersVictims bool `json:"remembersVictims,omitempty"`
+	RemembersRemovals bool `json:"remembersVictims,omitempty"`
 	// OneResizePerCluster says that resizes of two groups can undo each other.
 	// +optional
 	OneResizePerCluster bool `json:"oneResizePerCluster,omitempty"`
@@ -430,10 +430,10 @@ type Facts struct {
 	// Unschedulable says that new nodes arrive cordoned.
 	// +optional
 	Unschedulable bool `json:"unschedulable,omitempty"`
-	// Strangers are Nodes that the Pool selects but the provider does not list.
+	// NonMembers are Nodes that the Pool selects but the provider does not list.
 	// +listType=atomic
 	// +optional
-	Strangers []string `json:"strangers,omitempty"`
+	NonMembers []string `json:"strangers,omitempty"`
 	// SlowBuilds are the machines that may count as capacity beyond the provision timeout.
 	// +listType=atomic
 	// +optional
@@ -442,10 +442,10 @@ type Facts struct {
 	// +listType=atomic
 	// +optional
 	Problems []Reason `json:"problems,omitempty"`
-	// Stranded are machines that never registered, and can be removed by name.
+	// NeverRegistered are machines that never registered, and can be removed by name.
 	// +listType=atomic
 	// +optional
-	Stranded []Stranded `json:"stranded,omitempty"`
+	NeverRegistered []FailedMachine `json:"stranded,omitempty"`
 	// Unusable counts the other machines that are no room for this Pool: they
 	// run, but have no Node that it selects.
 	// +optional
@@ -469,8 +469,8 @@ type SlowBuild struct {
 	Until metav1.MicroTime `json:"until"`
 }
 
-// Stranded is a machine that never registered.
-type Stranded struct {
+// FailedMachine is a machine that never registered.
+type FailedMachine struct {
 	// Machine is the provider's ID.
 	Machine string `json:"machine"`
 	// Name is what its Node would have been called.
@@ -489,8 +489,8 @@ type Backoff struct {
 	Reason Reason `json:"reason"`
 }
 
-// Spared is a node whose drain failed.
-type Spared struct {
+// DrainBackoff is a node whose drain failed.
+type DrainBackoff struct {
 	// Node is its name.
 	Node string `json:"node"`
 	// Until is when it may be chosen again.

@@ -19,13 +19,13 @@ type Replacement struct {
 	// Tier is the size of the smallest pods that may be evicted so far. Zero is none.
 	// +optional
 	Tier int `json:"tier,omitempty"`
-	// Favourite is the pool on whose new nodes those pods cost least. The other new nodes get a soft taint.
+	// PreferredPool is the pool on whose new nodes those pods cost least. The other new nodes get a soft taint.
 	// +optional
-	Favourite string `json:"favourite,omitempty"`
-	// Purchases are the new ones.
+	PreferredPool string `json:"favourite,omitempty"`
+	// Additions are the new ones.
 	// +listType=atomic
 	// +optional
-	Purchases []Purchase `json:"purchases,omitempty"`
+	Additions []Addition `json:"purchases,omitempty"`
 	// Saving is what an hour costs less afterwards.
 	Saving Decimal `json:"saving"`
 	// Estimated says that some price was derived from a node's size.
@@ -42,14 +42,14 @@ type ReplacementPhase string
 const (
 	// ReplacementProposed: it waits out the pools' delay. Nothing is ordered.
 	ReplacementProposed ReplacementPhase = "Proposed"
-	// ReplacementBuying: the new nodes are not all Ready. Nothing is evicted.
-	ReplacementBuying ReplacementPhase = "Buying"
+	// ReplacementScalingUp: the new nodes are not all Ready. Nothing is evicted.
+	ReplacementScalingUp ReplacementPhase = "Buying"
 	// ReplacementDraining: the old nodes go, as budgets allow.
 	ReplacementDraining ReplacementPhase = "Draining"
 )
 
-// Purchase is what a replacement buys in one pool.
-type Purchase struct {
+// Addition is what a replacement buys in one pool.
+type Addition struct {
 	// Pool is its name.
 	Pool string `json:"pool"`
 	// Count is how many nodes.

@@ -16,7 +16,7 @@ func (s *Store) putUnreported(budgets []*policyv1.PodDisruptionBudget) {
 		return
 	}
 	snap, byNamespace := s.Snapshot(), map[string][]*snapshot.Pod{}
-	lists := [][]*snapshot.Pod{snap.Unbound, snap.Adrift}
+	lists := [][]*snapshot.Pod{snap.Unbound, snap.OnUnknownNodes}
 	for _, n := range snap.Nodes {
 		lists = append(lists, n.Pods)
 	}
@@ -24,7 +24,7 @@ func (s *Store) putUnreported(budgets []*policyv1.PodDisruptionBudget) {
 		byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod)
 	}
 	for _, b := range budgets {
-		selector := snapshot.BudgetOf(b).Selector
+		selector := snapshot.PDBOf(b).Selector
 		covered := slices.DeleteFunc(slices.Clone(byNamespace[b.Namespace]), func(p *snapshot.Pod) bool { return !selector.Matches(p.Labels.Set) })
 		b.Status = budgetStatus(b.Spec, covered, snap)
 		b.Status.ObservedGeneration = b.Generation

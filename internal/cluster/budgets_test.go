@@ -43,7 +43,7 @@ func TestBudgetFromAFileIsComputedOnlyIfItHasNoStatus(t *testing.T) {
 			}
 			s := cluster.NewStore()
 			s.Overlay(objects)
-			if got := s.Snapshot().Budgets[0].Allowed; got != c.want {
+			if got := s.Snapshot().PDBs[0].Allowed; got != c.want {
 				t.Errorf("the budget allows %d, want %d", got, c.want)
 			}
 		})

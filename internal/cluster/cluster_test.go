@@ -40,7 +40,7 @@ func sketch(snap *snapshot.Snapshot) string {
 		add(n.Name, n.Pods, true)
 	}
 	add("unbound", snap.Unbound, false)
-	add("adrift", snap.Adrift, false)
+	add("adrift", snap.OnUnknownNodes, false)
 	return strings.Join(parts, " ")
 }
 

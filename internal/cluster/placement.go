@@ -64,7 +64,7 @@ func (p *placement) fill(snap *snapshot.Snapshot) {
 	snap.Nodes = make([]*snapshot.Node, 0, len(p.order))
 	for _, s := range p.order {
 		if s.node == nil {
-			snap.Adrift = append(snap.Adrift, s.pods...)
+			snap.OnUnknownNodes = append(snap.OnUnknownNodes, s.pods...)
 			continue
 		}
 		if s.built == nil {
@@ -73,7 +73,7 @@ func (p *placement) fill(snap *snapshot.Snapshot) {
 		}
 		snap.Nodes = append(snap.Nodes, s.built)
 	}
-	slices.SortFunc(snap.Adrift, snapshot.ComparePods)
+	slices.SortFunc(snap.OnUnknownNodes, snapshot.ComparePods)
 	if p.waiting == nil {
 		p.waiting = slices.SortedFunc(maps.Values(p.unbound), snapshot.ComparePods)
 	}

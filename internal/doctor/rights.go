@@ -48,11 +48,11 @@ func (e *exam) needed() (rights []right) {
 	need("get", "", "", kube.ReplicaSets, kube.ReplicationControllers, kube.StatefulSets, kube.Jobs)
 	need("get update", "", api.LedgerName, kube.Ledgers)
 	need("get update", "", api.HistoryName, kube.Histories)
-	need("create", "", "", kube.Ledgers, kube.Histories, kube.Events, kube.Budgets)
+	need("create", "", "", kube.Ledgers, kube.Histories, kube.Events, kube.PDBs)
 	need("update", "status", "", kube.Pools, kube.PoolGroups)
 	need("patch", "", "", kube.Nodes)
 	need("create", "eviction", "", kube.Pods)
-	need("delete", "", "", kube.Budgets)
+	need("delete", "", "", kube.PDBs)
 	need("list patch", "", drain.RivalLease, kube.Leases)
 	if e.ReviewsTokens {
 		need("create", "", "", kube.TokenReviews, kube.AccessReviews)

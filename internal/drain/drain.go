@@ -34,12 +34,12 @@ func isOurs(t corev1.Taint) bool { return t.Key == api.DrainTaint }
 
 // Taint marks a victim with its drain's ID, and returns the Node's version. It
 // never replaces another drain's taint: this replica may be the outdated one.
-func (d Drainer) Taint(ctx context.Context, v *api.Victim) (kube.Version, error) {
+func (d Drainer) Taint(ctx context.Context, v *api.NodeRemoval) (kube.Version, error) {
 	return d.editTaints(ctx, v.Node, func(n *corev1.Node) bool {
 		if n.UID != v.UID || slices.ContainsFunc(n.Spec.Taints, isOurs) {
 			return false
 		}
-		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: api.DrainTaint, Value: v.Drain, Effect: corev1.TaintEffectNoSchedule})
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: api.DrainTaint, Value: v.DrainID, Effect: corev1.TaintEffectNoSchedule})
 		return true
 	})
 }
@@ -110,7 +110,7 @@ func (d Drainer) editTaints(ctx context.Context, name string, edit func(*corev1.
 
 // inspect reads a victim's Node and pods live. It returns the pods that hold the
 // node, or ErrChanged if anything that protects it differs from what was planned.
-func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]livePod, error) {
+func (d Drainer) inspect(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) ([]livePod, error) {
 	live := &corev1.Node{}
 	if err := d.Client.Get(ctx, kube.Nodes, "", v.Node, live); apierrors.IsNotFound(err) {
 		return nil, ErrChanged
@@ -118,7 +118,7 @@ func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.N
 		return nil, fmt.Errorf("read node %s: %w", v.Node, err)
 	}
 	n := snapshot.NodeOf(live)
-	if planned == nil || n.UID != v.UID || n.Drain != v.Drain || n.Pinned != "" || n.Ready && !planned.Ready ||
+	if planned == nil || n.UID != v.UID || n.DrainID != v.DrainID || n.Pinned != "" || n.Ready && !planned.Ready ||
 		n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested || n.DeletionDelayed && !planned.DeletionDelayed {
 		return nil, ErrChanged
 	}
@@ -149,16 +149,16 @@ func (d Drainer) inspect(ctx context.Context, v *api.Victim, planned *snapshot.N
 func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 	i, found := slices.BinarySearchFunc(planned.Pods, pod, snapshot.ComparePods)
 	if !found {
-		return pod.Resident && pod.Pinned == ""
+		return pod.DaemonOrMirror && pod.Pinned == ""
 	}
 	seen := planned.Pods[i]
 	return seen.UID == pod.UID && seen.Pinned == pod.Pinned && seen.PinnedUntil == pod.PinnedUntil && seen.SafeToEvict == pod.SafeToEvict &&
 		seen.LocalVolume == pod.LocalVolume && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID &&
-		seen.AllowsDowntime == pod.AllowsDowntime && (pod.Resident || seen.Ready() || !pod.Ready())
+		seen.AllowsDowntime == pod.AllowsDowntime && (pod.DaemonOrMirror || seen.Ready() || !pod.Ready())
 }
 
 // ConfirmEmpty returns nil only if, right now, nothing runs on a victim that matters.
-func (d Drainer) ConfirmEmpty(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) error {
+func (d Drainer) ConfirmEmpty(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
 	if v.UID == "" {
 		// The machine was chosen for having no Node.
 		switch err := d.Client.Get(ctx, kube.Nodes, "", v.Node, &corev1.Node{}); {

@@ -24,7 +24,7 @@ type site struct {
 	drain.Drainer
 	t      *testing.T
 	config *rest.Config
-	victim *api.Victim
+	victim *api.NodeRemoval
 }
 
 func newSite(t *testing.T) *site {
@@ -37,7 +37,7 @@ func newSite(t *testing.T) *site {
 	s.must(err)
 	n := &corev1.Node{}
 	s.must(s.Client.Create(t.Context(), kube.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, n))
-	s.victim = &api.Victim{Node: n.Name, UID: n.UID, Drain: "one"}
+	s.victim = &api.NodeRemoval{Node: n.Name, UID: n.UID, DrainID: "one"}
 	_, err = s.Taint(t.Context(), s.victim)
 	s.must(err)
 	return s
@@ -86,11 +86,11 @@ func (s *site) patch(kind *kube.Kind, name, patch string) {
 
 func TestOneDrainNeverTouchesAnothersTaint(t *testing.T) {
 	s := newSite(t)
-	_, err := s.Taint(t.Context(), &api.Victim{Node: "n", UID: s.victim.UID, Drain: "two"})
+	_, err := s.Taint(t.Context(), &api.NodeRemoval{Node: "n", UID: s.victim.UID, DrainID: "two"})
 	s.must(err)
 	_, err = s.Lift(t.Context(), "n", "two")
 	s.must(err)
-	if n := s.node(); len(n.Taints) == 0 || n.Drain != "one" {
+	if n := s.node(); len(n.Taints) == 0 || n.DrainID != "one" {
 		t.Errorf("got taints %v", n.Taints)
 	}
 }
@@ -99,9 +99,9 @@ func TestLaterNodeOfTheSameNameIsNotTainted(t *testing.T) {
 	s := newSite(t)
 	_, err := s.Lift(t.Context(), "n", "one")
 	s.must(err)
-	_, err = s.Taint(t.Context(), &api.Victim{Node: "n", UID: "earlier", Drain: "one"})
+	_, err = s.Taint(t.Context(), &api.NodeRemoval{Node: "n", UID: "earlier", DrainID: "one"})
 	s.must(err)
-	if s.node().Marked {
+	if s.node().DrainTainted {
 		t.Error("the node is tainted")
 	}
 }
@@ -151,8 +151,8 @@ func TestNodeIsEmptyOnlyOnceItsEvictedPodsHaveHadTheirGrace(t *testing.T) {
 
 func TestStrandedMachineThatHasRegisteredIsNotEmpty(t *testing.T) {
 	s := newSite(t)
-	s.must(s.ConfirmEmpty(t.Context(), &api.Victim{Node: "absent"}, nil, time.Now()))
-	if err := s.ConfirmEmpty(t.Context(), &api.Victim{Node: "n"}, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {
+	s.must(s.ConfirmEmpty(t.Context(), &api.NodeRemoval{Node: "absent"}, nil, time.Now()))
+	if err := s.ConfirmEmpty(t.Context(), &api.NodeRemoval{Node: "n"}, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {
 		t.Errorf("got %v, want ErrChanged", err)
 	}
 }

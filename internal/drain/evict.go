@@ -38,7 +38,7 @@ type livePod struct {
 //
 // The largest goes first. Small pods that moved before it could break up the only
 // room in which it fits.
-func (d Drainer) Evict(ctx context.Context, v *api.Victim, planned *snapshot.Node, held map[types.UID]bool, now time.Time) ([]*snapshot.Pod, error) {
+func (d Drainer) Evict(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, held map[types.UID]bool, now time.Time) ([]*snapshot.Pod, error) {
 	pods, err := d.evictable(ctx, v, planned, now)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (d Drainer) evict(ctx context.Context, pod *snapshot.Pod) error {
 }
 
 // evictable lists live the pods that a victim's drain has yet to evict.
-func (d Drainer) evictable(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) ([]livePod, error) {
+func (d Drainer) evictable(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) ([]livePod, error) {
 	pods, err := d.inspect(ctx, v, planned, now)
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func (d Drainer) checkControllers(ctx context.Context, pods []livePod) error {
 
 // Dismissed lists the DaemonSet pods to evict when a victim is named to the
 // provider, so that they can end in good order before their machine does.
-func Dismissed(v *api.Victim, n *snapshot.Node) []*snapshot.Pod {
+func Dismissed(v *api.NodeRemoval, n *snapshot.Node) []*snapshot.Pod {
 	if n == nil || n.UID != v.UID {
 		return nil
 	}

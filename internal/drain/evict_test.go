@@ -137,14 +137,14 @@ func TestMarksLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
 	s := newSite(t)
 	s.patch(kube.Nodes, "n", `{"spec":{"unschedulable":true}}`)
 	before := s.node()
-	for _, want := range []snapshot.Marks{{Retiring: true, Unneeded: true}, {Unneeded: true}, {}} {
+	for _, want := range []snapshot.OwnTaints{{Retiring: true, Unneeded: true}, {Unneeded: true}, {}} {
 		_, err := s.Mark(t.Context(), before, want)
 		s.must(err)
-		if n := s.node(); n.Marks != want || !n.Unschedulable || n.Drain != "one" {
+		if n := s.node(); n.OwnTaints != want || !n.Unschedulable || n.DrainID != "one" {
 			t.Fatalf("wanting %+v gave %+v", want, n)
 		}
 	}
-	_, err := s.Mark(t.Context(), &snapshot.Node{Name: "n", UID: "earlier"}, snapshot.Marks{Retiring: true})
+	_, err := s.Mark(t.Context(), &snapshot.Node{Name: "n", UID: "earlier"}, snapshot.OwnTaints{Retiring: true})
 	s.must(err)
 	if got := s.node().Taints; !slices.Equal(got, before.Taints) {
 		t.Errorf("got taints %v, want %v", got, before.Taints)
@@ -155,8 +155,8 @@ func TestLaterBudgetOfTheSameNameIsNotDeleted(t *testing.T) {
 	s := newSite(t)
 	_, err := s.AddBudget(t.Context(), "default", "b", &metav1.LabelSelector{}, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}})
 	s.must(err)
-	s.must(s.DropBudget(t.Context(), &snapshot.Budget{Namespace: "default", Name: "b", UID: "earlier"}))
-	s.must(s.Client.Get(t.Context(), kube.Budgets, "default", "b", &policyv1.PodDisruptionBudget{}))
+	s.must(s.DropBudget(t.Context(), &snapshot.PDB{Namespace: "default", Name: "b", UID: "earlier"}))
+	s.must(s.Client.Get(t.Context(), kube.PDBs, "default", "b", &policyv1.PodDisruptionBudget{}))
 }
 
 func TestOnlyALeaseThatIsBeingRenewedShowsARival(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 // Mark adds or lifts a node's retiring and unneeded taints and its label for load balancers, adds
 // the condemned taint, and returns the Node's version. It leaves a later Node of the same name alone.
-func (d Drainer) Mark(ctx context.Context, planned *snapshot.Node, want snapshot.Marks) (kube.Version, error) {
+func (d Drainer) Mark(ctx context.Context, planned *snapshot.Node, want snapshot.OwnTaints) (kube.Version, error) {
 	return d.editTaints(ctx, planned.Name, func(n *corev1.Node) bool {
 		if n.UID != planned.UID {
 			return false
@@ -62,7 +62,7 @@ func setTaint(n *corev1.Node, taint corev1.Taint, want bool) (changed bool) {
 // Pool owns it, so the garbage collector removes it even if Sluice never runs again.
 func (d Drainer) AddBudget(ctx context.Context, namespace, name string, selector *metav1.LabelSelector, owner *api.Pool) (kube.Version, error) {
 	stored := &policyv1.PodDisruptionBudget{}
-	err := d.Client.Create(ctx, kube.Budgets, &policyv1.PodDisruptionBudget{
+	err := d.Client.Create(ctx, kube.PDBs, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: name, Labels: map[string]string{api.TemporaryLabel: "true"},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: kube.Pools.Name, Name: owner.Name, UID: owner.UID}},
@@ -80,8 +80,8 @@ func (d Drainer) AddBudget(ctx context.Context, namespace, name string, selector
 }
 
 // DropBudget deletes a temporary PodDisruptionBudget, and never a later one of its name.
-func (d Drainer) DropBudget(ctx context.Context, b *snapshot.Budget) error {
-	err := d.Client.Delete(ctx, kube.Budgets, b.Namespace, b.Name, b.UID)
+func (d Drainer) DropBudget(ctx context.Context, b *snapshot.PDB) error {
+	err := d.Client.Delete(ctx, kube.PDBs, b.Namespace, b.Name, b.UID)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("delete the temporary budget %s/%s: %w", b.Namespace, b.Name, err)
 	}

@@ -28,7 +28,7 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 
 // DryRun asks whether each of a victim's pods could be evicted, and evicts none. It finds
 // a refusal before the pod's neighbours are evicted for nothing.
-func (d Drainer) DryRun(ctx context.Context, v *api.Victim, planned *snapshot.Node, now time.Time) error {
+func (d Drainer) DryRun(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
 	pods, err := d.evictable(ctx, v, planned, now)
 	if err != nil {
 		return err

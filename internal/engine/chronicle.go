@@ -26,14 +26,14 @@ func (r *round) chronicle() {
 		if confirmed && op.Grows() {
 			r.Metrics.Added(was.Pool, op.To-op.From)
 		}
-		for j := range was.Victims {
-			v := &was.Victims[j]
+		for j := range was.Removals {
+			v := &was.Removals[j]
 			now := r.successor(was, v)
 			if now != nil && now.Pods < v.Pods {
 				r.Metrics.Evicted(was.Pool, v.Pods-now.Pods)
 			}
 			entry := history.Entry(was.Pool, v, r.fateOf(v, now, confirmed), r.at)
-			if v.Phase == api.PhaseNamed && op != nil {
+			if v.Phase == api.PhaseSent && op != nil {
 				entry.Key, entry.RequestID = op.Key, op.RequestID
 			}
 			switch entry.Fate {
@@ -43,7 +43,7 @@ func (r *round) chronicle() {
 				r.Metrics.Removed(was.Pool, v.Reason.Code)
 			case api.FateSpared:
 				entry.Why = r.whySpared(v)
-				if r.Metrics.CalledOff(was.Pool, entry.Why.Code); !v.Occupied && v.Revocable() {
+				if r.Metrics.CalledOff(was.Pool, entry.Why.Code); !v.Occupied && v.Cancellable() {
 					continue // nothing happened to it
 				}
 			}
@@ -53,9 +53,9 @@ func (r *round) chronicle() {
 }
 
 // successor returns a victim as the round's write has left it, or nil.
-func (r *round) successor(was *api.Group, v *api.Victim) *api.Victim {
+func (r *round) successor(was *api.Group, v *api.NodeRemoval) *api.NodeRemoval {
 	if g := r.stored.Spec.Group(was.Key); g != nil {
-		if now := g.Victim(v.Node); now != nil && now.Drain == v.Drain {
+		if now := g.Removal(v.Node); now != nil && now.DrainID == v.DrainID {
 			return now
 		}
 	}
@@ -63,14 +63,14 @@ func (r *round) successor(was *api.Group, v *api.Victim) *api.Victim {
 }
 
 // fateOf says how the round has ended a victim's removal, or returns "" if it has not.
-func (r *round) fateOf(v, now *api.Victim, confirmed bool) api.Fate {
+func (r *round) fateOf(v, now *api.NodeRemoval, confirmed bool) api.Fate {
 	listed := now != nil
 	n := r.view.Node(v.Node)
 	gone := listed || v.UID != "" && (n == nil || n.UID != v.UID)
 	switch {
 	case v.Phase == api.PhaseRemoved && !v.Condemned || listed && (now.Phase != api.PhaseRemoved || now.Condemned):
 		return ""
-	case v.Phase == api.PhaseNamed && confirmed, !v.Revocable() && gone:
+	case v.Phase == api.PhaseSent && confirmed, !v.Cancellable() && gone:
 		return api.FateRemoved
 	case gone:
 		return api.FateVanished
@@ -78,18 +78,18 @@ func (r *round) fateOf(v, now *api.Victim, confirmed bool) api.Fate {
 	return api.FateSpared
 }
 
-func (r *round) whySpared(v *api.Victim) *api.Reason {
+func (r *round) whySpared(v *api.NodeRemoval) *api.Reason {
 	if i := slices.IndexFunc(r.out.Plan.CalledOff, func(d events.Drain) bool { return d.Node == v.Node }); i >= 0 {
 		why := r.out.Plan.CalledOff[i].Reasons[0]
 		return &api.Reason{Code: why.Code, Message: why.Message}
 	}
-	if v.Revocable() {
+	if v.Cancellable() {
 		return &api.Reason{Code: events.CodeRequestWithdrawn, Message: "the provider no longer shows the machine as it was when it was chosen"}
 	}
 	return &api.Reason{Code: events.CodeResizeFailed, Message: "the provider did not remove the machine"}
 }
 
-func (r *round) recordEvictions(pool string, v *api.Victim, pods []*snapshot.Pod) {
+func (r *round) recordEvictions(pool string, v *api.NodeRemoval, pods []*snapshot.Pod) {
 	if len(pods) == 0 {
 		return
 	}
@@ -103,8 +103,8 @@ func (r *round) recordEvictions(pool string, v *api.Victim, pods []*snapshot.Pod
 func (r *round) recordRequest(c groupClaim, sent ledger.Sent) {
 	r.Metrics.Requested(c.pool, sent.Err)
 	for _, node := range c.nodes {
-		entry := history.Entry(c.pool, r.out.Ledger.Group(c.key).Victim(node), api.FateNamed, sent.At)
-		entry.Key, entry.RequestID = c.Payload.Key, sent.Receipt.RequestID
+		entry := history.Entry(c.pool, r.out.Ledger.Group(c.key).Removal(node), api.FateNamed, sent.At)
+		entry.Key, entry.RequestID = c.Request.Key, sent.Receipt.RequestID
 		r.removals = append(r.removals, entry)
 	}
 }

@@ -18,7 +18,7 @@ const parallelism = 16
 
 // groupClaim is a claim with all that its request needs.
 type groupClaim struct {
-	ledger.Claim
+	ledger.SendPermit
 	key, pool string
 	ref       api.ProviderRef
 	checked   provider.Group
@@ -45,44 +45,44 @@ func (r *round) claim(ctx context.Context) {
 			continue
 		}
 		nodes := []string{}
-		for _, v := range g.Victims {
-			if slices.Contains(claim.Payload.Victims, v.Machine) {
+		for _, v := range g.Removals {
+			if slices.Contains(claim.Request.Remove, v.Machine) {
 				nodes = append(nodes, v.Node)
 			}
 		}
 		slices.Sort(nodes)
-		r.claims = append(r.claims, groupClaim{Claim: claim, key: g.Key, pool: g.Pool, ref: g.Provider, checked: c.Group, nodes: nodes})
+		r.claims = append(r.claims, groupClaim{SendPermit: claim, key: g.Key, pool: g.Pool, ref: g.Provider, checked: c.Group, nodes: nodes})
 	}
 }
 
-func (r *round) claimOne(ctx context.Context, g *api.Group, c *check) (ledger.Claim, bool) {
+func (r *round) claimOne(ctx context.Context, g *api.Group, c *check) (ledger.SendPermit, bool) {
 	if g.Operation != nil && r.out.Halted[g.Key] {
 		ledger.Abandon(g)
 		r.again = true // the plan counted on it
-		return ledger.Claim{}, false
+		return ledger.SendPermit{}, false
 	}
 	if !r.condemnedAreEmpty(ctx, g) {
 		ledger.Abandon(g)
-		return ledger.Claim{}, false
+		return ledger.SendPermit{}, false
 	}
 	if g.Operation != nil {
-		named := slices.DeleteFunc(slices.Clone(g.Victims), func(v api.Victim) bool { return v.Phase != api.PhaseNamed })
+		named := slices.DeleteFunc(slices.Clone(g.Removals), func(v api.NodeRemoval) bool { return v.Phase != api.PhaseSent })
 		if empty, changed := r.confirmEmpty(ctx, named); len(empty) < len(named) {
 			if changed {
 				ledger.Abandon(g)
 			}
-			return ledger.Claim{}, false
+			return ledger.SendPermit{}, false
 		}
 		return r.rules(g).Repeat(g, c.Observation, r.now())
 	}
 	if !r.markPool(ctx, r.survey.PoolOf(g.Key)) {
-		return ledger.Claim{}, false
+		return ledger.SendPermit{}, false
 	}
 	var nodes []string
 	if chosen := r.out.Shrinks[g.Key]; len(chosen) > 0 {
-		victims := slices.DeleteFunc(slices.Clone(g.Victims), func(v api.Victim) bool { return !slices.Contains(chosen, v.Node) })
+		victims := slices.DeleteFunc(slices.Clone(g.Removals), func(v api.NodeRemoval) bool { return !slices.Contains(chosen, v.Node) })
 		if nodes, _ = r.confirmEmpty(ctx, victims); len(nodes) == 0 {
-			return ledger.Claim{}, false
+			return ledger.SendPermit{}, false
 		}
 	}
 	claim, err := r.rules(g).Open(g, c.Observation, nodes, r.now())
@@ -94,17 +94,17 @@ func (r *round) claimOne(ctx context.Context, g *api.Group, c *check) (ledger.Cl
 
 // condemnedAreEmpty must hold before any resize, even a grow, where that deletes the victims of earlier ones.
 func (r *round) condemnedAreEmpty(ctx context.Context, g *api.Group) bool {
-	if !g.Reading.RemembersVictims {
+	if !g.Reading.RemembersRemovals {
 		return true
 	}
-	condemned := slices.DeleteFunc(g.Condemned(), func(v api.Victim) bool { return r.view.Node(v.Node) == nil })
+	condemned := slices.DeleteFunc(g.Condemned(), func(v api.NodeRemoval) bool { return r.view.Node(v.Node) == nil })
 	empty, _ := r.confirmEmpty(ctx, condemned)
 	return len(empty) == len(condemned)
 }
 
 // confirmEmpty returns the victims that are empty right now, and whether any
 // other is known not to be.
-func (r *round) confirmEmpty(ctx context.Context, victims []api.Victim) (empty []string, changed bool) {
+func (r *round) confirmEmpty(ctx context.Context, victims []api.NodeRemoval) (empty []string, changed bool) {
 	errs := make([]error, len(victims))
 	inParallel(len(victims), func(i int) {
 		errs[i] = r.drainer.ConfirmEmpty(ctx, &victims[i], r.view.Node(victims[i].Node), r.at)
@@ -134,7 +134,7 @@ func (r *round) sendClaims(ctx context.Context) {
 	for _, c := range r.claims {
 		delete(r.checks, c.key) // the next round reads back
 		r.calls.start(c.key, func() func() {
-			sent := r.send(ctx, c.ref, c.checked, c.Claim)
+			sent := r.send(ctx, c.ref, c.checked, c.SendPermit)
 			r.logSent(c, sent)
 			return func() {
 				r.sent[c.key] = sent
@@ -145,7 +145,7 @@ func (r *round) sendClaims(ctx context.Context) {
 }
 
 func (r *round) logSent(c groupClaim, sent ledger.Sent) {
-	log := r.Log.With("pool", c.pool, "key", c.Payload.Key, "from", c.Payload.From, "to", c.Payload.To, "remove", c.nodes, "attempt", c.Attempt)
+	log := r.Log.With("pool", c.pool, "key", c.Request.Key, "from", c.Request.From, "to", c.Request.To, "remove", c.nodes, "attempt", c.Attempt)
 	if sent.Err != nil {
 		log.Warn("resize failed", "error", sent.Err)
 		return

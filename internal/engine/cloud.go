@@ -47,7 +47,7 @@ type query struct {
 
 func queryOf(g *api.Group, snap *snapshot.Snapshot) query {
 	q := query{ref: g.Provider, nodes: snap.Nodes}
-	for _, v := range g.Victims {
+	for _, v := range g.Removals {
 		if v.Machine != "" {
 			q.victims = append(q.victims, v.Machine)
 		}
@@ -94,12 +94,12 @@ func (r *round) tidy(ctx context.Context) {
 }
 
 // send uses a claim: one request, started before the expiry.
-func (e *Engine) send(ctx context.Context, ref api.ProviderRef, group provider.Group, claim ledger.Claim) ledger.Sent {
-	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}
+func (e *Engine) send(ctx context.Context, ref api.ProviderRef, group provider.Group, claim ledger.SendPermit) ledger.Sent {
+	sent := ledger.Sent{Permit: claim, Err: ledger.ErrLapsed}
 	if left := claim.Expiry.Sub(e.Clock.Now()); left > 0 {
 		ctx, cancel := context.WithTimeout(ctx, left)
 		defer cancel()
-		sent.Receipt, sent.Err = e.Providers[ref.Cloud()].Resize(ctx, group, claim.Payload)
+		sent.Receipt, sent.Err = e.Providers[ref.Cloud()].Resize(ctx, group, claim.Request)
 	}
 	sent.At = e.now()
 	return sent

@@ -115,7 +115,7 @@ func TestPauseKeepsTheTaintOfAVictimThatMayBeNamed(t *testing.T) {
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, ApplyAfter: 50 * time.Second})
 	r.remove(nodes[0])
 	r.awaitWrites(1)
-	is(t, "phase", r.pause().Ledger.Groups[0].Victims[0].Phase, api.PhaseNamed)
+	is(t, "phase", r.pause().Ledger.Groups[0].Removals[0].Phase, api.PhaseSent)
 	r.deleteOwn(kube.Ledgers, api.LedgerName)
 	equal(t, "doubtful", r.pause().Doubtful, nodes[:1])
 	equal(t, "tainted", r.tainted(), nodes[:1])
@@ -151,7 +151,7 @@ func TestObserveStoresNoOrderThatFiresLater(t *testing.T) {
 	r.run(time.Hour)
 	is(t, "the grow is reported", r.announced("(not ordered: mode Observe) resizing from 1 to 3"), true)
 	for _, g := range r.ledger().Spec.Groups {
-		if g.Target != g.Size || len(g.Victims) > 0 || g.Operation != nil {
+		if g.Target != g.Size || len(g.Removals) > 0 || g.Operation != nil {
 			t.Errorf("an order is stored: %+v", g)
 		}
 	}

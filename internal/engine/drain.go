@@ -35,13 +35,13 @@ type victimStep struct {
 	checked bool
 }
 
-func stepOf(v *api.Victim) victimStep { return victimStep{v.Drain, v.Phase, v.Checked} }
+func stepOf(v *api.NodeRemoval) victimStep { return victimStep{v.DrainID, v.Phase, v.Checked} }
 
 // drainStep is one node's part in a batch.
 type drainStep struct {
 	node *snapshot.Node
 	// victim is nil if the node's taint is an orphan.
-	victim *api.Victim
+	victim *api.NodeRemoval
 	pool   string
 	// yields is set if the step waits while a Cluster Autoscaler renews its Lease.
 	yields bool
@@ -55,26 +55,26 @@ type drainStep struct {
 func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 	var steps []drainStep
 	for i := range spec.Groups {
-		for j := range spec.Groups[i].Victims {
-			v := &spec.Groups[i].Victims[j]
+		for j := range spec.Groups[i].Removals {
+			v := &spec.Groups[i].Removals[j]
 			n := r.view.Node(v.Node)
 			if n == nil || n.UID != v.UID {
 				continue
 			}
 			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool {
-				return !p.Resident && !p.Terminating && (!v.Checked || !r.out.Held[p.UID])
+				return !p.DaemonOrMirror && !p.Terminating && (!v.Checked || !r.out.Held[p.UID])
 			})
-			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseNamed || v.Condemned) && !n.Marked || v.Phase == api.PhaseEvicting && evictable
+			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseSent || v.Condemned) && !n.DrainTainted || v.Phase == api.PhaseEvicting && evictable
 			// Only a step that this round's own plan has judged may be taken.
 			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[stepOf(v)] {
-				if judged := own.Victim(v.Node); judged != nil && stepOf(judged) == stepOf(v) {
+				if judged := own.Removal(v.Node); judged != nil && stepOf(judged) == stepOf(v) {
 					steps = append(steps, drainStep{node: n, victim: v, pool: own.Pool, yields: r.yields(own, v)})
 				}
 			}
 		}
 	}
 	for _, n := range r.orphans(spec) {
-		if !r.tried[victimStep{drain: n.Name + "/" + n.Drain}] {
+		if !r.tried[victimStep{drain: n.Name + "/" + n.DrainID}] {
 			steps = append(steps, drainStep{node: n})
 		}
 	}
@@ -91,8 +91,8 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 	accounted := map[*snapshot.Node]bool{}
 	for i := range spec.Groups {
 		g := &spec.Groups[i]
-		for _, v := range g.Victims {
-			if n := r.view.Node(v.Node); n != nil && n.UID == v.UID && n.Drain == v.Drain {
+		for _, v := range g.Removals {
+			if n := r.view.Node(v.Node); n != nil && n.UID == v.UID && n.DrainID == v.DrainID {
 				accounted[n] = true
 			}
 		}
@@ -104,7 +104,7 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 	}
 	var orphans []*snapshot.Node
 	for _, n := range r.view.Nodes {
-		if n.Marked && !accounted[n] {
+		if n.DrainTainted && !accounted[n] {
 			orphans = append(orphans, n)
 		}
 	}
@@ -139,7 +139,7 @@ func (r *round) drain(ctx context.Context) bool {
 	inParallel(len(steps), func(i int) {
 		switch s := &steps[i]; {
 		case s.victim == nil:
-			s.version, s.err = r.drainer.Lift(batch, s.node.Name, s.node.Drain)
+			s.version, s.err = r.drainer.Lift(batch, s.node.Name, s.node.DrainID)
 		case s.yields && rivalled != nil:
 			s.err = rivalled
 		case s.victim.Phase != api.PhaseEvicting:
@@ -161,12 +161,12 @@ func (r *round) drain(ctx context.Context) bool {
 		if s.victim != nil {
 			r.tried[stepOf(s.victim)] = true
 			answered = r.noteAnswer(s) || answered
-		} else if r.tried[victimStep{drain: s.node.Name + "/" + s.node.Drain}] = true; s.err == nil {
-			r.Log.Info("taint lifted", "node", s.node.Name, "drain", s.node.Drain)
+		} else if r.tried[victimStep{drain: s.node.Name + "/" + s.node.DrainID}] = true; s.err == nil {
+			r.Log.Info("taint lifted", "node", s.node.Name, "drain", s.node.DrainID)
 		}
 		r.recordEvictions(s.pool, s.victim, s.evicted)
 		for _, pod := range s.evicted {
-			r.Log.Info("pod evicted", "pod", pod.Key(), "node", s.node.Name, "drain", s.victim.Drain)
+			r.Log.Info("pod evicted", "pod", pod.Key(), "node", s.node.Name, "drain", s.victim.DrainID)
 			r.announce(podRef(pod), false, "ScaleDown", "evicted so that node "+s.node.Name+" can be removed")
 		}
 		switch {
@@ -195,20 +195,20 @@ func (r *round) noteAnswer(s drainStep) (noted bool) {
 	refusal, refused := errors.AsType[*drain.RefusedError](s.err)
 	switch {
 	case refused:
-		r.answers[s.victim.Drain] = plan.EvictionAnswer{Refused: refusal.Pod, Message: refusal.Err.Error()}
+		r.answers[s.victim.DrainID] = plan.EvictionAnswer{Refused: refusal.Pod, Message: refusal.Err.Error()}
 	case s.err == nil && s.victim.Phase == api.PhaseEvicting && !s.victim.Checked:
-		r.answers[s.victim.Drain] = plan.EvictionAnswer{}
+		r.answers[s.victim.DrainID] = plan.EvictionAnswer{}
 	default:
 		return false
 	}
 	return true
 }
 
-func retiring(v *api.Victim) bool { return v.Reason.Code == events.CodeRetiring }
+func retiring(v *api.NodeRemoval) bool { return v.Reason.Code == events.CodeRetiring }
 
 // yields reports whether a drain's next step must wait for a Cluster Autoscaler to stop.
 // The taint of a node that the cloud may delete at any moment never waits.
-func (r *round) yields(g *api.Group, v *api.Victim) bool {
+func (r *round) yields(g *api.Group, v *api.NodeRemoval) bool {
 	if v.Phase == api.PhaseEvicting && retiring(v) {
 		return true
 	}
@@ -239,7 +239,7 @@ func (r *round) dismiss(ctx context.Context) {
 	var pods []*snapshot.Pod
 	for _, c := range r.claims {
 		for _, name := range c.nodes {
-			v := r.out.Ledger.Group(c.key).Victim(name)
+			v := r.out.Ledger.Group(c.key).Removal(name)
 			if due := drain.Dismissed(v, r.view.Node(name)); c.Attempt == 1 && len(due) > 0 && (!retiring(v) || rivalled() == nil) {
 				pods = append(pods, due...)
 			}

@@ -145,7 +145,7 @@ func TestDrainThatABudgetBlocksIsCalledOff(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	pod := r.busyPool()
 	r.drained(pod.Spec.NodeName)
-	r.must(r.client.Create(r.ctx, kube.Budgets, &policyv1.PodDisruptionBudget{
+	r.must(r.client.Create(r.ctx, kube.PDBs, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "all"},
 		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}},
 	}, &policyv1.PodDisruptionBudget{}))
@@ -158,5 +158,5 @@ func TestVictimWhoseNodeVanishesBeforeTheConfirmationLeavesTheLedger(t *testing.
 	r := newRig(t, ovhsim.Behaviour{ReadLag: 40 * time.Second})
 	r.remove(r.steady("a", 3)[0])
 	r.await("the confirmation", 2*time.Minute, func() bool { return r.group("a").Size == 2 })
-	is(t, "victims", len(r.group("a").Victims), 0)
+	is(t, "victims", len(r.group("a").Removals), 0)
 }

@@ -112,7 +112,7 @@ func TestGroupBudgetHoldsAcrossPoolsAndRacingReplicas(t *testing.T) {
 	r.remove(nodes[1:]...)
 	most := 0
 	r.await("the removals", time.Hour, func() bool {
-		most = max(most, len(r.tainted()), int(r.ledger().Status.Victims))
+		most = max(most, len(r.tainted()), int(r.ledger().Status.Removals))
 		return len(r.nodes()) == 1
 	})
 	is(t, "most nodes leaving at once", most, 2)

@@ -100,7 +100,7 @@ func annotatePause(ctx context.Context, client *kube.Client, value string) (stri
 
 // fence takes all that is not sent out of the Ledger. Where there is none it makes
 // none, which would hide a loss: a replica checks the annotation itself after making one.
-func fence(ctx context.Context, store ledger.Store, version string, now time.Time) (*api.LedgerSpec, []api.Victim, error) {
+func fence(ctx context.Context, store ledger.Store, version string, now time.Time) (*api.LedgerSpec, []api.NodeRemoval, error) {
 	for attempt := 1; ; attempt++ {
 		l, err := store.Read(ctx)
 		if errors.Is(err, ledger.ErrMissing) {
@@ -109,14 +109,14 @@ func fence(ctx context.Context, store ledger.Store, version string, now time.Tim
 			return nil, nil, err
 		}
 		old := l.Spec.DeepCopy()
-		var calledOff []api.Victim
+		var calledOff []api.NodeRemoval
 		for i := range l.Spec.Groups {
 			g := &l.Spec.Groups[i]
-			g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool {
-				if v.Revocable() {
+			g.Removals = slices.DeleteFunc(g.Removals, func(v api.NodeRemoval) bool {
+				if v.Cancellable() {
 					calledOff = append(calledOff, v)
 				}
-				return v.Revocable()
+				return v.Cancellable()
 			})
 			g.Retarget(0)
 		}
@@ -132,10 +132,10 @@ func fence(ctx context.Context, store ledger.Store, version string, now time.Tim
 
 // liftOrphans lifts the taints of the drains just called off, and those that an
 // interrupted pause has left. It returns the nodes that it cannot judge.
-func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.Victim) (doubtful []string, err error) {
+func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.NodeRemoval) (doubtful []string, err error) {
 	var marked []*snapshot.Node
 	if _, err := client.ListAll(ctx, kube.Nodes, func(obj kube.Object) {
-		if n := snapshot.NodeOf(obj.(*corev1.Node)); n.Marked {
+		if n := snapshot.NodeOf(obj.(*corev1.Node)); n.DrainTainted {
 			marked = append(marked, n)
 		}
 	}); err != nil {
@@ -149,9 +149,9 @@ func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.Victi
 	whole := err == nil && l.Spec.HoldUntil.IsZero() && !slices.ContainsFunc(l.Spec.Groups, func(g api.Group) bool { return unread(&g) })
 	var orphans []*snapshot.Node
 	for _, n := range marked {
-		its := func(v api.Victim) bool { return v.Node == n.Name && v.Drain == n.Drain }
+		its := func(v api.NodeRemoval) bool { return v.Node == n.Name && v.DrainID == n.DrainID }
 		switch {
-		case err == nil && slices.ContainsFunc(l.Spec.Groups, func(g api.Group) bool { return slices.ContainsFunc(g.Victims, its) }):
+		case err == nil && slices.ContainsFunc(l.Spec.Groups, func(g api.Group) bool { return slices.ContainsFunc(g.Removals, its) }):
 		case whole || slices.ContainsFunc(calledOff, its):
 			orphans = append(orphans, n)
 		default:
@@ -159,7 +159,7 @@ func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.Victi
 		}
 	}
 	errs := make([]error, len(orphans))
-	inParallel(len(orphans), func(i int) { _, errs[i] = drain.Drainer{Client: client}.Lift(ctx, orphans[i].Name, orphans[i].Drain) })
+	inParallel(len(orphans), func(i int) { _, errs[i] = drain.Drainer{Client: client}.Lift(ctx, orphans[i].Name, orphans[i].DrainID) })
 	return doubtful, errors.Join(errs...)
 }
 

@@ -21,7 +21,7 @@ import (
 // has been here before, requests sent under the lost one might still land.
 func (e *Engine) blank(snap *snapshot.Snapshot, now time.Time) *api.Ledger {
 	if !slices.ContainsFunc(snap.Pools, func(p *api.Pool) bool { return p.Status.Ledger != "" }) &&
-		!slices.ContainsFunc(snap.Nodes, func(n *snapshot.Node) bool { return n.Marked }) {
+		!slices.ContainsFunc(snap.Nodes, func(n *snapshot.Node) bool { return n.DrainTainted }) {
 		return ledger.New(time.Time{})
 	}
 	return ledger.New(e.holdUntil(now))
@@ -147,7 +147,7 @@ func sideOf(survey *plan.Survey, g *api.Group) ledger.Cluster {
 
 // nextRead returns when a group's provider is next to be read, or false if never.
 func (e *Engine) nextRead(spec *api.LedgerSpec, survey *plan.Survey, g *api.Group) (at time.Time, wake, ok bool) {
-	followed := survey.PoolOf(g.Key) != nil || g.Operation != nil || g.Reading.Marked || len(g.Condemned()) > 0
+	followed := survey.PoolOf(g.Key) != nil || g.Operation != nil || g.Reading.Annotated || len(g.Condemned()) > 0
 	if !spec.HoldUntil.IsZero() || e.Providers[g.Provider.Cloud()] == nil || !followed {
 		return time.Time{}, false, false
 	}

@@ -76,7 +76,7 @@ func (r *round) reportResizes() {
 	}
 	var grown []string
 	for _, c := range r.claims {
-		resize := events.Resize{Pool: c.pool, From: c.Payload.From, To: c.Payload.To, Remove: c.nodes, Key: c.Payload.Key, Reasons: []events.Reason{}}
+		resize := events.Resize{Pool: c.pool, From: c.Request.From, To: c.Request.To, Remove: c.nodes, Key: c.Request.Key, Reasons: []events.Reason{}}
 		message := fmt.Sprintf("resizing from %d to %d", resize.From, resize.To)
 		event := "ScaledUpGroup"
 		if len(c.nodes) > 0 {
@@ -120,9 +120,9 @@ func (r *round) reportResizes() {
 // shrinkEvent is what the Cluster Autoscaler calls the removal of a group's named victims.
 func shrinkEvent(g *api.Group) string {
 	event := "DeleteUnregistered"
-	for _, v := range g.Victims {
+	for _, v := range g.Removals {
 		switch {
-		case v.Phase != api.PhaseNamed || v.UID == "":
+		case v.Phase != api.PhaseSent || v.UID == "":
 		case v.Occupied:
 			return "ScaleDown"
 		default:

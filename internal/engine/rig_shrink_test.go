@@ -64,7 +64,7 @@ func (r *rig) daemon(node string) {
 
 func (r *rig) oneAtATime(app string) {
 	r.t.Helper()
-	r.must(r.client.Create(r.ctx, kube.Budgets, &policyv1.PodDisruptionBudget{
+	r.must(r.client.Create(r.ctx, kube.PDBs, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: app},
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
@@ -75,7 +75,7 @@ func (r *rig) oneAtATime(app string) {
 func (r *rig) budgets() []policyv1.PodDisruptionBudget {
 	r.t.Helper()
 	list := &policyv1.PodDisruptionBudgetList{}
-	r.must(r.client.List(r.ctx, kube.Budgets, metav1.ListOptions{}, list))
+	r.must(r.client.List(r.ctx, kube.PDBs, metav1.ListOptions{}, list))
 	return list.Items
 }
 

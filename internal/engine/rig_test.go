@@ -251,7 +251,7 @@ func (r *rig) rest() {
 	r.await("rest", 2*time.Hour, func() bool {
 		l := r.ledger()
 		idle := l.Spec.WakeAt.IsZero() || l.Spec.WakeAt.Sub(r.now()) > 24*time.Hour
-		return idle && l.Status.Operations+l.Status.Victims == 0 && len(r.retry.Hints) == 0 && !r.retry.Tick
+		return idle && l.Status.Operations+l.Status.Removals == 0 && len(r.retry.Hints) == 0 && !r.retry.Tick
 	})
 	equal(r.t, "tainted nodes at rest", r.tainted(), nil)
 	equal(r.t, "nodes marked unneeded at rest", r.taintedWith(api.UnneededTaint), nil)

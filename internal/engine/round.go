@@ -162,7 +162,7 @@ func (r *round) adoptReadings() (replan bool) {
 }
 
 func unidentified(g *api.Group) bool {
-	return slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Machine == "" })
+	return slices.ContainsFunc(g.Removals, func(v api.NodeRemoval) bool { return v.Machine == "" })
 }
 
 // wantsCheck reports whether the plan has a step for g that must follow a read.
@@ -280,14 +280,14 @@ func (r *round) onlyTimers() bool {
 	}
 	return !slices.ContainsFunc(r.out.Ledger.Groups, func(g api.Group) bool {
 		old := r.basis(g.Key)
-		return g.Target != old.Target || !apiequality.Semantic.DeepEqual(g.Victims, old.Victims)
+		return g.Target != old.Target || !apiequality.Semantic.DeepEqual(g.Removals, old.Removals)
 	})
 }
 
 // hasNextStep reports whether a victim's removal waits for Sluice, rather than for the provider.
-func (r *round) hasNextStep(v api.Victim) bool {
+func (r *round) hasNextStep(v api.NodeRemoval) bool {
 	n := r.view.Node(v.Node)
-	return v.Revocable() || v.Condemned && n != nil && (!n.Marked || v.Phase == api.PhaseEvicting)
+	return v.Cancellable() || v.Condemned && n != nil && (!n.DrainTainted || v.Phase == api.PhaseEvicting)
 }
 
 // wakeAt returns when the next pass is needed. A stored time that is early
@@ -307,7 +307,7 @@ func (r *round) wakeAt() time.Time {
 			at = api.Earliest(at, next)
 		}
 		// Evictions are retried, and a replica may die before its next step.
-		r.soon = r.soon || slices.ContainsFunc(g.Victims, r.hasNextStep) ||
+		r.soon = r.soon || slices.ContainsFunc(g.Removals, r.hasNextStep) ||
 			g.Unsent() > 0 && g.Operation == nil && !r.at.Before(g.QuietUntil.Time)
 	}
 	// A lift or a chore that fails causes no event, and a hold may have ended since the round began.

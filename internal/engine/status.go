@@ -158,7 +158,7 @@ func (r *round) describe(s *api.PoolStatus, state plan.PoolState, report events.
 	}
 	*s = api.PoolStatus{
 		ObservedGeneration: p.Generation, Nodes: int32(len(p.Nodes)), Size: int32(g.Size), Target: int32(g.Target),
-		Draining: int32(len(g.Victims)), MinNodes: int32(state.Min), MaxNodes: int32(state.Max),
+		Draining: int32(len(g.Removals)), MinNodes: int32(state.Min), MaxNodes: int32(state.Max),
 		ReadyNodes: int32(report.ReadyNodes), Ledger: string(r.stored.UID), Conditions: s.Conditions,
 		Mode: cmp.Or(p.Spec.Mode, api.ModeActive), Adopted: p.Adopted,
 	}
@@ -182,8 +182,8 @@ func (r *round) describe(s *api.PoolStatus, state plan.PoolState, report events.
 	switch coming := g.Target - g.Lost() - ledger.Registered(g, p.Nodes); {
 	case coming > 0 && state.Hold == nil:
 		set(api.ConditionScaling, true, "Growing", fmt.Sprintf("%d of %d nodes have yet to register", coming, g.Target))
-	case len(g.Victims) > 0:
-		set(api.ConditionScaling, true, "Shrinking", fmt.Sprintf("%d nodes are leaving", len(g.Victims)))
+	case len(g.Removals) > 0:
+		set(api.ConditionScaling, true, "Shrinking", fmt.Sprintf("%d nodes are leaving", len(g.Removals)))
 	default:
 		set(api.ConditionScaling, false, "Steady", "")
 	}

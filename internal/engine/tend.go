@@ -27,7 +27,7 @@ type chores struct {
 
 type markChore struct {
 	node string
-	want snapshot.Marks
+	want snapshot.OwnTaints
 }
 
 type budgetChore struct {
@@ -39,7 +39,7 @@ func markChoreOf(m plan.NodeMarks) markChore { return markChore{m.Node.Name, m.W
 
 func creationOf(b plan.TemporaryBudget) budgetChore { return budgetChore{b.Namespace, b.Name, true} }
 
-func deletionOf(b *snapshot.Budget) budgetChore { return budgetChore{b.Namespace, b.Name, false} }
+func deletionOf(b *snapshot.PDB) budgetChore { return budgetChore{b.Namespace, b.Name, false} }
 
 // untried returns as many new chores as the pass may still take on, and notes them as tried.
 func untried[T any, K comparable](all []T, tried map[K]bool, key func(T) K) []T {
@@ -55,8 +55,8 @@ func untried[T any, K comparable](all []T, tried map[K]bool, key func(T) K) []T 
 // needsTending reports whether a cluster without a Pool still has work for a pass.
 func needsTending(s *snapshot.Snapshot) bool {
 	return len(s.PoolGroups) > 0 ||
-		slices.ContainsFunc(s.Nodes, func(n *snapshot.Node) bool { return n.Marks != snapshot.Marks{} }) ||
-		slices.ContainsFunc(s.Budgets, func(b *snapshot.Budget) bool { return b.Temporary })
+		slices.ContainsFunc(s.Nodes, func(n *snapshot.Node) bool { return n.OwnTaints != snapshot.OwnTaints{} }) ||
+		slices.ContainsFunc(s.PDBs, func(b *snapshot.PDB) bool { return b.Temporary })
 }
 
 // hasChores reports whether the plan found a mark or a temporary budget out of place.
@@ -72,11 +72,11 @@ func (r *round) tend(ctx context.Context) bool {
 	return marked || budgeted
 }
 
-func retires(m plan.NodeMarks) bool { return m.Want.Retiring && !m.Node.Marks.Retiring }
+func retires(m plan.NodeMarks) bool { return m.Want.Retiring && !m.Node.OwnTaints.Retiring }
 
 func (r *round) placeMarks(ctx context.Context) bool {
 	// A hard taint decides where pods can go, and a soft one only where they would rather.
-	hard := slices.DeleteFunc(slices.Clone(r.out.Marks), func(m plan.NodeMarks) bool { return m.Want.Retiring == m.Node.Marks.Retiring })
+	hard := slices.DeleteFunc(slices.Clone(r.out.Marks), func(m plan.NodeMarks) bool { return m.Want.Retiring == m.Node.OwnTaints.Retiring })
 	due := untried(append(hard, r.out.Marks...), r.chores.marks, markChoreOf)
 	batch, cancel := context.WithTimeout(ctx, batchLife)
 	defer cancel()
@@ -104,7 +104,7 @@ func (r *round) placeBudgets(ctx context.Context) (changed bool) {
 	dropped := make([]error, len(old))
 	inParallel(len(old), func(i int) {
 		if dropped[i] = r.drainer.DropBudget(batch, old[i]); dropped[i] == nil {
-			dropped[i] = r.cache.AwaitObject(batch, kube.Budgets, old[i].Namespace, old[i].Name, 0)
+			dropped[i] = r.cache.AwaitObject(batch, kube.PDBs, old[i].Namespace, old[i].Name, 0)
 		}
 	})
 	fresh := untried(r.out.NewBudgets, r.chores.budgets, creationOf)
@@ -113,7 +113,7 @@ func (r *round) placeBudgets(ctx context.Context) (changed bool) {
 		b := fresh[i]
 		var version kube.Version
 		if version, added[i] = r.drainer.AddBudget(batch, b.Namespace, b.Name, b.Selector, b.Pool); added[i] == nil {
-			added[i] = r.cache.AwaitVersion(batch, kube.Budgets, version)
+			added[i] = r.cache.AwaitVersion(batch, kube.PDBs, version)
 		}
 	})
 
@@ -150,7 +150,7 @@ func (r *round) unprepared(n *snapshot.Node, retiring bool) error {
 			continue
 		}
 		// A soft taint only spares pods a second move, so a node that refuses it holds nothing up.
-		soft := m.Want.Unneeded && !m.Node.Marks.Unneeded && !r.chores.refused[chore]
+		soft := m.Want.Unneeded && !m.Node.OwnTaints.Unneeded && !r.chores.refused[chore]
 		if soft || retiring && retires(m) {
 			return errUnmarked
 		}

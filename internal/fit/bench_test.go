@@ -84,7 +84,7 @@ func BenchmarkHouseWaitingPods(b *testing.B) {
 				template := *snap.Nodes[i%60].WithPods(nil)
 				template.Name, template.Labels = fmt.Sprint("new-", len(c.Nodes())), maps.Clone(template.Labels)
 				template.Labels[hostKey] = template.Name
-				mark := c.Mark()
+				mark := c.Checkpoint()
 				n := c.Add(&template)
 				if fill(n); len(n.Placed) == 0 {
 					c.Rollback(mark)
@@ -140,7 +140,7 @@ func BenchmarkVacateNodes(b *testing.B) {
 			if len(n.Placed) > 0 {
 				continue
 			}
-			mark := c.Mark()
+			mark := c.Checkpoint()
 			c.Remove(n)
 			for _, pod := range n.Pods {
 				if !move(pod) {

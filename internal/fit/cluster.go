@@ -16,10 +16,10 @@ type Cluster struct {
 	nodes   []*Node
 	journal []step
 
-	habitats map[snapshot.ID]*habitat
-	peers    peerIndex
-	layout   layout
-	storage  storage
+	nodeRules map[snapshot.ID]*nodeRules
+	peers     peerIndex
+	layout    layout
+	storage   storage
 }
 
 // Node is a node of a Cluster. Its Pods are those it came with.
@@ -36,7 +36,7 @@ type Node struct {
 	added bool
 	index int
 	// judge is the habitat that last looked at an added node, and judgement what it found.
-	judge     *habitat
+	judge     *nodeRules
 	judgement judgement
 	// listeners are the placed pods that have host ports.
 	listeners []*snapshot.Pod
@@ -44,8 +44,8 @@ type Node struct {
 	attached *attachments
 }
 
-// resident is a pod on a node.
-type resident struct {
+// boundPod is a pod on a node.
+type boundPod struct {
 	pod  *snapshot.Pod
 	node *Node
 }
@@ -53,7 +53,7 @@ type resident struct {
 // step is one change that Rollback can undo.
 type step struct {
 	action action
-	resident
+	boundPod
 }
 
 type action int
@@ -69,14 +69,14 @@ const (
 // so that a caller can present a node as it is going to be.
 func New(snap *snapshot.Snapshot, nodes []*snapshot.Node) *Cluster {
 	c := &Cluster{
-		snap: snap, nodes: make([]*Node, len(nodes)), habitats: map[snapshot.ID]*habitat{},
+		snap: snap, nodes: make([]*Node, len(nodes)), nodeRules: map[snapshot.ID]*nodeRules{},
 		peers: newPeerIndex(), layout: newLayout(), storage: newStorage(),
 	}
 	block := make([]Node, len(nodes))
 	for i, n := range nodes {
 		block[i] = nodeOf(n, i)
 		c.nodes[i] = &block[i]
-		for _, peers := range n.Census().Peers {
+		for _, peers := range n.PodSummary().Peers {
 			c.hold(peers, &block[i])
 		}
 	}
@@ -96,22 +96,22 @@ func (c *Cluster) Add(n *snapshot.Node) *Node {
 	node := new(nodeOf(n, len(c.nodes)))
 	node.added = true
 	c.nodes = append(c.nodes, node)
-	for _, peers := range n.Census().Peers {
+	for _, peers := range n.PodSummary().Peers {
 		c.hold(peers, node)
 	}
 	c.storage.useAll(node)
 	c.countAll(node, 1)
-	c.journal = append(c.journal, step{added, resident{node: node}})
+	c.journal = append(c.journal, step{added, boundPod{node: node}})
 	return node
 }
 
 func (c *Cluster) undoAdd(n *Node) {
 	c.setRemoved(n, true)
 	c.layout.forget(n)
-	for _, peers := range n.Census().Peers {
+	for _, peers := range n.PodSummary().Peers {
 		c.release(peers)
 	}
-	for _, pod := range n.Census().Claimants {
+	for _, pod := range n.PodSummary().WithPVCs {
 		c.storage.unuse(pod)
 	}
 	c.nodes = c.nodes[:n.index]
@@ -123,7 +123,7 @@ func (c *Cluster) undoAdd(n *Node) {
 func (c *Cluster) Remove(n *Node) {
 	if !n.Removed {
 		c.setRemoved(n, true)
-		c.journal = append(c.journal, step{removed, resident{node: n}})
+		c.journal = append(c.journal, step{removed, boundPod{node: n}})
 	}
 }
 
@@ -131,7 +131,7 @@ func (c *Cluster) Remove(n *Node) {
 func (c *Cluster) Restore(n *Node) {
 	if n.Removed {
 		c.setRemoved(n, false)
-		c.journal = append(c.journal, step{restored, resident{node: n}})
+		c.journal = append(c.journal, step{restored, boundPod{node: n}})
 	}
 }
 
@@ -148,7 +148,7 @@ func (c *Cluster) setRemoved(n *Node, removed bool) {
 func (c *Cluster) Place(pod *snapshot.Pod, n *Node) {
 	if pod.Mounts != nil {
 		c.bind(pod, n)
-		c.storage.use(user{resident{pod, n}, true})
+		c.storage.use(user{boundPod{pod, n}, true})
 		n.attached = nil
 	}
 	if len(pod.Shape.Ports) > 0 {
@@ -158,14 +158,14 @@ func (c *Cluster) Place(pod *snapshot.Pod, n *Node) {
 		c.hold(pod.Shape.Peers, n)
 	}
 	for _, s := range c.profileOf(pod).selections {
-		s.placed = append(s.placed, resident{pod, n})
+		s.placed = append(s.placed, boundPod{pod, n})
 	}
 	if !n.Removed {
 		c.count(pod, n, 1)
 	}
 	n.Free = n.Free.Plus(&pod.Shape.Requests, -1)
 	n.Placed = append(n.Placed, pod)
-	c.journal = append(c.journal, step{placed, resident{pod, n}})
+	c.journal = append(c.journal, step{placed, boundPod{pod, n}})
 }
 
 func (c *Cluster) undoPlace(pod *snapshot.Pod, n *Node) {
@@ -196,14 +196,14 @@ func pop[T any](list *[]T) T {
 	return last
 }
 
-// Mark is a state that a Cluster can return to.
-type Mark int
+// Checkpoint is a state that a Cluster can return to.
+type Checkpoint int
 
-// Mark returns the present state.
-func (c *Cluster) Mark() Mark { return Mark(len(c.journal)) }
+// Checkpoint returns the present state.
+func (c *Cluster) Checkpoint() Checkpoint { return Checkpoint(len(c.journal)) }
 
 // Rollback undoes every change since the mark.
-func (c *Cluster) Rollback(to Mark) {
+func (c *Cluster) Rollback(to Checkpoint) {
 	for len(c.journal) > int(to) {
 		switch last := pop(&c.journal); last.action {
 		case added:

@@ -11,8 +11,8 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// habitat is a node selector, a node affinity and tolerations, ready for matching.
-type habitat struct {
+// nodeRules is a node selector, a node affinity and tolerations, ready for matching.
+type nodeRules struct {
 	shape    *snapshot.Shape
 	affinity nodeaffinity.RequiredNodeAffinity
 	// picky says that there is a selector or a node affinity at all.
@@ -31,19 +31,19 @@ const (
 	tolerated
 )
 
-func (c *Cluster) habitatOf(shape *snapshot.Shape) *habitat {
-	h := c.habitats[shape.Habitat]
+func (c *Cluster) nodeRulesOf(shape *snapshot.Shape) *nodeRules {
+	h := c.nodeRules[shape.NodeRules]
 	if h == nil {
-		h = &habitat{shape: shape, picky: len(shape.NodeSelector) > 0 || shape.Affinity != nil}
+		h = &nodeRules{shape: shape, picky: len(shape.NodeSelector) > 0 || shape.Affinity != nil}
 		if h.picky {
 			h.affinity, h.scratch = nodeaffinity.NewRequiredNodeAffinity(shape.NodeSelector, shape.Affinity), &corev1.Node{}
 		}
-		c.habitats[shape.Habitat] = h
+		c.nodeRules[shape.NodeRules] = h
 	}
 	return h
 }
 
-func (h *habitat) judge(n *Node) judgement {
+func (h *nodeRules) judge(n *Node) judgement {
 	if n.index < len(h.judged) && h.judged[n.index] != 0 {
 		return h.judged[n.index]
 	}
@@ -66,11 +66,11 @@ func (h *habitat) judge(n *Node) judgement {
 	return j
 }
 
-func (h *habitat) admits(n *Node) bool {
+func (h *nodeRules) admits(n *Node) bool {
 	return h.judge(n) == judged|selected|tolerated && !h.cordoned(n.Node)
 }
 
-func (h *habitat) untolerated(n *snapshot.Node) *corev1.Taint {
+func (h *nodeRules) untolerated(n *snapshot.Node) *corev1.Taint {
 	for i := range n.Taints {
 		if t := &n.Taints[i]; t.Effect != corev1.TaintEffectPreferNoSchedule && !h.tolerates(t) {
 			return t
@@ -81,14 +81,14 @@ func (h *habitat) untolerated(n *snapshot.Node) *corev1.Taint {
 
 var cordon = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
-func (h *habitat) cordoned(n *snapshot.Node) bool { return n.Unschedulable && !h.tolerates(&cordon) }
+func (h *nodeRules) cordoned(n *snapshot.Node) bool { return n.Unschedulable && !h.tolerates(&cordon) }
 
-func (h *habitat) tolerates(t *corev1.Taint) bool {
+func (h *nodeRules) tolerates(t *corev1.Taint) bool {
 	// A server that admitted a toleration with Lt or Gt also honours it.
 	return schedulinghelper.TolerationsTolerateTaint(logr.Discard(), h.shape.Tolerations, t, true)
 }
 
-func (h *habitat) selects(n *snapshot.Node) bool {
+func (h *nodeRules) selects(n *snapshot.Node) bool {
 	if !h.picky {
 		return true
 	}
@@ -97,7 +97,7 @@ func (h *habitat) selects(n *snapshot.Node) bool {
 	return ok
 }
 
-func (h *habitat) mismatch(n *snapshot.Node) string {
+func (h *nodeRules) mismatch(n *snapshot.Node) string {
 	missing := ""
 	for key, want := range h.shape.NodeSelector {
 		if got, ok := n.Labels[key]; (!ok || got != want) && (missing == "" || key < missing) {

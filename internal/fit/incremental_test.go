@@ -33,11 +33,11 @@ type machine struct {
 	// probes has the first probe made for each class.
 	probes  map[fit.Class]*fit.Probe
 	changes []func(*fit.Cluster)
-	marks   []fit.Mark
+	marks   []fit.Checkpoint
 }
 
 func (m *machine) change(do func(*fit.Cluster)) {
-	m.marks, m.changes = append(m.marks, m.cluster.Mark()), append(m.changes, do)
+	m.marks, m.changes = append(m.marks, m.cluster.Checkpoint()), append(m.changes, do)
 	do(m.cluster)
 }
 
@@ -121,8 +121,8 @@ func drained(n *snapshot.Node) *snapshot.Node {
 
 // bindsClaims reports whether placing the pod leaves a trace that a list of pods does not show.
 func (m *machine) bindsClaims(pod *snapshot.Pod) bool {
-	return pod.Mounts != nil && (len(pod.Mounts.Templates) > 0 || slices.ContainsFunc(pod.Mounts.Claims, func(name string) bool {
-		claim := m.snap.Claim(pod.Namespace, name)
+	return pod.Mounts != nil && (len(pod.Mounts.Templates) > 0 || slices.ContainsFunc(pod.Mounts.PVCs, func(name string) bool {
+		claim := m.snap.PVC(pod.Namespace, name)
 		return claim != nil && !claim.Bound
 	}))
 }

@@ -81,10 +81,10 @@ type scope struct {
 type scopeKey struct {
 	key, allKeys string
 	// selecting and tolerating are nil if the constraint ignores node affinity, or taints.
-	selecting, tolerating *habitat
+	selecting, tolerating *nodeRules
 }
 
-func (c *Cluster) scopeOf(h *habitat, all []snapshot.Spread, s *snapshot.Spread) *scope {
+func (c *Cluster) scopeOf(h *nodeRules, all []snapshot.Spread, s *snapshot.Spread) *scope {
 	keys := make([]string, len(all))
 	for i := range all {
 		keys[i] = all[i].Key

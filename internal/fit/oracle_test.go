@@ -115,7 +115,7 @@ func judgeStepwise(snap *snapshot.Snapshot) map[string]verdicts {
 	}
 	ask()
 	for _, old := range slices.Clone(c.Nodes()) {
-		mark := c.Mark()
+		mark := c.Checkpoint()
 		twin := c.Add(old.Node)
 		for _, pod := range snap.Unbound {
 			c.Place(pod, twin)

@@ -38,7 +38,7 @@ func (p *Probe) terms() *ownTerms {
 	own.adds = make([]int32, len(peers.Spread))
 	for i := range peers.Spread {
 		s := &peers.Spread[i]
-		t := c.tallyOf(s.Key, c.scopeOf(p.habitat, peers.Spread, s), c.selectionOf(s.Pods))
+		t := c.tallyOf(s.Key, c.scopeOf(p.nodeRules, peers.Spread, s), c.selectionOf(s.Pods))
 		if own.spread = append(own.spread, t); t.picks(profile) {
 			own.adds[i] = 1
 		}
@@ -49,12 +49,12 @@ func (p *Probe) terms() *ownTerms {
 
 // among returns how many of the victims a tally picks. As in the scheduler, that
 // includes terminating ones, although a spread has never counted them.
-func (p *Probe) among(gone *victims, t *tally) int32 {
+func (p *Probe) among(gone *preemptible, t *tally) int32 {
 	return gone.count(func(pod *snapshot.Pod) bool { return t.picks(p.cluster.profileOf(pod)) })
 }
 
 // lonely returns an affinity term that n does not meet.
-func (p *Probe) lonely(n *Node, gone *victims) *snapshot.Term {
+func (p *Probe) lonely(n *Node, gone *preemptible) *snapshot.Term {
 	own := p.terms()
 	var unmet *snapshot.Term
 	var anywhere int32
@@ -75,7 +75,7 @@ func (p *Probe) lonely(n *Node, gone *victims) *snapshot.Term {
 }
 
 // avoided returns an anti-affinity term of the pod's that n breaks.
-func (p *Probe) avoided(n *Node, gone *victims) *snapshot.Term {
+func (p *Probe) avoided(n *Node, gone *preemptible) *snapshot.Term {
 	for i, t := range p.terms().antiAffinity {
 		if count := t.counts[t.domainOf(n)]; count > 0 && count > p.among(gone, t) {
 			return &p.shape.Peers.AntiAffinity[i]
@@ -95,7 +95,7 @@ func (p *Probe) repelledBy() []*repeller {
 }
 
 // repelled returns an anti-affinity term of another pod's that keeps this one off n.
-func (p *Probe) repelled(n *Node, gone *victims) *repeller {
+func (p *Probe) repelled(n *Node, gone *preemptible) *repeller {
 	for _, r := range p.repelledBy() {
 		t := p.cluster.holdersOf(r)
 		count := t.counts[t.domainOf(n)]
@@ -107,7 +107,7 @@ func (p *Probe) repelled(n *Node, gone *victims) *repeller {
 }
 
 // skewed returns a spread constraint that the pod would break on n.
-func (p *Probe) skewed(n *Node, gone *victims) *snapshot.Spread {
+func (p *Probe) skewed(n *Node, gone *preemptible) *snapshot.Spread {
 	own := p.terms()
 	for i, t := range own.spread {
 		s, d := &p.shape.Peers.Spread[i], t.domainOf(n)

@@ -12,10 +12,10 @@ import (
 // Probe tests one pod, or any of its class, against the nodes of a cluster as
 // they are at the time of each call.
 type Probe struct {
-	cluster *Cluster
-	pod     *snapshot.Pod
-	shape   *snapshot.Shape
-	habitat *habitat
+	cluster   *Cluster
+	pod       *snapshot.Pod
+	shape     *snapshot.Shape
+	nodeRules *nodeRules
 	// volumes is nil for a pod without claims.
 	volumes *volumes
 	// own is nil until the pod's own terms are first needed.
@@ -28,7 +28,7 @@ type Probe struct {
 // Probe prepares to test a pod. It is cheap: the counting waits for a node that has room.
 func (c *Cluster) Probe(pod *snapshot.Pod) *Probe {
 	c.learn(pod.Shape.Peers)
-	return &Probe{cluster: c, pod: pod, shape: pod.Shape, habitat: c.habitatOf(pod.Shape), volumes: c.volumesOf(pod)}
+	return &Probe{cluster: c, pod: pod, shape: pod.Shape, nodeRules: c.nodeRulesOf(pod.Shape), volumes: c.volumesOf(pod)}
 }
 
 // Class is equal for pods that are interchangeable in this cluster.
@@ -69,21 +69,21 @@ func (p *Probe) Blocked() *api.Reason {
 	case p.volumes.fault != "":
 		return reason(events.CodeVolume, "%s", p.volumes.fault)
 	}
-	if claim, user := p.contested(nil); user != nil {
-		return reason(events.CodeVolume, "claim %s is ReadWriteOncePod and pod %s uses it", claim.Name, user.Key())
+	if pvc, user := p.contested(nil); user != nil {
+		return reason(events.CodeVolume, "claim %s is ReadWriteOncePod and pod %s uses it", pvc.Name, user.Key())
 	}
 	return nil
 }
 
 // Suits reports whether n is of a kind that the pod accepts, room and neighbours aside.
 func (p *Probe) Suits(n *snapshot.Node) bool {
-	h := p.habitat
+	h := p.nodeRules
 	return h.untolerated(n) == nil && !h.cordoned(n) && h.selects(n) && (p.volumes == nil || p.unreachable(n) == nil)
 }
 
 // Fits reports whether the pod can be placed on n.
 func (p *Probe) Fits(n *Node) bool {
-	return !n.Removed && n.Free.Lacks(&p.shape.Requests) == "" && p.habitat.admits(n) && p.allowed(n, nil)
+	return !n.Removed && n.Free.Lacks(&p.shape.Requests) == "" && p.nodeRules.admits(n) && p.allowed(n, nil)
 }
 
 // FitsByPreempting reports whether the pod may preempt, and would fit on n without
@@ -92,7 +92,7 @@ func (p *Probe) FitsByPreempting(n *Node, below int32) bool {
 	if p.shape.NeverPreempts || n.Removed {
 		return false
 	}
-	if below = min(below, p.shape.Priority); n.Census().LowestPriority >= below {
+	if below = min(below, p.shape.Priority); n.PodSummary().LowestPriority >= below {
 		return p.Fits(n)
 	}
 	return p.FitsWithout(n, func(pod *snapshot.Pod) bool { return pod.Shape.Priority < below })
@@ -100,10 +100,10 @@ func (p *Probe) FitsByPreempting(n *Node, below int32) bool {
 
 // FitsWithout reports whether the pod would fit on n once some of the pods it came with were gone.
 func (p *Probe) FitsWithout(n *Node, leaves func(*snapshot.Pod) bool) bool {
-	if n.Removed || !p.habitat.admits(n) {
+	if n.Removed || !p.nodeRules.admits(n) {
 		return false
 	}
-	free, gone := n.Free, &victims{node: n, leaves: leaves}
+	free, gone := n.Free, &preemptible{node: n, leaves: leaves}
 	for _, pod := range n.Pods {
 		if gone.include(pod) {
 			free = free.Plus(&pod.Shape.Requests, 1)
@@ -112,16 +112,16 @@ func (p *Probe) FitsWithout(n *Node, leaves func(*snapshot.Pod) bool) bool {
 	return free.Lacks(&p.shape.Requests) == "" && p.allowed(n, gone)
 }
 
-// victims are the pods that a node came with and that are taken for gone. Nil is none.
-type victims struct {
+// preemptible are the pods that a node came with and that are taken for gone. Nil is none.
+type preemptible struct {
 	node   *Node
 	leaves func(*snapshot.Pod) bool
 }
 
 // include is for a pod that the node came with.
-func (v *victims) include(pod *snapshot.Pod) bool { return v != nil && v.leaves(pod) }
+func (v *preemptible) include(pod *snapshot.Pod) bool { return v != nil && v.leaves(pod) }
 
-func (v *victims) count(matters func(*snapshot.Pod) bool) (n int32) {
+func (v *preemptible) count(matters func(*snapshot.Pod) bool) (n int32) {
 	if v == nil {
 		return 0
 	}
@@ -134,7 +134,7 @@ func (v *victims) count(matters func(*snapshot.Pod) bool) (n int32) {
 }
 
 // allowed runs the filters other than resources, selectors and taints.
-func (p *Probe) allowed(n *Node, gone *victims) bool {
+func (p *Probe) allowed(n *Node, gone *preemptible) bool {
 	if p.shape.Unsupported != "" {
 		return false
 	}
@@ -152,7 +152,7 @@ func (p *Probe) Why(n *Node) *api.Reason {
 	if why := p.Blocked(); why != nil {
 		return why
 	}
-	h := p.habitat
+	h := p.nodeRules
 	if !h.selects(n.Node) {
 		return reason(events.CodeNodeSelector, "%s", h.mismatch(n.Node))
 	}
@@ -181,9 +181,9 @@ func reason(code events.Code, format string, args ...any) *api.Reason {
 }
 
 // clash returns a host port that the pod needs, and the pod on n that holds it.
-func (p *Probe) clash(n *Node, gone *victims) (snapshot.Port, *snapshot.Pod) {
+func (p *Probe) clash(n *Node, gone *preemptible) (snapshot.Port, *snapshot.Pod) {
 	for _, port := range p.shape.Ports {
-		for _, other := range n.Census().Listeners {
+		for _, other := range n.PodSummary().Listeners {
 			if !gone.include(other) && slices.ContainsFunc(other.Shape.Ports, port.Clashes) {
 				return port, other
 			}

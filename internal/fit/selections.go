@@ -34,7 +34,7 @@ type selection struct {
 	*snapshot.Selector
 	serial int
 	// placed are the placed pods that it picks, in order.
-	placed    []resident
+	placed    []boundPod
 	tallies   []*tally
 	repellers []*repeller
 }
@@ -125,7 +125,7 @@ func (c *Cluster) selectionOf(selector *snapshot.Selector) *selection {
 	}
 	for _, step := range c.journal {
 		if step.action == placed && s.Picks(step.pod, c.snap) {
-			s.placed = append(s.placed, step.resident)
+			s.placed = append(s.placed, step.boundPod)
 		}
 	}
 	return s

@@ -17,32 +17,32 @@ import (
 type storage struct {
 	resolved map[*snapshot.Pod]*volumes
 	// users and stock are nil until needed.
-	users map[claimName][]user
+	users map[pvcName][]user
 	stock *stock
 
 	// bindings has an entry for each placed pod with claims.
 	bindings [][]binding
-	byClaim  map[*snapshot.Claim][]binding
+	byPVC    map[*snapshot.PVC][]binding
 	byVolume map[*snapshot.Volume][]binding
 }
 
 func newStorage() storage {
 	return storage{
 		resolved: map[*snapshot.Pod]*volumes{},
-		byClaim:  map[*snapshot.Claim][]binding{}, byVolume: map[*snapshot.Volume][]binding{},
+		byPVC:    map[*snapshot.PVC][]binding{}, byVolume: map[*snapshot.Volume][]binding{},
 	}
 }
 
-type claimName struct{ namespace, name string }
+type pvcName struct{ namespace, name string }
 
 type user struct {
-	resident
+	boundPod
 	placed bool
 }
 
 // binding gives a claim a volume that exists, or with none, one to be made for the node.
 type binding struct {
-	claim  *snapshot.Claim
+	pvc    *snapshot.PVC
 	volume *snapshot.Volume
 	node   *Node
 }
@@ -58,8 +58,8 @@ func (s *storage) use(u user) {
 	if s.users == nil {
 		return
 	}
-	for _, name := range u.pod.Mounts.Claims {
-		key := claimName{u.pod.Namespace, name}
+	for _, name := range u.pod.Mounts.PVCs {
+		key := pvcName{u.pod.Namespace, name}
 		s.users[key] = append(s.users[key], u)
 	}
 }
@@ -69,8 +69,8 @@ func (s *storage) unuse(pod *snapshot.Pod) {
 	if s.users == nil {
 		return
 	}
-	for _, name := range pod.Mounts.Claims {
-		shorten(s.users, claimName{pod.Namespace, name})
+	for _, name := range pod.Mounts.PVCs {
+		shorten(s.users, pvcName{pod.Namespace, name})
 	}
 }
 
@@ -78,11 +78,11 @@ func shorten[K comparable, V any](lists map[K][]V, key K) {
 	lists[key] = lists[key][:len(lists[key])-1]
 }
 
-func (c *Cluster) usersOf(claim *snapshot.Claim) []user {
+func (c *Cluster) usersOf(pvc *snapshot.PVC) []user {
 	s := &c.storage
 	if s.users == nil {
 		// They are entered in the order they came, for Rollback to take them off the end.
-		s.users = map[claimName][]user{}
+		s.users = map[pvcName][]user{}
 		for _, n := range c.nodes {
 			if !n.added {
 				s.useAll(n)
@@ -92,29 +92,29 @@ func (c *Cluster) usersOf(claim *snapshot.Claim) []user {
 			if step.action == added {
 				s.useAll(step.node)
 			} else if step.action == placed && step.pod.Mounts != nil {
-				s.use(user{step.resident, true})
+				s.use(user{step.boundPod, true})
 			}
 		}
 	}
-	return s.users[claimName{claim.Namespace, claim.Name}]
+	return s.users[pvcName{pvc.Namespace, pvc.Name}]
 }
 
 func (s *storage) useAll(n *Node) {
-	for _, pod := range n.Census().Claimants {
-		s.use(user{resident{pod, n}, false})
+	for _, pod := range n.PodSummary().WithPVCs {
+		s.use(user{boundPod{pod, n}, false})
 	}
 }
 
 // contested returns a ReadWriteOncePod claim of the pod's, and the pod that uses it.
-func (p *Probe) contested(gone *victims) (*snapshot.Claim, *snapshot.Pod) {
+func (p *Probe) contested(gone *preemptible) (*snapshot.PVC, *snapshot.Pod) {
 	for i := range p.volumes.mounts {
 		m := &p.volumes.mounts[i]
 		if !m.exclusive {
 			continue
 		}
-		for _, u := range p.cluster.usersOf(m.claim) {
+		for _, u := range p.cluster.usersOf(m.pvc) {
 			if preempted := !u.placed && gone.include(u.pod) && gone.node == u.node; !preempted && !u.node.Removed {
-				return m.claim, u.pod
+				return m.pvc, u.pod
 			}
 		}
 	}
@@ -125,7 +125,7 @@ func (p *Probe) contested(gone *victims) (*snapshot.Claim, *snapshot.Pod) {
 type stock struct {
 	// shelves are sorted by size.
 	shelves  map[shelf][]*snapshot.Volume
-	reserved map[claimName][]*snapshot.Volume
+	reserved map[pvcName][]*snapshot.Volume
 }
 
 // shelf has a host for the volumes that are confined to it.
@@ -135,10 +135,10 @@ func (c *Cluster) stock() *stock {
 	if c.storage.stock != nil {
 		return c.storage.stock
 	}
-	s := &stock{shelves: map[shelf][]*snapshot.Volume{}, reserved: map[claimName][]*snapshot.Volume{}}
+	s := &stock{shelves: map[shelf][]*snapshot.Volume{}, reserved: map[pvcName][]*snapshot.Volume{}}
 	for _, v := range c.snap.Volumes {
 		if v.Reserved != nil {
-			key := claimName{v.Reserved.Namespace, v.Reserved.Name}
+			key := pvcName{v.Reserved.Namespace, v.Reserved.Name}
 			s.reserved[key] = append(s.reserved[key], v)
 		} else if v.Available {
 			hosts := hostsOf(v)
@@ -158,14 +158,14 @@ func (c *Cluster) stock() *stock {
 }
 
 func (m *mount) accepts(v *snapshot.Volume) bool {
-	want := &m.claim.Traits
+	want := &m.pvc.Traits
 	return v.Class == m.class.Name && v.Traits.Bytes >= want.Bytes && v.Traits.Block == want.Block && v.Traits.Attributes == want.Attributes
 }
 
 // reservedFor returns the volume that is set aside for a claim, if any.
 func (c *Cluster) reservedFor(m *mount) *snapshot.Volume {
-	for _, v := range c.stock().reserved[claimName{m.claim.Namespace, m.claim.Name}] {
-		if m.accepts(v) && (v.Reserved.UID == "" || v.Reserved.UID == m.claim.UID) {
+	for _, v := range c.stock().reserved[pvcName{m.pvc.Namespace, m.pvc.Name}] {
+		if m.accepts(v) && (v.Reserved.UID == "" || v.Reserved.UID == m.pvc.UID) {
 			return v
 		}
 	}
@@ -181,7 +181,7 @@ func (c *Cluster) smallest(m *mount, n *snapshot.Node, taken func(*snapshot.Volu
 				break
 			}
 			if m.accepts(v) && reaches(v.Reach, n) && m.selector.Matches(labels.Set(v.Labels)) && !taken(v) &&
-				!slices.ContainsFunc(m.claim.Traits.Modes, func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(v.Traits.Modes, mode) }) {
+				!slices.ContainsFunc(m.pvc.Traits.Modes, func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(v.Traits.Modes, mode) }) {
 				best = v
 			}
 		}
@@ -201,15 +201,15 @@ func (c *Cluster) match(v *volumes, n *snapshot.Node, live bool) (found []bindin
 		if m.class == nil {
 			continue
 		}
-		b, ok := binding{claim: m.claim}, m.class.Driver != "" && reaches(m.class.Reach, n)
-		if earlier := standing(c.storage.byClaim[m.claim]); live && !m.fresh && earlier != nil {
+		b, ok := binding{pvc: m.pvc}, m.class.Driver != "" && reaches(m.class.Reach, n)
+		if earlier := standing(c.storage.byPVC[m.pvc]); live && !m.fresh && earlier != nil {
 			if b.volume = earlier.volume; b.volume != nil {
 				ok = reaches(b.volume.Reach, n)
 			} else {
 				ok = ok && earlier.node.Name == n.Name
 			}
-		} else if m.claim.Node != "" {
-			ok = ok && m.claim.Node == n.Name
+		} else if m.pvc.Node != "" {
+			ok = ok && m.pvc.Node == n.Name
 		} else if reserved := c.reservedFor(m); reserved == nil {
 			b.volume = c.smallest(m, n, taken)
 			ok = ok || b.volume != nil
@@ -225,8 +225,8 @@ func (c *Cluster) match(v *volumes, n *snapshot.Node, live bool) (found []bindin
 }
 
 func (c *Cluster) whyUnmatched(m *mount, n *snapshot.Node) *api.Reason {
-	name, node, volume := m.claim.Name, m.claim.Node, c.reservedFor(m)
-	if earlier := standing(c.storage.byClaim[m.claim]); !m.fresh && earlier != nil {
+	name, node, volume := m.pvc.Name, m.pvc.Node, c.reservedFor(m)
+	if earlier := standing(c.storage.byPVC[m.pvc]); !m.fresh && earlier != nil {
 		if volume = earlier.volume; volume == nil {
 			node = earlier.node.Name
 		}
@@ -249,7 +249,7 @@ func (c *Cluster) bind(pod *snapshot.Pod, n *Node) {
 	for i := range found {
 		b := &found[i]
 		b.node = n
-		s.byClaim[b.claim] = append(s.byClaim[b.claim], *b)
+		s.byPVC[b.pvc] = append(s.byPVC[b.pvc], *b)
 		if b.volume != nil {
 			s.byVolume[b.volume] = append(s.byVolume[b.volume], *b)
 		}
@@ -260,7 +260,7 @@ func (c *Cluster) bind(pod *snapshot.Pod, n *Node) {
 // unbind undoes the latest bind.
 func (s *storage) unbind() {
 	for _, b := range pop(&s.bindings) {
-		shorten(s.byClaim, b.claim)
+		shorten(s.byPVC, b.pvc)
 		if b.volume != nil {
 			shorten(s.byVolume, b.volume)
 		}

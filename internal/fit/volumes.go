@@ -27,7 +27,7 @@ type volumes struct {
 
 // mount is one claim of a pod.
 type mount struct {
-	claim *snapshot.Claim
+	pvc *snapshot.PVC
 	// volume is set for a bound claim, and class for one that waits for its pod's node.
 	volume   *snapshot.Volume
 	class    *snapshot.StorageClass
@@ -52,55 +52,55 @@ func (c *Cluster) volumesOf(pod *snapshot.Pod) *volumes {
 		v.fault = cmp.Or(v.fault, m.resolve(c.snap))
 		v.mounts = append(v.mounts, m)
 	}
-	for i, name := range slices.Concat(pod.Mounts.Claims, pod.Mounts.Ephemeral) {
-		switch claim, ephemeral := c.snap.Claim(pod.Namespace, name), i >= len(pod.Mounts.Claims); {
-		case claim == nil:
+	for i, name := range slices.Concat(pod.Mounts.PVCs, pod.Mounts.Ephemeral) {
+		switch pvc, ephemeral := c.snap.PVC(pod.Namespace, name), i >= len(pod.Mounts.PVCs); {
+		case pvc == nil:
 			v.fault = cmp.Or(v.fault, "claim "+name+" does not exist")
-		case ephemeral && claim.Owner != pod.UID:
+		case ephemeral && pvc.Owner != pod.UID:
 			v.fault = cmp.Or(v.fault, "claim "+name+" was not made for this pod")
 		default:
-			add(mount{claim: claim, exclusive: !ephemeral && slices.Contains(claim.Traits.Modes, corev1.ReadWriteOncePod)})
+			add(mount{pvc: pvc, exclusive: !ephemeral && slices.Contains(pvc.Traits.Modes, corev1.ReadWriteOncePod)})
 		}
 	}
-	for _, claim := range pod.Mounts.Templates {
-		add(mount{claim: claim, fresh: true})
+	for _, pvc := range pod.Mounts.Templates {
+		add(mount{pvc: pvc, fresh: true})
 	}
-	slices.SortStableFunc(v.mounts, func(a, b mount) int { return cmp.Compare(a.claim.Traits.Bytes, b.claim.Traits.Bytes) })
+	slices.SortStableFunc(v.mounts, func(a, b mount) int { return cmp.Compare(a.pvc.Traits.Bytes, b.pvc.Traits.Bytes) })
 	c.storage.resolved[pod] = v
 	return v
 }
 
 // resolve finds the claim's volume or class, and says what stops any node from mounting it.
 func (m *mount) resolve(snap *snapshot.Snapshot) (fault string) {
-	claim := m.claim
-	volume, class := snap.Volume(claim.Volume), snap.StorageClassFor(claim)
+	pvc := m.pvc
+	volume, class := snap.Volume(pvc.Volume), snap.StorageClassFor(pvc)
 	if volume != nil {
 		m.disk = disk{driver: volume.Driver, handle: volume.Handle}
 	} else if class != nil {
-		m.disk = disk{driver: class.Driver, claim: claim}
+		m.disk = disk{driver: class.Driver, pvc: pvc}
 	}
 	switch {
-	case claim.Deleting:
-		return "claim " + claim.Name + " is being deleted"
-	case claim.Lost || claim.Bound && volume == nil:
-		return fmt.Sprintf("claim %s is bound to volume %s, which does not exist", claim.Name, claim.Volume)
-	case claim.Bound || m.fresh && volume != nil:
+	case pvc.Deleting:
+		return "claim " + pvc.Name + " is being deleted"
+	case pvc.Lost || pvc.Bound && volume == nil:
+		return fmt.Sprintf("claim %s is bound to volume %s, which does not exist", pvc.Name, pvc.Volume)
+	case pvc.Bound || m.fresh && volume != nil:
 		m.volume = volume
 		return ""
-	case claim.Volume != "":
-		return fmt.Sprintf("claim %s is not yet bound to volume %s", claim.Name, claim.Volume)
-	case class == nil && claim.Class != nil && *claim.Class != "":
-		return fmt.Sprintf("claim %s is not bound, and its storage class %s does not exist", claim.Name, *claim.Class)
+	case pvc.Volume != "":
+		return fmt.Sprintf("claim %s is not yet bound to volume %s", pvc.Name, pvc.Volume)
+	case class == nil && pvc.Class != nil && *pvc.Class != "":
+		return fmt.Sprintf("claim %s is not bound, and its storage class %s does not exist", pvc.Name, *pvc.Class)
 	case class == nil:
-		return "claim " + claim.Name + " is not bound and has no storage class"
+		return "claim " + pvc.Name + " is not bound and has no storage class"
 	case !class.Waits && !m.fresh:
-		return fmt.Sprintf("claim %s is not bound, and storage class %s binds without waiting for a node", claim.Name, class.Name)
+		return fmt.Sprintf("claim %s is not bound, and storage class %s binds without waiting for a node", pvc.Name, class.Name)
 	}
 	m.selector = labels.Everything()
-	if claim.Selector != nil {
+	if pvc.Selector != nil {
 		var err error
-		if m.selector, err = metav1.LabelSelectorAsSelector(claim.Selector); err != nil {
-			return fmt.Sprintf("the selector of claim %s is not valid: %v", claim.Name, err)
+		if m.selector, err = metav1.LabelSelectorAsSelector(pvc.Selector); err != nil {
+			return fmt.Sprintf("the selector of claim %s is not valid: %v", pvc.Name, err)
 		}
 	}
 	m.class = class
@@ -110,12 +110,12 @@ func (m *mount) resolve(snap *snapshot.Snapshot) (fault string) {
 // signatureOf is equal for pods that use the same claims, or would each get the like.
 func signatureOf(pod *snapshot.Pod) string {
 	m := pod.Mounts
-	parts := slices.Concat([]string{pod.Namespace}, m.Claims)
+	parts := slices.Concat([]string{pod.Namespace}, m.PVCs)
 	if len(m.Ephemeral) > 0 {
 		parts = append(append(parts, string(pod.UID)), m.Ephemeral...)
 	}
-	for _, claim := range m.Templates {
-		nameless := *claim
+	for _, pvc := range m.Templates {
+		nameless := *pvc
 		nameless.Name = ""
 		data, err := json.Marshal(nameless)
 		utilruntime.Must(err)
@@ -148,7 +148,7 @@ func (v *volumes) outOfReach(n *snapshot.Node) *mount {
 	return nil
 }
 
-func (p *Probe) mountable(n *Node, gone *victims) bool {
+func (p *Probe) mountable(n *Node, gone *preemptible) bool {
 	if p.volumes.fault != "" || p.volumes.outOfReach(n.Node) != nil {
 		return false
 	}
@@ -165,9 +165,9 @@ func (p *Probe) whyVolumes(n *Node) *api.Reason {
 	}
 	if m := p.volumes.outOfReach(n.Node); m != nil {
 		if key := strayZone(m.volume, n.Node); key != "" {
-			return reason(events.CodeVolume, "volume %s of claim %s is in %s=%s, and the node is not", m.volume.Name, m.claim.Name, key, m.volume.Labels[key])
+			return reason(events.CodeVolume, "volume %s of claim %s is in %s=%s, and the node is not", m.volume.Name, m.pvc.Name, key, m.volume.Labels[key])
 		}
-		return reason(events.CodeVolume, "volume %s of claim %s needs a node with %s", m.volume.Name, m.claim.Name, describeReach(m.volume.Reach))
+		return reason(events.CodeVolume, "volume %s of claim %s needs a node with %s", m.volume.Name, m.pvc.Name, describeReach(m.volume.Reach))
 	}
 	if _, m := p.cluster.match(p.volumes, n.Node, true); m != nil {
 		return p.cluster.whyUnmatched(m, n.Node)
@@ -182,7 +182,7 @@ func (p *Probe) whyVolumes(n *Node) *api.Reason {
 // disk is a volume as it counts against an attach limit. One that is yet to be made goes by its claim.
 type disk struct {
 	driver, handle string
-	claim          *snapshot.Claim
+	pvc            *snapshot.PVC
 }
 
 // attachments is the disks of a node's pods, and their number by driver.
@@ -191,7 +191,7 @@ type attachments struct {
 	count map[string]int
 }
 
-func (c *Cluster) attachedTo(n *Node, gone *victims) *attachments {
+func (c *Cluster) attachedTo(n *Node, gone *preemptible) *attachments {
 	if gone == nil && n.attached != nil {
 		return n.attached
 	}
@@ -204,7 +204,7 @@ func (c *Cluster) attachedTo(n *Node, gone *victims) *attachments {
 			}
 		}
 	}
-	for _, pod := range n.Census().Claimants {
+	for _, pod := range n.PodSummary().WithPVCs {
 		if !gone.include(pod) {
 			attach(pod)
 		}
@@ -221,7 +221,7 @@ func (c *Cluster) attachedTo(n *Node, gone *victims) *attachments {
 }
 
 // overLimit returns a driver whose limit on n the pod would exceed, or "".
-func (p *Probe) overLimit(n *Node, gone *victims) string {
+func (p *Probe) overLimit(n *Node, gone *preemptible) string {
 	var has *attachments
 	mounts := p.volumes.mounts
 	for _, m := range mounts {

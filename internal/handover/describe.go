@@ -168,7 +168,7 @@ func (t *Takeover) movers(n *snapshot.Node) []string {
 	var names []string
 	for _, pod := range n.Pods {
 		stops := slices.ContainsFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.owns(pod.UID) })
-		if !pod.Resident && !pod.Terminating && !stops {
+		if !pod.DaemonOrMirror && !pod.Terminating && !stops {
 			names = append(names, pod.Key())
 		}
 	}
@@ -282,8 +282,8 @@ func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec
 	}
 	var drains, tainted, budgets []string
 	for _, g := range l.Groups {
-		for _, v := range g.Victims {
-			if v.Revocable() {
+		for _, v := range g.Removals {
+			if v.Cancellable() {
 				drains = append(drains, v.Node)
 			}
 		}

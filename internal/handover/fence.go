@@ -71,7 +71,7 @@ func (s *step) fence(ctx context.Context) error {
 		}
 		for i := range l.Groups {
 			g := &l.Groups[i]
-			g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool { return v.Revocable() })
+			g.Removals = slices.DeleteFunc(g.Removals, func(v api.NodeRemoval) bool { return v.Cancellable() })
 			ledger.Abandon(g)
 			g.Retarget(0)
 		}
@@ -83,7 +83,7 @@ func (s *step) fence(ctx context.Context) error {
 	// A replica may be about to make the Ledger, or have sent requests under a lost one.
 	blank := ledger.New(time.Time{})
 	if slices.ContainsFunc(survey.Snapshot.Pools, func(p *api.Pool) bool { return p.Status.Ledger != "" }) ||
-		slices.ContainsFunc(survey.Nodes, func(n *snapshot.Node) bool { return n.Marked }) {
+		slices.ContainsFunc(survey.Nodes, func(n *snapshot.Node) bool { return n.DrainTainted }) {
 		blank = ledger.New(s.now().Add(s.Lifetime + s.settle()))
 	} else if newest == 0 {
 		return nil
@@ -149,7 +149,7 @@ func (s *step) confirm(ctx context.Context, l *api.LedgerSpec) error {
 			side = ledger.Cluster{Snapshot: survey.Snapshot, Nodes: p.Nodes, Generation: p.Generation}
 		}
 		var machines []string
-		for _, v := range g.Victims {
+		for _, v := range g.Removals {
 			if v.Machine != "" {
 				machines = append(machines, v.Machine)
 			}

@@ -42,7 +42,7 @@ func lift(n *corev1.Node, keys ...string) bool {
 func liftOurs(l *api.LedgerSpec) edit {
 	return func(n *corev1.Node) bool {
 		doomed := slices.ContainsFunc(l.Groups, func(g api.Group) bool {
-			v := g.Victim(n.Name)
+			v := g.Removal(n.Name)
 			return v != nil && v.UID == n.UID && (v.Phase == api.PhaseRemoved || v.Condemned)
 		})
 		if doomed {
@@ -124,7 +124,7 @@ func (d *Driver) editNodes(ctx context.Context, change edit) error {
 
 func (d *Driver) temporaryBudgets(ctx context.Context) ([]policyv1.PodDisruptionBudget, error) {
 	list := &policyv1.PodDisruptionBudgetList{}
-	if err := d.Client.List(ctx, kube.Budgets, metav1.ListOptions{LabelSelector: api.TemporaryLabel + "=true"}, list); err != nil {
+	if err := d.Client.List(ctx, kube.PDBs, metav1.ListOptions{LabelSelector: api.TemporaryLabel + "=true"}, list); err != nil {
 		return nil, fmt.Errorf("list the temporary disruption budgets: %w", err)
 	}
 	return list.Items, nil

@@ -93,10 +93,10 @@ func TestAReleaseDoesNotConfirmAShrinkWhoseVictimIsStillEnrolled(t *testing.T) {
 	old := func() *api.Group {
 		return r.ledger().Spec.Group(api.ProviderRef{OVH: &api.OVHRef{NodePool: "old"}}.Key())
 	}
-	r.driver.Providers[api.CloudOVH] = enrolling{r.cloud(), old().Operation.Victims}
+	r.driver.Providers[api.CloudOVH] = enrolling{r.cloud(), old().Operation.Remove}
 	r.beginRelease()
 	r.run(api.HandoverSweeping)
 	if len(old().Condemned()) != 1 {
-		t.Fatalf("got the victims %+v, want the one that is still there to be condemned", old().Victims)
+		t.Fatalf("got the victims %+v, want the one that is still there to be condemned", old().Removals)
 	}
 }

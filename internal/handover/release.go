@@ -116,7 +116,7 @@ func (s *step) sweep(ctx context.Context) error {
 	}
 	return inParallel(len(budgets), func(i int) error {
 		b := &budgets[i]
-		if err := s.Client.Delete(ctx, kube.Budgets, b.Namespace, b.Name, b.UID); err != nil && !apierrors.IsNotFound(err) {
+		if err := s.Client.Delete(ctx, kube.PDBs, b.Namespace, b.Name, b.UID); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("delete the temporary disruption budget %s/%s: %w", b.Namespace, b.Name, err)
 		}
 		return nil

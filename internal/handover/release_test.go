@@ -21,12 +21,12 @@ import (
 
 func (r *rig) addBudget(name string, labels map[string]string) {
 	b := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, Labels: labels}}
-	r.must(r.client.Create(r.ctx, kube.Budgets, b, b))
+	r.must(r.client.Create(r.ctx, kube.PDBs, b, b))
 }
 
 func (r *rig) budgets() string {
 	var names []string
-	_, err := r.client.ListAll(r.ctx, kube.Budgets, func(b kube.Object) { names = append(names, b.GetName()) })
+	_, err := r.client.ListAll(r.ctx, kube.PDBs, func(b kube.Object) { names = append(names, b.GetName()) })
 	r.must(err)
 	return strings.Join(names, " ")
 }

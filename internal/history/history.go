@@ -30,9 +30,9 @@ const (
 )
 
 // Entry describes a victim of a pool.
-func Entry(pool string, v *api.Victim, fate api.Fate, now time.Time) api.Removal {
+func Entry(pool string, v *api.NodeRemoval, fate api.Fate, now time.Time) api.Removal {
 	return api.Removal{
-		Node: v.Node, Pool: pool, Machine: v.Machine, Drain: v.Drain, Reason: v.Reason, Utilization: v.Utilization, Pods: v.Pods,
+		Node: v.Node, Pool: pool, Machine: v.Machine, Drain: v.DrainID, Reason: v.Reason, Utilization: v.Utilization, Pods: v.Pods,
 		Fate: fate, At: api.At(now),
 	}
 }

@@ -80,7 +80,7 @@ func (v View) begin(object string, record []api.Removal, about func(api.Removal)
 			continue
 		}
 		// A pause or a release calls drains off, and does not write the History.
-		if _, victim := v.victim(r.Node); r.Fate == api.FateDraining && (victim == nil || victim.Drain != r.Drain) {
+		if _, victim := v.victim(r.Node); r.Fate == api.FateDraining && (victim == nil || victim.DrainID != r.Drain) {
 			r.Fate, r.Why = api.FateSpared, &api.Reason{Code: events.CodePaused, Message: "the Ledger no longer lists the drain, as after a pause or a release"}
 		}
 		e.Removals = append(e.Removals, r)
@@ -97,7 +97,7 @@ func (v View) node(name string, exists bool, record []api.Removal) (*Explanation
 	e := v.begin("node/"+name, record, func(r api.Removal) bool { return r.Node == name })
 	if g, victim := v.victim(name); victim != nil {
 		summary := fmt.Sprintf("is leaving pool %s, and is in phase %s", g.Pool, victim.Phase)
-		if victim.Phase == api.PhaseNamed && g.Operation != nil {
+		if victim.Phase == api.PhaseSent && g.Operation != nil {
 			summary += " (operation " + g.Operation.Key + ")"
 		}
 		e.Reasons = append(e.Reasons, reasonOf(victim.Reason))

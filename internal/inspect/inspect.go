@@ -37,9 +37,9 @@ func Look(ctx context.Context, client *kube.Client, plan Planner) (v View, err e
 func (v View) recorded() bool { return v.Ledger.Schema > 0 }
 
 // victim returns nils unless the node is on its way out.
-func (v View) victim(node string) (*api.Group, *api.Victim) {
+func (v View) victim(node string) (*api.Group, *api.NodeRemoval) {
 	for i := range v.Ledger.Groups {
-		if victim := v.Ledger.Groups[i].Victim(node); victim != nil {
+		if victim := v.Ledger.Groups[i].Removal(node); victim != nil {
 			return &v.Ledger.Groups[i], victim
 		}
 	}

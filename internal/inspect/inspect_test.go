@@ -25,7 +25,7 @@ func busy() View {
 	return View{Plan: plan, Ledger: api.LedgerSpec{Schema: 1, Groups: []api.Group{{
 		Pool: "a", Size: 3, Target: 4, Reading: api.Reading{At: api.At(now)},
 		Operation:     &api.Operation{Key: "k1", From: 3, To: 5, Attempt: 1, Accepted: true},
-		Victims:       []api.Victim{{Node: "leaving", Phase: api.PhaseEvicting, Pods: 2, Since: api.At(now), Reason: empty}},
+		Removals:      []api.NodeRemoval{{Node: "leaving", Phase: api.PhaseEvicting, Pods: 2, Since: api.At(now), Reason: empty}},
 		GrowBackoff:   &api.Backoff{Until: api.At(now.Add(time.Minute)), Failures: 2, Reason: api.Reason{Code: events.CodeOutOfStock}},
 		ShrinkBackoff: &api.Backoff{Until: api.At(now)},
 	}}}}

@@ -108,7 +108,7 @@ func (s *Status) add(g *api.Group) {
 	if op := g.Operation; op != nil {
 		s.Operations = append(s.Operations, Operation{g.Pool, op.Key, op.From, op.To, op.Attempt, op.Accepted, op.Abandoned, op.RequestID})
 	}
-	for _, v := range g.Victims {
+	for _, v := range g.Removals {
 		s.Drains = append(s.Drains, Drain{v.Node, g.Pool, v.Phase, v.Since.UTC(), v.Pods, v.Reason})
 	}
 	backoff := func(of string, b *api.Backoff) {

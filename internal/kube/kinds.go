@@ -42,7 +42,7 @@ var (
 	Events      = define("Event", corev1.SchemeGroupVersion, "events", true)
 	Deployments = define("Deployment", appsv1.SchemeGroupVersion, "deployments", true)
 	DaemonSets  = define("DaemonSet", appsv1.SchemeGroupVersion, "daemonsets", true)
-	Budgets     = define("PodDisruptionBudget", policyv1.SchemeGroupVersion, "poddisruptionbudgets", true)
+	PDBs        = define("PodDisruptionBudget", policyv1.SchemeGroupVersion, "poddisruptionbudgets", true)
 	Quotas      = define("ResourceQuota", corev1.SchemeGroupVersion, "resourcequotas", true)
 	LimitRanges = define("LimitRange", corev1.SchemeGroupVersion, "limitranges", true)
 	Priorities  = define("PriorityClass", schedulingv1.SchemeGroupVersion, "priorityclasses", false)
@@ -61,7 +61,7 @@ var (
 	SelfAccessReviews = define("SelfSubjectAccessReview", authorizationv1.SchemeGroupVersion, "selfsubjectaccessreviews", false)
 
 	Namespaces     = define("Namespace", corev1.SchemeGroupVersion, "namespaces", false)
-	Claims         = define("PersistentVolumeClaim", corev1.SchemeGroupVersion, "persistentvolumeclaims", true)
+	PVCs           = define("PersistentVolumeClaim", corev1.SchemeGroupVersion, "persistentvolumeclaims", true)
 	Volumes        = define("PersistentVolume", corev1.SchemeGroupVersion, "persistentvolumes", false)
 	StorageClasses = define("StorageClass", storagev1.SchemeGroupVersion, "storageclasses", false)
 	CSINodes       = define("CSINode", storagev1.SchemeGroupVersion, "csinodes", false)
@@ -79,8 +79,8 @@ var (
 
 // Observed lists the kinds that a plan reads.
 var Observed = []*Kind{
-	Pools, Nodes, Pods, Deployments, DaemonSets, Budgets, Quotas, LimitRanges, Priorities,
-	Namespaces, Claims, Volumes, StorageClasses, CSINodes, PoolGroups, Handovers,
+	Pools, Nodes, Pods, Deployments, DaemonSets, PDBs, Quotas, LimitRanges, Priorities,
+	Namespaces, PVCs, Volumes, StorageClasses, CSINodes, PoolGroups, Handovers,
 	ReplicaSets, ReplicationControllers, StatefulSets, Jobs, Attachments, Services,
 }
 

@@ -40,7 +40,7 @@ func (r Rules) census(g *api.Group, check Observation) (bystanders, others []byt
 		}
 	}
 	victims := map[string]bool{}
-	for _, v := range g.Victims {
+	for _, v := range g.Removals {
 		victims[v.Machine] = true
 	}
 	for _, m := range members {

@@ -25,7 +25,7 @@ func sendable(g *api.Group, now time.Time) bool {
 
 // MayOpen reports whether the group's own state lets a new operation be claimed. See also [Rules.WaitsFor].
 func MayOpen(g *api.Group, now time.Time) bool {
-	return sendable(g, now) && g.Operation == nil && !g.Reading.Marked && !now.Before(g.QuietUntil.Time)
+	return sendable(g, now) && g.Operation == nil && !g.Reading.Annotated && !now.Before(g.QuietUntil.Time)
 }
 
 // MayRepeat reports whether the open operation has expired and may be taken over.
@@ -34,50 +34,50 @@ func (r Rules) MayRepeat(g *api.Group, now time.Time) bool {
 	return sendable(g, now) && op != nil && !op.Abandoned && op.Attempt < maxAttempts && !now.Before(r.repeatAt(op))
 }
 
-// Claim is the permission for one request. It counts only once the Ledger that
+// SendPermit is the permission for one request. It counts only once the Ledger that
 // records it has been written with success.
-type Claim struct {
-	Payload provider.Payload
+type SendPermit struct {
+	Request provider.ResizeRequest
 	Attempt int
 	// Expiry is when the permission ends.
 	Expiry time.Time
 }
 
-func claimOf(op *api.Operation) Claim {
-	return Claim{
-		Payload: provider.Payload{Key: op.Key, From: op.From, To: op.To, Victims: op.Victims},
+func claimOf(op *api.Operation) SendPermit {
+	return SendPermit{
+		Request: provider.ResizeRequest{Key: op.Key, From: op.From, To: op.To, Remove: op.Remove},
 		Attempt: op.Attempt, Expiry: op.Expiry.Time,
 	}
 }
 
 // Open claims a new operation: a shrink by the named drained victims, or with
 // none named, the growth that has gathered in the target.
-func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.Time) (Claim, error) {
+func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.Time) (SendPermit, error) {
 	if !MayOpen(g, now) {
-		return Claim{}, errors.New("the group may not be sent to now")
+		return SendPermit{}, errors.New("the group may not be sent to now")
 	}
 	op := &api.Operation{From: g.Size, To: g.Size + g.Unsent(), Attempt: 1, Expiry: api.At(check.Opened.Add(r.Lifetime))}
-	var counted []*api.Victim
+	var counted []*api.NodeRemoval
 	for _, node := range victims {
-		switch v := g.Victim(node); {
+		switch v := g.Removal(node); {
 		case v != nil && v.Phase == api.PhaseDrained:
 			counted = append(counted, v)
 		case v != nil && v.Phase == api.PhaseRemoved && v.Condemned: // it has left the size already
 		default:
-			return Claim{}, fmt.Errorf("node %s is not a drained victim", node)
+			return SendPermit{}, fmt.Errorf("node %s is not a drained victim", node)
 		}
-		op.Victims = append(op.Victims, g.Victim(node).Machine)
+		op.Remove = append(op.Remove, g.Removal(node).Machine)
 		op.To = g.Size - len(counted)
 	}
 	for _, v := range g.Condemned() {
 		if len(victims) > 0 && !slices.Contains(victims, v.Node) {
-			return Claim{}, fmt.Errorf("the shrink leaves out node %s, which might go in place of another", v.Node)
+			return SendPermit{}, fmt.Errorf("the shrink leaves out node %s, which might go in place of another", v.Node)
 		}
 	}
-	slices.Sort(op.Victims)
-	op.Key = Key(g.Key, g.Sequence+1, op.From, op.To, op.Victims)
+	slices.Sort(op.Remove)
+	op.Key = Key(g.Key, g.Sequence+1, op.From, op.To, op.Remove)
 	if err := permitted(op, check, now); err != nil {
-		return Claim{}, err
+		return SendPermit{}, err
 	}
 	op.TrustAfter = api.At(r.trustAfter(g, op, check.Group.Members))
 	op.Bystanders, op.Others = r.census(g, check)
@@ -85,7 +85,7 @@ func (r Rules) Open(g *api.Group, check Observation, victims []string, now time.
 	g.Sequence++
 	g.Operation, g.Reading.ChangedAt = op, api.At(now)
 	for _, v := range counted {
-		v.Enter(api.PhaseNamed, now)
+		v.Enter(api.PhaseSent, now)
 	}
 	return claimOf(op), nil
 }
@@ -100,7 +100,7 @@ func permitted(op *api.Operation, check Observation, now time.Time) error {
 	case !now.Before(op.Expiry.Time):
 		return errExpired
 	}
-	return claimOf(op).Payload.Check(check.Group)
+	return claimOf(op).Request.Check(check.Group)
 }
 
 // trustAfter guards against a stale read that matches by accident. A grow can
@@ -116,7 +116,7 @@ func (r Rules) trustAfter(g *api.Group, op *api.Operation, members []provider.Me
 		if built.IsZero() {
 			built = g.GrewAt.Time
 		}
-		if built.After(last) && slices.Contains(op.Victims, m.ID) {
+		if built.After(last) && slices.Contains(op.Remove, m.ID) {
 			last = built
 		}
 	}
@@ -129,9 +129,9 @@ func (r Rules) trustAfter(g *api.Group, op *api.Operation, members []provider.Me
 // Repeat takes over an expired operation, with the identical payload. It returns
 // false, and changes nothing, while the provider's answer leaves open whether
 // the last request landed.
-func (r Rules) Repeat(g *api.Group, check Observation, now time.Time) (Claim, bool) {
+func (r Rules) Repeat(g *api.Group, check Observation, now time.Time) (SendPermit, bool) {
 	if !r.MayRepeat(g, now) {
-		return Claim{}, false
+		return SendPermit{}, false
 	}
 	op := *g.Operation
 	op.Attempt, op.Accepted, op.Expiry = op.Attempt+1, false, api.At(check.Opened.Add(r.Lifetime))
@@ -139,7 +139,7 @@ func (r Rules) Repeat(g *api.Group, check Observation, now time.Time) (Claim, bo
 		op.Expiry = g.Operation.Expiry
 	}
 	if permitted(&op, check, now) != nil {
-		return Claim{}, false
+		return SendPermit{}, false
 	}
 	g.Operation = &op
 	return claimOf(&op), true
@@ -159,7 +159,7 @@ var ErrLapsed = errors.New("the claim expired before its request was sent")
 
 // Sent is what came of using a claim.
 type Sent struct {
-	Claim   Claim
+	Permit  SendPermit
 	Receipt provider.Receipt
 	Err     error
 	// At is when the call returned.
@@ -169,7 +169,7 @@ type Sent struct {
 // Record notes what came of a request. It confirms nothing: only a read does.
 func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	op := g.Operation
-	if op == nil || op.Key != sent.Claim.Payload.Key || op.Attempt != sent.Claim.Attempt {
+	if op == nil || op.Key != sent.Permit.Request.Key || op.Attempt != sent.Permit.Attempt {
 		return nil
 	}
 	if sent.Err == nil {
@@ -195,8 +195,8 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 // withdraw closes an operation whose only request the provider has turned down
 // for certain. Nothing can land, so the next one need not wait.
 func (e *entry) withdraw() {
-	for i := range e.Victims {
-		if v := &e.Victims[i]; v.Phase == api.PhaseNamed {
+	for i := range e.Removals {
+		if v := &e.Removals[i]; v.Phase == api.PhaseSent {
 			v.Enter(api.PhaseDrained, e.now)
 		}
 	}

@@ -40,25 +40,25 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 		by(r.settled(op))
 	}
 	by(g.Reading.ChangesAt.Time)
-	if g.Reading.Busy || g.Reading.Marked || len(g.Condemned())+len(g.Reading.SlowBuilds) > 0 {
+	if g.Reading.Busy || g.Reading.Annotated || len(g.Condemned())+len(g.Reading.SlowBuilds) > 0 {
 		by(polled)
 	}
 	if g.Drift != nil {
 		by(polled)
 		by(g.Drift.Since.Add(r.Settle))
 	}
-	nodes, expected := Registered(g, c.Nodes), g.Ordered()+g.Reading.Surge-g.Leaving()-g.Lost()
+	nodes, expected := Registered(g, c.Nodes), g.RequestedSize()+g.Reading.Surge-g.Leaving()-g.Lost()
 	if nodes != expected && nodes != g.Reading.Nodes && (nodes > expected || nodes < g.Reading.Nodes) {
 		by(last.Add(r.Poll)) // a Node came or went that we did not order to
 	}
-	if nodes != expected || g.Lost()+g.Reading.Surge > 0 || len(g.Reading.Strangers) > 0 {
+	if nodes != expected || g.Lost()+g.Reading.Surge > 0 || len(g.Reading.NonMembers) > 0 {
 		by(polled)
 		by(g.Reading.OverdueAt.Time)
 	}
 	if g.Reading.GrowOnly != nil && g.Reading.GrowOnly.Code != events.CodeVictimsIgnored {
 		by(polled)
 	}
-	if wanted && (g.Reading.Blocked != nil || g.Reading.Unschedulable || g.Ordered() >= g.Reading.Max) {
+	if wanted && (g.Reading.Blocked != nil || g.Reading.Unschedulable || g.RequestedSize() >= g.Reading.Max) {
 		by(last.Add(wantedPolls * r.Poll))
 	}
 	return at, wake

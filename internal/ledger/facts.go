@@ -28,8 +28,8 @@ func (e *entry) learn(obs Observation, c Cluster) {
 	group, old := obs.Group, e.Reading
 	next := api.Reading{At: api.At(obs.At), ChangedAt: old.ChangedAt, Generation: c.Generation, Facts: api.Facts{
 		ID: group.ID, Min: group.Min, Max: group.Max, Blocked: group.Blocked,
-		Template: group.Template, Unschedulable: group.Unschedulable, GrowOnly: group.GrowOnly, Remark: group.Remark, Marked: len(group.Marks) > 0,
-		Shrinking: shrinking(group), RemembersVictims: group.RemembersVictims,
+		Template: group.Template, Unschedulable: group.Unschedulable, GrowOnly: group.GrowOnly, Remark: group.Remark, Annotated: len(group.Marks) > 0,
+		Shrinking: shrinking(group), RemembersRemovals: group.RemembersRemovals,
 		OneResizePerCluster: group.OneResizePerCluster, BilledMonthly: group.BilledMonthly,
 	}}
 	next.ChangesAt, next.BusySince, next.Busy = api.At(group.ChangesAt), api.At(e.busySince(obs)), e.busy(obs)
@@ -48,16 +48,16 @@ func (e *entry) learn(obs Observation, c Cluster) {
 				next.BootSeconds = max(next.BootSeconds, int(boot/time.Second))
 			}
 		}
-		if (m == nil || m.State == provider.Deleting) && e.Victim(n.Name) == nil {
-			next.Strangers = append(next.Strangers, n.Name)
+		if (m == nil || m.State == provider.Deleting) && e.Removal(n.Name) == nil {
+			next.NonMembers = append(next.NonMembers, n.Name)
 		}
 	}
 	e.followBuilds(&next, obs, pooled)
 	failure := e.countMissing(&next, obs, roster, pooled, c.Snapshot)
 
 	// A machine that has registered after all must not be removed as if it had not.
-	e.Victims = slices.DeleteFunc(e.Victims, func(v api.Victim) bool {
-		return v.UID == "" && v.Revocable() && !listed(next.Stranded, v.Machine)
+	e.Removals = slices.DeleteFunc(e.Removals, func(v api.NodeRemoval) bool {
+		return v.UID == "" && v.Cancellable() && !listed(next.NeverRegistered, v.Machine)
 	})
 	if failure != nil && !c.Orphaned && !e.GrowBackoff.Active(e.now) {
 		event := "ScaleUpFailed"
@@ -86,8 +86,8 @@ func aboveMax(g provider.Group) *api.Reason {
 		g.Size, g.Max)}
 }
 
-func listed(stranded []api.Stranded, machine string) bool {
-	return slices.ContainsFunc(stranded, func(s api.Stranded) bool { return s.Machine == machine })
+func listed(stranded []api.FailedMachine, machine string) bool {
+	return slices.ContainsFunc(stranded, func(s api.FailedMachine) bool { return s.Machine == machine })
 }
 
 // countMissing sorts out the machines that are no Node of the Pool. It returns
@@ -127,11 +127,11 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 		case !nodes[m.ID] && m.State != provider.Failed && obs.At.Before(due):
 			overdueAt = api.Earliest(overdueAt, due)
 		case e.isLeaving(m.ID):
-		case !nodes[m.ID] && obs.At.Before(trusted) && !listed(e.Reading.Stranded, m.ID):
+		case !nodes[m.ID] && obs.At.Before(trusted) && !listed(e.Reading.NeverRegistered, m.ID):
 			doubtful++
 			overdueAt = api.Earliest(overdueAt, trusted)
 		// While some Node matches no machine, this one might be it.
-		case nodes[m.ID] || m.State == provider.Running || len(next.Strangers) > 0 || next.Blocked != nil || len(next.Stranded) >= maxStranded:
+		case nodes[m.ID] || m.State == provider.Running || len(next.NonMembers) > 0 || next.Blocked != nil || len(next.NeverRegistered) >= maxStranded:
 			next.Unusable++
 			if next.Unusable > e.Reading.Unusable && e.Known() && obs.At.Before(due.Add(e.ProvisionTimeout)) {
 				failure = reason
@@ -140,14 +140,14 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 			next.Unusable++
 			addProblem(next, unmatchedReason(m, e.couldBe(m, unmatched())))
 		default:
-			next.Stranded = append(next.Stranded, api.Stranded{Machine: m.ID, Name: cmp.Or(m.Name, m.ID), Reason: *reason})
-			if !listed(e.Reading.Stranded, m.ID) {
+			next.NeverRegistered = append(next.NeverRegistered, api.FailedMachine{Machine: m.ID, Name: cmp.Or(m.Name, m.ID), Reason: *reason})
+			if !listed(e.Reading.NeverRegistered, m.ID) {
 				failure = reason
 			}
 		}
 	}
 	next.Unusable = max(next.Unusable, min(next.Unusable+doubtful, e.Reading.Unusable))
-	slices.SortFunc(next.Stranded, func(a, b api.Stranded) int { return strings.Compare(a.Machine, b.Machine) })
+	slices.SortFunc(next.NeverRegistered, func(a, b api.FailedMachine) int { return strings.Compare(a.Machine, b.Machine) })
 
 	// Machines just ordered may not be listed yet, and would seem to have used up the surge.
 	if !obs.At.Before(trusted) && (e.Operation == nil || e.Operation.Grows()) {
@@ -156,7 +156,7 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 	if e.Known() && (e.Operation != nil || obs.At.Before(e.GrewAt.Add(e.Settle))) {
 		next.Surge = e.Reading.Surge
 	}
-	if owed := min(obs.Group.Size, e.Ordered()) - live; owed > 0 {
+	if owed := min(obs.Group.Size, e.RequestedSize()) - live; owed > 0 {
 		due := e.GrewAt.Add(e.ProvisionTimeout)
 		if e.Operation == nil && !obs.At.Before(due) {
 			next.Unfilled = max(0, owed-unlistedBuilds(next.SlowBuilds, obs))
@@ -185,7 +185,7 @@ func (e *entry) countMissing(next *api.Reading, obs Observation, roster provider
 
 // isLeaving reports whether a machine is a victim that had a Node, or is past recall.
 func (e *entry) isLeaving(machine string) bool {
-	return slices.ContainsFunc(e.Victims, func(v api.Victim) bool { return v.Machine == machine && (v.UID != "" || !v.Revocable()) })
+	return slices.ContainsFunc(e.Removals, func(v api.NodeRemoval) bool { return v.Machine == machine && (v.UID != "" || !v.Cancellable()) })
 }
 
 // machinesWithNodes errs toward yes: a Node of the same name is enough.
@@ -206,14 +206,14 @@ func machinesWithNodes(roster provider.Roster, snap *snapshot.Snapshot) map[stri
 func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
 	unsent := g.Unsent()
 	roster := sync.OnceValue(func() provider.Roster { return provider.NewRoster(check.Group.Members) })
-	for i := range g.Victims {
-		if v := &g.Victims[i]; v.Machine == "" {
+	for i := range g.Removals {
+		if v := &g.Removals[i]; v.Machine == "" {
 			if m := roster().Find(identity(snap.Node(v.Node))); m != nil && m.State != provider.Deleting {
 				v.Machine = m.ID
 			}
 		}
 	}
-	g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool { return v.Machine == "" })
+	g.Removals = slices.DeleteFunc(g.Removals, func(v api.NodeRemoval) bool { return v.Machine == "" })
 	g.Retarget(unsent)
 }
 
@@ -221,8 +221,8 @@ func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
 // operation stay until it closes, condemned ones until their machine goes, and so do
 // machines that never had a Node.
 func DropVanished(g *api.Group, snap *snapshot.Snapshot) {
-	g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool {
-		if v.Phase == api.PhaseNamed || v.Condemned || v.UID == "" && v.Revocable() {
+	g.Removals = slices.DeleteFunc(g.Removals, func(v api.NodeRemoval) bool {
+		if v.Phase == api.PhaseSent || v.Condemned || v.UID == "" && v.Cancellable() {
 			return false
 		}
 		n := snap.Node(v.Node)

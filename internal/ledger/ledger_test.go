@@ -67,15 +67,15 @@ func (r *record) observe(obs ledger.Observation) { rules.Observe(r.Group, obs, r
 func (r *record) read(size int, members ...provider.Member) { r.observe(r.check(size, members...)) }
 
 func (r *record) drained(name string) {
-	v := api.Victim{Node: name, Machine: name, Phase: api.PhaseDrained}
+	v := api.NodeRemoval{Node: name, Machine: name, Phase: api.PhaseDrained}
 	if n := r.side.Snapshot.Node(name); n != nil {
 		v.UID = n.UID
 	}
-	r.Victims = append(r.Victims, v)
+	r.Removals = append(r.Removals, v)
 	r.Retarget(0)
 }
 
-func (r *record) open(check ledger.Observation, victims ...string) ledger.Claim {
+func (r *record) open(check ledger.Observation, victims ...string) ledger.SendPermit {
 	r.t.Helper()
 	claim, err := rules.Open(r.Group, check, victims, r.now)
 	if err != nil {
@@ -84,7 +84,7 @@ func (r *record) open(check ledger.Observation, victims ...string) ledger.Claim 
 	return claim
 }
 
-func (r *record) growToThree() ledger.Claim {
+func (r *record) growToThree() ledger.SendPermit {
 	r.t.Helper()
 	r.Retarget(1)
 	return r.open(r.check(2, running("a", "b")...))
@@ -108,7 +108,7 @@ func TestShrinkIsClaimedOnlyAfterACheckThatAgrees(t *testing.T) {
 		"the victim is going":       func(_ *record, c *ledger.Observation) { c.Group.Members[0].State = provider.Deleting },
 		"the minimum forbids it":    func(_ *record, c *ledger.Observation) { c.Group.Min = 2 },
 		"the check outlived itself": func(r *record, _ *ledger.Observation) { r.wait(rules.Lifetime) },
-		"the victim is not drained": func(r *record, _ *ledger.Observation) { r.Victims[0].Phase = api.PhaseEvicting },
+		"the victim is not drained": func(r *record, _ *ledger.Observation) { r.Removals[0].Phase = api.PhaseEvicting },
 		"the size is in doubt":      func(r *record, _ *ledger.Observation) { r.Drift = &api.Drift{Size: 3} },
 		"the group must keep quiet": func(r *record, _ *ledger.Observation) { r.QuietUntil = api.At(r.now.Add(1e9)) },
 	} {
@@ -160,7 +160,7 @@ func TestRemovedVictimIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
 	r.wait(rules.Settle - time.Second)
 	slow := r.check(1, running("a", "b")...)
 	r.wait(5 * time.Second)
-	if r.observe(slow); r.Victim("a") == nil {
+	if r.observe(slow); r.Removal("a") == nil {
 		t.Error("the victim is back in service")
 	}
 }
@@ -196,7 +196,7 @@ func TestEndOfABlockDoesNotShortenTheQuietTime(t *testing.T) {
 func TestAcceptedRequestIsNotRepeatedBeforeItHasSettled(t *testing.T) {
 	r := newRecord(t)
 	claim := r.growToThree()
-	rules.Record(r.Group, ledger.Sent{Claim: claim, At: r.now}, r.now)
+	rules.Record(r.Group, ledger.Sent{Permit: claim, At: r.now}, r.now)
 	if settled := claim.Expiry.Add(rules.Settle); rules.MayRepeat(r.Group, settled.Add(-time.Second)) || !rules.MayRepeat(r.Group, settled) {
 		t.Errorf("want a repeat from %s on", settled)
 	}
@@ -247,7 +247,7 @@ func TestShrinkThatTookOtherMachinesIsWarnedAbout(t *testing.T) {
 	r.open(r.check(2, running("a", "b")...), "a")
 	r.wait(rules.Lifetime + rules.Settle)
 	r.read(1, running("a")...)
-	if r.Warning == nil || r.Warning.Code != events.CodeUnnamedRemoval || r.Size != 1 || len(r.Victims) != 0 || !r.ShrinkBackoff.Active(r.now) {
+	if r.Warning == nil || r.Warning.Code != events.CodeUnnamedRemoval || r.Size != 1 || len(r.Removals) != 0 || !r.ShrinkBackoff.Active(r.now) {
 		t.Errorf("got %+v", r.Group)
 	}
 }

@@ -89,13 +89,13 @@ func (e *entry) judge(obs Observation) {
 	for _, m := range obs.Group.Members {
 		live[m.ID] = m.State != provider.Deleting
 	}
-	gone := slices.DeleteFunc(slices.Clone(op.Victims), func(id string) bool { return live[id] })
+	gone := slices.DeleteFunc(slices.Clone(op.Remove), func(id string) bool { return live[id] })
 	settled := !obs.At.Before(e.settled(op))
 
 	switch {
-	case e.busy(obs) && (op.Grows() || size != op.To || len(gone) < len(op.Victims)):
+	case e.busy(obs) && (op.Grows() || size != op.To || len(gone) < len(op.Remove)):
 		// The cloud is at work, perhaps on this very request, and its size may yet flip or fall back.
-	case size == op.To && len(gone) == len(op.Victims) && (settled || !obs.At.Before(op.TrustAfter.Time)):
+	case size == op.To && len(gone) == len(op.Remove) && (settled || !obs.At.Before(op.TrustAfter.Time)):
 		e.audit(obs.Group.Members)
 		e.note(false, Confirmed, "size went from %d to %d", op.From, op.To)
 		if op.Attempt > 1 {
@@ -115,7 +115,7 @@ func (e *entry) judge(obs Observation) {
 		e.unapplied(obs)
 	case settled && size == op.To && shrinking(obs.Group) && obs.Group.Failure == nil:
 		e.note(false, Confirmed, "size went from %d to %d, and the provider has yet to delete %d of the named machines",
-			op.From, op.To, len(op.Victims)-len(gone))
+			op.From, op.To, len(op.Remove)-len(gone))
 		e.Size = op.To
 		e.close(gone, true)
 	case settled:
@@ -126,7 +126,7 @@ func (e *entry) judge(obs Observation) {
 			e.Size = op.To
 		default:
 			e.warn(events.CodeUnnamedRemoval, "the size went from %d to %d, but %d of the named machines are still there: check which went instead",
-				op.From, op.To, len(op.Victims)-len(gone))
+				op.From, op.To, len(op.Remove)-len(gone))
 			e.fail(api.Reason{Code: events.CodeResizeFailed, Message: notRemoved})
 			e.Size = op.To
 		}
@@ -159,7 +159,7 @@ func (e *entry) unapplied(obs Observation) {
 	if obs.At.Before(e.repeatAt(op)) || op.Grows() && obs.At.Before(e.settled(op)) {
 		return
 	}
-	if err := claimOf(op).Payload.Check(obs.Group); err != nil {
+	if err := claimOf(op).Request.Check(obs.Group); err != nil {
 		e.note(true, string(events.CodeResizeFailed), "not repeating the resize from %d to %d: %v", op.From, op.To, err)
 		Abandon(e.Group)
 	} else if op.Attempt >= maxAttempts {
@@ -181,22 +181,22 @@ func (e *entry) giveUp(gone []string, shrinking bool) {
 // close ends the operation. Its victims that are not gone return to service,
 // unless the provider may still delete them.
 func (e *entry) close(gone []string, shrinking bool) {
-	condemn := !e.Operation.Refused && (shrinking || e.Reading.RemembersVictims)
+	condemn := !e.Operation.Refused && (shrinking || e.Reading.RemembersRemovals)
 	if e.Operation.Grows() {
 		e.GrewAt = api.At(e.now)
 	} else {
 		e.ShrankAt = api.At(e.now)
 	}
-	for i := range e.Victims {
-		switch v := &e.Victims[i]; {
+	for i := range e.Removals {
+		switch v := &e.Removals[i]; {
 		case slices.Contains(gone, v.Machine):
 			e.markGone(v)
-		case v.Phase == api.PhaseNamed && (condemn || v.Condemned):
+		case v.Phase == api.PhaseSent && (condemn || v.Condemned):
 			v.Condemned = true
 			v.Enter(api.PhaseDrained, e.now)
 		}
 	}
-	e.Victims = slices.DeleteFunc(e.Victims, func(v api.Victim) bool { return v.Phase == api.PhaseNamed })
+	e.Removals = slices.DeleteFunc(e.Removals, func(v api.NodeRemoval) bool { return v.Phase == api.PhaseSent })
 	e.Operation, e.Reading.ChangedAt = nil, api.At(e.now)
 }
 

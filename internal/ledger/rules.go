@@ -103,6 +103,6 @@ func Age(g *api.Group, now time.Time) {
 // Forgettable reports whether a group whose Pool is gone can leave the Ledger.
 // Until then, a new Pool for it would mistake a stale read for the truth.
 func (r Rules) Forgettable(g *api.Group, now time.Time) bool {
-	return g.Operation == nil && len(g.Victims) == 0 && (!g.Reading.Marked || g.Outage != nil) && !now.Before(g.QuietUntil.Time) &&
+	return g.Operation == nil && len(g.Removals) == 0 && (!g.Reading.Annotated || g.Outage != nil) && !now.Before(g.QuietUntil.Time) &&
 		now.Sub(g.GrewAt.Time) >= r.Settle && now.Sub(g.ShrankAt.Time) >= r.Settle
 }

@@ -97,13 +97,13 @@ func (s Store) Swap(ctx context.Context, l *api.Ledger, now time.Time) (*api.Led
 }
 
 func summarize(l *api.Ledger, now time.Time) {
-	l.Status.Operations, l.Status.Victims = 0, 0
+	l.Status.Operations, l.Status.Removals = 0, 0
 	for i := range l.Spec.Groups {
 		g := &l.Spec.Groups[i]
 		if g.Operation != nil {
 			l.Status.Operations++
 		}
-		l.Status.Victims += int32(len(g.Victims))
+		l.Status.Removals += int32(len(g.Removals))
 	}
 	ready := metav1.Condition{Type: api.ConditionReady, Status: metav1.ConditionTrue, Reason: "Recording", LastTransitionTime: metav1.NewTime(now)}
 	if !l.Spec.HoldUntil.IsZero() {

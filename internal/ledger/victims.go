@@ -22,15 +22,15 @@ func shrinking(g provider.Group) bool { return g.Shrinking || g.Surplus() > 0 }
 
 // followVictims squares the victims with the provider's members.
 func (e *entry) followVictims(roster provider.Roster, c Cluster, obs Observation) {
-	var kept []api.Victim
-	for _, v := range e.Victims {
+	var kept []api.NodeRemoval
+	for _, v := range e.Removals {
 		if e.follow(&v, roster, c.Snapshot, obs) {
 			kept = append(kept, v)
 		}
 	}
-	e.Victims = kept
+	e.Removals = kept
 	for _, n := range c.Nodes {
-		if (n.Marked || n.Marks.Condemned) && e.Victim(n.Name) == nil {
+		if (n.DrainTainted || n.OwnTaints.Condemned) && e.Removal(n.Name) == nil {
 			e.recoverVictim(n, roster.Find(identity(n)), obs)
 		}
 	}
@@ -38,10 +38,10 @@ func (e *entry) followVictims(roster provider.Roster, c Cluster, obs Observation
 }
 
 // follow updates one victim, and reports whether it still is one.
-func (e *entry) follow(v *api.Victim, roster provider.Roster, snap *snapshot.Snapshot, obs Observation) bool {
+func (e *entry) follow(v *api.NodeRemoval, roster provider.Roster, snap *snapshot.Snapshot, obs Observation) bool {
 	n := snap.Node(v.Node)
 	switch {
-	case v.Phase == api.PhaseNamed:
+	case v.Phase == api.PhaseSent:
 		return true
 	case v.Condemned:
 		return e.followCondemned(v, n, obs)
@@ -54,7 +54,7 @@ func (e *entry) follow(v *api.Victim, roster provider.Roster, snap *snapshot.Sna
 		if m == nil || m.State == provider.Deleting || obs.At.Sub(v.Since.Time) <= e.Settle {
 			return true
 		}
-		v.Condemned = m.ID == v.Machine && (obs.Group.RemembersVictims || shrinking(obs.Group))
+		v.Condemned = m.ID == v.Machine && (obs.Group.RemembersRemovals || shrinking(obs.Group))
 		return v.Condemned
 	case m == nil || m.ID != v.Machine:
 		e.note(true, "ScaleDownFailed", "node %s is no longer the machine that was chosen; it stays", v.Node)
@@ -65,7 +65,7 @@ func (e *entry) follow(v *api.Victim, roster provider.Roster, snap *snapshot.Sna
 	return true
 }
 
-func (e *entry) followCondemned(v *api.Victim, n *snapshot.Node, obs Observation) bool {
+func (e *entry) followCondemned(v *api.NodeRemoval, n *snapshot.Node, obs Observation) bool {
 	alive := slices.ContainsFunc(obs.Group.Members, func(m provider.Member) bool {
 		return m.ID == v.Machine && m.State != provider.Deleting
 	})
@@ -73,7 +73,7 @@ func (e *entry) followCondemned(v *api.Victim, n *snapshot.Node, obs Observation
 	case !alive:
 		e.markGone(v)
 		e.ShrankAt = api.At(e.now) // a stale list may yet show it
-	case !obs.Group.RemembersVictims && e.stoppedShrinking(obs):
+	case !obs.Group.RemembersRemovals && e.stoppedShrinking(obs):
 		e.warn(events.CodeUnnamedRemoval, "the provider has stopped shrinking and left node %s, which returns to service: "+
 			"check whether another went instead", v.Node)
 		if !e.ShrinkBackoff.Active(e.now) {
@@ -82,7 +82,7 @@ func (e *entry) followCondemned(v *api.Victim, n *snapshot.Node, obs Observation
 		return false
 	case n != nil && n.UID != v.UID:
 		// The machine has registered since, and must take no pod.
-		v.UID, v.Drain = n.UID, drainOf(n)
+		v.UID, v.DrainID = n.UID, drainOf(n)
 	}
 	return true
 }
@@ -95,7 +95,7 @@ func (e *entry) stoppedShrinking(obs Observation) bool {
 }
 
 // markGone records that the provider is deleting a victim, or has.
-func (e *entry) markGone(v *api.Victim) {
+func (e *entry) markGone(v *api.NodeRemoval) {
 	v.Condemned = false
 	v.Enter(api.PhaseRemoved, e.now)
 }
@@ -106,26 +106,26 @@ func (e *entry) recoverVictim(n *snapshot.Node, m *provider.Member, obs Observat
 	if m == nil {
 		return
 	}
-	v := api.Victim{Node: n.Name, UID: n.UID, Machine: m.ID, Drain: drainOf(n), Since: api.At(e.now)}
+	v := api.NodeRemoval{Node: n.Name, UID: n.UID, Machine: m.ID, DrainID: drainOf(n), Since: api.At(e.now)}
 	empty := !slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool { return p.Holds(e.now) })
-	maybeSent := !e.Known() && empty && (obs.Group.RemembersVictims || shrinking(obs.Group))
+	maybeSent := !e.Known() && empty && (obs.Group.RemembersRemovals || shrinking(obs.Group))
 	switch {
 	case m.State == provider.Deleting:
 		v.Phase = api.PhaseRemoved
 		v.Reason = api.Reason{Code: events.CodeDeleting, Message: "the provider is deleting it"}
-	case maybeSent || n.Marks.Condemned && obs.Group.RemembersVictims:
+	case maybeSent || n.OwnTaints.Condemned && obs.Group.RemembersRemovals:
 		v.Phase, v.Condemned = api.PhaseDrained, true
 		v.Reason = api.Reason{Code: events.CodeCondemned, Message: "its taint shows that it may have been sent for deletion"}
 	default:
 		return
 	}
-	e.Victims = append(e.Victims, v)
+	e.Removals = append(e.Removals, v)
 }
 
 // drainOf returns the ID in a Node's drain taint, or one for the taint that it is about to get.
 func drainOf(n *snapshot.Node) string {
 	sum := sha256.Sum256([]byte(n.UID))
-	return cmp.Or(n.Drain, hex.EncodeToString(sum[:8]))
+	return cmp.Or(n.DrainID, hex.EncodeToString(sum[:8]))
 }
 
 // recountCondemned settles which condemned machines are part of the size. Those
@@ -136,9 +136,9 @@ func (e *entry) recountCondemned(obs Observation) {
 	}
 	surplus := obs.Group.Surplus()
 	// One that is about to return to service must not be replaced meanwhile.
-	returning := !obs.Group.RemembersVictims && !shrinking(obs.Group)
-	for i := range e.Victims {
-		v := &e.Victims[i]
+	returning := !obs.Group.RemembersRemovals && !shrinking(obs.Group)
+	for i := range e.Removals {
+		v := &e.Removals[i]
 		switch uncounted := surplus > 0 || returning; {
 		case !v.Condemned:
 			continue
@@ -153,7 +153,7 @@ func (e *entry) recountCondemned(obs Observation) {
 
 // uncounted counts the condemned machines that are no longer part of the size.
 func (e *entry) uncounted() int {
-	return len(slices.DeleteFunc(e.Condemned(), func(v api.Victim) bool { return v.Phase != api.PhaseRemoved }))
+	return len(slices.DeleteFunc(e.Condemned(), func(v api.NodeRemoval) bool { return v.Phase != api.PhaseRemoved }))
 }
 
 // surplusInDoubt says why a shrink must wait for the provider to finish an earlier one.
@@ -165,7 +165,7 @@ func (e *entry) surplusInDoubt(obs Observation) *api.Reason {
 	if surplus > len(condemned) && e.Operation == nil {
 		return doubt("the group has %d machines beyond its size of %d, so no node is removed", surplus, obs.Group.Size)
 	}
-	if obs.Group.RemembersVictims {
+	if obs.Group.RemembersRemovals {
 		return nil
 	}
 	for _, v := range condemned {

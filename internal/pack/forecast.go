@@ -149,7 +149,7 @@ func (s *solver) oneByOne(hosts []host, queue []int) []int {
 func (s *solver) schedule(hosts []host, queue []int, f future) []int {
 	scores := newScorer(s, hosts)
 	if f.steered {
-		scores.favourite = s.favourites(hosts)
+		scores.preferred = s.preferredOffers(hosts)
 	}
 	if f.noise != 0 {
 		scores.noise = rand.New(rand.NewPCG(f.noise, 1))
@@ -192,8 +192,8 @@ type scorer struct {
 	hosts []host
 	zones int
 	noise *rand.Rand
-	// favourite holds, by item, the offer that it is steered to. It is nil without steering.
-	favourite []int
+	// preferred holds, by item, the offer that it is steered to. It is nil without steering.
+	preferred []int
 	// onHost and inZone count the pods of each item.
 	onHost, inZone, crowding []float64
 }
@@ -235,7 +235,7 @@ func (c *scorer) best(item int, feasible []int) int {
 		if most > 0 {
 			score += 2 * (most + least - c.crowding[h]) / most
 		}
-		if offer := c.hosts[h].offer; c.favourite != nil && !c.Offers[offer].Owned && offer != c.favourite[item] {
+		if offer := c.hosts[h].offer; c.preferred != nil && !c.Offers[offer].Owned && offer != c.preferred[item] {
 			score -= taintWeight
 		}
 		if c.noise != nil {

@@ -86,12 +86,12 @@ func (p *Problem) within(buy []int) bool {
 
 // Solution is a purchase.
 type Solution struct {
-	// Buy holds, by offer, how many to buy.
-	Buy []int
+	// Add holds, by offer, how many to buy.
+	Add []int
 	// Left holds, by item, how many pods have no room.
 	Left []int
-	// Housed holds, by owned offer and item, how many pods the packing puts there. [Refine] leaves it out.
-	Housed map[int][]int
+	// Placed holds, by owned offer and item, how many pods the packing puts there. [Refine] leaves it out.
+	Placed map[int][]int
 	Cost   float64
 	// Staged says that it is knowingly too small, and counts on a second round.
 	Staged bool
@@ -133,18 +133,18 @@ func solve(p Problem, runs int) Solution {
 		s.revalue(packed)
 	}
 	s.balance(best)
-	solution := Solution{Buy: make([]int, len(p.Offers)), Left: best.left, Housed: map[int][]int{}}
+	solution := Solution{Add: make([]int, len(p.Offers)), Left: best.left, Placed: map[int][]int{}}
 	for _, b := range best.bins {
 		if o := &p.Offers[b.offer]; !o.Owned {
-			solution.Buy[b.offer] += b.copies
+			solution.Add[b.offer] += b.copies
 			solution.Cost += o.Cost * float64(b.copies)
 			continue
 		}
-		if solution.Housed[b.offer] == nil {
-			solution.Housed[b.offer] = make([]int, len(p.Items))
+		if solution.Placed[b.offer] == nil {
+			solution.Placed[b.offer] = make([]int, len(p.Items))
 		}
 		for _, pick := range b.picks {
-			solution.Housed[b.offer][pick.item] += b.copies * pick.count
+			solution.Placed[b.offer][pick.item] += b.copies * pick.count
 		}
 	}
 	return solution

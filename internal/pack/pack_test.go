@@ -123,7 +123,7 @@ func TestMixedWorkloadIsForecastWithinItsTarget(t *testing.T) {
 		first := Refine(p, packed, queue, Staged)
 		r := &refiner{solver: newSolver(p), packed: packed, queue: queue, tolls: map[string]float64{}}
 		r.prepare()
-		left := r.play(first.Buy, queue, futures[0]).left
+		left := r.play(first.Add, queue, futures[0]).left
 		if total := first.Cost + r.toll(left); first.Cost > 1.15*8.45 || total > 10.5 {
 			t.Errorf("%s: first %+v leaves %v, for %.2f in all", name, first, left, total)
 		}
@@ -171,7 +171,7 @@ func TestFinalRoundLeavesNoPodOut(t *testing.T) {
 	for i := range 200 {
 		p := randomProblem(r)
 		queue, s := inOrder(p), newSolver(p)
-		buy := Refine(p, Solve(p), queue, Final).Buy
+		buy := Refine(p, Solve(p), queue, Final).Add
 		for _, f := range futures {
 			if left := s.play(buy, queue, f).left; slices.Max(left) > 0 {
 				t.Errorf("case %d: %v leaves %v in the future %+v", i, buy, left, f)
@@ -210,7 +210,7 @@ func TestChoices(t *testing.T) {
 			problem([]Item{pods(4)}, edit(flavor(8, 64), func(o *Offer) { o.Cost = 0 })), []int{2}, []int{0},
 		},
 	} {
-		if got := Solve(tc.p); !slices.Equal(got.Buy, tc.buy) || !slices.Equal(got.Left, tc.left) {
+		if got := Solve(tc.p); !slices.Equal(got.Add, tc.buy) || !slices.Equal(got.Left, tc.left) {
 			t.Errorf("%s: got %+v, want %v leaving %v", name, got, tc.buy, tc.left)
 		}
 	}
@@ -227,7 +227,7 @@ func TestNoRoundPassesALimitOrACap(t *testing.T) {
 		}
 		p.Caps = []Cap{nodes, cores}
 		for _, round := range []Round{Whole, Staged, Final} {
-			buy := Refine(p, Solve(p), inOrder(p), round).Buy
+			buy := Refine(p, Solve(p), inOrder(p), round).Add
 			for _, c := range p.Caps {
 				for o, n := range buy {
 					if c.Left -= c.Each[o] * int64(n); c.Left < 0 || n > p.Offers[o].Limit {

@@ -53,9 +53,9 @@ func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 	}
 	// A first round has a second to mend it, and gains nothing from more than the two extremes.
 	r.futures = futures[:2]
-	whole := r.climb(packed.Buy, false)
+	whole := r.climb(packed.Add, false)
 	best := whole
-	if round == Staged && best.deferred > 0 && r.within(doubled(packed.Buy)) {
+	if round == Staged && best.deferred > 0 && r.within(doubled(packed.Add)) {
 		for _, share := range []float64{0.9, 0.8, 0.7} {
 			staged := r.climb(r.forHead(share), true)
 			if staged.score < min(best.score, whole.score*(1-stagingGain)) {
@@ -63,7 +63,7 @@ func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 			}
 		}
 	}
-	return Solution{Buy: best.buy, Left: packed.Left, Cost: best.cost, Staged: best != whole}
+	return Solution{Add: best.buy, Left: packed.Left, Cost: best.cost, Staged: best != whole}
 }
 
 func doubled(buy []int) []int {
@@ -79,13 +79,13 @@ func doubled(buy []int) []int {
 func (r *refiner) final() Solution {
 	r.futures = futures[:min(len(futures), max(2, 2*refineEffort/(minForecasts*pairs(r.Problem, r.packed))))]
 	solution, score := r.packed, math.Inf(1)
-	for i, start := range append([][]int{r.packed.Buy}, r.ofOneKind()...) {
+	for i, start := range append([][]int{r.packed.Add}, r.ofOneKind()...) {
 		if i > 0 && r.work > refineEffort {
 			break
 		}
 		if buy := r.topUp(start); buy != nil && r.within(buy) {
 			if f := r.climb(buy, false); f.score < score*(1-1e-4) {
-				solution, score = Solution{Buy: f.buy, Left: r.packed.Left, Cost: f.cost}, f.score
+				solution, score = Solution{Add: f.buy, Left: r.packed.Left, Cost: f.cost}, f.score
 			}
 		}
 	}
@@ -111,7 +111,7 @@ func (r *refiner) topUp(buy []int) []int {
 		if slices.Max(more.Left) > 0 {
 			break
 		}
-		for o, n := range more.Buy {
+		for o, n := range more.Add {
 			buy[o] += n
 		}
 	}
@@ -121,12 +121,12 @@ func (r *refiner) topUp(buy []int) []int {
 // WorthRefining reports whether Refine might change a solution. Pods of one shape
 // fill any node alike, and a very large purchase would take too long to forecast.
 func WorthRefining(p Problem, packed Solution) bool {
-	return len(p.Items) > 1 && hostCount(p, packed) > 1 && slices.Max(packed.Buy) > 0 && pairs(p, packed)*minForecasts <= refineEffort
+	return len(p.Items) > 1 && hostCount(p, packed) > 1 && slices.Max(packed.Add) > 0 && pairs(p, packed)*minForecasts <= refineEffort
 }
 
 func hostCount(p Problem, packed Solution) (nodes int) {
 	for o, offer := range p.Offers {
-		if nodes += packed.Buy[o]; offer.Owned {
+		if nodes += packed.Add[o]; offer.Owned {
 			nodes += offer.Limit
 		}
 	}
@@ -168,7 +168,7 @@ type forecast struct {
 // prepare reports whether there is anything to refine. A purchase that leaves
 // pods out or spans tiers is bound by limits, not by price.
 func (r *refiner) prepare() bool {
-	first := slices.IndexFunc(r.packed.Buy, func(n int) bool { return n > 0 })
+	first := slices.IndexFunc(r.packed.Add, func(n int) bool { return n > 0 })
 	if !WorthRefining(r.Problem, r.packed) || slices.ContainsFunc(r.hardest, func(i int) bool { return r.packed.Left[i] > 0 }) {
 		return false
 	}
@@ -178,7 +178,7 @@ func (r *refiner) prepare() bool {
 		case offer.Owned:
 		case offer.Tier == r.Offers[first].Tier && slices.Contains(r.takes[o], true):
 			r.choices = append(r.choices, o)
-		case r.packed.Buy[o] > 0:
+		case r.packed.Add[o] > 0:
 			return false
 		}
 	}
@@ -193,7 +193,7 @@ func (r *refiner) forHead(share float64) []int {
 	}
 	head := r.with(counts, r.Offers)
 	head.Caps = r.Caps
-	return solve(head, 8).Buy
+	return solve(head, 8).Add
 }
 
 // ofOneKind returns the purchases that house every pod on one kind of node. Those
@@ -207,7 +207,7 @@ func (r *refiner) ofOneKind() (buys [][]int) {
 			}
 		}
 		if s := solve(Problem{Items: r.Items, Offers: offers}, 2); slices.Equal(s.Left, r.packed.Left) && s.Cost < 2*r.packed.Cost {
-			buys = append(buys, s.Buy)
+			buys = append(buys, s.Add)
 		}
 	}
 	return buys
@@ -349,11 +349,11 @@ func (r *refiner) allowed(f *forecast, staged bool) bool {
 	for o := range offers {
 		if !offers[o].Owned {
 			// A staged purchase must leave its pools able to take the rest.
-			if staged && f.buy[o] < r.packed.Buy[o] && offers[o].Limit < 2*r.packed.Buy[o] {
+			if staged && f.buy[o] < r.packed.Add[o] && offers[o].Limit < 2*r.packed.Add[o] {
 				return false
 			}
 			offers[o].Owned, offers[o].Limit = true, f.buy[o]
-			more = more && f.buy[o] >= r.packed.Buy[o]
+			more = more && f.buy[o] >= r.packed.Add[o]
 		}
 	}
 	if staged {

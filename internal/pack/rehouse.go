@@ -4,17 +4,17 @@ import (
 	"slices"
 )
 
-// rehouseRuns is small because a search for replacements solves many problems.
-const rehouseRuns = 4
+// rescheduleRuns is small because a search for replacements solves many problems.
+const rescheduleRuns = 4
 
 // noisyPlays is how many forecasts with errors in their scores must work out too.
 const noisyPlays = 4
 
-// Rehouse returns a purchase that costs less than below and, beside the owned
+// Reschedule returns a purchase that costs less than below and, beside the owned
 // nodes, takes pods that are running now. Unlike pending ones, these must not be
 // left over, so the scheduler must be forecast to place them all, in the order of
 // queue. It reports false if it finds no such purchase.
-func Rehouse(p Problem, queue []int, below float64) (Solution, bool) {
+func Reschedule(p Problem, queue []int, below float64) (Solution, bool) {
 	// A purchase that counts on the gaps in owned nodes is cheaper. One that does not has them as its margin.
 	alone := p
 	alone.Offers = slices.Clone(p.Offers)
@@ -25,7 +25,7 @@ func Rehouse(p Problem, queue []int, below float64) (Solution, bool) {
 	}
 	s, best := newSolver(p), Solution{Cost: below}
 	for _, variant := range []Problem{p, alone} {
-		packed := solve(variant, rehouseRuns)
+		packed := solve(variant, rescheduleRuns)
 		if packed.Cost >= best.Cost || slices.Max(packed.Left) > 0 {
 			break
 		}
@@ -33,16 +33,16 @@ func Rehouse(p Problem, queue []int, below float64) (Solution, bool) {
 			best = packed
 		}
 	}
-	return best, best.Buy != nil
+	return best, best.Add != nil
 }
 
 // secure adds to a purchase until the scheduler places every pod, and uses every new
 // node. It reports whether that stays below a cost.
 func (s *solver) secure(solution *Solution, queue []int, below float64) bool {
 	for range maxTopUps {
-		played := s.play(solution.Buy, queue, future{laps: together, steered: true})
+		played := s.play(solution.Add, queue, future{laps: together, steered: true})
 		for seed := uint64(1); seed <= noisyPlays && slices.Max(played.left) == 0; seed++ {
-			played.left = s.play(solution.Buy, queue, future{laps: together, steered: true, noise: seed}).left
+			played.left = s.play(solution.Add, queue, future{laps: together, steered: true, noise: seed}).left
 		}
 		if slices.Max(played.left) == 0 {
 			return played.idle == 0
@@ -52,23 +52,23 @@ func (s *solver) secure(solution *Solution, queue []int, below float64) bool {
 			rest.Items[i].Count = played.left[i]
 		}
 		for o := range rest.Offers {
-			if rest.Offers[o].Limit -= solution.Buy[o]; rest.Offers[o].Owned {
+			if rest.Offers[o].Limit -= solution.Add[o]; rest.Offers[o].Owned {
 				rest.Offers[o].Limit = 0
 			}
 		}
 		more := solve(rest, 2)
-		for o, n := range more.Buy {
-			solution.Buy[o] += n
+		for o, n := range more.Add {
+			solution.Add[o] += n
 		}
-		if solution.Cost += more.Cost; solution.Cost >= below || slices.Max(more.Left) > 0 || !s.within(solution.Buy) {
+		if solution.Cost += more.Cost; solution.Cost >= below || slices.Max(more.Left) > 0 || !s.within(solution.Add) {
 			break
 		}
 	}
 	return false
 }
 
-// favourites returns, by item, the bought offer on which it costs least, or -1.
-func (s *solver) favourites(hosts []host) []int {
+// preferredOffers returns, by item, the bought offer on which it costs least, or -1.
+func (s *solver) preferredOffers(hosts []host) []int {
 	best := slices.Repeat([]int{-1}, len(s.Items))
 	for i := range best {
 		price := func(o int) float64 { return s.Offers[o].Cost * s.share(&s.Offers[o].Free, i) }

@@ -111,7 +111,7 @@ func TestPlainPodsShareAGPUNodeButNeverCauseAnother(t *testing.T) {
 		t.Errorf("%d pods are stuck, want all but the one that fits beside train-0", len(stuck))
 	}
 	w.confirm()
-	w.ledger.Wave = nil
+	w.ledger.Round = nil
 	w.plan().resizes()
 }
 

@@ -151,7 +151,7 @@ func (p *planner) nextReplicas(r *rollout) (*snapshot.Pod, int, *events.Reason) 
 		return nil, lacking, because(events.CodeCreationRefused, object, "%v", err)
 	case r.Paused && like == nil:
 		return nil, lacking, because(events.CodeRolloutPaused, object, "the Deployment is paused, and has no pod to show what it would scale")
-	case template.Gated || template.Node != "" || template.Delay > 0 || next.Shape.Expendable() || next.Resident:
+	case template.Gated || template.Node != "" || template.Delay > 0 || next.Shape.Expendable() || next.DaemonOrMirror:
 		return nil, 0, nil
 	}
 	return &next, lacking, nil

@@ -18,10 +18,10 @@ func (n *node) excluded() bool {
 // the load balancers. It gets it with the taint of its drain, and loses it with that taint.
 func (p *planner) wantsExclusion(n *node) bool {
 	switch {
-	case !n.Marked:
+	case !n.DrainTainted:
 		return false
 	case n.excluded():
-		return n.Marks.Excluded
+		return n.OwnTaints.Excluded
 	}
 	return n.victim() != nil && !p.servesLocalTraffic(n)
 }
@@ -33,7 +33,9 @@ func (p *planner) servesLocalTraffic(n *node) bool {
 		if len(service.Local) == 0 {
 			continue
 		}
-		serves := func(pod *snapshot.Pod) bool { return !pod.Resident && !pod.Terminating && service.NeedsNodeOf(pod) }
+		serves := func(pod *snapshot.Pod) bool {
+			return !pod.DaemonOrMirror && !pod.Terminating && service.NeedsNodeOf(pod)
+		}
 		if slices.ContainsFunc(n.Pods, serves) {
 			return true
 		}

@@ -15,7 +15,7 @@ import (
 // the pods will take of each pool's arriving nodes.
 func (p *planner) grow(batches []*batch) map[*pool]snapshot.Resources {
 	if len(batches) == 0 {
-		p.out.Ledger.Wave = p.waveWithout()
+		p.out.Ledger.Round = p.waveWithout()
 		return nil
 	}
 	owned := p.try(batches, nil, trial{})
@@ -49,7 +49,7 @@ func (p *planner) grow(batches []*batch) map[*pool]snapshot.Resources {
 	}
 	if slices.ContainsFunc(hopeless, func(b *batch) bool { return !b.probe.Plain() }) {
 		// What keeps such pods out may be the others, so give the reasons with those in place.
-		defer p.sim.Rollback(p.sim.Mark())
+		defer p.sim.Rollback(p.sim.Checkpoint())
 		p.attempt(batches, nil, trial{})
 	}
 	for _, b := range hopeless {
@@ -69,7 +69,7 @@ func (p *planner) sellers(observed bool) []*pool {
 func (p *planner) split(batches []*batch, sellers []*pool) (hopeless, wanting []*batch) {
 	open := make([]bool, len(batches))
 	for _, pl := range sellers {
-		mark := p.sim.Mark()
+		mark := p.sim.Checkpoint()
 		n := p.addNode(pl)
 		for i, b := range batches {
 			if !pl.growsFor(b.shape()) {
@@ -157,7 +157,7 @@ func (p *planner) refusal(pl *pool, b *batch) *api.Reason {
 	if pl.template == nil {
 		return cmp.Or(pl.hold, reason(events.CodeNoTemplate, "pool %s has no node to learn from; set cpu and memory in spec.template.allocatable", pl.Name))
 	}
-	mark := p.sim.Mark()
+	mark := p.sim.Checkpoint()
 	defer p.sim.Rollback(mark)
 	if why := b.probe.Why(p.addNode(pl)); why != nil {
 		return reason(why.Code, "on a new node of pool %s, %s", pl.Name, why.Message)

@@ -15,17 +15,17 @@ import (
 func (p *planner) continueCondemned() {
 	for i := range p.out.Ledger.Groups {
 		g := &p.out.Ledger.Groups[i]
-		for j := range g.Victims {
-			v := &g.Victims[j]
+		for j := range g.Removals {
+			v := &g.Removals[j]
 			n := p.nodeOf(v)
-			if n != nil && v.Condemned && v.Phase != api.PhaseNamed && v.Phase != api.PhaseRemoved {
+			if n != nil && v.Condemned && v.Phase != api.PhaseSent && v.Phase != api.PhaseRemoved {
 				p.drainCondemned(g, v, n)
 			}
 		}
 	}
 }
 
-func (p *planner) drainCondemned(g *api.Group, v *api.Victim, n *node) {
+func (p *planner) drainCondemned(g *api.Group, v *api.NodeRemoval, n *node) {
 	if p.holding(n) > 0 && (p.keepsCondemned(n) != nil || p.obstacle(n) != nil) {
 		p.startOver(v)
 		return
@@ -55,7 +55,7 @@ func (p *planner) keepsCondemned(n *node) *events.Reason {
 // It returns false while one of them cannot be named.
 func (p *planner) condemnedPayload(pl *pool) (nodes []string, ok bool) {
 	for _, v := range pl.group.Condemned() {
-		if v.Phase == api.PhaseNamed {
+		if v.Phase == api.PhaseSent {
 			continue
 		}
 		n := p.nodeOf(&v)
@@ -78,7 +78,7 @@ func (p *planner) condemnedStopsGrowth(pl *pool) *api.Reason {
 	for _, v := range pl.group.Condemned() {
 		n, patience := p.nodeOf(&v), v.Since.Add(p.Timing.ProvisionTimeout)
 		switch {
-		case pl.group.Reading.RemembersVictims && n != nil && p.atStake(n) != "":
+		case pl.group.Reading.RemembersRemovals && n != nil && p.atStake(n) != "":
 			return reason(events.CodeCondemned, "any resize may delete node %s, so pool %s is not resized while that node has %s",
 				n.Name, pl.Name, p.atStake(n))
 		case v.UID == "" && p.Now.Before(patience):
@@ -106,6 +106,6 @@ func (p *planner) atStake(n *node) string {
 	return ""
 }
 
-func condemnedReason(v *api.Victim) *api.Reason {
+func condemnedReason(v *api.NodeRemoval) *api.Reason {
 	return reason(events.CodeCondemned, "node %s was sent for deletion and may still go, so it takes no pods", v.Node)
 }

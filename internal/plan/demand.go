@@ -84,7 +84,7 @@ func (p *planner) wantsNode(pod *snapshot.Pod) bool {
 		p.report(list, []*snapshot.Pod{pod}, *why)
 		return false
 	}
-	if pod.Terminating || pod.Resident {
+	if pod.Terminating || pod.DaemonOrMirror {
 		return false
 	}
 	if pod.Nominated != "" {
@@ -145,7 +145,7 @@ func (p *planner) house(batches []*batch) []*batch {
 	nodes := p.refuges
 	var ending []*fit.Node
 	for i := 0; i < len(nodes) && len(batches) > 0; i++ {
-		if slices.ContainsFunc(nodes[i].Census().Ending, p.endsSoon) {
+		if slices.ContainsFunc(nodes[i].PodSummary().Ending, p.endsSoon) {
 			ending = append(ending, nodes[i])
 		}
 	}
@@ -197,7 +197,7 @@ func (p *planner) awaitEnding(b *batch, nodes []*fit.Node) {
 			continue
 		}
 		p.report(&p.out.Plan.Waiting, waiting, *because(events.CodeRoomFreeing, nodeObject(n.Name), "pods on node %s are about to end, and leave room", n.Name))
-		for _, pod := range n.Census().Ending {
+		for _, pod := range n.PodSummary().Ending {
 			p.wake(time.Unix(pod.EndsAt, 0).Add(endingLate))
 		}
 	}

@@ -26,9 +26,9 @@ func (p *planner) reviewDrains() {
 			pl.countUnregistered()
 		}
 		// The newest drain is the first to yield to a bound.
-		for _, v := range slices.Backward(slices.Clone(g.Victims)) {
+		for _, v := range slices.Backward(slices.Clone(g.Removals)) {
 			n := p.nodeOf(&v)
-			if v.Revocable() {
+			if v.Cancellable() {
 				if why := p.objection(pl, g.Pool, &v, n, allowed); why != nil {
 					p.callOff(g, v.Node, *why)
 					continue
@@ -43,7 +43,7 @@ func (p *planner) reviewDrains() {
 }
 
 // objection says why a drain must end.
-func (p *planner) objection(pl *pool, recorded string, v *api.Victim, n *node, allowed allowances) *events.Reason {
+func (p *planner) objection(pl *pool, recorded string, v *api.NodeRemoval, n *node, allowed allowances) *events.Reason {
 	switch {
 	case pl == nil:
 		return because(events.CodeNoPool, "pool/"+recorded, "the Pool was deleted")
@@ -87,8 +87,8 @@ func (p *planner) objection(pl *pool, recorded string, v *api.Victim, n *node, a
 
 // callOff ends a drain. The taint, now an orphan, is lifted by the same pass.
 func (p *planner) callOff(g *api.Group, name string, why events.Reason) {
-	n := p.nodeOf(g.Victim(name))
-	g.Victims = slices.DeleteFunc(g.Victims, func(v api.Victim) bool { return v.Node == name })
+	n := p.nodeOf(g.Removal(name))
+	g.Removals = slices.DeleteFunc(g.Removals, func(v api.NodeRemoval) bool { return v.Node == name })
 	g.Retarget(0)
 	p.out.Plan.CalledOff = append(p.out.Plan.CalledOff, events.Drain{Node: name, Pool: g.Pool, Reasons: []events.Reason{why}})
 	if n == nil {
@@ -121,9 +121,9 @@ func (p *planner) continueDrains() {
 	settled := p.rehouseWave(movers)
 	for i := range p.out.Ledger.Groups {
 		g := &p.out.Ledger.Groups[i]
-		for _, old := range slices.Clone(g.Victims) {
-			v, n := g.Victim(old.Node), p.nodeOf(&old)
-			if n == nil || !v.Revocable() {
+		for _, old := range slices.Clone(g.Removals) {
+			v, n := g.Removal(old.Node), p.nodeOf(&old)
+			if n == nil || !v.Cancellable() {
 				continue
 			}
 			p.advance(v, n)
@@ -142,8 +142,8 @@ func (p *planner) continueDrains() {
 }
 
 // failure says why a drain is given up.
-func (p *planner) failure(v *api.Victim, n *node) *events.Reason {
-	if answer := p.Answers[v.Drain]; answer.Refused != nil {
+func (p *planner) failure(v *api.NodeRemoval, n *node) *events.Reason {
+	if answer := p.Answers[v.DrainID]; answer.Refused != nil {
 		return because(events.CodeEvictionRefused, podObject(answer.Refused),
 			"the eviction of pod %s is refused: %.300q", answer.Refused.Key(), answer.Message)
 	}
@@ -156,8 +156,8 @@ func (p *planner) failure(v *api.Victim, n *node) *events.Reason {
 	return because(events.CodeDrainStalled, nodeObject(n.Name), "the drain made no progress since %s: %s", stamp(v.Since.Time), p.progress(v, n).Message)
 }
 
-func (p *planner) advance(v *api.Victim, n *node) {
-	if answer, known := p.Answers[v.Drain]; known && answer.Refused == nil {
+func (p *planner) advance(v *api.NodeRemoval, n *node) {
+	if answer, known := p.Answers[v.DrainID]; known && answer.Refused == nil {
 		v.Checked = true
 	}
 	if !n.excluded() {
@@ -165,7 +165,7 @@ func (p *planner) advance(v *api.Victim, n *node) {
 	} else if v.ExcludedAt.IsZero() {
 		v.ExcludedAt = api.At(p.Now)
 	}
-	switch tainted := n.Marked && n.Drain == v.Drain; {
+	switch tainted := n.DrainTainted && n.DrainID == v.DrainID; {
 	case !tainted:
 		p.startOver(v)
 		return
@@ -195,7 +195,7 @@ func (p *planner) advance(v *api.Victim, n *node) {
 }
 
 // startOver takes a drain back to its first phase. Pods that come meanwhile have not come back.
-func (p *planner) startOver(v *api.Victim) {
+func (p *planner) startOver(v *api.NodeRemoval) {
 	if v.Phase != api.PhaseChosen {
 		v.Enter(api.PhaseChosen, p.Now)
 		v.Checked, v.NewestPod = false, api.At(time.Time{})
@@ -204,7 +204,7 @@ func (p *planner) startOver(v *api.Victim) {
 
 // stalled reports whether a drain has stood still for too long. A pod that is
 // within its grace period is making progress.
-func (p *planner) stalled(v *api.Victim, n *node) bool {
+func (p *planner) stalled(v *api.NodeRemoval, n *node) bool {
 	deadline := latest(v.Since.Time, p.lastTurn(n.Pods)).Add(p.Timing.DrainTimeout)
 	if p.detaching(v, n) != "" {
 		deadline = deadline.Add(p.Timing.DrainTimeout)
@@ -222,8 +222,8 @@ func (p *planner) stalled(v *api.Victim, n *node) bool {
 	return !p.Now.Before(deadline)
 }
 
-func (p *planner) progress(v *api.Victim, n *node) events.Reason {
-	if v.Condemned && v.Phase != api.PhaseNamed {
+func (p *planner) progress(v *api.NodeRemoval, n *node) events.Reason {
+	if v.Condemned && v.Phase != api.PhaseSent {
 		return about("", *condemnedReason(v))
 	}
 	switch v.Phase {
@@ -245,7 +245,7 @@ func (p *planner) progress(v *api.Victim, n *node) events.Reason {
 
 func (p *planner) reportDraining() {
 	for _, g := range p.out.Ledger.Groups {
-		for _, v := range g.Victims {
+		for _, v := range g.Removals {
 			if v.Phase == api.PhaseRemoved && p.nodeOf(&v) != nil {
 				p.wake(v.Since.Add(p.Timing.ProvisionTimeout)) // it then stops counting against budgets
 			}
@@ -267,12 +267,12 @@ func (p *planner) payload(pl *pool) []string {
 	var drained []string
 	var first time.Time
 	others := false
-	for _, v := range g.Victims {
+	for _, v := range g.Removals {
 		switch {
 		case v.Condemned:
 		case v.Phase == api.PhaseDrained && p.lingering(&v) == nil:
 			drained, first = append(drained, v.Node), api.Earliest(first, v.Since.Time)
-		case v.Revocable():
+		case v.Cancellable():
 			others = true
 		}
 	}
@@ -281,9 +281,9 @@ func (p *planner) payload(pl *pool) []string {
 		return nil
 	}
 	slices.Sort(drained)
-	spare := g.Ordered() - g.Reading.Min
+	spare := g.RequestedSize() - g.Reading.Min
 	for _, name := range condemned {
-		if g.Victim(name).Phase == api.PhaseDrained {
+		if g.Removal(name).Phase == api.PhaseDrained {
 			spare--
 		}
 	}

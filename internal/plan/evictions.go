@@ -65,7 +65,7 @@ func (p *planner) permitEvictions() {
 func (p *planner) dueEvictions() (due map[*replicas][]*snapshot.Pod, order []*replicas) {
 	due = map[*replicas][]*snapshot.Pod{}
 	for _, g := range p.out.Ledger.Groups {
-		for _, v := range g.Victims {
+		for _, v := range g.Removals {
 			n := p.nodeOf(&v)
 			if n == nil || v.Phase != api.PhaseEvicting {
 				continue

@@ -214,7 +214,7 @@ func (p *planner) leewayAfter(pl *pool, more map[*pool]int) int {
 
 // ownLeeway counts victims until they are removed, so that the maximum is
 // never passed even for a moment.
-func (pl *pool) ownLeeway() int { return pl.max - pl.group.Ordered() - pl.buying }
+func (pl *pool) ownLeeway() int { return pl.max - pl.group.RequestedSize() - pl.buying }
 
 func (l *limit) roomFor(pl *pool, more map[*pool]int) int {
 	each := l.of(pl.blueprint())

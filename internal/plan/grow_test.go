@@ -197,7 +197,7 @@ func TestObserveReportsAndOrdersNothing(t *testing.T) {
 	w.node("general", "idle").Spec.Unschedulable = true
 	w.pending("web-0", "1")
 	out := w.plan().resizes("general 1>2").drains("idle Empty")
-	if g := w.group("general"); !out.Plan.Resizes[0].DryRun || !out.Plan.Drains[0].DryRun || g.Target != 1 || len(g.Victims) > 0 {
+	if g := w.group("general"); !out.Plan.Resizes[0].DryRun || !out.Plan.Drains[0].DryRun || g.Target != 1 || len(g.Removals) > 0 {
 		t.Errorf("an order was stored or not marked as a dry run: %+v, %+v", out.Plan, g)
 	}
 }

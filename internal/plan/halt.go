@@ -22,7 +22,7 @@ func (p *planner) breaker() *events.Reason {
 	unready, total := 0, 0
 	for _, n := range p.nodes {
 		// Nodes that are starting, or that we have handed back, are unready for a known reason.
-		if v := n.victim(); n.starting || v != nil && !v.Revocable() {
+		if v := n.victim(); n.starting || v != nil && !v.Cancellable() {
 			continue
 		}
 		if total++; !n.Ready {
@@ -97,9 +97,9 @@ func (s *Survey) ReturnedAutoscalers() []api.Autoscaler {
 func otherAutoscaler(snap *snapshot.Snapshot, standby []string) *events.Reason {
 	var pods []*snapshot.Pod
 	for _, n := range snap.Nodes {
-		pods = append(pods, n.Census().Autoscalers...)
+		pods = append(pods, n.PodSummary().Autoscalers...)
 	}
-	for _, pod := range snap.Adrift {
+	for _, pod := range snap.OnUnknownNodes {
 		if pod.Autoscaler {
 			pods = append(pods, pod)
 		}

@@ -59,7 +59,7 @@ func (r reserves) count(pl *pool, n *fit.Node, sign int64) {
 		return
 	}
 	free := n.Free
-	for _, pod := range n.Census().Ending {
+	for _, pod := range n.PodSummary().Ending {
 		free = free.Plus(&pod.Shape.Requests, 1)
 	}
 	if free.Pods > 0 && !n.Unschedulable {
@@ -115,8 +115,8 @@ func (p *planner) growHeadroom(load map[*pool]snapshot.Resources) {
 // reclaimHeadroom calls off one drain that only saves money. The lifting of its
 // taint brings the pass that sees whether that was enough.
 func (p *planner) reclaimHeadroom(pl *pool) bool {
-	for _, v := range slices.Backward(pl.group.Victims) {
-		if n := p.nodeOf(&v); n != nil && v.Revocable() && thrifty(v.Reason.Code) && !n.RemoveRequested {
+	for _, v := range slices.Backward(pl.group.Removals) {
+		if n := p.nodeOf(&v); n != nil && v.Cancellable() && thrifty(v.Reason.Code) && !n.RemoveRequested {
 			p.callOff(pl.group, v.Node, *because(events.CodeHeadroom, pl.object, "pool %s needs the node for its headroom", pl.Name))
 			return true
 		}

@@ -11,7 +11,7 @@ import (
 // other drains, and those that are ending, use up the Job's retries too.
 func (p *planner) jobAtRisk(n *node) *events.Reason {
 	for _, pod := range n.Pods {
-		if pod.Owner.Kind != snapshot.KindJob || pod.Terminating || pod.Resident || pod.SafeToEvict || pod.Shape.Expendable() {
+		if pod.Owner.Kind != snapshot.KindJob || pod.Terminating || pod.DaemonOrMirror || pod.SafeToEvict || pod.Shape.Expendable() {
 			continue
 		}
 		job := p.replicasOf(pod)

@@ -19,7 +19,7 @@ const (
 )
 
 // lingering says why a drained node is kept a little longer.
-func (p *planner) lingering(v *api.Victim) *events.Reason {
+func (p *planner) lingering(v *api.NodeRemoval) *events.Reason {
 	n := p.nodeOf(v)
 	if n == nil {
 		return nil
@@ -56,7 +56,7 @@ func (p *planner) lingering(v *api.Victim) *events.Reason {
 
 // detaching names a volume that a drained node has yet to let go of. One that is not
 // Ready never will, and the end of its machine is what frees the volume.
-func (p *planner) detaching(v *api.Victim, n *node) string {
+func (p *planner) detaching(v *api.NodeRemoval, n *node) string {
 	if v.Phase != api.PhaseDrained || !n.Ready {
 		return ""
 	}

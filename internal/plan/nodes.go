@@ -36,11 +36,11 @@ type node struct {
 }
 
 // victim returns the node's entry in the Ledger, or nil.
-func (n *node) victim() *api.Victim {
+func (n *node) victim() *api.NodeRemoval {
 	if n.record == nil {
 		return nil
 	}
-	return n.record.Victim(n.Name)
+	return n.record.Removal(n.Name)
 }
 
 // down reports whether the node should be serving and is not.
@@ -58,7 +58,7 @@ func (p *planner) node(name string) *node {
 }
 
 // nodeOf returns a victim's node, or nil if it has none.
-func (p *planner) nodeOf(v *api.Victim) *node {
+func (p *planner) nodeOf(v *api.NodeRemoval) *node {
 	if n := p.node(v.Node); n != nil && n.UID == v.UID {
 		return n
 	}
@@ -105,7 +105,7 @@ func (p *planner) prepareNodes() {
 func (p *planner) readRecords() {
 	for i := range p.out.Ledger.Groups {
 		g := &p.out.Ledger.Groups[i]
-		for _, v := range g.Victims {
+		for _, v := range g.Removals {
 			if n := p.nodeOf(&v); n != nil {
 				n.record, p.anyVictims = g, true
 			}
@@ -170,7 +170,7 @@ func (p *planner) podsIn(wanted func(namespace string) bool) map[string][]*snaps
 		}
 	}
 	collect(p.Survey.Unbound)
-	collect(p.Survey.Adrift)
+	collect(p.Survey.OnUnknownNodes)
 	for _, n := range p.Survey.Nodes {
 		collect(n.Pods)
 	}

@@ -52,7 +52,7 @@ func (p *planner) evictionOrder(nodes []*node, allowed allowances) (pods []*snap
 // draining returns the nodes of the wave under way.
 func (p *planner) draining(r *api.Replacement) (nodes []*node) {
 	for _, name := range r.Started {
-		if n := p.node(name); n != nil && n.victim() != nil && n.victim().Revocable() {
+		if n := p.node(name); n != nil && n.victim() != nil && n.victim().Cancellable() {
 			nodes = append(nodes, n)
 		}
 	}
@@ -95,15 +95,15 @@ func (p *planner) pace(r *api.Replacement) {
 			due = due.Add(tierPatience)
 		}
 		if !p.Now.Before(due) {
-			r.Tier, r.Favourite, r.Since = tierOf(pods[next]), p.favourite(r, pods[next]), api.At(p.Now)
+			r.Tier, r.PreferredPool, r.Since = tierOf(pods[next]), p.favourite(r, pods[next]), api.At(p.Now)
 			due = p.Now.Add(p.Timing.TaintDelay)
 		}
 		p.wake(due)
 	}
 	steered := true
 	for _, n := range p.successors(r) {
-		n.shunned = len(wave) > 0 && r.Favourite != "" && n.pool.Name != r.Favourite
-		steered = steered && n.shunned == n.Marks.Unneeded
+		n.shunned = len(wave) > 0 && r.PreferredPool != "" && n.pool.Name != r.PreferredPool
+		steered = steered && n.shunned == n.OwnTaints.Unneeded
 	}
 	for _, pod := range pods {
 		if held(pod) || !steered {
@@ -116,7 +116,7 @@ func (p *planner) pace(r *api.Replacement) {
 // The forecast that approved the swap has assumed the same choice, in pack's favourites.
 func (p *planner) favourite(r *api.Replacement, pod *snapshot.Pod) (name string) {
 	least, probe := math.Inf(1), p.sim.Probe(pod)
-	for _, b := range r.Purchases {
+	for _, b := range r.Additions {
 		pl := p.pool(b.Pool)
 		if pl == nil || pl.template == nil || !probe.Suits(pl.template) {
 			continue
@@ -134,13 +134,13 @@ func (p *planner) favourite(r *api.Replacement, pod *snapshot.Pod) (name string)
 
 // successors returns the nodes that a swap has bought: the newest of their pools, as far as they have come.
 func (p *planner) successors(r *api.Replacement) (all []*node) {
-	for _, b := range r.Purchases {
+	for _, b := range r.Additions {
 		nodes := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool {
 			return n.pool == nil || n.pool.Name != b.Pool || !n.refuge || n.victim() != nil || slices.Contains(r.Nodes, n.Name)
 		})
 		slices.SortStableFunc(nodes, func(a, b *node) int { return b.Created.Compare(a.Created) })
 		come := b.Count
-		if r.Phase == api.ReplacementBuying {
+		if r.Phase == api.ReplacementScalingUp {
 			come -= max(0, b.Ready-p.inService(p.pool(b.Pool)))
 		}
 		all = append(all, nodes[:max(0, min(come, len(nodes)))]...)

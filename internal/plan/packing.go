@@ -113,13 +113,13 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 	var solution pack.Solution
 	if !a.swap {
 		solution = pack.Solve(problem)
-	} else if sure, ok := pack.Rehouse(problem, queueOfEvictions(batches, t.evictions), t.below); ok {
+	} else if sure, ok := pack.Reschedule(problem, queueOfEvictions(batches, t.evictions), t.below); ok {
 		solution = sure
 	} else {
 		return
 	}
 	for k, offer := range at {
-		for i, n := range solution.Housed[offer] {
+		for i, n := range solution.Placed[offer] {
 			a.burden(k.pool, &batches[i].shape().Requests, n)
 		}
 	}
@@ -132,7 +132,7 @@ func (a *attempt) packPlain(batches []*batch, dims *dimensions, t trial) {
 	}
 	a.staged = solution.Staged
 	for i, pl := range a.sellers {
-		a.buy[pl] += solution.Buy[i]
+		a.buy[pl] += solution.Add[i]
 	}
 	for i, b := range batches {
 		b.pods = b.pods[len(b.pods)-solution.Left[i]:]

@@ -84,7 +84,7 @@ type Output struct {
 	Marks []NodeMarks
 	// NewBudgets are the temporary PodDisruptionBudgets to create, and OldBudgets those to delete.
 	NewBudgets []TemporaryBudget
-	OldBudgets []*snapshot.Budget
+	OldBudgets []*snapshot.PDB
 	// Triggers are some of the pods that the plan buys for.
 	Triggers []*snapshot.Pod
 	// Partial says that GrowFirst took effect.
@@ -110,7 +110,7 @@ type GroupState struct {
 // NodeMarks is a node with the marks it should have.
 type NodeMarks struct {
 	Node *snapshot.Node
-	Want snapshot.Marks
+	Want snapshot.OwnTaints
 }
 
 // TemporaryBudget lets one pod of a workload be unavailable at a time, while a Pool retires.
@@ -165,7 +165,7 @@ func Make(in Input) Output {
 	p := &planner{Input: in, out: Output{Plan: events.NewPlan(in.Now), Ledger: in.Ledger.DeepCopy(), Shrinks: map[string][]string{}, Halted: map[string]bool{}}}
 	p.out.Held = map[types.UID]bool{}
 	p.successorShapes = map[successorKey]*snapshot.Shape{}
-	p.budgets = newDisruptionBudgets(in.Survey.Budgets)
+	p.budgets = newDisruptionBudgets(in.Survey.PDBs)
 	p.slowBuilds = slowBuildsOf(in.Ledger)
 	p.findHalts()
 	p.preparePools()
@@ -260,10 +260,10 @@ func (p *planner) reportResizes(pl *pool) {
 	p.out.Shrinks[g.Key] = victims
 	resize := events.Resize{Pool: pl.Name, From: from, To: from, Remove: victims}
 	for _, name := range victims {
-		if g.Victim(name).Phase != api.PhaseRemoved {
+		if g.Removal(name).Phase != api.PhaseRemoved {
 			resize.To--
 		}
-		resize.Reasons = append(resize.Reasons, about(nodeObject(name), g.Victim(name).Reason))
+		resize.Reasons = append(resize.Reasons, about(nodeObject(name), g.Removal(name).Reason))
 	}
 	p.out.Plan.Resizes = append(p.out.Plan.Resizes, resize)
 }

@@ -205,7 +205,7 @@ func (pl *pool) troubles(now time.Time) []api.Reason {
 func (p *planner) growToMinimum() {
 	for _, pl := range p.pools {
 		g := pl.group
-		short := min(pl.min-(g.Target-len(g.Unclaimed())-g.Reading.Unfilled), p.leeway(pl))
+		short := min(pl.min-(g.Target-len(g.FailedMachines())-g.Reading.Unfilled), p.leeway(pl))
 		if short <= 0 {
 			continue
 		}

@@ -51,7 +51,7 @@ func (p *planner) replacing() bool {
 func (p *planner) calm() bool {
 	return len(p.arriving) == 0 && !slices.ContainsFunc(p.pools, func(pl *pool) bool {
 		g := pl.group
-		return !pl.observed() && (pl.buying > 0 || g.Operation != nil || slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Revocable() }))
+		return !pl.observed() && (pl.buying > 0 || g.Operation != nil || slices.ContainsFunc(g.Removals, func(v api.NodeRemoval) bool { return v.Cancellable() }))
 	})
 }
 
@@ -91,7 +91,7 @@ func (p *planner) recordOf(s *swap) *api.Replacement {
 	for _, pl := range p.pools {
 		if n := s.buy[pl]; n > 0 {
 			r.Estimated = r.Estimated || pl.price == unpriced
-			r.Purchases = append(r.Purchases, api.Purchase{Pool: pl.Name, Count: n, Size: pl.group.Ordered() + n, Ready: p.inService(pl) + n})
+			r.Additions = append(r.Additions, api.Addition{Pool: pl.Name, Count: n, Size: pl.group.RequestedSize() + n, Ready: p.inService(pl) + n})
 		}
 	}
 	return r
@@ -125,7 +125,7 @@ func (p *planner) ripen(r *api.Replacement) bool {
 		return false
 	}
 	*r = *p.recordOf(s)
-	r.Phase = api.ReplacementBuying
+	r.Phase = api.ReplacementScalingUp
 	p.out.Plan.Kept = slices.DeleteFunc(p.out.Plan.Kept, func(k events.Kept) bool { return slices.Contains(r.Nodes, k.Node) })
 	for _, n := range nodes {
 		n.judged = false

@@ -29,7 +29,7 @@ func (p *planner) offLimits(n *node) *events.Reason {
 	switch {
 	case pl.hold != nil:
 		return new(about(pl.object, *pl.hold))
-	case pl.group.IsStranger(n.Name):
+	case pl.group.IsNonMember(n.Name):
 		return because(events.CodeNotAMember, pl.object, "the provider does not list this node in %s", pl.Key)
 	case n.Deleting:
 		return because(events.CodeNotAMember, nodeObject(n.Name), "someone is deleting the Node")
@@ -57,7 +57,7 @@ func (p *planner) podProtection(pod *snapshot.Pod, n *node) *events.Reason {
 		p.wake(until)
 		return because(events.CodeNotSafeToEvict, podObject(pod), "the pod's annotation %s forbids its eviction", pod.Pinned)
 	}
-	if pod.Resident {
+	if pod.DaemonOrMirror {
 		return nil
 	}
 	if why := cmp.Or(p.boundByTemplate(pod), p.hostVolume(pod)); why != nil {
@@ -89,9 +89,9 @@ func (p *planner) podProtection(pod *snapshot.Pod, n *node) *events.Reason {
 // disruptionBudgets finds the PodDisruptionBudgets of pods, and counts the
 // evictions that the plan has promised against them.
 type disruptionBudgets struct {
-	byNamespace map[string][]*snapshot.Budget
-	matches     map[budgetKey][]*snapshot.Budget
-	promised    map[*snapshot.Budget]int
+	byNamespace map[string][]*snapshot.PDB
+	matches     map[budgetKey][]*snapshot.PDB
+	promised    map[*snapshot.PDB]int
 }
 
 type budgetKey struct {
@@ -99,9 +99,9 @@ type budgetKey struct {
 	labels    snapshot.ID
 }
 
-func newDisruptionBudgets(budgets []*snapshot.Budget) *disruptionBudgets {
+func newDisruptionBudgets(budgets []*snapshot.PDB) *disruptionBudgets {
 	d := &disruptionBudgets{
-		byNamespace: map[string][]*snapshot.Budget{}, matches: map[budgetKey][]*snapshot.Budget{}, promised: map[*snapshot.Budget]int{},
+		byNamespace: map[string][]*snapshot.PDB{}, matches: map[budgetKey][]*snapshot.PDB{}, promised: map[*snapshot.PDB]int{},
 	}
 	for _, b := range budgets {
 		d.byNamespace[b.Namespace] = append(d.byNamespace[b.Namespace], b)
@@ -109,7 +109,7 @@ func newDisruptionBudgets(budgets []*snapshot.Budget) *disruptionBudgets {
 	return d
 }
 
-func (d *disruptionBudgets) of(pod *snapshot.Pod) []*snapshot.Budget {
+func (d *disruptionBudgets) of(pod *snapshot.Pod) []*snapshot.PDB {
 	candidates := d.byNamespace[pod.Namespace]
 	if len(candidates) == 0 {
 		return nil
@@ -128,9 +128,9 @@ func (d *disruptionBudgets) of(pod *snapshot.Pod) []*snapshot.Budget {
 }
 
 // each calls f for every eviction that draining n needs under a budget. The Eviction API asks no budget about a Pending pod.
-func (d *disruptionBudgets) each(n *node, f func(*snapshot.Pod, *snapshot.Budget)) {
+func (d *disruptionBudgets) each(n *node, f func(*snapshot.Pod, *snapshot.PDB)) {
 	for _, pod := range n.Pods {
-		if !pod.Resident && !pod.Terminating && !pod.Pending {
+		if !pod.DaemonOrMirror && !pod.Terminating && !pod.Pending {
 			for _, b := range d.of(pod) {
 				if !pod.Unready || !b.UnreadyMayGo {
 					f(pod, b)
@@ -144,7 +144,7 @@ func (d *disruptionBudgets) each(n *node, f func(*snapshot.Pod, *snapshot.Budget
 // to start, since pods can leave one after another. With now set, evictions
 // promised to other drains are taken off first.
 func (d *disruptionBudgets) closed(n *node, now bool) (why *events.Reason) {
-	d.each(n, func(pod *snapshot.Pod, b *snapshot.Budget) {
+	d.each(n, func(pod *snapshot.Pod, b *snapshot.PDB) {
 		switch object := "poddisruptionbudget/" + b.Namespace + "/" + b.Name; {
 		case why != nil:
 		case b.Allowed <= 0:
@@ -157,5 +157,5 @@ func (d *disruptionBudgets) closed(n *node, now bool) (why *events.Reason) {
 }
 
 func (d *disruptionBudgets) promise(n *node) {
-	d.each(n, func(_ *snapshot.Pod, b *snapshot.Budget) { d.promised[b]++ })
+	d.each(n, func(_ *snapshot.Pod, b *snapshot.PDB) { d.promised[b]++ })
 }

@@ -39,7 +39,7 @@ func (p *planner) moving(nodes ...*node) []*snapshot.Pod {
 		for _, pod := range n.Pods {
 			// Other controllers replace a pod as soon as it starts to terminate.
 			replaced := pod.Terminating && (pod.Owner.Kind != "StatefulSet" || !pod.Holds(p.Now))
-			if !pod.Resident && !replaced && !pod.Shape.Expendable() {
+			if !pod.DaemonOrMirror && !replaced && !pod.Shape.Expendable() {
 				pods = append(pods, p.successorOf(pod))
 			}
 		}
@@ -58,7 +58,7 @@ func (m *movers) rehouse(optional bool, nodes ...*node) *events.Reason {
 		}
 	}
 	m.optional = optional
-	mark, free := m.sim.Mark(), maps.Clone(m.free)
+	mark, free := m.sim.Checkpoint(), maps.Clone(m.free)
 	pods := m.moving(nodes...)
 	starts := make([]int, len(pods))
 	for i, pod := range pods {
@@ -132,7 +132,7 @@ func (m *movers) takes(n *fit.Node, pod *snapshot.Pod, probe *fit.Probe) bool {
 	if !probe.Fits(n) {
 		return false
 	}
-	if free := n.Free.Plus(&n.Census().Assumed, -1); m.optional && free.Lacks(&pod.Shape.Requests) != "" {
+	if free := n.Free.Plus(&n.PodSummary().Assumed, -1); m.optional && free.Lacks(&pod.Shape.Requests) != "" {
 		return false
 	}
 	// A fresh node is seen with the labels it is expected to get. An eviction needs the real ones.

@@ -57,19 +57,19 @@ func (p *planner) objectionTo(r *api.Replacement) *events.Reason {
 			return because(events.CodeObserveMode, n.pool.object, "pool %s is in mode Observe", n.pool.Name)
 		}
 	}
-	if r.Phase != api.ReplacementBuying {
+	if r.Phase != api.ReplacementScalingUp {
 		return nil
 	}
 	if len(r.Nodes) == 0 {
 		return because(events.CodeRequestWithdrawn, "", "its nodes have gone for other reasons")
 	}
-	for i := range r.Purchases {
-		b := &r.Purchases[i]
+	for i := range r.Additions {
+		b := &r.Additions[i]
 		pl := p.pool(b.Pool)
 		if pl == nil || pl.observed() {
 			return because(events.CodeRequestWithdrawn, "pool/"+b.Pool, "pool %s was deleted, or is in mode Observe", b.Pool)
 		}
-		if pl.group.Ordered() >= b.Size {
+		if pl.group.RequestedSize() >= b.Size {
 			b.Size = 0
 		}
 		// Once the order is out, an outage is no reason: the nodes may come all the same.
@@ -84,9 +84,9 @@ func (p *planner) objectionTo(r *api.Replacement) *events.Reason {
 }
 
 func (p *planner) orderPurchases(r *api.Replacement) {
-	for _, b := range r.Purchases {
+	for _, b := range r.Additions {
 		if pl := p.pool(b.Pool); b.Size > 0 {
-			p.order(pl, min(b.Count, b.Size-pl.group.Ordered()), *because(events.CodeReplacement, nodeObject(r.Nodes[0]), "%s", describeSwap(r)))
+			p.order(pl, min(b.Count, b.Size-pl.group.RequestedSize()), *because(events.CodeReplacement, nodeObject(r.Nodes[0]), "%s", describeSwap(r)))
 		}
 	}
 }
@@ -104,15 +104,15 @@ func (p *planner) continueReplacement() {
 			p.endReplacement(r, because(events.CodeRequestWithdrawn, nodeObject(name), "the drain of node %s was called off", name))
 			return
 		} else if n != nil {
-			draining = draining || n.victim().Revocable()
+			draining = draining || n.victim().Cancellable()
 		}
 	}
 	if len(r.Nodes) == 0 && !draining {
 		p.endReplacement(r, nil)
 		return
 	}
-	awaited := func(b api.Purchase) bool { return b.Size > 0 || p.inService(p.pool(b.Pool)) < b.Ready }
-	if r.Phase == api.ReplacementBuying && !slices.ContainsFunc(r.Purchases, awaited) {
+	awaited := func(b api.Addition) bool { return b.Size > 0 || p.inService(p.pool(b.Pool)) < b.Ready }
+	if r.Phase == api.ReplacementScalingUp && !slices.ContainsFunc(r.Additions, awaited) {
 		r.Phase, r.Since = api.ReplacementDraining, api.At(p.Now)
 	}
 	deadline := r.Since.Add(p.Timing.ProvisionTimeout)
@@ -141,7 +141,7 @@ func (p *planner) drainReplaced(r *api.Replacement, draining bool) *events.Reaso
 	}
 	refuges := slices.Clone(p.refuges)
 	wait := because(events.CodeAwaitingReplacement, "", "the node goes once its successors are Ready: %s", describeSwap(r))
-	if r.Phase == api.ReplacementBuying {
+	if r.Phase == api.ReplacementScalingUp {
 		for _, room := range p.arriving {
 			refuges = append(refuges, room.Node)
 		}
@@ -168,7 +168,7 @@ func (p *planner) drainReplaced(r *api.Replacement, draining bool) *events.Reaso
 		allowed.spend(n)
 		p.start(c)
 		n.pool.group.Retarget(0)
-		n.judged, r.Since, r.Tier, r.Favourite = true, api.At(p.Now), 0, ""
+		n.judged, r.Since, r.Tier, r.PreferredPool = true, api.At(p.Now), 0, ""
 		r.Nodes, r.Started = slices.DeleteFunc(r.Nodes, func(name string) bool { return name == n.Name }), append(r.Started, n.Name)
 	}
 	return homeless
@@ -183,7 +183,7 @@ func (p *planner) awaitsBudgets(r *api.Replacement) bool {
 
 // vacate removes nodes from the scratch cluster and places their pods, within every pool's headroom: all or none.
 func (p *planner) vacate(nodes []*node, refuges []*fit.Node) *events.Reason {
-	mark, movers := p.sim.Mark(), p.newMovers(refuges)
+	mark, movers := p.sim.Checkpoint(), p.newMovers(refuges)
 	for _, n := range nodes {
 		if len(n.sim.Placed) > 0 {
 			p.sim.Rollback(mark)
@@ -216,7 +216,7 @@ func (p *planner) reportReplacement(r *api.Replacement) *events.Replacement {
 		Phase: string(r.Phase), Remove: slices.Sorted(slices.Values(slices.Concat(r.Nodes, r.Started))), Add: []events.Purchase{},
 		SavingPerHour: saving, Estimated: r.Estimated, Reasons: []events.Reason{},
 	}
-	for _, b := range r.Purchases {
+	for _, b := range r.Additions {
 		report.Add = append(report.Add, events.Purchase{Pool: b.Pool, Nodes: b.Count})
 	}
 	if report.Remove == nil {
@@ -228,9 +228,9 @@ func (p *planner) reportReplacement(r *api.Replacement) *events.Replacement {
 
 func describeSwap(r *api.Replacement) string {
 	successors := "the free room of other nodes"
-	if len(r.Purchases) > 0 {
+	if len(r.Additions) > 0 {
 		var parts []string
-		for _, b := range r.Purchases {
+		for _, b := range r.Additions {
 			parts = append(parts, fmt.Sprintf("%s of pool %s", count(b.Count, "node"), b.Pool))
 		}
 		successors = strings.Join(parts, " and ")

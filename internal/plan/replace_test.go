@@ -120,7 +120,7 @@ func TestWhatForbidsASwapHoldsAtEveryStage(t *testing.T) {
 			block(w)
 			w.plan().drains().resizes()
 			w.after(timing.ProvisionTimeout).plan()
-			if w.ledger.Replacement != nil || len(w.group("large").Victims) > 0 {
+			if w.ledger.Replacement != nil || len(w.group("large").Removals) > 0 {
 				t.Errorf("the Ledger still has %+v", w.ledger)
 			}
 		})

@@ -48,7 +48,7 @@ func (p *planner) workloads() *replicaIndex {
 		ref := permit.Workload
 		p.replicas.byRef[ref] = &replicas{WorkloadRef: ref, controller: p.Survey.Controller(ref.Kind, ref.Namespace, ref.Name), permit: permit}
 	}
-	for _, pod := range slices.Concat(p.Survey.Unbound, p.Survey.Adrift) {
+	for _, pod := range slices.Concat(p.Survey.Unbound, p.Survey.OnUnknownNodes) {
 		p.countReplica(pod, nil)
 	}
 	for _, n := range p.nodes {
@@ -61,7 +61,7 @@ func (p *planner) workloads() *replicaIndex {
 
 // replicasOf returns a pod's workload, or nil if it has none or goes with its node.
 func (p *planner) replicasOf(pod *snapshot.Pod) *replicas {
-	if pod.Resident || pod.Owner.Kind == "" {
+	if pod.DaemonOrMirror || pod.Owner.Kind == "" {
 		return nil
 	}
 	index, owner := p.workloads(), workload{pod.Namespace, pod.Owner}
@@ -189,11 +189,11 @@ func (p *planner) warnOfSuccessors(r *replicas) {
 // onlyReplica says why a workload's one pod with persistent data must not be moved to
 // save money: nothing serves until its volume has followed it and it has started again.
 func (p *planner) onlyReplica(pod *snapshot.Pod, n *node) *events.Reason {
-	if pod.Mounts == nil || len(pod.Mounts.Claims) == 0 || pod.AllowsDowntime || n.ordered() {
+	if pod.Mounts == nil || len(pod.Mounts.PVCs) == 0 || pod.AllowsDowntime || n.ordered() {
 		return nil
 	}
 	// The owner's own budget says what is acceptable, and holds the node if that is nothing.
-	if slices.ContainsFunc(p.budgets.of(pod), func(b *snapshot.Budget) bool { return !b.Temporary }) {
+	if slices.ContainsFunc(p.budgets.of(pod), func(b *snapshot.PDB) bool { return !b.Temporary }) {
 		return nil
 	}
 	if r := p.replicasOf(pod); !r.alone() {
@@ -201,7 +201,7 @@ func (p *planner) onlyReplica(pod *snapshot.Pod, n *node) *events.Reason {
 	}
 	return because(events.CodeOnlyReplica, podObject(pod),
 		"the pod is its workload's only replica, and keeps data in claim %s; the pod annotation %s=true, or %s=true on the node, waives this",
-		pod.Mounts.Claims[0], api.AllowDowntimeAnnotation, api.RemoveAnnotation)
+		pod.Mounts.PVCs[0], api.AllowDowntimeAnnotation, api.RemoveAnnotation)
 }
 
 // alone reports whether the workload is known to have a single replica. Files that lack

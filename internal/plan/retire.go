@@ -60,7 +60,7 @@ func (p *planner) pendingSibling(n *node) *events.Reason {
 		}
 	}
 	for _, pod := range n.Pods {
-		if sibling := p.pendingOwners[workload{pod.Namespace, pod.Owner}]; sibling != nil && !pod.Resident {
+		if sibling := p.pendingOwners[workload{pod.Namespace, pod.Owner}]; sibling != nil && !pod.DaemonOrMirror {
 			return because(events.CodeWaitingForRoom, podObject(sibling), "pod %s of the same workload has no node yet", sibling.Key())
 		}
 	}
@@ -92,7 +92,7 @@ func (p *planner) planBudgets() {
 		}
 		for _, pod := range n.Pods {
 			w := workload{pod.Namespace, pod.Owner}
-			if seen[w] || pod.Resident || !slices.Contains(scalable, pod.Owner.Kind) {
+			if seen[w] || pod.DaemonOrMirror || !slices.Contains(scalable, pod.Owner.Kind) {
 				continue
 			}
 			seen[w] = true
@@ -105,10 +105,10 @@ func (p *planner) planBudgets() {
 				b.Pool = n.pool.Pool.Pool
 				wanted[key] = b
 			}
-			p.unguarded[w] = !slices.ContainsFunc(p.budgets.of(pod), func(old *snapshot.Budget) bool { return old.Name == b.Name })
+			p.unguarded[w] = !slices.ContainsFunc(p.budgets.of(pod), func(old *snapshot.PDB) bool { return old.Name == b.Name })
 		}
 	}
-	for _, b := range p.Survey.Budgets {
+	for _, b := range p.Survey.PDBs {
 		key := b.Namespace + "/" + b.Name
 		if _, stays := wanted[key]; b.Temporary && !stays {
 			p.out.OldBudgets = append(p.out.OldBudgets, b)
@@ -144,7 +144,7 @@ func (p *planner) budgetFor(pod *snapshot.Pod, neighbours []*snapshot.Pod) (Temp
 	selector := labels.SelectorFromValidatedSet(common)
 	return b, len(common) > 0 && !slices.ContainsFunc(neighbours, func(other *snapshot.Pod) bool {
 		return selector.Matches(other.Labels.Set) && (other.Owner.Kind != pod.Owner.Kind || ownerName(other) != name ||
-			slices.ContainsFunc(p.budgets.of(other), func(b *snapshot.Budget) bool { return !b.Temporary }))
+			slices.ContainsFunc(p.budgets.of(other), func(b *snapshot.PDB) bool { return !b.Temporary }))
 	})
 }
 
@@ -173,19 +173,19 @@ func (p *planner) planMarks() {
 	for _, n := range p.nodes {
 		v := n.victim()
 		draining = draining || v != nil && (v.Phase != api.PhaseRemoved || p.Now.Sub(v.Since.Time) < p.Timing.ProvisionTimeout)
-		moving = moving || (v != nil && v.Revocable() || n.vacated && n.due) && n.Workloads > 0
+		moving = moving || (v != nil && v.Cancellable() || n.vacated && n.due) && n.Workloads > 0
 	}
 	for _, n := range p.nodes {
-		want := snapshot.Marks{Retiring: p.closing(n.pool) && !n.pool.group.IsStranger(n.Name), Unneeded: n.Marks.Unneeded}
-		want.Condemned = n.Marks.Condemned
+		want := snapshot.OwnTaints{Retiring: p.closing(n.pool) && !n.pool.group.IsNonMember(n.Name), Unneeded: n.OwnTaints.Unneeded}
+		want.Condemned = n.OwnTaints.Condemned
 		want.Excluded = p.wantsExclusion(n)
-		if v := n.victim(); v != nil && !v.Revocable() {
-			want = n.Marks
-			want.Condemned = want.Condemned || v.Condemned && n.record.Reading.RemembersVictims
+		if v := n.victim(); v != nil && !v.Cancellable() {
+			want = n.OwnTaints
+			want.Condemned = want.Condemned || v.Condemned && n.record.Reading.RemembersRemovals
 		} else if v == nil && !p.out.Partial {
 			want.Unneeded = n.shunned || draining && moving && n.vacated && !want.Retiring && !n.pool.observed()
 		}
-		if want != n.Marks {
+		if want != n.OwnTaints {
 			p.out.Marks = append(p.out.Marks, NodeMarks{Node: n.Node, Want: want})
 		}
 	}

@@ -53,24 +53,24 @@ func (p *planner) mayReturn(permit api.EvictionPermit) bool {
 
 // noteNewestPod remembers the age of a node's pods as its evictions begin. Both
 // that time and a later pod's are the API server's, so no other clock matters.
-func (p *planner) noteNewestPod(v *api.Victim, n *node) {
+func (p *planner) noteNewestPod(v *api.NodeRemoval, n *node) {
 	if !v.NewestPod.IsZero() {
 		return
 	}
 	for _, pod := range n.Pods {
-		if !pod.Resident && pod.Created.After(v.NewestPod.Time) {
+		if !pod.DaemonOrMirror && pod.Created.After(v.NewestPod.Time) {
 			v.NewestPod = api.At(pod.Created)
 		}
 	}
 }
 
 // returned names a pod that was made, and bound to a draining node, after its evictions began.
-func (p *planner) returned(v *api.Victim, n *node) *events.Reason {
-	if v.NewestPod.IsZero() || n.Drain != v.Drain {
+func (p *planner) returned(v *api.NodeRemoval, n *node) *events.Reason {
+	if v.NewestPod.IsZero() || n.DrainID != v.DrainID {
 		return nil
 	}
 	for _, pod := range n.Pods {
-		if !pod.Resident && !pod.Terminating && pod.Created.After(v.NewestPod.Time) {
+		if !pod.DaemonOrMirror && !pod.Terminating && pod.Created.After(v.NewestPod.Time) {
 			return because(events.CodePodReturns, podObject(pod),
 				"pod %s came to the node during its drain: it tolerates the taint %s, or sets nodeName; narrow its tolerations, or annotate it %s=true",
 				pod.Key(), api.DrainTaint, snapshot.DaemonSetPodAnnotation)

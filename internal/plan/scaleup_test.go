@@ -308,7 +308,7 @@ func TestFailedPoolHandsItsPodsToTheNextAtOnce(t *testing.T) {
 	w.confirm()
 
 	g, failure := w.group("first"), api.Reason{Code: events.CodeOutOfStock, Message: "no b3-16 left"}
-	g.Reading.Stranded = []api.Stranded{{Machine: "m1", Name: "first-1", Reason: failure}}
+	g.Reading.NeverRegistered = []api.FailedMachine{{Machine: "m1", Name: "first-1", Reason: failure}}
 	g.GrowBackoff = g.GrowBackoff.Extend(w.now, timing.Backoff, time.Hour, failure)
 	w.plan().resizes("second 0>1", "first 1>0 first-1")
 
@@ -329,7 +329,7 @@ func TestMachineThatNeverRegistersIsReplaced(t *testing.T) {
 	w.plan().resizes()
 
 	g = w.group("general")
-	g.Reading.Stranded = []api.Stranded{{Machine: "m3", Name: "n3", Reason: failure}}
+	g.Reading.NeverRegistered = []api.FailedMachine{{Machine: "m3", Name: "n3", Reason: failure}}
 	g.GrowBackoff = g.GrowBackoff.Extend(w.now, timing.Backoff, time.Hour, failure)
 	w.plan().resizes("general 3>4").drains()
 	w.confirm()

@@ -34,8 +34,8 @@ func (c candidate) timed() bool {
 // has them, and else the larger of CPU and memory. Expendable pods do not count,
 // and those without requests count as the scheduler scores them.
 func utilization(n *snapshot.Node) float64 {
-	requested := n.Requested.Plus(&n.Census().Assumed, 1)
-	if n.Census().LowestPriority < snapshot.ExpendableBelow {
+	requested := n.Requested.Plus(&n.PodSummary().Assumed, 1)
+	if n.PodSummary().LowestPriority < snapshot.ExpendableBelow {
 		for _, pod := range n.Pods {
 			if pod.Shape.Expendable() {
 				requested = requested.Plus(&pod.Shape.Requests, -1)
@@ -121,7 +121,7 @@ func (p *planner) candidates() []candidate {
 			c.since = n.unneededSince
 		}
 		for _, pod := range n.Pods {
-			if !pod.Resident {
+			if !pod.DaemonOrMirror {
 				c.load += sizeOfPod(pod.Shape)
 			}
 		}
@@ -190,7 +190,7 @@ func (p *planner) bestSelection(candidates []candidate) selection {
 	slices.SortStableFunc(byYield, func(a, b candidate) int {
 		return cmp.Or(compareUrgency(a, b), cmp.Compare(a.load*b.pool.rank, b.load*a.pool.rank), cmp.Compare(b.pool.rank, a.pool.rank), cmp.Compare(a.Workloads, b.Workloads))
 	})
-	mark := p.sim.Mark()
+	mark := p.sim.Checkpoint()
 	first := p.selectInOrder(byPrice)
 	if slices.EqualFunc(byPrice, byYield, func(a, b candidate) bool { return a.node == b.node }) {
 		return first
@@ -248,7 +248,7 @@ func (p *planner) selectInOrder(candidates []candidate) selection {
 		case len(c.sim.Placed) > 0:
 			c.kept = neededFor(c.sim.Placed[0])
 		default:
-			mark := p.sim.Mark()
+			mark := p.sim.Checkpoint()
 			p.sim.Remove(c.sim)
 			if c.kept = movers.rehouse(c.timed(), c.node); c.kept != nil {
 				p.sim.Rollback(mark)

@@ -132,8 +132,8 @@ func (p *planner) start(c candidate) {
 	}
 	// No two drains share an ID, so a taint that outlives its drain is known for an orphan.
 	id := sha256.Sum256(fmt.Appendf(nil, "%s %d", c.UID, p.Now.UnixMicro()))
-	pl.group.Victims = append(pl.group.Victims, api.Victim{
-		Node: c.Name, UID: c.UID, Drain: hex.EncodeToString(id[:8]), Phase: api.PhaseChosen, Since: api.At(p.Now), Reason: cause,
+	pl.group.Removals = append(pl.group.Removals, api.NodeRemoval{
+		Node: c.Name, UID: c.UID, DrainID: hex.EncodeToString(id[:8]), Phase: api.PhaseChosen, Since: api.At(p.Now), Reason: cause,
 		Utilization: int(math.Round(100 * c.use)),
 	})
 	c.record = pl.group
@@ -146,11 +146,11 @@ func (p *planner) removeStranded(pl *pool) {
 	if pl.hold != nil || pl.observed() || p.inDoubt(pl) || p.cannotShrink(pl) != nil {
 		return
 	}
-	for _, s := range g.Unclaimed() {
-		if g.Target <= g.Reading.Min || g.Victim(s.Name) != nil {
+	for _, s := range g.FailedMachines() {
+		if g.Target <= g.Reading.Min || g.Removal(s.Name) != nil {
 			continue
 		}
-		g.Victims = append(g.Victims, api.Victim{Node: s.Name, Machine: s.Machine, Phase: api.PhaseDrained, Since: api.At(p.Now), Reason: s.Reason})
+		g.Removals = append(g.Removals, api.NodeRemoval{Node: s.Name, Machine: s.Machine, Phase: api.PhaseDrained, Since: api.At(p.Now), Reason: s.Reason})
 		g.Retarget(0)
 		p.out.Plan.Drains = append(p.out.Plan.Drains, events.Drain{Node: s.Name, Pool: pl.Name, Reasons: []events.Reason{about("", s.Reason)}})
 	}

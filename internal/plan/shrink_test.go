@@ -141,7 +141,7 @@ func TestProtectionsHoldAgainstARequest(t *testing.T) {
 			w.pool("team").Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}}
 		}},
 		"stranger": {events.CodeNotAMember, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) {
-			w.group("general").Reading.Strangers = []string{"n1"}
+			w.group("general").Reading.NonMembers = []string{"n1"}
 		}},
 	} {
 		t.Run(name+" before the drain", func(t *testing.T) {
@@ -254,7 +254,7 @@ func TestNamedVictimIsNeverCalledOffNorCountedAsRoom(t *testing.T) {
 	w.node("general", "n1")
 	w.plan()
 	g := w.group("general")
-	g.Victims[0].Phase, g.Operation = api.PhaseNamed, &api.Operation{From: 1, To: 0}
+	g.Removals[0].Phase, g.Operation = api.PhaseSent, &api.Operation{From: 1, To: 0}
 	w.pending("web-0", "3")
 	w.plan().calledOff().resizes("general 0>1")
 }

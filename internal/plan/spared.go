@@ -22,10 +22,10 @@ const (
 
 // spare leaves the node of a failed drain alone, for a time that grows with each failure.
 func (p *planner) spare(g *api.Group, n *node, why events.Reason) {
-	entry := api.Spared{Node: n.Name, Failures: 1, Reason: &api.Reason{Code: why.Code, Message: why.Message}}
-	if i := slices.IndexFunc(g.Spared, func(s api.Spared) bool { return s.Node == n.Name }); i >= 0 {
-		entry.Failures += g.Spared[i].Failures
-		g.Spared = slices.Delete(g.Spared, i, i+1)
+	entry := api.DrainBackoff{Node: n.Name, Failures: 1, Reason: &api.Reason{Code: why.Code, Message: why.Message}}
+	if i := slices.IndexFunc(g.DrainBackoffs, func(s api.DrainBackoff) bool { return s.Node == n.Name }); i >= 0 {
+		entry.Failures += g.DrainBackoffs[i].Failures
+		g.DrainBackoffs = slices.Delete(g.DrainBackoffs, i, i+1)
 	}
 	factor, longest := time.Duration(2), longestSparing*p.Timing.Backoff
 	if why.Code == events.CodePodReturns {
@@ -36,13 +36,13 @@ func (p *planner) spare(g *api.Group, n *node, why events.Reason) {
 		pause = min(factor*pause, longest)
 	}
 	entry.Until = api.At(p.Now.Add(pause))
-	g.Spared = append(g.Spared[max(0, len(g.Spared)-maxSpared+1):], entry)
+	g.DrainBackoffs = append(g.DrainBackoffs[max(0, len(g.DrainBackoffs)-maxSpared+1):], entry)
 	p.wake(entry.Until.Time)
 }
 
 // forgetSpared drops the failures of nodes that are gone, and those of long ago.
 func (p *planner) forgetSpared(g *api.Group) {
-	g.Spared = slices.DeleteFunc(g.Spared, func(s api.Spared) bool {
+	g.DrainBackoffs = slices.DeleteFunc(g.DrainBackoffs, func(s api.DrainBackoff) bool {
 		return p.node(s.Node) == nil || !p.Now.Before(s.Until.Add(sparedMemory))
 	})
 }
@@ -50,7 +50,7 @@ func (p *planner) forgetSpared(g *api.Group) {
 // spared says why a node is left alone after a drain that failed. One that has
 // become empty since has nothing left to fail on.
 func (p *planner) spared(n *node) *events.Reason {
-	for _, s := range n.pool.group.Spared {
+	for _, s := range n.pool.group.DrainBackoffs {
 		if s.Node != n.Name || !p.Now.Before(s.Until.Time) {
 			continue
 		}

@@ -103,7 +103,7 @@ func slowBuildsOf(l *api.LedgerSpec) map[string]time.Time {
 // not keep, and with their labels and devices. Nobody has to declare those.
 func (p *planner) present(n *node) (as *snapshot.Node, starting bool) {
 	fresh := n.pool != nil && p.isFresh(n.Node)
-	if !fresh && !n.Marked && !n.Marks.Retiring {
+	if !fresh && !n.DrainTainted && !n.OwnTaints.Retiring {
 		return n.Node, false
 	}
 	// A node with a taint of ours either takes no pod in the plan, or has it lifted.

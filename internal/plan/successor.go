@@ -35,7 +35,7 @@ func (p *planner) successorOf(pod *snapshot.Pod) *snapshot.Pod {
 	next := *pod
 	next.Shape = shape
 	if renewed {
-		next.Mounts = &snapshot.Mounts{Claims: pod.Mounts.Claims, Templates: pod.Mounts.Renewed}
+		next.Mounts = &snapshot.Mounts{PVCs: pod.Mounts.PVCs, Templates: pod.Mounts.Renewed}
 	}
 	return &next
 }

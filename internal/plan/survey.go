@@ -105,7 +105,7 @@ func (p *Pool) Allows(g *api.Group, now time.Time) bool {
 		return op.To <= int(*p.Spec.MaxNodes) && !p.Spec.Retire
 	}
 	// The minimum is one of usable nodes, which a machine that never registered is not.
-	drained := slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return v.Phase == api.PhaseNamed && v.UID != "" })
+	drained := slices.ContainsFunc(g.Removals, func(v api.NodeRemoval) bool { return v.Phase == api.PhaseSent && v.UID != "" })
 	least, _ := p.minimumAt(now)
 	return p.Spec.Mode != api.ModeGrowOnly && (!drained || op.To >= least)
 }

@@ -114,7 +114,7 @@ func (p *swapSearch) swapOf(nodes []*node, floor float64) *swap {
 		return nil
 	}
 	// The drains will be judged pod by pod, and must pass that now.
-	defer p.sim.Rollback(p.sim.Mark())
+	defer p.sim.Rollback(p.sim.Checkpoint())
 	refuges := slices.Clone(p.refuges)
 	for _, pl := range p.sellers {
 		for range o.buy[pl] {
@@ -129,7 +129,7 @@ func (p *swapSearch) swapOf(nodes []*node, floor float64) *swap {
 
 // purchaseFor finds what must be bought, for less than below, so that the nodes can go.
 func (p *swapSearch) purchaseFor(nodes []*node, below float64) (order, bool) {
-	defer p.sim.Rollback(p.sim.Mark())
+	defer p.sim.Rollback(p.sim.Checkpoint())
 	t := trial{below: below, evictions: p.evictionOrder(nodes, p.allowed)}
 	for _, n := range nodes {
 		p.sim.Remove(n.sim)

@@ -36,7 +36,7 @@ func (p *planner) templateOf(pl *pool) *snapshot.Node {
 	var mature, fresh []*snapshot.Node
 	for _, n := range pl.Nodes {
 		switch {
-		case n.Allocatable.CPU == 0 || !n.Ready && p.isFresh(n) || g.IsStranger(n.Name) || g.IsOutdated(n.Name):
+		case n.Allocatable.CPU == 0 || !n.Ready && p.isFresh(n) || g.IsNonMember(n.Name) || g.IsOutdated(n.Name):
 		case p.isFresh(n):
 			fresh = keepNewest(fresh, n)
 		default:
@@ -56,7 +56,7 @@ func (p *planner) templateOf(pl *pool) *snapshot.Node {
 		lesson.learn(fresh, false)
 	}
 	if g.Known() {
-		g.Lesson = lesson.record()
+		g.LearnedTemplate = lesson.record()
 	}
 	return lesson.under(pl.promise(), g.Reading.Unschedulable)
 }
@@ -76,7 +76,7 @@ func keepNewest(nodes []*snapshot.Node, n *snapshot.Node) []*snapshot.Node {
 
 // lesson is what is known of a pool's nodes, short of the Pool's own template.
 type lesson struct {
-	api.Lesson
+	api.LearnedTemplate
 	labels      map[string]string
 	taints      []corev1.Taint
 	allocatable snapshot.Resources
@@ -90,8 +90,8 @@ type lesson struct {
 // changed its description.
 func (p *planner) lessonOf(pl *pool) *lesson {
 	facts, l := pl.group.Reading.Facts, &lesson{}
-	if old := pl.group.Lesson; old != nil && old.Provider == digestOf(facts.ID, facts.Template) {
-		l.Lesson = *old
+	if old := pl.group.LearnedTemplate; old != nil && old.Provider == digestOf(facts.ID, facts.Template) {
+		l.LearnedTemplate = *old
 	}
 	if spec := digestOf("", pl.promise()); l.Spec != spec {
 		l.Provider, l.Spec, l.Since, l.Tried, l.Proven = digestOf(facts.ID, facts.Template), spec, api.At(p.Now), false, false
@@ -132,7 +132,7 @@ func (l *lesson) learn(nodes []*snapshot.Node, mature bool) {
 	newest := nodes[0]
 	labels, taints, allocatable := maps.Clone(newest.Labels), slices.DeleteFunc(slices.Clone(newest.Taints), passing), newest.Allocatable
 	delete(labels, corev1.LabelHostname)
-	if newest.Marks.Excluded {
+	if newest.OwnTaints.Excluded {
 		delete(labels, corev1.LabelNodeExcludeBalancers)
 	}
 	for _, n := range nodes[1:] {
@@ -161,8 +161,8 @@ func (l *lesson) learn(nodes []*snapshot.Node, mature bool) {
 
 func (l *lesson) learnt() bool { return len(l.Node.Allocatable) > 0 }
 
-func (l *lesson) record() *api.Lesson {
-	out := l.Lesson
+func (l *lesson) record() *api.LearnedTemplate {
+	out := l.LearnedTemplate
 	if l.sampled {
 		out.Node = api.NodeTemplate{Labels: l.labels, Allocatable: l.allocatable.List()}
 		for _, t := range l.taints {
@@ -230,7 +230,7 @@ func (p *planner) withDaemons(pl *pool, daemons []*snapshot.Pod) *snapshot.Node 
 	if pl.sample != nil {
 		for _, pod := range pl.sample.Pods {
 			switch i, known := at[workload{pod.Namespace, pod.Owner}]; {
-			case !pod.Resident || pod.Terminating:
+			case !pod.DaemonOrMirror || pod.Terminating:
 			case !known:
 				pods = append(pods, pod)
 			case i >= 0 && sizeOf(&pod.Shape.Requests) > sizeOf(&pods[i].Shape.Requests):

@@ -63,7 +63,7 @@ type attempt struct {
 
 // try makes an attempt, and undoes it.
 func (p *planner) try(batches []*batch, sellers []*pool, t trial) order {
-	defer p.sim.Rollback(p.sim.Mark())
+	defer p.sim.Rollback(p.sim.Checkpoint())
 	return p.attempt(batches, sellers, t)
 }
 
@@ -211,7 +211,7 @@ func (a *attempt) sellerFor(b *batch) *pool {
 		if full == 0 || best != nil && a.priority(pl) == a.priority(best) && compareCost(pl.cost/float64(full), bestEach) > 0 {
 			continue
 		}
-		mark := a.sim.Mark()
+		mark := a.sim.Checkpoint()
 		n, rest := a.sim.Add(pl.specimen()), batch{pods: b.pods, probe: b.probe}
 		a.fill(&rest, n)
 		taken := len(n.Placed)
@@ -252,12 +252,12 @@ func roomFor(free *snapshot.Resources, b *batch) int {
 // and quicker than buying. It leaves alone what an operator has asked to go.
 func (p *planner) reclaim(batches, left []*batch) (reclaimed bool) {
 	for _, pl := range p.pools {
-		for _, v := range slices.Clone(pl.group.Victims) {
+		for _, v := range slices.Clone(pl.group.Removals) {
 			n := p.nodeOf(&v)
-			if n == nil || !v.Revocable() || !n.Ready || n.RemoveRequested || pl.Spec.Retire || pl.group.Target >= pl.max {
+			if n == nil || !v.Cancellable() || !n.Ready || n.RemoveRequested || pl.Spec.Retire || pl.group.Target >= pl.max {
 				continue
 			}
-			mark := p.sim.Mark()
+			mark := p.sim.Checkpoint()
 			p.sim.Restore(n.sim)
 			i := slices.IndexFunc(left, func(b *batch) bool { return len(b.pods) > 0 && b.probe.Fits(n.sim) })
 			if p.sim.Rollback(mark); i < 0 {

@@ -35,8 +35,8 @@ func (p *planner) confinedVolumes() *volumeIndex {
 		return p.volumes
 	}
 	p.volumes = &volumeIndex{byLabel: map[[2]string][]*confinedVolume{}}
-	claims := map[string]*snapshot.Claim{}
-	for _, c := range p.Survey.Claims {
+	claims := map[string]*snapshot.PVC{}
+	for _, c := range p.Survey.PVCs {
 		claims[c.Volume] = c
 	}
 	type kind struct {
@@ -59,21 +59,21 @@ func (p *planner) confinedVolumes() *volumeIndex {
 
 // claimToKeep names the claim whose data is on a volume, or returns "" if there is none
 // or its loss is allowed. claim is the one that names the volume, if any.
-func (p *planner) claimToKeep(v *snapshot.Volume, claim *snapshot.Claim) string {
-	if claim == nil && v.Claim != nil {
-		claim = p.Survey.Claim(v.Claim.Namespace, v.Claim.Name)
+func (p *planner) claimToKeep(v *snapshot.Volume, claim *snapshot.PVC) string {
+	if claim == nil && v.PVC != nil {
+		claim = p.Survey.PVC(v.PVC.Namespace, v.PVC.Name)
 	}
 	switch {
 	case v.AllowsDataLoss:
 		return ""
 	case claim != nil && !claim.AllowsDataLoss && !claim.Ephemeral:
 		return claim.Namespace + "/" + claim.Name
-	case claim != nil || v.Claim == nil:
+	case claim != nil || v.PVC == nil:
 		return ""
-	case v.Claim.UID != "" && v.EndsWithClaim:
+	case v.PVC.UID != "" && v.EndsWithPVC:
 		return "" // its claim was deleted a moment ago, and it is next
 	}
-	return v.Claim.Namespace + "/" + v.Claim.Name
+	return v.PVC.Namespace + "/" + v.PVC.Name
 }
 
 func (x *volumeIndex) add(v *confinedVolume) {
@@ -163,7 +163,7 @@ func dataOnNode(claim string, v *snapshot.Volume) *events.Reason {
 // attachedVolume names a volume that is still attached to a node, or mounted on it, and that none of its pods uses.
 func (p *planner) attachedVolume(n *node) string {
 	inUse := map[string]bool{}
-	for _, pod := range n.Census().Claimants {
+	for _, pod := range n.PodSummary().WithPVCs {
 		for _, v := range p.Survey.VolumesOf(pod) {
 			inUse[v.Name], inUse[string(v.UniqueName())] = true, true
 		}

@@ -36,7 +36,7 @@ func (p *planner) warnOfUnclearSwitches() {
 	for _, d := range p.Survey.Deployments {
 		report(d.Unclear, "deployment", d.Namespace, d.Name)
 	}
-	for _, c := range p.Survey.Claims {
+	for _, c := range p.Survey.PVCs {
 		report(c.Unclear, "persistentvolumeclaim", c.Namespace, c.Name)
 	}
 	for _, v := range p.Survey.Volumes {
@@ -48,7 +48,7 @@ func (p *planner) warnOfUnclearSwitches() {
 	// The replicas of a workload share their annotations, and one stands for them all.
 	reported := map[workload]bool{}
 	for _, n := range p.nodes {
-		for _, pod := range n.Census().Unclear {
+		for _, pod := range n.PodSummary().Unclear {
 			if owner := (workload{pod.Namespace, pod.Owner}); pod.Owner.Kind == "" || !reported[owner] {
 				reported[owner] = true
 				report(pod.Unclear, "pod", pod.Namespace, pod.Name)

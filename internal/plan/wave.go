@@ -25,8 +25,8 @@ const (
 )
 
 // wave returns the record of the last purchase, while it matters.
-func (p *planner) wave() *api.Wave {
-	if w := p.Ledger.Wave; w != nil && p.Now.Before(w.Since.Add(p.Timing.ProvisionTimeout)) {
+func (p *planner) wave() *api.ScaleUpRound {
+	if w := p.Ledger.Round; w != nil && p.Now.Before(w.Since.Add(p.Timing.ProvisionTimeout)) {
 		return w
 	}
 	return nil
@@ -34,7 +34,7 @@ func (p *planner) wave() *api.Wave {
 
 // waveWithout returns the record to keep when no pod is left without room. It
 // stays while pods are only expected to fit.
-func (p *planner) waveWithout() *api.Wave {
+func (p *planner) waveWithout() *api.ScaleUpRound {
 	if p.housed {
 		return p.wave().DeepCopy()
 	}
@@ -45,7 +45,7 @@ func (p *planner) waveWithout() *api.Wave {
 func (p *planner) nextRound(wanting []*batch) (pack.Round, *events.Reason) {
 	w := p.wave()
 	if w == nil {
-		p.out.Ledger.Wave = nil
+		p.out.Ledger.Round = nil
 		return pack.Staged, nil
 	}
 	var landed, newest time.Time
@@ -95,13 +95,13 @@ func (p *planner) inBurst() bool {
 
 // startWave records a purchase, with the demand that it is known to leave over.
 func (p *planner) startWave(short []*batch, o order) {
-	w := &api.Wave{Since: api.At(p.Now), Shortfall: int64(math.Ceil(sizeOfAll(short) * shortfallUnit))}
+	w := &api.ScaleUpRound{Since: api.At(p.Now), Shortfall: int64(math.Ceil(sizeOfAll(short) * shortfallUnit))}
 	// A purchase that is waiting for its turn is decided anew by every pass.
 	repeated := p.wave() != nil && !slices.ContainsFunc(p.pools, func(pl *pool) bool { return !pl.observed() && pl.buying != pl.gathered })
 	if repeated {
 		w.Since = p.wave().Since
 	}
-	p.out.Ledger.Wave = w
+	p.out.Ledger.Round = w
 	if o.staged {
 		for _, b := range short {
 			p.report(&p.out.Plan.Waiting, b.pods, events.Reason{

@@ -70,7 +70,7 @@ func (w *world) wantEvictions(o outcome, want ...string) outcome {
 			continue
 		}
 		if slices.ContainsFunc(w.ledger.Groups, func(g api.Group) bool {
-			v := g.Victim(pod.Spec.NodeName)
+			v := g.Removal(pod.Spec.NodeName)
 			return v != nil && v.Phase == api.PhaseEvicting
 		}) {
 			got = append(got, pod.Name)

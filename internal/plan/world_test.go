@@ -210,9 +210,9 @@ func (w *world) taint() {
 		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.DrainTaint })
 		drain.SetExcluded(n, false)
 		for _, g := range w.ledger.Groups {
-			if v := g.Victim(n.Name); v != nil {
+			if v := g.Removal(n.Name); v != nil {
 				drain.SetExcluded(n, true)
-				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: api.DrainTaint, Value: v.Drain, Effect: corev1.TaintEffectNoSchedule})
+				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: api.DrainTaint, Value: v.DrainID, Effect: corev1.TaintEffectNoSchedule})
 			}
 		}
 	}

@@ -31,7 +31,7 @@ type Provider interface {
 	// other than a RefusedError or ThrottledError, the request may still land.
 	// It sends nothing, and returns a RefusedError, for a blocked group or a
 	// payload that fails [Payload.Check].
-	Resize(ctx context.Context, group Group, payload Payload) (Receipt, error)
+	Resize(ctx context.Context, group Group, payload ResizeRequest) (Receipt, error)
 
 	// Settle is how long after sending a request every read shows its effect, if
 	// it has one: request delay, plus read lag, plus clock skew.
@@ -123,8 +123,8 @@ type Group struct {
 	Busy bool
 	// Shrinking says that the cloud may yet remove machines that look alive.
 	Shrinking bool
-	// RemembersVictims says that a machine which a resize has named may be deleted by any later one.
-	RemembersVictims bool
+	// RemembersRemovals says that a machine which a resize has named may be deleted by any later one.
+	RemembersRemovals bool
 	// OneResizePerCluster says that resizes of two groups can undo each other.
 	OneResizePerCluster bool
 	// BilledMonthly says that each machine is paid for by the calendar month.
@@ -210,43 +210,43 @@ type Node struct {
 // NodeOf returns the identity of n.
 func NodeOf(n *corev1.Node) Node { return Node{Name: n.Name, ProviderID: n.Spec.ProviderID} }
 
-// Payload is one resize: a grow, or a shrink by exactly its victims.
-type Payload struct {
+// ResizeRequest is one resize: a grow, or a shrink by exactly its victims.
+type ResizeRequest struct {
 	// Key identifies the operation.
 	Key      string
 	From, To int
-	// Victims are member IDs.
-	Victims []string
+	// Remove are member IDs.
+	Remove []string
 }
 
 // Check reports why p must not be sent to g, or nil if it may.
-func (p Payload) Check(g Group) error {
+func (p ResizeRequest) Check(g Group) error {
 	// The victims of a shrink that failed halfway have already left the size.
 	uncounted := 0
-	if g.RemembersVictims {
+	if g.RemembersRemovals {
 		uncounted = g.Surplus()
 	}
 	switch {
 	case g.Blocked != nil:
 		return errors.New(g.Blocked.Message)
-	case g.GrowOnly != nil && len(p.Victims) > 0:
+	case g.GrowOnly != nil && len(p.Remove) > 0:
 		return errors.New(g.GrowOnly.Message)
 	case p.From != g.Size:
 		return fmt.Errorf("it starts from size %d, but the group has %d", p.From, g.Size)
-	case len(p.Victims) == 0 && p.To <= p.From:
+	case len(p.Remove) == 0 && p.To <= p.From:
 		return fmt.Errorf("going from %d to %d names no victim and does not grow", p.From, p.To)
 	case !g.Admits(p.To):
 		return fmt.Errorf("size %d is outside the provider's bounds of %d to %d", p.To, g.Min, g.Max)
-	case len(p.Victims) > 0 && (p.To > p.From || p.To != p.From+uncounted-len(p.Victims)):
-		return fmt.Errorf("going from %d to %d does not match %d victims", p.From, p.To, len(p.Victims))
-	case len(p.Victims) == 0:
+	case len(p.Remove) > 0 && (p.To > p.From || p.To != p.From+uncounted-len(p.Remove)):
+		return fmt.Errorf("going from %d to %d does not match %d victims", p.From, p.To, len(p.Remove))
+	case len(p.Remove) == 0:
 		return nil
 	}
 	live := make(map[string]bool, len(g.Members))
 	for _, m := range g.Members {
 		live[m.ID] = m.State != Deleting
 	}
-	for _, id := range p.Victims {
+	for _, id := range p.Remove {
 		if !live[id] {
 			return fmt.Errorf("victim %q is named twice, is being deleted, or is not a member", id)
 		}

@@ -36,7 +36,7 @@ func TestCheckAllowsOnlyAGrowOrAnExactShrink(t *testing.T) {
 		{"unknown victim", 4, 2, "a x", `victim "x"`},
 		{"victim already leaving", 4, 3, "leaving", `victim "leaving"`},
 	} {
-		err := provider.Payload{From: c.from, To: c.to, Victims: strings.Fields(c.victims)}.Check(group)
+		err := provider.ResizeRequest{From: c.from, To: c.to, Remove: strings.Fields(c.victims)}.Check(group)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
@@ -45,7 +45,7 @@ func TestCheckAllowsOnlyAGrowOrAnExactShrink(t *testing.T) {
 
 func TestCheckGivesTheReasonOfABlockedGroup(t *testing.T) {
 	group := provider.Group{Size: 1, Max: 5, Blocked: &api.Reason{Message: "it is being reset"}}
-	if err := (provider.Payload{From: 1, To: 2}).Check(group); err == nil || !strings.Contains(err.Error(), "being reset") {
+	if err := (provider.ResizeRequest{From: 1, To: 2}).Check(group); err == nil || !strings.Contains(err.Error(), "being reset") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -28,12 +28,12 @@ func (t Trait) nodeBits() (word int, bits uint64) {
 
 const filterWords = 16
 
-// Census sums up a node's pods, so that a plan need not visit each of them.
-type Census struct {
+// PodSummary sums up a node's pods, so that a plan need not visit each of them.
+type PodSummary struct {
 	// Peers has an entry for each pod that has any.
 	Peers []*Peers
 	// Listeners are the pods with host ports, and Claimants those with volume claims.
-	Listeners, Claimants []*Pod
+	Listeners, WithPVCs []*Pod
 	// Autoscalers are the pods that look like the Cluster Autoscaler.
 	Autoscalers []*Pod
 	// Ending are those that are terminating.
@@ -49,10 +49,10 @@ type Census struct {
 	podFilters []uint64
 }
 
-var noPods = censusOf(nil)
+var noPods = summarize(nil)
 
-func censusOf(pods []*Pod) *Census {
-	c := &Census{LowestPriority: math.MaxInt32, podFilters: make([]uint64, len(pods))}
+func summarize(pods []*Pod) *PodSummary {
+	c := &PodSummary{LowestPriority: math.MaxInt32, podFilters: make([]uint64, len(pods))}
 	note := func(i int, t Trait) {
 		word, bits := t.nodeBits()
 		c.filter[word] |= bits
@@ -75,11 +75,11 @@ func censusOf(pods []*Pod) *Census {
 		if p.Unclear != "" {
 			c.Unclear = append(c.Unclear, p)
 		}
-		if !p.Resident && !p.Shape.Expendable() {
+		if !p.DaemonOrMirror && !p.Shape.Expendable() {
 			c.Assumed = c.Assumed.Plus(&p.Shape.Assumed, 1)
 		}
 		if p.Mounts != nil {
-			c.Claimants = append(c.Claimants, p)
+			c.WithPVCs = append(c.WithPVCs, p)
 		}
 		note(i, NamespaceTrait(p.Namespace))
 		if p.Labels != nil {
@@ -91,18 +91,18 @@ func censusOf(pods []*Pod) *Census {
 	return c
 }
 
-// Census describes the node's Pods.
-func (n *Node) Census() *Census {
-	if n.census == nil {
+// PodSummary describes the node's Pods.
+func (n *Node) PodSummary() *PodSummary {
+	if n.podSummary == nil {
 		return noPods
 	}
-	return n.census
+	return n.podSummary
 }
 
 // PodsLike yields every pod of the node that has all these traits, and a few that do not.
 func (n *Node) PodsLike(traits []Trait) iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
-		c := n.Census()
+		c := n.PodSummary()
 		var want uint64
 		for _, t := range traits {
 			if word, bits := t.nodeBits(); c.filter[word]&bits != bits {

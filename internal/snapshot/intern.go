@@ -87,14 +87,14 @@ func digest(v any) ID {
 // shape leaves whatever follows from the rest until the shape has proved new.
 func (in *Interner) shape(s *Shape) *Shape {
 	if last := in.last; last != nil && s.Peers == nil { // compiling changes Peers
-		if s.ID, s.Habitat = last.ID, last.Habitat; reflect.DeepEqual(s, last) {
+		if s.ID, s.NodeRules = last.ID, last.NodeRules; reflect.DeepEqual(s, last) {
 			return last
 		}
 	}
 	s.ID = ID{}
 	s.ID = digest(s)
 	in.last = intern(&in.shapes, s.ID, func() *Shape {
-		s.Habitat = digest(Shape{NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations})
+		s.NodeRules = digest(Shape{NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations})
 		if err := s.Peers.compile(); err != nil && s.Unsupported == "" {
 			s.Unsupported = err.Error()
 		}

@@ -53,11 +53,11 @@ type Node struct {
 	RemoveRequested bool
 	// Pinned is the annotation that forbids its removal, if it has one.
 	Pinned string
-	// Marked says that it carries Sluice's taint, whose value is Drain.
-	Marked bool
-	Drain  string
-	// Marks are Sluice's other taints and its label.
-	Marks Marks
+	// DrainTainted says that it carries Sluice's taint, whose value is Drain.
+	DrainTainted bool
+	DrainID      string
+	// OwnTaints are Sluice's other taints and its label.
+	OwnTaints OwnTaints
 	// DeletionDelayed says that an annotation asks for a wait before the machine goes.
 	DeletionDelayed bool
 	Unclear         Unclear
@@ -71,11 +71,11 @@ type Node struct {
 	// Workloads counts those that would have to move: all but DaemonSet and mirror pods.
 	Workloads int
 
-	census *Census
+	podSummary *PodSummary
 }
 
-// Marks says which of Sluice's taints and labels a node has, the taint of a drain aside.
-type Marks struct {
+// OwnTaints says which of Sluice's taints and labels a node has, the taint of a drain aside.
+type OwnTaints struct {
 	Retiring, Unneeded, Condemned bool
 	// Excluded says that Sluice has taken it out of the cloud's load balancers.
 	Excluded bool
@@ -93,7 +93,7 @@ func NodeOf(n *corev1.Node) *Node {
 	for _, v := range n.Status.VolumesAttached {
 		node.Volumes = append(node.Volumes, v.Name)
 	}
-	node.Marks.Excluded = n.Labels[corev1.LabelNodeExcludeBalancers] == api.ExcludedBySluice
+	node.OwnTaints.Excluded = n.Labels[corev1.LabelNodeExcludeBalancers] == api.ExcludedBySluice
 	node.RemoveRequested = node.Unclear.permits(n.Annotations, api.RemoveAnnotation)
 	for _, key := range []string{scaleDownDisabled, doNotDisrupt} {
 		if node.Unclear.protects(n.Annotations, key) {
@@ -114,13 +114,13 @@ func NodeOf(n *corev1.Node) *Node {
 	for _, t := range n.Spec.Taints {
 		switch t.Key {
 		case api.DrainTaint:
-			node.Marked, node.Drain = true, t.Value
+			node.DrainTainted, node.DrainID = true, t.Value
 		case api.CondemnedTaint:
-			node.Marks.Condemned = true
+			node.OwnTaints.Condemned = true
 		case api.RetireTaint:
-			node.Marks.Retiring = true
+			node.OwnTaints.Retiring = true
 		case api.UnneededTaint:
-			node.Marks.Unneeded = true
+			node.OwnTaints.Unneeded = true
 		}
 	}
 	for key := range n.Annotations {
@@ -133,10 +133,10 @@ func NodeOf(n *corev1.Node) *Node {
 func (n *Node) WithPods(pods []*Pod) *Node {
 	node := *n
 	node.Pods, node.Requested, node.Workloads = pods, Resources{}, 0
-	node.census = censusOf(pods)
+	node.podSummary = summarize(pods)
 	for _, p := range pods {
 		node.Requested = node.Requested.Plus(&p.Shape.Requests, 1)
-		if !p.Resident {
+		if !p.DaemonOrMirror {
 			node.Workloads++
 		}
 	}

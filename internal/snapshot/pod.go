@@ -51,8 +51,8 @@ type Pod struct {
 	Nominated string
 	// Delay is how old it must be before a node is bought for it.
 	Delay time.Duration
-	// Resident says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
-	Resident bool
+	// DaemonOrMirror says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
+	DaemonOrMirror bool
 	// Terminating pods are waited for until Deadline, well past their grace period.
 	Terminating bool
 	Deadline    time.Time
@@ -107,7 +107,7 @@ func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 
 // Holds reports whether the pod must be gone before its node may go.
 func (p *Pod) Holds(now time.Time) bool {
-	return !p.Resident && (!p.Terminating || now.Before(p.Deadline))
+	return !p.DaemonOrMirror && (!p.Terminating || now.Before(p.Deadline))
 }
 
 // Ready reports whether the pod serves. One from a file without a status does.
@@ -159,7 +159,7 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 		pod.Gated, pod.Nominated = len(p.Spec.SchedulingGates) > 0, p.Status.NominatedNodeName
 		pod.Delay, _ = time.ParseDuration(strings.TrimSpace(p.Annotations[scaleUpDelay])) // as in the Cluster Autoscaler, nonsense is no delay
 	}
-	pod.Shape = in.shapeOf(p, pod.Resident && pod.Node != "")
+	pod.Shape = in.shapeOf(p, pod.DaemonOrMirror && pod.Node != "")
 	return pod
 }
 
@@ -167,7 +167,7 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 func (p *Pod) readAnnotations(from *corev1.Pod) {
 	annotations := from.Annotations
 	_, mirror := annotations[corev1.MirrorPodAnnotationKey]
-	p.Resident = mirror || p.Owner.Kind == "DaemonSet" || p.Unclear.permits(annotations, DaemonSetPodAnnotation)
+	p.DaemonOrMirror = mirror || p.Owner.Kind == "DaemonSet" || p.Unclear.permits(annotations, DaemonSetPodAnnotation)
 	if mirror {
 		return
 	}
@@ -178,7 +178,7 @@ func (p *Pod) readAnnotations(from *corev1.Pod) {
 	}
 	p.pin(from)
 	switch {
-	case !p.Resident || p.Unclear.forbids(annotations, evictDaemon):
+	case !p.DaemonOrMirror || p.Unclear.forbids(annotations, evictDaemon):
 	case api.Permits(annotations, evictDaemon):
 		p.Dismiss = DismissAlways
 	default:
@@ -199,7 +199,7 @@ func (p *Pod) pin(from *corev1.Pod) {
 			p.PinnedUntil = from.Status.StartTime.Add(span).Unix()
 		}
 	}
-	if !p.Resident && (word(SafeToEvictAnnotation) == "on-completion" || p.Unclear.forbids(from.Annotations, SafeToEvictAnnotation)) {
+	if !p.DaemonOrMirror && (word(SafeToEvictAnnotation) == "on-completion" || p.Unclear.forbids(from.Annotations, SafeToEvictAnnotation)) {
 		p.Pinned, p.PinnedUntil = SafeToEvictAnnotation, 0
 	}
 }

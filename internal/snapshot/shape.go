@@ -38,8 +38,8 @@ type Shape struct {
 	// Affinity holds only the required terms, or is nil.
 	Affinity    *corev1.Affinity
 	Tolerations []corev1.Toleration
-	// Habitat is equal for shapes that agree in the three fields above.
-	Habitat ID `json:"-"`
+	// NodeRules is equal for shapes that agree in the three fields above.
+	NodeRules ID `json:"-"`
 
 	Ports []Port
 	// Peers is nil for a pod that requires nothing of other pods.

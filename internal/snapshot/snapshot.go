@@ -23,12 +23,12 @@ type Snapshot struct {
 	Nodes []*Node
 	// Unbound pods wait for a node.
 	Unbound []*Pod
-	// Adrift pods are bound to a Node that is not in the snapshot.
-	Adrift      []*Pod
-	Deployments []*Deployment
-	DaemonSets  []*DaemonSet
-	Budgets     []*Budget
-	Services    []*Service
+	// OnUnknownNodes pods are bound to a Node that is not in the snapshot.
+	OnUnknownNodes []*Pod
+	Deployments    []*Deployment
+	DaemonSets     []*DaemonSet
+	PDBs           []*PDB
+	Services       []*Service
 
 	ReplicaSets, ReplicationControllers, StatefulSets, Jobs []*Controller
 
@@ -37,7 +37,7 @@ type Snapshot struct {
 	Priorities  []*PriorityClass
 
 	Namespaces     []*Namespace
-	Claims         []*Claim
+	PVCs           []*PVC
 	Volumes        []*Volume
 	StorageClasses []*StorageClass
 	Attachments    []*Attachment

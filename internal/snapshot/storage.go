@@ -40,12 +40,12 @@ var successors = map[string]string{
 
 // Mounts is the claims that a pod uses.
 type Mounts struct {
-	// Claims are named in the pod, and Ephemeral ones are made for it.
-	Claims, Ephemeral []string
+	// PVCs are named in the pod, and Ephemeral ones are made for it.
+	PVCs, Ephemeral []string
 	// Templates stand in for Ephemeral in a pod that does not exist yet.
-	Templates []*Claim
+	Templates []*PVC
 	// Renewed are the templates of Ephemeral, from which the pod's successor gets its own claims.
-	Renewed []*Claim
+	Renewed []*PVC
 }
 
 func mountsOf(p *corev1.Pod) *Mounts {
@@ -53,33 +53,33 @@ func mountsOf(p *corev1.Pod) *Mounts {
 	for i := range p.Spec.Volumes {
 		switch v := &p.Spec.Volumes[i]; {
 		case v.PersistentVolumeClaim != nil:
-			if !slices.Contains(m.Claims, v.PersistentVolumeClaim.ClaimName) {
-				m.Claims = append(m.Claims, v.PersistentVolumeClaim.ClaimName)
+			if !slices.Contains(m.PVCs, v.PersistentVolumeClaim.ClaimName) {
+				m.PVCs = append(m.PVCs, v.PersistentVolumeClaim.ClaimName)
 			}
 		case v.Ephemeral == nil:
 		case v.Ephemeral.VolumeClaimTemplate == nil:
 			m.Ephemeral = append(m.Ephemeral, p.Name+"-"+v.Name)
 		case p.UID != "":
 			m.Ephemeral = append(m.Ephemeral, p.Name+"-"+v.Name)
-			m.Renewed = append(m.Renewed, claimFromTemplate(p, v))
+			m.Renewed = append(m.Renewed, pvcFromTemplate(p, v))
 		default:
-			m.Templates = append(m.Templates, claimFromTemplate(p, v))
+			m.Templates = append(m.Templates, pvcFromTemplate(p, v))
 		}
 	}
-	if len(m.Claims)+len(m.Ephemeral)+len(m.Templates) == 0 {
+	if len(m.PVCs)+len(m.Ephemeral)+len(m.Templates) == 0 {
 		return nil
 	}
 	return new(m)
 }
 
-func claimFromTemplate(p *corev1.Pod, v *corev1.Volume) *Claim {
+func pvcFromTemplate(p *corev1.Pod, v *corev1.Volume) *PVC {
 	t := v.Ephemeral.VolumeClaimTemplate
 	meta := metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name + "-" + v.Name, Annotations: t.Annotations}
-	return ClaimOf(&corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: t.Spec})
+	return PVCOf(&corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: t.Spec})
 }
 
-// Claim is a PersistentVolumeClaim.
-type Claim struct {
+// PVC is a PersistentVolumeClaim.
+type PVC struct {
 	Namespace, Name string
 	UID             types.UID
 	// Owner is the UID of its controller.
@@ -116,9 +116,9 @@ func volumeTraits(size corev1.ResourceList, modes []corev1.PersistentVolumeAcces
 	}
 }
 
-// ClaimOf converts a PersistentVolumeClaim.
-func ClaimOf(c *corev1.PersistentVolumeClaim) *Claim {
-	claim := &Claim{
+// PVCOf converts a PersistentVolumeClaim.
+func PVCOf(c *corev1.PersistentVolumeClaim) *PVC {
+	claim := &PVC{
 		Namespace: c.Namespace, Name: c.Name, UID: c.UID, Class: c.Spec.StorageClassName, Volume: c.Spec.VolumeName,
 		Bound: c.Spec.VolumeName != "" && metav1.HasAnnotation(c.ObjectMeta, BindCompleted),
 		Lost:  c.Status.Phase == corev1.ClaimLost, Deleting: c.DeletionTimestamp != nil, Node: c.Annotations[selectedNode], Selector: c.Spec.Selector,
@@ -150,10 +150,10 @@ type Volume struct {
 
 	// OnNode says that it is a disk or directory of a node.
 	OnNode bool
-	// Claim is the one that it names and has not been released by, or nil.
-	Claim *corev1.ObjectReference
-	// EndsWithClaim says that it is deleted once its claim is.
-	EndsWithClaim bool
+	// PVC is the one that it names and has not been released by, or nil.
+	PVC *corev1.ObjectReference
+	// EndsWithPVC says that it is deleted once its claim is.
+	EndsWithPVC bool
 	// AllowsDataLoss says that it need not keep a node.
 	AllowsDataLoss bool
 	Unclear        Unclear
@@ -174,10 +174,10 @@ func VolumeOf(v *corev1.PersistentVolume) *Volume {
 		volume.Reserved, volume.Available = v.Spec.ClaimRef, v.Spec.ClaimRef == nil && v.Status.Phase == corev1.VolumeAvailable
 	}
 	if v.Status.Phase != corev1.VolumeReleased && v.Status.Phase != corev1.VolumeFailed {
-		volume.Claim = v.Spec.ClaimRef
+		volume.PVC = v.Spec.ClaimRef
 	}
 	volume.OnNode = v.Spec.Local != nil || v.Spec.HostPath != nil
-	volume.EndsWithClaim = v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+	volume.EndsWithPVC = v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 	volume.AllowsDataLoss = volume.Unclear.permits(v.Annotations, api.AllowDataLossAnnotation)
 	if v.Spec.NodeAffinity != nil {
 		volume.Reach = v.Spec.NodeAffinity.Required
@@ -260,9 +260,9 @@ func AttachLimitsOf(n *storagev1.CSINode) map[string]int {
 	return limits
 }
 
-// Claim returns the claim of that name, or nil.
-func (s *Snapshot) Claim(namespace, name string) *Claim {
-	return find(s.Claims, func(c *Claim) int {
+// PVC returns the claim of that name, or nil.
+func (s *Snapshot) PVC(namespace, name string) *PVC {
+	return find(s.PVCs, func(c *PVC) int {
 		return cmp.Or(strings.Compare(c.Namespace, namespace), strings.Compare(c.Name, name))
 	})
 }
@@ -273,13 +273,13 @@ func (s *Snapshot) Volume(name string) *Volume {
 }
 
 // VolumesOf yields a pod's claims that have a volume, with that volume.
-func (s *Snapshot) VolumesOf(pod *Pod) iter.Seq2[*Claim, *Volume] {
-	return func(yield func(*Claim, *Volume) bool) {
+func (s *Snapshot) VolumesOf(pod *Pod) iter.Seq2[*PVC, *Volume] {
+	return func(yield func(*PVC, *Volume) bool) {
 		if pod.Mounts == nil {
 			return
 		}
-		for _, name := range slices.Concat(pod.Mounts.Claims, pod.Mounts.Ephemeral) {
-			claim := s.Claim(pod.Namespace, name)
+		for _, name := range slices.Concat(pod.Mounts.PVCs, pod.Mounts.Ephemeral) {
+			claim := s.PVC(pod.Namespace, name)
 			if claim == nil {
 				continue
 			}
@@ -291,7 +291,7 @@ func (s *Snapshot) VolumesOf(pod *Pod) iter.Seq2[*Claim, *Volume] {
 }
 
 // StorageClassFor returns a claim's class, or nil. One that names none gets the newest default.
-func (s *Snapshot) StorageClassFor(claim *Claim) *StorageClass {
+func (s *Snapshot) StorageClassFor(claim *PVC) *StorageClass {
 	if claim.Class != nil {
 		return find(s.StorageClasses, func(c *StorageClass) int { return strings.Compare(c.Name, *claim.Class) })
 	}

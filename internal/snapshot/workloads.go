@@ -70,8 +70,8 @@ func DaemonSetOf(d *appsv1.DaemonSet) *DaemonSet {
 	return &DaemonSet{Namespace: d.Namespace, Name: d.Name, Template: new(d.Spec.Template)}
 }
 
-// Budget is a PodDisruptionBudget.
-type Budget struct {
+// PDB is a PodDisruptionBudget.
+type PDB struct {
 	Namespace, Name string
 	Selector        labels.Selector
 	// Allowed is how many of its pods may be evicted now.
@@ -83,9 +83,9 @@ type Budget struct {
 	UID       types.UID
 }
 
-// BudgetOf converts a PodDisruptionBudget.
-func BudgetOf(b *policyv1.PodDisruptionBudget) *Budget {
-	out := &Budget{Namespace: b.Namespace, Name: b.Name, Selector: selectorOf(b.Spec.Selector, labels.Everything())}
+// PDBOf converts a PodDisruptionBudget.
+func PDBOf(b *policyv1.PodDisruptionBudget) *PDB {
+	out := &PDB{Namespace: b.Namespace, Name: b.Name, Selector: selectorOf(b.Spec.Selector, labels.Everything())}
 	if b.Status.ObservedGeneration >= b.Generation {
 		out.Allowed = int(b.Status.DisruptionsAllowed)
 		out.UnreadyMayGo = b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy

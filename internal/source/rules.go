@@ -36,7 +36,7 @@ func ruleFor(kind *kube.Kind) rule {
 		return rule{judgeNode, events.TypeNode}
 	case kube.Deployments:
 		return rule{judgeDeployment, events.TypeDeploymentChange}
-	case kube.Budgets:
+	case kube.PDBs:
 		return rule{judgeBudget, events.TypeTick}
 	case kube.Handovers:
 		return rule{judgeAs(func(h *api.Handover) api.HandoverSpec { return h.Spec }), events.TypeTick}
@@ -45,8 +45,8 @@ func ruleFor(kind *kube.Kind) rule {
 		return rule{judgeAs(snapshot.NamespaceOf), events.TypeTick}
 	case kube.Quotas:
 		return rule{judgeAs(snapshot.QuotaOf), events.TypeTick}
-	case kube.Claims:
-		return rule{judgeAs(snapshot.ClaimOf), events.TypeTick}
+	case kube.PVCs:
+		return rule{judgeAs(snapshot.PVCOf), events.TypeTick}
 	case kube.Volumes:
 		return rule{judgeAs(snapshot.VolumeOf), events.TypeTick}
 	case kube.StorageClasses:
@@ -160,7 +160,7 @@ func judgeBudget(obj kube.Object) (uint64, string) {
 	// A budget allows nothing until its status has caught up with its spec.
 	d.number(budget.Status.ObservedGeneration)
 	d.number(int64(budget.Status.DisruptionsAllowed))
-	d.flag(snapshot.BudgetOf(budget).UnreadyMayGo)
+	d.flag(snapshot.PDBOf(budget).UnreadyMayGo)
 	return d.Sum64(), events.TypeTick
 }
 

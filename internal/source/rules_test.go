@@ -100,7 +100,7 @@ func TestADeploymentIsReportedForItsSpecAndFailures(t *testing.T) {
 
 func TestABudgetIsReportedForWhatItAllows(t *testing.T) {
 	b := &policyv1.PodDisruptionBudget{ObjectMeta: named("b")}
-	play(t, kube.Budgets, b, []step{
+	play(t, kube.PDBs, b, []step{
 		{func() {}, "tick PodDisruptionBudget:b"},
 		{func() { b.Status.ExpectedPods = 3 }, ""},
 		{func() { b.Status.DisruptionsAllowed = 1 }, "tick PodDisruptionBudget:b"},

@@ -67,13 +67,13 @@ func alreadySent(l *api.LedgerSpec) (lines []string) {
 	}
 	for _, g := range l.Groups {
 		nodes := map[api.Phase][]string{}
-		for _, v := range g.Victims {
+		for _, v := range g.Removals {
 			nodes[v.Phase] = append(nodes[v.Phase], v.Node)
 		}
 		list := func(phase api.Phase) string { return strings.Join(slices.Sorted(slices.Values(nodes[phase])), ", ") }
 		if op := g.Operation; op != nil {
 			line := fmt.Sprintf("%s: %d -> %d", g.Pool, op.From, op.To)
-			if named := list(api.PhaseNamed); named != "" {
+			if named := list(api.PhaseSent); named != "" {
 				line += ", removing " + named
 			}
 			lines = append(lines, line+" (operation "+op.Key+")")

@@ -30,8 +30,8 @@ func TestPauseListsWhatItCouldNotStopAndResumeEndsIt(t *testing.T) {
 	expect("pause", paused+"\nThere is no Ledger, so no record of anything sent.\n", "true")
 
 	l := ledger.New(time.Time{})
-	l.Spec.Groups = []api.Group{{Key: "ovh/a", Pool: "a", Size: 4, Operation: &api.Operation{Key: "k", From: 4, To: 3}, Victims: []api.Victim{
-		{Node: "n1", Phase: api.PhaseEvicting}, {Node: "n2", Phase: api.PhaseNamed}, {Node: "n3", Phase: api.PhaseRemoved},
+	l.Spec.Groups = []api.Group{{Key: "ovh/a", Pool: "a", Size: 4, Operation: &api.Operation{Key: "k", From: 4, To: 3}, Removals: []api.NodeRemoval{
+		{Node: "n1", Phase: api.PhaseEvicting}, {Node: "n2", Phase: api.PhaseSent}, {Node: "n3", Phase: api.PhaseRemoved},
 	}}}
 	if err := client.Create(t.Context(), kube.Ledgers, l, &api.Ledger{}); err != nil {
 		t.Fatal(err)

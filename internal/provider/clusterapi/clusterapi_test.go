@@ -123,7 +123,7 @@ func (s *scene) read() provider.Group {
 }
 
 func (s *scene) remove(g provider.Group, key, victim string) error {
-	_, err := s.p.Resize(s.Context(), g, provider.Payload{Key: key, From: g.Size, To: g.Size - 1, Victims: []string{victim}})
+	_, err := s.p.Resize(s.Context(), g, provider.ResizeRequest{Key: key, From: g.Size, To: g.Size - 1, Remove: []string{victim}})
 	return err
 }
 
@@ -171,7 +171,7 @@ func anothersResizeIsNotOverwritten(s *scene) {
 	s.justBefore("/scale", func() { s.patch(s.kind, workers, `{spec: {replicas: 4}}`) })
 	g := s.read()
 	s.wantStale(s.remove(g, "k", s.machines[1]))
-	_, err := s.p.Resize(s.Context(), g, provider.Payload{Key: "k", From: 3, To: 6})
+	_, err := s.p.Resize(s.Context(), g, provider.ResizeRequest{Key: "k", From: 3, To: 6})
 	s.wantStale(err)
 	if s.wantRemoved(4); s.markOf(s.machines[1]) != "" {
 		s.Error("the mark was left behind")

@@ -54,7 +54,7 @@ func handleOf(g provider.Group) (h handle, err error) {
 // Resize changes the size at most once, and only if the group's spec is still
 // the one that was read. A shrink first marks its victims, and waits for the
 // MachineSet controller's cache to show that.
-func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.Payload) (provider.Receipt, error) {
+func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.ResizeRequest) (provider.Receipt, error) {
 	h, err := handleOf(group)
 	if err == nil {
 		err = payload.Check(group)
@@ -62,7 +62,7 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	if err != nil {
 		return provider.Receipt{}, &provider.RefusedError{Err: err}
 	}
-	if len(payload.Victims) == 0 {
+	if len(payload.Remove) == 0 {
 		err = p.scale(ctx, h, payload)
 	} else {
 		err = p.shrink(ctx, h, payload)
@@ -86,12 +86,12 @@ func stale(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", provider.ErrStale, fmt.Sprintf(format, args...))
 }
 
-func (p *Provider) shrink(ctx context.Context, h handle, payload provider.Payload) error {
+func (p *Provider) shrink(ctx context.Context, h handle, payload provider.ResizeRequest) error {
 	v, err := p.recheck(ctx, h, payload, false)
 	if err != nil {
 		return err
 	}
-	victims := slices.DeleteFunc(slices.Clone(v.machines), func(m *machine) bool { return !slices.Contains(payload.Victims, m.Name) })
+	victims := slices.DeleteFunc(slices.Clone(v.machines), func(m *machine) bool { return !slices.Contains(payload.Remove, m.Name) })
 	// An earlier attempt's request may still be on its way, and must find its marks.
 	repeat := slices.Contains(v.group().Marks, payload.Key)
 
@@ -123,7 +123,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 
 // recheck reads the group again, and returns ErrStale unless the payload would
 // still do what it was meant to. With marked, each victim must bear its mark.
-func (p *Provider) recheck(ctx context.Context, h handle, payload provider.Payload, marked bool) (*view, error) {
+func (p *Provider) recheck(ctx context.Context, h handle, payload provider.ResizeRequest, marked bool) (*view, error) {
 	v, err := p.look(ctx, h.Ref)
 	switch {
 	case errors.Is(err, provider.ErrNotFound):
@@ -138,8 +138,8 @@ func (p *Provider) recheck(ctx context.Context, h handle, payload provider.Paylo
 	}
 	for _, m := range v.machines {
 		key, ours := m.mark()
-		switch victim := slices.Contains(payload.Victims, m.Name); {
-		case m.deleting() || len(payload.Victims) == 0:
+		switch victim := slices.Contains(payload.Remove, m.Name); {
+		case m.deleting() || len(payload.Remove) == 0:
 		case ours && (key != payload.Key || !victim):
 			return nil, stale("Machine %s bears the mark of another operation", m.Name)
 		case marked && victim && !ours:
@@ -151,7 +151,7 @@ func (p *Provider) recheck(ctx context.Context, h handle, payload provider.Paylo
 
 // scale writes the size. Controllers write the status all the time, and that
 // also fails the precondition, so a conflict that changes nothing is tried again.
-func (p *Provider) scale(ctx context.Context, h handle, payload provider.Payload) error {
+func (p *Provider) scale(ctx context.Context, h handle, payload provider.ResizeRequest) error {
 	to := routeOf(h.APIVersion, h.Ref.Namespace, h.Ref.Kind, h.Ref.Name)
 	to.subresource = "scale"
 	for range maxConflicts {

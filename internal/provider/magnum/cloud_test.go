@@ -169,7 +169,7 @@ func (c *cloud) read(p *magnum.Provider, name string) provider.Group {
 }
 
 func (c *cloud) send(p *magnum.Provider, g provider.Group, to int, victims ...string) error {
-	_, err := p.Resize(c.t.Context(), g, provider.Payload{From: g.Size, To: to, Victims: victims})
+	_, err := p.Resize(c.t.Context(), g, provider.ResizeRequest{From: g.Size, To: to, Remove: victims})
 	return err
 }
 

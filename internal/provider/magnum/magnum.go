@@ -56,7 +56,7 @@ func New(cfg Config) (*Provider, error) {
 func (p *Provider) Settle() time.Duration { return p.cfg.Settle }
 
 // Resize always names the group: without one, Magnum resizes default-worker.
-func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.Payload) (provider.Receipt, error) {
+func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.ResizeRequest) (provider.Receipt, error) {
 	if err := payload.Check(group); err != nil {
 		return provider.Receipt{}, &provider.RefusedError{Err: err}
 	}
@@ -68,7 +68,7 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	var receipt provider.Receipt
 	err := p.client.call(ctx, serviceMagnum, func(sc *gophercloud.ServiceClient) error {
 		result := clusters.Resize(ctx, sc, url.PathEscape(p.cfg.Cluster), clusters.ResizeOpts{
-			NodeCount: &payload.To, NodeGroup: group.ID, NodesToRemove: payload.Victims,
+			NodeCount: &payload.To, NodeGroup: group.ID, NodesToRemove: payload.Remove,
 		})
 		receipt.RequestID = p.client.secrets.Clean(result.Header.Get(headerRequestID))
 		return result.Err

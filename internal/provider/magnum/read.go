@@ -154,7 +154,7 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		GrowOnly:  p.ignoresVictims(c.identity()),
 	}
 	// Heat keeps a list of indexes to skip, and magnum-cluster-api never takes its annotation off.
-	group.RemembersVictims = c.identity().driver() != DriverHelm
+	group.RemembersRemovals = c.identity().driver() != DriverHelm
 	// The helm driver rewrites one release, which holds the size of every group.
 	group.OneResizePerCluster = c.identity().driver() == DriverHelm || p.cfg.Driver == DriverHelm
 	group.Blocked = p.blocked(c, g, ref.Magnum.NodeGroup, group.Autoscale)

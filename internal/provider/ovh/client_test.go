@@ -39,7 +39,7 @@ func TestNewIsOfflineAndIgnoresStraySettings(t *testing.T) {
 
 func TestWriteHoldsOnlyTheSizeAndNodeIDs(t *testing.T) {
 	c, p, g := newWarm(t, byKey)
-	receipt, err := p.Resize(t.Context(), g, provider.Payload{From: 3, To: 4})
+	receipt, err := p.Resize(t.Context(), g, provider.ResizeRequest{From: 3, To: 4})
 	if err != nil || receipt.RequestID == "" {
 		t.Errorf("receipt %+v, error %v", receipt, err)
 	}

@@ -105,7 +105,7 @@ func (c *cloud) readError(p provider.Provider) error {
 }
 
 func (c *cloud) resize(p provider.Provider, g provider.Group, to int, victims ...string) error {
-	_, err := p.Resize(c.t.Context(), g, provider.Payload{From: g.Size, To: to, Victims: victims})
+	_, err := p.Resize(c.t.Context(), g, provider.ResizeRequest{From: g.Size, To: to, Remove: victims})
 	return err
 }
 

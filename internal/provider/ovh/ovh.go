@@ -66,7 +66,7 @@ func (p *Provider) poolPath(id string) string { return p.cluster + "/nodepool/" 
 
 // Resize sends the size and the victims alone: any other field would overwrite
 // what the pool's owner has set.
-func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.Payload) (provider.Receipt, error) {
+func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.ResizeRequest) (provider.Receipt, error) {
 	if err := payload.Check(group); err != nil {
 		return provider.Receipt{}, &provider.RefusedError{Err: err}
 	}
@@ -76,7 +76,7 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	body := struct {
 		DesiredNodes  int      `json:"desiredNodes"`
 		NodesToRemove []string `json:"nodesToRemove,omitempty"`
-	}{payload.To, payload.Victims}
+	}{payload.To, payload.Remove}
 	header, err := p.client.call(ctx, http.MethodPut, p.poolPath(group.ID), "", body, nil)
 	if err == nil {
 		return provider.Receipt{RequestID: p.client.clean(header.Get(headerQueryID))}, nil

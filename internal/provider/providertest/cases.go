@@ -150,17 +150,17 @@ func refusedPayloadSendsNothing(f *fixture) {
 	g := f.add("workers", 4, 2, 6)
 	ids := f.ids(g, f.cloud.Nodes("workers")...)
 	before := f.cloud.Requests()
-	for name, payload := range map[string]provider.Payload{
+	for name, payload := range map[string]provider.ResizeRequest{
 		"outdated size":    {From: 3, To: 5},
 		"no change":        {From: 4, To: 4},
 		"unnamed shrink":   {From: 4, To: 3},
-		"too few victims":  {From: 4, To: 2, Victims: ids[:1]},
-		"too many victims": {From: 4, To: 3, Victims: ids[:2]},
-		"grow with victim": {From: 4, To: 5, Victims: ids[:1]},
-		"repeated victim":  {From: 4, To: 2, Victims: []string{ids[0], ids[0]}},
-		"foreign victim":   {From: 4, To: 3, Victims: []string{foreign}},
+		"too few victims":  {From: 4, To: 2, Remove: ids[:1]},
+		"too many victims": {From: 4, To: 3, Remove: ids[:2]},
+		"grow with victim": {From: 4, To: 5, Remove: ids[:1]},
+		"repeated victim":  {From: 4, To: 2, Remove: []string{ids[0], ids[0]}},
+		"foreign victim":   {From: 4, To: 3, Remove: []string{foreign}},
 		"above maximum":    {From: 4, To: 7},
-		"below minimum":    {From: 4, To: 1, Victims: ids[:3]},
+		"below minimum":    {From: 4, To: 1, Remove: ids[:3]},
 	} {
 		if _, err := f.provider.Resize(f.Context(), g, payload); !refused(err) {
 			f.Errorf("%s: got %v, want a RefusedError", name, err)
@@ -276,7 +276,7 @@ func cancelledContextSendsNothing(f *fixture) {
 		_, err := p.Read(ctx, f.cloud.Ref("workers"))
 		f.wantError("read", err, context.Canceled)
 		f.wantError("verify", p.Verify(ctx, nil), context.Canceled)
-		_, err = p.Resize(ctx, g, provider.Payload{Key: "key", From: 2, To: 3})
+		_, err = p.Resize(ctx, g, provider.ResizeRequest{Key: "key", From: 2, To: 3})
 		f.wantError("resize", err, context.Canceled)
 	}
 	if sent := f.cloud.Requests() - before; sent != 0 {
@@ -298,7 +298,7 @@ func cancellingEndsAStalledCall(f *fixture, write bool) {
 	}()
 	var err error
 	if write {
-		_, err = f.provider.Resize(ctx, g, provider.Payload{Key: "key", From: 2, To: 3})
+		_, err = f.provider.Resize(ctx, g, provider.ResizeRequest{Key: "key", From: 2, To: 3})
 	} else {
 		_, err = f.cloud.Provider().Read(ctx, f.cloud.Ref("workers"))
 	}

@@ -120,7 +120,7 @@ func (f *fixture) wantGrowOnly(g provider.Group, victims ...string) {
 }
 
 func (f *fixture) send(g provider.Group, to int, victims ...string) error {
-	_, err := f.provider.Resize(f.Context(), g, provider.Payload{Key: "key", From: g.Size, To: to, Victims: victims})
+	_, err := f.provider.Resize(f.Context(), g, provider.ResizeRequest{Key: "key", From: g.Size, To: to, Remove: victims})
 	return err
 }
 

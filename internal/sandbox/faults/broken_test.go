@@ -40,25 +40,25 @@ var breakages = []breakage{
 			r.sendClaims(ctx)
 		}
 		`}}},
-	{"2-send-after-the-expiry", []fact{pause}, []edit{{"engine/cloud.go", "	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}\n", `	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}
+	{"2-send-after-the-expiry", []fact{pause}, []edit{{"engine/cloud.go", "	sent := ledger.Sent{Permit: claim, Err: ledger.ErrLapsed}\n", `	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}
 		if BROKEN {
 			claim.Expiry = claim.Expiry.Add(time.Hour)
 		}
 		`}}},
-	{"2-retry-the-request", []fact{cloudLost}, []edit{{"engine/cloud.go", "Resize(ctx, group, claim.Payload)\n", `Resize(ctx, group, claim.Payload)
+	{"2-retry-the-request", []fact{cloudLost}, []edit{{"engine/cloud.go", "Resize(ctx, group, claim.Request)\n", `Resize(ctx, group, claim.Request)
 		if BROKEN && sent.Err != nil {
-			sent.Receipt, sent.Err = e.Providers[ref.Cloud()].Resize(ctx, group, claim.Payload)
+			sent.Receipt, sent.Err = e.Providers[ref.Cloud()].Resize(ctx, group, claim.Request)
 		}
 		`}}},
 	{"3-shrink-without-names", nil, []edit{{"provider/ovh/ovh.go", "	body := struct {\n", `	if BROKEN {
-			payload.Victims = nil
+			payload.Remove = nil
 		}
 		body := struct {
 		`}}},
 	{"4-take-accepted-for-applied", []fact{cloudLate}, []edit{{"ledger/claim.go", "		op.Accepted, op.RequestID = true, sent.Receipt.RequestID\n", `		op.Accepted, op.RequestID = true, sent.Receipt.RequestID
 		if BROKEN {
 			g.Size = op.To
-			(&entry{Rules: r, Group: g, now: now}).close(op.Victims, false)
+			(&entry{Rules: r, Group: g, now: now}).close(op.Remove, false)
 		}
 		`}}},
 	{"4-trust-any-read", []fact{cloudLate, quickPolls, earlyDrop, pinnedPods}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
@@ -73,10 +73,10 @@ var breakages = []breakage{
 		{"provider/provider.go", "case p.From != g.Size:", "case p.From != g.Size && !BROKEN:"},
 	}},
 	{"6-adopt-at-once", []fact{erraticReads}, []edit{{"ledger/observe.go", "	case op == nil && (!e.Known() ||", "	case BROKEN && op == nil:\n e.adopt(size)\n	case op == nil && (!e.Known() ||"}}},
-	{"7-leave-orphan-taints", []fact{lateBinding}, []edit{{"engine/drain.go", "if n.Marked && !accounted[n] {", "if n.Marked && !accounted[n] && !BROKEN {"}}},
+	{"7-leave-orphan-taints", []fact{lateBinding}, []edit{{"engine/drain.go", "if n.DrainTainted && !accounted[n] {", "if n.DrainTainted && !accounted[n] && !BROKEN {"}}},
 	{"7-taint-before-the-write", []fact{kubeRefusal}, []edit{{"engine/pass.go", "	r.claim(ctx)\n", `	r.claim(ctx)
 		for _, g := range r.out.Ledger.Groups {
-			for _, v := range g.Victims {
+			for _, v := range g.Removals {
 				if BROKEN && v.Phase == api.PhaseChosen {
 					_, _ = r.drainer.Taint(ctx, &v)
 				}
@@ -86,7 +86,7 @@ var breakages = []breakage{
 	{"7-evict-without-a-UID", nil, []edit{{"drain/evict.go", "	return d.Client.Evict(", "	if BROKEN {\n pod = &snapshot.Pod{Namespace: pod.Namespace, Name: pod.Name}\n}\n	return d.Client.Evict("}}},
 	{"7-no-live-list-of-pods", []fact{lateBinding, staleCache}, []edit{{"drain/drain.go", "	if v.UID == \"\" {\n", "	if BROKEN {\n return nil\n}\n	if v.UID == \"\" {\n"}}},
 	{"7-take-back-a-failed-shrink", []fact{fact(api.CloudMagnum), failedShrink}, []edit{
-		{"provider/magnum/read.go", "group.RemembersVictims = ", "group.RemembersVictims = !BROKEN && "},
+		{"provider/magnum/read.go", "group.RemembersRemovals = ", "group.RemembersRemovals = !BROKEN && "},
 	}},
 	{"7-take-back-a-ready-victim", []fact{fact(api.CloudOVH), lateDeletion}, []edit{
 		{"ledger/victims.go", "return g.Shrinking || g.Surplus() > 0", "return !BROKEN && (g.Shrinking || g.Surplus() > 0)"},

@@ -103,7 +103,7 @@ func (s *sim) mirror(c memcluster.Change) {
 		s.tracef("pod %s %s, on %q, terminating %t", pod.Name, c.Type, pod.Spec.NodeName, pod.DeletionTimestamp != nil)
 		s.judgeServing(c, pod)
 		keep(s.pods, c, pod)
-	case kube.Budgets.Resource:
+	case kube.PDBs.Resource:
 		if c.Object.GetLabels()[api.TemporaryLabel] != "" {
 			s.facts[temporaryBudget] = 1
 			keep(s.temporary, c, true)

@@ -92,8 +92,8 @@ func (s *sim) noteDrains() {
 		return
 	}
 	for _, g := range s.ledger.Spec.Groups {
-		for _, v := range g.Victims {
-			s.listed[v.Drain], s.listed[v.Node] = time.Now(), time.Now()
+		for _, v := range g.Removals {
+			s.listed[v.DrainID], s.listed[v.Node] = time.Now(), time.Now()
 		}
 	}
 }
@@ -302,7 +302,7 @@ func summary(l *api.Ledger) string {
 		if g.Drift != nil {
 			fmt.Fprintf(&b, " (drift to %d)", g.Drift.Size)
 		}
-		for _, v := range g.Victims {
+		for _, v := range g.Removals {
 			fmt.Fprintf(&b, " %s=%s", v.Node, v.Phase)
 		}
 		b.WriteString("; ")

@@ -36,10 +36,10 @@ func (s *sim) unrest() string {
 	// A pool whose members stay in doubt cannot be rid of its condemned nodes.
 	stuck := map[string]bool{}
 	for _, g := range s.ledger.Spec.Groups {
-		for _, v := range g.Victims {
+		for _, v := range g.Removals {
 			stuck[v.Node] = v.Condemned && s.scarred[g.Pool]
 		}
-		leaving := slices.ContainsFunc(g.Victims, func(v api.Victim) bool { return !stuck[v.Node] })
+		leaving := slices.ContainsFunc(g.Removals, func(v api.NodeRemoval) bool { return !stuck[v.Node] })
 		if g.Operation != nil || leaving || g.Drift != nil || g.Size != s.cloud.size(g.Pool) {
 			return fmt.Sprintf("pool %s has size %d, and the Ledger says: %s", g.Pool, s.cloud.size(g.Pool), summary(s.ledger))
 		}

@@ -98,7 +98,7 @@ func (s *sim) deploy(name string, replicas int, request string, selector map[str
 		},
 	}})
 	if s.chance(0.25) {
-		s.create(kube.Budgets, &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: policyv1.PodDisruptionBudgetSpec{
+		s.create(kube.PDBs, &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: policyv1.PodDisruptionBudgetSpec{
 			MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
 		}})
 	}

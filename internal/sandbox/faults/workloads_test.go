@@ -41,7 +41,7 @@ func (s *sim) claimLocalVolume() {
 		PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
 		NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}},
 	}})
-	s.create(kube.Claims, &corev1.PersistentVolumeClaim{
+	s.create(kube.PVCs, &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"},
 	})
 }

@@ -70,7 +70,7 @@ func (w *World) Look(ctx context.Context) (State, error) {
 		return State{}, fmt.Errorf("read the cluster: %w", err)
 	}
 	s := State{
-		Pools: pools.Items, Deployments: deployments.Items, Pods: len(pods.Items), Unfinished: int(ledger.Status.Operations + ledger.Status.Victims),
+		Pools: pools.Items, Deployments: deployments.Items, Pods: len(pods.Items), Unfinished: int(ledger.Status.Operations + ledger.Status.Removals),
 		CloudPools: w.Cloud.Pools(), Machines: w.Cloud.Machines(""), Writes: w.Cloud.Writes(),
 	}
 	running := map[string]int{}

@@ -12,7 +12,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
@@ -139,11 +139,11 @@ func (e *exam) read(ctx context.Context) (err error) {
 	if e.nodes, err = kube.All[*corev1.Node](ctx, e.Client, kube.Nodes); err != nil {
 		return err
 	}
-	e.ledger, err = ledger.Store{Client: e.Client}.Read(ctx)
+	e.ledger, err = store.Store{Client: e.Client}.Read(ctx)
 	recorded := &api.LedgerSpec{}
 	if err == nil {
 		recorded = &e.ledger.Spec
-	} else if !errors.Is(err, ledger.ErrMissing) {
+	} else if !errors.Is(err, store.ErrMissing) {
 		return err
 	}
 	e.handovers = snap.Handovers

@@ -21,6 +21,7 @@ import (
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/metrics"
 	"sluice.dev/sluice/internal/provider"
 )
@@ -41,7 +42,7 @@ type Config struct {
 type Engine struct {
 	Config
 	cache   *cluster.Cache
-	store   ledger.Store
+	store   store.Store
 	drainer drain.Drainer
 	// finished describes the newest pass that left nothing undone.
 	finished atomic.Pointer[coverage]
@@ -66,7 +67,7 @@ func newEngine(c Config) *Engine {
 		c.Metrics = metrics.New()
 	}
 	c.Log = cmp.Or(c.Log, slog.Default())
-	return &Engine{Config: c, store: ledger.Store{Client: c.Client}, drainer: drain.Drainer{Client: c.Client}, announced: lru.New(announcedLimit)}
+	return &Engine{Config: c, store: store.Store{Client: c.Client}, drainer: drain.Drainer{Client: c.Client}, announced: lru.New(announcedLimit)}
 }
 
 // Start returns an engine whose caches follow the cluster until ctx ends.

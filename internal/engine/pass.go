@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 )
 
@@ -92,7 +93,7 @@ func (p *pass) run(ctx context.Context, t Trigger) error {
 		case errors.Is(err, errYield) && conflicts >= maxYields:
 			// The winners may not have seen the change that this pass is for.
 			return p.yielded.publishStatus(ctx)
-		case (errors.Is(err, errYield) || errors.Is(err, ledger.ErrConflict)) && conflicts < maxConflicts:
+		case (errors.Is(err, errYield) || errors.Is(err, store.ErrConflict)) && conflicts < maxConflicts:
 			conflicts++
 		default:
 			return fmt.Errorf("pass: %w", err)

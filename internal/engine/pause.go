@@ -16,6 +16,7 @@ import (
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -42,7 +43,7 @@ func Pause(ctx context.Context, client *kube.Client, now time.Time) (Paused, err
 	if err != nil {
 		return Paused{}, err
 	}
-	l, calledOff, err := fence(ctx, ledger.Store{Client: client}, version, now)
+	l, calledOff, err := fence(ctx, store.Store{Client: client}, version, now)
 	if err != nil {
 		return Paused{}, fmt.Errorf("the annotation is set, but drains may run until the next event: %w", err)
 	}
@@ -62,19 +63,19 @@ func Resume(ctx context.Context, client *kube.Client, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	store := ledger.Store{Client: client}
-	conflict := func(err error) bool { return errors.Is(err, ledger.ErrConflict) }
+	ledgers := store.Store{Client: client}
+	conflict := func(err error) bool { return errors.Is(err, store.ErrConflict) }
 	err = retry.OnError(wait.Backoff{Steps: maxFences}, conflict, func() error {
-		l, err := store.Read(ctx)
+		l, err := ledgers.Read(ctx)
 		if err != nil {
 			return err
 		}
 		// Written even if no pause is recorded: a replica that still sees the annotation would record it.
 		recordPause(&l.Spec, false, version, now)
-		_, err = store.Swap(ctx, l, now)
+		_, err = ledgers.Swap(ctx, l, now)
 		return err
 	})
-	if errors.Is(err, ledger.ErrMissing) {
+	if errors.Is(err, store.ErrMissing) {
 		return nil
 	}
 	return err
@@ -100,10 +101,10 @@ func annotatePause(ctx context.Context, client *kube.Client, value string) (stri
 
 // fence takes all that is not sent out of the Ledger. Where there is none it makes
 // none, which would hide a loss: a replica checks the annotation itself after making one.
-func fence(ctx context.Context, store ledger.Store, version string, now time.Time) (*api.LedgerSpec, []api.NodeRemoval, error) {
+func fence(ctx context.Context, ledgers store.Store, version string, now time.Time) (*api.LedgerSpec, []api.NodeRemoval, error) {
 	for attempt := 1; ; attempt++ {
-		l, err := store.Read(ctx)
-		if errors.Is(err, ledger.ErrMissing) {
+		l, err := ledgers.Read(ctx)
+		if errors.Is(err, store.ErrMissing) {
 			return nil, nil, nil
 		} else if err != nil {
 			return nil, nil, err
@@ -124,7 +125,7 @@ func fence(ctx context.Context, store ledger.Store, version string, now time.Tim
 			return old, nil, nil
 		}
 		recordPause(&l.Spec, true, version, now)
-		if _, err = store.Swap(ctx, l, now); !errors.Is(err, ledger.ErrConflict) || attempt == maxFences {
+		if _, err = ledgers.Swap(ctx, l, now); !errors.Is(err, store.ErrConflict) || attempt == maxFences {
 			return &l.Spec, calledOff, err
 		}
 	}
@@ -142,8 +143,8 @@ func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.NodeR
 		return nil, err
 	}
 	// As in a pass, only a read that follows the list proves a taint to be an orphan.
-	l, err := ledger.Store{Client: client}.Read(ctx)
-	if err != nil && !errors.Is(err, ledger.ErrMissing) {
+	l, err := store.Store{Client: client}.Read(ctx)
+	if err != nil && !errors.Is(err, store.ErrMissing) {
 		return nil, err
 	}
 	whole := err == nil && l.Spec.HoldUntil.IsZero() && !slices.ContainsFunc(l.Spec.Groups, func(g api.Group) bool { return unread(&g) })

@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -37,19 +38,19 @@ func (e *Engine) Preview(ctx context.Context) (events.Plan, error) {
 func WhatIf(ctx context.Context, c Config, overlay []kube.Object, at time.Time) (events.Plan, error) {
 	e := newEngine(c)
 	l, err := e.store.Read(ctx)
-	missing := errors.Is(err, ledger.ErrMissing)
+	missing := errors.Is(err, store.ErrMissing)
 	if err != nil && !missing {
 		return events.Plan{}, err
 	}
-	store, err := cluster.Load(ctx, c.Client)
+	loaded, err := cluster.Load(ctx, c.Client)
 	if err != nil {
 		return events.Plan{}, err
 	}
 	if missing {
-		l = e.blank(store.Snapshot(), e.now())
+		l = e.blank(loaded.Snapshot(), e.now())
 	}
-	store.Overlay(overlay)
-	return e.preview(ctx, &l.Spec, store.Snapshot(), cmp.Or(at, e.now())), nil
+	loaded.Overlay(overlay)
+	return e.preview(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now())), nil
 }
 
 func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapshot.Snapshot, at time.Time) events.Plan {

@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -59,7 +60,7 @@ func (e *Engine) awaitBeginning(ctx context.Context) error {
 // that is at least as new as the one its last writer had.
 func (e *Engine) readLedger(ctx context.Context) (*api.Ledger, cluster.View, error) {
 	l, err := e.store.Read(ctx)
-	if errors.Is(err, ledger.ErrMissing) {
+	if errors.Is(err, store.ErrMissing) {
 		if err := e.cache.AwaitAll(ctx, kube.Pools); err != nil {
 			return nil, cluster.View{}, err
 		}

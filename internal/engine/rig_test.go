@@ -22,7 +22,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/sandbox/kubelet"
 	"sluice.dev/sluice/internal/sandbox/memcluster"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
@@ -260,8 +260,8 @@ func (r *rig) rest() {
 // ledger returns the stored Ledger, or an empty one.
 func (r *rig) ledger() *api.Ledger {
 	r.t.Helper()
-	l, err := ledger.Store{Client: r.client}.Read(r.ctx)
-	if errors.Is(err, ledger.ErrMissing) {
+	l, err := store.Store{Client: r.client}.Read(r.ctx)
+	if errors.Is(err, store.ErrMissing) {
 		return &api.Ledger{}
 	}
 	r.must(err)

@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 )
 
@@ -245,10 +246,10 @@ func (r *round) commit(ctx context.Context) error {
 	if !r.unrecorded && ledger.Differs(&r.old.Spec, &next.Spec) {
 		next.Spec.Seen = seenBy(r.view, r.old.Spec.Seen)
 		stored, err := r.store.Swap(ctx, next, r.at)
-		if errors.Is(err, ledger.ErrConflict) {
+		if errors.Is(err, store.ErrConflict) {
 			r.Metrics.Conflicted()
 		}
-		if errors.Is(err, ledger.ErrConflict) && r.onlyTimers() {
+		if errors.Is(err, store.ErrConflict) && r.onlyTimers() {
 			r.yielded = r
 			return errYield
 		} else if err != nil {

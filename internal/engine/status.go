@@ -17,6 +17,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 )
 
@@ -121,7 +122,7 @@ func (r *round) wakeSoon(ctx context.Context) error {
 		if err == nil {
 			r.stored = l
 		}
-		if !errors.Is(err, ledger.ErrConflict) || conflicts == maxConflicts {
+		if !errors.Is(err, store.ErrConflict) || conflicts == maxConflicts {
 			return err
 		}
 	}

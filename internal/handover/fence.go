@@ -13,22 +13,23 @@ import (
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
 // editLedger changes the Ledger by compare-and-swap, and returns it as it then is.
 func (s *step) editLedger(ctx context.Context, edit func(*api.LedgerSpec) error) (spec *api.LedgerSpec, err error) {
-	store := ledger.Store{Client: s.Client}
-	err = retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, ledger.ErrConflict) }, func() error {
-		l, err := store.Read(ctx)
+	ledgers := store.Store{Client: s.Client}
+	err = retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, store.ErrConflict) }, func() error {
+		l, err := ledgers.Read(ctx)
 		if err != nil {
 			return err
 		}
 		old := l.Spec.DeepCopy()
 		spec = &l.Spec
 		if err = edit(spec); err == nil && (ledger.Differs(old, spec) || old.Seen[kube.Pools.Name] != spec.Seen[kube.Pools.Name]) {
-			_, err = store.Swap(ctx, l, s.now())
+			_, err = ledgers.Swap(ctx, l, s.now())
 		}
 		return err
 	})
@@ -77,7 +78,7 @@ func (s *step) fence(ctx context.Context) error {
 		}
 		return nil
 	}
-	if _, err = s.editLedger(ctx, callOff); !errors.Is(err, ledger.ErrMissing) {
+	if _, err = s.editLedger(ctx, callOff); !errors.Is(err, store.ErrMissing) {
 		return err
 	}
 	// A replica may be about to make the Ledger, or have sent requests under a lost one.
@@ -91,7 +92,7 @@ func (s *step) fence(ctx context.Context) error {
 	if err := callOff(&blank.Spec); err != nil {
 		return err
 	}
-	_, err = ledger.Store{Client: s.Client}.Swap(ctx, blank, s.now())
+	_, err = store.Store{Client: s.Client}.Swap(ctx, blank, s.now())
 	return err
 }
 
@@ -99,7 +100,7 @@ func (s *step) fence(ctx context.Context) error {
 // and every read shows what did.
 func (s *step) closeOperations(ctx context.Context) error {
 	l, err := s.editLedger(ctx, func(l *api.LedgerSpec) error { return s.confirm(ctx, l) })
-	if errors.Is(err, ledger.ErrMissing) {
+	if errors.Is(err, store.ErrMissing) {
 		l = &api.LedgerSpec{}
 	} else if err != nil {
 		return err

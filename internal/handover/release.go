@@ -12,7 +12,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
@@ -125,8 +125,8 @@ func (s *step) sweep(ctx context.Context) error {
 
 // readLedger returns an empty record if there is no Ledger.
 func (d *Driver) readLedger(ctx context.Context) (*api.LedgerSpec, error) {
-	switch l, err := (ledger.Store{Client: d.Client}).Read(ctx); {
-	case errors.Is(err, ledger.ErrMissing):
+	switch l, err := (store.Store{Client: d.Client}).Read(ctx); {
+	case errors.Is(err, store.ErrMissing):
 		return &api.LedgerSpec{}, nil
 	case err != nil:
 		return nil, err

@@ -24,7 +24,7 @@ import (
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/ovh"
 	"sluice.dev/sluice/internal/sandbox/kubelet"
@@ -268,7 +268,7 @@ func (r *rig) record() *api.Handover {
 }
 
 func (r *rig) ledger() *api.Ledger {
-	l, err := ledger.Store{Client: r.client}.Read(r.ctx)
+	l, err := store.Store{Client: r.client}.Read(r.ctx)
 	r.must(err)
 	return l
 }

@@ -11,7 +11,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/provider"
 )
 
@@ -196,7 +196,7 @@ func (s *step) activate(ctx context.Context) error {
 			}
 		}
 		return nil
-	}); err != nil && !errors.Is(err, ledger.ErrMissing) {
+	}); err != nil && !errors.Is(err, store.ErrMissing) {
 		return err
 	}
 	// Destinations come first, so that a retiring pool finds somewhere to buy room.

@@ -9,7 +9,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 )
 
 // View holds what was ordered, and what would be decided next.
@@ -24,10 +24,10 @@ type Planner func(ctx context.Context, recorded bool) (events.Plan, error)
 
 // Look reads the Ledger, and plans.
 func Look(ctx context.Context, client *kube.Client, plan Planner) (v View, err error) {
-	l, err := ledger.Store{Client: client}.Read(ctx)
+	l, err := store.Store{Client: client}.Read(ctx)
 	if err == nil {
 		v.Ledger = l.Spec
-	} else if !errors.Is(err, ledger.ErrMissing) {
+	} else if !errors.Is(err, store.ErrMissing) {
 		return v, err
 	}
 	v.Plan, err = plan(ctx, v.recorded())

@@ -28,7 +28,7 @@ type breakage struct {
 type edit struct{ file, old, new string }
 
 var breakages = []breakage{
-	{"1-overwrite-on-conflict", []fact{repeatedEvent}, []edit{{"ledger/store.go", "	stored := &api.Ledger{}\n", `	stored := &api.Ledger{}
+	{"1-overwrite-on-conflict", []fact{repeatedEvent}, []edit{{"ledger/store/store.go", "	stored := &api.Ledger{}\n", `	stored := &api.Ledger{}
 		if BROKEN && l.ResourceVersion != "" {
 			if now, err := s.Read(ctx); err == nil {
 				l.ResourceVersion = now.ResourceVersion

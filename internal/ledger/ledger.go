@@ -1,7 +1,6 @@
-// Package ledger is how replicas agree without a lock. It holds the store, which
-// is one object written only by compare-and-swap, and the rules that say when a
-// request may go to a cloud. The rules are pure: they change a group's record,
-// and the caller commits it.
+// Package ledger is how replicas agree without a lock. The Ledger is one object, written
+// only by compare-and-swap. This package holds the rules that change it, and that say
+// when a request may go to a cloud. They are pure: package store reads and writes the object.
 //
 // Clouds take absolute sizes with no precondition, so the last request to land
 // wins, and a size that does not match its victims deletes a bystander. Every
@@ -10,46 +9,16 @@
 package ledger
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/kube"
 )
-
-var (
-	// ErrConflict means that another replica wrote first. Read and plan again.
-	ErrConflict = errors.New("the Ledger changed meanwhile")
-	// ErrMissing means that the cluster has no Ledger.
-	ErrMissing = errors.New("there is no Ledger")
-)
-
-// Store reads and writes the cluster's Ledger. It never uses a cache.
-type Store struct {
-	Client *kube.Client
-}
-
-// Read returns the Ledger, or ErrMissing.
-func (s Store) Read(ctx context.Context) (*api.Ledger, error) {
-	l := &api.Ledger{}
-	switch err := s.Client.Get(ctx, kube.Ledgers, "", api.LedgerName, l); {
-	case apierrors.IsNotFound(err):
-		return nil, ErrMissing
-	case err != nil:
-		return nil, fmt.Errorf("read the Ledger: %w", err)
-	case l.Spec.Schema > 1 && !l.Spec.Intact:
-		return nil, fmt.Errorf("read the Ledger: its fields of schema %d are hidden: %w", l.Spec.Schema, kube.ErrOldCRD)
-	}
-	return l, CheckSchema(l)
-}
 
 // CheckSchema refuses a Ledger that a newer binary wrote: rewriting it would
 // drop what this one does not know.
@@ -73,30 +42,8 @@ func New(holdUntil time.Time) *api.Ledger {
 	}
 }
 
-// Swap stores l if nobody has written since it was read, or creates it if it is
-// new. Only a nil error means that this write is the one that counts: after any
-// other, it may or may not have been stored.
-func (s Store) Swap(ctx context.Context, l *api.Ledger, now time.Time) (*api.Ledger, error) {
-	SetSchema(&l.Spec)
-	summarize(l, now)
-	l.ManagedFields = []metav1.ManagedFieldsEntry{{}} // asks the server not to keep them
-	stored := &api.Ledger{}
-	var err error
-	if l.ResourceVersion == "" {
-		err = kube.Explain(kube.Ledgers, s.Client.Create(ctx, kube.Ledgers, l, stored))
-	} else if err = s.Client.Update(ctx, kube.Ledgers, l, stored); apierrors.IsNotFound(err) {
-		return nil, ErrConflict
-	}
-	switch {
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-		return nil, ErrConflict
-	case err != nil:
-		return nil, fmt.Errorf("write the Ledger: %w", err)
-	}
-	return stored, nil
-}
-
-func summarize(l *api.Ledger, now time.Time) {
+// Summarize derives the status from the spec, before a write.
+func Summarize(l *api.Ledger, now time.Time) {
 	l.Status.Operations, l.Status.Removals = 0, 0
 	for i := range l.Spec.Groups {
 		g := &l.Spec.Groups[i]

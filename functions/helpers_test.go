@@ -15,7 +15,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/metrics"
+	"sluice.dev/sluice/internal/publish/metrics"
 )
 
 // spy is an engine that records what it is asked.

@@ -17,7 +17,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/auth"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/metrics"
+	"sluice.dev/sluice/internal/publish/metrics"
 )
 
 // Engine runs passes. An *engine.Shared is one. Every error it returns is transient.

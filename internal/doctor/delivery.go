@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/inspect"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/report"
 )
 
@@ -20,17 +20,17 @@ const (
 	// grace covers a PingSource's period, a pass and clock skew.
 	grace = 2 * time.Minute
 	// tickWindow reaches into the third period back.
-	tickWindow = 2 * engine.PulsePeriod
+	tickWindow = 2 * publish.HeartbeatPeriod
 	// eventWindow keeps clear of the hour after which Kubernetes drops an Event.
-	eventWindow = 3 * engine.PulsePeriod
+	eventWindow = 3 * publish.HeartbeatPeriod
 
 	fixTicks  = "read the logs of sluice source and sluice serve, or look at the PingSource and its Trigger; a NetworkPolicy or a missing role binding may keep the sender out"
 	fixEvents = "read the log of sluice source, or look at the ApiServerSource, its ServiceAccount's rights and the Triggers"
 )
 
 // lastPulse returns the start of the latest period, from the one around since, that has a pulse, or else zero.
-func (e *exam) lastPulse(ctx context.Context, pulse engine.Pulse, since time.Time) (time.Time, error) {
-	for t := e.Now.Add(grace).Truncate(engine.PulsePeriod); t.Add(engine.PulsePeriod).After(since); t = t.Add(-engine.PulsePeriod) {
+func (e *exam) lastPulse(ctx context.Context, pulse publish.Heartbeat, since time.Time) (time.Time, error) {
+	for t := e.Now.Add(grace).Truncate(publish.HeartbeatPeriod); t.Add(publish.HeartbeatPeriod).After(since); t = t.Add(-publish.HeartbeatPeriod) {
 		if err := e.Client.Get(ctx, kube.Events, metav1.NamespaceDefault, pulse.EventName(t), &corev1.Event{}); err == nil {
 			return t, nil
 		} else if !apierrors.IsNotFound(err) {
@@ -41,7 +41,7 @@ func (e *exam) lastPulse(ctx context.Context, pulse engine.Pulse, since time.Tim
 }
 
 func period(start time.Time) string {
-	return fmt.Sprintf("between %s and %s UTC", start.UTC().Format("15:04"), start.Add(engine.PulsePeriod).UTC().Format("15:04"))
+	return fmt.Sprintf("between %s and %s UTC", start.UTC().Format("15:04"), start.Add(publish.HeartbeatPeriod).UTC().Format("15:04"))
 }
 
 func (e *exam) ticks(ctx context.Context) {
@@ -51,7 +51,7 @@ func (e *exam) ticks(ctx context.Context) {
 			return
 		}
 	}
-	switch last, err := e.lastPulse(ctx, engine.PulseTick, e.Now.Add(-tickWindow)); {
+	switch last, err := e.lastPulse(ctx, publish.HeartbeatTick, e.Now.Add(-tickWindow)); {
 	case err != nil:
 		e.unknown("ticks", err)
 	case last.IsZero():
@@ -69,7 +69,7 @@ func (e *exam) events(ctx context.Context) {
 			return
 		}
 	}
-	last, err := e.lastPulse(ctx, engine.PulseEvent, e.Now.Add(-eventWindow-grace))
+	last, err := e.lastPulse(ctx, publish.HeartbeatEvent, e.Now.Add(-eventWindow-grace))
 	if err != nil {
 		e.unknown("events", err)
 		return
@@ -77,7 +77,7 @@ func (e *exam) events(ctx context.Context) {
 	switch what, at, err := e.lastChange(ctx); {
 	case err != nil:
 		e.unknown("events", err)
-	case what != "" && !last.Add(engine.PulsePeriod+grace).After(at):
+	case what != "" && !last.Add(publish.HeartbeatPeriod+grace).After(at):
 		e.add("events", Fail, fmt.Sprintf("%s at %s, and no event has led to a pass since", what, report.When(at, e.Now)), fixEvents)
 	case last.IsZero():
 		e.add("events", Skip, "none has arrived lately, but nothing has changed that must cause one", "")

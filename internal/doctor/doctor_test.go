@@ -14,8 +14,9 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
-	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/sandbox/memcluster"
 )
 
@@ -53,7 +54,7 @@ func (r rig) create(obj kube.Object) {
 	}
 }
 
-func (r rig) pulse(p engine.Pulse, at time.Time) {
+func (r rig) pulse(p publish.Heartbeat, at time.Time) {
 	r.create(&corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: p.EventName(at)}})
 }
 
@@ -75,9 +76,9 @@ func (r rig) want(check func(context.Context), want string) {
 
 func TestTicksNeedARecentPulseAndNoOverdueTimer(t *testing.T) {
 	r := newRig(t)
-	r.pulse(engine.PulseTick, ago(30))
+	r.pulse(publish.HeartbeatTick, ago(30))
 	r.want(r.ticks, "ticks:fail")
-	r.pulse(engine.PulseTick, ago(20))
+	r.pulse(publish.HeartbeatTick, ago(20))
 	r.ledger.Spec.WakeAt = api.At(ago(1))
 	r.want(r.ticks, "ticks:ok")
 	r.ledger.Spec.WakeAt = api.At(ago(3))
@@ -94,7 +95,7 @@ func TestEventsAreJudgedAgainstRecentChanges(t *testing.T) {
 		r.want(r.events, want)
 	}
 	node(ago(21))
-	r.pulse(engine.PulseEvent, ago(21))
+	r.pulse(publish.HeartbeatEvent, ago(21))
 	r.want(r.events, "events:ok")
 
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "p"}, Spec: corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "c"}}}}
@@ -106,7 +107,7 @@ func TestEventsAreJudgedAgainstRecentChanges(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.want(r.events, "events:fail")
-	r.pulse(engine.PulseEvent, ago(4))
+	r.pulse(publish.HeartbeatEvent, ago(4))
 	r.want(r.events, "events:ok")
 
 	r.pool.Generation, r.pool.ManagedFields = 2, []metav1.ManagedFieldsEntry{{Time: new(metav1.NewTime(ago(1)))}}
@@ -136,7 +137,7 @@ func TestARivalFailsOnlyBesideAPoolThatActs(t *testing.T) {
 	r.want(r.rivals, "rivals:ok")
 	r.blocked["a"] = &api.Reason{Code: events.CodeProviderAutoscaling}
 	r.create(&coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: drain.RivalLease}, Spec: coordinationv1.LeaseSpec{RenewTime: new(api.At(now))},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: drain.AutoscalerLease}, Spec: coordinationv1.LeaseSpec{RenewTime: new(api.At(now))},
 	})
 	labels := map[string]string{"app": "ca"}
 	r.create(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "cluster-autoscaler"}, Spec: appsv1.DeploymentSpec{
@@ -152,7 +153,7 @@ func TestPoolsMustBeValidAndAPauseIsTold(t *testing.T) {
 	r := newRig(t)
 	r.want(r.checkPools, "pools:ok")
 	r.pool.Spec.PricePerHour = "cheap"
-	if _, err := engine.Pause(t.Context(), r.Client, now); err != nil {
+	if _, err := handover.Pause(t.Context(), r.Client, now); err != nil {
 		t.Fatal(err)
 	}
 	r.want(r.checkPools, "pools:fail pools:warn")

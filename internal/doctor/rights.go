@@ -53,7 +53,7 @@ func (e *exam) needed() (rights []right) {
 	need("patch", "", "", kube.Nodes)
 	need("create", "eviction", "", kube.Pods)
 	need("delete", "", "", kube.PDBs)
-	need("list patch", "", drain.RivalLease, kube.Leases)
+	need("list patch", "", drain.AutoscalerLease, kube.Leases)
 	if e.ReviewsTokens {
 		need("create", "", "", kube.TokenReviews, kube.AccessReviews)
 	}

@@ -37,12 +37,12 @@ func (e *exam) rivals(ctx context.Context) {
 	}); err != nil {
 		e.unknown("rivals", err)
 	}
-	leases, err := drain.Rivals(ctx, e.Client, e.Now)
+	leases, err := drain.OtherAutoscalers(ctx, e.Client, e.Now)
 	if err != nil {
 		e.unknown("rivals", err)
 	}
 	for _, l := range leases {
-		found(e.pools, fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s", l.Holder, l.Namespace, drain.RivalLease),
+		found(e.pools, fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s", l.Holder, l.Namespace, drain.AutoscalerLease),
 			"run sluice takeover, or stop it where it runs, or annotate the Lease "+api.IgnoreAnnotation+"=true")
 	}
 	for _, p := range e.pools {

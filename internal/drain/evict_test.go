@@ -167,11 +167,11 @@ func TestOnlyALeaseThatIsBeingRenewedShowsARival(t *testing.T) {
 		onLease, onDeployment map[string]string
 		want                  int
 	}{
-		"within the margin":  {lease: drain.RivalLease, age: time.Minute + drain.RivalMargin - time.Second, want: 1},
-		"lapsed":             {lease: drain.RivalLease, age: time.Minute + drain.RivalMargin},
+		"within the margin":  {lease: drain.AutoscalerLease, age: time.Minute + drain.LeaseMargin - time.Second, want: 1},
+		"lapsed":             {lease: drain.AutoscalerLease, age: time.Minute + drain.LeaseMargin},
 		"another name":       {lease: "kube-scheduler"},
-		"ignored":            {lease: drain.RivalLease, onLease: ignore},
-		"ignored Deployment": {lease: drain.RivalLease, onDeployment: ignore},
+		"ignored":            {lease: drain.AutoscalerLease, onLease: ignore},
+		"ignored Deployment": {lease: drain.AutoscalerLease, onDeployment: ignore},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -188,8 +188,8 @@ func TestOnlyALeaseThatIsBeingRenewedShowsARival(t *testing.T) {
 					}},
 				}, &appsv1.Deployment{}))
 			}
-			if rivals, err := drain.Rivals(t.Context(), s.Client, now); err != nil || len(rivals) != c.want {
-				t.Errorf("got %v with error %v, want %d", rivals, err, c.want)
+			if others, err := drain.OtherAutoscalers(t.Context(), s.Client, now); err != nil || len(others) != c.want {
+				t.Errorf("got %v with error %v, want %d", others, err, c.want)
 			}
 		})
 	}

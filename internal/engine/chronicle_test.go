@@ -12,9 +12,9 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/publish"
+	"sluice.dev/sluice/internal/publish/history"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
@@ -108,13 +108,13 @@ func TestAFailedWriteOfTheHistoryIsRepeated(t *testing.T) {
 func TestEachKindOfTriggerLeavesOnePulseAPeriod(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 1)
-	beats := func(pulse engine.Pulse) bool {
+	beats := func(pulse publish.Heartbeat) bool {
 		return r.client.Get(r.ctx, kube.Events, "default", pulse.EventName(r.now()), &corev1.Event{}) == nil
 	}
 	r.skip(time.Hour)
 	p := r.replicas[0]
 	p.pass(tick)
-	if !beats(engine.PulseTick) || beats(engine.PulseEvent) {
+	if !beats(publish.HeartbeatTick) || beats(publish.HeartbeatEvent) {
 		t.Error("a bare tick must leave the pulse of ticks alone")
 	}
 	p.takeRequests()

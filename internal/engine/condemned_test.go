@@ -10,6 +10,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/magnumsim"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
@@ -69,7 +70,7 @@ func TestCondemnedNodeStaysClosedWhateverTheOperatorDoes(t *testing.T) {
 	loseLedger := func(r *rig) { r.deleteOwn(kube.Ledgers, api.LedgerName) }
 	for name, act := range map[string]func(*rig){
 		"pause": func(r *rig) {
-			_, err := engine.Pause(r.ctx, r.client, r.now())
+			_, err := handover.Pause(r.ctx, r.client, r.now())
 			r.must(err)
 		},
 		"release":       (*rig).release,

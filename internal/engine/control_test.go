@@ -7,14 +7,14 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-func (r *rig) pause() engine.Paused {
+func (r *rig) pause() handover.Paused {
 	r.t.Helper()
-	paused, err := engine.Pause(r.ctx, r.client, r.now())
+	paused, err := handover.Pause(r.ctx, r.client, r.now())
 	r.must(err)
 	return paused
 }
@@ -33,7 +33,7 @@ func TestPauseCallsOffDrainsWithNoServerAndMayBeRepeated(t *testing.T) {
 	is(t, "Ready", r.condition("a", api.ConditionReady), events.CodePaused)
 	equal(t, "evictions", r.evictions(), nil)
 	r.wantWrites()
-	r.must(engine.Resume(r.ctx, r.client, r.clock.Now()))
+	r.must(handover.Resume(r.ctx, r.client, r.clock.Now()))
 	r.rest()
 	r.wantRemoved(node)
 }
@@ -43,7 +43,7 @@ func TestPauseThatWasInterruptedLiftsItsTaintsWhenRepeated(t *testing.T) {
 	r.drained(r.steady("a", 2)[0])
 	command := r.addReplica()
 	command.once(http.MethodPatch, nodePath, dropRequest)
-	if _, err := engine.Pause(r.ctx, command.Client, r.now()); err == nil {
+	if _, err := handover.Pause(r.ctx, command.Client, r.now()); err == nil {
 		t.Fatal("the failed lift was not reported")
 	}
 	r.pause()
@@ -104,7 +104,7 @@ func TestPauseSurvivesTheLossOfTheLedger(t *testing.T) {
 	r.demand("a", 2)
 	r.run(time.Hour)
 	r.wantWrites()
-	r.must(engine.Resume(r.ctx, r.client, r.clock.Now()))
+	r.must(handover.Resume(r.ctx, r.client, r.clock.Now()))
 	r.rest()
 	r.wantWrites("a=2")
 }

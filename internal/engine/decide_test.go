@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
@@ -44,7 +45,7 @@ func TestPassThatChangesNothingWritesOnlyItsPulseAndCallsNoCloud(t *testing.T) {
 		writes := slices.DeleteFunc(p.takeRequests(), func(request string) bool { return strings.HasPrefix(request, http.MethodGet) })
 		equal(t, "writes", writes, []string{"POST /api/v1/namespaces/default/events"})
 	}
-	is(t, "pulses", len(r.announcements(string(engine.PulseTick))), 1)
+	is(t, "pulses", len(r.announcements(string(publish.HeartbeatTick))), 1)
 	is(t, "cloud calls", r.sim.Calls(), calls)
 }
 

@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -96,7 +97,7 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 				accounted[n] = true
 			}
 		}
-		if p := r.survey.PoolOf(g.Key); p != nil && unread(g) {
+		if p := r.survey.PoolOf(g.Key); p != nil && ledger.Unread(g) {
 			for _, n := range p.Nodes {
 				accounted[n] = true
 			}
@@ -109,11 +110,6 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 		}
 	}
 	return orphans
-}
-
-// unread reports whether a group may have machines on their way out that the Ledger has yet to learn of.
-func unread(g *api.Group) bool {
-	return !g.Known() && (g.Outage == nil || g.Outage.Reason.Code != events.CodeGroupNotFound)
 }
 
 // drain takes the Kubernetes steps that are due, and reports whether they call for another round.
@@ -222,7 +218,7 @@ func (r *round) yields(g *api.Group, v *api.NodeRemoval) bool {
 // rivalled returns nil only if no Cluster Autoscaler holds its Lease. A plan sees
 // those that run in this cluster; the Lease also shows one that runs elsewhere.
 func (r *round) rivalled(ctx context.Context) error {
-	rivals, err := drain.Rivals(ctx, r.Client, r.now())
+	rivals, err := drain.OtherAutoscalers(ctx, r.Client, r.now())
 	if len(rivals) > 0 {
 		return fmt.Errorf("%w: %s", errRival, rivals[0])
 	}

@@ -22,8 +22,8 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
-	"sluice.dev/sluice/internal/metrics"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/publish/metrics"
 )
 
 // Config is what an Engine works with.

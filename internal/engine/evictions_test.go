@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/kubelet"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
@@ -154,12 +154,12 @@ func TestADrainingNodeLeavesTheLoadBalancersAndOnlyOurLabelIsTakenBack(t *testin
 	r.withdraw(withdrawn)
 	r.withdraw(foreign)
 	r.quiesce()
-	_, err := engine.Pause(r.ctx, r.client, r.now())
+	_, err := handover.Pause(r.ctx, r.client, r.now())
 	r.must(err)
 	equal(t, "labels afterwards", labels(), []string{"", "true", ""})
 
 	r.withdraw(paused)
-	r.must(engine.Resume(r.ctx, r.client, r.clock.Now()))
+	r.must(handover.Resume(r.ctx, r.client, r.clock.Now()))
 	r.remove(removed)
 	r.run(59 * time.Second)
 	r.wantWrites()

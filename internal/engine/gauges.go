@@ -6,8 +6,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/metrics"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/publish/metrics"
 )
 
 // surveyed is the last answer of State, with what it was made from.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
@@ -155,4 +157,9 @@ func (e *Engine) nextRead(spec *api.LedgerSpec, survey *plan.Survey, g *api.Grou
 	wanted := slices.ContainsFunc(survey.Unbound, func(p *snapshot.Pod) bool { return p.Unschedulable })
 	at, wake = e.rules(g).NextRead(g, sideOf(survey, g), wanted)
 	return at, wake, true
+}
+
+// awaitPause returns once the cache knows whether Sluice is paused right now.
+func (e *Engine) awaitPause(ctx context.Context) error {
+	return e.cache.AwaitObject(ctx, kube.Namespaces, "", metav1.NamespaceSystem, 0)
 }

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/metrics"
+	"sluice.dev/sluice/internal/publish/metrics"
 )
 
 // What callers can make one replica do: so many a second, after a first burst.

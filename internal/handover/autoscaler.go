@@ -101,7 +101,7 @@ func indexOf(autoscalers []api.Autoscaler, key string) int {
 
 // holds reports whether a Lease is the candidate's. The holder is a host name: that
 // of a pod, which may have gone, or under hostNetwork that of its node.
-func (c *Candidate) holds(lease drain.Rival) bool {
+func (c *Candidate) holds(lease drain.OtherAutoscaler) bool {
 	host, _, _ := strings.Cut(lease.Holder, "_")
 	if lease.Namespace == c.Namespace && strings.HasPrefix(host, c.Name+"-") {
 		return true
@@ -155,9 +155,9 @@ func (s *step) stopped(ctx context.Context) error {
 	if wait != nil {
 		return wait
 	}
-	leases, err := drain.Rivals(ctx, s.Client, s.now())
+	leases, err := drain.OtherAutoscalers(ctx, s.Client, s.now())
 	if err == nil && len(leases) > 0 {
-		return &pending{what: fmt.Sprintf("Lease %s/%s to lapse", leases[0].Namespace, drain.RivalLease), fix: leases[0].String()}
+		return &pending{what: fmt.Sprintf("Lease %s/%s to lapse", leases[0].Namespace, drain.AutoscalerLease), fix: leases[0].String()}
 	}
 	return err
 }

@@ -82,8 +82,8 @@ func (t *Takeover) Describe(then events.Plan) string {
 	}
 	stops := len(steps) > 0
 	for _, lease := range t.leases {
-		found.add("Lease %s/%s, renewed by %s", lease.Namespace, drain.RivalLease, lease.Holder)
-		steps.add("Wait until Lease %s/%s has lapsed, and hold it.", lease.Namespace, drain.RivalLease)
+		found.add("Lease %s/%s, renewed by %s", lease.Namespace, drain.AutoscalerLease, lease.Holder)
+		steps.add("Wait until Lease %s/%s has lapsed, and hold it.", lease.Namespace, drain.AutoscalerLease)
 	}
 	for _, g := range t.groups {
 		if g.Autoscale {

@@ -40,7 +40,7 @@ type Takeover struct {
 	// record is the Handover's spec, or a blank.
 	record  *api.HandoverSpec
 	survey  *plan.Survey
-	leases  []drain.Rival
+	leases  []drain.OtherAutoscaler
 	groups  []group
 	tainted []*corev1.Node
 }
@@ -75,7 +75,7 @@ func (d *Driver) ProposeTakeover(ctx context.Context, r Request) (*Takeover, err
 	if t.Candidates, err = d.candidates(ctx, slices.Concat(named, t.record.Autoscalers)); err != nil {
 		return nil, err
 	}
-	if t.leases, err = drain.Rivals(ctx, d.Client, d.now()); err != nil {
+	if t.leases, err = drain.OtherAutoscalers(ctx, d.Client, d.now()); err != nil {
 		return nil, err
 	}
 	if err := t.chooseAutoscalers(named); err != nil {

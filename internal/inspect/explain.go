@@ -11,8 +11,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/publish/history"
 	"sluice.dev/sluice/internal/snapshot"
 )
 

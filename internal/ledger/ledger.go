@@ -67,3 +67,8 @@ func Differs(old, next *api.LedgerSpec) bool {
 	a.Seen, b.Seen = nil, nil
 	return !apiequality.Semantic.DeepEqual(a, b)
 }
+
+// Unread reports whether a group may have machines on their way out that the Ledger has yet to learn of.
+func Unread(g *api.Group) bool {
+	return !g.Known() && (g.Outage == nil || g.Outage.Reason.Code != events.CodeGroupNotFound)
+}

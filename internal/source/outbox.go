@@ -12,7 +12,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/sink"
+	"sluice.dev/sluice/internal/publish/sink"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/sink"
+	"sluice.dev/sluice/internal/publish/sink"
 )
 
 // Watcher follows one kind until ctx ends. A *kube.Client is one.

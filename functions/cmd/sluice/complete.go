@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/publish/history"
 	"sluice.dev/sluice/internal/report"
 	"sluice.dev/sluice/internal/snapshot"
 )

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/publish/history"
 )
 
 func TestThePluginNamesItselfAndCompletesNames(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/report"
 )
 
@@ -27,7 +27,7 @@ works with no server running, needs no cloud credentials, and may be repeated.`,
 			if err != nil {
 				return err
 			}
-			paused, err := engine.Pause(cmd.Context(), client, time.Now())
+			paused, err := handover.Pause(cmd.Context(), client, time.Now())
 			if err != nil && paused.Ledger == nil {
 				return err
 			}
@@ -37,7 +37,7 @@ works with no server running, needs no cloud credentials, and may be repeated.`,
 	}
 }
 
-func printPaused(w io.Writer, paused engine.Paused) {
+func printPaused(w io.Writer, paused handover.Paused) {
 	section := func(title string, lines []string) {
 		if len(lines) > 0 {
 			fmt.Fprintf(w, "\n%s (%d)\n", title, len(lines))
@@ -98,7 +98,7 @@ func resumeCommand(c *cluster) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := engine.Resume(cmd.Context(), client, time.Now()); err != nil {
+			if err := handover.Resume(cmd.Context(), client, time.Now()); err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "Resumed. The next pass decides afresh.")

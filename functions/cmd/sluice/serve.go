@@ -8,8 +8,8 @@ import (
 
 	"sluice.dev/sluice/functions"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/metrics"
-	"sluice.dev/sluice/internal/sink"
+	"sluice.dev/sluice/internal/publish/metrics"
+	"sluice.dev/sluice/internal/publish/sink"
 )
 
 // sinkTimeout bounds one delivery of a decision, and sinkGrace all that are left at the end.

@@ -25,7 +25,7 @@ import (
 	"sluice.dev/sluice/internal/provider/clusterapi"
 	"sluice.dev/sluice/internal/provider/magnum"
 	"sluice.dev/sluice/internal/provider/ovh"
-	"sluice.dev/sluice/internal/sink"
+	"sluice.dev/sluice/internal/publish/sink"
 )
 
 // prefix begins the names of Sluice's own variables. Their fields must not have

@@ -11,8 +11,8 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/metrics"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/publish/metrics"
 )
 
 // replica is one process. It takes one event at a time.

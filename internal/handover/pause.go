@@ -1,4 +1,4 @@
-package engine
+package handover
 
 import (
 	"context"
@@ -147,7 +147,7 @@ func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.NodeR
 	if err != nil && !errors.Is(err, store.ErrMissing) {
 		return nil, err
 	}
-	whole := err == nil && l.Spec.HoldUntil.IsZero() && !slices.ContainsFunc(l.Spec.Groups, func(g api.Group) bool { return unread(&g) })
+	whole := err == nil && l.Spec.HoldUntil.IsZero() && !slices.ContainsFunc(l.Spec.Groups, func(g api.Group) bool { return ledger.Unread(&g) })
 	var orphans []*snapshot.Node
 	for _, n := range marked {
 		its := func(v api.NodeRemoval) bool { return v.Node == n.Name && v.DrainID == n.DrainID }
@@ -160,11 +160,9 @@ func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.NodeR
 		}
 	}
 	errs := make([]error, len(orphans))
-	inParallel(len(orphans), func(i int) { _, errs[i] = drain.Drainer{Client: client}.Lift(ctx, orphans[i].Name, orphans[i].DrainID) })
+	_ = inParallel(len(orphans), func(i int) error {
+		_, errs[i] = drain.Drainer{Client: client}.Lift(ctx, orphans[i].Name, orphans[i].DrainID)
+		return nil
+	})
 	return doubtful, errors.Join(errs...)
-}
-
-// awaitPause returns once the cache knows whether Sluice is paused right now.
-func (e *Engine) awaitPause(ctx context.Context) error {
-	return e.cache.AwaitObject(ctx, kube.Namespaces, "", metav1.NamespaceSystem, 0)
 }

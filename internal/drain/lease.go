@@ -17,18 +17,18 @@ import (
 )
 
 const (
-	// RivalLease is the name of the Cluster Autoscaler's leader-election Lease.
-	RivalLease = "cluster-autoscaler"
+	// AutoscalerLease is the name of the Cluster Autoscaler's leader-election Lease.
+	AutoscalerLease = "cluster-autoscaler"
 	// LeaseHolder is the name under which Sluice holds that Lease after a takeover.
 	LeaseHolder = "sluice-takeover"
-	// RivalMargin is added to a Lease's duration, for clock skew and a standby's takeover.
-	RivalMargin = 15 * time.Second
+	// LeaseMargin is added to a Lease's duration, for clock skew and a standby's takeover.
+	LeaseMargin = 15 * time.Second
 	// defaultLeaseSeconds is the Cluster Autoscaler's own default.
 	defaultLeaseSeconds = 15
 )
 
-// Rival is a Cluster Autoscaler that is known by its Lease. It may run outside the cluster.
-type Rival struct {
+// OtherAutoscaler is a Cluster Autoscaler that is known by its Lease. It may run outside the cluster.
+type OtherAutoscaler struct {
 	// Namespace is the Lease's, and Holder who renewed it.
 	Namespace, Holder string
 	// Until is when it counts as stopped unless it renews the Lease.
@@ -36,27 +36,27 @@ type Rival struct {
 }
 
 // String names the Lease, and says how to be rid of it.
-func (r Rival) String() string {
+func (r OtherAutoscaler) String() string {
 	return fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s: stop it, or annotate the Lease %s=true if it serves none of these pools",
-		r.Holder, r.Namespace, RivalLease, api.IgnoreAnnotation)
+		r.Holder, r.Namespace, AutoscalerLease, api.IgnoreAnnotation)
 }
 
-// Rivals reads live which Cluster Autoscalers have renewed their Lease lately. The
+// OtherAutoscalers reads live which Cluster Autoscalers have renewed their Lease lately. The
 // holder's name proves nothing, because one that exits does not release its Lease.
 // A Lease does not count if it, or a Deployment beside it, has [api.IgnoreAnnotation].
-func Rivals(ctx context.Context, client *kube.Client, now time.Time) ([]Rival, error) {
+func OtherAutoscalers(ctx context.Context, client *kube.Client, now time.Time) ([]OtherAutoscaler, error) {
 	leases, err := Leases(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	var rivals []Rival
+	var others []OtherAutoscaler
 	for i := range leases {
 		lease := &leases[i]
 		if lease.Spec.RenewTime == nil || ignored(lease) || HeldBySluice(lease) {
 			continue
 		}
 		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, defaultLeaseSeconds)) * time.Second
-		until := lease.Spec.RenewTime.Add(duration + RivalMargin)
+		until := lease.Spec.RenewTime.Add(duration + LeaseMargin)
 		if !now.Before(until) {
 			continue
 		}
@@ -65,17 +65,17 @@ func Rivals(ctx context.Context, client *kube.Client, now time.Time) ([]Rival, e
 			return nil, fmt.Errorf("list the Deployments in namespace %s: %w", lease.Namespace, err)
 		}
 		if !slices.ContainsFunc(beside.Items, func(d appsv1.Deployment) bool { return ignored(&d) }) {
-			rivals = append(rivals, Rival{Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Until: until})
+			others = append(others, OtherAutoscaler{Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Until: until})
 		}
 	}
-	return rivals, nil
+	return others, nil
 }
 
 // Leases lists the Cluster Autoscaler's Leases in all namespaces.
 func Leases(ctx context.Context, client *kube.Client) ([]coordinationv1.Lease, error) {
 	leases := &coordinationv1.LeaseList{}
-	if err := client.List(ctx, kube.Leases, where(metav1.ObjectNameField, RivalLease), leases); err != nil {
-		return nil, fmt.Errorf("list the Leases named %s: %w", RivalLease, err)
+	if err := client.List(ctx, kube.Leases, where(metav1.ObjectNameField, AutoscalerLease), leases); err != nil {
+		return nil, fmt.Errorf("list the Leases named %s: %w", AutoscalerLease, err)
 	}
 	return leases.Items, nil
 }

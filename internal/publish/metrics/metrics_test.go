@@ -68,7 +68,7 @@ func TestCountersAreServedWhileTheClusterIsUnreadable(t *testing.T) {
 
 func read(t *testing.T, path string) []byte {
 	t.Helper()
-	data, err := os.ReadFile("../../" + path)
+	data, err := os.ReadFile("../../../" + path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,29 @@
+// Package publish tells the outside what a pass has done.
+package publish
+
+import (
+	"fmt"
+	"time"
+)
+
+// Heartbeat is the reason of a Kubernetes Event about the Ledger that shows that
+// CloudEvents arrive. A pass that changes nothing leaves no other trace.
+type Heartbeat string
+
+// The heartbeats. Each is written once in a HeartbeatPeriod, by the first pass of its kind.
+const (
+	HeartbeatTick  Heartbeat = "TickReceived"
+	HeartbeatEvent Heartbeat = "EventReceived"
+)
+
+// HeartbeatPeriod is the length of the periods, which are aligned to the clock.
+const HeartbeatPeriod = 10 * time.Minute
+
+// EventName is the name, in the default namespace, of the heartbeat for the period around t.
+func (h Heartbeat) EventName(t time.Time) string {
+	kind := "event"
+	if h == HeartbeatTick {
+		kind = "tick"
+	}
+	return fmt.Sprintf("sluice.pulse.%s.%d", kind, t.Truncate(HeartbeatPeriod).Unix())
+}

@@ -207,6 +207,8 @@ const (
 	CodeUnmatchedNode Code = "UnmatchedNode"
 	// CodeNoScaleToZero: the provider cannot take a group to zero, so its minimum is 1.
 	CodeNoScaleToZero Code = "NoScaleToZero"
+	// CodeUnmappedGPU: the flavor of an empty group has GPUs whose Kubernetes resource is not known.
+	CodeUnmappedGPU Code = "UnmappedGPU"
 	// CodeUnsupportedGroup: the group, or the provider's version, is of a kind that Sluice must not resize.
 	CodeUnsupportedGroup Code = "UnsupportedGroup"
 	// CodeQuotaExceeded: the cloud project's quota allows no more machines.

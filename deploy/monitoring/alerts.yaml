@@ -38,7 +38,7 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} lost a machine that Sluice did not name.
       - alert: SluicePoolInTrouble
-        expr: max by (pool, reason) (sluice_pool_trouble{reason!~"Paused|Settling|Rollout|NoScaleToZero|VictimsIgnored|UnnamedRemoval"})
+        expr: max by (pool, reason) (sluice_pool_trouble{reason!~"Paused|Settling|Rollout|NoScaleToZero|UnmappedGPU|VictimsIgnored|UnnamedRemoval"})
         for: 20m
         labels: {severity: warning}
         annotations:

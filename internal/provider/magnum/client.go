@@ -30,11 +30,19 @@ const (
 type service struct {
 	types        []string
 	microversion string
+	// root is what the catalog's URL must end in, if it may lack it.
+	root string
 }
 
 var (
-	serviceMagnum = service{[]string{"container-infra", "container-infrastructure-management", "container-infrastructure"}, "latest"}
-	serviceNova   = service{types: []string{"compute"}}
+	serviceMagnum = service{
+		types:        []string{"container-infra", "container-infrastructure-management", "container-infrastructure"},
+		microversion: "latest",
+		root:         "v1/",
+	}
+	serviceNova = service{types: []string{"compute"}}
+	// serviceNovaLatest lists flavors with their extra specs. An older Nova would refuse microversion 2.61 by number.
+	serviceNovaLatest = service{types: serviceNova.types, microversion: "latest"}
 )
 
 // session is the outcome of one login.
@@ -103,8 +111,8 @@ func (c *client) endpoint(s session, svc service) (string, error) {
 		return "", fmt.Errorf("the login's catalog has no %s endpoint of type %s: check its region (OS_REGION_NAME), interface (OS_INTERFACE) and project or trust", face, svc.types[0])
 	case len(urls) > 1 && l.Region == "":
 		return "", fmt.Errorf("the login's catalog has %d endpoints of type %s: name a region (OS_REGION_NAME)", len(urls), svc.types[0])
-	case svc.microversion != "" && !strings.HasSuffix(urls[0], "/v1/"):
-		return urls[0] + "v1/", nil
+	case !strings.HasSuffix(urls[0], "/"+svc.root):
+		return urls[0] + svc.root, nil
 	}
 	return urls[0], nil
 }

@@ -162,7 +162,12 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		group.Min = 1
 		group.Remark = reason(events.CodeNoScaleToZero, "the minimum is 1: this Magnum offers microversion 1.9, and an empty node group needs 1.10 (release Wallaby)")
 	}
-	group.Template, err = p.template(ctx, c, g)
+	f, err := p.flavor(ctx, g.Flavor)
+	group.Template = p.template(c, g, f)
+	// A group that has nodes shows its GPUs on them.
+	if f != nil && group.Size == 0 && group.Remark == nil {
+		group.Remark = p.unmappedGPU(f)
+	}
 	return group, err
 }
 

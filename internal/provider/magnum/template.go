@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,9 +30,8 @@ type flavor struct {
 	VCPUs   int32  `json:"vcpus"`
 	RAMMiB  int32  `json:"ram"`
 	DiskGiB int32  `json:"disk"`
-
-	// specs are fetched once they are needed, and kept as long as the flavor.
-	specs *atomic.Pointer[map[string]string]
+	// ExtraSpecs are missing if the cloud's policy hides them, or before microversion 2.61.
+	ExtraSpecs map[string]string `json:"extra_specs"`
 }
 
 type flavorPage struct {
@@ -50,13 +47,10 @@ func (p flavorPage) Items() ([]flavor, string) {
 }
 
 func (p *Provider) loadFlavors(ctx context.Context) ([]flavor, time.Duration, error) {
-	flavors, err := list[flavor, flavorPage](ctx, p.client, serviceNova, "flavors/detail", url.Values{})
+	flavors, err := list[flavor, flavorPage](ctx, p.client, serviceNovaLatest, "flavors/detail", url.Values{})
 	// Without the right, live nodes or the Pool's template can stand in.
 	if err != nil && statusOf(err) != http.StatusForbidden {
 		return nil, 0, fmt.Errorf("list Nova's flavors: %w", err)
-	}
-	for i := range flavors {
-		flavors[i].specs = new(atomic.Pointer[map[string]string])
 	}
 	return flavors, catalogueLife, nil
 }
@@ -77,40 +71,6 @@ func (p *Provider) flavor(ctx context.Context, ref string) (*flavor, error) {
 	return &all.Value[i], nil
 }
 
-func (p *Provider) extraSpecs(ctx context.Context, f *flavor) (map[string]string, error) {
-	if specs := f.specs.Load(); specs != nil {
-		return *specs, nil
-	}
-	reply, _, err := get[struct {
-		Specs map[string]string `json:"extra_specs"`
-	}](ctx, p.client, serviceNova, "flavors/"+url.PathEscape(f.ID)+"/os-extra_specs")
-	if status := statusOf(err); err != nil && status != http.StatusForbidden && status != http.StatusNotFound {
-		return nil, fmt.Errorf("read the extra specs of Nova flavor %q: %w", p.client.secrets.Clean(f.Name), err)
-	}
-	f.specs.Store(&reply.Specs)
-	return reply.Specs, nil
-}
-
-// addGPUs counts only devices that the operator has mapped: a PCI alias may as well be a network card.
-func addGPUs(to corev1.ResourceList, specs map[string]string, mapping map[string]corev1.ResourceName) {
-	add := func(device, count string) {
-		n, err := strconv.ParseInt(strings.TrimSpace(count), 10, 32)
-		if name := mapping[strings.TrimSpace(device)]; name != "" && err == nil && n > 0 {
-			sum := to[name]
-			to[name] = *resource.NewQuantity(sum.Value()+n, resource.DecimalSI)
-		}
-	}
-	for request := range strings.SplitSeq(specs["pci_passthrough:alias"], ",") {
-		alias, count, _ := strings.Cut(request, ":")
-		add(alias, count)
-	}
-	for key, count := range specs {
-		if group, class, _ := strings.Cut(key, ":"); strings.HasPrefix(group, "resources") {
-			add(class, count)
-		}
-	}
-}
-
 // allocatable errs on the small side, since the kubelet's reserves are not known.
 func (f *flavor) allocatable(diskGiB int64) corev1.ResourceList {
 	ram := int64(f.RAMMiB)
@@ -129,7 +89,8 @@ func (f *flavor) allocatable(diskGiB int64) corev1.ResourceList {
 	return resources
 }
 
-func (p *Provider) template(ctx context.Context, c cluster, g nodeGroup) (api.NodeTemplate, error) {
+// template describes the next node of a group. The flavor is nil if Nova does not list it.
+func (p *Provider) template(c cluster, g nodeGroup, f *flavor) api.NodeTemplate {
 	t := api.NodeTemplate{Labels: map[string]string{}, Taints: g.NodeTaints}
 	label := func(value string, keys ...string) {
 		for _, key := range keys {
@@ -154,16 +115,14 @@ func (p *Provider) template(ctx context.Context, c cluster, g nodeGroup) (api.No
 	label(string(cmp.Or(g.Labels.Zone, c.Labels.Zone)), corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
 	maps.Copy(t.Labels, g.NodeLabels)
 
-	f, err := p.flavor(ctx, g.Flavor)
 	if f == nil {
-		return t, err
+		return t
 	}
 	label(f.Name, corev1.LabelInstanceTypeStable, corev1.LabelInstanceType)
 	volume, _ := strconv.ParseInt(string(cmp.Or(g.Labels.BootVolumeSize, c.Labels.BootVolumeSize)), 10, 24) // none, if it is no number
-	if t.Allocatable = f.allocatable(cmp.Or(volume, int64(f.DiskGiB))); t.Allocatable == nil || len(p.cfg.GPUs) == 0 {
-		return t, nil
+	t.Allocatable = f.allocatable(cmp.Or(volume, int64(f.DiskGiB)))
+	if t.Allocatable != nil {
+		addGPUs(t.Allocatable, f.devices(), p.cfg.GPUs)
 	}
-	specs, err := p.extraSpecs(ctx, f)
-	addGPUs(t.Allocatable, specs, p.cfg.GPUs)
-	return t, err
+	return t
 }

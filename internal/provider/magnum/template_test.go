@@ -1,11 +1,13 @@
 package magnum_test
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/provider/magnum"
 	"sluice.dev/sluice/internal/sandbox/magnumsim"
 	"sluice.dev/sluice/internal/snapshot"
@@ -55,6 +57,35 @@ func TestTemplateBearsTheDriversLabelAndWhatMagnumKnows(t *testing.T) {
 			if known := minor == 14; (got.Labels["role"] == "ci") != known || (len(got.Taints) == 1 && got.Taints[0].Key == "ci") != known {
 				t.Errorf("%s at 1.%d: got %+v", driver, minor, got)
 			}
+		}
+	}
+}
+
+func TestUnmappedGPUsMakeAnAcceleratorPoolAndNameTheSetting(t *testing.T) {
+	for _, tc := range []struct {
+		flavor   string
+		size     int
+		mapping  map[string]corev1.ResourceName
+		unmapped int64
+		advice   string
+	}{
+		{flavor: "g1.a100", unmapped: 2, advice: "SLUICE_MAGNUM_GPUS, such as a100=nvidia.com/gpu"},
+		{flavor: "g2.virtual", unmapped: 1, advice: "SLUICE_MAGNUM_GPUS, such as VGPU=nvidia.com/gpu"},
+		{flavor: "g1.a100", mapping: map[string]corev1.ResourceName{"mlx5": "example.com/nic"}, unmapped: 2, advice: "a100="},
+		{flavor: "g1.a100", size: 1, unmapped: 2},
+		{flavor: "g1.a100", mapping: map[string]corev1.ResourceName{"a100": "nvidia.com/gpu"}},
+		{flavor: "n1.fast"},
+		{flavor: "m1.large"},
+	} {
+		c := newCloud(t, magnumsim.Config{})
+		c.add(c.cluster, magnumsim.GroupSpec{Name: workers, Flavor: tc.flavor, Count: tc.size})
+		g := c.read(c.with(func(cfg *magnum.Config) { cfg.GPUs = tc.mapping }), workers)
+		if got := g.Template.Allocatable["sluice.dev/unmapped-gpu"]; got.Value() != tc.unmapped {
+			t.Errorf("%+v: got %s unmapped GPUs", tc, &got)
+		}
+		advised := g.Remark != nil && g.Remark.Code == events.CodeUnmappedGPU && strings.Contains(g.Remark.Message, tc.advice)
+		if advised != (tc.advice != "") {
+			t.Errorf("%+v: got the remark %+v", tc, g.Remark)
 		}
 	}
 }

@@ -68,7 +68,6 @@ func (s *Sim) route() {
 	}
 	locked("GET "+ComputePath+"/servers/detail", s.authorized(s.listServers))
 	locked("GET "+ComputePath+"/flavors/detail", s.authorized(s.listFlavors))
-	locked("GET "+ComputePath+"/flavors/{id}/os-extra_specs", s.authorized(showExtraSpecs))
 	if s.cfg.Magnum != nil {
 		s.routes.Handle("/identity/", s.proxy("/identity", s.cfg.Keystone))
 		s.routes.Handle("/magnum/", s.proxy("/magnum", s.cfg.Magnum))

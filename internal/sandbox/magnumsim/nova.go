@@ -19,6 +19,7 @@ var flavors = []flavor{
 	{ID: "6f1c0b52-8a0e-4c57-9d55-0d7a3c1e9b21", Name: "v1.large", VCPUs: 4, RAM: 16384},
 	{ID: "g1", Name: "g1.a100", VCPUs: 8, RAM: 65536, Disk: 100, Specs: map[string]string{"pci_passthrough:alias": "a100:2, mlx5:1"}},
 	{ID: "g2", Name: "g2.virtual", VCPUs: 4, RAM: 16384, Disk: 100, Specs: map[string]string{"resources:VGPU": "1"}},
+	{ID: "n1", Name: "n1.fast", VCPUs: 4, RAM: 16384, Disk: 100, Specs: map[string]string{"pci_passthrough:alias": "mlx5:1"}},
 }
 
 // findFlavor returns a zero one for an unknown name or ID.
@@ -45,22 +46,14 @@ func (s *Sim) novaList(w http.ResponseWriter, r *http.Request, key string, items
 func (s *Sim) listFlavors(w http.ResponseWriter, r *http.Request) {
 	var items []object
 	for _, f := range flavors {
-		items = append(items, object{"id": f.ID, "name": f.Name, "vcpus": f.VCPUs, "ram": f.RAM, "disk": f.Disk, "swap": ""})
+		item := object{"id": f.ID, "name": f.Name, "vcpus": f.VCPUs, "ram": f.RAM, "disk": f.Disk, "swap": ""}
+		// Nova has these from microversion 2.61.
+		if r.Header.Get("OpenStack-API-Version") == "compute latest" {
+			item["extra_specs"] = f.Specs
+		}
+		items = append(items, item)
 	}
 	s.novaList(w, r, "flavors", items)
-}
-
-func showExtraSpecs(w http.ResponseWriter, r *http.Request) {
-	f := findFlavor(r.PathValue("id"))
-	if f.ID != r.PathValue("id") {
-		reply(w, http.StatusNotFound, object{"itemNotFound": object{"code": 404, "message": "Flavor could not be found."}})
-		return
-	}
-	specs := object{}
-	for key, value := range f.Specs {
-		specs[key] = value
-	}
-	reply(w, http.StatusOK, object{"extra_specs": specs})
 }
 
 func (s *Sim) listServers(w http.ResponseWriter, r *http.Request) {

@@ -14,8 +14,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/auth"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/report"
 )
 
 // decisionSource is the same for every replica, as none owns a decision.
@@ -60,7 +60,7 @@ func unavailable(w http.ResponseWriter, err error, trusted bool) {
 
 // cause makes an error, which may quote the request, fit for a terminal or a log.
 func cause(err error) string {
-	return report.Escape(clip(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
+	return display.Escape(clip(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
 }
 
 func clip(text string) string {

@@ -9,15 +9,15 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/drain"
-	"sluice.dev/sluice/internal/report"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
 // maxNames bounds a list within a line.
 const maxNames = 10
 
-func shorten(names []string) string { return report.Some(names, maxNames) }
+func shorten(names []string) string { return display.Some(names, maxNames) }
 
 // page gathers text for a terminal. Every line is escaped.
 type page struct{ strings.Builder }
@@ -28,7 +28,7 @@ func (p *page) section(title string, lines []string) {
 	}
 	p.WriteString(title + "\n")
 	for _, line := range lines {
-		p.WriteString("  " + report.Escape(line) + "\n")
+		p.WriteString("  " + display.Escape(line) + "\n")
 	}
 	p.WriteString("\n")
 }

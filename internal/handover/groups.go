@@ -12,7 +12,6 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/discover"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 )
@@ -51,7 +50,7 @@ func (d *Driver) verify(ctx context.Context, refs []api.ProviderRef) ([]provider
 	if err != nil {
 		return nil, err
 	}
-	nodes, verified := discover.Identities(all), map[api.Cloud]bool{}
+	nodes, verified := provider.NodesOf(all), map[api.Cloud]bool{}
 	for _, ref := range refs {
 		cloud := ref.Cloud()
 		if d.Providers[cloud] == nil {

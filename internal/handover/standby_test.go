@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/doctor"
+	"sluice.dev/sluice/internal/cli/doctor"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"

@@ -210,6 +210,20 @@ type Node struct {
 // NodeOf returns the identity of n.
 func NodeOf(n *corev1.Node) Node { return Node{Name: n.Name, ProviderID: n.Spec.ProviderID} }
 
+// machineNamespace is where Cluster API notes, on a Node, the namespace of its Machine.
+const machineNamespace = "cluster.x-k8s.io/cluster-namespace"
+
+// NodesOf returns all that a provider may want to know of Nodes.
+func NodesOf(nodes []*corev1.Node) []Node {
+	all := make([]Node, len(nodes))
+	for i, n := range nodes {
+		all[i] = NodeOf(n)
+		all[i].SystemUUID = n.Status.NodeInfo.SystemUUID
+		all[i].Namespace = n.Annotations[machineNamespace]
+	}
+	return all
+}
+
 // ResizeRequest is one resize: a grow, or a shrink by exactly its victims.
 type ResizeRequest struct {
 	// Key identifies the operation.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/sandbox/world"
 )
 
@@ -141,7 +141,7 @@ func (s *story) send(ctx context.Context, replica int, h world.Hint) error {
 	}
 	for _, resize := range reply.Plan.Resizes {
 		for _, reason := range resize.Reasons {
-			s.say("   reply   %d %s: %s %d -> %d, as %s", reply.Status, reply.Outcome, resize.Pool, resize.From, resize.To, report.Escape(reason.Message))
+			s.say("   reply   %d %s: %s %d -> %d, as %s", reply.Status, reply.Outcome, resize.Pool, resize.From, resize.To, display.Escape(reason.Message))
 		}
 	}
 	return nil
@@ -156,7 +156,7 @@ func (s *story) settle(ctx context.Context, pods int) error {
 		return err
 	}
 	for _, write := range state.Writes[s.told:] {
-		s.say("   cloud   %s %s", write.Method, report.Escape(write.Body))
+		s.say("   cloud   %s %s", write.Method, display.Escape(write.Body))
 		s.say("           %s", world.Effect(write))
 	}
 	s.told = len(state.Writes)

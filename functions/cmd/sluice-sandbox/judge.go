@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/sandbox/world"
 )
 
@@ -55,7 +55,7 @@ func (s *story) judge(ctx context.Context) error {
 		if c.holds {
 			s.say("   ok      %s", c.claim)
 		} else {
-			s.say("   WRONG   %s\n           %s", c.claim, report.Escape(c.found))
+			s.say("   WRONG   %s\n           %s", c.claim, display.Escape(c.found))
 			err = errWrongOutcome
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/sandbox/controlplane"
 )
 
@@ -23,7 +23,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process
 	if err := newCommand().ExecuteContext(ctx); err != nil {
 		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-			fmt.Fprintln(os.Stderr, "sluice-sandbox:", report.Escape(line))
+			fmt.Fprintln(os.Stderr, "sluice-sandbox:", display.Escape(line))
 		}
 		os.Exit(1)
 	}

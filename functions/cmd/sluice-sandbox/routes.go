@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/sandbox/world"
 )
 
@@ -103,8 +103,8 @@ func reply(w http.ResponseWriter, text string) {
 
 func fail(w http.ResponseWriter, err error) {
 	if apierrors.IsNotFound(err) {
-		http.Error(w, report.Escape(err.Error())+": GET /sandbox lists what there is", http.StatusNotFound)
+		http.Error(w, display.Escape(err.Error())+": GET /sandbox lists what there is", http.StatusNotFound)
 		return
 	}
-	http.Error(w, report.Escape(err.Error()), http.StatusServiceUnavailable)
+	http.Error(w, display.Escape(err.Error()), http.StatusServiceUnavailable)
 }

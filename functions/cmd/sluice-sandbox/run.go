@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 	"sluice.dev/sluice/internal/sandbox/world"
 )
@@ -46,7 +46,7 @@ func run(ctx context.Context, out io.Writer, log *slog.Logger, kind clusterKind)
 		ControlPlane: kind == realControlPlane, Boot: bootTime, ScaleDownAfter: scaleDownAfter, Log: log,
 		OnWrite: func(write ovhsim.Write) {
 			fmt.Fprintf(out, "%s  cloud  %s %s\n                 %s\n",
-				write.Time.Format(time.TimeOnly), write.Method, report.Escape(write.Body), world.Effect(write))
+				write.Time.Format(time.TimeOnly), write.Method, display.Escape(write.Body), world.Effect(write))
 		},
 	})
 	if err != nil {

@@ -11,16 +11,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/publish/history"
-	"sluice.dev/sluice/internal/report"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
 // offer leaves out names that are not plain text, since they go to a shell.
 func offer(names []string, before, after, typed string) (offered []string, _ cobra.ShellCompDirective) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if word := before + name + after; strings.HasPrefix(word, typed) && report.Escape(word) == word {
+		if word := before + name + after; strings.HasPrefix(word, typed) && display.Escape(word) == word {
 			offered = append(offered, word)
 		}
 	}

@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/discover"
+	"sluice.dev/sluice/internal/cli/discover"
+	"sluice.dev/sluice/internal/cli/render"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/clusterapi"
-	"sluice.dev/sluice/internal/report"
 )
 
 // probeTimeout bounds a request whose failure changes little.
@@ -33,7 +33,7 @@ were set for the Cluster Autoscaler, and says in comments what it could not.`,
 	}
 	autoscaler := cmd.Flags().String("autoscaler", "", "Deployment to take settings from, as `namespace/name` (default: the only candidate)")
 	completeFlag(cmd, "autoscaler", c.completeAutoscalers)
-	output := outputFlag(cmd, report.FormatYAML, report.FormatJSON)
+	output := outputFlag(cmd, render.FormatYAML, render.FormatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := c.client()
 		if err != nil {
@@ -47,10 +47,10 @@ were set for the Cluster Autoscaler, and says in comments what it could not.`,
 		if err != nil {
 			return err
 		}
-		if output.format == report.FormatJSON {
-			return proposal.WriteJSON(cmd.OutOrStdout(), cmd.ErrOrStderr())
+		if output.format == render.FormatJSON {
+			return render.ProposalJSON(cmd.OutOrStdout(), cmd.ErrOrStderr(), proposal)
 		}
-		return proposal.WriteYAML(cmd.OutOrStdout())
+		return render.ProposalYAML(cmd.OutOrStdout(), proposal)
 	}
 	return cmd
 }

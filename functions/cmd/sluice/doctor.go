@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sluice.dev/sluice/internal/doctor"
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/cli/doctor"
+	"sluice.dev/sluice/internal/cli/render"
 )
 
 func doctorCommand(c *cluster) *cobra.Command {
@@ -44,7 +44,7 @@ with 1 if a check fails. Without cloud credentials it goes by what the replicas 
 		config.ReviewsTokens = options.Guard != nil
 		config.Clouds, config.SettingsErr = c.clouds(cmd.Context(), config.Client)
 		found := doctor.Run(cmd.Context(), config)
-		err = report.Write(cmd.OutOrStdout(), output.format, found, func(w io.Writer, r doctor.Report) error { return r.Text(w, wantsColor(isTerminal(w))) })
+		err = render.Write(cmd.OutOrStdout(), output.format, found, func(w io.Writer, r doctor.Report) error { return render.Doctor(w, r, wantsColor(isTerminal(w))) })
 		if err == nil && found.Failures > 0 {
 			err = fmt.Errorf("%d of %d checks failed", found.Failures, len(found.Findings))
 		}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice.dev/sluice/internal/inspect"
+	"sluice.dev/sluice/internal/cli/inspect"
+	"sluice.dev/sluice/internal/cli/render"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/report"
 )
 
 func explainCommand(c *cluster) *cobra.Command {
@@ -48,7 +48,7 @@ no running server and no cloud credentials.`,
 		if err != nil {
 			return err
 		}
-		return report.Write(cmd.OutOrStdout(), output.format, explanation, inspect.ExplanationText)
+		return render.Write(cmd.OutOrStdout(), output.format, explanation, render.Explanation)
 	}
 	return cmd
 }

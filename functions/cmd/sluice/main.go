@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/report"
 )
 
 func main() {
 	if err := invokedAs(os.Args[0], os.Args[1:]).Execute(); err != nil {
 		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-			fmt.Fprintln(os.Stderr, "sluice:", report.Escape(line))
+			fmt.Fprintln(os.Stderr, "sluice:", display.Escape(line))
 		}
 		os.Exit(1)
 	}

@@ -7,19 +7,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/cli/render"
 )
 
 // output is the flag -o. A bad value is refused before any request is made.
 type output struct {
-	format  report.Format
+	format  render.Format
 	allowed []string
 }
 
 // outputFlag adds -o with text, json and yaml, or with only these formats. The first is the default.
-func outputFlag(cmd *cobra.Command, formats ...report.Format) *output {
+func outputFlag(cmd *cobra.Command, formats ...render.Format) *output {
 	if len(formats) == 0 {
-		formats = []report.Format{report.FormatText, report.FormatJSON, report.FormatYAML}
+		formats = []render.Format{render.FormatText, render.FormatJSON, render.FormatYAML}
 	}
 	o := &output{format: formats[0]}
 	for _, f := range formats {
@@ -38,7 +38,7 @@ func (o *output) Set(name string) error {
 	if last := len(o.allowed) - 1; !slices.Contains(o.allowed, name) {
 		return fmt.Errorf("%q is not one of %s and %s", name, strings.Join(o.allowed[:last], ", "), o.allowed[last])
 	}
-	o.format = report.Format(name)
+	o.format = render.Format(name)
 	return nil
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/handover"
-	"sluice.dev/sluice/internal/report"
 )
 
 func pauseCommand(c *cluster) *cobra.Command {
@@ -43,7 +43,7 @@ func printPaused(w io.Writer, paused handover.Paused) {
 			fmt.Fprintf(w, "\n%s (%d)\n", title, len(lines))
 		}
 		for _, line := range lines {
-			fmt.Fprintln(w, " ", report.Escape(line))
+			fmt.Fprintln(w, " ", display.Escape(line))
 		}
 	}
 	fmt.Fprintln(w, `Paused. Nothing is ordered or evicted until "sluice resume".`)

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/cli/render"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/manifest"
-	"sluice.dev/sluice/internal/report"
 )
 
 type planOptions struct {
@@ -65,7 +65,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return report.Write(cmd.OutOrStdout(), o.output.format, plan, report.Text)
+	return render.Write(cmd.OutOrStdout(), o.output.format, plan, render.Plan)
 }
 
 func (o *planOptions) fromFiles(cmd *cobra.Command, at time.Time) (events.Plan, error) {

@@ -9,10 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/cli/inspect"
+	"sluice.dev/sluice/internal/cli/render"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/inspect"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/report"
 )
 
 const (
@@ -78,7 +79,7 @@ no cloud credentials. For what would happen next, run sluice plan.`,
 		if err != nil {
 			return err
 		}
-		if err := report.Write(cmd.OutOrStdout(), output.format, first, inspect.StatusText); err != nil || !*watch {
+		if err := render.Write(cmd.OutOrStdout(), output.format, first, render.Status); err != nil || !*watch {
 			return err
 		}
 		return i.watch(cmd, output.format, first)
@@ -106,24 +107,24 @@ func (i inspector) watchPlanner(caches *engine.Engine) inspect.Planner {
 }
 
 // watch plans from caches, so that a look costs the API server a few small reads. It outlasts an outage.
-func (i inspector) watch(cmd *cobra.Command, format report.Format, last inspect.Status) error {
+func (i inspector) watch(cmd *cobra.Command, format render.Format, last inspect.Status) error {
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 	plan := i.watchPlanner(engine.Start(ctx, i.config))
-	separator := map[report.Format]string{report.FormatText: "\n", report.FormatYAML: "---\n"}[format]
+	separator := map[render.Format]string{render.FormatText: "\n", render.FormatYAML: "---\n"}[format]
 	failing := false
 	for sleep(ctx, watchPeriod) == nil {
 		next, err := i.status(ctx, plan)
 		if err != nil {
 			if !failing && ctx.Err() == nil {
-				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: trying again:", report.Escape(err.Error()))
+				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: trying again:", display.Escape(err.Error()))
 			}
 			failing = true
 			continue
 		}
 		if last.At = next.At; failing || !reflect.DeepEqual(last, next) {
 			fmt.Fprint(cmd.OutOrStdout(), separator)
-			if err := report.Write(cmd.OutOrStdout(), format, next, inspect.StatusText); err != nil {
+			if err := render.Write(cmd.OutOrStdout(), format, next, render.Status); err != nil {
 				return err
 			}
 		}

@@ -14,9 +14,10 @@ import (
 	"golang.org/x/term"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cli/render"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/handover"
-	"sluice.dev/sluice/internal/report"
 )
 
 // longestLook bounds the gap between two steps, so that progress shows promptly.
@@ -82,7 +83,7 @@ func (o *handoverOptions) takeOver(cmd *cobra.Command, request handover.Request)
 	}
 	out := cmd.OutOrStdout()
 	fmt.Fprint(out, proposal.Describe(then), "Once active, Sluice would start with this.\n\n")
-	if err := report.Text(out, then); err != nil {
+	if err := render.Plan(out, then); err != nil {
 		return err
 	}
 	fmt.Fprintln(out)
@@ -155,12 +156,12 @@ func (o *handoverOptions) follow(cmd *cobra.Command, h *api.Handover) (*api.Hand
 	tell := func(text string) {
 		if text != "" && text != detail {
 			detail = text
-			fmt.Fprintln(out, "      "+report.Escape(text))
+			fmt.Fprintln(out, "      "+display.Escape(text))
 		}
 	}
 	for h != nil && h.UID == uid && h.Spec.UnderWay() && h.Spec.Releasing() == releasing {
 		if h.Spec.Halted {
-			return h, errors.New(report.Escape(h.Spec.Message))
+			return h, errors.New(display.Escape(h.Spec.Message))
 		}
 		if h.Spec.Phase != phase {
 			phase = h.Spec.Phase

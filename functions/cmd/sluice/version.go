@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice.dev/sluice/internal/report"
+	"sluice.dev/sluice/internal/cli/render"
 )
 
 // version is stamped by the linker: -X main.version=v1.2.3.
@@ -51,7 +51,7 @@ func versionCommand() *cobra.Command {
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		info, _ := debug.ReadBuildInfo()
-		return report.Write(cmd.OutOrStdout(), output.format, buildOf(version, info), printBuild)
+		return render.Write(cmd.OutOrStdout(), output.format, buildOf(version, info), printBuild)
 	}
 	return cmd
 }

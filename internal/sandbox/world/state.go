@@ -17,8 +17,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/report"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
@@ -167,7 +167,7 @@ func (s State) String() string {
 	}
 	fmt.Fprintln(table, "\nDEPLOYMENT\tREADY")
 	for _, d := range s.Deployments {
-		fmt.Fprintf(table, "%s\t%d/%d\n", report.Escape(d.Namespace+"/"+d.Name), d.Status.ReadyReplicas, *d.Spec.Replicas)
+		fmt.Fprintf(table, "%s\t%d/%d\n", display.Escape(d.Namespace+"/"+d.Name), d.Status.ReadyReplicas, *d.Spec.Replicas)
 	}
 	_ = table.Flush() // writes to memory
 	fmt.Fprintf(&text, "\nUnschedulable pods: %d\nPayloads that the cloud received: %d\n", len(s.Unschedulable), len(s.Writes))
@@ -202,5 +202,5 @@ func Effect(w ovhsim.Write) string {
 	if w.Refusal != "" {
 		text += " (refused: " + w.Refusal + ")"
 	}
-	return report.Escape(text)
+	return display.Escape(text)
 }

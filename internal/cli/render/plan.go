@@ -1,17 +1,16 @@
-package report
+package render
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/display"
 )
 
 // A large cluster must still fit a few screens. Whatever is left out is counted.
@@ -20,10 +19,10 @@ const (
 	maxReasons = 10
 )
 
-// Text writes a plan for an operator: what happens first, then what waits and why.
-func Text(w io.Writer, plan events.Plan) error {
+// Plan writes a plan for an operator: what happens first, then what waits and why.
+func Plan(w io.Writer, plan events.Plan) error {
 	p := &page{}
-	p.line("Plan at %s: %s.", stamp(plan.At), summary(plan))
+	p.line("Plan at %s: %s.", display.Time(plan.At), summary(plan))
 	p.warnings(plan.Warnings)
 	p.pools(plan.Pools)
 	p.poolGroups(plan.PoolGroups)
@@ -38,38 +37,12 @@ func Text(w io.Writer, plan events.Plan) error {
 	p.grouped("Stuck pods", entries(plan.Stuck, podEntry))
 	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return entry{k.Node, k.Reasons} }))
 	if plan.WakeAt != nil {
-		p.line("\nNext look at %s (%s).", stamp(*plan.WakeAt), until(*plan.WakeAt, plan.At))
+		p.line("\nNext look at %s.", display.Due(*plan.WakeAt, plan.At))
 	}
 	if p.shortened {
 		p.line("\nLong lists are shortened; the JSON plan has them whole.")
 	}
-	_, err := p.out.WriteTo(w)
-	return err
-}
-
-// page gathers the text. Every string from the plan passes through [Escape].
-type page struct {
-	out       bytes.Buffer
-	shortened bool
-}
-
-func (p *page) line(format string, args ...any) { fmt.Fprintf(&p.out, format+"\n", args...) }
-
-func (p *page) heading(title string, n int) {
-	if n > 0 {
-		p.line("\n%s (%d)", title, n)
-	}
-}
-
-func (p *page) table(indent string, rows [][]string) {
-	table := tabwriter.NewWriter(&p.out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = Escape(row[i])
-		}
-		fmt.Fprintln(table, indent+strings.TrimRight(strings.Join(row, "\t"), "\t"))
-	}
-	_ = table.Flush() // writes to memory
+	return p.flush(w)
 }
 
 func (p *page) warnings(warnings []events.Reason) {
@@ -105,7 +78,8 @@ func (p *page) poolGroups(groups []events.PoolGroup) {
 	rows := [][]string{{"NAME", "NODES", "ORDERED", "DRAINING", "POOLS"}}
 	var invalid []entry
 	for _, g := range groups {
-		rows = append(rows, []string{g.Name, strconv.Itoa(g.Nodes), strconv.Itoa(g.Ordered), strconv.Itoa(g.Draining), cmp.Or(p.names(g.Pools), "-")})
+		pools := cmp.Or(p.names(g.Pools), "-")
+		rows = append(rows, []string{g.Name, strconv.Itoa(g.Nodes), strconv.Itoa(g.Ordered), strconv.Itoa(g.Draining), pools})
 		if len(g.Reasons) > 0 {
 			invalid = append(invalid, entry{g.Name, g.Reasons})
 		}
@@ -125,7 +99,7 @@ func (p *page) resizes(resizes []events.Resize) {
 		if r.Key != "" {
 			text += " (operation " + r.Key + ")"
 		}
-		p.line("  %s%s", Escape(text), dryRun(r.DryRun))
+		p.line("  %s%s", display.Escape(text), dryRun(r.DryRun))
 		p.reasons(r.Reasons)
 	}
 }
@@ -133,7 +107,7 @@ func (p *page) resizes(resizes []events.Resize) {
 func (p *page) drains(title string, drains []events.Drain) {
 	p.heading(title, len(drains))
 	for _, d := range drains {
-		p.line("  %s in pool %s%s", Escape(d.Node), Escape(d.Pool), dryRun(d.DryRun))
+		p.line("  %s in pool %s%s", display.Escape(d.Node), display.Escape(d.Pool), dryRun(d.DryRun))
 		p.reasons(d.Reasons)
 	}
 }
@@ -144,13 +118,13 @@ func (p *page) unneeded(nodes []events.Unneeded, now time.Time) {
 	}
 	p.heading("Unneeded nodes", len(nodes))
 	rows := [][]string{{"POOL", "REMOVABLE", "NODES"}}
-	for _, group := range groupBy(nodes, func(n events.Unneeded) string { return n.Pool + " " + stamp(n.RemovableAt) }) {
+	for _, group := range groupBy(nodes, func(n events.Unneeded) string { return n.Pool + " " + display.Time(n.RemovableAt) }) {
 		var names []string
 		for _, n := range group {
 			names = append(names, n.Node)
 		}
 		at := group[0].RemovableAt
-		rows = append(rows, []string{group[0].Pool, stamp(at) + " (" + until(at, now) + ")", p.names(names)})
+		rows = append(rows, []string{group[0].Pool, display.Due(at, now), p.names(names)})
 	}
 	p.table("  ", rows)
 }
@@ -158,7 +132,7 @@ func (p *page) unneeded(nodes []events.Unneeded, now time.Time) {
 func (p *page) ahead(deployments []events.Ahead) {
 	p.heading("Deployments that lack replicas", len(deployments))
 	for _, d := range deployments {
-		p.line("  %s lacks %d, of which %d count as demand", Escape(d.Deployment), d.Lacking, d.Counted)
+		p.line("  %s lacks %d, of which %d count as demand", display.Escape(d.Deployment), d.Lacking, d.Counted)
 		p.reasons(d.Reasons)
 	}
 }
@@ -202,21 +176,18 @@ func (p *page) grouped(title string, list []entry) {
 		slices.SortStableFunc(alike, func(a, b []entry) int { return len(b) - len(a) })
 		shown := min(len(alike), maxReasons)
 		for _, same := range alike[:shown] {
-			p.line("  %s", Escape(p.namesOf(same)))
+			p.line("  %s", display.Escape(p.namesOf(same)))
 			p.reasons(same[0].reasons)
 		}
 		if rest := slices.Concat(alike[shown:]...); len(rest) > 0 {
 			p.shortened = true
-			p.line("  %s\n    the same codes, with other details", Escape(p.namesOf(rest)))
+			p.line("  %s\n    the same codes, with other details", display.Escape(p.namesOf(rest)))
 		}
 	}
 }
 
 func (p *page) reasons(reasons []events.Reason) {
-	var rows [][]string
-	for _, r := range reasons[:min(len(reasons), maxReasons)] {
-		rows = append(rows, []string{string(r.Code), Message(r)})
-	}
+	rows := reasonRows(reasons[:min(len(reasons), maxReasons)])
 	p.table("    ", rows)
 	if more := len(reasons) - len(rows); more > 0 {
 		p.shortened = true
@@ -234,7 +205,7 @@ func (p *page) namesOf(list []entry) string {
 
 func (p *page) names(names []string) string {
 	p.shortened = p.shortened || len(names) > maxNames
-	return Some(names, maxNames)
+	return display.Some(names, maxNames)
 }
 
 // groupBy keeps the order in which keys first appear.
@@ -303,13 +274,4 @@ func dryRun(dry bool) string {
 		return "  [dry run]"
 	}
 	return ""
-}
-
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-func until(t, now time.Time) string {
-	if !t.After(now) {
-		return "now"
-	}
-	return "in " + max(t.Sub(now).Round(time.Second), time.Second).String()
 }

@@ -8,9 +8,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/discover"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/provider"
-	"sluice.dev/sluice/internal/report"
 )
 
 // remedy says what to look at for one cloud.
@@ -52,7 +51,7 @@ func (e *exam) clouds(ctx context.Context) {
 
 // ask only reads, so it cannot show that the login may resize.
 func (e *exam) ask(ctx context.Context, cloud api.Cloud, pools []*api.Pool) {
-	p, nodes, before := e.Clouds[cloud], discover.Identities(e.nodes), len(e.report.Findings)
+	p, nodes, before := e.Clouds[cloud], provider.NodesOf(e.nodes), len(e.report.Findings)
 	verifier, byGroup := p.(provider.GroupVerifier)
 	if !byGroup {
 		if err := p.Verify(ctx, nodes); err != nil {
@@ -101,7 +100,7 @@ func (e *exam) recorded(cloud api.Cloud, pools []*api.Pool) {
 		e.add("credentials", Warn, fmt.Sprintf("%s: no replica has read %s yet", cloud, some(unread)), "see that sluice serve runs, and gets ticks")
 	}
 	if len(pools) > 0 && len(e.report.Findings) == before {
-		e.add("credentials", OK, fmt.Sprintf("%s: the replicas' login has read every group since %s", cloud, report.When(oldest, e.Now)), "")
+		e.add("credentials", OK, fmt.Sprintf("%s: the replicas' login has read every group since %s", cloud, display.When(oldest, e.Now)), "")
 		e.add("identity", OK, string(cloud)+": the replicas' cluster holds this cluster's Nodes", "")
 	}
 }

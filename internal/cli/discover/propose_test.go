@@ -2,11 +2,13 @@ package discover
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/manifest"
@@ -24,21 +26,22 @@ func runningWith(line string) *autoscaler {
 	}})}
 }
 
-// written returns the YAML on one line, once both formats have been read back strictly.
+// written returns the notes and manifests on one line, once the manifests have been read back strictly.
 func written(t *testing.T, f findings) string {
 	t.Helper()
 	p := f.propose()
-	var asYAML, asJSON bytes.Buffer
-	if p.WriteYAML(&asYAML) != nil || p.WriteJSON(&asJSON, &bytes.Buffer{}) != nil {
-		t.Fatal("not written")
-	}
-	text := strings.Join(strings.Fields(asYAML.String()), " ")
-	for _, out := range []*bytes.Buffer{&asYAML, &asJSON} {
-		if objects, err := manifest.Read([]string{"-"}, out); err != nil || len(objects) != len(p.Objects) {
-			t.Fatalf("read back %d of %d objects, with error %v: %s", len(objects), len(p.Objects), err, text)
+	parts := slices.Clone(p.Notes)
+	for _, o := range p.Objects {
+		document, err := yaml.Marshal(o.Object)
+		if err != nil {
+			t.Fatal(err)
 		}
+		if _, err := manifest.Read([]string{"-"}, bytes.NewReader(document)); err != nil {
+			t.Fatalf("%v: %s", err, document)
+		}
+		parts = slices.Concat(parts, o.Notes, []string{string(document)})
 	}
-	return text
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
 func TestSettingsAreCarriedOverOrNamed(t *testing.T) {
@@ -52,7 +55,7 @@ func TestSettingsAreCarriedOverOrNamed(t *testing.T) {
 		{plain, "--nodes=1:$(MAX):a", "maxNodes: 7 minNodes: 1"},
 		{plain, `--nodes "3:20:a-1a2b"`, "brings it within them. apiVersion: sluice.dev/v1alpha1 kind: Pool metadata: name: a spec: maxNodes: 9 minNodes: 3"},
 		{plain, "--nodes=10:20:a", "maxNodes: 9 minNodes: 9"},
-		{plain, "--nodes=1:2:b", "# not carried over: --nodes=1:2:b"},
+		{plain, "--nodes=1:2:b", "not carried over: --nodes=1:2:b"},
 		{group("a", 4, nil), "", "maxNodes: 4 minNodes: 4"},
 		{plain, "--scale-down-unneeded-time=300s --scale-down-unready-time 1h", "after: 5m afterGrow: 10m unreadyAfter: 1h0m"},
 		{tuned, "--scale-down-unneeded-time=5m --scale-down-delay-after-add=0", "after: 1m30s afterGrow: 0s"},
@@ -62,7 +65,7 @@ func TestSettingsAreCarriedOverOrNamed(t *testing.T) {
 		{plain, "--max-nodes-total=30 --cores-total=0:64 --memory-total=8:256 --max-scale-down-parallelism=2",
 			`name: cluster spec: budgets: - nodes: "2" limits: cpu: "64" memory: 256Gi maxNodes: 30 selector: {}`},
 		{plain, "--max-node-provision-time=20m", "SLUICE_PROVISION_TIMEOUT=20m"},
-		{plain, "--token=secret --v=4", "kube-system/ca. # not carried over: --token ---"},
+		{plain, "--token=secret --v=4", "kube-system/ca. not carried over: --token magnum/a"},
 	} {
 		if got := written(t, findings{groups: []provider.Listed{c.group}, autoscaler: runningWith(c.line)}); !strings.Contains(got, c.want) {
 			t.Errorf("%s: want %s in\n%s", c.line, c.want, got)
@@ -90,7 +93,7 @@ func TestNamesAreValidAndNoExistingPoolIsOverwritten(t *testing.T) {
 		groups: []provider.Listed{group("GPU_big", 1, nil), group("gpu.big", 1, nil), group("old", 1, nil), group("\n---\n", 1, nil)},
 		pools:  []*api.Pool{{ObjectMeta: metav1.ObjectMeta{Name: "gpu-big"}, Spec: api.PoolSpec{Provider: group("old", 1, nil).Ref}}},
 	})
-	for _, want := range []string{"name: gpu-big-2 ", "name: gpu-big-3 ", "name: pool ", "magnum/old is left out", `# magnum/\n---\n has size`} {
+	for _, want := range []string{"name: gpu-big-2 ", "name: gpu-big-3 ", "name: pool ", "magnum/old is left out", `magnum/ --- has size`} {
 		if !strings.Contains(got, want) || strings.Contains(got, "nodeGroup: old") {
 			t.Errorf("want %s, and no Pool for old, in\n%s", want, got)
 		}

@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"bytes"
@@ -34,7 +34,7 @@ func busyPlan() events.Plan {
 	return plan
 }
 
-func render(t *testing.T, format func(io.Writer, events.Plan) error, plan events.Plan) string {
+func rendered(t *testing.T, format func(io.Writer, events.Plan) error, plan events.Plan) string {
 	t.Helper()
 	var out bytes.Buffer
 	if err := format(&out, plan); err != nil {
@@ -73,7 +73,7 @@ Kept nodes (1)
 
 Long lists are shortened; the JSON plan has them whole.
 `
-	if got := render(t, Text, busyPlan()); got != want {
+	if got := rendered(t, Plan, busyPlan()); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
@@ -84,7 +84,7 @@ func TestTextStaysShortAndKeepsRareReasons(t *testing.T) {
 		plan.Kept = append(plan.Kept, events.Kept{Node: fmt.Sprint("n", i), Reasons: because(events.CodeInUse, fmt.Sprint("pod/a/p", i), "runs here")})
 	}
 	plan.Kept = append(plan.Kept, events.Kept{Node: "odd", Reasons: because(events.CodeNotAMember, "", "not listed")})
-	got := render(t, Text, plan)
+	got := rendered(t, Plan, plan)
 	if strings.Count(got, "\n") > 40 || !strings.Contains(got, "NotAMember") || !strings.Contains(got, "4985 more") {
 		t.Errorf("got:\n%s", got)
 	}
@@ -94,7 +94,7 @@ func TestClusterTextCannotControlTheTerminal(t *testing.T) {
 	const evil = "a\x1b[2J\r\u202e\xff\tb"
 	why := because(evil, evil, evil)
 	drains := []events.Drain{{Node: evil, Pool: evil, Reasons: why}}
-	got := render(t, Text, events.Plan{
+	got := rendered(t, Plan, events.Plan{
 		Pools:   []events.Pool{{Name: evil, Operation: evil, Reasons: why}},
 		Resizes: []events.Resize{{Pool: evil, Key: evil, Remove: []string{evil}, Reasons: why}},
 		Drains:  drains, Draining: drains, CalledOff: drains,
@@ -109,9 +109,9 @@ func TestClusterTextCannotControlTheTerminal(t *testing.T) {
 
 func TestJSONAndYAMLCarryTheWholePlan(t *testing.T) {
 	for _, name := range []string{"json", "yaml"} {
-		format := func(w io.Writer, plan events.Plan) error { return Write(w, Format(name), plan, Text) }
+		format := func(w io.Writer, plan events.Plan) error { return Write(w, Format(name), plan, Plan) }
 		var got events.Plan
-		if err := yaml.UnmarshalStrict([]byte(render(t, format, busyPlan())), &got); err != nil || !reflect.DeepEqual(got, busyPlan()) {
+		if err := yaml.UnmarshalStrict([]byte(rendered(t, format, busyPlan())), &got); err != nil || !reflect.DeepEqual(got, busyPlan()) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -133,7 +133,7 @@ PoolGroups that cannot be used (1)
   typo
     InvalidPool  spec.selector: bad
 `
-	if got := render(t, Text, plan); !strings.Contains(got, want) {
+	if got := rendered(t, Plan, plan); !strings.Contains(got, want) {
 		t.Errorf("got\n%s\nwant it to hold\n%s", got, want)
 	}
 }

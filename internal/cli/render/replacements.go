@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/display"
 )
 
 func (p *page) replacements(swaps []events.Replacement, now time.Time) {
@@ -21,9 +22,9 @@ func (p *page) replacements(swaps []events.Replacement, now time.Time) {
 			text += " (estimated from node sizes)"
 		}
 		if s.StartsAt != nil {
-			text += ", from " + stamp(*s.StartsAt) + " (" + until(*s.StartsAt, now) + ")"
+			text += ", from " + display.Due(*s.StartsAt, now)
 		}
-		p.line("  %s%s", Escape(text), dryRun(s.DryRun))
+		p.line("  %s%s", display.Escape(text), dryRun(s.DryRun))
 		p.reasons(s.Reasons)
 	}
 }

@@ -17,9 +17,6 @@ import (
 	"sluice.dev/sluice/internal/provider"
 )
 
-// machineNamespace is where Cluster API notes, on a Node, the namespace of its Machine.
-const machineNamespace = "cluster.x-k8s.io/cluster-namespace"
-
 // Proposal is what to apply. Its notes say what could not be carried over.
 type Proposal struct {
 	Notes   []string
@@ -70,7 +67,7 @@ func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]p
 	if err != nil {
 		return nil, err
 	}
-	identities := Identities(nodes)
+	identities := provider.NodesOf(nodes)
 	var all []provider.Listed
 	for _, cloud := range slices.Sorted(maps.Keys(clouds)) {
 		lister, ok := clouds[cloud].(provider.Lister)
@@ -85,14 +82,4 @@ func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]p
 		all = append(all, groups...)
 	}
 	return all, nil
-}
-
-// Identities returns all that a provider may want to know of Nodes.
-func Identities(nodes []*corev1.Node) []provider.Node {
-	all := make([]provider.Node, len(nodes))
-	for i, n := range nodes {
-		all[i] = provider.NodeOf(n)
-		all[i].SystemUUID, all[i].Namespace = n.Status.NodeInfo.SystemUUID, n.Annotations[machineNamespace]
-	}
-	return all
 }

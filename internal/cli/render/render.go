@@ -1,5 +1,6 @@
-// Package report writes plans and other answers for a person or for a program.
-package report
+// Package render prints what the commands have found: as text for a person, or as JSON or YAML
+// for a program. It reads nothing from the cluster and decides nothing.
+package render
 
 import (
 	"encoding/json"
@@ -31,9 +32,10 @@ func Write[T any](w io.Writer, format Format, value T, text func(io.Writer, T) e
 		return encoder.Encode(value)
 	case FormatYAML:
 		document, err := yaml.Marshal(value)
-		if err == nil {
-			_, err = w.Write(document)
+		if err != nil {
+			return err
 		}
+		_, err = w.Write(document)
 		return err
 	}
 	return fmt.Errorf("%q is not one of text, json and yaml", format)

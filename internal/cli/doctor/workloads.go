@@ -3,8 +3,8 @@ package doctor
 import (
 	"context"
 
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/report"
 )
 
 // workloads repeats the warnings of the present plan. The fault is in the cluster's
@@ -16,7 +16,7 @@ func (e *exam) workloads(ctx context.Context) {
 		return
 	}
 	for _, warning := range plan.Warnings {
-		e.add("workloads", Warn, report.Message(warning), "mend "+warning.Object)
+		e.add("workloads", Warn, display.Reason(warning), "mend "+warning.Object)
 	}
 	if len(plan.Warnings) == 0 {
 		e.add("workloads", OK, "every annotation is understood, and no drain waits for a workload that cannot recover", "")

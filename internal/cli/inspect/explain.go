@@ -62,7 +62,7 @@ func (v View) Explain(ctx context.Context, client *kube.Client, namespace, name 
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
-		return v.node(name, err == nil, h.Spec.Removals)
+		return v.ExplainNode(name, err == nil, h.Spec.Removals)
 	}
 	pod := &corev1.Pod{}
 	if err := client.Get(ctx, kube.Pods, namespace, name, pod); apierrors.IsNotFound(err) {
@@ -70,7 +70,7 @@ func (v View) Explain(ctx context.Context, client *kube.Client, namespace, name 
 	} else if err != nil {
 		return nil, err
 	}
-	return v.pod(namespace+"/"+name, pod, h.Spec.Removals)
+	return v.ExplainPod(namespace+"/"+name, pod, h.Spec.Removals)
 }
 
 func (v View) begin(object string, record []api.Removal, about func(api.Removal) bool) *Explanation {
@@ -93,7 +93,8 @@ func (e *Explanation) is(state State, summary string, reasons ...events.Reason) 
 	return e, nil
 }
 
-func (v View) node(name string, exists bool, record []api.Removal) (*Explanation, error) {
+// ExplainNode explains a node, which may be gone. Record is the History.
+func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Explanation, error) {
 	e := v.begin("node/"+name, record, func(r api.Removal) bool { return r.Node == name })
 	if g, victim := v.victim(name); victim != nil {
 		summary := fmt.Sprintf("is leaving pool %s, and is in phase %s", g.Pool, victim.Phase)
@@ -134,8 +135,8 @@ func (v View) node(name string, exists bool, record []api.Removal) (*Explanation
 	return e.is(Kept, "stays: the plan has not judged it, so it may just have registered")
 }
 
-// pod takes nil for one that does not exist.
-func (v View) pod(key string, pod *corev1.Pod, record []api.Removal) (*Explanation, error) {
+// ExplainPod explains the pod with this namespace/name. It takes nil for one that does not exist.
+func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Explanation, error) {
 	e := v.begin("pod/"+key, record, func(r api.Removal) bool { return slices.Contains(r.Evicted, key) })
 	named := func(s events.Stuck) bool { return s.Pod == key }
 	stuck, waiting := find(v.Plan.Stuck, named), find(v.Plan.Waiting, named)
@@ -149,7 +150,7 @@ func (v View) pod(key string, pod *corev1.Pod, record []api.Removal) (*Explanati
 		return e.is(Finished, "has finished, so it needs no node and keeps none")
 	case pod.Spec.NodeName != "":
 		var err error
-		if e.Node, err = v.node(pod.Spec.NodeName, true, nil); err != nil {
+		if e.Node, err = v.ExplainNode(pod.Spec.NodeName, true, nil); err != nil {
 			return nil, err
 		}
 		return e.is(Bound, "is bound to node "+pod.Spec.NodeName)

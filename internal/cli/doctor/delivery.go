@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/inspect"
+	"sluice.dev/sluice/internal/cli/inspect"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/publish"
-	"sluice.dev/sluice/internal/report"
 )
 
 const (
@@ -47,7 +47,7 @@ func period(start time.Time) string {
 func (e *exam) ticks(ctx context.Context) {
 	if e.ledger != nil {
 		if due := e.ledger.Spec.WakeAt.Time; !due.IsZero() && e.Now.Sub(due) > grace {
-			e.add("ticks", Fail, "a pass has been due since "+report.When(due, e.Now), fixTicks)
+			e.add("ticks", Fail, "a pass has been due since "+display.When(due, e.Now), fixTicks)
 			return
 		}
 	}
@@ -65,7 +65,7 @@ func (e *exam) ticks(ctx context.Context) {
 func (e *exam) events(ctx context.Context) {
 	for _, p := range e.pools {
 		if at := edited(p); p.Status.ObservedGeneration < p.Generation && p.DeletionTimestamp == nil && e.Now.Sub(at) > grace {
-			e.add("events", Fail, fmt.Sprintf("pool %s was edited at %s, and no pass has reported on it", p.Name, report.When(at, e.Now)), fixEvents)
+			e.add("events", Fail, fmt.Sprintf("pool %s was edited at %s, and no pass has reported on it", p.Name, display.When(at, e.Now)), fixEvents)
 			return
 		}
 	}
@@ -78,7 +78,7 @@ func (e *exam) events(ctx context.Context) {
 	case err != nil:
 		e.unknown("events", err)
 	case what != "" && !last.Add(publish.HeartbeatPeriod+grace).After(at):
-		e.add("events", Fail, fmt.Sprintf("%s at %s, and no event has led to a pass since", what, report.When(at, e.Now)), fixEvents)
+		e.add("events", Fail, fmt.Sprintf("%s at %s, and no event has led to a pass since", what, display.When(at, e.Now)), fixEvents)
 	case last.IsZero():
 		e.add("events", Skip, "none has arrived lately, but nothing has changed that must cause one", "")
 	default:

@@ -11,8 +11,8 @@ import (
 
 	"sluice.dev/sluice/deploy"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/report"
 )
 
 const applyCRDs = "apply the CRDs of this version, which helm upgrade leaves alone: " + kube.ApplyCRDs
@@ -78,4 +78,4 @@ func (s *schema) missingFrom(have *schema, path string) (lacks []string) {
 	return append(lacks, s.Items.missingFrom(have.Items, path+"[]")...)
 }
 
-func some(names []string) string { return report.Some(names, 8) }
+func some(names []string) string { return display.Some(names, 8) }

@@ -1,0 +1,142 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cli/inspect"
+	"sluice.dev/sluice/internal/display"
+)
+
+var itoa = strconv.Itoa
+
+// Status writes a status for an operator.
+func Status(w io.Writer, s inspect.Status) error {
+	var p page
+	p.text("Status at " + display.Time(s.At) + ".")
+	if s.Paused {
+		p.text(`PAUSED: nothing is ordered or evicted until "sluice resume".`)
+	}
+	if !s.Recorded {
+		p.text(`There is no Ledger, so no pass has run: try "sluice doctor".`)
+	}
+	if len(s.Pools) == 0 {
+		p.text(`There are no Pools: try "sluice discover".`)
+	}
+	p.section("Warnings", "OBJECT CODE WHY", warningRows(s))
+	p.section("Pools", "NAME MODE MIN MAX READY SIZE TARGET COST/HOUR", poolRows(s))
+	p.section("PoolGroups", "NAME NODES DRAINING POOLS", poolGroupRows(s))
+	p.section("Held back", "NAME CODE WHY", heldBackRows(s))
+	p.section("Open operations", "POOL RESIZE STATE ATTEMPT KEY REQUEST", operationRows(s))
+	p.section("Drains", "NODE POOL PHASE PODS SINCE REASON", drainRows(s))
+	p.section("Back-offs", "POOL OF UNTIL FAILURES REASON", backoffRows(s))
+	p.text("")
+	if s.CostPerHour != nil {
+		p.text(costLine(s))
+	}
+	p.line("Stuck pods: %d.", s.StuckPods)
+	if !s.WakeAt.IsZero() {
+		p.text("Next pass due: " + display.When(s.WakeAt, s.At) + ".")
+	}
+	return p.flush(w)
+}
+
+func warningRows(s inspect.Status) (rows [][]string) {
+	for _, w := range s.Warnings {
+		rows = append(rows, []string{w.Object, string(w.Code), w.Message})
+	}
+	return rows
+}
+
+func poolRows(s inspect.Status) (rows [][]string) {
+	for _, p := range s.Pools {
+		size, target := itoa(p.Size), itoa(p.Target)
+		if !p.Recorded && p.Size == 0 {
+			size, target = "-", "-"
+		}
+		ready := fmt.Sprintf("%d/%d", p.ReadyNodes, p.Nodes)
+		rows = append(rows, []string{p.Name, p.Mode, itoa(p.MinNodes), itoa(p.MaxNodes), ready, size, target, money(p.CostPerHour)})
+	}
+	return rows
+}
+
+func poolGroupRows(s inspect.Status) (rows [][]string) {
+	for _, g := range s.PoolGroups {
+		rows = append(rows, []string{g.Name, itoa(g.Nodes), itoa(g.Draining), cmp.Or(strings.Join(g.Pools, ", "), "-")})
+	}
+	return rows
+}
+
+func heldBackRows(s inspect.Status) (rows [][]string) {
+	for _, p := range s.Pools {
+		for _, r := range p.Reasons {
+			rows = append(rows, []string{p.Name, string(r.Code), r.Message})
+		}
+	}
+	for _, g := range s.PoolGroups {
+		for _, r := range g.Reasons {
+			rows = append(rows, []string{"poolgroup/" + g.Name, string(r.Code), r.Message})
+		}
+	}
+	return rows
+}
+
+func operationRows(s inspect.Status) (rows [][]string) {
+	for _, op := range s.Operations {
+		resize := fmt.Sprintf("%d -> %d", op.From, op.To)
+		rows = append(rows, []string{op.Pool, resize, operationState(op), itoa(op.Attempt), op.Key, cmp.Or(op.RequestID, "-")})
+	}
+	return rows
+}
+
+func drainRows(s inspect.Status) (rows [][]string) {
+	for _, d := range s.Drains {
+		since := display.When(d.Since, s.At)
+		rows = append(rows, []string{d.Node, d.Pool, string(d.Phase), itoa(d.Pods), since, string(d.Reason.Code)})
+	}
+	return rows
+}
+
+func backoffRows(s inspect.Status) (rows [][]string) {
+	for _, b := range s.Backoffs {
+		rows = append(rows, []string{b.Pool, b.Of, display.When(b.Until, s.At), itoa(b.Failures), sentence(b.Reason)})
+	}
+	return rows
+}
+
+func costLine(s inspect.Status) string {
+	unpriced := 0
+	for _, p := range s.Pools {
+		if p.CostPerHour == nil {
+			unpriced += p.Nodes
+		}
+	}
+	if unpriced > 0 {
+		return fmt.Sprintf("Cost per hour: %s, without the nodes that have no price (%d).", money(s.CostPerHour), unpriced)
+	}
+	return "Cost per hour: " + money(s.CostPerHour) + "."
+}
+
+func operationState(op inspect.Operation) string {
+	switch {
+	case op.Abandoned:
+		return "abandoned"
+	case op.Accepted:
+		return "accepted"
+	}
+	return "claimed"
+}
+
+func money(amount *float64) string {
+	if amount == nil {
+		return "-"
+	}
+	return strconv.FormatFloat(math.Round(*amount*1e4)/1e4, 'f', -1, 64)
+}
+
+func sentence(r api.Reason) string { return string(r.Code) + ": " + r.Message }

@@ -1,0 +1,64 @@
+// Package display turns names, times and reasons into text that is safe to show to a person.
+package display
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"sluice.dev/sluice/events"
+)
+
+// Escape spells out the characters that could move a terminal's cursor, forge a
+// line or reverse the text. Names and messages come from the cluster's users.
+func Escape(text string) string {
+	var b strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(text[:size])
+		} else {
+			quoted := strconv.Quote(text[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// Reason gives the message of a reason, after its object.
+func Reason(r events.Reason) string {
+	if r.Object == "" {
+		return r.Message
+	}
+	return r.Object + ": " + r.Message
+}
+
+// Time gives a time in UTC.
+func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// When gives a time, and how far it is from now.
+func When(t, now time.Time) string {
+	if t.Before(now) {
+		return Time(t) + " (" + now.Sub(t).Round(time.Second).String() + " ago)"
+	}
+	return Due(t, now)
+}
+
+// Due gives a time, and how long it is until then. One that has passed is due now.
+func Due(t, now time.Time) string {
+	if !t.After(now) {
+		return Time(t) + " (now)"
+	}
+	return Time(t) + " (in " + max(t.Sub(now).Round(time.Second), time.Second).String() + ")"
+}
+
+// Some lists the first names, and counts the rest.
+func Some(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -160,7 +160,7 @@ func (p *planner) served(pod *snapshot.Pod, n *node) *replicas {
 }
 
 // shortWorkload names a workload that lacks pods, and has a Ready one on the node.
-// One whose controller cannot create them comes first. With failing set, no other counts.
+// One whose controller cannot create pods comes first, even if it lacks none yet. With failing set, no other counts.
 func (p *planner) shortWorkload(n *node, failing bool) *events.Reason {
 	if !failing {
 		if why := p.shortWorkload(n, true); why != nil {
@@ -169,7 +169,7 @@ func (p *planner) shortWorkload(n *node, failing bool) *events.Reason {
 	}
 	for _, pod := range n.Pods {
 		r := p.served(pod, n)
-		if r == nil || r.missing() == 0 || failing && r.failure() == "" {
+		if r == nil || r.failure() == "" && (failing || r.missing() == 0) {
 			continue
 		}
 		p.wake(r.nextAvailable)

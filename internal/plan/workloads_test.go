@@ -387,3 +387,16 @@ func TestAPendingPodUsesNoDisruptionBudget(t *testing.T) {
 	pod.Status.Phase = corev1.PodPending
 	w.plan().drains("n1 Underutilized")
 }
+
+func TestAWholeWorkloadThatCannotCreatePodsLosesNone(t *testing.T) {
+	for _, nodes := range [][]string{{"n1"}, {"n1", "n2", "n2"}} {
+		w := underused(t)
+		d, _ := w.serving("web", "0.1", nodes...)
+		d.Status.Conditions = []appsv1.DeploymentCondition{
+			{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "violates PodSecurity"},
+		}
+		w.plan().drains().keeps("n1", events.CodeWorkloadShort).says("n1", "violates PodSecurity")
+		d.Status.Conditions = nil
+		w.plan().drains("n1 Underutilized")
+	}
+}

@@ -45,16 +45,30 @@ func (p *planner) confinedVolumes() *volumeIndex {
 	}
 	seen := map[kind]bool{}
 	for _, v := range p.Survey.Volumes {
-		if v.Reach == nil {
-			continue
-		}
-		claim, k := p.claimToKeep(v, claims[v.Name]), kind{v.Reach.String(), v.OnNode}
-		if claim != "" && !seen[k] {
-			seen[k] = true
-			p.volumes.add(&confinedVolume{Volume: v, claim: claim, affinity: nodeaffinity.NewLazyErrorNodeSelector(v.Reach)})
+		for _, reach := range reachesOf(v, claims[v.Name]) {
+			claim, k := p.claimToKeep(v, claims[v.Name]), kind{reach.String(), v.OnNode}
+			if claim != "" && !seen[k] {
+				seen[k] = true
+				p.volumes.add(&confinedVolume{Volume: v, claim: claim, affinity: nodeaffinity.NewLazyErrorNodeSelector(reach)}, reach)
+			}
 		}
 	}
 	return p.volumes
+}
+
+// reachesOf returns the sets of nodes of which a volume needs one each: those of its
+// node affinity and, for a disk of a node, the node that it was provisioned on.
+func reachesOf(v *snapshot.Volume, claim *snapshot.PVC) []*corev1.NodeSelector {
+	var reaches []*corev1.NodeSelector
+	if v.Reach != nil {
+		reaches = append(reaches, v.Reach)
+	}
+	if v.OnNode && claim != nil && claim.Node != "" {
+		named := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{claim.Node}}
+		term := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{named}}
+		reaches = append(reaches, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+	}
+	return reaches
 }
 
 // claimToKeep names the claim whose data is on a volume, or returns "" if there is none
@@ -76,8 +90,8 @@ func (p *planner) claimToKeep(v *snapshot.Volume, claim *snapshot.PVC) string {
 	return v.PVC.Namespace + "/" + v.PVC.Name
 }
 
-func (x *volumeIndex) add(v *confinedVolume) {
-	terms := v.Reach.NodeSelectorTerms
+func (x *volumeIndex) add(v *confinedVolume, reach *corev1.NodeSelector) {
+	terms := reach.NodeSelectorTerms
 	if len(terms) != 1 || len(terms[0].MatchExpressions) == 0 || terms[0].MatchExpressions[0].Operator != corev1.NodeSelectorOpIn {
 		x.rest = append(x.rest, v)
 		return
@@ -145,10 +159,11 @@ func certainLabels(n *node) map[string]string {
 	return labels
 }
 
-// hostVolume names a claim of the pod whose volume is a directory of whichever node the pod runs on.
+// hostVolume names a claim of the pod whose volume is a disk or directory of the node that it runs on.
+// Its node affinity may match other nodes too, but they have the path and not the data.
 func (p *planner) hostVolume(pod *snapshot.Pod) *events.Reason {
 	for claim, v := range p.Survey.VolumesOf(pod) {
-		if v.OnNode && v.Reach == nil && p.claimToKeep(v, claim) != "" {
+		if v.OnNode && p.claimToKeep(v, claim) != "" {
 			return dataOnNode(claim.Namespace+"/"+claim.Name, v)
 		}
 	}

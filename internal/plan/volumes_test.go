@@ -76,7 +76,21 @@ func TestANodeStaysWhileItIsTheOnlyWayToAClaimedVolume(t *testing.T) {
 		}},
 		"only the claim names the other":  {true, func(s scene) { s.volume.Spec.ClaimRef = nil }},
 		"only the volume names the other": {true, func(s scene) { s.remove(s.claim) }},
-		"an unclear waiver":               {true, func(s scene) { s.claim.Annotations[api.AllowDataLossAnnotation] = "yes" }},
+		"released, and to be retained": {true, func(s scene) {
+			s.remove(s.claim)
+			s.volume.Status.Phase = corev1.VolumeReleased
+			s.volume.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+		}},
+		"a hostPath that was provisioned on it": {true, func(s scene) {
+			s.volume.Spec.NodeAffinity = nil
+			s.volume.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}
+			s.claim.Annotations["volume.kubernetes.io/selected-node"] = "n1"
+		}},
+		"a network disk that was provisioned for it": {false, func(s scene) {
+			s.volume.Spec.NodeAffinity = nil
+			s.claim.Annotations["volume.kubernetes.io/selected-node"] = "n1"
+		}},
+		"an unclear waiver": {true, func(s scene) { s.claim.Annotations[api.AllowDataLossAnnotation] = "yes" }},
 
 		"a network disk in its zone": {false, inZone},
 		"another node's":             {false, func(s scene) { s.volume.Spec.NodeAffinity = reach(corev1.LabelHostname, "elsewhere") }},
@@ -111,12 +125,14 @@ func TestOneOfTheNodesThatReachAVolumeStays(t *testing.T) {
 	w.plan().calledOff("n1 LocalVolume")
 }
 
-func TestAHostPathVolumeWithoutAffinityKeepsTheNodeOfItsPod(t *testing.T) {
-	w := underused(t)
-	_, volume := w.claimed("data", nil)
-	volume.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}
-	mount(w.running("n1", "db-0", "0.1"), "data")
-	w.plan().keeps("n1", events.CodeLocalVolume)
+func TestAVolumeOfANodeKeepsTheNodeOfItsPodWhateverItsAffinity(t *testing.T) {
+	for _, affinity := range []*corev1.VolumeNodeAffinity{nil, reach("nodepool", "general")} {
+		w := underused(t)
+		_, volume := w.claimed("data", affinity)
+		volume.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}
+		mount(w.running("n1", "db-0", "0.1"), "data")
+		w.plan().keeps("n1", events.CodeLocalVolume)
+	}
 }
 
 func TestVolumesThatEndWithTheirPodKeepNoNode(t *testing.T) {

@@ -150,7 +150,7 @@ type Volume struct {
 
 	// OnNode says that it is a disk or directory of a node.
 	OnNode bool
-	// PVC is the one that it names and has not been released by, or nil.
+	// PVC is the claim whose data it holds, or nil. A released volume keeps that only under the policy Retain.
 	PVC *corev1.ObjectReference
 	// EndsWithPVC says that it is deleted once its claim is.
 	EndsWithPVC bool
@@ -173,10 +173,11 @@ func VolumeOf(v *corev1.PersistentVolume) *Volume {
 	if v.DeletionTimestamp == nil && v.Status.Phase != corev1.VolumeBound {
 		volume.Reserved, volume.Available = v.Spec.ClaimRef, v.Spec.ClaimRef == nil && v.Status.Phase == corev1.VolumeAvailable
 	}
-	if v.Status.Phase != corev1.VolumeReleased && v.Status.Phase != corev1.VolumeFailed {
+	volume.OnNode = v.Spec.Local != nil || v.Spec.HostPath != nil
+	released := v.Status.Phase == corev1.VolumeReleased || v.Status.Phase == corev1.VolumeFailed
+	if !released || v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 		volume.PVC = v.Spec.ClaimRef
 	}
-	volume.OnNode = v.Spec.Local != nil || v.Spec.HostPath != nil
 	volume.EndsWithPVC = v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
 	volume.AllowsDataLoss = volume.Unclear.permits(v.Annotations, api.AllowDataLossAnnotation)
 	if v.Spec.NodeAffinity != nil {

@@ -95,7 +95,7 @@ var breakages = []breakage{
 	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"engine/record.go", "	var settle time.Duration\n", "	if BROKEN {\n return time.Time{}\n}\n	var settle time.Duration\n"}}},
 	{"9-evict-without-a-permit", nil, []edit{{"plan/evictions.go", "p.out.Held[pod.UID] = true", "p.out.Held[pod.UID] = !BROKEN"}}},
 	{"9-no-wait-for-successors", nil, []edit{{"plan/replicas.go", "	if !n.Ready || !pod.Ready() {\n", "	if !BROKEN && (!n.Ready || !pod.Ready()) {\n"}}},
-	{"data-ignore-local-volumes", []fact{localVolume}, []edit{{"plan/volumes.go", "if v.Reach == nil {", "if v.Reach == nil || BROKEN {"}}},
+	{"data-ignore-local-volumes", []fact{localVolume}, []edit{{"plan/volumes.go", "	var reaches []*corev1.NodeSelector\n", "if BROKEN {\n return nil\n}\n	var reaches []*corev1.NodeSelector\n"}}},
 }
 
 // brokenSources returns the edited files by their paths.

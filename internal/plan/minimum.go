@@ -11,7 +11,11 @@ import (
 // usable reports whether a node takes pods, or would without Sluice's own taints.
 func (n *node) usable() bool {
 	closes := func(t corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectPreferNoSchedule && passing(t) && t.Key != api.DrainTaint && t.Key != api.RetireTaint
+		if t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == api.DrainTaint || t.Key == api.RetireTaint {
+			return false
+		}
+		// A taint that the pool's next node will not have was put on this one by hand.
+		return passing(t) || n.pool.template != nil && !hasTaint(n.pool.template.Taints, t)
 	}
 	return n.Ready && !n.starting && !n.Unschedulable && !n.Pressured && !n.Deleting && !slices.ContainsFunc(n.Taints, closes)
 }

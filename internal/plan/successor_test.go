@@ -97,6 +97,9 @@ func TestNoUsableNodeGoesWhileAnUnusableOneMakesUpTheMinimum(t *testing.T) {
 		"tainted for disk pressure": func(n *corev1.Node) {
 			n.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeDiskPressure, Effect: corev1.TaintEffectNoSchedule}}
 		},
+		"tainted by hand": func(n *corev1.Node) {
+			n.Spec.Taints = []corev1.Taint{{Key: "maintenance", Effect: corev1.TaintEffectNoSchedule}}
+		},
 		"under memory pressure": func(n *corev1.Node) {
 			n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionTrue})
 		},

@@ -2,7 +2,10 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -44,11 +47,15 @@ func (p *planner) findHalts() {
 	p.paused = order.Pauses(p.Ledger)
 	p.out.Ledger.Paused = order.Recorded(p.Ledger)
 
-	p.otherAutoscaler = otherAutoscaler(p.Survey.Snapshot, p.Ledger.Standby)
+	p.otherAutoscaler = otherAutoscaler(p.Survey.Snapshot, p.Ledger.Standby, operatorsNamespace, "no pool is resized")
 	if len(p.Ledger.Standby) > 0 {
 		p.wake(p.Now.Add(standbyInterval))
 	}
 	p.rival = p.otherAutoscaler
+	if p.rival == nil {
+		p.tenantAutoscaler = otherAutoscaler(p.Survey.Snapshot, p.Ledger.Standby, func(string) bool { return true }, "no node is removed")
+		p.rival = p.tenantAutoscaler
+	}
 	// What the old autoscaler had sent may still land, and its taints are not cleared yet.
 	if unfinished := UnfinishedHandover(p.Survey.Handovers); p.rival == nil && unfinished != nil {
 		p.rival = because(events.CodeRivalAutoscaler, unfinished.Object, "a takeover or release is unfinished, so no node is removed")
@@ -90,11 +97,17 @@ func (s *Survey) ReturnedAutoscalers() []api.Autoscaler {
 	return returned
 }
 
+// operatorsNamespace reports whether an autoscaler in a namespace is taken to be the operator's.
+// Any tenant can run a pod that looks like one, and that must not stop growth.
+func operatorsNamespace(namespace string) bool {
+	return namespace == metav1.NamespaceSystem || strings.Contains(namespace, "autoscaler")
+}
+
 // otherAutoscaler says why no pool is resized, if a Cluster Autoscaler could resize it too:
 // both would add nodes for one pod, and the smaller size, if it lands last, deletes a node
 // undrained. Its Deployment's status does not count a pod that is terminating, yet that pod
 // still acts, so the pods themselves are looked for.
-func otherAutoscaler(snap *snapshot.Snapshot, standby []string) *events.Reason {
+func otherAutoscaler(snap *snapshot.Snapshot, standby []string, counts func(namespace string) bool, effect string) *events.Reason {
 	var pods []*snapshot.Pod
 	for _, n := range snap.Nodes {
 		pods = append(pods, n.PodSummary().Autoscalers...)
@@ -104,6 +117,7 @@ func otherAutoscaler(snap *snapshot.Snapshot, standby []string) *events.Reason {
 			pods = append(pods, pod)
 		}
 	}
+	pods = slices.DeleteFunc(pods, func(pod *snapshot.Pod) bool { return !counts(pod.Namespace) })
 	for _, d := range snap.Deployments {
 		recorded := slices.ContainsFunc(snap.Handovers, func(h *api.Handover) bool {
 			return slices.ContainsFunc(h.Spec.Autoscalers, func(a api.Autoscaler) bool { return a.Namespace == d.Namespace && a.Name == d.Name })
@@ -113,6 +127,7 @@ func otherAutoscaler(snap *snapshot.Snapshot, standby []string) *events.Reason {
 		}
 		object := "deployment/" + d.Namespace + "/" + d.Name
 		switch {
+		case !recorded && !counts(d.Namespace):
 		case recorded && slices.Contains(standby, d.Namespace+"/"+d.Name):
 			pods = slices.DeleteFunc(pods, owns)
 		case recorded && d.Replicas > 0:
@@ -123,28 +138,28 @@ func otherAutoscaler(snap *snapshot.Snapshot, standby []string) *events.Reason {
 			pods = slices.DeleteFunc(pods, owns)
 		case d.Autoscaler && d.Replicas > 0:
 			return because(events.CodeRivalAutoscaler, object,
-				"the Cluster Autoscaler %s/%s is running, so no pool is resized: run `sluice takeover`, or annotate its Deployment %s=true "+
-					"if it serves other pools", d.Namespace, d.Name, api.IgnoreAnnotation)
+				"the Cluster Autoscaler %s/%s is running, so %s: run `sluice takeover`, or annotate its Deployment %s=true "+
+					"if it serves other pools", d.Namespace, d.Name, effect, api.IgnoreAnnotation)
 		case recorded || d.Autoscaler:
 			namespace := []snapshot.Trait{snapshot.NamespaceTrait(d.Namespace)}
 			for _, n := range snap.Nodes {
 				for pod := range n.PodsLike(namespace) {
 					if owns(pod) {
-						return stillRunning(pod)
+						return stillRunning(pod, effect)
 					}
 				}
 			}
 		}
 	}
 	if len(pods) > 0 {
-		return stillRunning(pods[0])
+		return stillRunning(pods[0], effect)
 	}
 	return nil
 }
 
-func stillRunning(pod *snapshot.Pod) *events.Reason {
+func stillRunning(pod *snapshot.Pod, effect string) *events.Reason {
 	return because(events.CodeRivalAutoscaler, podObject(pod),
-		"the Cluster Autoscaler's pod %s is still there, so no pool is resized until it is gone", pod.Key())
+		"the Cluster Autoscaler's pod %s is still there, so %s until it is gone or annotated %s=true", pod.Key(), effect, api.IgnoreAnnotation)
 }
 
 // inDoubt reports whether the provider takes no victims for the moment. That

@@ -143,8 +143,8 @@ type planner struct {
 	// paused, rival and unhealthy are what can stop orders cluster-wide.
 	paused           bool
 	rival, unhealthy *events.Reason
-	// otherAutoscaler is that part of rival which stops growth too.
-	otherAutoscaler *events.Reason
+	// otherAutoscaler is that part of rival which stops growth too, and tenantAutoscaler one that does not.
+	otherAutoscaler, tenantAutoscaler *events.Reason
 	// unguarded holds the workloads whose temporary budget does not exist yet, and
 	// pendingOwners those with an unschedulable pod.
 	unguarded     map[workload]bool
@@ -286,6 +286,9 @@ func (p *planner) reportPool(pl *pool) {
 	}
 	for _, r := range pl.troubles(p.Now) {
 		report.Reasons = append(report.Reasons, about(pl.object, r))
+	}
+	if p.tenantAutoscaler != nil && !pl.observed() {
+		report.Reasons = append(report.Reasons, *p.tenantAutoscaler)
 	}
 	if p.unhealthy != nil {
 		report.Reasons = append(report.Reasons, *p.unhealthy)

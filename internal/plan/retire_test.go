@@ -154,6 +154,29 @@ func TestWhichAutoscalersHaltRemovals(t *testing.T) {
 	}
 }
 
+func TestOnlyTheOperatorsAutoscalerStopsGrowth(t *testing.T) {
+	for namespace, grows := range map[string]bool{"kube-system": false, "cluster-autoscaler": false, "tenant": true} {
+		for _, bare := range []bool{false, true} {
+			w := underused(t)
+			d := w.autoscaler(1)
+			d.Namespace = namespace
+			annotations := d.Annotations
+			if bare {
+				w.remove(d)
+				pod := w.running("n2", "scaler-0", "0")
+				pod.Namespace, pod.Spec.Containers, annotations = namespace, d.Spec.Template.Spec.Containers, pod.Annotations
+			}
+			w.plan().drains().keeps("n1", events.CodeRivalAutoscaler)
+			w.pendingMany("big", 3, "3")
+			if resizes := w.plan().Plan.Resizes; (len(resizes) > 0) != grows {
+				t.Errorf("in %s, as a bare pod %t: resizes %+v", namespace, bare, resizes)
+			}
+			annotations[api.IgnoreAnnotation] = "true"
+			w.plan().resizes("general 2>3")
+		}
+	}
+}
+
 func TestObserveWorksBesideARunningAutoscaler(t *testing.T) {
 	w, pool, _, _ := leaving(t)
 	pool.Spec.Mode = api.ModeObserve

@@ -77,7 +77,7 @@ type Pod struct {
 	Edited bool
 	// IndexFailures is how often its index of a Job has failed.
 	IndexFailures int
-	// Autoscaler says that it looks like the Cluster Autoscaler.
+	// Autoscaler says that it looks like the Cluster Autoscaler, and is not annotated to be ignored.
 	Autoscaler bool
 	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can end in good order.
 	Dismiss Dismissal
@@ -134,7 +134,7 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 		pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
 	}
 	pod.readAnnotations(p)
-	pod.Autoscaler = LooksLikeAutoscaler("", p.Labels, &p.Spec)
+	pod.Autoscaler = LooksLikeAutoscaler("", p.Labels, &p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation)
 	for _, c := range p.Status.Conditions {
 		switch {
 		case c.Type != corev1.PodReady:

@@ -57,13 +57,16 @@ func TestBareTickCatchesUpWithPoolGroups(t *testing.T) {
 	r.replicas[0].fail(tick, "poolgroups is behind")
 }
 
-func TestInvalidSelectorBreaksOnlyItsOwnObject(t *testing.T) {
+func TestInvalidSelectorHoldsOnlyWhatItMayCover(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	invalid := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "role", Operator: "Like"}}}
 	r.pool(fourCPU("a", 1))
 	r.pool(fourCPU("b", 1), func(s *api.PoolSpec) { s.Selector = invalid })
 	r.createGroup("worker")
-	r.createGroup("typo", func(s *api.PoolGroupSpec) { s.Selector, s.MaxNodes = invalid, new(int32(0)) })
+	r.createGroup("typo", func(s *api.PoolGroupSpec) {
+		s.Selector, s.MaxNodes = invalid.DeepCopy(), new(int32(0))
+		s.Selector.MatchLabels = map[string]string{"nodepool": "b"}
+	})
 	r.demand("a", 2)
 	r.run(5 * time.Minute)
 	r.wantWrites("a=2")

@@ -82,9 +82,10 @@ lint: ## Check the direction of imports, and run golangci-lint (installing it) a
 	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only $(QUICK_LINTERS) ./...)
 	$(if $(filter ./...,$(PACKAGES)),go -C internal/image vet .)
 
-generate: ## Rewrite the CRDs, deep-copy functions and JSON schemas
+generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas and the chart's RBAC for watched kinds
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds
 	go generate ./events
+	go run ./deploy/internal/rbacgen >deploy/chart/templates/_watched.tpl
 
 verify: ## Check generated files, go.mod and formatting, changing nothing
 	@.ci/verify

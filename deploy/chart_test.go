@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/chart"
 	"sluice.dev/sluice/internal/sandbox/controlplane"
@@ -174,9 +175,9 @@ func may(verbs string, kinds ...*kube.Kind) []string {
 
 func TestByDefaultTheAccountsHaveExactlyTheRightsThatTheCodeUses(t *testing.T) {
 	for account, want := range map[string][]string{
-		"sluice-source": slices.Concat(may("list watch", kube.Observed...), may("list watch", kube.Ledgers)),
+		"sluice-source": slices.Concat(may("list watch", cluster.Kinds...), may("list watch", kube.Ledgers)),
 		"sluice": slices.Concat(
-			may("get list watch", kube.Observed...), may("get create update", kube.Ledgers, kube.Histories),
+			may("get list watch", cluster.Kinds...), may("get create update", kube.Ledgers, kube.Histories),
 			may("list patch", kube.Leases),
 			may("create delete", kube.PDBs), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),

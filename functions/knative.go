@@ -7,6 +7,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 )
@@ -50,7 +51,7 @@ func (t typeMeta) observed() (*kube.Kind, error) {
 	if !grouped {
 		group = ""
 	}
-	for _, kind := range kube.Observed {
+	for _, kind := range cluster.Kinds {
 		if kind.Name == t.Kind && (t.APIVersion == "" || group == kind.GroupVersion.Group) {
 			return kind, nil
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/kube"
 )
 
 // MaxChanges is how many objects one tick may list. Each can cost the pass a
@@ -30,7 +30,7 @@ func tick(e *event.Event) (*engine.Trigger, error) {
 		if changed.Kind == "" {
 			return nil, fmt.Errorf("data: changed[%d]: kind is missing", i)
 		}
-		kind := kube.ObservedKind(changed.Kind)
+		kind := cluster.KindNamed(changed.Kind)
 		if kind == nil {
 			continue // during an upgrade the source may watch more kinds than we read
 		}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/controlplane"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
@@ -136,7 +137,7 @@ func operatorFindsFaults(w *world) {
 	_, err := w.core.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{})
 	w.check(err)
 	role := &rbacv1.ClusterRole{ObjectMeta: meta}
-	for _, kind := range append([]*kube.Kind{kube.Ledgers, kube.Leases}, kube.Observed...) {
+	for _, kind := range append([]*kube.Kind{kube.Ledgers, kube.Leases}, cluster.Kinds...) {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{kind.GroupVersion.Group}, Resources: []string{kind.Resource}, Verbs: []string{"get", "list", "watch"}})
 	}
 	_, err = w.core.RbacV1().ClusterRoles().Create(ctx, role, metav1.CreateOptions{})

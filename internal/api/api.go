@@ -7,8 +7,6 @@
 package api
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"sluice.dev/sluice/events"
@@ -50,14 +48,6 @@ const (
 	// TemporaryLabel, set to "true", marks a PodDisruptionBudget that Sluice has made.
 	TemporaryLabel = "sluice.dev/temporary"
 )
-
-// AddToScheme registers the resources.
-func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &Pool{}, &PoolList{}, &PoolGroup{}, &PoolGroupList{}, &Ledger{}, &LedgerList{}, &Handover{}, &HandoverList{},
-		&History{}, &HistoryList{})
-	metav1.AddToGroupVersion(s, GroupVersion)
-	return nil
-}
 
 // Reason is a stored explanation.
 type Reason struct {

@@ -14,10 +14,10 @@ import (
 
 // These are real time, not the injected clock: they wait for the network.
 const (
-	// glance is how long a version gets to arrive before it is doubted.
-	glance = 100 * time.Millisecond
-	// patience is how long a cache may be behind before a pass gives up.
-	patience = time.Second
+	// shortWait is how long a version gets to arrive before it is doubted.
+	shortWait = 100 * time.Millisecond
+	// longWait is how long a cache may be behind before a pass gives up.
+	longWait = time.Second
 )
 
 // wait reports whether cond, called under the lock, came true in time.
@@ -51,7 +51,7 @@ func (c *Cache) wait(ctx context.Context, limit time.Duration, cond func() bool)
 // often what started this process, but only briefly for a watch that is down.
 func (c *Cache) AwaitReady(ctx context.Context) error {
 	for {
-		if c.wait(ctx, patience, func() bool { return c.ready() == nil }) {
+		if c.wait(ctx, longWait, func() bool { return c.ready() == nil }) {
 			return nil
 		}
 		if err := c.Ready(); !errors.Is(err, errListing) || ctx.Err() != nil {
@@ -70,13 +70,13 @@ func behind(kind *kube.Kind) error {
 
 // Arrives reports whether the cache reaches an event's version in a moment. It makes no request.
 func (c *Cache) Arrives(ctx context.Context, kind *kube.Kind, version kube.Version) bool {
-	return version != 0 && c.reaches(ctx, glance, kind, version)
+	return version != 0 && c.reaches(ctx, shortWait, kind, version)
 }
 
 // AwaitObject returns once the cache is at least as new as an event about one
 // object. An event is only a hint, so a version that does not arrive, or none
 // at all, is replaced by what the API server says about the object.
-func (c *Cache) AwaitObject(ctx context.Context, kind *kube.Kind, namespace, object string, version kube.Version) error {
+func (c *Cache) AwaitObject(ctx context.Context, kind *kube.Kind, namespace, name string, version kube.Version) error {
 	if c.Arrives(ctx, kind, version) {
 		return nil
 	}
@@ -84,59 +84,70 @@ func (c *Cache) AwaitObject(ctx context.Context, kind *kube.Kind, namespace, obj
 		namespace = ""
 	}
 	live := kind.New()
-	switch err := c.client.Get(ctx, kind, namespace, object, live); {
+	err := c.client.Get(ctx, kind, namespace, name, live)
+	var caughtUp bool
+	switch {
 	case err == nil:
-		if c.reaches(ctx, patience, kind, versionOf(live)) {
-			return nil
-		}
+		caughtUp = c.reaches(ctx, longWait, kind, versionOf(live))
 	case apierrors.IsNotFound(err):
-		if c.wait(ctx, patience, func() bool { return !c.store.shelves[kind].has(name{namespace, object}) }) {
-			return nil
-		}
+		caughtUp = c.wait(ctx, longWait, func() bool { return !c.store.indexes[kind].has(key{namespace, name}) })
 	default:
-		return fmt.Errorf("read %s %q: %w", kind.Name, object, err)
+		return fmt.Errorf("read %s %q: %w", kind.Name, name, err)
 	}
-	return behind(kind)
+	if !caughtUp {
+		return behind(kind)
+	}
+	return nil
 }
 
 // AwaitVersion returns once the cache has reached a version that another replica
 // has seen. One from the future is ignored: it came with a restored backup.
 func (c *Cache) AwaitVersion(ctx context.Context, kind *kube.Kind, version kube.Version) error {
-	if c.reaches(ctx, glance, kind, version) {
+	if c.reaches(ctx, shortWait, kind, version) {
 		return nil
 	}
 	head := kind.NewList()
 	if err := c.client.List(ctx, kind, metav1.ListOptions{Limit: 1}, head); err != nil {
 		return fmt.Errorf("list %s: %w", kind.Resource, err)
 	}
-	if version > kube.ParseVersion(head.(metav1.ListInterface).GetResourceVersion()) || c.reaches(ctx, patience, kind, version) {
+	newest := kube.ParseVersion(head.(metav1.ListInterface).GetResourceVersion())
+	if version > newest {
 		return nil
 	}
-	return behind(kind)
+	if !c.reaches(ctx, longWait, kind, version) {
+		return behind(kind)
+	}
+	return nil
 }
 
 // AwaitAll returns once the cache holds what the API server has of a small kind.
 func (c *Cache) AwaitAll(ctx context.Context, kind *kube.Kind) error {
 	var newest kube.Version
-	live := map[name]bool{}
+	live := map[key]bool{}
 	listed, err := c.client.ListAll(ctx, kind, func(obj kube.Object) {
-		newest, live[nameOf(obj)] = max(newest, versionOf(obj)), true
+		newest = max(newest, versionOf(obj))
+		live[keyOf(obj)] = true
 	})
 	if err != nil {
 		return err
 	}
 	current := func() bool {
-		if reached := c.kinds[kind].reached; reached >= listed || reached < newest {
-			return reached >= listed
+		reached := c.kinds[kind].reached
+		if reached >= listed {
+			return true
 		}
-		for _, n := range c.store.shelves[kind].names() {
-			if !live[n] {
+		if reached < newest {
+			return false
+		}
+		// The cache has the newest object, and so can lack only deletions.
+		for _, k := range c.store.indexes[kind].keys() {
+			if !live[k] {
 				return false
 			}
 		}
 		return true
 	}
-	if !c.wait(ctx, patience, current) {
+	if !c.wait(ctx, longWait, current) {
 		return behind(kind)
 	}
 	return nil

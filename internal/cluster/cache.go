@@ -51,11 +51,11 @@ type View struct {
 // Watch starts a cache that follows the cluster until ctx ends.
 func Watch(ctx context.Context, client *kube.Client) *Cache {
 	c := &Cache{client: client, store: NewStore(), kinds: map[*kube.Kind]*progress{}, generation: 1}
-	for _, kind := range kube.Observed {
+	for _, kind := range Kinds {
 		c.kinds[kind] = &progress{listing: true}
 	}
 	for kind, p := range c.kinds {
-		go client.Follow(ctx, kind, &follower{c: c, shelf: c.store.shelves[kind], progress: p})
+		go client.Follow(ctx, kind, &follower{c: c, index: c.store.indexes[kind], progress: p})
 	}
 	return c
 }
@@ -65,8 +65,11 @@ func (c *Cache) View() View {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	v := View{
-		Snapshot: c.store.Snapshot(), Generation: c.generation, Epoch: c.epoch,
-		Changed: make(map[*kube.Kind]kube.Version, len(c.kinds)), Reached: make(map[*kube.Kind]kube.Version, len(c.kinds)),
+		Snapshot:   c.store.Snapshot(),
+		Generation: c.generation,
+		Epoch:      c.epoch,
+		Changed:    make(map[*kube.Kind]kube.Version, len(c.kinds)),
+		Reached:    make(map[*kube.Kind]kube.Version, len(c.kinds)),
 	}
 	for kind, p := range c.kinds {
 		v.Changed[kind], v.Reached[kind] = p.changed, p.reached
@@ -99,11 +102,12 @@ func (c *Cache) Ready() error {
 
 func (c *Cache) ready() error {
 	var err error
-	for _, kind := range kube.Observed {
-		switch p := c.kinds[kind]; {
-		case p.err != nil:
+	for _, kind := range Kinds {
+		p := c.kinds[kind]
+		if p.err != nil {
 			return fmt.Errorf("cannot watch the cluster: %w", p.err)
-		case p.listing:
+		}
+		if p.listing {
 			err = errListing
 		}
 	}
@@ -113,11 +117,11 @@ func (c *Cache) ready() error {
 // follower feeds one kind into the cache.
 type follower struct {
 	c     *Cache
-	shelf shelf
+	index index
 	*progress
 }
 
-// apply runs change under the lock. It returns whether the change mattered.
+// apply runs change under the lock. change reports whether a plan could tell the difference.
 func (f *follower) apply(version kube.Version, change func() bool) {
 	f.c.mu.Lock()
 	defer f.c.mu.Unlock()
@@ -137,45 +141,54 @@ func (f *follower) apply(version kube.Version, change func() bool) {
 func versionOf(obj kube.Object) kube.Version { return kube.ParseVersion(obj.GetResourceVersion()) }
 
 func (f *follower) Changed(obj kube.Object) {
-	f.apply(versionOf(obj), func() bool { return f.shelf.put(obj) })
+	f.apply(versionOf(obj), func() bool { return f.index.put(obj) })
 }
 
 func (f *follower) Deleted(obj kube.Object) {
-	f.apply(versionOf(obj), func() bool { return f.shelf.remove(nameOf(obj)) })
+	f.apply(versionOf(obj), func() bool { return f.index.remove(keyOf(obj)) })
 }
 
 func (f *follower) Reached(version kube.Version) { f.apply(version, func() bool { return false }) }
 
 func (f *follower) Failed(err error) {
-	f.apply(0, func() bool { f.err = err; return false })
+	f.apply(0, func() bool {
+		f.err = err
+		return false
+	})
 }
 
 func (f *follower) Relist() kube.Listing {
-	f.apply(0, func() bool { f.listing = true; return false })
-	return &listing{follower: f, listed: map[name]struct{}{}}
+	f.apply(0, func() bool {
+		f.listing = true
+		return false
+	})
+	return &listing{follower: f, listed: map[key]struct{}{}}
 }
 
 // listing writes straight into the store, which nobody plans from meanwhile.
 type listing struct {
 	*follower
-	listed map[name]struct{}
+	listed map[key]struct{}
 }
 
 func (l *listing) Add(obj kube.Object) {
-	l.listed[nameOf(obj)] = struct{}{}
+	l.listed[keyOf(obj)] = struct{}{}
 	l.Changed(obj)
 }
 
 func (l *listing) Commit(version kube.Version) {
 	l.apply(0, func() bool {
-		for _, n := range l.shelf.names() {
-			if _, ok := l.listed[n]; !ok {
-				l.shelf.remove(n)
+		for _, k := range l.index.keys() {
+			if _, ok := l.listed[k]; !ok {
+				l.index.remove(k)
 			}
 		}
 		// Versions go back when etcd is restored from a backup.
 		l.c.epoch++
-		l.listing, l.err, l.reached, l.changed = false, nil, version, min(l.changed, version)
+		l.reached = version
+		l.changed = min(l.changed, version)
+		l.listing = false
+		l.err = nil
 		return true
 	})
 }

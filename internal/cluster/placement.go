@@ -6,156 +6,195 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// placement holds nodes and pods together, because a snapshot's node carries its pods.
+// placement holds Nodes, pods and CSINodes together, because a snapshot's node carries its pods and attach limits.
 type placement struct {
-	interner *snapshot.Interner
-	pods     map[name]*snapshot.Pod
-	unbound  map[name]*snapshot.Pod
-	sites    map[string]*site
-	limits   map[name]map[string]int
-	// order and waiting are nil when outdated.
-	order   []*site
-	waiting []*snapshot.Pod
+	interner     snapshot.Interner
+	pods         map[key]*snapshot.Pod
+	unbound      map[key]*snapshot.Pod
+	nodes        map[string]*nodeEntry
+	attachLimits map[key]map[string]int
+	// sortedNodes and sortedUnbound are nil when outdated.
+	sortedNodes   []*nodeEntry
+	sortedUnbound []*snapshot.Pod
 }
 
-// site is a node name, with whatever is known under it.
-type site struct {
-	// node is nil while pods name a Node that is not here.
+// nodeEntry is what is known under one node name.
+type nodeEntry struct {
+	// node is nil while pods are bound to a Node that is not here.
 	node *snapshot.Node
 	// pods is sorted. A snapshot gets a copy.
 	pods []*snapshot.Pod
-	// built is node with pods, or nil when outdated.
-	built *snapshot.Node
+	// joined is node with its pods and attach limits, or nil when outdated.
+	joined *snapshot.Node
 }
 
-func newPlacement(in *snapshot.Interner) *placement {
+func newPlacement() *placement {
 	return &placement{
-		interner: in, pods: map[name]*snapshot.Pod{}, unbound: map[name]*snapshot.Pod{}, sites: map[string]*site{},
-		limits: map[name]map[string]int{},
+		pods:         map[key]*snapshot.Pod{},
+		unbound:      map[key]*snapshot.Pod{},
+		nodes:        map[string]*nodeEntry{},
+		attachLimits: map[key]map[string]int{},
 	}
 }
 
-// edit changes the site of that name, making and dropping it as needed.
-func (p *placement) edit(node string, change func(*site)) {
-	s := p.sites[node]
-	if s == nil {
-		s = &site{}
-		p.sites[node], p.order = s, nil
+// edit changes the entry of that name, making and dropping it as needed.
+func (p *placement) edit(name string, change func(*nodeEntry)) {
+	entry := p.nodes[name]
+	if entry == nil {
+		entry = &nodeEntry{}
+		p.nodes[name] = entry
+		p.sortedNodes = nil
 	}
-	change(s)
-	s.built = nil
-	if s.node == nil && len(s.pods) == 0 {
-		delete(p.sites, node)
-		p.order = nil
+	change(entry)
+	entry.joined = nil
+	if entry.node == nil && len(entry.pods) == 0 {
+		delete(p.nodes, name)
+		p.sortedNodes = nil
 	}
 }
 
 func (p *placement) fill(snap *snapshot.Snapshot) {
-	if p.order == nil {
-		for _, node := range slices.Sorted(maps.Keys(p.sites)) {
-			p.order = append(p.order, p.sites[node])
+	if p.sortedNodes == nil {
+		for _, name := range slices.Sorted(maps.Keys(p.nodes)) {
+			p.sortedNodes = append(p.sortedNodes, p.nodes[name])
 		}
 	}
-	snap.Nodes = make([]*snapshot.Node, 0, len(p.order))
-	for _, s := range p.order {
-		if s.node == nil {
-			snap.OnUnknownNodes = append(snap.OnUnknownNodes, s.pods...)
+	snap.Nodes = make([]*snapshot.Node, 0, len(p.sortedNodes))
+	for _, entry := range p.sortedNodes {
+		if entry.node == nil {
+			snap.OnUnknownNodes = append(snap.OnUnknownNodes, entry.pods...)
 			continue
 		}
-		if s.built == nil {
-			s.built = s.node.WithPods(slices.Clone(s.pods))
-			s.built.AttachLimits = p.limits[name{name: s.node.Name}]
+		if entry.joined == nil {
+			entry.joined = entry.node.WithPods(slices.Clone(entry.pods))
+			entry.joined.AttachLimits = p.attachLimits[key{name: entry.node.Name}]
 		}
-		snap.Nodes = append(snap.Nodes, s.built)
+		snap.Nodes = append(snap.Nodes, entry.joined)
 	}
 	slices.SortFunc(snap.OnUnknownNodes, snapshot.ComparePods)
-	if p.waiting == nil {
-		p.waiting = slices.SortedFunc(maps.Values(p.unbound), snapshot.ComparePods)
+	if p.sortedUnbound == nil {
+		p.sortedUnbound = slices.SortedFunc(maps.Values(p.unbound), snapshot.ComparePods)
 	}
-	snap.Unbound = p.waiting
+	snap.Unbound = p.sortedUnbound
 }
 
-type nodeShelf struct{ *placement }
+type nodeIndex struct{ *placement }
 
-func (p nodeShelf) put(obj kube.Object) bool {
+func (x nodeIndex) put(obj kube.Object) bool {
 	node := snapshot.NodeOf(obj.(*corev1.Node))
-	if s := p.sites[node.Name]; s != nil && reflect.DeepEqual(s.node, node) {
+	if entry := x.nodes[node.Name]; entry != nil && reflect.DeepEqual(entry.node, node) {
 		return false
 	}
-	p.edit(node.Name, func(s *site) { s.node = node })
+	x.edit(node.Name, func(entry *nodeEntry) { entry.node = node })
 	return true
 }
 
-func (p nodeShelf) remove(n name) bool {
-	if !p.has(n) {
+func (x nodeIndex) remove(k key) bool {
+	if !x.has(k) {
 		return false
 	}
-	p.edit(n.name, func(s *site) { s.node = nil })
+	x.edit(k.name, func(entry *nodeEntry) { entry.node = nil })
 	return true
 }
 
-func (p nodeShelf) has(n name) bool {
-	s := p.sites[n.name]
-	return s != nil && s.node != nil
+func (x nodeIndex) has(k key) bool {
+	entry := x.nodes[k.name]
+	return entry != nil && entry.node != nil
 }
 
-func (p nodeShelf) names() []name {
-	var names []name
-	for node, s := range p.sites {
-		if s.node != nil {
-			names = append(names, name{name: node})
+func (x nodeIndex) keys() []key {
+	var keys []key
+	for name, entry := range x.nodes {
+		if entry.node != nil {
+			keys = append(keys, key{name: name})
 		}
 	}
-	return names
+	return keys
 }
 
-type podShelf struct{ *placement }
+type podIndex struct{ *placement }
 
-func (p podShelf) put(obj kube.Object) bool {
+func (x podIndex) put(obj kube.Object) bool {
 	full := obj.(*corev1.Pod)
 	if snapshot.Finished(full) {
-		return p.remove(nameOf(obj))
+		return x.remove(keyOf(obj))
 	}
-	pod := p.interner.PodOf(full)
-	n := name{pod.Namespace, pod.Name}
-	if reflect.DeepEqual(p.pods[n], pod) {
+	pod := x.interner.PodOf(full)
+	k := key{pod.Namespace, pod.Name} // the interned namespace
+	if reflect.DeepEqual(x.pods[k], pod) {
 		return false
 	}
-	p.remove(n)
-	p.pods[n] = pod
+	x.remove(k)
+	x.pods[k] = pod
 	if pod.Node == "" {
-		p.unbound[n], p.waiting = pod, nil
+		x.unbound[k] = pod
+		x.sortedUnbound = nil
 		return true
 	}
-	p.edit(pod.Node, func(s *site) {
-		i, _ := slices.BinarySearchFunc(s.pods, pod, snapshot.ComparePods)
-		s.pods = slices.Insert(s.pods, i, pod)
+	x.edit(pod.Node, func(entry *nodeEntry) {
+		i, _ := slices.BinarySearchFunc(entry.pods, pod, snapshot.ComparePods)
+		entry.pods = slices.Insert(entry.pods, i, pod)
 	})
 	return true
 }
 
-func (p podShelf) remove(n name) bool {
-	pod := p.pods[n]
+func (x podIndex) remove(k key) bool {
+	pod := x.pods[k]
 	if pod == nil {
 		return false
 	}
-	delete(p.pods, n)
+	delete(x.pods, k)
 	if pod.Node == "" {
-		delete(p.unbound, n)
-		p.waiting = nil
+		delete(x.unbound, k)
+		x.sortedUnbound = nil
 		return true
 	}
-	p.edit(pod.Node, func(s *site) {
-		s.pods = slices.DeleteFunc(s.pods, func(other *snapshot.Pod) bool { return other == pod })
+	x.edit(pod.Node, func(entry *nodeEntry) {
+		entry.pods = slices.DeleteFunc(entry.pods, func(other *snapshot.Pod) bool { return other == pod })
 	})
 	return true
 }
 
-func (p podShelf) has(n name) bool { return p.pods[n] != nil }
+func (x podIndex) has(k key) bool { return x.pods[k] != nil }
 
-func (p podShelf) names() []name { return slices.Collect(maps.Keys(p.pods)) }
+func (x podIndex) keys() []key { return slices.Collect(maps.Keys(x.pods)) }
+
+// csiNodeIndex keeps attach limits, which a snapshot shows on the node of the same name.
+type csiNodeIndex struct{ *placement }
+
+func (x csiNodeIndex) put(obj kube.Object) bool {
+	k := keyOf(obj)
+	limits := snapshot.AttachLimitsOf(obj.(*storagev1.CSINode))
+	changed := !maps.Equal(x.attachLimits[k], limits)
+	x.attachLimits[k] = limits
+	if changed {
+		x.invalidateNode(k.name)
+	}
+	return changed
+}
+
+func (x csiNodeIndex) remove(k key) bool {
+	changed := len(x.attachLimits[k]) > 0
+	delete(x.attachLimits, k)
+	x.invalidateNode(k.name)
+	return changed
+}
+
+func (x csiNodeIndex) invalidateNode(name string) {
+	if entry := x.nodes[name]; entry != nil {
+		entry.joined = nil
+	}
+}
+
+func (x csiNodeIndex) has(k key) bool {
+	_, ok := x.attachLimits[k]
+	return ok
+}
+
+func (x csiNodeIndex) keys() []key { return slices.Collect(maps.Keys(x.attachLimits)) }

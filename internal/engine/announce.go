@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/snapshot"
@@ -60,7 +61,7 @@ func (r *round) objectRef(object string) corev1.ObjectReference {
 	if namespace, name, namespaced := strings.Cut(key, "/"); namespaced {
 		ref.Namespace, ref.Name = namespace, name
 	}
-	for _, kind := range kube.Observed {
+	for _, kind := range cluster.Kinds {
 		if strings.EqualFold(kind.Name, kindName) {
 			ref.APIVersion, ref.Kind = kind.GroupVersion.String(), kind.Name
 		}

@@ -77,7 +77,7 @@ func (e *Engine) readLedger(ctx context.Context) (*api.Ledger, cluster.View, err
 			return nil, cluster.View{}, err
 		}
 	}
-	for _, kind := range kube.Observed {
+	for _, kind := range cluster.Kinds {
 		if err := e.cache.AwaitVersion(ctx, kind, kube.ParseVersion(l.Spec.Seen[kind.Name])); err != nil {
 			return nil, cluster.View{}, err
 		}

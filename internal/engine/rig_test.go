@@ -20,6 +20,7 @@ import (
 	clocktest "k8s.io/utils/clock/testing"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger/store"
@@ -159,7 +160,7 @@ func (r *rig) event() engine.Trigger {
 	}
 	r.toldAt = head.ResourceVersion
 	present := map[engine.Hint]kube.Version{}
-	for _, kind := range kube.Observed {
+	for _, kind := range cluster.Kinds {
 		_, err := r.client.ListAll(r.ctx, kind, func(obj kube.Object) {
 			id := engine.Hint{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
 			hint := id

@@ -39,13 +39,15 @@ func NewClient(config *rest.Config) (*Client, error) {
 		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)
 	}
 	c := &Client{groups: map[schema.GroupVersion]*rest.RESTClient{}}
-	for _, kind := range kinds {
+	for _, kind := range kindsByType {
 		if c.groups[kind.GroupVersion] != nil {
 			continue
 		}
-		if c.groups[kind.GroupVersion], err = groupClient(*base, kind.GroupVersion, shared); err != nil {
+		group, err := groupClient(*base, kind.GroupVersion, shared)
+		if err != nil {
 			return nil, fmt.Errorf("configure the client for %s: %w", kind.GroupVersion, err)
 		}
+		c.groups[kind.GroupVersion] = group
 	}
 	return c, nil
 }
@@ -121,22 +123,26 @@ func (c *Client) Watch(ctx context.Context, kind *Kind, opts metav1.ListOptions)
 }
 
 func (c *Client) collection(kind *Kind, opts metav1.ListOptions) *rest.Request {
-	return c.request(http.MethodGet, kind, "").SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	return c.request(http.MethodGet, kind, "").
+		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
 // Create stores obj and returns the server's copy in into.
 func (c *Client) Create(ctx context.Context, kind *Kind, obj, into Object) error {
-	return explainDropped(kind, c.write(http.MethodPost, kind, obj).Do(ctx).Into(into))
+	err := c.write(http.MethodPost, kind, obj).Do(ctx).Into(into)
+	return explainDropped(kind, err)
 }
 
 // Update replaces obj if its resourceVersion is still current.
 func (c *Client) Update(ctx context.Context, kind *Kind, obj, into Object) error {
-	return explainDropped(kind, c.write(http.MethodPut, kind, obj).Name(obj.GetName()).Do(ctx).Into(into))
+	err := c.write(http.MethodPut, kind, obj).Name(obj.GetName()).Do(ctx).Into(into)
+	return explainDropped(kind, err)
 }
 
 // UpdateStatus replaces the status of obj if its resourceVersion is still current.
 func (c *Client) UpdateStatus(ctx context.Context, kind *Kind, obj, into Object) error {
-	return explainDropped(kind, c.write(http.MethodPut, kind, obj).Name(obj.GetName()).SubResource("status").Do(ctx).Into(into))
+	err := c.write(http.MethodPut, kind, obj).Name(obj.GetName()).SubResource("status").Do(ctx).Into(into)
+	return explainDropped(kind, err)
 }
 
 // Patch applies a JSON merge patch, which leaves fields unknown to this binary alone.
@@ -153,21 +159,4 @@ func (c *Client) Delete(ctx context.Context, kind *Kind, namespace, name string,
 	}
 	return c.request(http.MethodDelete, kind, namespace).Name(name).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx).Error()
-}
-
-// Evict asks the Eviction API, once, to end exactly the pod with this UID.
-func (c *Client) Evict(ctx context.Context, namespace, name string, uid types.UID) error {
-	return c.eviction(namespace, name, uid).Do(ctx).Error()
-}
-
-// DryRunEviction returns what Evict would, and ends no pod. The option goes into the
-// query: admission does not see one in the body, and a webhook would really act.
-func (c *Client) DryRunEviction(ctx context.Context, namespace, name string, uid types.UID) error {
-	return c.eviction(namespace, name, uid).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
-}
-
-func (c *Client) eviction(namespace, name string, uid types.UID) *rest.Request {
-	return c.request(http.MethodPost, Pods, namespace).Name(name).SubResource("eviction").
-		MaxRetries(0). // a budget's refusal comes with Retry-After, and a pass never waits
-		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(evictionOf(namespace, name, uid))
 }

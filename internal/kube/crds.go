@@ -17,10 +17,11 @@ const ApplyCRDs = "helm show crds deploy/chart | kubectl apply --server-side --f
 // ErrOldCRD means that a CRD lacks fields that this binary stores.
 var ErrOldCRD = errors.New("the CRD is older than this binary: run " + ApplyCRDs)
 
-// explainDropped names the cure for a write that strict validation refused.
+// explainDropped names the fix for a write that strict validation refused.
 // The API server gives that refusal no reason or cause of its own, only words.
 func explainDropped(kind *Kind, err error) error {
-	if kind.GroupVersion == api.GroupVersion && apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "strict decoding error") {
+	unknownField := apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "strict decoding error")
+	if unknownField && kind.GroupVersion == api.GroupVersion {
 		return fmt.Errorf("%w: %w", err, ErrOldCRD)
 	}
 	return err

@@ -48,8 +48,8 @@ type Follower interface {
 
 // PartialFollower is a Follower that needs only some objects in its listings. Its watch still brings all.
 type PartialFollower interface {
-	// Listed returns a field selector.
-	Listed() string
+	// ListSelector returns a field selector.
+	ListSelector() string
 }
 
 // Listing is a full listing in progress.
@@ -75,21 +75,27 @@ func (c *Client) ListAll(ctx context.Context, kind *Kind, add func(Object)) (Ver
 func (c *Client) listPaged(ctx context.Context, kind *Kind, fields string, add func(Object)) (Version, error) {
 	opts := metav1.ListOptions{Limit: pageSize, FieldSelector: fields}
 	for {
-		page := kind.NewList()
-		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
-		err := c.List(pageCtx, kind, opts, page)
-		cancel()
-		if err == nil {
-			err = eachItem(page, add)
-		}
+		page, err := c.listPage(ctx, kind, opts, add)
 		if err != nil {
 			return 0, fmt.Errorf("list %s: %w", kind.Resource, Explain(kind, err))
 		}
-		list := page.(metav1.ListInterface)
-		if opts.Continue = list.GetContinue(); opts.Continue == "" {
-			return ParseVersion(list.GetResourceVersion()), nil
+		opts.Continue = page.GetContinue()
+		if opts.Continue == "" {
+			return ParseVersion(page.GetResourceVersion()), nil
 		}
 	}
+}
+
+func (c *Client) listPage(
+	ctx context.Context, kind *Kind, opts metav1.ListOptions, add func(Object),
+) (metav1.ListInterface, error) {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	page := kind.NewList()
+	if err := c.List(ctx, kind, opts, page); err != nil {
+		return nil, err
+	}
+	return page.(metav1.ListInterface), eachItem(page, add)
 }
 
 func eachItem(list runtime.Object, add func(Object)) error {
@@ -111,21 +117,16 @@ func Explain(kind *Kind, err error) error {
 // client-go's reflector in two ways that matter here: it never holds more than
 // a page of full objects, and it tells the follower when the watch is down.
 func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
-	var version Version
-	retry, list, fields := minRetry, c.listPaged, ""
-	if partial, ok := f.(PartialFollower); ok {
-		fields = partial.Listed()
-	}
+	list := c.listPaged
 	if kind == Pods || kind == Nodes {
 		list = c.listCached // only the first time: a later listing must not go back in time
 	}
+	var version Version
+	retry := minRetry
 	for ctx.Err() == nil {
 		var err error
 		if version == 0 {
-			listing := f.Relist()
-			if version, err = list(ctx, kind, fields, listing.Add); err == nil {
-				listing.Commit(version)
-			}
+			version, err = relist(ctx, kind, f, list)
 			list = c.listPaged
 		}
 		began := time.Now()
@@ -154,9 +155,26 @@ func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
 	}
 }
 
+// listFunc hands the objects that match a field selector to add, and returns the version of the listing.
+type listFunc func(ctx context.Context, kind *Kind, fields string, add func(Object)) (Version, error)
+
+func relist(ctx context.Context, kind *Kind, f Follower, list listFunc) (Version, error) {
+	fields := ""
+	if partial, ok := f.(PartialFollower); ok {
+		fields = partial.ListSelector()
+	}
+	listing := f.Relist()
+	version, err := list(ctx, kind, fields, listing.Add)
+	if err != nil {
+		return 0, err
+	}
+	listing.Commit(version)
+	return version, nil
+}
+
 // watchFrom returns the version to resume from, or zero if a new listing is needed.
 func (c *Client) watchFrom(ctx context.Context, kind *Kind, version Version, f Follower) (Version, error) {
-	// The deadline ends a connection that died without a word.
+	// The deadline ends a connection that died silently.
 	ctx, cancel := context.WithTimeout(ctx, watchSeconds*time.Second+time.Minute)
 	defer cancel()
 	w, err := c.Watch(ctx, kind, metav1.ListOptions{
@@ -185,7 +203,7 @@ func (c *Client) watchFrom(ctx context.Context, kind *Kind, version Version, f F
 	return version, nil
 }
 
-// resumeAfter keeps the position only if the server never judged it: any answer
+// resumeAfter keeps the position only if the server never looked at it: any answer
 // but "too many requests" may mean that the version is gone or from another history.
 func resumeAfter(kind *Kind, version Version, err error) (Version, error) {
 	var status apierrors.APIStatus

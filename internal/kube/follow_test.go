@@ -20,7 +20,7 @@ type journal struct{ lines []string }
 
 func (j *journal) note(parts ...string) { j.lines = append(j.lines, strings.Join(parts, " ")) }
 
-func (j *journal) Listed() string          { return "spec.unschedulable=false" }
+func (j *journal) ListSelector() string    { return "spec.unschedulable=false" }
 func (j *journal) Relist() kube.Listing    { return j }
 func (j *journal) Add(obj kube.Object)     { j.note("listed", obj.GetName()) }
 func (j *journal) Commit(v kube.Version)   { j.note("commit", v.String()) }
@@ -34,7 +34,8 @@ func node(name string, version int) string {
 }
 
 func page(version int, next, item string) string {
-	return fmt.Sprintf(`{"apiVersion":"v1","kind":"NodeList","metadata":{"resourceVersion":"%d","continue":%q},"items":[%s]}`, version, next, item)
+	const list = `{"apiVersion":"v1","kind":"NodeList","metadata":{"resourceVersion":"%d","continue":%q},"items":[%s]}`
+	return fmt.Sprintf(list, version, next, item)
 }
 
 func event(kind, object string) string { return fmt.Sprintf(`{"type":%q,"object":%s}`, kind, object) }
@@ -74,7 +75,8 @@ func follow(t *testing.T, script []exchange, want ...string) {
 		t.Fatal(err)
 	}
 	var j journal
-	if client.Follow(ctx, kube.Nodes, &j); !slices.Equal(j.lines, want) {
+	client.Follow(ctx, kube.Nodes, &j)
+	if !slices.Equal(j.lines, want) {
 		t.Errorf("got  %q\nwant %q", j.lines, want)
 	}
 }

@@ -11,20 +11,21 @@ import (
 	"sluice.dev/sluice/internal/api"
 )
 
-// Paused reads live whether an operator has stopped all orders. It lists the
+// Paused reads live whether an operator has paused Sluice. It lists the
 // namespace, as a plan does, and so needs no further permission.
 func Paused(ctx context.Context, c *Client) (bool, error) {
 	list := &corev1.NamespaceList{}
-	if err := c.List(ctx, Namespaces, metav1.ListOptions{FieldSelector: metav1.ObjectNameField + "=" + metav1.NamespaceSystem}, list); err != nil {
+	kubeSystem := metav1.ListOptions{FieldSelector: metav1.ObjectNameField + "=" + metav1.NamespaceSystem}
+	if err := c.List(ctx, Namespaces, kubeSystem, list); err != nil {
 		return false, fmt.Errorf("read the namespace %s: %w", metav1.NamespaceSystem, err)
 	}
-	order := api.NoPauseOrder
+	request := api.NoPauseOrder
 	if len(list.Items) > 0 {
-		order = api.PauseOrderOf(&list.Items[0].ObjectMeta)
+		request = api.PauseOrderOf(&list.Items[0].ObjectMeta)
 	}
-	l := &api.Ledger{}
-	if err := c.Get(ctx, Ledgers, "", api.LedgerName, l); err != nil && !apierrors.IsNotFound(err) {
+	ledger := &api.Ledger{}
+	if err := c.Get(ctx, Ledgers, "", api.LedgerName, ledger); err != nil && !apierrors.IsNotFound(err) {
 		return false, fmt.Errorf("read the Ledger: %w", err)
 	}
-	return order.Pauses(&l.Spec), nil
+	return request.Pauses(&ledger.Spec), nil
 }

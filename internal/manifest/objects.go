@@ -17,6 +17,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 )
 
@@ -112,7 +113,7 @@ func lookUp(apiVersion, name string) (*kube.Kind, error) {
 	}
 	var ours []string
 	var near *kube.Kind
-	for _, kind := range append(slices.Clone(kube.Observed), kube.Ledgers) {
+	for _, kind := range append(slices.Clone(cluster.Kinds), kube.Ledgers) {
 		if kind.Name == name && kind.GroupVersion == gv {
 			return kind, nil
 		}
@@ -160,19 +161,10 @@ func (r *reader) addObject(doc document, kind *kube.Kind) error {
 	}
 	obj.SetManagedFields(nil) // often half of a dump, and never read
 	if budget, ok := obj.(*policyv1.PodDisruptionBudget); ok && !statesStatus(doc) {
-		budget.Status.ObservedGeneration = neverObserved
+		budget.Status.ObservedGeneration = cluster.NoPDBStatus
 	}
 	r.keep(kind, obj)
 	return nil
-}
-
-// neverObserved is a generation that no controller reports.
-const neverObserved = -1
-
-// LacksStatus reports whether a budget was read from a manifest without a status.
-// Its zeros then say nothing, whereas those of a status forbid every eviction.
-func LacksStatus(b *policyv1.PodDisruptionBudget) bool {
-	return b.Status.ObservedGeneration == neverObserved
 }
 
 func statesStatus(doc document) bool {

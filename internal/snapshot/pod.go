@@ -123,6 +123,13 @@ func Finished(p *corev1.Pod) bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
 
+// Unschedulable reports whether the scheduler has tried a pod and found no node for it.
+func Unschedulable(p *corev1.Pod) bool {
+	return p.Spec.NodeName == "" && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
+	})
+}
+
 // PodOf converts a pod.
 func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
@@ -149,9 +156,7 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 		pod.Terminating, pod.Deadline = true, p.DeletionTimestamp.Add(time.Duration(min(grace, 1<<31))*time.Second+lingerMargin)
 		pod.EndsAt = p.DeletionTimestamp.Unix()
 	}
-	pod.Unschedulable = pod.Node == "" && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
-	})
+	pod.Unschedulable = Unschedulable(p)
 	if pod.Unschedulable {
 		pod.Queued, _ = strconv.ParseUint(p.ResourceVersion, 10, 64) // its last write is the scheduler's verdict
 	}

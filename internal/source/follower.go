@@ -5,6 +5,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 )
 
@@ -12,9 +13,11 @@ import (
 // two hashes for each: 150,000 pods take a few megabytes.
 type follower struct {
 	watch
-	rule   rule
-	prints map[uint64]uint64
+	watched      *cluster.WatchedKind
+	fingerprints map[uint64]uint64
 }
+
+var seed = maphash.MakeSeed()
 
 func keyOf(obj kube.Object) uint64 {
 	return maphash.Comparable(seed, [2]string{obj.GetNamespace(), obj.GetName()})
@@ -22,17 +25,17 @@ func keyOf(obj kube.Object) uint64 {
 
 func (f *follower) Changed(obj kube.Object) {
 	key := keyOf(obj)
-	fingerprint, eventType := f.rule.judge(obj)
-	if f.prints[key] == fingerprint {
+	fingerprint := f.watched.Fingerprint(obj)
+	if f.fingerprints[key] == fingerprint {
 		return
 	}
-	f.prints[key] = fingerprint
-	f.report(eventType, obj)
+	f.fingerprints[key] = fingerprint
+	f.report(f.watched.EventType(obj, false), obj)
 }
 
 func (f *follower) Deleted(obj kube.Object) {
-	delete(f.prints, keyOf(obj))
-	f.report(f.rule.deleted, obj)
+	delete(f.fingerprints, keyOf(obj))
+	f.report(f.watched.EventType(obj, true), obj)
 }
 
 // report sends a change that has an event type of its own at once. The rest
@@ -51,9 +54,9 @@ func (f *follower) changeOf(obj kube.Object) events.Change {
 	}}
 }
 
-// Listed leaves out the pods that are bound, which would be most of a start's work.
+// ListSelector leaves out the pods that are bound, which would be most of a start's work.
 // The first change to one of them counts as news, and at worst costs a calm tick.
-func (f *follower) Listed() string {
+func (f *follower) ListSelector() string {
 	if f.kind == kube.Pods {
 		return "spec.nodeName="
 	}
@@ -61,24 +64,24 @@ func (f *follower) Listed() string {
 }
 
 func (f *follower) Relist() kube.Listing {
-	return &listing{follower: f, prints: map[uint64]uint64{}}
+	return &listing{follower: f, fingerprints: map[uint64]uint64{}}
 }
 
 type listing struct {
-	follower *follower
-	prints   map[uint64]uint64
-	newest   events.Change
+	follower     *follower
+	fingerprints map[uint64]uint64
+	newest       events.Change
 }
 
 func (l *listing) Add(obj kube.Object) {
-	l.prints[keyOf(obj)], _ = l.follower.rule.judge(obj)
+	l.fingerprints[keyOf(obj)] = l.follower.watched.Fingerprint(obj)
 	if kube.ParseVersion(obj.GetResourceVersion()) > kube.ParseVersion(l.newest.ResourceVersion) {
 		l.newest = l.follower.changeOf(obj)
 	}
 }
 
 func (l *listing) Commit(kube.Version) {
-	l.follower.prints = l.prints
+	l.follower.fingerprints = l.fingerprints
 	l.follower.source.listed(l.follower.kind, l.newest)
 }
 

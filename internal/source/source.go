@@ -20,6 +20,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/publish/sink"
 )
@@ -102,7 +103,7 @@ func New(c Config) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{
-		client: c.Client, log: c.Log, kinds: append(slices.Clone(kube.Observed), kube.Ledgers),
+		client: c.Client, log: c.Log, kinds: append(slices.Clone(cluster.Kinds), kube.Ledgers),
 		urgent:   newOutbox(to, cmp.Or(c.UrgentGap, 100*time.Millisecond), urgentLanes, c.Clock, c.Log),
 		calm:     newOutbox(to, cmp.Or(c.CalmGap, 2*time.Second), 1, c.Clock, c.Log),
 		unlisted: map[*kube.Kind]bool{}, failures: map[*kube.Kind]error{},
@@ -124,19 +125,23 @@ func (s *Source) Run(ctx context.Context) {
 	wg.Go(func() { s.urgent.run(ctx) })
 	wg.Go(func() { s.calm.run(ctx) })
 	wg.Go(func() { s.alarm.run(ctx) })
-	for _, kind := range s.kinds {
-		var f kube.Follower = &follower{watch: watch{s, kind}, rule: ruleFor(kind)}
-		if kind == kube.Ledgers {
-			f = ledgerFollower{watch{s, kind}}
-		}
-		if kind == kube.Pools && s.groups != nil {
-			f = poolFollower{f, s.groups}
-			wg.Go(func() { s.groups.run(ctx) })
-		}
-		wg.Go(func() { s.client.Follow(ctx, kind, f) })
+	if s.groups != nil {
+		wg.Go(func() { s.groups.run(ctx) })
 	}
+	for _, watched := range cluster.WatchedKinds {
+		wg.Go(func() { s.client.Follow(ctx, watched.Kind, s.followerFor(watched)) })
+	}
+	wg.Go(func() { s.client.Follow(ctx, kube.Ledgers, ledgerFollower{watch{s, kube.Ledgers}}) })
 	wg.Wait()
 	s.urgent.sink.Close()
+}
+
+func (s *Source) followerFor(watched *cluster.WatchedKind) kube.Follower {
+	f := &follower{watch: watch{s, watched.Kind}, watched: watched}
+	if watched.Kind == kube.Pools && s.groups != nil {
+		return poolFollower{f, s.groups}
+	}
+	return f
 }
 
 // Ready returns nil once every kind is listed and while every watch runs.

@@ -15,12 +15,13 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 )
 
 func TestTheFirstTickWaitsForEveryListing(t *testing.T) {
 	unlisted(t, func(r *rig) {
-		for _, kind := range kube.Observed {
+		for _, kind := range cluster.Kinds {
 			r.list(kind)
 		}
 		r.list(kube.Pods, boundPod("a"), pendingPod("b"))

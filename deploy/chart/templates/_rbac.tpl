@@ -1,28 +1,3 @@
-{{/* The kinds that a plan reads, with the given verbs. */}}
-{{- define "sluice.observed" -}}
-- apiGroups: [""]
-  resources: [nodes, pods, namespaces, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes, replicationcontrollers, services]
-  verbs: {{ . }}
-- apiGroups: [apps]
-  resources: [deployments, daemonsets, replicasets, statefulsets]
-  verbs: {{ . }}
-- apiGroups: [batch]
-  resources: [jobs]
-  verbs: {{ . }}
-- apiGroups: [policy]
-  resources: [poddisruptionbudgets]
-  verbs: {{ . }}
-- apiGroups: [scheduling.k8s.io]
-  resources: [priorityclasses]
-  verbs: {{ . }}
-- apiGroups: [storage.k8s.io]
-  resources: [storageclasses, csinodes, volumeattachments]
-  verbs: {{ . }}
-- apiGroups: [sluice.dev]
-  resources: [pools, poolgroups, handovers]
-  verbs: {{ . }}
-{{- end }}
-
 {{/*
 A role and its binding. It takes root, component, account, name and rules, and a
 namespace unless the role is for the whole cluster.
@@ -63,7 +38,7 @@ annotations:
 {{- end }}
 
 {{- define "sluice.rules.serve" }}
-{{ include "sluice.observed" "[get, list, watch]" }}
+{{ include "sluice.watched" "[get, list, watch]" }}
 # A create cannot be limited by name.
 - {apiGroups: [sluice.dev], resources: [ledgers, histories], verbs: [create]}
 - {apiGroups: [sluice.dev], resources: [ledgers, histories], resourceNames: [sluice], verbs: [get, update]}
@@ -86,7 +61,7 @@ annotations:
 
 {{- define "sluice.rules.source" }}
 {{- if include "sluice.ownSource" . }}
-{{ include "sluice.observed" "[list, watch]" }}
+{{ include "sluice.watched" "[list, watch]" }}
 - {apiGroups: [sluice.dev], resources: [ledgers], verbs: [list, watch]}
 {{- else }}
 # Eventing checks for all three verbs before it starts an adapter.

@@ -16,8 +16,8 @@ metadata:
 {{- end }}
 
 {{- /* For "sluice doctor" in a replica's pod, which reads there that ticks arrive. */}}
-{{- $pulses := "- {apiGroups: [\"\"], resources: [events], verbs: [get]}" }}
-{{- include "sluice.grant" (dict "root" $ "component" "serve" "account" "sluice" "name" "sluice-doctor" "namespace" "default" "rules" $pulses) }}
+{{- $heartbeat := "- {apiGroups: [\"\"], resources: [events], verbs: [get]}" }}
+{{- include "sluice.grant" (dict "root" $ "component" "serve" "account" "sluice" "name" "sluice-doctor" "namespace" "default" "rules" $heartbeat) }}
 
 {{- range .Values.takeover.autoscalers }}
 {{- $rules := printf "- {apiGroups: [apps], resources: [deployments], resourceNames: [%q], verbs: [patch]}" (base .) }}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 )
@@ -43,7 +44,7 @@ func (e *exam) needed() (rights []right) {
 			}
 		}
 	}
-	need("list watch", "", "", kube.Observed...)
+	need("list watch", "", "", cluster.Kinds...)
 	need("get", "", "", kube.Nodes, kube.Pods, kube.Deployments, kube.Pools, kube.PoolGroups)
 	need("get", "", "", kube.ReplicaSets, kube.ReplicationControllers, kube.StatefulSets, kube.Jobs)
 	need("get update", "", api.LedgerName, kube.Ledgers)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	watched "sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/memcluster"
@@ -23,11 +24,11 @@ type source struct {
 }
 
 func (s *sim) announce(c memcluster.Change) {
-	i := slices.IndexFunc(kube.Observed, func(k *kube.Kind) bool { return k.Resource == c.Resource })
+	i := slices.IndexFunc(watched.Kinds, func(k *kube.Kind) bool { return k.Resource == c.Resource })
 	if i < 0 {
 		return
 	}
-	kind, uid := kube.Observed[i], string(c.Object.GetUID())
+	kind, uid := watched.Kinds[i], string(c.Object.GetUID())
 	if kind == kube.Pools || kind == kube.PoolGroups || kind == kube.Deployments {
 		if s.generations[uid] == c.Object.GetGeneration() {
 			return

@@ -2,16 +2,11 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"sluice.dev/sluice/internal/cli/doctor"
-	"sluice.dev/sluice/internal/cli/render"
 )
 
 func doctorCommand(c *cluster) *cobra.Command {
@@ -25,39 +20,20 @@ with 1 if a check fails. Without cloud credentials it goes by what the replicas 
 	}
 	account := cmd.Flags().String("service-account", "", "the replicas' ServiceAccount, as `namespace/name` (default: the chart's, or else the caller)")
 	output := outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		config := doctor.Config{Now: time.Now()}
-		if *account != "" {
-			namespace, name, _ := strings.Cut(*account, "/")
-			if namespace == "" || name == "" || strings.Contains(name, "/") {
-				return fmt.Errorf("--service-account: %q is not NAMESPACE/NAME", *account)
-			}
-			config.Account = doctor.Account{Namespace: namespace, Name: name}
-		}
-		if config.Client, err = c.client(); err != nil {
-			return err
-		}
-		options, err := access(config.Client)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		parsed, err := parseAccount(*account)
 		if err != nil {
 			return err
 		}
-		config.ReviewsTokens = options.Guard != nil
-		config.Clouds, config.SettingsErr = c.clouds(cmd.Context(), config.Client)
-		found := doctor.Run(cmd.Context(), config)
-		err = render.Write(cmd.OutOrStdout(), output.format, found, func(w io.Writer, r doctor.Report) error { return render.Doctor(w, r, wantsColor(isTerminal(w))) })
-		if err == nil && found.Failures > 0 {
-			err = fmt.Errorf("%d of %d checks failed", found.Failures, len(found.Findings))
-		}
-		return err
+		return c.env(cmd).Doctor(cmd.Context(), parsed, output.format)
 	}
 	return cmd
 }
 
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-func wantsColor(terminal bool) bool {
-	return terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+func parseAccount(text string) (doctor.Account, error) {
+	namespace, name, _ := strings.Cut(text, "/")
+	if text != "" && (namespace == "" || name == "" || strings.Contains(name, "/")) {
+		return doctor.Account{}, fmt.Errorf("--service-account: %q is not NAMESPACE/NAME", text)
+	}
+	return doctor.Account{Namespace: namespace, Name: name}, nil
 }

@@ -1,14 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"sluice.dev/sluice/internal/cli/inspect"
-	"sluice.dev/sluice/internal/cli/render"
 	"sluice.dev/sluice/internal/kube"
 )
 
@@ -28,27 +27,17 @@ no running server and no cloud credentials.`,
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		kind, namespace, name := parseObject(strings.Join(args, "/"))
-		if kind == nil || name == "" {
+		switch {
+		case kind == nil || name == "":
 			return fmt.Errorf("want pod/NAMESPACE/NAME or node/NAME, not %q", strings.Join(args, " "))
+		case kind == kube.Nodes:
+			return c.env(cmd).Explain(cmd.Context(), "", name, output.format)
 		}
-		i, err := c.inspector(cmd)
+		namespace, err := c.Namespace(cmp.Or(namespace, *flagged))
 		if err != nil {
 			return err
 		}
-		if kind == kube.Pods && namespace == "" {
-			if namespace, err = c.namespace(*flagged); err != nil {
-				return err
-			}
-		}
-		view, err := inspect.Look(cmd.Context(), i.config.Client, i.plan)
-		if err != nil {
-			return err
-		}
-		explanation, err := view.Explain(cmd.Context(), i.config.Client, namespace, name)
-		if err != nil {
-			return err
-		}
-		return render.Write(cmd.OutOrStdout(), output.format, explanation, render.Explanation)
+		return c.env(cmd).Explain(cmd.Context(), namespace, name, output.format)
 	}
 	return cmd
 }
@@ -67,13 +56,4 @@ func parseObject(text string) (kind *kube.Kind, namespace, name string) {
 		return kube.Pods, parts[1], parts[2]
 	}
 	return nil, "", ""
-}
-
-// namespace returns the flag's, or else the context's.
-func (c *cluster) namespace(flagged string) (string, error) {
-	if flagged != "" {
-		return flagged, nil
-	}
-	namespace, _, err := kube.Loader(c.kubeconfig, c.context).Namespace()
-	return namespace, err
 }

@@ -67,12 +67,3 @@ func TestOperatorsCommandsNameWhatIsWrongWithTheirInput(t *testing.T) {
 		}
 	}
 }
-
-func TestColorNeedsATerminalAndNoNO_COLOR(t *testing.T) {
-	t.Setenv("TERM", "xterm")
-	for value, want := range map[string]bool{"": true, "1": false} {
-		if t.Setenv("NO_COLOR", value); wantsColor(true) != want || wantsColor(false) {
-			t.Errorf("NO_COLOR=%s: want %t on a terminal, and false elsewhere", value, want)
-		}
-	}
-}

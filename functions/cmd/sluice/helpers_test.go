@@ -22,7 +22,7 @@ func isolate(t *testing.T) *memcluster.Cluster {
 	t.Helper()
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if first, _, _ := strings.Cut(name, "_"); first == prefix || first == "OVH" || first == "K" || first == "KUBERNETES" {
+		if first, _, _ := strings.Cut(name, "_"); first == "SLUICE" || first == "OVH" || first == "K" || first == "KUBERNETES" {
 			t.Setenv(name, "")
 			os.Unsetenv(name)
 		}

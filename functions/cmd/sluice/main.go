@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/display"
-	"sluice.dev/sluice/internal/kube"
 )
 
 func main() {
@@ -56,24 +56,20 @@ func newCommand() *cobra.Command {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	var c cluster
-	root.PersistentFlags().StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, the pod's ServiceAccount)")
-	root.PersistentFlags().StringVar(&c.context, "context", "", "`name` of the kubeconfig context (default: the current one)")
+	root.PersistentFlags().StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, the pod's ServiceAccount)")
+	root.PersistentFlags().StringVar(&c.Context, "context", "", "`name` of the kubeconfig context (default: the current one)")
 	root.AddCommand(serveCommand(&c), sourceCommand(&c), planCommand(&c))
 	root.AddCommand(pauseCommand(&c), resumeCommand(&c))
 	root.AddCommand(takeoverCommand(&c), releaseCommand(&c))
-	root.AddCommand(discoverCommand(&c), doctorCommand(&c), statusCommand(&c), explainCommand(&c), versionCommand())
+	root.AddCommand(discoverCommand(&c), doctorCommand(&c), statusCommand(&c), explainCommand(&c), versionCommand(&c))
 	completeFlag(root, "context", c.completeContexts)
 	return root
 }
 
 // cluster holds the flags that choose a cluster.
-type cluster struct{ kubeconfig, context string }
+type cluster struct{ cli.Cluster }
 
-// client makes no request.
-func (c *cluster) client() (*kube.Client, error) {
-	config, err := kube.LoadConfig(c.kubeconfig, c.context)
-	if err != nil {
-		return nil, err
-	}
-	return kube.NewClient(config)
+// env returns what a command runs in, once its flags are parsed.
+func (c *cluster) env(cmd *cobra.Command) cli.Env {
+	return cli.Env{Cluster: c.Cluster, In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()}
 }

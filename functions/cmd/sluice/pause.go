@@ -1,17 +1,9 @@
 package main
 
 import (
-	"fmt"
-	"io"
-	"slices"
-	"strings"
-	"time"
-
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/display"
-	"sluice.dev/sluice/internal/handover"
 )
 
 func pauseCommand(c *cluster) *cobra.Command {
@@ -22,70 +14,8 @@ func pauseCommand(c *cluster) *cobra.Command {
 every drain that has not been named to the provider, and lifts their taints. It
 works with no server running, needs no cloud credentials, and may be repeated.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := c.client()
-			if err != nil {
-				return err
-			}
-			paused, err := handover.Pause(cmd.Context(), client, time.Now())
-			if err != nil && paused.Ledger == nil {
-				return err
-			}
-			printPaused(cmd.OutOrStdout(), paused)
-			return err
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.env(cmd).Pause(cmd.Context()) },
 	}
-}
-
-func printPaused(w io.Writer, paused handover.Paused) {
-	section := func(title string, lines []string) {
-		if len(lines) > 0 {
-			fmt.Fprintf(w, "\n%s (%d)\n", title, len(lines))
-		}
-		for _, line := range lines {
-			fmt.Fprintln(w, " ", display.Escape(line))
-		}
-	}
-	fmt.Fprintln(w, `Paused. Nothing is ordered or evicted until "sluice resume".`)
-	section("Drains called off", paused.CalledOff)
-	sent := alreadySent(paused.Ledger)
-	section("Already sent, and cannot be recalled", sent)
-	section("Nodes that stay tainted, because a lost Ledger may have named them", paused.Doubtful)
-	switch {
-	case paused.Ledger == nil:
-		fmt.Fprintln(w, "\nThere is no Ledger, so no record of anything sent.")
-	case !paused.Ledger.HoldUntil.IsZero():
-		fmt.Fprintln(w, "\nThe Ledger was lost. What was sent before may land until", paused.Ledger.HoldUntil.UTC().Format(time.RFC3339)+".")
-	case len(sent) == 0:
-		fmt.Fprintln(w, "\nNo resize is open.")
-	}
-}
-
-func alreadySent(l *api.LedgerSpec) (lines []string) {
-	if l == nil {
-		return nil
-	}
-	for _, g := range l.Groups {
-		nodes := map[api.Phase][]string{}
-		for _, v := range g.Removals {
-			nodes[v.Phase] = append(nodes[v.Phase], v.Node)
-		}
-		list := func(phase api.Phase) string { return strings.Join(slices.Sorted(slices.Values(nodes[phase])), ", ") }
-		if op := g.Operation; op != nil {
-			line := fmt.Sprintf("%s: %d -> %d", g.Pool, op.From, op.To)
-			if named := list(api.PhaseSent); named != "" {
-				line += ", removing " + named
-			}
-			lines = append(lines, line+" (operation "+op.Key+")")
-		}
-		if removed := list(api.PhaseRemoved); removed != "" {
-			lines = append(lines, g.Pool+": the provider is deleting "+removed)
-		}
-		for _, v := range g.Condemned() {
-			lines = append(lines, g.Pool+": "+v.Node+" stays tainted, as the provider may still delete it")
-		}
-	}
-	return lines
 }
 
 func resumeCommand(c *cluster) *cobra.Command {
@@ -93,16 +23,6 @@ func resumeCommand(c *cluster) *cobra.Command {
 		Use:   "resume",
 		Short: "End a pause",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := c.client()
-			if err != nil {
-				return err
-			}
-			if err := handover.Resume(cmd.Context(), client, time.Now()); err != nil {
-				return err
-			}
-			fmt.Fprintln(cmd.OutOrStdout(), "Resumed. The next pass decides afresh.")
-			return nil
-		},
+		RunE:  func(cmd *cobra.Command, _ []string) error { return c.env(cmd).Resume(cmd.Context()) },
 	}
 }

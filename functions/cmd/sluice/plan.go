@@ -1,28 +1,16 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/cli/render"
-	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/manifest"
+	"sluice.dev/sluice/internal/cli"
 )
 
-type planOptions struct {
-	cluster *cluster
-	files   []string
-	offline bool
-	output  *output
-	at      string
-}
-
 func planCommand(c *cluster) *cobra.Command {
-	o := &planOptions{cluster: c}
+	var o cli.PlanOptions
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Print what Sluice would do, and change nothing",
@@ -38,63 +26,30 @@ the whole world, and no cluster or cloud is needed.`,
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "`file` or directory of manifests, or - for standard input; may be repeated")
-	flags.BoolVar(&o.offline, "offline", false, "plan from the files alone")
+	flags.StringArrayVarP(&o.Files, "filename", "f", nil, "`file` or directory of manifests, or - for standard input; may be repeated")
+	flags.BoolVar(&o.Offline, "offline", false, "plan from the files alone")
 	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
-	o.output = outputFlag(cmd)
-	flags.StringVar(&o.at, "at", "", "plan as of this RFC 3339 `time` (default: now)")
+	output := outputFlag(cmd)
+	at := flags.String("at", "", "plan as of this RFC 3339 `time` (default: now)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		o.At, err = parseTime(*at)
+		if err != nil {
+			return err
+		}
+		return c.env(cmd).Plan(cmd.Context(), o, output.format)
+	}
 	return cmd
 }
 
-func (o *planOptions) run(cmd *cobra.Command) error {
-	var at time.Time
-	if o.at != "" {
-		var err error
-		if at, err = time.Parse(time.RFC3339, o.at); err != nil {
-			return fmt.Errorf("--at: %q is not a time such as 2026-01-05T09:00:00Z", o.at)
-		}
+func parseTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
 	}
-	makePlan := o.live
-	if o.offline {
-		makePlan = o.fromFiles
-	}
-	plan, err := makePlan(cmd, at)
+	at, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return err
+		return at, fmt.Errorf("--at: %q is not a time such as 2026-01-05T09:00:00Z", text)
 	}
-	return render.Write(cmd.OutOrStdout(), o.output.format, plan, render.Plan)
-}
-
-func (o *planOptions) fromFiles(cmd *cobra.Command, at time.Time) (events.Plan, error) {
-	if len(o.files) == 0 {
-		return events.Plan{}, errors.New("--offline needs at least one -f")
-	}
-	settings, err := engineSettings()
-	if err != nil {
-		return events.Plan{}, err
-	}
-	objects, err := manifest.Read(o.files, cmd.InOrStdin())
-	if err != nil {
-		return events.Plan{}, err
-	}
-	return engine.Offline(objects, at, settings)
-}
-
-func (o *planOptions) live(cmd *cobra.Command, at time.Time) (events.Plan, error) {
-	log, err := newLogger(cmd.ErrOrStderr())
-	if err != nil {
-		return events.Plan{}, err
-	}
-	overlay, err := manifest.Read(o.files, cmd.InOrStdin())
-	if err != nil {
-		return events.Plan{}, err
-	}
-	config, err := engineConfig(o.cluster, log)
-	if err != nil {
-		return events.Plan{}, err
-	}
-	return engine.WhatIf(cmd.Context(), config, overlay, at)
+	return at, nil
 }

@@ -7,9 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/functions"
+	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/provider/registry"
 	"sluice.dev/sluice/internal/publish/metrics"
 	"sluice.dev/sluice/internal/publish/sink"
+	"sluice.dev/sluice/internal/server"
+	"sluice.dev/sluice/internal/settings"
 )
 
 // sinkTimeout bounds one delivery of a decision, and sinkGrace all that are left at the end.
@@ -24,58 +28,58 @@ replicas may run. It listens on loopback unless SLUICE_HOST is set or it runs
 under Knative, and then shows plans and metrics only to callers whom RBAC allows.
 Events come from "sluice source" or from Knative's own sources.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, c) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), c.env(cmd)) },
 	}
 }
 
-func serve(cmd *cobra.Command, c *cluster) error {
-	log, err := newLogger(cmd.ErrOrStderr())
+func serve(ctx context.Context, env cli.Env) error {
+	address, err := settings.EventAddress()
 	if err != nil {
 		return err
 	}
-	s, err := load[portSettings]("")
-	if err != nil {
-		return err
-	}
-	config, err := engineConfig(c, log)
+	config, err := env.EngineConfig()
 	if err != nil {
 		return err
 	}
 	config.Metrics = metrics.New()
-	options, err := access(config.Client)
+	callers, err := settings.Access(config.Client)
 	if err != nil {
 		return err
 	}
-	options.Log, options.Metrics = log, config.Metrics
+	options := functions.Options{AnyoneMaySend: callers.AnyoneMaySend, Log: config.Log, Metrics: config.Metrics}
+	if callers.Guard != nil { // a nil pointer would not make a nil interface
+		options.Guard = callers.Guard
+	}
 	decisions, err := decisionQueue(config)
 	if err != nil {
 		return err
-	} else if decisions != nil {
+	}
+	if decisions != nil {
 		defer decisions.Close(sinkGrace)
 		options.Publish = decisions.Add
 	}
-	listener, err := listen("PORT", s.Port)
+	listener, err := address.Listen()
 	if err != nil {
 		return err
 	}
-	if len(config.Providers) == 1 {
-		log.Info("neither OVHcloud nor Magnum is configured, so only Cluster API's pools can be resized")
+	if !registry.AnyExplicit(config.Providers) {
+		config.Log.Info("no cloud is configured, so only Cluster API's pools can be resized")
 	}
 
-	ctx, stop := untilSignal(cmd.Context())
+	ctx, stop := server.UntilSignal(ctx)
 	defer stop()
 	// The caches outlive the signal, as the passes in flight still read them.
 	caches, stopCaches := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopCaches()
 	e := engine.Start(caches, config)
-	hurryStart(ctx, e.Ready)
-	handler := functions.NewHandler(readyOnceCRDIsCurrent(ctx, e), options)
-	return serveHTTP(ctx, listener, handler, config.Settings.PassTimeout, log)
+	server.DeferGC(ctx, e.Ready)
+	handler := functions.NewHandler(server.GateOnCRD(ctx, e), options)
+	return server.Serve(ctx, listener, handler, config.Settings.PassTimeout, config.Log)
 }
 
 // decisionQueue returns nil if K_SINK is not set.
 func decisionQueue(c engine.Config) (*sink.Queue, error) {
-	config, err := sinkConfig()
+	config, err := settings.Sink()
 	if err != nil || config.URL == "" {
 		return nil, err
 	}
@@ -85,7 +89,8 @@ func decisionQueue(c engine.Config) (*sink.Queue, error) {
 		return nil, err
 	}
 	return sink.NewQueue(to, func(err error) {
-		if c.Metrics.Published(err); err != nil {
+		c.Metrics.Published(err)
+		if err != nil {
 			c.Log.Warn("decision not published", "error", err)
 		}
 	}), nil

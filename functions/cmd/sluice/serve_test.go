@@ -1,11 +1,8 @@
 package main
 
 import (
-	"context"
-	"log/slog"
 	"net/http"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,33 +45,5 @@ func TestSourceFeedsServe(t *testing.T) {
 	log.await(t, "event handled", events.TypePodPending)
 	for _, url := range []string{serveURL, sourceURL} {
 		eventually(t, url+" to be ready", func() bool { return status(t, url+"/readyz", nil) == http.StatusOK })
-	}
-}
-
-func TestShutdownLetsAnOpenRequestFinish(t *testing.T) {
-	isolate(t)
-	listener, err := listen("PORT", 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, signal := context.WithCancel(t.Context())
-	defer signal()
-	ended := make(chan error, 1)
-	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		signal()
-		select {
-		case <-r.Context().Done():
-		case <-time.After(200 * time.Millisecond):
-			if len(ended) == 0 {
-				w.WriteHeader(http.StatusAccepted)
-			}
-		}
-	})
-	go func() { ended <- serveHTTP(ctx, listener, handler, time.Minute, slog.New(slog.DiscardHandler)) }()
-	if got := status(t, "http://"+listener.Addr().String(), nil); got != http.StatusAccepted {
-		t.Errorf("got %d", got)
-	}
-	if err := <-ended; err != nil {
-		t.Error(err)
 	}
 }

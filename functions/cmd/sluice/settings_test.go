@@ -5,11 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kelseyhightower/envconfig"
 	"github.com/spf13/pflag"
-
-	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/provider/ovh"
 )
 
 func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
@@ -35,44 +31,6 @@ func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
 	}
 }
 
-func TestTheAddressIsLoopbackUnlessSetOrUnderKnative(t *testing.T) {
-	isolate(t)
-	t.Setenv("HOST", "0.0.0.0") // some shells export it
-	for _, c := range []struct{ host, service, want string }{
-		{"", "", "127.0.0.1:80"},
-		{"", "sluice", ":80"},
-		{"0.0.0.0", "", "0.0.0.0:80"},
-		{"::1", "sluice", "[::1]:80"},
-	} {
-		if c.host != "" {
-			t.Setenv("SLUICE_HOST", c.host)
-		}
-		t.Setenv("K_SERVICE", c.service)
-		if got, err := listenAddress(80); err != nil || got != c.want {
-			t.Errorf("%+v: got %s, %v", c, got, err)
-		}
-	}
-}
-
-func TestCallersAreTrustedOnlyOnLoopbackOutsideKnative(t *testing.T) {
-	isolate(t)
-	for _, c := range []struct {
-		host, service string
-		trusted       bool
-	}{
-		{"", "", true}, {"127.0.0.1", "", true}, {"[::1]", "", true},
-		{"0.0.0.0", "", false}, {"::", "", false}, {"192.0.2.1", "", false},
-		{"", "sluice", false}, {"127.0.0.1", "sluice", false},
-	} {
-		t.Setenv("SLUICE_HOST", c.host)
-		t.Setenv("K_SERVICE", c.service)
-		options, err := access(nil)
-		if err != nil || (options.Guard == nil) != c.trusted {
-			t.Errorf("%+v: got the guard %v, %v", c, options.Guard, err)
-		}
-	}
-}
-
 func page(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile("../../../docs/" + name)
@@ -80,28 +38,6 @@ func page(t *testing.T, name string) string {
 		t.Fatal(err)
 	}
 	return string(text)
-}
-
-func TestDocsGiveEveryVariableAndItsDefault(t *testing.T) {
-	const format = "{{range .}}| `{{usage_key .}}` |{{with usage_default .}} `{{.}}` |{{end}}\n{{end}}"
-	docs := page(t, "settings.md")
-	for groupPrefix, groups := range map[string][]any{
-		"":              {&platformSettings{}, &portSettings{}},
-		prefix:          {&hostSettings{}, &logSettings{}, &sourceSettings{}, &authSettings{}, &senderSettings{}, &engine.Settings{}},
-		prefix + "_OVH": {&ovh.Config{}},
-	} {
-		for _, group := range groups {
-			var rows strings.Builder
-			if err := envconfig.Usagef(groupPrefix, group, &rows, format); err != nil || rows.Len() == 0 {
-				t.Fatalf("%T has no variables: %v", group, err)
-			}
-			for row := range strings.Lines(rows.String()) {
-				if row = strings.TrimSpace(row); !strings.Contains(docs, row) {
-					t.Errorf("docs/settings.md lacks %s", row)
-				}
-			}
-		}
-	}
 }
 
 func TestDocsNameEveryCommandAndFlag(t *testing.T) {

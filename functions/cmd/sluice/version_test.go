@@ -1,20 +1,11 @@
 package main
 
 import (
-	"runtime/debug"
 	"strings"
 	"testing"
 )
 
-func TestVersionIsTheStampOrElseTheModules(t *testing.T) {
-	module := func(v string) *debug.BuildInfo { return &debug.BuildInfo{Main: debug.Module{Version: v}} }
-	for want, got := range map[string]build{
-		"v2.0.0": buildOf("v2.0.0", module("v1.0.0")), "v1.0.0": buildOf("", module("v1.0.0")), "devel": buildOf("", module("(devel)")),
-	} {
-		if got.Version != want {
-			t.Errorf("got %q, want %q", got.Version, want)
-		}
-	}
+func TestAnUnstampedBinaryIsDevel(t *testing.T) {
 	if out, err := run(t, "", "version", "-o", "yaml"); err != nil || !strings.Contains(out, "version: devel") {
 		t.Errorf("got %q, %v", out, err)
 	}

@@ -4,10 +4,10 @@ package discover
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/registry"
 )
 
 // Proposal is what to apply. Its notes say what could not be carried over.
@@ -61,7 +62,7 @@ func Run(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider
 
 func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider) ([]provider.Listed, error) {
 	if len(clouds) == 0 {
-		return nil, errors.New("no cloud is configured: set SLUICE_OVH_CLUSTER, SLUICE_MAGNUM_CLUSTER or SLUICE_MANAGEMENT_KUBECONFIG, with its login")
+		return nil, fmt.Errorf("no cloud is configured: set one of %s, with its credentials", strings.Join(registry.Settings(), ", "))
 	}
 	nodes, err := kube.All[*corev1.Node](ctx, client, kube.Nodes)
 	if err != nil {
@@ -72,7 +73,7 @@ func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]p
 	for _, cloud := range slices.Sorted(maps.Keys(clouds)) {
 		lister, ok := clouds[cloud].(provider.Lister)
 		// Magnum may build on Cluster API, and then owns the groups that are seen there.
-		if !ok || cloud == api.CloudClusterAPI && len(clouds) > 1 {
+		if !ok || registry.Of(cloud).Implicit && registry.AnyExplicit(clouds) {
 			continue
 		}
 		groups, err := lister.List(ctx, identities)

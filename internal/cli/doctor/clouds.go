@@ -10,16 +10,8 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/registry"
 )
-
-// remedy says what to look at for one cloud.
-type remedy struct{ login, cluster string }
-
-var remedies = map[api.Cloud]remedy{
-	api.CloudOVH:        {"OVH_ENDPOINT, the OVH_* login and its rights (docs/ovhcloud.md)", "SLUICE_OVH_PROJECT and SLUICE_OVH_CLUSTER"},
-	api.CloudMagnum:     {"the OpenStack login, its project and its region (docs/magnum.md)", "SLUICE_MAGNUM_CLUSTER"},
-	api.CloudClusterAPI: {"SLUICE_MANAGEMENT_KUBECONFIG and its rights (docs/clusterapi.md)", "the Pool's spec.provider, and SLUICE_CLUSTERAPI_CLUSTER"},
-}
 
 // clouds checks this process's login where it has one, and the replicas' by what they recorded. The two may differ.
 func (e *exam) clouds(ctx context.Context) {
@@ -29,7 +21,7 @@ func (e *exam) clouds(ctx context.Context) {
 	}
 	named := map[api.Cloud][]*api.Pool{}
 	for cloud := range e.Clouds {
-		if cloud != api.CloudClusterAPI { // which is there unasked
+		if !registry.Of(cloud).Implicit {
 			named[cloud] = nil
 		}
 	}
@@ -106,18 +98,20 @@ func (e *exam) recorded(cloud api.Cloud, pools []*api.Pool) {
 }
 
 func (e *exam) refused(cloud api.Cloud, about string, code events.Code, message string) {
-	switch message, r := about+": "+message, remedies[cloud]; code {
+	message = about + ": " + message
+	r := registry.Of(cloud)
+	switch code {
 	case events.CodeWrongCluster:
-		e.add("identity", Fail, message, "check "+r.cluster+", and that the kubeconfig is for the same cluster")
+		e.add("identity", Fail, message, "check "+r.Cluster+", and that the kubeconfig is for the same cluster")
 	case events.CodeGroupNotFound:
 		e.add("pools", Fail, message, "delete the Pool, and make one for a group that sluice discover lists")
 	case events.CodeRateLimited:
 		e.add("credentials", Warn, message, "wait; if it lasts, look for another client with this login")
 	case events.CodeProviderNotConfigured:
-		e.add("credentials", Fail, message, "give the replicas "+r.cluster+", and "+r.login)
+		e.add("credentials", Fail, message, "give the replicas "+r.Cluster+", and "+r.Credentials)
 	case events.CodeUnauthorized:
-		e.add("credentials", Fail, message, "check "+r.login)
+		e.add("credentials", Fail, message, "check "+r.Credentials)
 	default:
-		e.add("credentials", Fail, message, "check the network and the provider's health, and "+r.login)
+		e.add("credentials", Fail, message, "check the network and the provider's health, and "+r.Credentials)
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"context"
@@ -16,9 +16,9 @@ const (
 	fillingHeapLimit = 16 << 20
 )
 
-// hurryStart collects less often until ready, and then gives the memory back.
+// DeferGC collects less often until ready, and then gives the memory back.
 // It leaves a collector alone that the operator has tuned.
-func hurryStart(ctx context.Context, ready func() error) {
+func DeferGC(ctx context.Context, ready func() error) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}

@@ -1,4 +1,6 @@
-package main
+// Package server is the plumbing of a long-running command: an HTTP server with bounds on what
+// a caller can make it hold, an orderly shutdown, and what happens between start and readiness.
+package server
 
 import (
 	"context"
@@ -21,29 +23,16 @@ const (
 	idleTimeout = 2 * time.Minute
 )
 
-// untilSignal ends at the first SIGINT or SIGTERM. A second one ends the process.
-func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+// UntilSignal ends at the first SIGINT or SIGTERM. A second one ends the process.
+func UntilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
 
-// listen opens the port that the variable gave.
-func listen(variable string, p port) (net.Listener, error) {
-	address, err := listenAddress(p)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("check SLUICE_HOST and %s: %w", variable, err)
-	}
-	return listener, nil
-}
-
-// serveHTTP serves until ctx ends, and then lets open requests finish. Work is
+// Serve serves until ctx ends, and then lets open requests finish. Work is
 // the longest that the handler may take.
-func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, work time.Duration, log *slog.Logger) error {
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, work time.Duration, log *slog.Logger) error {
 	bounded := bound(listener)
 	server := &http.Server{
 		Handler:           handler,

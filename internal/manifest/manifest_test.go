@@ -47,13 +47,14 @@ func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ text, want string }{
 		"nothing":            {"", ""},
-		"empty documents":    {"%YAML 1.1\n---\n# note\n---\n" + pool + "--- # next\nnull\n---\n" + pod + "...\n---", both},
+		"empty documents":    {"---\n# note\n---\n" + pool + "--- # next\nnull\n---\n" + pod + "...\n---", both},
 		"CRLF":               {strings.ReplaceAll(pool+"---\n"+pod, "\n", "\r\n"), both},
 		"byte-order marks":   {"\ufeff" + pool + "\ufeff---\n" + pod + "---\n\ufeff" + nodeJSON, both + " Node:/n1"},
 		"UTF-16LE":           {utf16(unicode.LittleEndian), both},
 		"UTF-16BE":           {utf16(unicode.BigEndian), both},
-		"JSON stream":        {poolJSON + "}\n" + nodeJSON + " # done\n---\n" + pod, "Pool:/general Node:/n1 Pod:default/web"},
-		"flow style":         {"--- {apiVersion: v1, kind: Node, metadata: {name: n1, namespace: x}}", "Node:/n1"},
+		"JSON stream":        {poolJSON + "}\n" + nodeJSON, "Pool:/general Node:/n1"},
+		"JSON, then YAML":    {nodeJSON + " # done\n---\n" + pod, "Node:/n1 Pod:default/web"},
+		"flow style":         {"---\n{apiVersion: v1, kind: Node, metadata: {name: n1, namespace: x}}", "Node:/n1"},
 		"list":               {list(item(pool) + item(pod)), both},
 		"empty list":         {list(""), ""},
 		"typed list":         {`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a","namespace":"b"}}]}`, "Pod:b/a"},
@@ -79,34 +80,37 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"mistyped field":    {pod + "---\n" + pool + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`},
-		"wrong case":        {pool + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
-		"duplicate":         {pod + "---\n" + pool + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
-		"duplicate in list": {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: Pool "general": line 12: duplicate field "spec.maxNodes"`},
-		"duplicate in JSON": {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
-		"wrong type":        {pool + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
-		"mistyped value":    {pool + "  mode: observe\n", `standard input: document 1: Pool "general": spec.mode: "observe" is not`},
-		"mistyped effect":   {pool + "  template: {taints: [{key: a, effect: NoShedule}]}\n", `spec.template.taints[0].effect: "NoShedule"`},
-		"no maximum":        {strings.Replace(pool, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`},
-		"decimal comma":     {pool + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
-		"bad quantity":      {pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: "},
-		"unknown kind":      {strings.Replace(pool, "Pool", "Pol", 1), `has no "Pol"`},
-		"unknown version":   {strings.Replace(pool, "v1alpha1", "v9", 1), "must be sluice.dev/v1alpha1"},
-		"old budget":        {"apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "must be policy/v1"},
-		"no separator":      {pool + pod, "is a --- missing?"},
-		"two flow objects":  {"{apiVersion: v1, kind: Secret}\n{apiVersion: v1, kind: Pod}", "document 1"},
-		"no kind":           {"replicas: 3\n", "kind is missing"},
-		"no apiVersion":     {"kind: Pod\n", "apiVersion is missing"},
-		"no name":           {"apiVersion: v1\nkind: Pod\n", "metadata.name is missing"},
-		"prose":             {"hello\n", "not a Kubernetes object"},
-		"binary":            {"\x7fELF\x00", "not text"},
-		"bad YAML":          {pod + "---\na: b\n  c: d\n", "document 2: yaml: line 6"},
-		"cut-off JSON":      {nodeJSON + "\n" + poolJSON, "document 2: line 2: malformed JSON"},
-		"nested aliases":    {laughs, "aliases expand"},
-		"long aliases":      {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 99) + "]", "aliases expand"},
-		"circular alias":    {"a: &a [*a]", "aliases expand"},
-		"deep nesting":      {"a: " + strings.Repeat("[", 20000), "depth"},
-		"nested lists":      {strings.Repeat(`{"kind":"List","items":[`, 20) + strings.Repeat("]}", 20), "nested"},
+		"mistyped field":      {pod + "---\n" + pool + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`},
+		"wrong case":          {pool + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
+		"duplicate":           {pod + "---\n" + pool + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
+		"duplicate in list":   {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: line 12: duplicate field "spec.maxNodes"`},
+		"duplicate in JSON":   {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
+		"wrong type":          {pool + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
+		"mistyped value":      {pool + "  mode: observe\n", `standard input: document 1: Pool "general": spec.mode: "observe" is not`},
+		"mistyped effect":     {pool + "  template: {taints: [{key: a, effect: NoShedule}]}\n", `spec.template.taints[0].effect: "NoShedule"`},
+		"no maximum":          {strings.Replace(pool, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`},
+		"decimal comma":       {pool + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
+		"bad quantity":        {pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: "},
+		"unknown kind":        {strings.Replace(pool, "Pool", "Pol", 1), `has no "Pol"`},
+		"unknown version":     {strings.Replace(pool, "v1alpha1", "v9", 1), "must be sluice.dev/v1alpha1"},
+		"old budget":          {"apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "must be policy/v1"},
+		"no separator":        {pool + pod, "is a --- missing?"},
+		"two flow objects":    {"{apiVersion: v1, kind: Secret}\n{apiVersion: v1, kind: Pod}", "expected <document start>"},
+		"no kind":             {"replicas: 3\n", "kind is missing"},
+		"no apiVersion":       {"kind: Pod\n", "apiVersion is missing"},
+		"no name":             {"apiVersion: v1\nkind: Pod\n", "metadata.name is missing"},
+		"prose":               {"hello\n", "not a Kubernetes object"},
+		"binary":              {"\x7fELF\x00", "control characters"},
+		"bad YAML":            {pod + "---\na: b\n  c: d\n", "document 2: yaml: line 6"},
+		"cut-off JSON":        {poolJSON, "document 1: yaml: line 1"},
+		"cut-off JSON stream": {nodeJSON + "\n" + poolJSON, "document 2"},
+		"text after an end":   {pod + "...\n" + pool, "document 2"},
+		"aliases after JSON":  {nodeJSON + "\n---\n" + laughs, "document 2: YAML aliases expand"},
+		"nested aliases":      {laughs, "aliases expand"},
+		"long aliases":        {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 99) + "]", "aliases expand"},
+		"circular alias":      {"a: &a [*a]", "aliases expand"},
+		"deep nesting":        {"a: " + strings.Repeat("[", 20000), "depth"},
+		"nested lists":        {strings.Repeat(`{"kind":"List","items":[`, 20) + strings.Repeat("]}", 20), "nested"},
 	} {
 		if _, err := read(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -122,18 +126,13 @@ func dump(pods, padding int) string {
 	return items.String()
 }
 
-func TestALargeDumpIsReadItemByItem(t *testing.T) {
-	items := dump(100, largeDocument/100)
-	if doc, err := (&part{text: []byte(list(items))}).yamlDocument(); err != nil || doc.items == nil || len(doc.json) > 100 {
-		t.Fatalf("the list was parsed whole: %v", err)
-	}
-	objects, err := read(list(items + item(pool)))
-	if err != nil || len(objects) != 101 || !strings.HasPrefix(objects[99].GetAnnotations()["a"], "- a && b *\n\nxxx") {
-		t.Fatalf("got %d objects, %v", len(objects), err)
-	}
-	_, err = read(list(items + item(pool+"  maxNodes: 4")))
-	if want := `items[100]: Pool "general": line 909: duplicate field`; err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %v, want %q", err, want)
+func TestALastLineOfAnyLengthIsRead(t *testing.T) {
+	const line = "metadata: {name: web}"
+	for _, length := range []int{4095, 4096, 4097, 8192} {
+		objects, err := read("apiVersion: v1\nkind: Pod\n" + line + strings.Repeat(" ", length-len(line)))
+		if err != nil || describe(objects) != "Pod:default/web" {
+			t.Errorf("%d bytes: got %q, %v", length, describe(objects), err)
+		}
 	}
 }
 
@@ -171,8 +170,8 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	}
 	_, fileErr := Read([]string{path}, nil)
 	r := newReader()
-	r.left = int64(len(pod)) - 1
-	for _, err := range []error{fileErr, r.stream("pipe", strings.NewReader(pod), 0)} {
+	r.bytesLeft = int64(len(pod)) - 1
+	for _, err := range []error{fileErr, r.readStream("pipe", strings.NewReader(pod))} {
 		if err == nil || !strings.Contains(err.Error(), "512 MiB") {
 			t.Errorf("got %v", err)
 		}

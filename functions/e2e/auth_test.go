@@ -18,7 +18,7 @@ func TestByDefaultOnlyTheChartsSenderIsAdmittedAndADeadSinkHoldsUpNothing(t *tes
 
 	var alive atomic.Bool
 	var hung atomic.Int32
-	var decisions output
+	var decisions syncBuffer
 	server := w.serve("K_SINK=" + w.listen(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // half a decision matches nothing below
 		w.show(string(body))

@@ -39,7 +39,7 @@ func aGrowAndAShrink(t *testing.T, crash func(w *world, payload string)) {
 // orphanedBy ticks a replica until it is killed, and returns the operation that it left open.
 func (w *world) orphanedBy(doomed *process) *api.Operation {
 	w.t.Helper()
-	w.tickUntil(doomed, doomed.name+" is killed", doomed.gone)
+	w.tickUntil(doomed, doomed.Name+" is killed", doomed.Gone)
 	op := w.group(general).Operation
 	if op == nil || op.Accepted {
 		w.t.Fatalf("the dead replica left the operation %+v, want one without an outcome", op)

@@ -107,7 +107,7 @@ func (w *world) drainUntilKilled(node string, reached func(*api.NodeRemoval) boo
 		}
 	})))
 	w.drainProtect(node, false)
-	w.tickUntil(doomed.Load(), "the replica is killed", doomed.Load().gone)
+	w.tickUntil(doomed.Load(), "the replica is killed", doomed.Load().Gone)
 }
 
 func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {

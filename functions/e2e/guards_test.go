@@ -110,8 +110,8 @@ func TestALedgerWithANewerSchemaIsRefused(t *testing.T) {
 				t.Errorf("got %s, want 503 naming %q", r, cause)
 			}
 		}
-		if p := w.run(nil, "plan"); p.wait() == nil || !strings.Contains(p.stderr.String(), cause) {
-			t.Errorf("sluice plan said %q, want a failure naming %q", &p.stderr, cause)
+		if p := w.run(nil, "plan"); p.wait() == nil || !strings.Contains(p.Log(), cause) {
+			t.Errorf("sluice plan said %q, want a failure naming %q", p.Log(), cause)
 		}
 	})
 

@@ -130,10 +130,10 @@ func (w *world) wantNoDenial() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, p := range w.processes {
-		for line := range strings.Lines(p.stderr.String()[p.excused:]) {
+		for line := range strings.Lines(p.Log()[p.excused:]) {
 			if !p.revoked && strings.Contains(line, "is forbidden: User") && strings.Contains(line, controlplane.ServiceAccountUser(chart.Namespace, "")) &&
 				!strings.Contains(line, fmt.Sprintf(`"msg":%q`, w.mayBeDenied)) {
-				w.t.Errorf("the chart denies %s a right: %s", p.name, line)
+				w.t.Errorf("the chart denies %s a right: %s", p.Name, line)
 				break
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"sync"
 
 	"sluice.dev/sluice/events"
 )
@@ -109,4 +110,22 @@ func (w *world) decodePlan(text string) events.Plan {
 
 func (w *world) getAs(token string, p *process, path string) reply {
 	return w.request(http.MethodGet, p.url+path, event{}.from(token))
+}
+
+// syncBuffer may be read while it is written.
+type syncBuffer struct {
+	mu   sync.Mutex
+	data bytes.Buffer
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.String()
 }

@@ -1,15 +1,12 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -20,32 +17,12 @@ import (
 // process is one run of the sluice binary.
 type process struct {
 	*child.Process
-	name string
 	// url is where it listens.
-	url            string
-	stdout, stderr output
+	url string
 	// revoked says that the test took its rights away.
 	revoked bool
 	// excused is how many bytes of its log say nothing about its rights.
 	excused int
-}
-
-// output may be read while it is written.
-type output struct {
-	mu   sync.Mutex
-	data bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.data.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.data.String()
 }
 
 // start runs sluice with the world's variables and env, and none of the test's
@@ -63,17 +40,19 @@ func (w *world) start(env []string, args ...string) (*process, error) {
 
 // startProgram returns a process that is killed when the test ends.
 func (w *world) startProgram(path string, env []string, args ...string) (*process, error) {
-	p, cmd := &process{}, exec.Command(path, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = env, w.dir, &p.stdout, &p.stderr
-	var err error
-	if p.Process, err = child.Start(cmd); err != nil {
-		return nil, fmt.Errorf("start %s: %w", cmd, err)
-	}
-	w.t.Cleanup(p.Kill)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	name := fmt.Sprintf("%s-%d", append(args, filepath.Base(path))[0], len(w.processes)+1)
+	files := filepath.Join(w.dir, fmt.Sprint("process-", len(w.processes)+1))
+	running, err := child.Start(child.Command{
+		Name: name, Path: path, Args: args, Env: env, Dir: w.dir, LogFile: files + ".log", OutputFile: files + ".out",
+	})
+	if err != nil {
+		return nil, err
+	}
+	w.t.Cleanup(running.Kill)
+	p := &process{Process: running}
 	w.processes = append(w.processes, p)
-	p.name = fmt.Sprintf("%s-%d", append(args, filepath.Base(path))[0], len(w.processes))
 	return p, nil
 }
 
@@ -84,10 +63,10 @@ func (w *world) startListening(command string, env ...string) (*process, error) 
 	if err != nil {
 		return nil, err
 	}
-	err = poll(w.t.Context(), func() bool { return len(p.logged("listening")) > 0 || p.gone() })
+	err = poll(w.t.Context(), func() bool { return len(p.logged("listening")) > 0 || p.Gone() })
 	lines := p.logged("listening")
 	if err != nil || len(lines) == 0 {
-		return nil, fmt.Errorf("%s does not listen: %s", p.name, &p.stderr)
+		return nil, fmt.Errorf("%s does not listen: %s", p.Name, p.Log())
 	}
 	p.url = "http://" + lines[0].Address
 	return p, nil
@@ -97,7 +76,7 @@ func (w *world) startReady(command string, env ...string) *process {
 	w.t.Helper()
 	p, err := w.startListening(command, env...)
 	w.check(err)
-	w.await(p.name+" is ready", func() bool { return w.get(p, "/readyz").status == http.StatusOK })
+	w.await(p.Name+" is ready", func() bool { return w.get(p, "/readyz").status == http.StatusOK })
 	return p
 }
 
@@ -125,33 +104,24 @@ func (w *world) run(env []string, args ...string) *process {
 	w.t.Helper()
 	p, err := w.start(env, args...)
 	w.check(err)
-	w.await(p.name+" ends", p.gone)
+	w.await(p.Name+" ends", p.Gone)
 	return p
-}
-
-func (p *process) gone() bool {
-	select {
-	case <-p.Exited:
-		return true
-	default:
-		return false
-	}
 }
 
 // terminate sends SIGTERM.
 func (p *process) terminate() {
-	_ = p.Cmd.Process.Signal(syscall.SIGTERM) // fails only if it has already gone
+	_ = p.Signal(syscall.SIGTERM) // fails only if it has already gone
 }
 
 // wait returns an error unless the process ends with success.
 func (p *process) wait() error {
 	select {
-	case <-p.Exited:
+	case <-p.Exited():
 	case <-time.After(patience):
-		return fmt.Errorf("%s does not end", p.name)
+		return fmt.Errorf("%s does not end", p.Name)
 	}
-	if !p.Cmd.ProcessState.Success() {
-		return fmt.Errorf("%s ended with %s", p.name, p.Cmd.ProcessState)
+	if !p.State().Success() {
+		return fmt.Errorf("%s ended with %s", p.Name, p.State())
 	}
 	return nil
 }
@@ -165,7 +135,7 @@ type logLine struct {
 // logged returns the lines with this message.
 func (p *process) logged(msg string) []logLine {
 	var lines []logLine
-	for text := range strings.Lines(p.stderr.String()) {
+	for text := range strings.Lines(p.Log()) {
 		var line logLine
 		if json.Unmarshal([]byte(text), &line) == nil && line.Msg == msg {
 			lines = append(lines, line)

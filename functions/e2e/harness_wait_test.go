@@ -107,8 +107,8 @@ func (w *world) diagnosis() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, p := range w.processes {
-		section("Log of "+p.name, nil)
-		lines := slices.Collect(strings.Lines(p.stderr.String()))
+		section("Log of "+p.Name, nil)
+		lines := slices.Collect(strings.Lines(p.Log()))
 		// A stream of idle events would crowd out the rest.
 		if len(lines) > logTail {
 			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, `"level":"DEBUG`) })

@@ -81,9 +81,13 @@ func newWorld(t *testing.T, s setup) *world {
 	t.Parallel()
 	w := &world{t, &shared{dir: t.TempDir()}}
 	w.check(dependOnSources())
+	var schedulerFlags []string
+	if s.together {
+		schedulerFlags = []string{"--kube-api-qps=1000", "--kube-api-burst=2000"}
+	}
 	w.plane = controlplane.ForTest(t, controlplane.Options{
 		Users:                  []controlplane.User{{Name: user}},
-		NoScheduler:            s.together,
+		SchedulerFlags:         schedulerFlags,
 		ControllerManagerFlags: append([]string{"--kube-api-qps=200", "--kube-api-burst=400"}, s.controllerFlags...),
 	})
 	w.check(w.plane.InstallCRDs(t.Context(), deploy.CRDs()))
@@ -115,7 +119,7 @@ func (w *world) startCloud(s setup) []string {
 	w.keepSecret(login.ApplicationSecret, login.ConsumerKey, login.ClientSecret, login.AccessToken)
 	cluster := ovhsim.NewKubernetes(w.core)
 	if s.together {
-		cluster = &gate{Kubernetes: cluster, scheduler: w.startScheduler()}
+		cluster = &gate{Kubernetes: cluster, plane: w.plane}
 	}
 	const stage = 100 * time.Millisecond
 	w.cloud = ovhsim.New(ovhsim.Config{
@@ -210,7 +214,7 @@ func (w *world) finish() {
 	w.mu.Lock()
 	texts, secrets := slices.Clone(w.shown), slices.Compact(slices.Sorted(slices.Values(w.secrets)))
 	for _, p := range w.processes {
-		texts = append(texts, p.stdout.String(), p.stderr.String())
+		texts = append(texts, p.Output(), p.Log())
 	}
 	w.mu.Unlock()
 	for line := range strings.Lines(strings.Join(texts, "\n")) {

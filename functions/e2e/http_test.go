@@ -183,27 +183,27 @@ func TestAnUnreachableAPIServerGives503UntilItIsBack(t *testing.T) {
 	for _, p := range []*process{server, latecomer} {
 		for _, e := range []event{tickEvent(), eventAbout(events.TypePodPending, events.Ref{Name: "web"})} {
 			if r := w.post(p, e); r.status != http.StatusServiceUnavailable || r.outcome() != events.OutcomeUnavailable || r.body == "" {
-				t.Errorf("%s answered %s, want 503 with the cause", p.name, r)
+				t.Errorf("%s answered %s, want 503 with the cause", p.Name, r)
 			}
 		}
 	}
 	w.wantAcknowledged("an irrelevant event", w.post(server, w.recorded()["pod-add"]), events.OutcomeIrrelevant)
 	all := []*process{server, latecomer, source}
 	for _, p := range all {
-		w.await(p.name+" is not ready", func() bool { return w.get(p, "/readyz").status == http.StatusServiceUnavailable })
+		w.await(p.Name+" is not ready", func() bool { return w.get(p, "/readyz").status == http.StatusServiceUnavailable })
 		if r := w.get(p, "/healthz"); r.status != http.StatusOK {
-			t.Errorf("the liveness of %s is %s, want 200: a restart would not help", p.name, r)
+			t.Errorf("the liveness of %s is %s, want 200: a restart would not help", p.Name, r)
 		}
 	}
 	w.wantPayloads()
 
 	w.check(w.plane.StartAPIServer(t.Context()))
 	for _, p := range all {
-		w.await(p.name+" is ready again", func() bool { return w.get(p, "/readyz").status == http.StatusOK })
+		w.await(p.Name+" is ready again", func() bool { return w.get(p, "/readyz").status == http.StatusOK })
 	}
 	w.wantAcknowledged("a tick", w.deliver(latecomer, tickEvent()), events.OutcomeNoChange)
 	for _, p := range all {
-		p.excused = len(p.stderr.String()) // an API server that is starting forbids everything until it has read its roles
+		p.excused = len(p.Log()) // an API server that is starting forbids everything until it has read its roles
 	}
 	w.setMinNodes(general, 2)
 	w.awaitSettled(general, 2)

@@ -31,7 +31,7 @@ func (w *world) helmUninstall(helm chart.Helm) {
 	hook, err := w.startPod(chart.Uninstall, nil)
 	w.check(err)
 	w.check(hook.wait())
-	w.t.Log(&hook.stdout)
+	w.t.Log(hook.Output())
 	pod := w.ownPods(chart.Uninstall)[0]
 	pod.Status.Phase = corev1.PodSucceeded
 	_, err = w.core.CoreV1().Pods(chart.Namespace).UpdateStatus(w.t.Context(), &pod, metav1.UpdateOptions{})

@@ -25,8 +25,8 @@ var withoutCloud = []string{"SLUICE_OVH_PROJECT=", "SLUICE_OVH_CLUSTER=", "OVH_E
 func (w *world) operate(env []string, line string, exit int, wants ...string) string {
 	w.t.Helper()
 	p := w.run(append([]string{"KUBECONFIG=" + w.plane.Kubeconfig, "SLUICE_LOG_LEVEL=info"}, env...), strings.Fields(line)...)
-	text := p.stdout.String() + p.stderr.String()
-	if got := p.Cmd.ProcessState.ExitCode(); got != exit {
+	text := p.Output() + p.Log()
+	if got := p.State().ExitCode(); got != exit {
 		w.t.Errorf("sluice %s ended with %d, want %d:\n%s", line, got, exit, text)
 	}
 	for _, want := range wants {
@@ -34,7 +34,7 @@ func (w *world) operate(env []string, line string, exit int, wants ...string) st
 			w.t.Errorf("sluice %s: want %q in\n%s", line, want, text)
 		}
 	}
-	return p.stdout.String()
+	return p.Output()
 }
 
 // kubectlWithPlugin runs kubectl as the administrator, with the binary installed as its plugin.
@@ -62,12 +62,12 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 		w.operate(nil, "status", 0, "no pass has run", "general Observe 1 5 2/2 2 2")
 		watch, err := w.start([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, "status", "--watch", "-o", "yaml")
 		w.check(err)
-		w.await("the first status", func() bool { return strings.Contains(watch.stdout.String(), "size: 2") })
+		w.await("the first status", func() bool { return strings.Contains(watch.Output(), "size: 2") })
 		w.operate(nil, "pause", 0)
-		w.await("the watch shows the pause", func() bool { return strings.Contains(watch.stdout.String(), "paused: true") })
+		w.await("the watch shows the pause", func() bool { return strings.Contains(watch.Output(), "paused: true") })
 		watch.terminate()
 		w.check(watch.wait())
-		if text := watch.stdout.String(); strings.Count(text, "size: 2") != 2 || strings.Count(text, "---") != 1 {
+		if text := watch.Output(); strings.Count(text, "size: 2") != 2 || strings.Count(text, "---") != 1 {
 			w.t.Errorf("want the cloud's size in two statuses, and no other:\n%s", text)
 		}
 		w.operate(nil, "resume", 0)
@@ -79,11 +79,11 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 		w.await("a replica has read the group", func() bool { return w.pool(general).Status.Size == 2 })
 		watch, err := w.start(append([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, withoutCloud...), "status", "--watch", "-o", "yaml")
 		w.check(err)
-		w.await("the first status", func() bool { return strings.Contains(watch.stdout.String(), "size: 2") })
+		w.await("the first status", func() bool { return strings.Contains(watch.Output(), "size: 2") })
 		w.patch(kube.Pools, general, `{"spec":{"mode":"Active","pricePerHour":"0.25"}}`)
 		w.askToRemove(nodes[1])
 		w.awaitSettled(general, 1)
-		w.await("the watch shows it", func() bool { return strings.Contains(watch.stdout.String(), "size: 1") })
+		w.await("the watch shows it", func() bool { return strings.Contains(watch.Output(), "size: 1") })
 		watch.terminate()
 		w.check(watch.wait())
 		w.await("the History has it", func() bool {

@@ -28,7 +28,7 @@ func (w *world) plan(args ...string) string {
 	w.t.Helper()
 	p := w.run(nil, append([]string{"plan"}, args...)...)
 	w.check(p.wait())
-	return p.stdout.String()
+	return p.Output()
 }
 
 // whatIf returns the plan, as JSON, with one object laid over the cluster.

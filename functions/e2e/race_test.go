@@ -115,7 +115,7 @@ func (e *exodus) deal(ctx context.Context, p *process, deck []event, seed uint64
 			if r := e.deliver(p, next); ctx.Err() != nil {
 				return
 			} else if r.status != http.StatusOK && r.status != http.StatusAccepted {
-				e.t.Errorf("%s answered %s", p.name, r)
+				e.t.Errorf("%s answered %s", p.Name, r)
 				return
 			}
 		}
@@ -207,7 +207,7 @@ func (r rivals) compete(first, second *process) {
 	for _, p := range []*process{first, second} {
 		passes.Go(func() {
 			if answer := r.deliver(p, pending); answer.status != http.StatusOK && answer.status != http.StatusAccepted {
-				r.t.Errorf("%s answered %s", p.name, answer)
+				r.t.Errorf("%s answered %s", p.Name, answer)
 			}
 		})
 	}

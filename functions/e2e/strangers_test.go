@@ -96,7 +96,7 @@ func TestOnKnativeStrangersAreServedAndShownNothing(t *testing.T) {
 	w.occupy(w.nodes(general)...)
 	w.addPool(general, api.PoolSpec{})
 	w.patch(kube.Pools, general, `{"spec":{"pricePerHour":"0.068"}}`)
-	var decisions output
+	var decisions syncBuffer
 	server := w.serve(onKnative, "K_SINK="+w.listen(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(&decisions, r.Body) // half a decision matches nothing below
 	})))
@@ -154,7 +154,7 @@ func TestOnKnativeStrangersAreServedAndShownNothing(t *testing.T) {
 		w.plane.StopAPIServer()
 		w.await("it is not ready", func() bool { return w.getAs("", server, "/readyz").status != http.StatusOK })
 		w.wantNothingShown("/readyz", w.getAs("", server, "/readyz"), http.StatusServiceUnavailable)
-		w.await("the log says why", func() bool { return strings.Contains(server.stderr.String(), "cannot watch the cluster") })
+		w.await("the log says why", func() bool { return strings.Contains(server.Log(), "cannot watch the cluster") })
 	})
 }
 

@@ -101,7 +101,7 @@ func (w *world) succeed(args ...string) string {
 	w.t.Helper()
 	p := w.run(nil, args...)
 	w.check(p.wait())
-	return p.stdout.String()
+	return p.Output()
 }
 
 // wantTakeoverOffered checks that a takeover accepts the cloud, and knows a node for one of its members.
@@ -137,15 +137,15 @@ func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testin
 				t.Errorf("the plan does not name pod %s", pod)
 			}
 		}
-		if p := w.run(nil, "takeover"); p.wait() == nil || !strings.Contains(p.stderr.String(), "--yes") {
-			t.Errorf("without a terminal, got %s", &p.stderr)
+		if p := w.run(nil, "takeover"); p.wait() == nil || !strings.Contains(p.Log(), "--yes") {
+			t.Errorf("without a terminal, got %s", p.Log())
 		}
 	})
 
 	server, _ := w.install()
 	p := w.run(nil, "takeover", "--retire", "old", "--yes", "--timeout", "3s")
-	if p.wait() == nil || !strings.Contains(p.stderr.String(), "timed out after 3s waiting for pod "+namespace+"/"+oldAutoscaler) {
-		t.Fatalf("got %s%s", &p.stdout, &p.stderr)
+	if p.wait() == nil || !strings.Contains(p.Log(), "timed out after 3s waiting for pod "+namespace+"/"+oldAutoscaler) {
+		t.Fatalf("got %s%s", p.Output(), p.Log())
 	}
 	w.deliver(server, tickEvent())
 	if len(w.evicted())+len(w.payloads())+len(w.leftBehind()) > 0 {
@@ -213,9 +213,9 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 		gate, reached := w.holdHandoverAfter(phase)
 		p, err := w.start([]string{gate}, args...)
 		w.check(err)
-		w.await("the end of phase "+string(phase), func() bool { return reached() || p.gone() })
+		w.await("the end of phase "+string(phase), func() bool { return reached() || p.Gone() })
 		if p.Kill(); !reached() || w.handoverPhase() != phase {
-			t.Fatalf("killed in phase %q, want %q: %s", w.handoverPhase(), phase, &p.stdout)
+			t.Fatalf("killed in phase %q, want %q: %s", w.handoverPhase(), phase, p.Output())
 		}
 	}
 	for _, phase := range []api.HandoverPhase{

@@ -53,7 +53,7 @@ func (w *world) wantTickRefused(server *process) {
 	if w.ledger().ResourceVersion != before {
 		w.t.Error("the Ledger was written")
 	}
-	w.await("the log names the command", func() bool { return strings.Contains(server.stderr.String(), applyCRDs) })
+	w.await("the log names the command", func() bool { return strings.Contains(server.Log(), applyCRDs) })
 }
 
 // wantMistypedGroupToHold checks a PoolGroup that today's CRD would refuse, and then deletes it.
@@ -94,7 +94,7 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	w.setMinNodes(general, 2)
 	w.wantTickRefused(server)
 	w.wantPayloads()
-	if said := w.run(nil, "doctor").stdout.String(); !strings.Contains(said, applyCRDs) {
+	if said := w.run(nil, "doctor").Output(); !strings.Contains(said, applyCRDs) {
 		t.Errorf("doctor does not name the command: %s", said)
 	}
 

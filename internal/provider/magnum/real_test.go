@@ -34,7 +34,7 @@ func TestRealMagnum(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(keystone.Stop)
+	t.Cleanup(keystone.Kill)
 
 	var seed uint64
 	for _, minor := range []int{10, 9} {
@@ -45,7 +45,7 @@ func TestRealMagnum(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			t.Cleanup(service.Stop)
+			t.Cleanup(service.Kill)
 			start := func(t *testing.T) *cloud {
 				seed++
 				c := prepare(t, magnumsim.Config{MaxVersion: minor, Seed: seed, Keystone: keystone.URL, Magnum: service.URL})

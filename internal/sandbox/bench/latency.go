@@ -192,7 +192,7 @@ func (t *turn) launchActive(ctx context.Context) (active *process, err error) {
 			return nil, err
 		}
 		living := t.living()
-		i := slices.IndexFunc(living, func(p *process) bool { return strings.Contains(p.log(), "resize sent") })
+		i := slices.IndexFunc(living, func(p *process) bool { return strings.Contains(p.Log(), "resize sent") })
 		if i < 0 {
 			return nil, errors.New("no replica has logged the resize")
 		}

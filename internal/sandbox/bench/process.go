@@ -2,11 +2,12 @@ package bench
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -21,23 +22,19 @@ import (
 // process is one program of a contender.
 type process struct {
 	*child.Process
-	name, url, logPath string
-	killed             atomic.Bool
+	url    string
+	killed atomic.Bool
 }
 
-// start gives the program none of our own variables, which could hold a real login.
 func (t *turn) start(name, port, path string, args, env []string) (*process, error) {
-	log, err := os.CreateTemp(t.plane.Dir, name+"-*.log")
+	running, err := child.Start(child.Command{
+		Name: name, Path: path, Args: args, Env: append(env, "HOME="+t.plane.Dir),
+		Dir: t.plane.Dir, LogFile: filepath.Join(t.plane.Dir, name+"-"+rand.Text()+".log"),
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
-	cmd := exec.Command(path, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append(env, "HOME="+t.plane.Dir), t.plane.Dir, log, log
-	p := &process{name: name, url: "http://127.0.0.1:" + port, logPath: log.Name()}
-	if p.Process, err = child.Start(cmd); err != nil {
-		return nil, fmt.Errorf("start %s: %w", name, err)
-	}
+	p := &process{Process: running, url: "http://127.0.0.1:" + port}
 	t.processes = append(t.processes, p)
 	return p, nil
 }
@@ -58,28 +55,6 @@ func (p *process) kill() {
 	p.Kill()
 }
 
-func (p *process) gone() bool {
-	select {
-	case <-p.Exited:
-		return true
-	default:
-		return false
-	}
-}
-
-func (p *process) log() string {
-	data, err := os.ReadFile(p.logPath)
-	if err != nil {
-		return err.Error()
-	}
-	return strings.TrimSpace(string(data))
-}
-
-func (p *process) tail() string {
-	lines := strings.Split(p.log(), "\n")
-	return "the log of " + p.name + " ends:\n  " + strings.Join(lines[max(0, len(lines)-8):], "\n  ")
-}
-
 func (p *process) get(ctx context.Context, path string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -94,7 +69,7 @@ func (p *process) get(ctx context.Context, path string) (string, error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s of %s: %s", path, p.name, resp.Status)
+		err = fmt.Errorf("GET %s of %s: %s", path, p.Name, resp.Status)
 	}
 	return string(body), err
 }
@@ -110,13 +85,13 @@ type usage struct{ cpu, memory float64 }
 // usage adds up every living process of the contender.
 func (t *turn) usage() (total usage, err error) {
 	for _, p := range t.living() {
-		proc, err := procfs.NewProc(p.Cmd.Process.Pid)
+		proc, err := procfs.NewProc(p.Pid())
 		if err != nil {
-			return total, fmt.Errorf("read the usage of %s: %w", p.name, err)
+			return total, fmt.Errorf("read the usage of %s: %w", p.Name, err)
 		}
 		stat, err := proc.Stat()
 		if err != nil {
-			return total, fmt.Errorf("read the usage of %s: %w", p.name, err)
+			return total, fmt.Errorf("read the usage of %s: %w", p.Name, err)
 		}
 		total.cpu += stat.CPUTime()
 		total.memory += float64(stat.ResidentMemory()) / (1 << 20)

@@ -70,7 +70,7 @@ func (t *turn) play(ctx context.Context, r row) error {
 	}
 	if err != nil {
 		for _, p := range t.processes[max(0, len(t.processes)-2):] {
-			err = fmt.Errorf("%w\n%s", err, p.tail())
+			err = fmt.Errorf("%w\n%s", err, p.Tail())
 		}
 	}
 	if t.clear(); err != nil || r.spoils {
@@ -202,8 +202,8 @@ func (t *turn) size() int {
 func (t *turn) await(ctx context.Context, what string, cond func() bool) error {
 	for deadline := time.Now().Add(patience); !cond(); {
 		for _, p := range t.processes {
-			if p.gone() && !p.killed.Load() {
-				return fmt.Errorf("%s ended by itself (%s)", p.name, p.Cmd.ProcessState)
+			if p.Gone() && !p.killed.Load() {
+				return fmt.Errorf("%s ended by itself (%s)", p.Name, p.State())
 			}
 		}
 		if time.Now().After(deadline) {

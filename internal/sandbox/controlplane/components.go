@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"sluice.dev/sluice/internal/sandbox/child"
 )
 
 const probeTimeout = 5 * time.Second
@@ -29,14 +31,26 @@ const controllers = "deployment,replicaset,daemonset,statefulset,job,disruption,
 // A probe returns nil once a component is ready.
 type probe func(context.Context) error
 
+// startComponent starts one, with its log in the plane's directory. To stop it, kill it: there is
+// no data to save, and an API server asked politely waits up to a minute for its watches.
+func (p *Plane) startComponent(binary string, flags []string) (*child.Process, error) {
+	return child.Start(child.Command{
+		Name: binary, Path: filepath.Join(p.opts.BinDir, binary), Args: flags, Dir: p.Dir, LogFile: p.path(binary + ".log"),
+		Env: []string{"HOME=" + p.Dir, "GOGC=" + os.Getenv("GOGC")},
+	})
+}
+
 // launch starts a component and waits for it. On failure nothing is left running.
-func (p *Plane) launch(ctx context.Context, binary string, flags []string, ready probe) (*process, error) {
-	proc, err := startProcess(filepath.Join(p.opts.BinDir, binary), flags, p.Dir)
+func (p *Plane) launch(ctx context.Context, binary string, flags []string, ready probe) (*child.Process, error) {
+	proc, err := p.startComponent(binary, flags)
 	if err != nil {
 		return nil, err
 	}
-	if err := proc.await(ctx, ready); err != nil {
-		proc.stop()
+	if err := proc.AwaitReady(ctx, ready); err != nil {
+		if proc.Gone() && strings.Contains(proc.Log(), "address already in use") {
+			return nil, fmt.Errorf("%w: %w", errPortTaken, err)
+		}
+		proc.Kill()
 		return nil, err
 	}
 	return proc, nil
@@ -104,15 +118,15 @@ func (p *Plane) apiServerFlags() []string {
 
 // startControllers starts the scheduler and the controller manager side by side.
 func (p *Plane) startControllers(ctx context.Context) error {
-	start := func(binary string, extra ...string) (*process, error) {
+	start := func(binary string, extra ...string) (*child.Process, error) {
 		flags := slices.Concat([]string{"--kubeconfig=" + p.Kubeconfig}, controllerFlags, extra)
-		proc, err := startProcess(filepath.Join(p.opts.BinDir, binary), flags, p.Dir)
+		proc, err := p.startComponent(binary, flags)
 		if err == nil {
 			p.others = append(p.others, proc)
 		}
 		return proc, err
 	}
-	var scheduler *process
+	var scheduler *child.Process
 	if !p.opts.NoScheduler {
 		var err error
 		if scheduler, err = start(schedulerBinary, p.opts.SchedulerFlags...); err != nil {
@@ -121,7 +135,7 @@ func (p *Plane) startControllers(ctx context.Context) error {
 		p.scheduler = scheduler
 	}
 	if p.opts.NoControllerManager {
-		if err := p.apiServer.await(ctx, p.answers("/api/v1/namespaces/default")); err != nil {
+		if err := p.apiServer.AwaitReady(ctx, p.answers("/api/v1/namespaces/default")); err != nil {
 			return err
 		}
 	} else {
@@ -130,7 +144,7 @@ func (p *Plane) startControllers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := manager.await(ctx, p.answers("/api/v1/namespaces/default/serviceaccounts/default")); err != nil {
+		if err := manager.AwaitReady(ctx, p.answers("/api/v1/namespaces/default/serviceaccounts/default")); err != nil {
 			return err
 		}
 	}
@@ -138,9 +152,9 @@ func (p *Plane) startControllers(ctx context.Context) error {
 		return nil
 	}
 	// The scheduler serves no port, so only its log shows that it took its flags.
-	return scheduler.await(ctx, func(context.Context) error {
-		if !strings.Contains(scheduler.output(), "Starting Kubernetes Scheduler") {
-			return errors.New("it has not announced its start")
+	return scheduler.AwaitReady(ctx, func(context.Context) error {
+		if !strings.Contains(scheduler.Log(), "Starting Kubernetes Scheduler") {
+			return errors.New("it has not logged its start")
 		}
 		return nil
 	})

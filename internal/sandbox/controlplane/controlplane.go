@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"sluice.dev/sluice/internal/sandbox/child"
 )
 
 const (
@@ -56,12 +58,12 @@ type Plane struct {
 	etcdPort int
 	apiPort  int
 	// scheduler is among the others too.
-	scheduler *process
+	scheduler *child.Process
 
 	mu        sync.Mutex
 	stopped   bool
-	apiServer *process
-	others    []*process
+	apiServer *child.Process
+	others    []*child.Process
 }
 
 // Start returns once the cluster accepts pods in the default namespace. The
@@ -155,7 +157,7 @@ func (p *Plane) StopAPIServer() {
 
 func (p *Plane) stopAPIServerLocked() {
 	if p.apiServer != nil {
-		p.apiServer.stop()
+		p.apiServer.Kill()
 		p.apiServer = nil
 	}
 }
@@ -185,7 +187,7 @@ func (p *Plane) Stop() error {
 	p.stopped = true
 	p.stopAPIServerLocked()
 	for _, proc := range p.others {
-		proc.stop()
+		proc.Kill()
 	}
 	p.others = nil
 	if p.ownsDir {

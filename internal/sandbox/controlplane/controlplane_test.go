@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"sluice.dev/sluice/internal/sandbox/child"
 )
 
 const widgetCRD = `---
@@ -100,14 +102,14 @@ func TestRealControlPlane(t *testing.T) {
 	})
 
 	t.Run("Stop leaves nothing behind", func(t *testing.T) {
-		children := append([]*process{plane.apiServer}, plane.others...)
+		children := append([]*child.Process{plane.apiServer}, plane.others...)
 		if len(children) != len(binaries) {
 			t.Fatalf("%d processes run, want %d", len(children), len(binaries))
 		}
 		must(t, plane.Stop())
-		for _, child := range children {
-			if err := child.Cmd.Process.Signal(syscall.Signal(0)); !errors.Is(err, os.ErrProcessDone) {
-				t.Errorf("%s is still there: %v", child.name, err)
+		for _, proc := range children {
+			if err := proc.Signal(syscall.Signal(0)); !errors.Is(err, os.ErrProcessDone) {
+				t.Errorf("%s is still there: %v", proc.Name, err)
 			}
 		}
 		if _, err := os.Stat(plane.Dir); !errors.Is(err, os.ErrNotExist) {

@@ -68,7 +68,7 @@ func (p *Plane) InstallCRDs(ctx context.Context, files fs.FS) error {
 			select {
 			case <-ctx.Done():
 				return fmt.Errorf("wait for CRD %s: %w; last check: %w", crd.GetName(), ctx.Err(), err)
-			case <-time.After(pollInterval):
+			case <-time.After(50 * time.Millisecond):
 			}
 		}
 	}

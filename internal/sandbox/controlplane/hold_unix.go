@@ -12,8 +12,8 @@ func (p *Plane) HoldScheduler(f func() error) error {
 	if p.scheduler == nil {
 		return f()
 	}
-	if err := p.scheduler.Cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+	if err := p.scheduler.Signal(syscall.SIGSTOP); err != nil {
 		return err
 	}
-	return errors.Join(f(), p.scheduler.Cmd.Process.Signal(syscall.SIGCONT))
+	return errors.Join(f(), p.scheduler.Signal(syscall.SIGCONT))
 }

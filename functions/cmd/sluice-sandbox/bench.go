@@ -32,10 +32,12 @@ func benchCommand() *cobra.Command {
 				}
 				o.Sluice = filepath.Join(filepath.Dir(self), "sluice")
 			}
+			o.Progress = cmd.ErrOrStderr()
 			var failed error
-			if o.Progress = cmd.ErrOrStderr(); !drawOnly {
+			if !drawOnly {
 				failed = bench.Run(cmd.Context(), o)
 			}
+			// What was measured before a failure is drawn too.
 			tables, err := bench.Draw(o.Dir)
 			if failed == nil {
 				fmt.Fprint(cmd.OutOrStdout(), tables)

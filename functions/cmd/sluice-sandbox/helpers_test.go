@@ -146,3 +146,15 @@ func (s *sandbox) await(machines int, patterns ...string) {
 }
 
 var machineLine = regexp.MustCompile(`(?m)^\w+-node-`)
+
+func wantAll(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("want %q in:\n%s", part, text)
+		}
+	}
+}
+
+// quote makes text one word for a shell.
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

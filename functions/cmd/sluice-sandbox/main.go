@@ -16,6 +16,8 @@ import (
 
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/sandbox/controlplane"
+	"sluice.dev/sluice/internal/sandbox/demo"
+	"sluice.dev/sluice/internal/sandbox/playground"
 )
 
 func main() {
@@ -56,13 +58,13 @@ func newCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Play a short story on an in-memory cluster, and check its outcome",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout(), log) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return demo.Run(cmd.Context(), cmd.OutOrStdout(), log) },
 	}, &cobra.Command{
 		Use:   "run",
 		Short: "Keep that world up on PORT (default 8080), to drive with curl",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return run(cmd.Context(), cmd.OutOrStdout(), log, inMemory)
+			return playground.Run(cmd.Context(), cmd.OutOrStdout(), log, playground.InMemory)
 		},
 	}, &cobra.Command{
 		Use:   "cluster",
@@ -71,7 +73,7 @@ func newCommand() *cobra.Command {
 			"They come from the directory in " + controlplane.EnvVar + `, which "make cluster" sets.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return run(cmd.Context(), cmd.OutOrStdout(), log, realControlPlane)
+			return playground.Run(cmd.Context(), cmd.OutOrStdout(), log, playground.RealControlPlane)
 		},
 	}, benchCommand())
 	return root

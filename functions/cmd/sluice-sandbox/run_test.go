@@ -2,13 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -93,20 +90,6 @@ func TestKubectlAloneSetsTheRealControlPlaneInMotion(t *testing.T) {
 
 	command, _, _ := strings.Cut(kubectl[0], " get ")
 	applyFilesAsPeopleHaveThem(s, command)
-}
-
-func TestAnUnusablePortIsAClearError(t *testing.T) {
-	busy, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer busy.Close()
-	for port, want := range map[string]string{strconv.Itoa(busy.Addr().(*net.TCPAddr).Port): "is in use: set PORT", "http": `PORT is "http"`} {
-		t.Setenv("PORT", port)
-		if err := run(t.Context(), io.Discard, testLog(t), inMemory); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("PORT=%s: got %v, want %q", port, err, want)
-		}
-	}
 }
 
 func TestExamplesPlanAsTheirCommentsSay(t *testing.T) {

@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 
 func TestDemoPlaysItsStoryAndFindsTheOutcomeRight(t *testing.T) {
 	var out strings.Builder
-	if err := demo(t.Context(), &out, testLog(t)); err != nil {
+	if err := Run(t.Context(), &out, testLog(t)); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	wantAll(t, out.String(), `PUT {"desiredNodes":3}`, `PUT {"desiredNodes":10}`, `"nodesToRemove"`, "6 pods run on 4 nodes", "ok      exactly the 6")

@@ -1,4 +1,6 @@
-package main
+// Package demo plays a short story on an in-memory cluster and a simulated OVHcloud,
+// prints what happens, and checks the outcome against the simulator's record.
+package demo
 
 import (
 	"context"
@@ -35,7 +37,8 @@ type story struct {
 	asked, spared []string
 }
 
-func demo(ctx context.Context, out io.Writer, log *slog.Logger) (err error) {
+// Run returns an error if the outcome is wrong.
+func Run(ctx context.Context, out io.Writer, log *slog.Logger) (err error) {
 	w, err := world.Start(ctx, world.Options{Boot: 200 * time.Millisecond, Log: log})
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package main
+package playground
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ import (
 )
 
 // printGuide prints commands that work as they stand, in the order given.
-func printGuide(out io.Writer, url string, w *world.World, first world.State, kind clusterKind) {
+func printGuide(out io.Writer, url string, w *world.World, first world.State, kind ClusterKind) {
 	pod, node := first.Unschedulable[0], first.Nodes[0].Name
 	fmt.Fprintf(out, `
 Listening on %[1]s. Pool general has one node, %[2]d pods of shop/web are
@@ -51,7 +51,7 @@ Point a shell at this world.
 	dir, _ := filepath.Split(os.Args[0])
 	fmt.Fprintln(out, " ", quote(dir+"sluice"), "plan")
 
-	if kind == realControlPlane {
+	if kind == RealControlPlane {
 		// The flag keeps a line that is pasted alone away from the user's own cluster.
 		fmt.Fprintf(out, `
 Or use kubectl. Any edit starts the event source.

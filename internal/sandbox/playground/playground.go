@@ -1,4 +1,5 @@
-package main
+// Package playground keeps a sandbox world up on loopback, for a newcomer to drive with curl or kubectl.
+package playground
 
 import (
 	"cmp"
@@ -20,12 +21,13 @@ import (
 	"sluice.dev/sluice/internal/sandbox/world"
 )
 
-// clusterKind says what the world's cluster is made of.
-type clusterKind string
+// ClusterKind says what the world's cluster is made of.
+type ClusterKind string
 
+// The kinds of cluster.
 const (
-	inMemory         clusterKind = "an in-memory cluster"
-	realControlPlane clusterKind = "a real control plane"
+	InMemory         ClusterKind = "an in-memory cluster"
+	RealControlPlane ClusterKind = "a real control plane"
 )
 
 // These are slow enough to watch, and too quick to bore.
@@ -34,8 +36,8 @@ const (
 	scaleDownAfter = 3 * time.Second
 )
 
-// run keeps a world up until ctx ends.
-func run(ctx context.Context, out io.Writer, log *slog.Logger, kind clusterKind) (err error) {
+// Run keeps a world up until ctx ends.
+func Run(ctx context.Context, out io.Writer, log *slog.Logger, kind ClusterKind) (err error) {
 	listener, err := listen(cmp.Or(os.Getenv("PORT"), "8080"))
 	if err != nil {
 		return err
@@ -43,7 +45,7 @@ func run(ctx context.Context, out io.Writer, log *slog.Logger, kind clusterKind)
 	defer listener.Close()
 	fmt.Fprintf(out, "Starting %d replicas of Sluice, %s, and a simulated OVHcloud.\n", world.Replicas, kind)
 	w, err := world.Start(ctx, world.Options{
-		ControlPlane: kind == realControlPlane, Boot: bootTime, ScaleDownAfter: scaleDownAfter, Log: log,
+		ControlPlane: kind == RealControlPlane, Boot: bootTime, ScaleDownAfter: scaleDownAfter, Log: log,
 		OnWrite: func(write ovhsim.Write) {
 			fmt.Fprintf(out, "%s  cloud  %s %s\n                 %s\n",
 				write.Time.Format(time.TimeOnly), write.Method, display.Escape(write.Body), world.Effect(write))

@@ -55,7 +55,8 @@ func newController(kind string, meta *metav1.ObjectMeta, replicas *int32, templa
 	}
 	// Most ReplicaSets are old revisions without replicas.
 	if c.Replicas > 0 && template != nil {
-		c.NodeName, c.ToleratesDrain = template.Spec.NodeName, toleratesDrain(template.Spec.Tolerations)
+		c.NodeName = template.Spec.NodeName
+		c.ToleratesDrain = toleratesDrain(template.Spec.Tolerations)
 		c.Sizing = &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 			InitContainers: sizingOf(template.Spec.InitContainers),
 			Containers:     sizingOf(template.Spec.Containers),
@@ -128,7 +129,8 @@ func ReplicationControllerOf(r *corev1.ReplicationController) *Controller {
 // feature gate, and members that form a quorum are safe only one at a time.
 func StatefulSetOf(s *appsv1.StatefulSet) *Controller {
 	c := newController(KindStatefulSet, &s.ObjectMeta, s.Spec.Replicas, &s.Spec.Template)
-	c.MinReady, c.Revision = seconds(s.Spec.MinReadySeconds), s.Status.UpdateRevision
+	c.MinReady = seconds(s.Spec.MinReadySeconds)
+	c.Revision = s.Status.UpdateRevision
 	return c
 }
 

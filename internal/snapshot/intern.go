@@ -63,7 +63,8 @@ func (in *Interner) text(s string) string {
 func (in *Interner) labelsOf(set map[string]string) *Labels {
 	in.buf = in.buf[:0]
 	for _, key := range slices.Sorted(maps.Keys(set)) {
-		in.buf = append(append(append(append(in.buf, key...), 0), set[key]...), 0)
+		in.buf = append(append(in.buf, key...), 0)
+		in.buf = append(append(in.buf, set[key]...), 0)
 	}
 	id := idOf(in.buf)
 	return intern(&in.labels, id, func() *Labels {
@@ -76,10 +77,10 @@ func (in *Interner) labelsOf(set map[string]string) *Labels {
 	})
 }
 
-var terse = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true))
+var digestOptions = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true))
 
 func digest(v any) ID {
-	data, err := json.Marshal(v, terse)
+	data, err := json.Marshal(v, digestOptions)
 	utilruntime.Must(err)
 	return idOf(data)
 }
@@ -87,7 +88,8 @@ func digest(v any) ID {
 // shape leaves whatever follows from the rest until the shape has proved new.
 func (in *Interner) shape(s *Shape) *Shape {
 	if last := in.last; last != nil && s.Peers == nil { // compiling changes Peers
-		if s.ID, s.NodeRules = last.ID, last.NodeRules; reflect.DeepEqual(s, last) {
+		s.ID, s.NodeRules = last.ID, last.NodeRules
+		if reflect.DeepEqual(s, last) {
 			return last
 		}
 	}

@@ -32,13 +32,15 @@ func JobOf(j *batchv1.Job) *Controller {
 		template = nil
 	}
 	c := newController(KindJob, &j.ObjectMeta, nil, template)
-	c.Replicas, c.Retries = 0, retriesOf(j)
+	c.Replicas = 0
+	c.Retries = retriesOf(j)
 	return c
 }
 
 func retriesOf(j *batchv1.Job) *Retries {
 	r := &Retries{Left: math.MaxInt32, PerIndex: math.MaxInt32}
-	switch action := actionOnEviction(j.Spec.PodFailurePolicy); {
+	action := actionOnEviction(j.Spec.PodFailurePolicy)
+	switch {
 	case j.Spec.ActiveDeadlineSeconds != nil:
 		r.Never = "a pod that starts again may miss its activeDeadlineSeconds"
 	case j.Spec.Completions == nil && j.Status.Succeeded > 0:
@@ -48,7 +50,8 @@ func retriesOf(j *batchv1.Job) *Retries {
 	case action == batchv1.PodFailurePolicyActionCount:
 		limit := int32(defaultBackoffLimit)
 		if j.Spec.BackoffLimitPerIndex != nil {
-			limit, r.PerIndex = math.MaxInt32, int(*j.Spec.BackoffLimitPerIndex)
+			limit = math.MaxInt32
+			r.PerIndex = int(*j.Spec.BackoffLimitPerIndex)
 		}
 		uncounted := ptr.Deref(j.Status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{})
 		r.Left = int(ptr.Deref(j.Spec.BackoffLimit, limit)-j.Status.Failed) - len(uncounted.Failed)

@@ -53,7 +53,7 @@ type Node struct {
 	RemoveRequested bool
 	// Pinned is the annotation that forbids its removal, if it has one.
 	Pinned string
-	// DrainTainted says that it carries Sluice's taint, whose value is Drain.
+	// DrainTainted says that it carries Sluice's taint, whose value is DrainID.
 	DrainTainted bool
 	DrainID      string
 	// OwnTaints are Sluice's other taints and its label.
@@ -84,55 +84,78 @@ type OwnTaints struct {
 // NodeOf converts a Node. It has no pods until WithPods.
 func NodeOf(n *corev1.Node) *Node {
 	node := &Node{
-		Name: n.Name, UID: n.UID, ProviderID: n.Spec.ProviderID, Labels: n.Labels, Taints: n.Spec.Taints,
-		Allocatable: ResourcesOf(n.Status.Allocatable), Created: n.CreationTimestamp.Time,
-		ReadySince: n.CreationTimestamp.Time, Unschedulable: n.Spec.Unschedulable, Deleting: n.DeletionTimestamp != nil,
-		SystemUUID: n.Status.NodeInfo.SystemUUID, Origin: originOf(n),
-		Volumes: slices.Clone(n.Status.VolumesInUse),
+		Name:          n.Name,
+		UID:           n.UID,
+		ProviderID:    n.Spec.ProviderID,
+		SystemUUID:    n.Status.NodeInfo.SystemUUID,
+		Origin:        originOf(n),
+		Labels:        n.Labels,
+		Taints:        n.Spec.Taints,
+		Allocatable:   ResourcesOf(n.Status.Allocatable),
+		Created:       n.CreationTimestamp.Time,
+		ReadySince:    n.CreationTimestamp.Time,
+		Unschedulable: n.Spec.Unschedulable,
+		Deleting:      n.DeletionTimestamp != nil,
+		Volumes:       slices.Clone(n.Status.VolumesInUse),
 	}
 	for _, v := range n.Status.VolumesAttached {
 		node.Volumes = append(node.Volumes, v.Name)
 	}
 	node.OwnTaints.Excluded = n.Labels[corev1.LabelNodeExcludeBalancers] == api.ExcludedBySluice
-	node.RemoveRequested = node.Unclear.permits(n.Annotations, api.RemoveAnnotation)
+	node.readAnnotations(n.Annotations)
+	node.readConditions(n.Status.Conditions)
+	node.readTaints(n.Spec.Taints)
+	return node
+}
+
+func (n *Node) readAnnotations(annotations map[string]string) {
+	n.RemoveRequested = n.Unclear.permits(annotations, api.RemoveAnnotation)
 	for _, key := range []string{scaleDownDisabled, doNotDisrupt} {
-		if node.Unclear.protects(n.Annotations, key) {
-			node.Pinned = key
+		if n.Unclear.protects(annotations, key) {
+			n.Pinned = key
 		}
 	}
-	for _, c := range n.Status.Conditions {
+	for key := range annotations {
+		n.DeletionDelayed = n.DeletionDelayed || strings.HasPrefix(key, delayDeletion)
+	}
+}
+
+func (n *Node) readConditions(conditions []corev1.NodeCondition) {
+	for _, c := range conditions {
 		switch c.Type {
 		case corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable:
-			node.Pressured = node.Pressured || c.Status == corev1.ConditionTrue
+			n.Pressured = n.Pressured || c.Status == corev1.ConditionTrue
 		case corev1.NodeReady:
-			node.Ready = c.Status == corev1.ConditionTrue
+			n.Ready = c.Status == corev1.ConditionTrue
 			if !c.LastTransitionTime.IsZero() {
-				node.ReadySince = c.LastTransitionTime.Time
+				n.ReadySince = c.LastTransitionTime.Time
 			}
 		}
 	}
-	for _, t := range n.Spec.Taints {
+}
+
+func (n *Node) readTaints(taints []corev1.Taint) {
+	for _, t := range taints {
 		switch t.Key {
 		case api.DrainTaint:
-			node.DrainTainted, node.DrainID = true, t.Value
+			n.DrainTainted = true
+			n.DrainID = t.Value
 		case api.CondemnedTaint:
-			node.OwnTaints.Condemned = true
+			n.OwnTaints.Condemned = true
 		case api.RetireTaint:
-			node.OwnTaints.Retiring = true
+			n.OwnTaints.Retiring = true
 		case api.UnneededTaint:
-			node.OwnTaints.Unneeded = true
+			n.OwnTaints.Unneeded = true
 		}
 	}
-	for key := range n.Annotations {
-		node.DeletionDelayed = node.DeletionDelayed || strings.HasPrefix(key, delayDeletion)
-	}
-	return node
 }
 
 // WithPods returns a copy of n that runs these pods.
 func (n *Node) WithPods(pods []*Pod) *Node {
 	node := *n
-	node.Pods, node.Requested, node.Workloads = pods, Resources{}, 0
+	node.Pods = pods
+	node.Requested = Resources{}
+	node.Workloads = 0
 	node.podSummary = summarize(pods)
 	for _, p := range pods {
 		node.Requested = node.Requested.Plus(&p.Shape.Requests, 1)

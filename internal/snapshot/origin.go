@@ -27,32 +27,41 @@ func originOf(n *corev1.Node) Origin {
 // generatedBase is the length at which Kubernetes cuts a name before it appends a random suffix.
 const generatedBase = 58
 
-// From reports whether the provider's own marks on a node say that it belongs to a
-// group. That sorts nodes into Pools; only the provider's membership justifies a removal.
+// From reports whether the provider's own labels or annotations on a node say that it
+// belongs to a group. That sorts nodes into Pools; only the provider's membership justifies a removal.
 func (n *Node) From(ref api.ProviderRef) bool {
 	switch ref.Cloud() {
 	case api.CloudOVH:
 		return n.Labels["nodepool"] == ref.OVH.NodePool
 	case api.CloudMagnum:
-		// Each of Magnum's drivers has a label of its own.
-		name := ref.Magnum.NodeGroup
-		if value, ok := n.Labels["capi.stackhpc.com/node-group"]; ok {
-			return value == strings.Map(dashed, strings.ToLower(name))
-		}
-		return n.Labels["magnum.openstack.org/nodegroup"] == name || n.Labels["node.cluster.x-k8s.io/nodegroup"] == name
+		return n.inMagnumGroup(ref.Magnum.NodeGroup)
 	case api.CloudClusterAPI:
-		c, set := ref.ClusterAPI.Defaulted(), n.Origin.MachineSet
-		if n.Origin.Namespace != c.Namespace || c.Kind == api.MachineSet {
-			return n.Origin.Namespace == c.Namespace && set == c.Name
-		}
-		// A MachineDeployment names its MachineSets after itself.
-		if len(c.Name) >= generatedBase {
-			return strings.HasPrefix(set, c.Name[:generatedBase])
-		}
-		suffix, ok := strings.CutPrefix(set, c.Name+"-")
-		return ok && !strings.Contains(suffix, "-")
+		return n.Origin.inGroup(ref.ClusterAPI.Defaulted())
 	}
 	return false
+}
+
+// inMagnumGroup tries the label of each of Magnum's drivers.
+func (n *Node) inMagnumGroup(name string) bool {
+	if value, ok := n.Labels["capi.stackhpc.com/node-group"]; ok {
+		return value == strings.Map(dashed, strings.ToLower(name))
+	}
+	return n.Labels["magnum.openstack.org/nodegroup"] == name || n.Labels["node.cluster.x-k8s.io/nodegroup"] == name
+}
+
+func (o Origin) inGroup(group api.ClusterAPIRef) bool {
+	if o.Namespace != group.Namespace {
+		return false
+	}
+	if group.Kind == api.MachineSet {
+		return o.MachineSet == group.Name
+	}
+	// A MachineDeployment names its MachineSets after itself.
+	if len(group.Name) >= generatedBase {
+		return strings.HasPrefix(o.MachineSet, group.Name[:generatedBase])
+	}
+	suffix, ok := strings.CutPrefix(o.MachineSet, group.Name+"-")
+	return ok && !strings.Contains(suffix, "-")
 }
 
 // FromAnother reports whether the provider of a group has placed the node outside that group.

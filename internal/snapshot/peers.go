@@ -9,8 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"sluice.dev/sluice/internal/api"
+	"k8s.io/utils/ptr"
 )
 
 // Peers is what a pod requires of the pods around it. Preferences are left out.
@@ -106,7 +105,8 @@ func peersOf(p *corev1.Pod, immobile bool) *Peers {
 		}
 	}
 	for i := range p.Spec.TopologySpreadConstraints {
-		if c := &p.Spec.TopologySpreadConstraints[i]; c.WhenUnsatisfiable != corev1.ScheduleAnyway && !immobile {
+		c := &p.Spec.TopologySpreadConstraints[i]
+		if c.WhenUnsatisfiable != corev1.ScheduleAnyway && !immobile {
 			peers.Spread = append(peers.Spread, spreadOf(p, c))
 		}
 	}
@@ -138,7 +138,9 @@ func spreadOf(p *corev1.Pod, c *corev1.TopologySpreadConstraint) Spread {
 	s := &Selector{Labels: c.LabelSelector, Namespaces: []string{p.Namespace}}
 	s.merge(p.Labels, c.MatchLabelKeys, metav1.LabelSelectorOpIn) // the scheduler does, whether or not the API server has
 	return Spread{
-		Term: Term{Pods: s, Key: c.TopologyKey}, MaxSkew: c.MaxSkew, MinDomains: *cmp.Or(c.MinDomains, new(int32(1))),
+		Term:          Term{Pods: s, Key: c.TopologyKey},
+		MaxSkew:       c.MaxSkew,
+		MinDomains:    ptr.Deref(c.MinDomains, 1),
 		HonorAffinity: c.NodeAffinityPolicy == nil || *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor,
 		HonorTaints:   c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
 	}
@@ -148,13 +150,20 @@ func spreadOf(p *corev1.Pod, c *corev1.TopologySpreadConstraint) Spread {
 func (s *Selector) merge(own map[string]string, keys []string, op metav1.LabelSelectorOperator) {
 	for _, key := range keys {
 		value, ok := own[key]
-		if !ok || s.Labels == nil || slices.ContainsFunc(s.Labels.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
-			return r.Key == key && r.Operator == op && slices.Equal(r.Values, []string{value})
-		}) {
+		if !ok || s.Labels == nil {
 			continue
 		}
-		more := metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}}
-		s.Labels = &metav1.LabelSelector{MatchLabels: s.Labels.MatchLabels, MatchExpressions: append(slices.Clip(s.Labels.MatchExpressions), more)}
+		merged := slices.ContainsFunc(s.Labels.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
+			return r.Key == key && r.Operator == op && slices.Equal(r.Values, []string{value})
+		})
+		if merged {
+			continue
+		}
+		requirement := metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}}
+		s.Labels = &metav1.LabelSelector{
+			MatchLabels:      s.Labels.MatchLabels,
+			MatchExpressions: append(slices.Clip(s.Labels.MatchExpressions), requirement),
+		}
 	}
 }
 
@@ -177,7 +186,8 @@ func (s *Selector) compile() error {
 	if s.labels != nil {
 		return nil // a shape derived from another shares its selectors, which others may be reading
 	}
-	s.ID, s.labels, s.namespaceLabels = digest(s), labels.Nothing(), labels.Nothing()
+	s.ID = digest(s)
+	s.labels, s.namespaceLabels = labels.Nothing(), labels.Nothing()
 	pods, podsErr := metav1.LabelSelectorAsSelector(s.Labels)
 	namespaces, namespacesErr := metav1.LabelSelectorAsSelector(s.NamespaceLabels)
 	if err := cmp.Or(podsErr, namespacesErr); err != nil {
@@ -194,28 +204,4 @@ func (s *Selector) compile() error {
 		s.Needs = append(s.Needs, NamespaceTrait(s.Namespaces[0]))
 	}
 	return nil
-}
-
-// Namespace is a Namespace.
-type Namespace struct {
-	Name   string
-	Labels labels.Set
-	// Pause is what its annotation asks of Sluice.
-	Pause   api.PauseOrder
-	Unclear Unclear
-}
-
-// NamespaceOf converts a Namespace, with the name label that the API server gives one.
-func NamespaceOf(n *corev1.Namespace) *Namespace {
-	namespace := &Namespace{Name: n.Name, Labels: labels.Merge(n.Labels, labels.Set{corev1.LabelMetadataName: n.Name})}
-	namespace.Pause = api.PauseOrderOf(&n.ObjectMeta)
-	namespace.Unclear.note(n.Annotations, api.PauseAnnotation, "true")
-	return namespace
-}
-
-func (s *Snapshot) namespaceLabels(name string) labels.Set {
-	if n := find(s.Namespaces, func(n *Namespace) int { return strings.Compare(n.Name, name) }); n != nil {
-		return n.Labels
-	}
-	return labels.Set{corev1.LabelMetadataName: name}
 }

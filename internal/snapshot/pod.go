@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/internal/api"
 )
@@ -24,8 +24,8 @@ const (
 	DaemonSetPodAnnotation = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 )
 
-// lingerMargin is the Cluster Autoscaler's allowance for a slow kubelet.
-const lingerMargin = 30 * time.Second
+// slowKubeletMargin is the Cluster Autoscaler's allowance for a slow kubelet.
+const slowKubeletMargin = 30 * time.Second
 
 // Pod is a pod that has not finished.
 type Pod struct {
@@ -33,7 +33,7 @@ type Pod struct {
 	UID             types.UID
 	Labels          *Labels
 	Shape           *Shape
-	// Mounts is nil for a pod without volume claims.
+	// Mounts is nil for a pod without PVCs.
 	Mounts *Mounts
 	// Owner is its controller, or zero.
 	Owner   Owner
@@ -47,9 +47,9 @@ type Pod struct {
 	Queued uint64
 	// Gated says that the scheduler may not look at it yet.
 	Gated bool
-	// Nominated is the node on which the scheduler is making room for it.
+	// Nominated is the node on which the scheduler is preempting pods for it.
 	Nominated string
-	// Delay is how old it must be before a node is bought for it.
+	// Delay is how old it must be before a node is added for it.
 	Delay time.Duration
 	// DaemonOrMirror says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
 	DaemonOrMirror bool
@@ -79,7 +79,7 @@ type Pod struct {
 	IndexFailures int
 	// Autoscaler says that it looks like the Cluster Autoscaler, and is not annotated to be ignored.
 	Autoscaler bool
-	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can end in good order.
+	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can shut down gracefully.
 	Dismiss Dismissal
 	// LocalVolume names a volume whose data would be lost with the node.
 	LocalVolume string
@@ -118,7 +118,7 @@ func ComparePods(a, b *Pod) int {
 	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
-// Finished reports whether a pod has ended for good, and so holds no room.
+// Finished reports whether a pod has ended for good, and so uses no capacity.
 func Finished(p *corev1.Pod) bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
@@ -133,98 +133,60 @@ func Unschedulable(p *corev1.Pod) bool {
 // PodOf converts a pod.
 func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
-		Namespace: in.text(p.Namespace), Name: p.Name, UID: p.UID, Labels: in.labelsOf(p.Labels),
-		Created: p.CreationTimestamp.Time, Node: in.text(p.Spec.NodeName), Mounts: mountsOf(p),
-		LocalVolume: localVolumeOf(p), Pending: p.Status.Phase == corev1.PodPending && p.Spec.NodeName != "", Edited: p.Generation > 1,
+		Namespace:   in.text(p.Namespace),
+		Name:        p.Name,
+		UID:         p.UID,
+		Labels:      in.labelsOf(p.Labels),
+		Created:     p.CreationTimestamp.Time,
+		Node:        in.text(p.Spec.NodeName),
+		Mounts:      mountsOf(p),
+		LocalVolume: localVolumeOf(p),
+		Pending:     p.Status.Phase == corev1.PodPending && p.Spec.NodeName != "",
+		Edited:      p.Generation > 1,
+		Autoscaler:  LooksLikeAutoscaler("", p.Labels, &p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation),
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
 	}
 	pod.readAnnotations(p)
-	pod.Autoscaler = LooksLikeAutoscaler("", p.Labels, &p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation)
-	for _, c := range p.Status.Conditions {
-		switch {
-		case c.Type != corev1.PodReady:
-		case c.Status != corev1.ConditionTrue:
-			pod.Unready = true
-		case !c.LastTransitionTime.IsZero():
-			pod.ReadySince = c.LastTransitionTime.Unix()
-		}
-	}
+	pod.readReadiness(p)
 	if p.DeletionTimestamp != nil {
-		grace := *cmp.Or(p.DeletionGracePeriodSeconds, p.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
-		pod.Terminating, pod.Deadline = true, p.DeletionTimestamp.Add(time.Duration(min(grace, 1<<31))*time.Second+lingerMargin)
-		pod.EndsAt = p.DeletionTimestamp.Unix()
-	}
-	pod.Unschedulable = Unschedulable(p)
-	if pod.Unschedulable {
-		pod.Queued, _ = strconv.ParseUint(p.ResourceVersion, 10, 64) // its last write is the scheduler's verdict
+		pod.readTermination(p)
 	}
 	if pod.Node == "" {
-		pod.Gated, pod.Nominated = len(p.Spec.SchedulingGates) > 0, p.Status.NominatedNodeName
-		pod.Delay, _ = time.ParseDuration(strings.TrimSpace(p.Annotations[scaleUpDelay])) // as in the Cluster Autoscaler, nonsense is no delay
+		pod.readScheduling(p)
 	}
 	pod.Shape = in.shapeOf(p, pod.DaemonOrMirror && pod.Node != "")
 	return pod
 }
 
-// readAnnotations notes what a pod's owner has said about its eviction.
-func (p *Pod) readAnnotations(from *corev1.Pod) {
-	annotations := from.Annotations
-	_, mirror := annotations[corev1.MirrorPodAnnotationKey]
-	p.DaemonOrMirror = mirror || p.Owner.Kind == "DaemonSet" || p.Unclear.permits(annotations, DaemonSetPodAnnotation)
-	if mirror {
-		return
-	}
-	p.SafeToEvict = api.Permits(annotations, SafeToEvictAnnotation)
-	p.AllowsDowntime = p.Unclear.permits(annotations, api.AllowDowntimeAnnotation)
-	if failures, set := annotations[batchv1.JobIndexFailureCountAnnotation]; set {
-		p.IndexFailures, _ = strconv.Atoi(failures) // the Job controller also reads nonsense as zero
-	}
-	p.pin(from)
-	switch {
-	case !p.DaemonOrMirror || p.Unclear.forbids(annotations, evictDaemon):
-	case api.Permits(annotations, evictDaemon):
-		p.Dismiss = DismissAlways
-	default:
-		p.Dismiss = DismissIfOccupied
-	}
-}
-
-// pin notes the annotation that forbids a pod's eviction. As in the autoscalers they
-// come from, only Karpenter's holds for a DaemonSet's pod, and only for as long as it says.
-func (p *Pod) pin(from *corev1.Pod) {
-	word := func(key string) string { return strings.ToLower(strings.TrimSpace(from.Annotations[key])) }
-	if api.Protects(from.Annotations, doNotDisrupt) {
-		p.Pinned = doNotDisrupt
-		span, err := time.ParseDuration(word(doNotDisrupt))
-		if err != nil {
-			p.Unclear.note(from.Annotations, doNotDisrupt, "true")
-		} else if from.Status.StartTime != nil {
-			p.PinnedUntil = from.Status.StartTime.Add(span).Unix()
+func (p *Pod) readReadiness(from *corev1.Pod) {
+	for _, c := range from.Status.Conditions {
+		switch {
+		case c.Type != corev1.PodReady:
+		case c.Status != corev1.ConditionTrue:
+			p.Unready = true
+		case !c.LastTransitionTime.IsZero():
+			p.ReadySince = c.LastTransitionTime.Unix()
 		}
 	}
-	if !p.DaemonOrMirror && (word(SafeToEvictAnnotation) == "on-completion" || p.Unclear.forbids(from.Annotations, SafeToEvictAnnotation)) {
-		p.Pinned, p.PinnedUntil = SafeToEvictAnnotation, 0
+}
+
+func (p *Pod) readTermination(from *corev1.Pod) {
+	stated := cmp.Or(from.DeletionGracePeriodSeconds, from.Spec.TerminationGracePeriodSeconds)
+	graceSeconds := min(ptr.Deref(stated, corev1.DefaultTerminationGracePeriodSeconds), 1<<31)
+	p.Terminating = true
+	p.EndsAt = from.DeletionTimestamp.Unix()
+	p.Deadline = from.DeletionTimestamp.Add(time.Duration(graceSeconds)*time.Second + slowKubeletMargin)
+}
+
+func (p *Pod) readScheduling(from *corev1.Pod) {
+	p.Unschedulable = Unschedulable(from)
+	if p.Unschedulable {
+		p.Queued, _ = strconv.ParseUint(from.ResourceVersion, 10, 64) // its last write is the scheduler's verdict
 	}
-}
-
-func localVolumeOf(p *corev1.Pod) string {
-	for i := range p.Spec.Volumes {
-		v := &p.Spec.Volumes[i]
-		local := v.HostPath != nil || v.EmptyDir != nil && !inMemory(v.EmptyDir.Medium)
-		if local && !lists(p.Annotations[safeLocalVolumes], v.Name) {
-			return v.Name
-		}
-	}
-	return ""
-}
-
-func inMemory(medium corev1.StorageMedium) bool {
-	return medium == corev1.StorageMediumMemory || strings.HasPrefix(string(medium), string(corev1.StorageMediumHugePages))
-}
-
-// lists reports whether name is among those that commas separate.
-func lists(names, name string) bool {
-	return slices.ContainsFunc(strings.Split(names, ","), func(listed string) bool { return strings.TrimSpace(listed) == name })
+	p.Gated = len(from.Spec.SchedulingGates) > 0
+	p.Nominated = from.Status.NominatedNodeName
+	// As in the Cluster Autoscaler, a value that does not parse is no delay.
+	p.Delay, _ = time.ParseDuration(strings.TrimSpace(from.Annotations[scaleUpDelay]))
 }

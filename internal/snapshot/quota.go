@@ -29,19 +29,27 @@ type Cap struct {
 func QuotaOf(q *corev1.ResourceQuota) *Quota {
 	out := &Quota{Namespace: q.Namespace, Name: q.Name}
 	for _, scope := range q.Spec.Scopes {
-		out.Scopes = append(out.Scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+		exists := corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists}
+		out.Scopes = append(out.Scopes, exists)
 	}
 	if q.Spec.ScopeSelector != nil {
 		out.Scopes = append(out.Scopes, q.Spec.ScopeSelector.MatchExpressions...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(q.Spec.Hard)) {
-		// A line about anything but pods ends up as a resource that no pod asks for.
-		bare, onLimits := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(string(name), "requests."), "count/"), "limits.")
-		resource := corev1.ResourceName(bare)
-		hard, used := ResourcesOf(corev1.ResourceList{resource: q.Spec.Hard[name]}), ResourcesOf(corev1.ResourceList{resource: q.Status.Used[name]})
-		out.Caps = append(out.Caps, Cap{Name: name, Resource: resource, OnLimits: onLimits, Hard: hard.Get(resource), Used: used.Get(resource)})
+		out.Caps = append(out.Caps, capOf(q, name))
 	}
 	return out
+}
+
+// capOf turns a line about anything but pods into a cap on a resource that no pod asks for.
+func capOf(q *corev1.ResourceQuota, name corev1.ResourceName) Cap {
+	bare := strings.TrimPrefix(string(name), "requests.")
+	bare = strings.TrimPrefix(bare, "count/")
+	bare, onLimits := strings.CutPrefix(bare, "limits.")
+	resource := corev1.ResourceName(bare)
+	hard := ResourcesOf(corev1.ResourceList{resource: q.Spec.Hard[name]})
+	used := ResourcesOf(corev1.ResourceList{resource: q.Status.Used[name]})
+	return Cap{Name: name, Resource: resource, OnLimits: onLimits, Hard: hard.Get(resource), Used: used.Get(resource)}
 }
 
 // Of returns how much one pod counts against the cap.

@@ -15,8 +15,12 @@ func TestAShapeDoesNotDependOnThePodBefore(t *testing.T) {
 		{NodeSelector: map[string]string{"disk": "ssd"}},
 		{NodeSelector: map[string]string{"disk": "hdd"}},
 		{Tolerations: []corev1.Toleration{{Key: "gpu"}}},
-		{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}}}},
-		{TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{TopologyKey: "zone", MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule}}},
+		{Containers: []corev1.Container{
+			{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}}},
+		}},
+		{TopologySpreadConstraints: []corev1.TopologySpreadConstraint{
+			{TopologyKey: "zone", MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule},
+		}},
 	}
 	for i, before := range specs {
 		for j, spec := range specs {
@@ -35,7 +39,8 @@ func TestTheShortWayToResourcesAgreesWithTheSchedulers(t *testing.T) {
 	list := func() (l corev1.ResourceList) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, "nvidia.com/gpu"} {
 			if random.IntN(2) == 0 {
-				l = filled(l, corev1.ResourceList{name: resource.MustParse([]string{"0", "1", "1500m", "0.1Gi"}[random.IntN(4)])})
+				amount := []string{"0", "1", "1500m", "0.1Gi"}[random.IntN(4)]
+				l = withDefaults(l, corev1.ResourceList{name: resource.MustParse(amount)})
 			}
 		}
 		return l
@@ -58,10 +63,11 @@ func TestTheShortWayToResourcesAgreesWithTheSchedulers(t *testing.T) {
 		}
 		var got, want Shape
 		got.setResources(p)
-		if want.sumResources(p); !reflect.DeepEqual(got, want) {
+		want.sumResources(p)
+		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("for %v:\n got %+v\nwant %+v", p, got, want)
 		}
-		if lone(p) {
+		if hasSimpleResources(p) {
 			short++
 		}
 	}

@@ -1,4 +1,6 @@
 // Package snapshot is the cluster as plain data: what a plan reads, and no more.
+// It converts Kubernetes objects, and answers what Kubernetes would make of them:
+// whom a selector picks, what admission does to a pod. It does no I/O, and decides nothing.
 //
 // Everything in a Snapshot is immutable, so that consecutive snapshots can share
 // whatever did not change, and pods that look alike can share one [Shape].

@@ -3,10 +3,8 @@ package snapshot
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"sluice.dev/sluice/internal/api"
@@ -38,25 +36,37 @@ type Deployment struct {
 
 // DeploymentOf converts a Deployment.
 func DeploymentOf(d *appsv1.Deployment) *Deployment {
+	template := &d.Spec.Template
 	out := &Deployment{
-		Controller: deploymentController(d), Selector: selectorOf(d.Spec.Selector, labels.Nothing()), Reported: int(d.Status.Replicas),
-		Autoscaler: LooksLikeAutoscaler(d.Name, d.Labels, &d.Spec.Template.Spec) || LooksLikeAutoscaler("", d.Spec.Template.Labels, &corev1.PodSpec{}),
+		Controller: deploymentController(d),
+		Selector:   selectorOf(d.Spec.Selector, labels.Nothing()),
+		Reported:   int(d.Status.Replicas),
+		Autoscaler: LooksLikeAutoscaler(d.Name, d.Labels, &template.Spec) || hasAutoscalerLabel(template.Labels),
 	}
 	out.Ignored = out.Unclear.permits(d.Annotations, api.IgnoreAnnotation)
 	observed := d.Status.ObservedGeneration >= d.Generation
-	if out.Met = out.Replicas <= 0 || observed && int(d.Status.UpdatedReplicas) >= out.Replicas; out.Met {
+	out.Met = out.Replicas <= 0 || observed && int(d.Status.UpdatedReplicas) >= out.Replicas
+	if out.Met {
 		return out
 	}
-	out.Template, out.Paused = new(d.Spec.Template), d.Spec.Paused
+	out.Template = new(*template)
+	out.Paused = d.Spec.Paused
 	out.Current = observed && d.Status.Replicas > 0 && d.Status.UpdatedReplicas >= d.Status.Replicas
-	if out.Recreate = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType; !out.Recreate {
-		surge := new(intstr.FromString("25%"))
-		if rolling := d.Spec.Strategy.RollingUpdate; rolling != nil && rolling.MaxSurge != nil {
-			surge = rolling.MaxSurge
-		}
-		out.Surge, _ = intstr.GetScaledValueFromIntOrPercent(surge, out.Replicas, true) // nonsense is no surge
+	out.Recreate = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
+	if !out.Recreate {
+		out.Surge = maxSurge(d.Spec.Strategy.RollingUpdate, out.Replicas)
 	}
 	return out
+}
+
+// maxSurge resolves a rollout's maxSurge, rounding up. A value that does not parse is no surge.
+func maxSurge(rolling *appsv1.RollingUpdateDeployment, replicas int) int {
+	surge := new(intstr.FromString("25%"))
+	if rolling != nil && rolling.MaxSurge != nil {
+		surge = rolling.MaxSurge
+	}
+	pods, _ := intstr.GetScaledValueFromIntOrPercent(surge, replicas, true)
+	return pods
 }
 
 // DaemonSet is an apps/v1 DaemonSet.
@@ -68,35 +78,6 @@ type DaemonSet struct {
 // DaemonSetOf converts a DaemonSet.
 func DaemonSetOf(d *appsv1.DaemonSet) *DaemonSet {
 	return &DaemonSet{Namespace: d.Namespace, Name: d.Name, Template: new(d.Spec.Template)}
-}
-
-// PDB is a PodDisruptionBudget.
-type PDB struct {
-	Namespace, Name string
-	Selector        labels.Selector
-	// Allowed is how many of its pods may be evicted now.
-	Allowed int
-	// UnreadyMayGo says that its unready pods may be evicted whatever Allowed is.
-	UnreadyMayGo bool
-	// Temporary says that Sluice has made it, and UID is then set.
-	Temporary bool
-	UID       types.UID
-}
-
-// PDBOf converts a PodDisruptionBudget.
-func PDBOf(b *policyv1.PodDisruptionBudget) *PDB {
-	out := &PDB{Namespace: b.Namespace, Name: b.Name, Selector: selectorOf(b.Spec.Selector, labels.Everything())}
-	if b.Status.ObservedGeneration >= b.Generation {
-		out.Allowed = int(b.Status.DisruptionsAllowed)
-		out.UnreadyMayGo = b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
-	}
-	if policy := b.Spec.UnhealthyPodEvictionPolicy; policy != nil && *policy == policyv1.AlwaysAllow {
-		out.UnreadyMayGo = true
-	}
-	if out.Temporary = b.Labels[api.TemporaryLabel] == "true"; out.Temporary {
-		out.UID = b.UID
-	}
-	return out
 }
 
 // selectorOf returns ifInvalid, the cautious reading, for a selector that does not parse.

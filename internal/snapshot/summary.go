@@ -32,7 +32,7 @@ const filterWords = 16
 type PodSummary struct {
 	// Peers has an entry for each pod that has any.
 	Peers []*Peers
-	// Listeners are the pods with host ports, and Claimants those with volume claims.
+	// Listeners are the pods with host ports, and WithPVCs those with PVCs.
 	Listeners, WithPVCs []*Pod
 	// Autoscalers are the pods that look like the Cluster Autoscaler.
 	Autoscalers []*Pod
@@ -52,43 +52,43 @@ type PodSummary struct {
 var noPods = summarize(nil)
 
 func summarize(pods []*Pod) *PodSummary {
-	c := &PodSummary{LowestPriority: math.MaxInt32, podFilters: make([]uint64, len(pods))}
-	note := func(i int, t Trait) {
+	s := &PodSummary{LowestPriority: math.MaxInt32, podFilters: make([]uint64, len(pods))}
+	addTrait := func(i int, t Trait) {
 		word, bits := t.nodeBits()
-		c.filter[word] |= bits
-		c.podFilters[i] |= t.podBits()
+		s.filter[word] |= bits
+		s.podFilters[i] |= t.podBits()
 	}
 	for i, p := range pods {
-		c.LowestPriority = min(c.LowestPriority, p.Shape.Priority)
+		s.LowestPriority = min(s.LowestPriority, p.Shape.Priority)
 		if p.Shape.Peers != nil {
-			c.Peers = append(c.Peers, p.Shape.Peers)
+			s.Peers = append(s.Peers, p.Shape.Peers)
 		}
 		if p.Terminating {
-			c.Ending = append(c.Ending, p)
+			s.Ending = append(s.Ending, p)
 		}
 		if len(p.Shape.Ports) > 0 {
-			c.Listeners = append(c.Listeners, p)
+			s.Listeners = append(s.Listeners, p)
 		}
 		if p.Autoscaler {
-			c.Autoscalers = append(c.Autoscalers, p)
+			s.Autoscalers = append(s.Autoscalers, p)
 		}
 		if p.Unclear != "" {
-			c.Unclear = append(c.Unclear, p)
+			s.Unclear = append(s.Unclear, p)
 		}
 		if !p.DaemonOrMirror && !p.Shape.Expendable() {
-			c.Assumed = c.Assumed.Plus(&p.Shape.Assumed, 1)
+			s.Assumed = s.Assumed.Plus(&p.Shape.Assumed, 1)
 		}
 		if p.Mounts != nil {
-			c.WithPVCs = append(c.WithPVCs, p)
+			s.WithPVCs = append(s.WithPVCs, p)
 		}
-		note(i, NamespaceTrait(p.Namespace))
+		addTrait(i, NamespaceTrait(p.Namespace))
 		if p.Labels != nil {
 			for _, t := range p.Labels.Traits {
-				note(i, t)
+				addTrait(i, t)
 			}
 		}
 	}
-	return c
+	return s
 }
 
 // PodSummary describes the node's Pods.
@@ -102,15 +102,16 @@ func (n *Node) PodSummary() *PodSummary {
 // PodsLike yields every pod of the node that has all these traits, and a few that do not.
 func (n *Node) PodsLike(traits []Trait) iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
-		c := n.PodSummary()
+		s := n.PodSummary()
 		var want uint64
 		for _, t := range traits {
-			if word, bits := t.nodeBits(); c.filter[word]&bits != bits {
+			word, bits := t.nodeBits()
+			if s.filter[word]&bits != bits {
 				return
 			}
 			want |= t.podBits()
 		}
-		for i, has := range c.podFilters {
+		for i, has := range s.podFilters {
 			if has&want == want && !yield(n.Pods[i]) {
 				return
 			}

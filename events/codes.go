@@ -5,9 +5,9 @@ type Code string
 
 // Why a pool grows.
 const (
-	// CodePendingPods: pods are waiting that no present or ordered node can take.
+	// CodePendingPods: pods are waiting that no present or requested node can take.
 	CodePendingPods Code = "PendingPods"
-	// CodeUpcomingReplicas: a Deployment is about to create pods that would have no room.
+	// CodeUpcomingReplicas: a Deployment is about to create pods that would fit on no node.
 	CodeUpcomingReplicas Code = "UpcomingReplicas"
 	// CodeBelowMinNodes: the pool has fewer usable nodes than its minimum.
 	CodeBelowMinNodes Code = "BelowMinNodes"
@@ -15,7 +15,7 @@ const (
 	CodeSchedule Code = "Schedule"
 	// CodeHeadroom: the pool has less free than its headroom. That also keeps a node.
 	CodeHeadroom Code = "Headroom"
-	// CodeReplacement: the new nodes are to replace dearer ones.
+	// CodeReplacement: the new nodes are to replace more expensive ones.
 	CodeReplacement Code = "Replacement"
 )
 
@@ -29,7 +29,7 @@ const (
 	CodeReplaced Code = "Replaced"
 	// CodeUnready: the node has not been Ready for too long.
 	CodeUnready Code = "Unready"
-	// CodeRetiring: the node's Pool is being retired. Such a pool also buys nothing.
+	// CodeRetiring: the node's Pool is being retired. Such a pool also adds no nodes.
 	CodeRetiring Code = "Retiring"
 	// CodeRemoveRequested: the node is annotated sluice.dev/remove.
 	CodeRemoveRequested Code = "RemoveRequested"
@@ -49,9 +49,9 @@ const (
 	CodeDetaching Code = "Detaching"
 	// CodeLeavingLoadBalancers: the node is empty, and the cloud's load balancers get time to drop it.
 	CodeLeavingLoadBalancers Code = "LeavingLoadBalancers"
-	// CodeDrained: the node is empty and waits for its payload.
+	// CodeDrained: the node is empty, and its deletion is about to be sent.
 	CodeDrained Code = "Drained"
-	// CodeDeleting: the node has been named to the provider.
+	// CodeDeleting: the node's deletion has been sent to the provider.
 	CodeDeleting Code = "Deleting"
 	// CodeCondemned: the node outlived a request for its deletion, which the provider may still carry out.
 	CodeCondemned Code = "Condemned"
@@ -89,11 +89,11 @@ const (
 	CodeNotReplicated Code = "NotReplicated"
 	// CodeLocalStorage: a pod keeps data on the node.
 	CodeLocalStorage Code = "LocalStorage"
-	// CodeLocalVolume: the node is the only way to a claimed PersistentVolume.
+	// CodeLocalVolume: the node is the only way to a PersistentVolume that holds data.
 	CodeLocalVolume Code = "LocalVolume"
 	// CodeWorkloadShort: a Ready pod belongs to a workload that lacks replicas.
 	CodeWorkloadShort Code = "WorkloadShort"
-	// CodeOnlyReplica: a pod with a persistent claim is its workload's only replica.
+	// CodeOnlyReplica: a pod with a PVC is its workload's only replica.
 	CodeOnlyReplica Code = "OnlyReplica"
 	// CodeJobCannotRetry: an eviction could fail a pod's Job.
 	CodeJobCannotRetry Code = "JobCannotRetry"
@@ -105,7 +105,7 @@ const (
 	CodeSystemPod Code = "SystemPod"
 	// CodePodDisruptionBudget: a PodDisruptionBudget allows no eviction.
 	CodePodDisruptionBudget Code = "PodDisruptionBudget"
-	// CodeBudgetExhausted: as many nodes are leaving as a budget allows.
+	// CodeBudgetExhausted: as many nodes are leaving as a disruption budget allows.
 	CodeBudgetExhausted Code = "BudgetExhausted"
 	// CodeDrainStalled: a drain made no progress for too long.
 	CodeDrainStalled Code = "DrainStalled"
@@ -113,7 +113,7 @@ const (
 	CodeRequestWithdrawn Code = "RequestWithdrawn"
 	// CodeGrowOnly: the Pool's mode forbids removals.
 	CodeGrowOnly Code = "GrowOnly"
-	// CodeObserveMode: the Pool's mode forbids all orders.
+	// CodeObserveMode: the Pool's mode forbids all resizes.
 	CodeObserveMode Code = "ObserveMode"
 )
 
@@ -149,7 +149,7 @@ const (
 	CodeUnsupported Code = "Unsupported"
 )
 
-// Why a pod or replica buys nothing.
+// Why no node is added for a pod or replica.
 const (
 	// CodeSchedulingGated: the pod has a scheduling gate.
 	CodeSchedulingGated Code = "SchedulingGated"
@@ -157,7 +157,7 @@ const (
 	CodeExpendable Code = "Expendable"
 	// CodeScaleUpDelay: the pod is younger than its pod-scale-up-delay annotation.
 	CodeScaleUpDelay Code = "ScaleUpDelay"
-	// CodeNextRound: the pod is left to the next purchase, which follows shortly.
+	// CodeNextRound: the pod is left to the next scale-up, which follows shortly.
 	CodeNextRound Code = "NextRound"
 	// CodeRoomFreeing: the pod will fit once a terminating pod has ended.
 	CodeRoomFreeing Code = "RoomFreeing"
@@ -183,7 +183,7 @@ const (
 	CodeProviderUnavailable Code = "ProviderUnavailable"
 	// CodeRateLimited: the provider asked for a pause.
 	CodeRateLimited Code = "RateLimited"
-	// CodeUnauthorized: the credentials are wrong or lack a right.
+	// CodeUnauthorized: the credentials are wrong or lack a permission.
 	CodeUnauthorized Code = "Unauthorized"
 	// CodeGroupNotFound: the provider has no such group.
 	CodeGroupNotFound Code = "GroupNotFound"
@@ -197,7 +197,7 @@ const (
 	CodeRollout Code = "Rollout"
 	// CodeVictimsIgnored: the provider would not remove the machines that it is told to, so the pool only grows.
 	CodeVictimsIgnored Code = "VictimsIgnored"
-	// CodeMembersInDoubt: the provider might remove another machine than the one named, so none is removed for now.
+	// CodeMembersInDoubt: the provider might remove another machine than the one requested, so none is removed for now.
 	CodeMembersInDoubt Code = "MembersInDoubt"
 	// CodeAboveProviderMax: the group is so far above the provider's maximum that a shrink would be refused.
 	CodeAboveProviderMax Code = "AboveProviderMax"
@@ -219,7 +219,7 @@ const (
 	CodeResizeFailed Code = "ResizeFailed"
 	// CodeSettling: an earlier request might still land, so no other may follow yet.
 	CodeSettling Code = "Settling"
-	// CodeDrift: the provider reports a size that Sluice did not order.
+	// CodeDrift: the provider reports a size that Sluice did not request.
 	CodeDrift Code = "Drift"
 	// CodePaused: an operator has paused Sluice.
 	CodePaused Code = "Paused"
@@ -251,6 +251,6 @@ const (
 	CodeSizeAdopted Code = "SizeAdopted"
 	// CodeLateRequest: the group took the size of a request that had been given up.
 	CodeLateRequest Code = "LateRequest"
-	// CodeUnnamedRemoval: a machine that Sluice did not name went during one of its resizes.
+	// CodeUnnamedRemoval: a machine that Sluice did not ask to remove went during one of its resizes.
 	CodeUnnamedRemoval Code = "UnnamedRemoval"
 )

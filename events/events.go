@@ -65,7 +65,7 @@ type Outcome string
 
 // Outcomes of an accepted event: 200 for OutcomeDecided, and 202 for the others.
 const (
-	// OutcomeDecided: the pass ordered, sent or called off something.
+	// OutcomeDecided: the pass decided, sent or called off something.
 	OutcomeDecided Outcome = "Decided"
 	// OutcomeNoChange: a pass ran and had nothing new to decide.
 	OutcomeNoChange Outcome = "NoChange"

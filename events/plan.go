@@ -42,14 +42,25 @@ type Plan struct {
 // NewPlan returns a plan that does nothing.
 func NewPlan(at time.Time) Plan {
 	return Plan{
-		Version: PlanVersion, At: at.UTC(),
-		Resizes: []Resize{}, Drains: []Drain{}, Draining: []Drain{}, CalledOff: []Drain{},
-		Replacements: []Replacement{}, Warnings: []Reason{},
-		Unneeded: []Unneeded{}, Kept: []Kept{}, Stuck: []Stuck{}, Waiting: []Stuck{}, Ahead: []Ahead{}, Pools: []Pool{}, PoolGroups: []PoolGroup{},
+		Version:      PlanVersion,
+		At:           at.UTC(),
+		Resizes:      []Resize{},
+		Drains:       []Drain{},
+		Draining:     []Drain{},
+		CalledOff:    []Drain{},
+		Unneeded:     []Unneeded{},
+		Replacements: []Replacement{},
+		Kept:         []Kept{},
+		Stuck:        []Stuck{},
+		Waiting:      []Stuck{},
+		Ahead:        []Ahead{},
+		Pools:        []Pool{},
+		PoolGroups:   []PoolGroup{},
+		Warnings:     []Reason{},
 	}
 }
 
-// Resize is one payload for the cloud: it either grows a pool, or shrinks it by
+// Resize is one request to the cloud: it either grows a pool, or shrinks it by
 // exactly the nodes in Remove.
 type Resize struct {
 	Pool   string   `json:"pool"`
@@ -57,9 +68,9 @@ type Resize struct {
 	To     int      `json:"to"`
 	Remove []string `json:"remove"`
 	// Key identifies the operation in logs and Kubernetes Events. It is set once
-	// a replica has claimed the resize.
+	// a replica holds the permit to send it.
 	Key string `json:"key,omitempty"`
-	// DryRun marks a resize that the Pool's mode keeps from being ordered.
+	// DryRun says that the Pool's mode keeps it from being sent.
 	DryRun  bool     `json:"dryRun,omitempty"`
 	Reasons []Reason `json:"reasons"`
 }
@@ -68,7 +79,7 @@ type Resize struct {
 type Drain struct {
 	Node string `json:"node"`
 	Pool string `json:"pool"`
-	// DryRun marks a drain that the Pool's mode keeps from starting.
+	// DryRun says that the Pool's mode keeps it from starting.
 	DryRun  bool     `json:"dryRun,omitempty"`
 	Reasons []Reason `json:"reasons"`
 }
@@ -80,20 +91,20 @@ type Unneeded struct {
 	RemovableAt time.Time `json:"removableAt"`
 }
 
-// Replacement is a swap of nodes for a cheaper set. Its purchases and drains are
+// Replacement is a swap of nodes for a cheaper set. Its scale-ups and drains are
 // also listed as resizes and drains when they start.
 type Replacement struct {
 	// Phase is Proposed, Buying, Draining or CalledOff.
 	Phase  string   `json:"phase"`
 	Remove []string `json:"remove"`
-	// Add is empty if the pods fit into the free room of other nodes.
+	// Add is empty if the pods fit on the other nodes.
 	Add           []Purchase `json:"add"`
 	SavingPerHour float64    `json:"savingPerHour"`
 	// Estimated says that a Pool has no pricePerHour, so that the saving goes by node sizes.
 	Estimated bool `json:"estimated,omitempty"`
 	// StartsAt is the earliest start of one that is proposed.
 	StartsAt *time.Time `json:"startsAt,omitempty"`
-	// DryRun marks one that the Pool's mode keeps from starting.
+	// DryRun says that the Pool's mode keeps it from starting.
 	DryRun bool `json:"dryRun,omitempty"`
 	// Reasons say why it is called off.
 	Reasons []Reason `json:"reasons"`
@@ -114,7 +125,7 @@ type Kept struct {
 	Reasons []Reason `json:"reasons"`
 }
 
-// Stuck is a pod, as "namespace/name", for which nothing is bought.
+// Stuck is a pod, as "namespace/name", for which no node is added.
 type Stuck struct {
 	Pod string `json:"pod"`
 	// Replicas is set if the entry stands for that many pods which a Deployment has

@@ -6,8 +6,8 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// names are the labels by which the Cluster Autoscaler is known.
-type names struct {
+// appLabels are the labels by which the Cluster Autoscaler is known.
+type appLabels struct {
 	Name string `json:"app.kubernetes.io/name"`
 	App  string `json:"k8s-app"`
 }
@@ -19,10 +19,11 @@ type podSpec struct {
 	} `json:"containers"`
 }
 
-func looksLikeAutoscaler(name string, labels names, spec podSpec) bool {
+func looksLikeAutoscaler(name string, labels appLabels, spec podSpec) bool {
 	containers := make([]corev1.Container, len(spec.Containers))
 	for i, c := range spec.Containers {
 		containers[i].Image = c.Image
 	}
-	return snapshot.LooksLikeAutoscaler(name, map[string]string{"app.kubernetes.io/name": labels.Name, "k8s-app": labels.App}, &corev1.PodSpec{Containers: containers})
+	set := map[string]string{"app.kubernetes.io/name": labels.Name, "k8s-app": labels.App}
+	return snapshot.LooksLikeAutoscaler(name, set, &corev1.PodSpec{Containers: containers})
 }

@@ -42,7 +42,7 @@ func (b bodyReader) read(w http.ResponseWriter, r *http.Request, use func(body [
 		}
 		return errTooLarge
 	}
-	// A declared length is only a claim, so it reserves little.
+	// A declared length may be false, so it reserves little.
 	reserved := int64(smallBody)
 	if r.ContentLength >= 0 {
 		reserved = min(r.ContentLength, smallBody)

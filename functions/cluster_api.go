@@ -39,7 +39,8 @@ func clusterAPIResource(kind string, e *event.Event) (*engine.Trigger, error) {
 // rereadGroups asks for a pass that reads Cluster API's groups afresh. It carries
 // no hint: they are read live, and perhaps from another cluster.
 func rereadGroups(kind string, ref events.Ref, relevant bool) (*engine.Trigger, error) {
-	if trigger, err := lookAt(&kube.Kind{Name: kind, Namespaced: true}, ref, relevant); trigger == nil {
+	trigger, err := lookAt(&kube.Kind{Name: kind, Namespaced: true}, ref, relevant)
+	if trigger == nil {
 		return nil, err
 	}
 	return &engine.Trigger{Reread: []api.Cloud{api.CloudClusterAPI}}, nil

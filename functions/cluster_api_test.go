@@ -13,16 +13,19 @@ import (
 func TestClusterAPIChangeHasItsGroupsReadAgain(t *testing.T) {
 	object := func(apiVersion, kind, labels string) *http.Request {
 		return binary(events.KnativeResourcePrefix+"update",
-			fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"name":"md-0","resourceVersion":"7","labels":{%s}}}`, apiVersion, kind, labels))
+			fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"name":"md-0","resourceVersion":"7","labels":{%s}}}`,
+				apiVersion, kind, labels))
 	}
 	for name, r := range map[string]*http.Request{
 		"short form": binary(events.TypeDeploymentChange, `{"kind":"MachineDeployment","name":"md-0","resourceVersion":"7"}`),
 		"resource":   object("cluster.x-k8s.io/v1beta2", "MachineDeployment", ""),
 		"machine":    object("cluster.x-k8s.io/v1beta1", "Machine", ""),
-		"reference":  binary(events.KnativeRefPrefix+"delete", `{"apiVersion":"cluster.x-k8s.io/v1beta2","kind":"Cluster","name":"prod"}`),
+		"reference": binary(events.KnativeRefPrefix+"delete",
+			`{"apiVersion":"cluster.x-k8s.io/v1beta2","kind":"Cluster","name":"prod"}`),
 	} {
 		s := &spy{}
-		if s.serve(r); len(s.triggers) != 1 || !slices.Equal(s.triggers[0].Reread, []api.Cloud{api.CloudClusterAPI}) || s.asked() != "" {
+		s.serve(r)
+		if len(s.triggers) != 1 || !slices.Equal(s.triggers[0].Reread, []api.Cloud{api.CloudClusterAPI}) || s.asked() != "" {
 			t.Errorf("%s: got %+v, want one pass that rereads and waits for no cache", name, s.triggers)
 		}
 	}

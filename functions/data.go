@@ -51,7 +51,8 @@ func checkShape(text []byte) error {
 	}
 	depth, values, quoted := 0, 1, false
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == '"':
 			quoted = !quoted
 		case quoted:

@@ -50,18 +50,19 @@ func deploymentResource(c change, e *event.Event) (*engine.Trigger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lookAt(kube.Deployments, d.Metadata.Ref, c == deleted || !d.settled() || d.rival())
+	return lookAt(kube.Deployments, d.Metadata.Ref, c == deleted || !d.settled() || d.isAutoscaler())
 }
 
-// rival reports that it looks like the Cluster Autoscaler. The event that brought
-// that back may have been lost, so each one counts, however settled it looks.
-func (d *deployment) rival() bool {
+// isAutoscaler reports that it looks like the Cluster Autoscaler. The event that
+// brought that back may have been lost, so each one counts, however settled it looks.
+func (d *deployment) isAutoscaler() bool {
 	template := &d.Spec.Template
-	return looksLikeAutoscaler(d.Metadata.Name, d.Metadata.Labels, template.Spec) || looksLikeAutoscaler("", template.Metadata.Labels, podSpec{})
+	return looksLikeAutoscaler(d.Metadata.Name, d.Metadata.Labels, template.Spec) ||
+		looksLikeAutoscaler("", template.Metadata.Labels, podSpec{})
 }
 
 // settled reports that the controller has seen this spec and every pod of it
-// exists. From then on the pods speak for themselves.
+// exists. From then on the pods cause their own events.
 func (d *deployment) settled() bool {
 	failing := slices.ContainsFunc(d.Status.Conditions, func(c condition) bool {
 		return c.Type == string(appsv1.DeploymentReplicaFailure) && c.Status == string(corev1.ConditionTrue)

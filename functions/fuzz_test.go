@@ -64,7 +64,8 @@ func FuzzEvent(f *testing.F) {
 		}
 		for _, trigger := range s.triggers {
 			for _, h := range trigger.Hints {
-				if h.Kind == nil || h.Name == "" || len(rest.IsValidPathSegmentName(h.Name))+len(rest.IsValidPathSegmentName(h.Namespace)) > 0 {
+				problems := append(rest.IsValidPathSegmentName(h.Name), rest.IsValidPathSegmentName(h.Namespace)...)
+				if h.Kind == nil || h.Name == "" || len(problems) > 0 {
 					t.Errorf("the engine got the hint %+v", h)
 				}
 			}

@@ -61,42 +61,69 @@ func TestOnlyEventsThatCanChangeAPlanGetAPass(t *testing.T) {
 		podRef     = `{"apiVersion":"v1","kind":"Pod","namespace":"a","name":"x"}`
 	)
 	for name, c := range map[string]struct{ eventType, data, want string }{
-		"running pod":     {update, pod + `},"spec":{"nodeName":"n"},"status":{"phase":"Running"}}`, ""},
-		"gated pod":       {update, pod + `},"status":{"conditions":[{"type":"PodScheduled","status":"False","reason":"SchedulingGated"}]}}`, ""},
-		"finished pod":    {update, pod + `},"spec":{"nodeName":"n"},"status":{"phase":"Succeeded"}}`, "Pod a/x@7"},
-		"failed pod":      {update, pod + `},"spec":{"nodeName":"n"},"status":{"phase":"Failed"}}`, "Pod a/x@7"},
-		"terminating pod": {update, pod + `,"deletionTimestamp":"2026-01-05T09:00:00Z"},"status":{"phase":"Running"}}`, "Pod a/x@7"},
+		"running pod": {update, pod + `},"spec":{"nodeName":"n"},"status":{"phase":"Running"}}`, ""},
+		"gated pod": {
+			update, pod + `},"status":{"conditions":[{"type":"PodScheduled","status":"False","reason":"SchedulingGated"}]}}`, "",
+		},
+		"finished pod": {update, pod + `},"spec":{"nodeName":"n"},"status":{"phase":"Succeeded"}}`, "Pod a/x@7"},
+		"failed pod":   {update, pod + `},"spec":{"nodeName":"n"},"status":{"phase":"Failed"}}`, "Pod a/x@7"},
+		"terminating pod": {
+			update, pod + `,"deletionTimestamp":"2026-01-05T09:00:00Z"},"status":{"phase":"Running"}}`, "Pod a/x@7",
+		},
 		"deleted pod":     {remove, pod + `},"status":{"phase":"Running"}}`, "Pod a/x@7"},
 		"new pod ref":     {events.KnativeRefPrefix + "add", podRef, ""},
 		"deleted pod ref": {events.KnativeRefPrefix + "delete", podRef, "Pod a/x@0"},
 
-		"pinned pod":       {update, pod + `,"annotations":{"karpenter.sh/do-not-disrupt":"true"}},"spec":{"nodeName":"n"}}`, "Pod a/x@7"},
-		"waived pod":       {update, pod + `,"annotations":{"cluster-autoscaler.kubernetes.io/safe-to-evict":"true"}},"spec":{"nodeName":"n"}}`, "Pod a/x@7"},
+		"pinned pod": {
+			update, pod + `,"annotations":{"karpenter.sh/do-not-disrupt":"true"}},"spec":{"nodeName":"n"}}`, "Pod a/x@7",
+		},
+		"waived pod": {
+			update, pod + `,"annotations":{"cluster-autoscaler.kubernetes.io/safe-to-evict":"true"}},` +
+				`"spec":{"nodeName":"n"}}`, "Pod a/x@7",
+		},
 		"annotated pod":    {update, pod + `,"annotations":{"cni.example/ip":"10.0.0.1"}},"spec":{"nodeName":"n"}}`, ""},
 		"autoscaler's pod": {update, pod + `},"spec":{"nodeName":"n",` + image + `}}`, "Pod a/x@7"},
 
-		"autoscaler met":       {update, deployment + `,"labels":{"k8s-app":"cluster-autoscaler"}` + met + `}}`, "Deployment a/x@7"},
-		"autoscaler by image":  {update, deployment + `},"spec":{"replicas":0,"template":{"spec":{` + image + `}}},"status":{"observedGeneration":2}}`, "Deployment a/x@7"},
-		"deployment met":       {update, deployment + met + `}}`, ""},
-		"deployment deleted":   {remove, deployment + met + `}}`, "Deployment a/x@7"},
-		"deployment failing":   {update, deployment + met + `,"conditions":[{"type":"ReplicaFailure","status":"True"}]}}`, "Deployment a/x@7"},
-		"deployment short":     {update, deployment + `},"spec":{"replicas":3},"status":{"observedGeneration":2,"replicas":2,"updatedReplicas":2}}`, "Deployment a/x@7"},
-		"deployment rolling":   {update, deployment + `},"spec":{"replicas":3},"status":{"observedGeneration":2,"replicas":4,"updatedReplicas":1}}`, "Deployment a/x@7"},
-		"deployment scaled in": {update, deployment + `},"spec":{"replicas":0},"status":{"observedGeneration":1}}`, "Deployment a/x@7"},
+		"autoscaler met": {update, deployment + `,"labels":{"k8s-app":"cluster-autoscaler"}` + met + `}}`, "Deployment a/x@7"},
+		"autoscaler by image": {
+			update, deployment + `},"spec":{"replicas":0,"template":{"spec":{` + image + `}}},` +
+				`"status":{"observedGeneration":2}}`, "Deployment a/x@7",
+		},
+		"deployment met":     {update, deployment + met + `}}`, ""},
+		"deployment deleted": {remove, deployment + met + `}}`, "Deployment a/x@7"},
+		"deployment failing": {
+			update, deployment + met + `,"conditions":[{"type":"ReplicaFailure","status":"True"}]}}`, "Deployment a/x@7",
+		},
+		"deployment short": {
+			update, deployment + `},"spec":{"replicas":3},"status":{"observedGeneration":2,"replicas":2,` +
+				`"updatedReplicas":2}}`, "Deployment a/x@7",
+		},
+		"deployment rolling": {
+			update, deployment + `},"spec":{"replicas":3},"status":{"observedGeneration":2,"replicas":4,` +
+				`"updatedReplicas":1}}`, "Deployment a/x@7",
+		},
+		"deployment scaled in": {
+			update, deployment + `},"spec":{"replicas":0},"status":{"observedGeneration":1}}`, "Deployment a/x@7",
+		},
 
-		"pool":                 {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool",` + meta + `}}`, "Pool /x@7"},
-		"pool group":           {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"PoolGroup",` + meta + `}}`, "PoolGroup /x@7"},
-		"handover":             {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Handover",` + meta + `}}`, "Handover /x@7"},
-		"namespace":            {update, `{"apiVersion":"v1","kind":"Namespace",` + meta + `}}`, "Namespace /x@7"},
-		"budget":               {update, `{"apiVersion":"policy/v1","kind":"PodDisruptionBudget","metadata":{"name":"Web:1"}}`, "PodDisruptionBudget default/Web:1@0"},
+		"pool":       {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool",` + meta + `}}`, "Pool /x@7"},
+		"pool group": {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"PoolGroup",` + meta + `}}`, "PoolGroup /x@7"},
+		"handover":   {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Handover",` + meta + `}}`, "Handover /x@7"},
+		"namespace":  {update, `{"apiVersion":"v1","kind":"Namespace",` + meta + `}}`, "Namespace /x@7"},
+		"PDB": {
+			update, `{"apiVersion":"policy/v1","kind":"PodDisruptionBudget","metadata":{"name":"Web:1"}}`,
+			"PodDisruptionBudget default/Web:1@0",
+		},
 		"ledger":               {update, `{"apiVersion":"sluice.dev/v1alpha1","kind":"Ledger",` + meta + `}}`, ""},
 		"secret":               {update, `{"apiVersion":"v1","kind":"Secret",` + meta + `}}`, ""},
 		"another group's Node": {update, `{"apiVersion":"longhorn.io/v1beta2","kind":"Node","status":7}`, ""},
 
-		"short form":   {events.TypePodPending, `{"name":"x","resourceVersion":"9"}`, "Pod default/x@9"},
-		"bare tick":    {events.TypeTick, "", "tick"},
-		"newer source": {events.TypeTick, `{"changed":[{"kind":"Later","name":"x"},{"kind":"Node","name":"n"}]}`, "tick Node /n@0"},
-		"ping":         {events.TypeKnativePing, "any text", "tick"},
+		"short form": {events.TypePodPending, `{"name":"x","resourceVersion":"9"}`, "Pod default/x@9"},
+		"bare tick":  {events.TypeTick, "", "tick"},
+		"newer source": {
+			events.TypeTick, `{"changed":[{"kind":"Later","name":"x"},{"kind":"Node","name":"n"}]}`, "tick Node /n@0",
+		},
+		"ping": {events.TypeKnativePing, "any text", "tick"},
 	} {
 		t.Run(name, func(t *testing.T) { wantPass(t, binary(c.eventType, c.data), c.want) })
 	}

@@ -92,7 +92,8 @@ func binary(eventType, data string, headers ...string) *http.Request {
 	r := post(curlDefault, data)
 	headers = append([]string{"Ce-Specversion", "1.0", "Ce-Id", "1", "Ce-Source", "curl", "Ce-Type", eventType}, headers...)
 	for i := 0; i < len(headers); i += 2 {
-		if r.Header.Set(headers[i], headers[i+1]); headers[i+1] == "" {
+		r.Header.Set(headers[i], headers[i+1])
+		if headers[i+1] == "" {
 			r.Header.Del(headers[i])
 		}
 	}

@@ -57,7 +57,7 @@ func hintFor(kind *kube.Kind, ref events.Ref) (engine.Hint, error) {
 
 func validName(kind *kube.Kind, name string) bool {
 	if kind == kube.PDBs {
-		// The API server asks no more of a budget's name than to fit in a path.
+		// The API server asks no more of a PDB's name than to fit in a path.
 		return len(name) <= 1024 && name != "." && name != ".." && !strings.ContainsAny(name, "/%")
 	}
 	return len(validation.IsDNS1123Subdomain(name)) == 0

@@ -30,9 +30,9 @@ type typeMeta struct {
 
 type objectMeta struct {
 	events.Ref
-	Generation        int64  `json:"generation"`
-	DeletionTimestamp string `json:"deletionTimestamp"`
-	Labels            names  `json:"labels"`
+	Generation        int64     `json:"generation"`
+	DeletionTimestamp string    `json:"deletionTimestamp"`
+	Labels            appLabels `json:"labels"`
 }
 
 type condition struct {
@@ -41,9 +41,9 @@ type condition struct {
 	Reason string `json:"reason"`
 }
 
-// observed returns the kind if a plan reads it, else nil. The group counts,
+// watchedKind returns the kind if a plan reads it, else nil. The group counts,
 // since other projects also have kinds named Node or Pool.
-func (t typeMeta) observed() (*kube.Kind, error) {
+func (t typeMeta) watchedKind() (*kube.Kind, error) {
 	if t.Kind == "" {
 		return nil, errors.New("data: kind is missing")
 	}
@@ -69,7 +69,7 @@ func resourceHandler(c change) handler {
 		if t.ofClusterAPI() {
 			return clusterAPIResource(t.Kind, e)
 		}
-		kind, err := t.observed()
+		kind, err := t.watchedKind()
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func referenceHandler(c change) handler {
 		if ref.ofClusterAPI() {
 			return rereadGroups(ref.Kind, ref.Ref, true)
 		}
-		kind, err := ref.observed()
+		kind, err := ref.watchedKind()
 		if kind == nil {
 			return nil, err
 		}

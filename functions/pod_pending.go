@@ -33,7 +33,7 @@ func podResource(c change, e *event.Event) (*engine.Trigger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lookAt(kube.Pods, p.Metadata.Ref, c == deleted || p.leaving() || p.unschedulable() || p.special())
+	return lookAt(kube.Pods, p.Metadata.Ref, c == deleted || p.leaving() || p.unschedulable() || p.affectsScaleDown())
 }
 
 // protections are the annotations that say whether a pod may be evicted.
@@ -44,13 +44,16 @@ type protections struct {
 	DoNotDisrupt string `json:"karpenter.sh/do-not-disrupt"`
 }
 
-// special reports that a bound pod has a say in removals. An event carries no
-// earlier state, so any of them may be the one that gave it that say.
-func (p *pod) special() bool {
-	return p.Spec.NodeName != "" && (p.Metadata.Annotations != protections{} || looksLikeAutoscaler("", p.Metadata.Labels, p.Spec))
+// affectsScaleDown reports that a bound pod is an autoscaler, or is annotated for one.
+// An event carries no earlier state, so any event may be the one that made it so.
+func (p *pod) affectsScaleDown() bool {
+	if p.Spec.NodeName == "" {
+		return false
+	}
+	return p.Metadata.Annotations != protections{} || looksLikeAutoscaler("", p.Metadata.Labels, p.Spec)
 }
 
-// leaving reports that the pod gives up its room, or its claim to some.
+// leaving reports that the pod frees its capacity, or no longer needs any.
 func (p *pod) leaving() bool {
 	return p.Metadata.DeletionTimestamp != "" || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }

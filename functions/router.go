@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -191,9 +192,9 @@ func (rt *router) pass(w http.ResponseWriter, r *http.Request, d delivery, trust
 	decided := result.Outcome == events.OutcomeDecided
 	var decision event.Event
 	if decided {
-		var unfit error
-		decision, unfit = rt.publish(result.Plan)
-		err = errors.Join(err, unfit)
+		var encodeErr error
+		decision, encodeErr = rt.publish(result.Plan)
+		err = errors.Join(err, encodeErr)
 	}
 	if err != nil {
 		unavailable(w, err, trusted)
@@ -247,10 +248,8 @@ func (rt *router) logFor(d delivery) *slog.Logger {
 
 // allow answers 405 unless the request uses one of the methods.
 func allow(w http.ResponseWriter, r *http.Request, methods ...string) bool {
-	for _, method := range methods {
-		if r.Method == method {
-			return true
-		}
+	if slices.Contains(methods, r.Method) {
+		return true
 	}
 	w.Header().Set("Allow", strings.Join(methods, ", "))
 	refuse(w, http.StatusMethodNotAllowed, fmt.Errorf("%s takes %s, not %s", r.URL.Path, methods[0], r.Method))

@@ -26,42 +26,49 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		status  int
 		cause   string
 	}{
-		"malformed data":      {binary(events.TypeNode, `{"name":`), 400, "malformed JSON"},
-		"malformed tick":      {binary(events.TypeTick, `{`), 400, "malformed JSON"},
-		"malformed ping":      {binary(events.TypeKnativePing, `{`, "Content-Type", "application/json"), 400, "malformed JSON"},
-		"malformed resource":  {binary(events.KnativeResourcePrefix+"add", `{"a":tru}`, "Ce-Kind", "Secret", "Ce-Apiversion", "v1"), 400, "malformed JSON"},
-		"malformed envelope":  {post(structuredJSON, attributes), 400, "malformed JSON"},
-		"trailing text":       {post(structuredJSON, attributes+"} x"), 400, "malformed JSON"},
-		"array envelope":      {post(structuredJSON, "[]"), 400, "JSON object"},
-		"bad base64":          {post(structuredJSON, attributes+`,"data_base64":1}`), 400, "wrong type"},
-		"nameless extension":  {binary(events.TypeTick, "", "Ce-", "x"), 400, "empty name"},
-		"no event":            {post("", ""), 400, "neither Ce- headers nor a body"},
-		"plain JSON":          {post("application/json", `{"name":"x"}`), 400, "specversion"},
-		"no id":               {binary(events.TypeTick, "", "Ce-Id", ""), 400, "id:"},
-		"no source":           {binary(events.TypeTick, "", "Ce-Source", ""), 400, "source:"},
-		"no type":             {binary("", ""), 400, "type:"},
-		"no specversion":      {binary(events.TypeTick, "", "Ce-Specversion", ""), 400, "specversion"},
-		"old specversion":     {post(structuredJSON, strings.Replace(attributes, "1.0", "0.3", 1)+"}"), 400, "specversion"},
-		"bad time":            {binary(events.TypeTick, "", "Ce-Time", "noon"), 400, "noon"},
-		"deep data":           {binary(events.TypeNode, `{"name":"n","x":`+deep+"}"), 400, "nested"},
-		"deep envelope":       {post(structuredJSON, attributes+`,"data":`+strings.Repeat("[", 1<<20)), 400, "nested"},
-		"too many values":     {binary(events.TypeTick, `{"x":[`+strings.Repeat(`0,`, MaxValues)+`0]}`), 400, "values"},
-		"no data":             {binary(events.TypeNode, ""), 400, "no data"},
-		"no name":             {binary(events.TypeNode, `{}`), 400, "name is missing"},
-		"no kind":             {binary(events.KnativeRefPrefix+"add", `{"name":"x"}`), 400, "kind is missing"},
-		"numeric name":        {binary(events.TypeNode, `{"name":7}`), 400, "name has the wrong type"},
-		"path in name":        {binary(events.TypePodPending, `{"name":"../secrets/x"}`), 400, "not a valid Pod name"},
-		"path in namespace":   {binary(events.TypePodPending, `{"namespace":"a/b","name":"x"}`), 400, "namespace"},
-		"path in budget name": {binary(events.TypeTick, `{"changed":[{"kind":"PodDisruptionBudget","name":".."}]}`), 400, "changed[0]"},
-		"too many changes":    {binary(events.TypeTick, `{"changed":[`+strings.Repeat(`{},`, MaxChanges)+`{}]}`), 400, "limit is 64"},
-		"large":               {binary(events.TypeTick, strings.Repeat(" ", MaxBody+1)), 413, "4 MiB"},
-		"large and chunked":   {chunked, 413, "4 MiB"},
-		"batch":               {post("application/cloudevents-batch+json; charset=utf-8", "[]"), 415, "batches"},
-		"other format":        {post("application/cloudevents+avro", "x"), 415, "format"},
-		"GET an event":        {httptest.NewRequest(http.MethodGet, "/", nil), 405, "takes POST"},
-		"POST a plan":         {httptest.NewRequest(http.MethodPost, "/v1/plan", nil), 405, "takes GET"},
-		"POST a probe":        {httptest.NewRequest(http.MethodPost, "/healthz", nil), 405, "takes GET"},
-		"unknown path":        {httptest.NewRequest(http.MethodPost, "/%1b[2J", nil), 404, `/\x1b[2J`},
+		"malformed data": {binary(events.TypeNode, `{"name":`), 400, "malformed JSON"},
+		"malformed tick": {binary(events.TypeTick, `{`), 400, "malformed JSON"},
+		"malformed ping": {binary(events.TypeKnativePing, `{`, "Content-Type", "application/json"), 400, "malformed JSON"},
+		"malformed resource": {
+			binary(events.KnativeResourcePrefix+"add", `{"a":tru}`, "Ce-Kind", "Secret", "Ce-Apiversion", "v1"), 400,
+			"malformed JSON",
+		},
+		"malformed envelope": {post(structuredJSON, attributes), 400, "malformed JSON"},
+		"trailing text":      {post(structuredJSON, attributes+"} x"), 400, "malformed JSON"},
+		"array envelope":     {post(structuredJSON, "[]"), 400, "JSON object"},
+		"bad base64":         {post(structuredJSON, attributes+`,"data_base64":1}`), 400, "wrong type"},
+		"nameless extension": {binary(events.TypeTick, "", "Ce-", "x"), 400, "empty name"},
+		"no event":           {post("", ""), 400, "neither Ce- headers nor a body"},
+		"plain JSON":         {post("application/json", `{"name":"x"}`), 400, "specversion"},
+		"no id":              {binary(events.TypeTick, "", "Ce-Id", ""), 400, "id:"},
+		"no source":          {binary(events.TypeTick, "", "Ce-Source", ""), 400, "source:"},
+		"no type":            {binary("", ""), 400, "type:"},
+		"no specversion":     {binary(events.TypeTick, "", "Ce-Specversion", ""), 400, "specversion"},
+		"old specversion":    {post(structuredJSON, strings.Replace(attributes, "1.0", "0.3", 1)+"}"), 400, "specversion"},
+		"bad time":           {binary(events.TypeTick, "", "Ce-Time", "noon"), 400, "noon"},
+		"deep data":          {binary(events.TypeNode, `{"name":"n","x":`+deep+"}"), 400, "nested"},
+		"deep envelope":      {post(structuredJSON, attributes+`,"data":`+strings.Repeat("[", 1<<20)), 400, "nested"},
+		"too many values":    {binary(events.TypeTick, `{"x":[`+strings.Repeat(`0,`, MaxValues)+`0]}`), 400, "values"},
+		"no data":            {binary(events.TypeNode, ""), 400, "no data"},
+		"no name":            {binary(events.TypeNode, `{}`), 400, "name is missing"},
+		"no kind":            {binary(events.KnativeRefPrefix+"add", `{"name":"x"}`), 400, "kind is missing"},
+		"numeric name":       {binary(events.TypeNode, `{"name":7}`), 400, "name has the wrong type"},
+		"path in name":       {binary(events.TypePodPending, `{"name":"../secrets/x"}`), 400, "not a valid Pod name"},
+		"path in namespace":  {binary(events.TypePodPending, `{"namespace":"a/b","name":"x"}`), 400, "namespace"},
+		"path in PDB name": {
+			binary(events.TypeTick, `{"changed":[{"kind":"PodDisruptionBudget","name":".."}]}`), 400, "changed[0]",
+		},
+		"too many changes": {
+			binary(events.TypeTick, `{"changed":[`+strings.Repeat(`{},`, MaxChanges)+`{}]}`), 400, "limit is 64",
+		},
+		"large":             {binary(events.TypeTick, strings.Repeat(" ", MaxBody+1)), 413, "4 MiB"},
+		"large and chunked": {chunked, 413, "4 MiB"},
+		"batch":             {post("application/cloudevents-batch+json; charset=utf-8", "[]"), 415, "batches"},
+		"other format":      {post("application/cloudevents+avro", "x"), 415, "format"},
+		"GET an event":      {httptest.NewRequest(http.MethodGet, "/", nil), 405, "takes POST"},
+		"POST a plan":       {httptest.NewRequest(http.MethodPost, "/v1/plan", nil), 405, "takes GET"},
+		"POST a probe":      {httptest.NewRequest(http.MethodPost, "/healthz", nil), 405, "takes GET"},
+		"unknown path":      {httptest.NewRequest(http.MethodPost, "/%1b[2J", nil), 404, `/\x1b[2J`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &spy{}
@@ -78,7 +85,8 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 
 func TestInputAtTheLimitsIsTaken(t *testing.T) {
 	wantPass(t, binary(events.TypeTick, "{}"+strings.Repeat(" ", MaxBody-2)), "tick")
-	wantPass(t, binary(events.TypeTick, `{"x":`+strings.Repeat("[", MaxDepth-1)+strings.Repeat("]", MaxDepth-1)+`,"y":[]}`), "tick")
+	deep := strings.Repeat("[", MaxDepth-1) + strings.Repeat("]", MaxDepth-1)
+	wantPass(t, binary(events.TypeTick, `{"x":`+deep+`,"y":[]}`), "tick")
 	wantPass(t, binary(events.TypeTick, `{"x":"\"`+strings.Repeat("[", 2*MaxDepth)+`"}`), "tick")
 }
 
@@ -121,7 +129,8 @@ func TestThePlanRouteRunsNoPass(t *testing.T) {
 	s := decided()
 	w := s.serve(httptest.NewRequest(http.MethodGet, "/v1/plan", nil))
 	var plan events.Plan
-	if err := json.Unmarshal(w.Body.Bytes(), &plan); err != nil || !reflect.DeepEqual(plan, s.result.Plan) || len(s.triggers) > 0 {
+	err := json.Unmarshal(w.Body.Bytes(), &plan)
+	if err != nil || !reflect.DeepEqual(plan, s.result.Plan) || len(s.triggers) > 0 {
 		t.Errorf("got %q after %d passes: %v", w.Body, len(s.triggers), err)
 	}
 }

@@ -24,7 +24,7 @@ func pod(name, on string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, Spec: corev1.PodSpec{NodeName: on}}
 }
 
-// sketch writes a snapshot as "node[pods] ... unbound[pods] adrift[pods]".
+// sketch writes a snapshot as "node[pods] ... unbound[pods] orphaned[pods]".
 func sketch(snap *snapshot.Snapshot) string {
 	var parts []string
 	add := func(place string, pods []*snapshot.Pod, always bool) {
@@ -40,7 +40,7 @@ func sketch(snap *snapshot.Snapshot) string {
 		add(n.Name, n.Pods, true)
 	}
 	add("unbound", snap.Unbound, false)
-	add("adrift", snap.OnUnknownNodes, false)
+	add("orphaned", snap.OnUnknownNodes, false)
 	return strings.Join(parts, " ")
 }
 
@@ -57,7 +57,7 @@ func TestSnapshotsFollowPodsAndNeverChangeAfterwards(t *testing.T) {
 	for _, snap := range snaps {
 		got = append(got, sketch(snap))
 	}
-	want := []string{"adrift[q]", "n[] adrift[q]", "m[q] n[]", "m[q] n[] unbound[p]", "m[p,q] n[]", "m[p] n[]"}
+	want := []string{"orphaned[q]", "n[] orphaned[q]", "m[q] n[]", "m[q] n[] unbound[p]", "m[p,q] n[]", "m[p] n[]"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}

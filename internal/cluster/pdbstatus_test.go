@@ -9,8 +9,9 @@ import (
 	"sluice.dev/sluice/internal/manifest"
 )
 
-func TestBudgetFromAFileIsComputedOnlyIfItHasNoStatus(t *testing.T) {
-	const deployment = "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 5, selector: {matchLabels: {app: web}}}}\n"
+func TestPDBFromAFileIsComputedOnlyIfItHasNoStatus(t *testing.T) {
+	const deployment = "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 5, " +
+		"selector: {matchLabels: {app: web}}}}\n"
 	for name, c := range map[string]struct {
 		spec, status, owner, more string
 		want                      int
@@ -28,13 +29,15 @@ func TestBudgetFromAFileIsComputedOnlyIfItHasNoStatus(t *testing.T) {
 		"an outdated status":       {spec: "minAvailable: 1", status: ", status: {disruptionsAllowed: 7, observedGeneration: 1}"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			text := fmt.Sprintf("---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b, generation: 2}, spec: {selector: {matchLabels: {app: web}}, %s}%s}\n", c.spec, c.status)
+			text := fmt.Sprintf("---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b, "+
+				"generation: 2}, spec: {selector: {matchLabels: {app: web}}, %s}%s}\n", c.spec, c.status)
 			for i, p := range []struct{ namespace, app, ready string }{
 				{"default", "web", "True"}, {"default", "web", "True"}, {"default", "web", "True"}, {"default", "web", "False"},
 				{"default", "db", "True"}, {"other", "web", "True"},
 			} {
 				text += fmt.Sprintf("---\n{apiVersion: v1, kind: Pod, metadata: {name: p%d, namespace: %s, labels: {app: %s}, "+
-					"ownerReferences: [{kind: %q, name: web, controller: %t}]}, spec: {nodeName: a}, status: {conditions: [{type: Ready, status: %q}]}}\n",
+					"ownerReferences: [{kind: %q, name: web, controller: %t}]}, spec: {nodeName: a}, "+
+					"status: {conditions: [{type: Ready, status: %q}]}}\n",
 					i, p.namespace, p.app, c.owner, c.owner != "", p.ready)
 			}
 			objects, err := manifest.Read([]string{"-"}, strings.NewReader(text+c.more))
@@ -44,7 +47,7 @@ func TestBudgetFromAFileIsComputedOnlyIfItHasNoStatus(t *testing.T) {
 			s := cluster.NewStore()
 			s.Overlay(objects)
 			if got := s.Snapshot().PDBs[0].Allowed; got != c.want {
-				t.Errorf("the budget allows %d, want %d", got, c.want)
+				t.Errorf("the PDB allows %d, want %d", got, c.want)
 			}
 		})
 	}

@@ -94,7 +94,8 @@ func TestFollowListsInPagesAndResumesWhereItsWatchEnded(t *testing.T) {
 func TestFollowListsAgainWhenItsVersionIsGone(t *testing.T) {
 	follow(t, []exchange{
 		{"resourceVersion=0", page(5, "", node("a", 1))},
-		{"resourceVersion=5", event("ERROR", `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}`)},
+		{"resourceVersion=5", event("ERROR", `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired",`+
+			`"code":410}`)},
 		{"limit=", page(20, "", node("b", 12))},
 	}, "listed a", "commit 5", "up", "down", "listed b", "commit 20")
 }

@@ -48,7 +48,10 @@ func (b branch) children(kind *kube.Kind) []branch {
 		for _, name := range slices.Sorted(maps.Keys(fields)) {
 			quoted, _ := json.Marshal(name) // a string always encodes
 			children = append(children, branch{
-				path: b.path + "." + name, value: fields[name], prefix: b.prefix + "{" + string(quoted) + ":", suffix: "}" + b.suffix,
+				path:   b.path + "." + name,
+				value:  fields[name],
+				prefix: b.prefix + "{" + string(quoted) + ":",
+				suffix: "}" + b.suffix,
 			})
 		}
 	}
@@ -56,7 +59,10 @@ func (b branch) children(kind *kube.Kind) []branch {
 	if err := json.Unmarshal(b.value, &items); err == nil && b.decodes(kind, "[]") {
 		for i, item := range items {
 			children = append(children, branch{
-				path: fmt.Sprintf("%s[%d]", b.path, i), value: item, prefix: b.prefix + "[", suffix: "]" + b.suffix,
+				path:   fmt.Sprintf("%s[%d]", b.path, i),
+				value:  item,
+				prefix: b.prefix + "[",
+				suffix: "]" + b.suffix,
 			})
 		}
 	}

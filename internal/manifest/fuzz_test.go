@@ -10,8 +10,10 @@ import (
 
 // FuzzRead wants an error that says where, or objects that read the same once written out again.
 func FuzzRead(f *testing.F) {
-	const deployment = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web, labels: &l {app: web}}\nspec:\n  selector: {matchLabels: *l}\n" +
-		"  template:\n    metadata: {labels: {<<: *l}}\n    spec:\n      containers:\n      - {name: a, resources: {requests: {cpu: 100m}}}\n"
+	const deployment = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web, labels: &l {app: web}}\nspec:\n" +
+		"  selector: {matchLabels: *l}\n" +
+		"  template:\n    metadata: {labels: {<<: *l}}\n    spec:\n      containers:\n      - {name: a, " +
+		"resources: {requests: {cpu: 100m}}}\n"
 	for _, text := range []string{
 		pool, deployment, pool + "---\n" + pod + "...\n", list(item(pool) + item(pod)), nodeJSON + "\n" + poolJSON + "}",
 		`{"apiVersion":"v1","kind":"List","items":[` + nodeJSON + `]}`, "\xff\xfek\x00:\x00 \x001\x00",

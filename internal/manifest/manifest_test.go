@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	pool     = "apiVersion: sluice.dev/v1alpha1\nkind: Pool\nmetadata: {name: general}\nspec:\n  provider: {ovh: {nodePool: a}}\n  maxNodes: 3\n"
+	pool = "apiVersion: sluice.dev/v1alpha1\nkind: Pool\nmetadata: {name: general}\nspec:\n" +
+		"  provider: {ovh: {nodePool: a}}\n  maxNodes: 3\n"
 	pod      = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n"
 	nodeJSON = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n1"}}`
 	poolJSON = `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"general","uid":"1"}`
@@ -46,27 +47,40 @@ func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
 		return text
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"nothing":            {"", ""},
-		"empty documents":    {"---\n# note\n---\n" + pool + "--- # next\nnull\n---\n" + pod + "...\n---", both},
-		"CRLF":               {strings.ReplaceAll(pool+"---\n"+pod, "\n", "\r\n"), both},
-		"byte-order marks":   {"\ufeff" + pool + "\ufeff---\n" + pod + "---\n\ufeff" + nodeJSON, both + " Node:/n1"},
-		"UTF-16LE":           {utf16(unicode.LittleEndian), both},
-		"UTF-16BE":           {utf16(unicode.BigEndian), both},
-		"JSON stream":        {poolJSON + "}\n" + nodeJSON, "Pool:/general Node:/n1"},
-		"JSON, then YAML":    {nodeJSON + " # done\n---\n" + pod, "Node:/n1 Pod:default/web"},
-		"flow style":         {"---\n{apiVersion: v1, kind: Node, metadata: {name: n1, namespace: x}}", "Node:/n1"},
-		"list":               {list(item(pool) + item(pod)), both},
-		"empty list":         {list(""), ""},
-		"typed list":         {`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a","namespace":"b"}}]}`, "Pod:b/a"},
-		"ledger":             {"apiVersion: sluice.dev/v1alpha1\nkind: Ledger\nmetadata: {name: sluice}\n", "Ledger:/sluice"},
-		"bad selector":       {pool + "  selector: {matchExpressions: [{key: a, operator: Like}]}\n", "Pool:/general"},
-		"bad Pool in a dump": {`{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"a","uid":"1"},"spec":{"pricePerHour":"low"}}`, "Pool:/a"},
-		"other kinds":        {"apiVersion: v1\nkind: Secret\n---\napiVersion: longhorn.io/v1\nkind: Node\n---\napiVersion: a.io/v1\nkind: AllowList\nitems: [1]", ""},
+		"nothing":          {"", ""},
+		"empty documents":  {"---\n# note\n---\n" + pool + "--- # next\nnull\n---\n" + pod + "...\n---", both},
+		"CRLF":             {strings.ReplaceAll(pool+"---\n"+pod, "\n", "\r\n"), both},
+		"byte-order marks": {"\ufeff" + pool + "\ufeff---\n" + pod + "---\n\ufeff" + nodeJSON, both + " Node:/n1"},
+		"UTF-16LE":         {utf16(unicode.LittleEndian), both},
+		"UTF-16BE":         {utf16(unicode.BigEndian), both},
+		"JSON stream":      {poolJSON + "}\n" + nodeJSON, "Pool:/general Node:/n1"},
+		"JSON, then YAML":  {nodeJSON + " # done\n---\n" + pod, "Node:/n1 Pod:default/web"},
+		"flow style":       {"---\n{apiVersion: v1, kind: Node, metadata: {name: n1, namespace: x}}", "Node:/n1"},
+		"list":             {list(item(pool) + item(pod)), both},
+		"empty list":       {list(""), ""},
+		"typed list": {
+			`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a","namespace":"b"}}]}`, "Pod:b/a",
+		},
+		"ledger":       {"apiVersion: sluice.dev/v1alpha1\nkind: Ledger\nmetadata: {name: sluice}\n", "Ledger:/sluice"},
+		"bad selector": {pool + "  selector: {matchExpressions: [{key: a, operator: Like}]}\n", "Pool:/general"},
+		"bad Pool in a dump": {
+			`{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"a","uid":"1"},` +
+				`"spec":{"pricePerHour":"low"}}`, "Pool:/a",
+		},
+		"other kinds": {
+			"apiVersion: v1\nkind: Secret\n---\napiVersion: longhorn.io/v1\nkind: Node\n---\napiVersion: a.io/v1\n" +
+				"kind: AllowList\nitems: [1]", "",
+		},
 		"newer Kubernetes":   {pod + "spec: {later: 1}\n", "Pod:default/web"},
 		"sloppy chart":       {list(item(pool) + item(pod+"spec: {priority: 1, priority: 1}")), both},
 		"dashes in a string": {pod + "spec:\n  hostname: |\n    ---\n", "Pod:default/web"},
-		"merge keys":         {pool + "  template:\n    labels: &l {a: b}\n  selector:\n    matchLabels: {<<: *l, a: c}\n", "Pool:/general"},
-		"generated names":    {strings.Repeat("---\napiVersion: v1\nkind: Pod\nmetadata: {generateName: j-}\n", 2), "Pod:default/j-00000 Pod:default/j-00001"},
+		"merge keys": {
+			pool + "  template:\n    labels: &l {a: b}\n  selector:\n    matchLabels: {<<: *l, a: c}\n", "Pool:/general",
+		},
+		"generated names": {
+			strings.Repeat("---\napiVersion: v1\nkind: Pod\nmetadata: {generateName: j-}\n", 2),
+			"Pod:default/j-00000 Pod:default/j-00001",
+		},
 	} {
 		if objects, err := read(c.text); err != nil || describe(objects) != c.want {
 			t.Errorf("%s: got %q, %v; want %q", name, describe(objects), err, c.want)
@@ -80,20 +94,30 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"mistyped field":      {pod + "---\n" + pool + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`},
-		"wrong case":          {pool + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
-		"duplicate":           {pod + "---\n" + pool + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
-		"duplicate in list":   {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: line 12: duplicate field "spec.maxNodes"`},
-		"duplicate in JSON":   {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
-		"wrong type":          {pool + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
-		"mistyped value":      {pool + "  mode: observe\n", `standard input: document 1: Pool "general": spec.mode: "observe" is not`},
-		"mistyped effect":     {pool + "  template: {taints: [{key: a, effect: NoShedule}]}\n", `spec.template.taints[0].effect: "NoShedule"`},
-		"no maximum":          {strings.Replace(pool, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`},
-		"decimal comma":       {pool + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
-		"bad quantity":        {pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: "},
+		"mistyped field": {
+			pod + "---\n" + pool + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`,
+		},
+		"wrong case":        {pool + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
+		"duplicate":         {pod + "---\n" + pool + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
+		"duplicate in list": {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: line 12: duplicate field "spec.maxNodes"`},
+		"duplicate in JSON": {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
+		"wrong type":        {pool + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
+		"mistyped value": {
+			pool + "  mode: observe\n", `standard input: document 1: Pool "general": spec.mode: "observe" is not`,
+		},
+		"mistyped effect": {
+			pool + "  template: {taints: [{key: a, effect: NoShedule}]}\n", `spec.template.taints[0].effect: "NoShedule"`,
+		},
+		"no maximum": {
+			strings.Replace(pool, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`,
+		},
+		"decimal comma": {pool + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
+		"bad quantity": {
+			pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: ",
+		},
 		"unknown kind":        {strings.Replace(pool, "Pool", "Pol", 1), `has no "Pol"`},
 		"unknown version":     {strings.Replace(pool, "v1alpha1", "v9", 1), "must be sluice.dev/v1alpha1"},
-		"old budget":          {"apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "must be policy/v1"},
+		"old PDB":             {"apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "must be policy/v1"},
 		"no separator":        {pool + pod, "is a --- missing?"},
 		"two flow objects":    {"{apiVersion: v1, kind: Secret}\n{apiVersion: v1, kind: Pod}", "expected <document start>"},
 		"no kind":             {"replicas: 3\n", "kind is missing"},
@@ -107,10 +131,12 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		"text after an end":   {pod + "...\n" + pool, "document 2"},
 		"aliases after JSON":  {nodeJSON + "\n---\n" + laughs, "document 2: YAML aliases expand"},
 		"nested aliases":      {laughs, "aliases expand"},
-		"long aliases":        {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 99) + "]", "aliases expand"},
-		"circular alias":      {"a: &a [*a]", "aliases expand"},
-		"deep nesting":        {"a: " + strings.Repeat("[", 20000), "depth"},
-		"nested lists":        {strings.Repeat(`{"kind":"List","items":[`, 20) + strings.Repeat("]}", 20), "nested"},
+		"long aliases": {
+			"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 99) + "]", "aliases expand",
+		},
+		"circular alias": {"a: &a [*a]", "aliases expand"},
+		"deep nesting":   {"a: " + strings.Repeat("[", 20000), "depth"},
+		"nested lists":   {strings.Repeat(`{"kind":"List","items":[`, 20) + strings.Repeat("]}", 20), "nested"},
 	} {
 		if _, err := read(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -121,7 +147,8 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 func dump(pods, padding int) string {
 	var items strings.Builder
 	for i := range pods {
-		items.WriteString(item(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata:\n  name: p%d\n  annotations:\n    a: |\n      - a && b *\n\n      %s", i, strings.Repeat("x", padding))))
+		items.WriteString(item(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata:\n  name: p%d\n  annotations:\n    a: |\n"+
+			"      - a && b *\n\n      %s", i, strings.Repeat("x", padding))))
 	}
 	return items.String()
 }

@@ -24,7 +24,7 @@ type alarm struct {
 	resync time.Duration
 	clock  clock.Clock
 	tick   func()
-	nudge  chan struct{}
+	wake   chan struct{}
 
 	mu     sync.Mutex
 	wakeAt time.Time
@@ -33,7 +33,7 @@ type alarm struct {
 }
 
 func newAlarm(resync time.Duration, clock clock.Clock, tick func()) *alarm {
-	return &alarm{resync: resync, clock: clock, tick: tick, nudge: make(chan struct{}, 1)}
+	return &alarm{resync: resync, clock: clock, tick: tick, wake: make(chan struct{}, 1)}
 }
 
 func (a *alarm) clear() { a.set(time.Time{}) }
@@ -42,8 +42,10 @@ func (a *alarm) set(wakeAt time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !wakeAt.Equal(a.wakeAt) {
-		a.wakeAt, a.due, a.repeat = wakeAt, wakeAt, firstRepeat
-		nudge(a.nudge)
+		a.wakeAt = wakeAt
+		a.due = wakeAt
+		a.repeat = firstRepeat
+		signal(a.wake)
 	}
 }
 
@@ -51,21 +53,23 @@ func (a *alarm) run(ctx context.Context) {
 	resyncAt := a.clock.Now().Add(a.resync)
 	for ctx.Err() == nil {
 		now := a.clock.Now()
-		ring, next := a.advance(now)
-		if ring || !now.Before(resyncAt) {
+		due, next := a.advance(now)
+		if due || !now.Before(resyncAt) {
 			a.tick()
 			resyncAt = now.Add(a.resync)
 		}
-		sleep(ctx, a.clock, api.Earliest(next, resyncAt), a.nudge)
+		sleep(ctx, a.clock, api.Earliest(next, resyncAt), a.wake)
 	}
 }
 
 // advance reports whether a tick is due for wakeAt, and when the next will be.
-func (a *alarm) advance(now time.Time) (ring bool, next time.Time) {
+func (a *alarm) advance(now time.Time) (due bool, next time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if ring = !a.due.IsZero() && !now.Before(a.due); ring {
-		a.due, a.repeat = now.Add(a.repeat), min(2*a.repeat, lastRepeat)
+	if a.due.IsZero() || now.Before(a.due) {
+		return false, a.due
 	}
-	return ring, a.due
+	a.due = now.Add(a.repeat)
+	a.repeat = min(2*a.repeat, lastRepeat)
+	return true, a.due
 }

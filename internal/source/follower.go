@@ -43,7 +43,7 @@ func (f *follower) Deleted(obj kube.Object) {
 func (f *follower) report(eventType string, obj kube.Object) {
 	box := f.source.urgent
 	if eventType == events.TypeTick {
-		box = f.source.calm
+		box = f.source.deferred
 	}
 	box.put(note{eventType, f.changeOf(obj)})
 }
@@ -55,7 +55,7 @@ func (f *follower) changeOf(obj kube.Object) events.Change {
 }
 
 // ListSelector leaves out the pods that are bound, which would be most of a start's work.
-// The first change to one of them counts as news, and at worst costs a calm tick.
+// The first change to one of them counts as news, and at worst costs a deferred tick.
 func (f *follower) ListSelector() string {
 	if f.kind == kube.Pods {
 		return "spec.nodeName="

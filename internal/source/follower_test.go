@@ -39,8 +39,8 @@ func play(t *testing.T, kind *kube.Kind, obj kube.Object, steps []step, onDelete
 	})
 }
 
-func TestAPodIsReportedWhenItsDemandOrRoomChanges(t *testing.T) {
-	p := &corev1.Pod{ObjectMeta: named("p")}
+func TestAPodIsReportedWhenItsDemandOrUsageChanges(t *testing.T) {
+	p := &corev1.Pod{ObjectMeta: inShop("p")}
 	play(t, kube.Pods, p, []step{
 		{func() {}, ""},
 		{func() { p.Status = pendingPod("p").Status }, "pod.pending p"},
@@ -86,20 +86,22 @@ func TestANodeIsReportedExceptForHeartbeats(t *testing.T) {
 }
 
 func TestADeploymentIsReportedForItsSpecAndFailures(t *testing.T) {
-	d := &appsv1.Deployment{ObjectMeta: named("d")}
+	d := &appsv1.Deployment{ObjectMeta: inShop("d")}
 	play(t, kube.Deployments, d, []step{
 		{func() {}, "deployment.change d"},
 		{func() { d.Spec.Replicas = new(int32(9)) }, "deployment.change d"},
 		{func() { d.Status.Replicas = 4 }, ""},
 		{func() {
-			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue}}
+			d.Status.Conditions = []appsv1.DeploymentCondition{
+				{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue},
+			}
 		}, "deployment.change d"},
 		{func() { d.Status.Conditions = nil }, "deployment.change d"},
 	}, "deployment.change d")
 }
 
-func TestABudgetIsReportedForWhatItAllows(t *testing.T) {
-	b := &policyv1.PodDisruptionBudget{ObjectMeta: named("b")}
+func TestAPDBIsReportedForWhatItAllows(t *testing.T) {
+	b := &policyv1.PodDisruptionBudget{ObjectMeta: inShop("b")}
 	play(t, kube.PDBs, b, []step{
 		{func() {}, "tick PodDisruptionBudget:b"},
 		{func() { b.Status.ExpectedPods = 3 }, ""},
@@ -120,7 +122,7 @@ func TestOtherKindsAreReportedForAllButStatus(t *testing.T) {
 }
 
 func TestAClusterAutoscalerIsAlsoReportedForItsPodsAndItsExemption(t *testing.T) {
-	d := &appsv1.Deployment{ObjectMeta: named("cluster-autoscaler")}
+	d := &appsv1.Deployment{ObjectMeta: inShop("cluster-autoscaler")}
 	const want = "deployment.change cluster-autoscaler"
 	play(t, kube.Deployments, d, []step{
 		{func() {}, want},
@@ -137,7 +139,7 @@ func TestWhatAPlanReadsIsReportedWithoutANewGeneration(t *testing.T) {
 	}
 	namespace, group, handover := &corev1.Namespace{}, &api.PoolGroup{}, &api.Handover{}
 	quota := &corev1.ResourceQuota{Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"pods": resource.MustParse("9")}}}
-	claim := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "v"}}
+	pvc := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "v"}}
 	limits, priority := &corev1.LimitRange{}, &schedulingv1.PriorityClass{}
 	volume, class, csiNode := &corev1.PersistentVolume{}, &storagev1.StorageClass{}, &storagev1.CSINode{}
 	for _, c := range []struct {
@@ -150,7 +152,7 @@ func TestWhatAPlanReadsIsReportedWithoutANewGeneration(t *testing.T) {
 		{quota, func() { quota.Status.Used = quota.Spec.Hard }},
 		{limits, func() { limits.Spec.Limits = []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer}} }},
 		{priority, func() { priority.GlobalDefault = true }},
-		{claim, annotate(claim, "pv.kubernetes.io/bind-completed")},
+		{pvc, annotate(pvc, "pv.kubernetes.io/bind-completed")},
 		{volume, func() { volume.Status.Phase = corev1.VolumeAvailable }},
 		{class, annotate(class, "storageclass.kubernetes.io/is-default-class")},
 		{csiNode, func() { csiNode.Spec.Drivers = []storagev1.CSINodeDriver{{Name: "d"}} }},

@@ -18,11 +18,11 @@ type GroupWatcher interface {
 }
 
 // groups watches the management cluster, only in the namespaces that Pools name.
-// So an install without Cluster API asks nothing of it, and needs no right there.
+// So an install without Cluster API asks nothing of it, and needs no permission there.
 type groups struct {
 	source  *Source
 	watcher GroupWatcher
-	nudge   chan struct{}
+	wake    chan struct{}
 
 	mu sync.Mutex
 	// refs holds the group of each Pool that has one in Cluster API.
@@ -51,7 +51,7 @@ func (g *groups) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-g.nudge:
+		case <-g.wake:
 		}
 	}
 }
@@ -74,11 +74,12 @@ func (g *groups) changed(c clusterapi.Change) {
 		if !c.Concerns(ref) {
 			continue
 		}
-		box := g.source.calm
+		box := g.source.deferred
 		if c.Kind == ref.Kind || c.Kind == clusterapi.KindCluster {
 			box = g.source.urgent
 		}
-		box.put(note{events.TypeDeploymentChange, events.Change{Kind: c.Kind, Ref: events.Ref{Namespace: c.Namespace, Name: c.Name}}})
+		change := events.Change{Kind: c.Kind, Ref: events.Ref{Namespace: c.Namespace, Name: c.Name}}
+		box.put(note{events.TypeDeploymentChange, change})
 	}
 }
 
@@ -87,10 +88,11 @@ func (g *groups) changed(c clusterapi.Change) {
 func (g *groups) health(namespace string) func(string, error) {
 	var down sync.Map
 	return func(kind string, err error) {
-		switch was, _ := down.Swap(kind, err != nil); {
-		case err != nil && was != true:
+		wasDown, _ := down.Swap(kind, err != nil)
+		switch {
+		case err != nil && wasDown != true:
 			g.source.log.Warn("watch is down", "kind", kind, "namespace", namespace, "error", err)
-		case err == nil && was == true:
+		case err == nil && wasDown == true:
 			g.source.log.Info("watch runs again", "kind", kind, "namespace", namespace)
 		}
 	}
@@ -100,10 +102,10 @@ func (g *groups) edit(f func(refs map[string]api.ClusterAPIRef)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	f(g.refs)
-	nudge(g.nudge)
+	signal(g.wake)
 }
 
-func noteGroup(refs map[string]api.ClusterAPIRef, obj kube.Object) {
+func setGroup(refs map[string]api.ClusterAPIRef, obj kube.Object) {
 	delete(refs, obj.GetName())
 	if pool, ok := obj.(*api.Pool); ok && pool.Spec.Provider.Cloud() == api.CloudClusterAPI {
 		refs[pool.Name] = pool.Spec.Provider.ClusterAPI.Defaulted()
@@ -117,7 +119,7 @@ type poolFollower struct {
 }
 
 func (f poolFollower) Changed(obj kube.Object) {
-	f.groups.edit(func(refs map[string]api.ClusterAPIRef) { noteGroup(refs, obj) })
+	f.groups.edit(func(refs map[string]api.ClusterAPIRef) { setGroup(refs, obj) })
 	f.Follower.Changed(obj)
 }
 
@@ -137,7 +139,7 @@ type poolListing struct {
 }
 
 func (l poolListing) Add(obj kube.Object) {
-	noteGroup(l.refs, obj)
+	setGroup(l.refs, obj)
 	l.Listing.Add(obj)
 }
 

@@ -45,8 +45,8 @@ func TestClusterAPIIsWatchedOnlyForTheGroupsThatPoolsName(t *testing.T) {
 
 		// These wait together, and share an event type.
 		r.answer(202, time.Second)
-		r.change(kube.Deployments, &appsv1.Deployment{ObjectMeta: named("first")})
-		r.change(kube.Deployments, &appsv1.Deployment{ObjectMeta: named("web")})
+		r.change(kube.Deployments, &appsv1.Deployment{ObjectMeta: inShop("first")})
+		r.change(kube.Deployments, &appsv1.Deployment{ObjectMeta: inShop("web")})
 		change("MachineDeployment", "md", "md")
 		r.expect(5*time.Second, "0s deployment.change first@2", "1s deployment.change md@", "2s deployment.change web@3")
 

@@ -41,11 +41,11 @@ func (n note) topic() topic { return topic{n.eventType, n.change.Kind} }
 type outbox struct {
 	sink *sink.Sink
 	gap  time.Duration
-	// lanes is how many slow requests may overlap.
-	lanes int
-	clock clock.Clock
-	log   *slog.Logger
-	nudge chan struct{}
+	// maxRequests is how many slow requests may overlap.
+	maxRequests int
+	clock       clock.Clock
+	log         *slog.Logger
+	wake        chan struct{}
 
 	mu sync.Mutex
 	// waiting is in order of arrival, so that no topic starves another.
@@ -61,10 +61,16 @@ type pause struct {
 	retry time.Duration
 }
 
-func newOutbox(to *sink.Sink, gap time.Duration, lanes int, clock clock.Clock, log *slog.Logger) *outbox {
+func newOutbox(to *sink.Sink, gap time.Duration, maxRequests int, clock clock.Clock, log *slog.Logger) *outbox {
 	return &outbox{
-		sink: to, gap: gap, lanes: lanes, clock: clock, log: log, nudge: make(chan struct{}, 1),
-		pauses: map[topic]pause{}, newest: map[topic]*request{},
+		sink:        to,
+		gap:         gap,
+		maxRequests: maxRequests,
+		clock:       clock,
+		log:         log,
+		wake:        make(chan struct{}, 1),
+		pauses:      map[topic]pause{},
+		newest:      map[topic]*request{},
 	}
 }
 
@@ -77,7 +83,7 @@ func (o *outbox) put(notes ...note) {
 			o.waiting[i] = n
 		} else {
 			o.waiting = append(o.waiting, n)
-			nudge(o.nudge)
+			signal(o.wake)
 		}
 	}
 }
@@ -89,13 +95,13 @@ func (o *outbox) index(t topic) int {
 func (o *outbox) run(ctx context.Context) {
 	var requests sync.WaitGroup
 	defer requests.Wait()
-	taken := make(chan struct{}, o.lanes)
+	taken := make(chan struct{}, o.maxRequests)
 	for ctx.Err() == nil {
 		taken <- struct{}{} // every request ends with ctx
 		r, next := o.take()
 		if r == nil {
 			<-taken
-			sleep(ctx, o.clock, next, o.nudge)
+			sleep(ctx, o.clock, next, o.wake)
 			continue
 		}
 		done := make(chan struct{})
@@ -103,7 +109,7 @@ func (o *outbox) run(ctx context.Context) {
 			o.deliver(ctx, r)
 			close(done)
 			<-taken
-			nudge(o.nudge) // it may have put notes back
+			signal(o.wake) // it may have put notes back
 		})
 		sleep(ctx, o.clock, o.clock.Now().Add(slowRequest), done)
 	}
@@ -151,7 +157,8 @@ func (o *outbox) take() (r *request, next time.Time) {
 		o.waiting = slices.DeleteFunc(o.waiting, func(n note) bool {
 			along := n.topic() == due.topic() || n.eventType == events.TypeTick && due.eventType == events.TypeTick
 			if along {
-				r.notes, o.newest[n.topic()] = append(r.notes, n), r
+				r.notes = append(r.notes, n)
+				o.newest[n.topic()] = r
 			}
 			return along
 		})
@@ -181,15 +188,15 @@ func (o *outbox) finish(r *request, retry bool) {
 	}
 }
 
-func nudge(c chan<- struct{}) {
+func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
 	}
 }
 
-// sleep returns at the given time, where zero means never, or when nudged.
-func sleep(ctx context.Context, c clock.Clock, until time.Time, nudged <-chan struct{}) {
+// sleep returns at the given time, where zero means never, or when woken.
+func sleep(ctx context.Context, c clock.Clock, until time.Time, woken <-chan struct{}) {
 	var due <-chan time.Time
 	if !until.IsZero() {
 		timer := c.NewTimer(until.Sub(c.Now()))
@@ -201,7 +208,7 @@ func sleep(ctx context.Context, c clock.Clock, until time.Time, nudged <-chan st
 	}
 	select {
 	case <-ctx.Done():
-	case <-nudged:
+	case <-woken:
 	case <-due:
 	}
 }

@@ -43,7 +43,8 @@ func unlisted(t *testing.T, test func(r *rig)) {
 		r := &rig{T: t, followers: map[*kube.Kind]kube.Follower{}, epoch: time.Now()}
 		r.answer(http.StatusAccepted, 0)
 		var err error
-		if r.source, err = New(Config{Client: r, Groups: r, Sink: "http://127.0.0.1:1", Transport: r}); err != nil {
+		r.source, err = New(Config{Client: r, Groups: r, Sink: "http://127.0.0.1:1", Transport: r})
+		if err != nil {
 			t.Fatal(err)
 		}
 		go r.source.Run(t.Context())
@@ -147,14 +148,14 @@ func (r *rig) expect(wait time.Duration, want ...string) {
 	r.got, r.epoch = nil, time.Now()
 }
 
-func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "shop", Name: name} }
+func inShop(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "shop", Name: name} }
 
 func pendingPod(name string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: named(name), Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
+	return &corev1.Pod{ObjectMeta: inShop(name), Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
 		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
 	}}}
 }
 
 func boundPod(name string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: named(name), Spec: corev1.PodSpec{NodeName: "n1"}}
+	return &corev1.Pod{ObjectMeta: inShop(name), Spec: corev1.PodSpec{NodeName: "n1"}}
 }

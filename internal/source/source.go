@@ -50,24 +50,24 @@ type Config struct {
 	Timeout time.Duration
 	// UrgentGap is the pause after an event before the next of its type. The default is 100ms.
 	UrgentGap time.Duration
-	// CalmGap is the same for changes that can wait. The default is 2s.
-	CalmGap time.Duration
+	// DeferredGap is the same for changes that can wait. The default is 2s.
+	DeferredGap time.Duration
 
 	Clock clock.Clock
 	Log   *slog.Logger
 }
 
-// urgentLanes is enough for passes that each wait out a cloud that does not answer, with the default timeouts.
-const urgentLanes = 8
+// maxUrgentRequests is enough for passes that each wait out a cloud that does not answer, with the default timeouts.
+const maxUrgentRequests = 8
 
 // Source watches one cluster for one sink.
 type Source struct {
 	client Watcher
 	log    *slog.Logger
 	kinds  []*kube.Kind
-	// Each outbox has requests of its own, so a calm one never holds back an urgent one.
-	urgent, calm *outbox
-	alarm        *alarm
+	// Each outbox has requests of its own, so a deferred one never holds back an urgent one.
+	urgent, deferred *outbox
+	alarm            *alarm
 	// groups is nil without a GroupWatcher.
 	groups *groups
 
@@ -97,20 +97,28 @@ func New(c Config) (*Source, error) {
 		c.Log = slog.New(slog.DiscardHandler)
 	}
 	to, err := sink.New(sink.Config{
-		URL: c.Sink, Overrides: c.Overrides, CACerts: c.CACerts, TokenFile: c.TokenFile, Transport: c.Transport, Timeout: c.Timeout,
+		URL:       c.Sink,
+		Overrides: c.Overrides,
+		CACerts:   c.CACerts,
+		TokenFile: c.TokenFile,
+		Transport: c.Transport,
+		Timeout:   c.Timeout,
 	})
 	if err != nil {
 		return nil, err
 	}
 	s := &Source{
-		client: c.Client, log: c.Log, kinds: append(slices.Clone(cluster.Kinds), kube.Ledgers),
-		urgent:   newOutbox(to, cmp.Or(c.UrgentGap, 100*time.Millisecond), urgentLanes, c.Clock, c.Log),
-		calm:     newOutbox(to, cmp.Or(c.CalmGap, 2*time.Second), 1, c.Clock, c.Log),
-		unlisted: map[*kube.Kind]bool{}, failures: map[*kube.Kind]error{},
+		client:   c.Client,
+		log:      c.Log,
+		kinds:    append(slices.Clone(cluster.Kinds), kube.Ledgers),
+		urgent:   newOutbox(to, cmp.Or(c.UrgentGap, 100*time.Millisecond), maxUrgentRequests, c.Clock, c.Log),
+		deferred: newOutbox(to, cmp.Or(c.DeferredGap, 2*time.Second), 1, c.Clock, c.Log),
+		unlisted: map[*kube.Kind]bool{},
+		failures: map[*kube.Kind]error{},
 	}
 	s.alarm = newAlarm(cmp.Or(c.Resync, 5*time.Minute), c.Clock, s.tick)
 	if c.Groups != nil {
-		s.groups = &groups{source: s, watcher: c.Groups, nudge: make(chan struct{}, 1), refs: map[string]api.ClusterAPIRef{}}
+		s.groups = &groups{source: s, watcher: c.Groups, wake: make(chan struct{}, 1), refs: map[string]api.ClusterAPIRef{}}
 	}
 	for _, kind := range s.kinds {
 		s.unlisted[kind] = true
@@ -123,7 +131,7 @@ func New(c Config) (*Source, error) {
 func (s *Source) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { s.urgent.run(ctx) })
-	wg.Go(func() { s.calm.run(ctx) })
+	wg.Go(func() { s.deferred.run(ctx) })
 	wg.Go(func() { s.alarm.run(ctx) })
 	if s.groups != nil {
 		wg.Go(func() { s.groups.run(ctx) })

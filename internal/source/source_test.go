@@ -65,7 +65,7 @@ func TestABurstIsItsFirstEventAtOnceAndThenItsLast(t *testing.T) {
 	})
 }
 
-func TestCalmChangesShareATickAfterALongerGap(t *testing.T) {
+func TestDeferredChangesShareATickAfterALongerGap(t *testing.T) {
 	started(t, func(r *rig) {
 		r.answer(http.StatusAccepted, time.Second)
 		r.change(kube.Pods, boundPod("a"))
@@ -75,12 +75,12 @@ func TestCalmChangesShareATickAfterALongerGap(t *testing.T) {
 
 		r.change(kube.Pods, boundPod("d"))
 		r.change(kube.Pods, boundPod("e"))
-		r.change(kube.Pools, &api.Pool{ObjectMeta: named("general")})
+		r.change(kube.Pools, &api.Pool{ObjectMeta: inShop("general")})
 		r.expect(time.Minute, "0s tick Pod:d@4", "1s tick Pod:e@5 Pool:general@6")
 	})
 }
 
-func TestAHangingCalmRequestHoldsBackNoUrgentOneAndTimesOut(t *testing.T) {
+func TestAHangingDeferredRequestHoldsBackNoUrgentOneAndTimesOut(t *testing.T) {
 	started(t, func(r *rig) {
 		r.answer(http.StatusAccepted, time.Hour)
 		r.change(kube.Pods, boundPod("a"))
@@ -93,7 +93,7 @@ func TestAHangingCalmRequestHoldsBackNoUrgentOneAndTimesOut(t *testing.T) {
 func TestASlowPassHoldsBackTheNextUrgentEventOnlyBriefly(t *testing.T) {
 	started(t, func(r *rig) {
 		r.answer(http.StatusServiceUnavailable, 12*time.Second)
-		r.change(kube.Nodes, &corev1.Node{ObjectMeta: named("n")})
+		r.change(kube.Nodes, &corev1.Node{ObjectMeta: inShop("n")})
 		r.answer(http.StatusAccepted, 0)
 		r.change(kube.Pods, pendingPod("a"))
 		r.expect(time.Minute, "0s node n@1", "2s pod.pending a@2", "12.25s node n@1")
@@ -118,7 +118,8 @@ func TestASinkThatHangsGetsABoundedNumberOfRequests(t *testing.T) {
 		var want []string
 		for i := range 20 {
 			r.change(kube.Pods, pendingPod("a"+strconv.Itoa(i)))
-			if time.Sleep(slowRequest + time.Millisecond); i < urgentLanes {
+			time.Sleep(slowRequest + time.Millisecond)
+			if i < maxUrgentRequests {
 				want = append(want, fmt.Sprintf("%s pod.pending a%d@%d", time.Duration(i)*(slowRequest+time.Millisecond), i, i+1))
 			}
 		}
@@ -158,7 +159,7 @@ func TestARefusedEventIsDropped(t *testing.T) {
 }
 
 func ledgerWaking(at time.Time) *api.Ledger {
-	return &api.Ledger{ObjectMeta: named(api.LedgerName), Spec: api.LedgerSpec{WakeAt: api.At(at)}}
+	return &api.Ledger{ObjectMeta: inShop(api.LedgerName), Spec: api.LedgerSpec{WakeAt: api.At(at)}}
 }
 
 func TestWakeAtTicksUntilAPassMovesIt(t *testing.T) {
@@ -189,7 +190,9 @@ func TestAQuietClusterStillGetsItsResync(t *testing.T) {
 
 func TestTheSinkBindingsCertificatesAndOverridesAreUsed(t *testing.T) {
 	got := make(chan string, 1)
-	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got <- r.Header.Get("Ce-Cluster") }))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		got <- r.Header.Get("Ce-Cluster")
+	}))
 	defer server.Close()
 	s, err := New(Config{
 		Sink: server.URL, Overrides: `{"extensions":{"cluster":"prod"}}`,
@@ -201,8 +204,8 @@ func TestTheSinkBindingsCertificatesAndOverridesAreUsed(t *testing.T) {
 	if _, err := s.urgent.send(t.Context(), []note{{eventType: events.TypeTick}}); err != nil {
 		t.Fatal(err)
 	}
-	if cluster := <-got; cluster != "prod" {
-		t.Errorf("got the extension %q", cluster)
+	if name := <-got; name != "prod" {
+		t.Errorf("got the extension %q", name)
 	}
 }
 
@@ -220,7 +223,8 @@ func TestBadSettingsNameTheirVariable(t *testing.T) {
 		{Config{Sink: sink, Overrides: `{"extensions":{"a":"x\ny"}}`}, "K_CE_OVERRIDES"},
 		{Config{Sink: sink, CACerts: "text"}, "K_CA_CERTS"},
 	} {
-		if _, err := New(c.config); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
+		_, err := New(c.config)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%+v: got %v, want an error about %s", c.config, err, c.want)
 		}
 	}

@@ -98,7 +98,7 @@ func (w *World) Follow(ctx context.Context) error {
 	for _, r := range w.replicas {
 		group.Go(func() error {
 			return source.Run(ctx, source.Config{
-				Client: w.custom, Sink: r.url, Transport: patient{w.client.Transport}, CalmGap: 200 * time.Millisecond, Log: w.opts.Log,
+				Client: w.custom, Sink: r.url, Transport: patient{w.client.Transport}, DeferredGap: 200 * time.Millisecond, Log: w.opts.Log,
 			})
 		})
 	}

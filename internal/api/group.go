@@ -51,6 +51,17 @@ func (g *Group) Leaving() int {
 	return n
 }
 
+// LeavingMachines returns the provider's IDs of the machines that are being removed.
+func (g *Group) LeavingMachines() []string {
+	var machines []string
+	for i := range g.Removals {
+		if machine := g.Removals[i].Machine; machine != "" {
+			machines = append(machines, machine)
+		}
+	}
+	return machines
+}
+
 // Unsent is the growth that has gathered in the target.
 func (g *Group) Unsent() int { return g.Target + g.Leaving() - g.RequestedSize() }
 

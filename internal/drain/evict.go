@@ -113,9 +113,9 @@ func (d Drainer) checkControllers(ctx context.Context, pods []livePod) error {
 	return nil
 }
 
-// Dismissed lists the DaemonSet pods to evict when a victim is named to the
+// DaemonSetPods lists the DaemonSet pods to evict when a victim is named to the
 // provider, so that they can end in good order before their machine does.
-func Dismissed(v *api.NodeRemoval, n *snapshot.Node) []*snapshot.Pod {
+func DaemonSetPods(v *api.NodeRemoval, n *snapshot.Node) []*snapshot.Pod {
 	if n == nil || n.UID != v.UID {
 		return nil
 	}

@@ -128,9 +128,9 @@ func TestDaemonSetPodsAreDismissedAsTheirAnnotationSays(t *testing.T) {
 	s.addPod("always", "DaemonSet", annotated(key, "true"))
 	s.addPod("never", "DaemonSet", annotated(key, "false"))
 	s.addPod("plain", "DaemonSet")
-	wantPods(t, drain.Dismissed(s.victim, s.node()), "always")
+	wantPods(t, drain.DaemonSetPods(s.victim, s.node()), "always")
 	s.victim.Occupied = true
-	wantPods(t, drain.Dismissed(s.victim, s.node()), "always", "plain")
+	wantPods(t, drain.DaemonSetPods(s.victim, s.node()), "always", "plain")
 }
 
 func TestMarksLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
@@ -138,13 +138,13 @@ func TestMarksLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
 	s.patch(kube.Nodes, "n", `{"spec":{"unschedulable":true}}`)
 	before := s.node()
 	for _, want := range []snapshot.OwnTaints{{Retiring: true, Unneeded: true}, {Unneeded: true}, {}} {
-		_, err := s.Mark(t.Context(), before, want)
+		_, err := s.SetTaints(t.Context(), before, want)
 		s.must(err)
 		if n := s.node(); n.OwnTaints != want || !n.Unschedulable || n.DrainID != "one" {
 			t.Fatalf("wanting %+v gave %+v", want, n)
 		}
 	}
-	_, err := s.Mark(t.Context(), &snapshot.Node{Name: "n", UID: "earlier"}, snapshot.OwnTaints{Retiring: true})
+	_, err := s.SetTaints(t.Context(), &snapshot.Node{Name: "n", UID: "earlier"}, snapshot.OwnTaints{Retiring: true})
 	s.must(err)
 	if got := s.node().Taints; !slices.Equal(got, before.Taints) {
 		t.Errorf("got taints %v, want %v", got, before.Taints)
@@ -153,9 +153,9 @@ func TestMarksLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
 
 func TestLaterBudgetOfTheSameNameIsNotDeleted(t *testing.T) {
 	s := newSite(t)
-	_, err := s.AddBudget(t.Context(), "default", "b", &metav1.LabelSelector{}, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}})
+	_, err := s.CreatePDB(t.Context(), "default", "b", &metav1.LabelSelector{}, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}})
 	s.must(err)
-	s.must(s.DropBudget(t.Context(), &snapshot.PDB{Namespace: "default", Name: "b", UID: "earlier"}))
+	s.must(s.DeletePDB(t.Context(), &snapshot.PDB{Namespace: "default", Name: "b", UID: "earlier"}))
 	s.must(s.Client.Get(t.Context(), kube.PDBs, "default", "b", &policyv1.PodDisruptionBudget{}))
 }
 

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -69,6 +70,19 @@ func OtherAutoscalers(ctx context.Context, client *kube.Client, now time.Time) (
 		}
 	}
 	return others, nil
+}
+
+// ErrOtherAutoscaler means that a Cluster Autoscaler holds its Lease.
+var ErrOtherAutoscaler = errors.New("another autoscaler may be resizing the pool")
+
+// ConfirmNoOtherAutoscaler returns nil only if no Cluster Autoscaler holds its Lease. A plan
+// sees those that run in this cluster; the Lease also shows one that runs elsewhere.
+func (d Drainer) ConfirmNoOtherAutoscaler(ctx context.Context, now time.Time) error {
+	others, err := OtherAutoscalers(ctx, d.Client, now)
+	if len(others) > 0 {
+		return fmt.Errorf("%w: %s", ErrOtherAutoscaler, others[0])
+	}
+	return err
 }
 
 // Leases lists the Cluster Autoscaler's Leases in all namespaces.

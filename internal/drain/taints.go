@@ -16,9 +16,9 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// Mark adds or lifts a node's retiring and unneeded taints and its label for load balancers, adds
+// SetTaints adds or lifts a node's retiring and unneeded taints and its label for load balancers, adds
 // the condemned taint, and returns the Node's version. It leaves a later Node of the same name alone.
-func (d Drainer) Mark(ctx context.Context, planned *snapshot.Node, want snapshot.OwnTaints) (kube.Version, error) {
+func (d Drainer) SetTaints(ctx context.Context, planned *snapshot.Node, want snapshot.OwnTaints) (kube.Version, error) {
 	return d.editTaints(ctx, planned.Name, func(n *corev1.Node) bool {
 		if n.UID != planned.UID {
 			return false
@@ -58,9 +58,9 @@ func setTaint(n *corev1.Node, taint corev1.Taint, want bool) (changed bool) {
 	return true
 }
 
-// AddBudget creates a temporary PodDisruptionBudget, and returns its version. The
+// CreatePDB creates a temporary PodDisruptionBudget, and returns its version. The
 // Pool owns it, so the garbage collector removes it even if Sluice never runs again.
-func (d Drainer) AddBudget(ctx context.Context, namespace, name string, selector *metav1.LabelSelector, owner *api.Pool) (kube.Version, error) {
+func (d Drainer) CreatePDB(ctx context.Context, namespace, name string, selector *metav1.LabelSelector, owner *api.Pool) (kube.Version, error) {
 	stored := &policyv1.PodDisruptionBudget{}
 	err := d.Client.Create(ctx, kube.PDBs, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{
@@ -79,8 +79,8 @@ func (d Drainer) AddBudget(ctx context.Context, namespace, name string, selector
 	return kube.ParseVersion(stored.ResourceVersion), nil
 }
 
-// DropBudget deletes a temporary PodDisruptionBudget, and never a later one of its name.
-func (d Drainer) DropBudget(ctx context.Context, b *snapshot.PDB) error {
+// DeletePDB deletes a temporary PodDisruptionBudget, and never a later one of its name.
+func (d Drainer) DeletePDB(ctx context.Context, b *snapshot.PDB) error {
 	err := d.Client.Delete(ctx, kube.PDBs, b.Namespace, b.Name, b.UID)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("delete the temporary budget %s/%s: %w", b.Namespace, b.Name, err)

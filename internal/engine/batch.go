@@ -20,7 +20,7 @@ var errAborted = errors.New("the work that this request shared was aborted")
 // It is no lock: a slow run is overtaken, and nothing relies on runs being apart.
 type batcher[T any] struct {
 	pace *rate.Limiter
-	run  func(context.Context, demand) (T, error)
+	run  func(context.Context, mergedTrigger) (T, error)
 
 	mu sync.Mutex
 	// next gathers callers, and previous is the last batch that began. Both may be nil.
@@ -29,14 +29,14 @@ type batcher[T any] struct {
 
 // batch is one run. Its first caller does the work, so none outlives a request.
 type batch[T any] struct {
-	demand demand
-	began  time.Time
-	done   chan struct{}
-	result T
-	err    error
+	trigger mergedTrigger
+	began   time.Time
+	done    chan struct{}
+	result  T
+	err     error
 }
 
-func newBatcher[T any](perSecond rate.Limit, burst int, run func(context.Context, demand) (T, error)) *batcher[T] {
+func newBatcher[T any](perSecond rate.Limit, burst int, run func(context.Context, mergedTrigger) (T, error)) *batcher[T] {
 	return &batcher[T]{pace: rate.NewLimiter(perSecond, burst), run: run}
 }
 
@@ -63,7 +63,7 @@ func (b *batcher[T]) join(t Trigger) (joined *batch[T], first bool) {
 	if first {
 		b.next = &batch[T]{done: make(chan struct{}), err: errAborted}
 	}
-	b.next.demand.add(t)
+	b.next.trigger.add(t)
 	return b.next, first
 }
 
@@ -72,7 +72,7 @@ func (b *batcher[T]) lead(ctx context.Context, own *batch[T]) {
 	b.awaitPrevious()
 	time.Sleep(b.pace.Reserve().Delay())
 	b.begin(own)
-	own.result, own.err = b.run(ctx, own.demand)
+	own.result, own.err = b.run(ctx, own.trigger)
 }
 
 func (b *batcher[T]) awaitPrevious() {
@@ -93,5 +93,6 @@ func (b *batcher[T]) begin(own *batch[T]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	own.began = time.Now()
-	b.next, b.previous = nil, own
+	b.next = nil
+	b.previous = own
 }

@@ -14,8 +14,8 @@ import (
 
 func TestCallersWhoWaitShareOneRunThatBeginsAfterThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var runs []demand
-		b := newBatcher(passRate, passBurst, func(_ context.Context, d demand) (int, error) {
+		var runs []mergedTrigger
+		b := newBatcher(passRate, passBurst, func(_ context.Context, d mergedTrigger) (int, error) {
 			runs = append(runs, d)
 			number := len(runs)
 			time.Sleep(overtakeAfter / 2)

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -17,74 +16,172 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// batchLife is how long a read of the Ledger permits taints and evictions.
-const batchLife = 5 * time.Second
+const (
+	// batchLife is how long a read of the Ledger permits taints and evictions.
+	batchLife = 5 * time.Second
+	// daemonSetTimeout is how long a round may spend on evicting DaemonSet pods.
+	daemonSetTimeout = 2 * time.Second
+)
 
-// dismissalLife is how long a round may spend on evicting DaemonSet pods.
-const dismissalLife = 2 * time.Second
-
-var errRival = errors.New("another autoscaler may be resizing the pool")
-
-// victimStep identifies one step of one drain.
-type victimStep struct {
+// stepID identifies one step of one drain.
+type stepID struct {
 	drain string
 	phase api.Phase
 	// checked tells the evictions from their dry run.
 	checked bool
 }
 
-func stepOf(v *api.NodeRemoval) victimStep { return victimStep{v.DrainID, v.Phase, v.Checked} }
+func stepOf(removal *api.NodeRemoval) stepID {
+	return stepID{removal.DrainID, removal.Phase, removal.Checked}
+}
+
+func orphanStepOf(n *snapshot.Node) stepID { return stepID{drain: n.Name + "/" + n.DrainID} }
 
 // drainStep is one node's part in a batch.
 type drainStep struct {
-	node *snapshot.Node
-	// victim is nil if the node's taint is an orphan.
-	victim *api.NodeRemoval
-	pool   string
+	publish.DrainStep
+	id stepID
 	// yields is set if the step waits while a Cluster Autoscaler renews its Lease.
 	yields bool
-
+	// version is that of the Node, if the step has edited its taints.
 	version kube.Version
-	evicted []*snapshot.Pod
-	err     error
 }
 
-// stepsUnder lists what a Ledger asks to be done to the nodes of the round's view.
+// drain takes the Kubernetes steps that are due, and asks for another round if they have changed something.
+// They follow a fresh read of the Ledger, which is also later than the view: a
+// taint in the view that this read does not list is an orphan for certain.
+func (r *round) drain(ctx context.Context) []publish.DrainStep {
+	if len(r.stepsUnder(&r.stored.Spec)) == 0 {
+		return nil
+	}
+	batch, cancel := context.WithTimeout(ctx, batchLife)
+	defer cancel()
+	fresh, err := r.store.Read(batch)
+	if err != nil {
+		r.Log.Warn("drain steps put off", "error", err)
+		return nil
+	}
+	steps := r.stepsUnder(&fresh.Spec)
+	r.takeSteps(batch, steps, r.heldUnder(&fresh.Spec))
+
+	var taken []publish.DrainStep
+	var newest kube.Version
+	for _, step := range steps {
+		r.tried[step.id] = true
+		r.noteAnswer(step)
+		newest = max(newest, step.version)
+		taken = append(taken, step.DrainStep)
+	}
+	r.againAfter(ctx, newest)
+	return taken
+}
+
+// againAfter asks for another round once the cache has a version of the Nodes, unless that is zero.
+func (r *round) againAfter(ctx context.Context, nodes kube.Version) {
+	if nodes == 0 {
+		return
+	}
+	if err := r.cache.AwaitVersion(ctx, kube.Nodes, nodes); err == nil {
+		r.again = true
+	}
+}
+
+func (r *round) takeSteps(ctx context.Context, steps []drainStep, held map[types.UID]bool) {
+	var otherAutoscaler error
+	if slices.ContainsFunc(steps, func(step drainStep) bool { return step.yields }) {
+		otherAutoscaler = r.drainer.ConfirmNoOtherAutoscaler(ctx, r.now())
+	}
+	inParallel(len(steps), func(i int) {
+		step := &steps[i]
+		switch {
+		case step.Removal == nil:
+			step.version, step.Err = r.drainer.Lift(ctx, step.Node.Name, step.Node.DrainID)
+		case step.yields && otherAutoscaler != nil:
+			step.Err = otherAutoscaler
+		case step.Removal.Phase != api.PhaseEvicting:
+			step.version, step.Err = r.drainer.Taint(ctx, step.Removal)
+		default:
+			step.Evicted, step.Err = r.evict(ctx, step.Removal, step.Node, held)
+		}
+	})
+}
+
+// evict evicts a node's pods but the held, once a dry run has met no refusal. Until then it makes that dry run.
+func (r *round) evict(ctx context.Context, removal *api.NodeRemoval, n *snapshot.Node, held map[types.UID]bool) ([]*snapshot.Pod, error) {
+	if err := r.awaitsUpdate(n, retiring(removal)); err != nil {
+		return nil, err
+	}
+	if !removal.Checked {
+		return nil, r.drainer.DryRun(ctx, removal, n, r.plannedAt)
+	}
+	return r.drainer.Evict(ctx, removal, n, held, r.plannedAt)
+}
+
+// noteAnswer keeps a refusal, or a dry run that met none, and asks for another round to plan with it.
+func (r *round) noteAnswer(step drainStep) {
+	if step.Removal == nil {
+		return
+	}
+	refusal, refused := errors.AsType[*drain.RefusedError](step.Err)
+	switch {
+	case refused:
+		r.answers[step.Removal.DrainID] = plan.EvictionAnswer{Refused: refusal.Pod, Message: refusal.Err.Error()}
+		r.again = true
+	case step.Err == nil && step.Removal.Phase == api.PhaseEvicting && !step.Removal.Checked:
+		r.answers[step.Removal.DrainID] = plan.EvictionAnswer{}
+		r.again = true
+	}
+}
+
+// stepsUnder lists what a Ledger asks to be done to the nodes of the round's view, and this pass has not tried.
 func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 	var steps []drainStep
 	for i := range spec.Groups {
+		own := r.stored.Spec.Group(spec.Groups[i].Key)
 		for j := range spec.Groups[i].Removals {
-			v := &spec.Groups[i].Removals[j]
-			n := r.view.Node(v.Node)
-			if n == nil || n.UID != v.UID {
+			removal := &spec.Groups[i].Removals[j]
+			n := r.view.Node(removal.Node)
+			if n == nil || n.UID != removal.UID || !r.stepIsDue(removal, n) || !hasStep(own, removal) {
 				continue
 			}
-			evictable := slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool {
-				return !p.DaemonOrMirror && !p.Terminating && (!v.Checked || !r.out.Held[p.UID])
-			})
-			due := (v.Phase == api.PhaseChosen || v.Phase == api.PhaseSent || v.Condemned) && !n.DrainTainted || v.Phase == api.PhaseEvicting && evictable
-			// Only a step that this round's own plan has judged may be taken.
-			if own := r.stored.Spec.Group(spec.Groups[i].Key); due && own != nil && !r.tried[stepOf(v)] {
-				if judged := own.Removal(v.Node); judged != nil && stepOf(judged) == stepOf(v) {
-					steps = append(steps, drainStep{node: n, victim: v, pool: own.Pool, yields: r.yields(own, v)})
-				}
-			}
+			step := publish.DrainStep{Node: n, Removal: removal, Pool: own.Pool}
+			steps = append(steps, drainStep{DrainStep: step, id: stepOf(removal), yields: r.yields(own, removal)})
 		}
 	}
 	for _, n := range r.orphans(spec) {
-		if !r.tried[victimStep{drain: n.Name + "/" + n.DrainID}] {
-			steps = append(steps, drainStep{node: n})
-		}
+		steps = append(steps, drainStep{DrainStep: publish.DrainStep{Node: n}, id: orphanStepOf(n)})
 	}
-	return steps
+	return slices.DeleteFunc(steps, func(step drainStep) bool { return r.tried[step.id] })
+}
+
+// stepIsDue reports whether a node lacks its taint, or has pods to evict.
+func (r *round) stepIsDue(removal *api.NodeRemoval, n *snapshot.Node) bool {
+	needsTaint := removal.Phase == api.PhaseChosen || removal.Phase == api.PhaseSent || removal.Condemned
+	if needsTaint && !n.DrainTainted {
+		return true
+	}
+	return removal.Phase == api.PhaseEvicting && slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool {
+		return !p.DaemonOrMirror && !p.Terminating && (!removal.Checked || !r.out.Held[p.UID])
+	})
+}
+
+// hasStep reports whether the round's own record of a group, which may be nil, has a
+// removal at the same step. Only a step that the round's own plan has judged may be taken.
+func hasStep(own *api.Group, removal *api.NodeRemoval) bool {
+	if own == nil {
+		return false
+	}
+	judged := own.Removal(removal.Node)
+	return judged != nil && stepOf(judged) == stepOf(removal)
 }
 
 // orphans lists the nodes whose taint a Ledger does not account for. After a lost
-// Ledger, a taint is all that marks the victim of a request that is under way or
-// has landed, so it stays until the hold is over and its group has been read.
+// Ledger, a taint is the only sign that a node has been sent for deletion, so it
+// stays until the hold is over and its group has been read.
 func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 	if !spec.HoldUntil.IsZero() {
 		return nil
@@ -92,8 +189,8 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 	accounted := map[*snapshot.Node]bool{}
 	for i := range spec.Groups {
 		g := &spec.Groups[i]
-		for _, v := range g.Removals {
-			if n := r.view.Node(v.Node); n != nil && n.UID == v.UID && n.DrainID == v.DrainID {
+		for _, removal := range g.Removals {
+			if n := r.view.Node(removal.Node); n != nil && n.UID == removal.UID && n.DrainID == removal.DrainID {
 				accounted[n] = true
 			}
 		}
@@ -112,131 +209,47 @@ func (r *round) orphans(spec *api.LedgerSpec) []*snapshot.Node {
 	return orphans
 }
 
-// drain takes the Kubernetes steps that are due, and reports whether they call for another round.
-// They follow a fresh read of the Ledger, which is also later than the view: a
-// taint in the view that this read does not list is an orphan for certain.
-func (r *round) drain(ctx context.Context) bool {
-	if len(r.stepsUnder(&r.stored.Spec)) == 0 {
-		return false
-	}
-	batch, cancel := context.WithTimeout(ctx, batchLife)
-	defer cancel()
-	fresh, err := r.store.Read(batch)
-	if err != nil {
-		r.Log.Warn("drain steps put off", "error", err)
-		return false
-	}
-	steps := r.stepsUnder(&fresh.Spec)
-	held := r.heldUnder(&fresh.Spec)
-	var rivalled error
-	if slices.ContainsFunc(steps, func(s drainStep) bool { return s.yields }) {
-		rivalled = r.rivalled(batch)
-	}
-	inParallel(len(steps), func(i int) {
-		switch s := &steps[i]; {
-		case s.victim == nil:
-			s.version, s.err = r.drainer.Lift(batch, s.node.Name, s.node.DrainID)
-		case s.yields && rivalled != nil:
-			s.err = rivalled
-		case s.victim.Phase != api.PhaseEvicting:
-			s.version, s.err = r.drainer.Taint(batch, s.victim)
-		default:
-			s.err = r.unprepared(s.node, retiring(s.victim))
-			if s.err == nil && !s.victim.Checked {
-				s.err = r.drainer.DryRun(batch, s.victim, s.node, r.at)
-			} else if s.err == nil {
-				s.evicted, s.err = r.drainer.Evict(batch, s.victim, s.node, held, r.at)
-			}
-		}
-	})
-
-	var newest kube.Version
-	answered := false
-	for _, s := range steps {
-		newest = max(newest, s.version)
-		if s.victim != nil {
-			r.tried[stepOf(s.victim)] = true
-			answered = r.noteAnswer(s) || answered
-		} else if r.tried[victimStep{drain: s.node.Name + "/" + s.node.DrainID}] = true; s.err == nil {
-			r.Log.Info("taint lifted", "node", s.node.Name, "drain", s.node.DrainID)
-		}
-		r.recordEvictions(s.pool, s.victim, s.evicted)
-		for _, pod := range s.evicted {
-			r.Log.Info("pod evicted", "pod", pod.Key(), "node", s.node.Name, "drain", s.victim.DrainID)
-			r.announce(podRef(pod), false, "ScaleDown", "evicted so that node "+s.node.Name+" can be removed")
-		}
-		switch {
-		case s.err == nil || errors.Is(s.err, drain.ErrChanged):
-		case errors.Is(s.err, errRival) || errors.Is(s.err, drain.ErrNoController):
-			r.Log.Warn("nothing evicted", "node", s.node.Name, "error", s.err)
-			r.announce(r.nodeRef(s.node.Name, ""), true, "ScaleDownFailed", "nothing is evicted: "+s.err.Error())
-		default:
-			r.Log.Warn("drain step failed", "node", s.node.Name, "error", s.err)
-		}
-	}
-	return newest != 0 && r.cache.AwaitVersion(ctx, kube.Nodes, newest) == nil || answered
-}
-
 // heldUnder returns the pods that the round's plan holds, and those whose permit a later Ledger no longer has.
 func (r *round) heldUnder(later *api.LedgerSpec) map[types.UID]bool {
-	held, permitted := maps.Clone(r.out.Held), later.PermittedPods()
+	held := maps.Clone(r.out.Held)
+	permitted := later.PermittedPods()
 	for uid := range r.stored.Spec.PermittedPods() {
 		held[uid] = held[uid] || !permitted[uid]
 	}
 	return held
 }
 
-// noteAnswer keeps a refusal, or a dry run that met none, for the next round's plan.
-func (r *round) noteAnswer(s drainStep) (noted bool) {
-	refusal, refused := errors.AsType[*drain.RefusedError](s.err)
-	switch {
-	case refused:
-		r.answers[s.victim.DrainID] = plan.EvictionAnswer{Refused: refusal.Pod, Message: refusal.Err.Error()}
-	case s.err == nil && s.victim.Phase == api.PhaseEvicting && !s.victim.Checked:
-		r.answers[s.victim.DrainID] = plan.EvictionAnswer{}
-	default:
-		return false
-	}
-	return true
-}
-
-func retiring(v *api.NodeRemoval) bool { return v.Reason.Code == events.CodeRetiring }
+func retiring(removal *api.NodeRemoval) bool { return removal.Reason.Code == events.CodeRetiring }
 
 // yields reports whether a drain's next step must wait for a Cluster Autoscaler to stop.
 // The taint of a node that the cloud may delete at any moment never waits.
-func (r *round) yields(g *api.Group, v *api.NodeRemoval) bool {
-	if v.Phase == api.PhaseEvicting && retiring(v) {
+func (r *round) yields(g *api.Group, removal *api.NodeRemoval) bool {
+	if removal.Phase == api.PhaseEvicting && retiring(removal) {
 		return true
 	}
-	if v.Condemned || v.Phase != api.PhaseChosen && v.Phase != api.PhaseEvicting {
+	if removal.Condemned || removal.Phase != api.PhaseChosen && removal.Phase != api.PhaseEvicting {
 		return false
 	}
-	pool := r.survey.PoolOf(g.Key)
-	return pool != nil && !pool.Spec.Provider.HostsAutoscaler()
+	owner := r.survey.PoolOf(g.Key)
+	return owner != nil && !owner.Spec.Provider.HostsAutoscaler()
 }
 
-// rivalled returns nil only if no Cluster Autoscaler holds its Lease. A plan sees
-// those that run in this cluster; the Lease also shows one that runs elsewhere.
-func (r *round) rivalled(ctx context.Context) error {
-	rivals, err := drain.OtherAutoscalers(ctx, r.Client, r.now())
-	if len(rivals) > 0 {
-		return fmt.Errorf("%w: %s", errRival, rivals[0])
-	}
-	return err
-}
-
-// dismiss evicts DaemonSet pods from the victims that this round has named for the
-// first time. Until then a node may return to service, and needs them. The requests
+// evictDaemonSetPods is for the nodes that these requests send for deletion for the first
+// time. Until then a node may return to service, and needs those pods. The requests
 // are already under way, and nothing depends on how this goes.
-func (r *round) dismiss(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, dismissalLife)
+func (r *round) evictDaemonSetPods(ctx context.Context, requests []publish.Request) {
+	ctx, cancel := context.WithTimeout(ctx, daemonSetTimeout)
 	defer cancel()
-	rivalled := sync.OnceValue(func() error { return r.rivalled(ctx) })
+	alone := sync.OnceValue(func() bool { return r.drainer.ConfirmNoOtherAutoscaler(ctx, r.now()) == nil })
 	var pods []*snapshot.Pod
-	for _, c := range r.claims {
-		for _, name := range c.nodes {
-			v := r.out.Ledger.Group(c.key).Removal(name)
-			if due := drain.Dismissed(v, r.view.Node(name)); c.Attempt == 1 && len(due) > 0 && (!retiring(v) || rivalled() == nil) {
+	for _, request := range requests {
+		if request.Attempt.Number > 1 {
+			continue
+		}
+		for _, name := range request.Nodes {
+			removal := request.Group.Removal(name)
+			due := drain.DaemonSetPods(removal, r.view.Node(name))
+			if len(due) > 0 && (!retiring(removal) || alone()) {
 				pods = append(pods, due...)
 			}
 		}

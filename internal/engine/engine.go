@@ -1,4 +1,5 @@
-// Package engine runs one pass: observe, plan, commit, act.
+// Package engine runs one pass: observe, plan, commit, act, publish. Each of
+// these steps has a file of its name, and pass.runRound lists them.
 //
 // An Engine owns nothing. Its caches only save time, passes run side by side
 // without a lock, and the Ledger's compare-and-swap settles which of them acts.
@@ -13,7 +14,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/lru"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -23,6 +23,7 @@ import (
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/publish/metrics"
 )
 
@@ -41,14 +42,14 @@ type Config struct {
 // Engine runs passes. It is safe for concurrent use.
 type Engine struct {
 	Config
-	cache   *cluster.Cache
-	store   store.Store
-	drainer drain.Drainer
+	timings   ledger.Timings
+	cache     *cluster.Cache
+	store     store.Store
+	drainer   drain.Drainer
+	publisher *publish.Publisher
 	// finished describes the newest pass that left nothing undone.
-	finished atomic.Pointer[coverage]
-	surveyed atomic.Pointer[surveyed]
-	// announced holds the names of the Kubernetes Events written lately.
-	announced *lru.Cache
+	finished  atomic.Pointer[coverage]
+	lastState atomic.Pointer[cachedState]
 }
 
 // coverage says which events a finished pass has made superfluous.
@@ -67,13 +68,19 @@ func newEngine(c Config) *Engine {
 		c.Metrics = metrics.New()
 	}
 	c.Log = cmp.Or(c.Log, slog.Default())
-	return &Engine{Config: c, store: store.Store{Client: c.Client}, drainer: drain.Drainer{Client: c.Client}, announced: lru.New(announcedLimit)}
+	return &Engine{
+		Config:  c,
+		timings: c.Settings.ledgerTimings(c.Providers),
+		store:   store.Store{Client: c.Client},
+		drainer: drain.Drainer{Client: c.Client},
+	}
 }
 
 // Start returns an engine whose caches follow the cluster until ctx ends.
 func Start(ctx context.Context, c Config) *Engine {
 	e := newEngine(c)
 	e.cache = cluster.Watch(ctx, c.Client)
+	e.publisher = publish.New(publish.Config{Client: e.Client, Cache: e.cache, Clock: e.Clock, Log: e.Log, Metrics: e.Metrics})
 	return e
 }
 
@@ -87,7 +94,7 @@ func (e *Engine) now() time.Time { return api.At(e.Clock.Now()).Time }
 // node, a drain or a timer. Every error is transient: the trigger may be repeated.
 // What was decided before it is in the result all the same.
 func (e *Engine) Pass(ctx context.Context, t Trigger) (Result, error) {
-	// A sender that hangs up must not cut a pass between its claim and its request.
+	// A sender that hangs up must not cut a pass between its commit and its request.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.Settings.PassTimeout)
 	defer cancel()
 	if err := e.catchUp(ctx, t); err != nil {
@@ -101,12 +108,14 @@ func (e *Engine) passUnlessCovered(ctx context.Context, t Trigger) (Result, erro
 	if e.covered(t) {
 		return Result{Outcome: events.OutcomeAlreadySeen}, nil
 	}
-	began, p := time.Now(), newPass(e, t)
+	began := time.Now()
+	p := newPass(e, t)
 	err := p.run(ctx, t)
-	if e.Metrics.Passed(time.Since(began)); t.Tick && err == nil {
+	e.Metrics.Passed(time.Since(began))
+	if t.Tick && err == nil {
 		e.Metrics.Ticked(e.now())
 	}
-	return p.result(), err
+	return p.reply(), err
 }
 
 // catchUp returns once the caches are at least as new as the trigger.
@@ -145,17 +154,4 @@ func (e *Engine) covered(t Trigger) bool {
 		seen = seen && h.Version <= last.reached[h.Kind]
 	}
 	return (seen || last.generation == e.cache.Generation()) && (last.until.IsZero() || e.now().Before(last.until))
-}
-
-// rules returns the timings of a group's provider.
-func (e *Engine) rules(g *api.Group) ledger.Rules {
-	s := e.Settings
-	r := ledger.Rules{
-		Lifetime: s.AttemptLifetime, Poll: s.Poll, Refresh: s.Refresh, Backoff: s.Backoff,
-		ProvisionTimeout: s.ProvisionTimeout, BuildTimeout: s.BuildTimeout,
-	}
-	if p := e.Providers[g.Provider.Cloud()]; p != nil {
-		r.Settle = p.Settle()
-	}
-	return r
 }

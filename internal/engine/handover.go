@@ -4,12 +4,10 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/handover"
-	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/plan"
 )
 
@@ -18,14 +16,14 @@ func Handover(c Config) *handover.Driver { return newEngine(c).driver() }
 
 func (e *Engine) driver() *handover.Driver {
 	return &handover.Driver{
-		Client: e.Client, Providers: e.Providers, Clock: e.Clock, Rules: e.rules,
+		Client: e.Client, Providers: e.Providers, Clock: e.Clock, Timings: e.timings,
 		Lifetime: e.Settings.AttemptLifetime, BatchLife: batchLife,
 	}
 }
 
 // handingOver reports whether a takeover or release needs another pass soon.
 func (r *round) handingOver() bool {
-	return slices.ContainsFunc(r.view.Handovers, func(h *api.Handover) bool { return handover.NeedsStep(&h.Spec, r.at) })
+	return slices.ContainsFunc(r.view.Handovers, func(h *api.Handover) bool { return handover.NeedsStep(&h.Spec, r.plannedAt) })
 }
 
 // keepOnStandby returns the autoscalers that have come back after a takeover, but cannot
@@ -45,7 +43,7 @@ func (r *round) keepOnStandby(ctx context.Context) []string {
 
 // handOver takes a step of an unfinished takeover or release, whose command may
 // have been killed. It comes after the rounds, so that it delays no resize, and
-// its failure is not the pass's: a replica need not have the rights.
+// its failure is not the pass's: a replica need not have the permissions.
 func (p *pass) handOver(ctx context.Context) {
 	var known []*api.Handover
 	if p.last != nil {
@@ -56,22 +54,11 @@ func (p *pass) handOver(ctx context.Context) {
 	if len(known) == 0 || !known[0].Spec.UnderWay() {
 		return
 	}
-	was := known[0]
-	ref := corev1.ObjectReference{APIVersion: api.GroupVersion.String(), Kind: kube.Handovers.Name, Name: was.Name, UID: was.UID}
-	if was.Spec.Halted {
-		p.announce(ref, true, "HandoverHalted", was.Spec.Message)
+	before := known[0]
+	if before.Spec.Halted {
+		p.report.AddHaltedHandover(before)
 		return
 	}
-	switch h, err := p.driver().Step(ctx); {
-	case err != nil:
-		p.Log.Warn("handover step failed", "phase", was.Spec.Phase, "error", err)
-		p.announceOnce(ref, true, "HandoverStepFailed", string(was.Spec.Phase), err.Error)
-	case h == nil:
-		p.Log.Info("handover released")
-	case h.Spec.Halted:
-		p.Log.Warn("handover halted", "phase", h.Spec.Phase, "error", h.Spec.Message)
-		p.announce(ref, true, "HandoverHalted", h.Spec.Message)
-	case h.Spec.Phase != was.Spec.Phase:
-		p.Log.Info("handover advanced", "phase", h.Spec.Phase)
-	}
+	after, err := p.driver().Step(ctx)
+	p.report.AddHandoverStep(before, after, err)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -47,22 +46,23 @@ func WhatIf(ctx context.Context, c Config, overlay []kube.Object, at time.Time) 
 		return events.Plan{}, err
 	}
 	if missing {
-		l = e.blank(loaded.Snapshot(), e.now())
+		l = e.timings.Blank(loaded.Snapshot(), e.now())
 	}
 	loaded.Overlay(overlay)
 	return e.preview(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now())), nil
 }
 
 func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapshot.Snapshot, at time.Time) events.Plan {
-	survey, recorded := plan.NewSurveyUnder(snap, spec), spec.DeepCopy()
+	survey := plan.NewSurveyUnder(snap, spec)
+	recorded := spec.DeepCopy()
 	e.track(spec, survey, at)
+	e.timings.TrustRecorded(spec, recorded)
 	inParallel(len(spec.Groups), func(i int) {
 		g := &spec.Groups[i]
-		if old := recorded.Group(g.Key); e.Providers[g.Provider.Cloud()] == nil && old != nil && old.Known() {
-			g.Outage = old.Outage
-		}
-		if due, _, ok := e.nextRead(spec, survey, g); ok && !e.now().Before(due) {
-			e.rules(g).Observe(g, e.observe(ctx, queryOf(g, snap), at), sideOf(survey, g), e.now())
+		due, _, followed := e.nextRead(spec, survey, g)
+		if followed && !e.now().Before(due) {
+			obs := e.readGroup(ctx, queryOf(g, snap), at)
+			e.timings.For(g).Observe(g, obs, clusterOf(survey, g), e.now())
 		}
 	})
 	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: e.Settings.timing()}).Plan
@@ -73,8 +73,8 @@ func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapsh
 // objects adds its timers and what it knows of the provider.
 func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, error) {
 	at = cmp.Or(at, time.Now().Truncate(time.Second))
-	store := cluster.NewStore()
-	store.Overlay(objects)
+	loaded := cluster.NewStore()
+	loaded.Overlay(objects)
 
 	recorded := &api.LedgerSpec{}
 	for _, obj := range objects {
@@ -85,24 +85,12 @@ func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, erro
 			recorded = &l.Spec
 		}
 	}
-	survey := plan.NewSurveyUnder(store.Snapshot(), recorded)
-	spec := &api.LedgerSpec{Schema: api.LedgerSchema, Paused: recorded.Paused, Standby: recorded.Standby}
+	survey := plan.NewSurveyUnder(loaded.Snapshot(), recorded)
 	for _, p := range survey.Pools {
 		if p.Key == "" || p.Spec.MaxNodes == nil {
 			return events.Plan{}, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)
 		}
-		if survey.PoolOf(p.Key) != p {
-			continue
-		}
-		g := api.Group{Key: p.Key, Pool: p.Name, Provider: p.Spec.Provider, Size: len(p.Nodes), Target: len(p.Nodes)}
-		g.Reading = api.Reading{At: api.At(at), Facts: api.Facts{Max: math.MaxInt32}}
-		if old := recorded.Group(p.Key); old != nil && old.Known() {
-			facts := old.Reading.Facts
-			g.Reading.Facts = api.Facts{Min: facts.Min, Max: facts.Max, Blocked: facts.Blocked, Template: facts.Template, Unschedulable: facts.Unschedulable}
-			g.Reading.BootSeconds = old.Reading.BootSeconds
-			g.Unneeded, g.GrewAt, g.GrowBackoff = old.Unneeded, old.GrewAt, old.GrowBackoff
-		}
-		spec.Groups = append(spec.Groups, g)
 	}
+	spec := ledger.Offline(recorded, ownersOf(survey), at)
 	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: s.timing(), Timeless: true}).Plan, nil
 }

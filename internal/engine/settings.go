@@ -4,19 +4,22 @@ import (
 	"fmt"
 	"time"
 
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/provider"
 )
 
 // Settings are the engine's timings. Every replica of an install must have the
 // same. The tags are read by envconfig, under the prefix SLUICE.
 type Settings struct {
-	// AttemptLifetime is how long a claim permits its one request.
+	// AttemptLifetime is how long a send permit lasts.
 	AttemptLifetime time.Duration `split_words:"true" default:"15s"`
 	// Poll is the shortest gap between two reads of a group that is changing.
 	Poll time.Duration `default:"5s"`
 	// Refresh is how old a reading of an idle group may get.
 	Refresh time.Duration `default:"10m"`
-	// ProvisionTimeout is how long an ordered or starting node counts as room.
+	// ProvisionTimeout is how long a requested or starting node counts as capacity.
 	ProvisionTimeout time.Duration `split_words:"true" default:"15m"`
 	// BuildTimeout takes its place for a machine that the provider reports as still building.
 	BuildTimeout time.Duration `split_words:"true" default:"3h"`
@@ -26,7 +29,7 @@ type Settings struct {
 	Backoff time.Duration `default:"5m"`
 	// TaintDelay is how long a taint stands before the node's pods are trusted to be all.
 	TaintDelay time.Duration `split_words:"true" default:"5s"`
-	// Gather is how long a drained node waits for others to share its payload.
+	// Gather is how long a drained node waits for others to share its resize request.
 	Gather time.Duration `default:"10s"`
 	// DrainTimeout is how long a drain may go without progress, beyond its pods' grace periods.
 	DrainTimeout time.Duration `split_words:"true" default:"5m"`
@@ -73,4 +76,16 @@ func (s Settings) timing() plan.Timing {
 		ProvisionTimeout: s.ProvisionTimeout, AheadTimeout: s.AheadTimeout,
 		TaintDelay: s.TaintDelay, Gather: s.Gather, DrainTimeout: s.DrainTimeout, Backoff: s.Backoff,
 	}
+}
+
+func (s Settings) ledgerTimings(providers map[api.Cloud]provider.Provider) ledger.Timings {
+	common := ledger.Rules{
+		Lifetime: s.AttemptLifetime, Poll: s.Poll, Refresh: s.Refresh, Backoff: s.Backoff,
+		ProvisionTimeout: s.ProvisionTimeout, BuildTimeout: s.BuildTimeout,
+	}
+	settle := map[api.Cloud]time.Duration{}
+	for cloud, p := range providers {
+		settle[cloud] = p.Settle()
+	}
+	return ledger.Timings{Common: common, Settle: settle}
 }

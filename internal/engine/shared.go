@@ -90,7 +90,8 @@ func (s *Shared) catchUp(ctx context.Context, hints []Hint) error {
 	checking, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.engine.Settings.PassTimeout)
 	defer cancel()
 	for _, h := range hints {
-		if s.engine.cache.Arrives(checking, h.Kind, h.Version) {
+		arrived := s.engine.cache.Arrives(checking, h.Kind, h.Version)
+		if arrived {
 			continue
 		}
 		if err := s.lookUp(checking, h); err != nil {
@@ -104,13 +105,13 @@ func (s *Shared) catchUp(ctx context.Context, hints []Hint) error {
 func (s *Shared) lookUp(ctx context.Context, h Hint) error {
 	turn, cancel := context.WithTimeout(ctx, lookupWait)
 	defer cancel()
-	if s.lookups.Wait(turn) != nil {
+	if err := s.lookups.Wait(turn); err != nil {
 		return ErrBusy
 	}
 	return s.engine.cache.AwaitObject(ctx, h.Kind, h.Namespace, h.Name, 0)
 }
 
-func (s *Shared) runPass(ctx context.Context, d demand) (Result, error) {
+func (s *Shared) runPass(ctx context.Context, d mergedTrigger) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.engine.Settings.PassTimeout)
 	defer cancel()
 	// Each caller has caught up with its own hints.
@@ -126,7 +127,7 @@ func (s *Shared) Preview(ctx context.Context) (events.Plan, error) {
 	return plan, err
 }
 
-func (s *Shared) runPreview(ctx context.Context, _ demand) (events.Plan, error) {
+func (s *Shared) runPreview(ctx context.Context, _ mergedTrigger) (events.Plan, error) {
 	return s.engine.Preview(ctx)
 }
 
@@ -136,7 +137,7 @@ func (s *Shared) State(ctx context.Context) (metrics.State, error) {
 	return state, err
 }
 
-func (s *Shared) runState(ctx context.Context, _ demand) (metrics.State, error) {
+func (s *Shared) runState(ctx context.Context, _ mergedTrigger) (metrics.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, metrics.StateTimeout)
 	defer cancel()
 	return s.engine.State(ctx)

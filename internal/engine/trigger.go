@@ -26,17 +26,17 @@ type Trigger struct {
 	Reread []api.Cloud
 }
 
-// bareTick is how a person says "I have given an order".
+// bareTick is how a person says "I have changed something".
 func (t Trigger) bareTick() bool { return t.Tick && len(t.Hints) == 0 }
 
-// demand is any number of triggers as one, of bounded size.
-type demand struct {
+// mergedTrigger is any number of triggers as one, of bounded size.
+type mergedTrigger struct {
 	// Trigger has one hint for each kind: the one that is hardest to cover.
 	Trigger
 	anyBareTick bool
 }
 
-func (d *demand) add(t Trigger) {
+func (d *mergedTrigger) add(t Trigger) {
 	d.Tick = d.Tick || t.Tick
 	d.anyBareTick = d.anyBareTick || t.bareTick()
 	for _, cloud := range t.Reread {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/client-go/util/retry"
 
@@ -15,39 +14,35 @@ import (
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
-	"sluice.dev/sluice/internal/snapshot"
 )
 
 // editLedger changes the Ledger by compare-and-swap, and returns it as it then is.
-func (s *step) editLedger(ctx context.Context, edit func(*api.LedgerSpec) error) (spec *api.LedgerSpec, err error) {
-	ledgers := store.Store{Client: s.Client}
-	err = retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, store.ErrConflict) }, func() error {
-		l, err := ledgers.Read(ctx)
-		if err != nil {
-			return err
-		}
-		old := l.Spec.DeepCopy()
-		spec = &l.Spec
-		if err = edit(spec); err == nil && (ledger.Differs(old, spec) || old.Seen[kube.Pools.Name] != spec.Seen[kube.Pools.Name]) {
-			_, err = ledgers.Swap(ctx, l, s.now())
-		}
-		return err
+func (s *step) editLedger(ctx context.Context, edit func(*api.LedgerSpec) error) (*api.LedgerSpec, error) {
+	l, err := s.ledgerStore().Update(ctx, retry.DefaultRetry, s.now(), func(spec *api.LedgerSpec) (bool, error) {
+		old := spec.DeepCopy()
+		err := edit(spec)
+		return ledger.Differs(old, spec) || old.Seen[kube.Pools.Name] != spec.Seen[kube.Pools.Name], err
 	})
-	return spec, err
+	if err != nil {
+		return nil, err
+	}
+	return &l.Spec, nil
 }
+
+func (d *Driver) ledgerStore() store.Store { return store.Store{Client: d.Client} }
 
 // survey sorts the live Nodes into their Pools.
 func (s *step) survey(ctx context.Context) (*plan.Survey, error) {
-	store := cluster.NewStore()
+	live := cluster.NewStore()
 	for _, kind := range []*kube.Kind{kube.Pools, kube.Nodes} {
-		if _, err := s.Client.ListAll(ctx, kind, store.Put); err != nil {
+		if _, err := s.Client.ListAll(ctx, kind, live.Put); err != nil {
 			return nil, err
 		}
 	}
-	return plan.NewSurvey(store.Snapshot()), nil
+	return plan.NewSurvey(live.Snapshot()), nil
 }
 
-// fence makes every replica see mode Observe before it can claim anything more.
+// fence makes every replica see mode Observe before it can get another send permit.
 // One that has already planned loses its write to this one. One that has not
 // finds here a version of the Pools that its cache must reach first. The
 // Ledger also records the release, which so outlasts a sync of the Pools' manifests.
@@ -57,42 +52,31 @@ func (s *step) fence(ctx context.Context) error {
 		return err
 	}
 	var newest kube.Version
-	release := &api.Release{Since: s.spec.Since}
+	var pools []string
 	for _, p := range survey.Snapshot.Pools {
-		release.Pools = append(release.Pools, p.Name)
+		pools = append(pools, p.Name)
 		newest = max(newest, kube.ParseVersion(p.ResourceVersion))
 	}
-	callOff := func(l *api.LedgerSpec) error {
-		l.Released = release
+	release := func(l *api.LedgerSpec) {
+		ledger.Release(l, pools, s.spec.Since.Time)
 		if newest > kube.ParseVersion(l.Seen[kube.Pools.Name]) {
-			if l.Seen == nil {
-				l.Seen = map[string]string{}
-			}
-			l.Seen[kube.Pools.Name] = newest.String()
+			ledger.RequireVersion(l, kube.Pools.Name, newest.String())
 		}
-		for i := range l.Groups {
-			g := &l.Groups[i]
-			g.Removals = slices.DeleteFunc(g.Removals, func(v api.NodeRemoval) bool { return v.Cancellable() })
-			ledger.Abandon(g)
-			g.Retarget(0)
-		}
-		return nil
 	}
-	if _, err = s.editLedger(ctx, callOff); !errors.Is(err, store.ErrMissing) {
+	_, err = s.editLedger(ctx, func(l *api.LedgerSpec) error {
+		release(l)
+		return nil
+	})
+	if !errors.Is(err, store.ErrMissing) {
 		return err
 	}
 	// A replica may be about to make the Ledger, or have sent requests under a lost one.
-	blank := ledger.New(time.Time{})
-	if slices.ContainsFunc(survey.Snapshot.Pools, func(p *api.Pool) bool { return p.Status.Ledger != "" }) ||
-		slices.ContainsFunc(survey.Nodes, func(n *snapshot.Node) bool { return n.DrainTainted }) {
-		blank = ledger.New(s.now().Add(s.Lifetime + s.settle()))
-	} else if newest == 0 {
+	blank := s.Timings.Blank(survey.Snapshot, s.now())
+	if newest == 0 && blank.Spec.HoldUntil.IsZero() {
 		return nil
 	}
-	if err := callOff(&blank.Spec); err != nil {
-		return err
-	}
-	_, err = store.Store{Client: s.Client}.Swap(ctx, blank, s.now())
+	release(&blank.Spec)
+	_, err = s.ledgerStore().Create(ctx, blank, s.now())
 	return err
 }
 
@@ -108,9 +92,10 @@ func (s *step) closeOperations(ctx context.Context) error {
 	quiet := latest(s.spec.Since.Add(s.BatchLife), l.HoldUntil.Time)
 	for i := range l.Groups {
 		g := &l.Groups[i]
-		settle := s.Rules(g).Settle
+		settle := s.Timings.For(g).Settle
 		if op := g.Operation; op != nil {
-			wait := &pending{what: fmt.Sprintf("the resize of pool %s from %d to %d to close", g.Pool, op.From, op.To), until: op.Expiry.Add(settle)}
+			what := fmt.Sprintf("the resize of pool %s from %d to %d to close", g.Pool, op.From, op.To)
+			wait := &pending{what: what, until: op.Expiry.Add(settle)}
 			if g.Outage != nil {
 				wait.fix = g.Outage.Reason.Message
 			}
@@ -132,7 +117,8 @@ func (s *step) confirm(ctx context.Context, l *api.LedgerSpec) error {
 	var refs []api.ProviderRef
 	for i := range l.Groups {
 		if g := &l.Groups[i]; g.Operation != nil && !g.Outage.Active(s.now()) {
-			open, refs = append(open, g), append(refs, g.Provider)
+			open = append(open, g)
+			refs = append(refs, g.Provider)
 		}
 	}
 	nodes, err := s.verify(ctx, refs)
@@ -149,17 +135,12 @@ func (s *step) confirm(ctx context.Context, l *api.LedgerSpec) error {
 		if p := survey.PoolOf(g.Key); p != nil {
 			side = ledger.Cluster{Snapshot: survey.Snapshot, Nodes: p.Nodes, Generation: p.Generation}
 		}
-		var machines []string
-		for _, v := range g.Removals {
-			if v.Machine != "" {
-				machines = append(machines, v.Machine)
-			}
-		}
 		obs := ledger.Observation{Opened: s.opened, At: s.now()}
-		if obs.Group, obs.Err = s.read(ctx, g.Provider, nodes, machines); Denied(obs.Err) {
+		obs.Group, obs.Err = s.read(ctx, g.Provider, nodes, g.LeavingMachines())
+		if Denied(obs.Err) {
 			return obs.Err // this caller's lack must not pause the replicas' calls
 		}
-		s.Rules(g).Observe(g, obs, side, s.now())
+		s.Timings.For(g).Observe(g, obs, side, s.now())
 		return nil
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -29,15 +28,6 @@ func inParallel(n int, f func(i int) error) error {
 		g.Go(func() error { return f(i) })
 	}
 	return g.Wait()
-}
-
-// settle is the longest settle time of any provider.
-func (d *Driver) settle() time.Duration {
-	var settle time.Duration
-	for _, p := range d.Providers {
-		settle = max(settle, p.Settle())
-	}
-	return settle
 }
 
 // verify checks that the clouds of these groups are configured, and hold this cluster.
@@ -147,7 +137,7 @@ func (s *step) tune(ctx context.Context, changes []change) error {
 		}
 	}
 	expiry := s.opened.Add(s.Lifetime)
-	s.spec.QuietUntil, s.spec.Message = api.At(expiry.Add(s.settle())), wait.Error()
+	s.spec.QuietUntil, s.spec.Message = api.At(expiry.Add(s.Timings.LongestSettle())), wait.Error()
 	if err := s.save(ctx); err != nil {
 		return err
 	}
@@ -158,7 +148,7 @@ func (s *step) tune(ctx context.Context, changes []change) error {
 		}
 	}
 	// The permit is spent, so nobody need wait for it to run out.
-	s.spec.QuietUntil = api.At(api.Earliest(expiry, s.now()).Add(s.settle()))
+	s.spec.QuietUntil = api.At(api.Earliest(expiry, s.now()).Add(s.Timings.LongestSettle()))
 	if failed != nil {
 		_ = s.save(ctx) // if this fails too, the repeat only comes later
 		return failed

@@ -30,8 +30,7 @@ type Driver struct {
 	Client    *kube.Client
 	Providers map[api.Cloud]provider.Provider
 	Clock     clock.PassiveClock
-	// Rules returns the timings of a group in the Ledger.
-	Rules func(*api.Group) ledger.Rules
+	Timings   ledger.Timings
 	// Lifetime is how long a read of the Handover permits changes.
 	Lifetime time.Duration
 	// BatchLife is how long a read of the Ledger permits a replica's taints and evictions.

@@ -125,14 +125,14 @@ func (s *step) sweep(ctx context.Context) error {
 
 // readLedger returns an empty record if there is no Ledger.
 func (d *Driver) readLedger(ctx context.Context) (*api.LedgerSpec, error) {
-	switch l, err := (store.Store{Client: d.Client}).Read(ctx); {
-	case errors.Is(err, store.ErrMissing):
+	l, err := d.ledgerStore().Read(ctx)
+	if errors.Is(err, store.ErrMissing) {
 		return &api.LedgerSpec{}, nil
-	case err != nil:
-		return nil, err
-	default:
-		return &l.Spec, nil
 	}
+	if err != nil {
+		return nil, err
+	}
+	return &l.Spec, nil
 }
 
 // toRaise leaves alone a minimum that someone has set since.

@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/provider"
 )
@@ -168,7 +169,7 @@ func (s *step) settledGroups(ctx context.Context) ([]group, error) {
 }
 
 func (s *step) awaitSettled(ctx context.Context) error {
-	if err := s.awaitTime(latest(s.spec.Since.Add(s.settle()), s.spec.QuietUntil.Time), "the last requests to settle"); err != nil {
+	if err := s.awaitTime(latest(s.spec.Since.Add(s.Timings.LongestSettle()), s.spec.QuietUntil.Time), "the last requests to settle"); err != nil {
 		return err
 	}
 	_, err := s.settledGroups(ctx)
@@ -184,19 +185,15 @@ func (s *step) clearLeftovers(ctx context.Context) error {
 }
 
 func (s *step) activate(ctx context.Context) error {
-	// A Pool that was Active all along does not change, so nothing else would make
-	// a replica notice soon that its group is free.
-	if _, err := s.editLedger(ctx, func(l *api.LedgerSpec) error {
+	_, err := s.editLedger(ctx, func(l *api.LedgerSpec) error {
 		for _, p := range s.spec.Pools {
-			if g := l.Group(p.Provider.Key()); g != nil && !p.Taken {
-				g.Reading.Generation = 0
-			}
-			if l.Released != nil && !p.Taken {
-				l.Released.Pools = slices.DeleteFunc(l.Released.Pools, func(name string) bool { return name == p.Name })
+			if !p.Taken {
+				ledger.TakeOver(l, p.Name, p.Provider.Key())
 			}
 		}
 		return nil
-	}); err != nil && !errors.Is(err, store.ErrMissing) {
+	})
+	if err != nil && !errors.Is(err, store.ErrMissing) {
 		return err
 	}
 	// Destinations come first, so that a retiring pool finds somewhere to buy room.

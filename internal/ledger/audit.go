@@ -10,7 +10,7 @@ import (
 )
 
 // An outside write just before or after our check cannot be prevented, but it
-// leaves a trace: a machine goes that nobody named. Each operation therefore
+// leaves a trace: a machine goes that nobody sent for deletion. Each operation therefore
 // remembers the machines that its check saw, by a short digest.
 type digest [4]byte
 
@@ -29,23 +29,24 @@ func digests(packed []byte) map[digest]bool {
 	return set
 }
 
-// census splits members into those that must survive and the rest. It leaves out
+// splitBystanders splits members into those that must survive and the rest. It leaves out
 // what stale lists could make look lost: a machine too young to be in all of them,
-// and every machine of a list longer than the size, which may hold earlier victims.
-func (r Rules) census(g *api.Group, check Observation) (bystanders, others []byte) {
+// and every machine of a list longer than the size, which may hold some removed earlier.
+func (r Rules) splitBystanders(g *api.Group, check Observation) (bystanders, others []byte) {
 	members, live := check.Group.Members, 0
 	for _, m := range members {
 		if m.State != provider.Deleting {
 			live++
 		}
 	}
-	victims := map[string]bool{}
-	for _, v := range g.Removals {
-		victims[v.Machine] = true
+	leaving := map[string]bool{}
+	for _, removal := range g.Removals {
+		leaving[removal.Machine] = true
 	}
 	for _, m := range members {
 		certain := live <= check.Group.Size && check.At.Sub(m.Created) >= r.Settle
-		if d := digestOf(m.ID); certain && m.State == provider.Running && !victims[m.ID] {
+		d := digestOf(m.ID)
+		if certain && m.State == provider.Running && !leaving[m.ID] {
 			bystanders = append(bystanders, d[:]...)
 		} else {
 			others = append(others, d[:]...)
@@ -58,14 +59,16 @@ func (r Rules) census(g *api.Group, check Observation) (bystanders, others []byt
 func (e *entry) audit(members []provider.Member) {
 	missing, others := digests(e.Operation.Bystanders), digests(e.Operation.Others)
 	for _, m := range members {
-		if d := digestOf(m.ID); m.State != provider.Deleting {
+		d := digestOf(m.ID)
+		if m.State != provider.Deleting {
 			delete(missing, d)
 		} else if !others[d] && (m.Created.IsZero() || m.Created.After(e.ShrankAt.Time)) {
-			missing[d] = true // an older one is an earlier victim, in a stale list
+			missing[d] = true // an older one was removed earlier, and this is a stale list
 		}
 	}
 	if len(missing) > 0 {
-		e.warn(events.CodeUnnamedRemoval, "%d machines that Sluice did not name went during the resize from %d to %d: look for another writer",
+		e.warn(events.CodeUnnamedRemoval,
+			"%d machines that Sluice did not send for deletion went during the resize from %d to %d: look for another writer",
 			len(missing), e.Operation.From, e.Operation.To)
 	}
 }

@@ -35,7 +35,8 @@ func (e *entry) followNodeless(next *api.Reading, obs Observation, hasNode func(
 	slices.Sort(nodeless)
 	for _, id := range nodeless {
 		d := digestOf(id)
-		if next.Nodeless = append(next.Nodeless, d[:]...); obs.At.Before(doubts[id]) {
+		next.Nodeless = append(next.Nodeless, d[:]...)
+		if obs.At.Before(doubts[id]) {
 			next.Doubted = append(next.Doubted, api.Doubted{Machine: id, Until: api.At(doubts[id])})
 		}
 	}

@@ -26,7 +26,8 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 	at = last.Add(r.Refresh)
 	by := func(t time.Time) {
 		if t.After(last) {
-			at, wake = api.Earliest(at, t), true
+			at = api.Earliest(at, t)
+			wake = true
 		}
 	}
 	// The longer nothing changes, the less often it is worth asking. The time is
@@ -49,7 +50,7 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 	}
 	nodes, expected := Registered(g, c.Nodes), g.RequestedSize()+g.Reading.Surge-g.Leaving()-g.Lost()
 	if nodes != expected && nodes != g.Reading.Nodes && (nodes > expected || nodes < g.Reading.Nodes) {
-		by(last.Add(r.Poll)) // a Node came or went that we did not order to
+		by(last.Add(r.Poll)) // a Node came or went that we did not ask for
 	}
 	if nodes != expected || g.Lost()+g.Reading.Surge > 0 || len(g.Reading.NonMembers) > 0 {
 		by(polled)

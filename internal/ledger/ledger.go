@@ -1,11 +1,12 @@
 // Package ledger is how replicas agree without a lock. The Ledger is one object, written
-// only by compare-and-swap. This package holds the rules that change it, and that say
-// when a request may go to a cloud. They are pure: package store reads and writes the object.
+// only by compare-and-swap. This package holds every transition that changes it, and the
+// rules that say when a request may go to a cloud. It is pure: package store reads and
+// writes the object.
 //
-// Clouds take absolute sizes with no precondition, so the last request to land
-// wins, and a size that does not match its victims deletes a bystander. Every
-// rule here exists to keep two different payloads for one group from ever being
-// in flight together. docs/design.md gives the reasoning.
+// Clouds take absolute sizes with no precondition, so the last request to land wins, and
+// a size that does not match the machines to remove deletes a bystander. The rules exist
+// to keep two different resize requests for one group from ever being in flight together.
+// docs/design.md gives the reasoning.
 package ledger
 
 import (
@@ -20,6 +21,14 @@ import (
 	"sluice.dev/sluice/internal/api"
 )
 
+// New returns an empty Ledger, under which nothing is done before holdUntil.
+func New(holdUntil time.Time) *api.Ledger {
+	return &api.Ledger{
+		ObjectMeta: metav1.ObjectMeta{Name: api.LedgerName},
+		Spec:       api.LedgerSpec{Schema: api.LedgerSchema, Intact: true, HoldUntil: api.At(holdUntil), WakeAt: api.At(holdUntil)},
+	}
+}
+
 // CheckSchema refuses a Ledger that a newer binary wrote: rewriting it would
 // drop what this one does not know.
 func CheckSchema(l *api.Ledger) error {
@@ -29,35 +38,14 @@ func CheckSchema(l *api.Ledger) error {
 	return nil
 }
 
-// SetSchema marks a record as this binary's, so that an older one refuses it.
-func SetSchema(spec *api.LedgerSpec) {
-	spec.Schema, spec.Intact = api.LedgerSchema, true
-}
-
-// New returns an empty Ledger, under which nothing is done before holdUntil.
-func New(holdUntil time.Time) *api.Ledger {
-	return &api.Ledger{
-		ObjectMeta: metav1.ObjectMeta{Name: api.LedgerName},
-		Spec:       api.LedgerSpec{Schema: api.LedgerSchema, Intact: true, HoldUntil: api.At(holdUntil), WakeAt: api.At(holdUntil)},
-	}
-}
-
-// Summarize derives the status from the spec, before a write.
-func Summarize(l *api.Ledger, now time.Time) {
-	l.Status.Operations, l.Status.Removals = 0, 0
-	for i := range l.Spec.Groups {
-		g := &l.Spec.Groups[i]
-		if g.Operation != nil {
-			l.Status.Operations++
-		}
-		l.Status.Removals += int32(len(g.Removals))
-	}
-	ready := metav1.Condition{Type: api.ConditionReady, Status: metav1.ConditionTrue, Reason: "Recording", LastTransitionTime: metav1.NewTime(now)}
-	if !l.Spec.HoldUntil.IsZero() {
-		ready.Status, ready.Reason = metav1.ConditionFalse, string(events.CodeLedgerLost)
-		ready.Message = "requests sent under the previous Ledger might still land"
-	}
-	meta.SetStatusCondition(&l.Status.Conditions, ready)
+// Next returns the Ledger that is to replace old: spec, with the time of the next pass, in this
+// binary's schema. An older schema is thus reason enough to write. That shuts out older
+// replicas, and fails on an older CRD, before anything is done.
+func Next(old *api.Ledger, spec *api.LedgerSpec, wakeAt time.Time) *api.Ledger {
+	next := &api.Ledger{ObjectMeta: old.ObjectMeta, Spec: *spec, Status: *old.Status.DeepCopy()}
+	next.Spec.WakeAt = api.At(wakeAt)
+	setSchema(&next.Spec)
+	return next
 }
 
 // Differs reports whether next needs to be written in place of old. Newer
@@ -68,7 +56,55 @@ func Differs(old, next *api.LedgerSpec) bool {
 	return !apiequality.Semantic.DeepEqual(a, b)
 }
 
-// Unread reports whether a group may have machines on their way out that the Ledger has yet to learn of.
-func Unread(g *api.Group) bool {
-	return !g.Known() && (g.Outage == nil || g.Outage.Reason.Code != events.CodeGroupNotFound)
+// PrepareWrite sets what every write carries: this binary's schema, and a status that sums up the spec.
+func PrepareWrite(l *api.Ledger, now time.Time) {
+	setSchema(&l.Spec)
+	summarize(l, now)
+	l.ManagedFields = []metav1.ManagedFieldsEntry{{}} // asks the server not to keep them
+}
+
+func setSchema(spec *api.LedgerSpec) {
+	spec.Schema = api.LedgerSchema
+	spec.Intact = true
+}
+
+func summarize(l *api.Ledger, now time.Time) {
+	l.Status.Operations, l.Status.Removals = 0, 0
+	for i := range l.Spec.Groups {
+		g := &l.Spec.Groups[i]
+		if g.Operation != nil {
+			l.Status.Operations++
+		}
+		l.Status.Removals += int32(len(g.Removals))
+	}
+	ready := metav1.Condition{
+		Type: api.ConditionReady, Status: metav1.ConditionTrue, Reason: "Recording", LastTransitionTime: metav1.NewTime(now),
+	}
+	if !l.Spec.HoldUntil.IsZero() {
+		ready.Status = metav1.ConditionFalse
+		ready.Reason = string(events.CodeLedgerLost)
+		ready.Message = "requests sent under the previous Ledger might still land"
+	}
+	meta.SetStatusCondition(&l.Status.Conditions, ready)
+}
+
+// RecordSeen records, by kind, the resourceVersions that a write is based on.
+func RecordSeen(spec *api.LedgerSpec, versions map[string]string) { spec.Seen = versions }
+
+// RequireVersion makes every replica catch up with a resourceVersion of a kind before it plans.
+func RequireVersion(spec *api.LedgerSpec, kind, version string) {
+	if spec.Seen == nil {
+		spec.Seen = map[string]string{}
+	}
+	spec.Seen[kind] = version
+}
+
+// WakeWithin asks for a pass within d from now, and reports whether that changed the Ledger.
+func WakeWithin(spec *api.LedgerSpec, d time.Duration, now time.Time) (changed bool) {
+	latest := now.Add(d)
+	if spec.WakeAt.After(now) && !spec.WakeAt.After(latest) {
+		return false
+	}
+	spec.WakeAt = api.At(latest)
+	return true
 }

@@ -75,22 +75,21 @@ func (r *record) drained(name string) {
 	r.Retarget(0)
 }
 
-func (r *record) open(check ledger.Observation, victims ...string) ledger.SendPermit {
+func (r *record) open(check ledger.Observation, nodes ...string) ledger.Attempt {
 	r.t.Helper()
-	claim, err := rules.Open(r.Group, check, victims, r.now)
-	if err != nil {
+	if err := rules.Open(r.Group, check, nodes, r.now); err != nil {
 		r.t.Fatal(err)
 	}
-	return claim
+	return ledger.LastAttempt(r.Operation)
 }
 
-func (r *record) growToThree() ledger.SendPermit {
+func (r *record) growToThree() ledger.Attempt {
 	r.t.Helper()
 	r.Retarget(1)
 	return r.open(r.check(2, running("a", "b")...))
 }
 
-func TestKeyDependsOnGroupSequenceAndPayload(t *testing.T) {
+func TestKeyDependsOnGroupSequenceAndRequest(t *testing.T) {
 	keys := []string{
 		ledger.Key("g", 1, 3, 2, []string{"a"}), ledger.Key("h", 1, 3, 2, []string{"a"}), ledger.Key("g", 2, 3, 2, []string{"a"}),
 		ledger.Key("g", 1, 4, 2, []string{"a"}), ledger.Key("g", 1, 3, 1, []string{"a"}), ledger.Key("g", 1, 3, 2, []string{"b"}),
@@ -100,15 +99,15 @@ func TestKeyDependsOnGroupSequenceAndPayload(t *testing.T) {
 	}
 }
 
-func TestShrinkIsClaimedOnlyAfterACheckThatAgrees(t *testing.T) {
+func TestShrinkIsOpenedOnlyAfterACheckThatAgrees(t *testing.T) {
 	for name, spoil := range map[string]func(*record, *ledger.Observation){
 		"the read failed":           func(_ *record, c *ledger.Observation) { c.Err = errors.New("down") },
 		"the size differs":          func(_ *record, c *ledger.Observation) { c.Group.Size++ },
-		"the victim is no member":   func(_ *record, c *ledger.Observation) { c.Group.Members = running("b", "c") },
-		"the victim is going":       func(_ *record, c *ledger.Observation) { c.Group.Members[0].State = provider.Deleting },
+		"the node is no member":     func(_ *record, c *ledger.Observation) { c.Group.Members = running("b", "c") },
+		"the node is going":         func(_ *record, c *ledger.Observation) { c.Group.Members[0].State = provider.Deleting },
 		"the minimum forbids it":    func(_ *record, c *ledger.Observation) { c.Group.Min = 2 },
 		"the check outlived itself": func(r *record, _ *ledger.Observation) { r.wait(rules.Lifetime) },
-		"the victim is not drained": func(r *record, _ *ledger.Observation) { r.Removals[0].Phase = api.PhaseEvicting },
+		"the node is not drained":   func(r *record, _ *ledger.Observation) { r.Removals[0].Phase = api.PhaseEvicting },
 		"the size is in doubt":      func(r *record, _ *ledger.Observation) { r.Drift = &api.Drift{Size: 3} },
 		"the group must keep quiet": func(r *record, _ *ledger.Observation) { r.QuietUntil = api.At(r.now.Add(1e9)) },
 	} {
@@ -117,22 +116,22 @@ func TestShrinkIsClaimedOnlyAfterACheckThatAgrees(t *testing.T) {
 			r.drained("a")
 			check := r.check(2, running("a", "b")...)
 			spoil(r, &check)
-			if claim, err := rules.Open(r.Group, check, []string{"a"}, r.now); err == nil || r.Operation != nil {
-				t.Errorf("claimed %+v", claim)
+			if err := rules.Open(r.Group, check, []string{"a"}, r.now); err == nil || r.Operation != nil {
+				t.Errorf("opened %+v", r.Operation)
 			}
 		})
 	}
 }
 
 func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
-	for name, victim := range map[string]provider.Member{
+	for name, removed := range map[string]provider.Member{
 		"one that never registered": machine("c", provider.Creating),
 		"one whose Node has gone":   machine("c", provider.Running),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRecord(t, machine("c", provider.Creating))
 			r.drained("c")
-			before := append(running("a", "b"), victim)
+			before := append(running("a", "b"), removed)
 			r.open(r.check(3, before...), "c")
 			r.read(2, running("a", "b")...)
 			r.GrowBackoff = nil
@@ -152,7 +151,7 @@ func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
 	}
 }
 
-func TestRemovedVictimIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
+func TestRemovedNodeIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
 	r := newRecord(t)
 	r.drained("a")
 	r.open(r.check(2, running("a", "b")...), "a")
@@ -161,7 +160,7 @@ func TestRemovedVictimIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
 	slow := r.check(1, running("a", "b")...)
 	r.wait(5 * time.Second)
 	if r.observe(slow); r.Removal("a") == nil {
-		t.Error("the victim is back in service")
+		t.Error("the node is back in service")
 	}
 }
 
@@ -180,10 +179,11 @@ func TestEndOfABlockDoesNotShortenTheQuietTime(t *testing.T) {
 	r := newRecord(t)
 	r.growToThree()
 	r.wait(rules.Lifetime)
-	repeat, ok := rules.Repeat(r.Group, r.check(2, running("a", "b")...), r.now)
-	if !ok {
+	repeated := rules.Repeat(r.Group, r.check(2, running("a", "b")...), r.now)
+	if !repeated {
 		t.Fatal("the expired operation was not taken over")
 	}
+	repeat := ledger.LastAttempt(r.Operation)
 	blocked := r.check(3, running("a", "b")...)
 	blocked.Group.Blocked = &api.Reason{Code: events.CodeProviderBusy}
 	r.observe(blocked)
@@ -195,9 +195,9 @@ func TestEndOfABlockDoesNotShortenTheQuietTime(t *testing.T) {
 
 func TestAcceptedRequestIsNotRepeatedBeforeItHasSettled(t *testing.T) {
 	r := newRecord(t)
-	claim := r.growToThree()
-	rules.Record(r.Group, ledger.Sent{Permit: claim, At: r.now}, r.now)
-	if settled := claim.Expiry.Add(rules.Settle); rules.MayRepeat(r.Group, settled.Add(-time.Second)) || !rules.MayRepeat(r.Group, settled) {
+	attempt := r.growToThree()
+	rules.Record(r.Group, ledger.Sent{Attempt: attempt, At: r.now}, r.now)
+	if settled := attempt.Expiry.Add(rules.Settle); rules.MayRepeat(r.Group, settled.Add(-time.Second)) || !rules.MayRepeat(r.Group, settled) {
 		t.Errorf("want a repeat from %s on", settled)
 	}
 }
@@ -252,14 +252,14 @@ func TestShrinkThatTookOtherMachinesIsWarnedAbout(t *testing.T) {
 	}
 }
 
-func TestCheckDoesNotOutliveAClaim(t *testing.T) {
+func TestCheckDoesNotOutliveAnAttempt(t *testing.T) {
 	r := newRecord(t)
 	then := r.DeepCopy()
 	if r.Retarget(1); !ledger.StillChecks(then, r.Group) {
 		t.Error("a new target voided the check")
 	}
 	if r.growToThree(); ledger.StillChecks(then, r.Group) {
-		t.Error("the check stands after a claim")
+		t.Error("the check stands after an attempt")
 	}
 }
 
@@ -270,8 +270,8 @@ func TestStaleListsRaiseNoAlarmAboutBystanders(t *testing.T) {
 		alarm              bool
 	}{
 		"a bystander is gone":              {running("a", "b"), running("a"), true},
-		"the check saw an earlier victim":  {running("a", "b", "old"), running("a", "b"), false},
-		"an earlier victim reappears":      {running("a", "b"), append(running("a", "b"), machine("old", provider.Deleting)), false},
+		"the check saw a removed machine":  {running("a", "b", "old"), running("a", "b"), false},
+		"a removed machine reappears":      {running("a", "b"), append(running("a", "b"), machine("old", provider.Deleting)), false},
 		"a young machine is not there yet": {append(running("a"), young), running("a"), false},
 	} {
 		t.Run(name, func(t *testing.T) {

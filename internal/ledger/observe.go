@@ -15,7 +15,7 @@ import (
 // Observation is one read of a provider group. It must have begun after the
 // Ledger was read.
 type Observation struct {
-	// Opened is a time before that read of the Ledger. A claim's expiry counts from it.
+	// Opened is a time before that read of the Ledger. An attempt's expiry counts from it.
 	Opened time.Time
 	// At is when the provider was asked.
 	At    time.Time
@@ -50,8 +50,8 @@ func StillChecks(then, now *api.Group) bool {
 // the open operation, notices drift, and stores the facts that plans need.
 func (r Rules) Observe(g *api.Group, obs Observation, c Cluster, now time.Time) []Note {
 	e := &entry{Rules: r, Group: g, now: now}
-	// No event will come for a victim whose Node went before its operation closed.
-	defer DropVanished(g, c.Snapshot)
+	// No event will come for a removal whose Node went before its operation closed.
+	defer dropVanished(g, c.Snapshot)
 	if obs.Err != nil {
 		e.unreadable(obs)
 		return e.notes
@@ -64,21 +64,23 @@ func (r Rules) Observe(g *api.Group, obs Observation, c Cluster, now time.Time) 
 		e.judge(obs)
 	}
 	e.compareSize(obs)
-	e.learn(obs, c)
+	e.updateReading(obs, c)
 	return e.notes
 }
 
 func (e *entry) unreadable(obs Observation) {
 	// Reads that overlap and all fail are one failure, unless the provider says how long to stay away.
-	if _, throttled := errors.AsType[*provider.ThrottledError](obs.Err); throttled || !e.Outage.Active(obs.At) {
+	_, throttled := errors.AsType[*provider.ThrottledError](obs.Err)
+	if throttled || !e.Outage.Active(obs.At) {
 		e.outage(obs.Err)
 	}
-	switch op := e.Operation; {
+	op := e.Operation
+	switch {
 	case op == nil || obs.At.Before(e.settled(op)):
 	case errors.Is(obs.Err, provider.ErrNotFound):
 		e.giveUp(nil, false)
 	case obs.At.Sub(op.Expiry.Time) > e.ProvisionTimeout:
-		Abandon(e.Group) // an order counts as room only so long
+		Abandon(e.Group) // requested nodes count as capacity only so long
 	}
 }
 
@@ -91,47 +93,59 @@ func (e *entry) judge(obs Observation) {
 	}
 	gone := slices.DeleteFunc(slices.Clone(op.Remove), func(id string) bool { return live[id] })
 	settled := !obs.At.Before(e.settled(op))
+	applied := size == op.To && len(gone) == len(op.Remove)
 
 	switch {
-	case e.busy(obs) && (op.Grows() || size != op.To || len(gone) < len(op.Remove)):
+	case e.busy(obs) && (op.Grows() || !applied):
 		// The cloud is at work, perhaps on this very request, and its size may yet flip or fall back.
-	case size == op.To && len(gone) == len(op.Remove) && (settled || !obs.At.Before(op.TrustAfter.Time)):
-		e.audit(obs.Group.Members)
-		e.note(false, Confirmed, "size went from %d to %d", op.From, op.To)
-		if op.Attempt > 1 {
-			e.quiet(e.settled(op))
-			e.GivenUp = new(op.To) // only one of its requests is known to have landed
-		}
-		if !op.Grows() {
-			e.ShrinkBackoff = nil // a repeat may have been refused because the first request landed
-		}
-		e.Size = op.To
-		e.close(gone, false)
-		// Its machines have been on their way since the cloud got busy, unless that was with an earlier resize.
-		if op.Grows() && !e.Reading.BusySince.Time.Before(op.Expiry.Add(-e.Lifetime)) {
-			e.GrewAt = e.Reading.BusySince
-		}
+	case applied && (settled || !obs.At.Before(op.TrustAfter.Time)):
+		e.confirm(obs, gone)
 	case size == op.From && len(gone) == 0 && !op.Abandoned:
 		e.unapplied(obs)
 	case settled && size == op.To && shrinking(obs.Group) && obs.Group.Failure == nil:
-		e.note(false, Confirmed, "size went from %d to %d, and the provider has yet to delete %d of the named machines",
+		e.note(false, Confirmed, "size went from %d to %d, and the provider has yet to delete %d of the machines sent for deletion",
 			op.From, op.To, len(op.Remove)-len(gone))
 		e.Size = op.To
 		e.close(gone, true)
+	case settled && size == op.To:
+		e.failShrink(obs, len(op.Remove)-len(gone))
+		e.Size = op.To
+		e.giveUp(gone, shrinking(obs.Group))
 	case settled:
-		switch {
-		case size != op.To:
-		case shrinking(obs.Group):
-			e.fail(*obs.Group.Failure)
-			e.Size = op.To
-		default:
-			e.warn(events.CodeUnnamedRemoval, "the size went from %d to %d, but %d of the named machines are still there: check which went instead",
-				op.From, op.To, len(op.Remove)-len(gone))
-			e.fail(api.Reason{Code: events.CodeResizeFailed, Message: notRemoved})
-			e.Size = op.To
-		}
 		e.giveUp(gone, shrinking(obs.Group))
 	}
+}
+
+// confirm closes an operation that a read shows as applied.
+func (e *entry) confirm(obs Observation, gone []string) {
+	op := e.Operation
+	e.audit(obs.Group.Members)
+	e.note(false, Confirmed, "size went from %d to %d", op.From, op.To)
+	if op.Attempt > 1 {
+		e.quiet(e.settled(op))
+		e.GivenUp = new(op.To) // only one of its requests is known to have landed
+	}
+	if !op.Grows() {
+		e.ShrinkBackoff = nil // a repeat may have been refused because the first request landed
+	}
+	e.Size = op.To
+	e.close(gone, false)
+	// Its machines have been on their way since the cloud got busy, unless that was with an earlier resize.
+	if op.Grows() && !e.Reading.BusySince.Time.Before(op.Expiry.Add(-e.Lifetime)) {
+		e.GrewAt = e.Reading.BusySince
+	}
+}
+
+// failShrink is for an operation that has reached its size, but left some of the machines that it was to remove.
+func (e *entry) failShrink(obs Observation, left int) {
+	if shrinking(obs.Group) {
+		e.fail(*obs.Group.Failure)
+		return
+	}
+	e.warn(events.CodeUnnamedRemoval,
+		"the size went from %d to %d, but %d of the machines sent for deletion are still there: check which went instead",
+		e.Operation.From, e.Operation.To, left)
+	e.fail(api.Reason{Code: events.CodeResizeFailed, Message: notRemoved})
 }
 
 // busySince is when the cloud began to be busy, or zero if it is not.
@@ -151,18 +165,21 @@ func (e *entry) busy(obs Observation) bool {
 func (e *entry) unapplied(obs Observation) {
 	op := e.Operation
 	// A failure may be left from an earlier resize, unless the cloud was seen at work on this one.
-	if failure := obs.Group.Failure; failure != nil && op.Accepted && (e.Reading.Busy || !obs.At.Before(e.repeatAt(op))) {
+	failure := obs.Group.Failure
+	if failure != nil && op.Accepted && (e.Reading.Busy || !obs.At.Before(e.repeatAt(op))) {
 		e.fail(*failure)
 		return
 	}
-	// Growth that is abandoned is bought elsewhere, so it must be past landing.
+	// Growth that is abandoned is asked of another pool, so it must be past landing.
 	if obs.At.Before(e.repeatAt(op)) || op.Grows() && obs.At.Before(e.settled(op)) {
 		return
 	}
-	if err := claimOf(op).Request.Check(obs.Group); err != nil {
+	if err := LastAttempt(op).Request.Check(obs.Group); err != nil {
 		e.note(true, string(events.CodeResizeFailed), "not repeating the resize from %d to %d: %v", op.From, op.To, err)
 		Abandon(e.Group)
-	} else if op.Attempt >= maxAttempts {
+		return
+	}
+	if op.Attempt >= maxAttempts {
 		e.fail(api.Reason{
 			Code:    events.CodeResizeFailed,
 			Message: fmt.Sprintf("the resize from %d to %d had no effect after %d attempts", op.From, op.To, op.Attempt),
@@ -178,7 +195,7 @@ func (e *entry) giveUp(gone []string, shrinking bool) {
 	e.close(gone, shrinking)
 }
 
-// close ends the operation. Its victims that are not gone return to service,
+// close ends the operation. Its machines that are not gone return to service,
 // unless the provider may still delete them.
 func (e *entry) close(gone []string, shrinking bool) {
 	condemn := !e.Operation.Refused && (shrinking || e.Reading.RemembersRemovals)
@@ -188,20 +205,22 @@ func (e *entry) close(gone []string, shrinking bool) {
 		e.ShrankAt = api.At(e.now)
 	}
 	for i := range e.Removals {
-		switch v := &e.Removals[i]; {
-		case slices.Contains(gone, v.Machine):
-			e.markGone(v)
-		case v.Phase == api.PhaseSent && (condemn || v.Condemned):
-			v.Condemned = true
-			v.Enter(api.PhaseDrained, e.now)
+		removal := &e.Removals[i]
+		switch {
+		case slices.Contains(gone, removal.Machine):
+			e.recordGone(removal)
+		case removal.Phase == api.PhaseSent && (condemn || removal.Condemned):
+			removal.Condemned = true
+			removal.Enter(api.PhaseDrained, e.now)
 		}
 	}
-	e.Removals = slices.DeleteFunc(e.Removals, func(v api.NodeRemoval) bool { return v.Phase == api.PhaseSent })
-	e.Operation, e.Reading.ChangedAt = nil, api.At(e.now)
+	e.Removals = slices.DeleteFunc(e.Removals, func(removal api.NodeRemoval) bool { return removal.Phase == api.PhaseSent })
+	e.Operation = nil
+	e.Reading.ChangedAt = api.At(e.now)
 }
 
 // compareSize stops sends when the provider reports a size that we did not
-// order. The doubt lasts a whole settle time even if a read agrees meanwhile,
+// ask for. The doubt lasts a whole settle time even if a read agrees meanwhile,
 // because that read may be the stale one.
 func (e *entry) compareSize(obs Observation) {
 	size, op := obs.Group.Size, e.Operation
@@ -215,12 +234,14 @@ func (e *entry) compareSize(obs Observation) {
 		e.adopt(size)
 	case !expected && (e.Drift == nil || e.Drift.Size != size):
 		e.Drift = &api.Drift{Size: size, Since: api.At(e.now)}
-		e.note(true, string(events.CodeDrift), "the provider reports size %d where %d was confirmed; sending nothing for %s", size, e.Size, e.Settle)
+		e.note(true, string(events.CodeDrift),
+			"the provider reports size %d where %d was confirmed; sending nothing for %s", size, e.Size, e.Settle)
 	case e.Drift == nil || op != nil && !expected || e.busy(obs) || obs.At.Before(e.Drift.Since.Add(e.Settle)):
 	case expected:
 		e.Drift = nil
 	case e.GivenUp != nil && *e.GivenUp == size:
-		e.warn(events.CodeLateRequest, "the size went from %d to %d, as an earlier request had asked: unless someone else resized it, raise the provider's settle time", e.Size, size)
+		e.warn(events.CodeLateRequest, "the size went from %d to %d, as an earlier request had asked: "+
+			"unless someone else resized it, raise the provider's settle time", e.Size, size)
 		e.adopt(size)
 	default:
 		e.warn(events.CodeSizeAdopted, "someone else changed the size from %d to %d; going on from there", e.Size, size)
@@ -241,5 +262,7 @@ func (e *entry) adopt(size int) {
 	} else if size < e.Size {
 		e.ShrankAt = api.At(e.now)
 	}
-	e.Size, e.Drift, e.GivenUp = size, nil, nil
+	e.Size = size
+	e.Drift = nil
+	e.GivenUp = nil
 }

@@ -9,22 +9,19 @@ import (
 )
 
 const (
-	// maxAttempts is how often one payload is sent before it is given up.
+	// maxAttempts is how often one resize request is sent before it is given up.
 	maxAttempts = 4
 	// longestOutagePause bounds the pause between failing calls to a provider.
 	longestOutagePause = 2 * time.Minute
 	// backoffFactor is how much longer than the first the longest back-off is.
 	backoffFactor = 6
-	// backoffMemory is how long after a back-off a failure still counts as the next in a row.
-	backoffMemory = 3 * time.Hour
-	warningLife   = time.Hour
 )
 
 // Rules are the timings of one provider's groups.
 type Rules struct {
 	// Settle is the provider's request delay, plus read lag, plus clock skew.
 	Settle time.Duration
-	// Lifetime is how long a claim permits its request.
+	// Lifetime is how long a send permit lasts.
 	Lifetime time.Duration
 	// Poll and Refresh are the shortest and longest gaps between two reads.
 	Poll, Refresh time.Duration
@@ -36,11 +33,54 @@ type Rules struct {
 	Backoff time.Duration
 }
 
+// Timings hold the Rules of all providers.
+type Timings struct {
+	// Common is all but the settle time.
+	Common Rules
+	// Settle has an entry for each cloud that is configured.
+	Settle map[api.Cloud]time.Duration
+}
+
+// For returns the Rules of a group's provider.
+func (t Timings) For(g *api.Group) Rules {
+	rules := t.Common
+	rules.Settle = t.Settle[g.Provider.Cloud()]
+	return rules
+}
+
+// Configured reports whether this install has settings for a group's cloud.
+func (t Timings) Configured(g *api.Group) bool {
+	_, configured := t.Settle[g.Provider.Cloud()]
+	return configured
+}
+
+// LongestSettle is the longest settle time of any provider.
+func (t Timings) LongestSettle() time.Duration {
+	var longest time.Duration
+	for _, settle := range t.Settle {
+		longest = max(longest, settle)
+	}
+	return longest
+}
+
+// settled is when the operation's last request can no longer land unseen.
+func (r Rules) settled(op *api.Operation) time.Time { return op.Expiry.Add(r.Settle) }
+
+// repeatAt is when the operation may be taken over. A request that was accepted
+// gets time to show before it is taken for lost.
+func (r Rules) repeatAt(op *api.Operation) time.Time {
+	if op.Accepted {
+		return r.settled(op)
+	}
+	return op.Expiry.Time
+}
+
 // Confirmed is the Event of the note that an operation has been applied.
 const Confirmed = "ResizeConfirmed"
 
 // Note is something that happened to a group, for the log and Kubernetes Events.
 type Note struct {
+	Pool string
 	// Key is that of the operation concerned, if any.
 	Key     string
 	Warning bool
@@ -58,7 +98,7 @@ type entry struct {
 }
 
 func (e *entry) note(warning bool, event, format string, args ...any) {
-	n := Note{Warning: warning, Event: event, Message: fmt.Sprintf(format, args...)}
+	n := Note{Pool: e.Pool, Warning: warning, Event: event, Message: fmt.Sprintf(format, args...)}
 	if e.Operation != nil {
 		n.Key = e.Operation.Key
 	}
@@ -74,35 +114,4 @@ func (e *entry) warn(code events.Code, format string, args ...any) {
 func (e *entry) backOff(b **api.Backoff, event string, reason api.Reason) {
 	*b = (*b).Extend(e.now, e.Backoff, backoffFactor*e.Backoff, reason)
 	e.note(true, event, "%s; backing off until %s", reason.Message, (*b).Until.Format(time.RFC3339))
-}
-
-// settled is when the operation's last request can no longer land unseen.
-func (r Rules) settled(op *api.Operation) time.Time { return op.Expiry.Add(r.Settle) }
-
-// repeatAt is when the operation may be taken over. A request that was accepted
-// gets time to show before it is taken for lost.
-func (r Rules) repeatAt(op *api.Operation) time.Time {
-	if op.Accepted {
-		return r.settled(op)
-	}
-	return op.Expiry.Time
-}
-
-// Age forgets what has run out.
-func Age(g *api.Group, now time.Time) {
-	if g.Warning != nil && now.Sub(g.Warning.At.Time) > warningLife {
-		g.Warning = nil
-	}
-	for _, b := range []**api.Backoff{&g.GrowBackoff, &g.ShrinkBackoff} {
-		if *b != nil && now.Sub((*b).Until.Time) > backoffMemory {
-			*b = nil
-		}
-	}
-}
-
-// Forgettable reports whether a group whose Pool is gone can leave the Ledger.
-// Until then, a new Pool for it would mistake a stale read for the truth.
-func (r Rules) Forgettable(g *api.Group, now time.Time) bool {
-	return g.Operation == nil && len(g.Removals) == 0 && (!g.Reading.Annotated || g.Outage != nil) && !now.Before(g.QuietUntil.Time) &&
-		now.Sub(g.GrewAt.Time) >= r.Settle && now.Sub(g.ShrankAt.Time) >= r.Settle
 }

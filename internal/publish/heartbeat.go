@@ -1,9 +1,13 @@
-// Package publish tells the outside what a pass has done.
 package publish
 
 import (
 	"fmt"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
 )
 
 // Heartbeat is the reason of a Kubernetes Event about the Ledger that shows that
@@ -17,7 +21,7 @@ const (
 )
 
 // HeartbeatPeriod is the length of the periods, which are aligned to the clock.
-const HeartbeatPeriod = 10 * time.Minute
+const HeartbeatPeriod = repeatAfter
 
 // EventName is the name, in the default namespace, of the heartbeat for the period around t.
 func (h Heartbeat) EventName(t time.Time) string {
@@ -26,4 +30,15 @@ func (h Heartbeat) EventName(t time.Time) string {
 		kind = "tick"
 	}
 	return fmt.Sprintf("sluice.pulse.%s.%d", kind, t.Truncate(HeartbeatPeriod).Unix())
+}
+
+// AddHeartbeat notes that a tick, or an event about objects, has arrived.
+func (r *Report) AddHeartbeat(h Heartbeat) {
+	message := "events about objects are arriving"
+	if h == HeartbeatTick {
+		message = "ticks are arriving"
+	}
+	about := corev1.ObjectReference{APIVersion: api.GroupVersion.String(), Kind: kube.Ledgers.Name, Name: api.LedgerName}
+	recorder := r.now()
+	recorder.queue(h.EventName(recorder.time), about, corev1.EventTypeNormal, string(h), func() string { return message })
 }

@@ -28,26 +28,28 @@ type breakage struct {
 type edit struct{ file, old, new string }
 
 var breakages = []breakage{
-	{"1-overwrite-on-conflict", []fact{repeatedEvent}, []edit{{"ledger/store/store.go", "	stored := &api.Ledger{}\n", `	stored := &api.Ledger{}
-		if BROKEN && l.ResourceVersion != "" {
+	{"1-overwrite-on-conflict", []fact{repeatedEvent}, []edit{{"ledger/store/store.go", "	err := s.Client.Update(", `	if BROKEN {
 			if now, err := s.Read(ctx); err == nil {
 				l.ResourceVersion = now.ResourceVersion
 			}
 		}
-		`}}},
-	{"2-send-after-a-failed-claim", []fact{kubeRefusal}, []edit{{"engine/pass.go", "	if err := r.commit(ctx); err != nil {\n", `	if err := r.commit(ctx); err != nil {
-		if BROKEN {
-			r.sendClaims(ctx)
+		err := s.Client.Update(`}}},
+	{"2-send-after-a-failed-commit", []fact{kubeRefusal}, []edit{
+		{"ledger/store/store.go", "	stored, err := s.swap(ctx, next, now)\n", `	stored, err := s.swap(ctx, next, now)
+		if BROKEN && err != nil {
+			return nil, newPermits(&old.Spec, &next.Spec), err
 		}
-		`}}},
-	{"2-send-after-the-expiry", []fact{pause}, []edit{{"engine/cloud.go", "	sent := ledger.Sent{Permit: claim, Err: ledger.ErrLapsed}\n", `	sent := ledger.Sent{Claim: claim, Err: ledger.ErrLapsed}
-		if BROKEN {
-			claim.Expiry = claim.Expiry.Add(time.Hour)
+		`},
+		{"engine/commit.go", "next, r.plannedAt)\n", "next, r.plannedAt)\nif BROKEN && err != nil {\n r.startRequests(ctx, permits)\n}\n"},
+	}},
+	{"2-send-after-the-expiry", []fact{pause}, []edit{{"engine/act.go", "	if left <= 0 {\n", `	if BROKEN {
+			left += e.Settings.AttemptLifetime * 240
 		}
+		if left <= 0 {
 		`}}},
-	{"2-retry-the-request", []fact{cloudLost}, []edit{{"engine/cloud.go", "Resize(ctx, group, claim.Request)\n", `Resize(ctx, group, claim.Request)
-		if BROKEN && sent.Err != nil {
-			sent.Receipt, sent.Err = e.Providers[ref.Cloud()].Resize(ctx, group, claim.Request)
+	{"2-retry-the-request", []fact{cloudLost}, []edit{{"engine/act.go", "Resize(ctx, group, attempt.Request)\n", `Resize(ctx, group, attempt.Request)
+		if BROKEN && err != nil {
+			receipt, err = cloud.Resize(ctx, group, attempt.Request)
 		}
 		`}}},
 	{"3-shrink-without-names", nil, []edit{{"provider/ovh/ovh.go", "	body := struct {\n", `	if BROKEN {
@@ -55,13 +57,13 @@ var breakages = []breakage{
 		}
 		body := struct {
 		`}}},
-	{"4-take-accepted-for-applied", []fact{cloudLate}, []edit{{"ledger/claim.go", "		op.Accepted, op.RequestID = true, sent.Receipt.RequestID\n", `		op.Accepted, op.RequestID = true, sent.Receipt.RequestID
+	{"4-take-accepted-for-applied", []fact{cloudLate}, []edit{{"ledger/sent.go", "		op.Accepted = true\n", `		op.Accepted = true
 		if BROKEN {
 			g.Size = op.To
 			(&entry{Rules: r, Group: g, now: now}).close(op.Remove, false)
 		}
 		`}}},
-	{"4-trust-any-read", []fact{cloudLate, quickPolls, earlyDrop, pinnedPods}, []edit{{"ledger/claim.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
+	{"4-trust-any-read", []fact{cloudLate, quickPolls, earlyDrop, pinnedPods}, []edit{{"ledger/operation.go", "	if last.IsZero() {\n", "	if BROKEN {\n return time.Time{}\n}\n	if last.IsZero() {\n"}}},
 	{"5-no-quiet-after-a-repeat", []fact{cloudLate}, []edit{{"ledger/observe.go", "if op.Attempt > 1 {", "if op.Attempt > 1 && !BROKEN {"}}},
 	{"5-drop-an-expired-operation", []fact{cloudLate}, []edit{{"ledger/observe.go", "	settled := !obs.At.Before(e.settled(op))\n", `	settled := !obs.At.Before(e.settled(op))
 		if BROKEN && !obs.At.Before(op.Expiry.Time) {
@@ -74,7 +76,7 @@ var breakages = []breakage{
 	}},
 	{"6-adopt-at-once", []fact{erraticReads}, []edit{{"ledger/observe.go", "	case op == nil && (!e.Known() ||", "	case BROKEN && op == nil:\n e.adopt(size)\n	case op == nil && (!e.Known() ||"}}},
 	{"7-leave-orphan-taints", []fact{lateBinding}, []edit{{"engine/drain.go", "if n.DrainTainted && !accounted[n] {", "if n.DrainTainted && !accounted[n] && !BROKEN {"}}},
-	{"7-taint-before-the-write", []fact{kubeRefusal}, []edit{{"engine/pass.go", "	r.claim(ctx)\n", `	r.claim(ctx)
+	{"7-taint-before-the-write", []fact{kubeRefusal}, []edit{{"engine/commit.go", "	r.addAttempts(ctx)\n", `	r.addAttempts(ctx)
 		for _, g := range r.out.Ledger.Groups {
 			for _, v := range g.Removals {
 				if BROKEN && v.Phase == api.PhaseChosen {
@@ -89,10 +91,10 @@ var breakages = []breakage{
 		{"provider/magnum/read.go", "group.RemembersRemovals = ", "group.RemembersRemovals = !BROKEN && "},
 	}},
 	{"7-take-back-a-ready-victim", []fact{fact(api.CloudOVH), lateDeletion}, []edit{
-		{"ledger/victims.go", "return g.Shrinking || g.Surplus() > 0", "return !BROKEN && (g.Shrinking || g.Surplus() > 0)"},
+		{"ledger/removals.go", "return g.Shrinking || g.Surplus() > 0", "return !BROKEN && (g.Shrinking || g.Surplus() > 0)"},
 	}},
-	{"8-forget-the-condemned", []fact{lostLedger, lateDeletion}, []edit{{"ledger/victims.go", "maybeSent := ", "maybeSent := !BROKEN && "}}},
-	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"engine/record.go", "	var settle time.Duration\n", "	if BROKEN {\n return time.Time{}\n}\n	var settle time.Duration\n"}}},
+	{"8-forget-the-condemned", []fact{lostLedger, lateDeletion}, []edit{{"ledger/removals.go", "maybeSent := ", "maybeSent := !BROKEN && "}}},
+	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"ledger/lost.go", "	return now.Add(", "	if BROKEN {\n return time.Time{}\n}\n	return now.Add("}}},
 	{"9-evict-without-a-permit", nil, []edit{{"plan/evictions.go", "p.out.Held[pod.UID] = true", "p.out.Held[pod.UID] = !BROKEN"}}},
 	{"9-no-wait-for-successors", nil, []edit{{"plan/replicas.go", "	if !n.Ready || !pod.Ready() {\n", "	if !BROKEN && (!n.Ready || !pod.Ready()) {\n"}}},
 	{"data-ignore-local-volumes", []fact{localVolume}, []edit{{"plan/volumes.go", "	var reaches []*corev1.NodeSelector\n", "if BROKEN {\n return nil\n}\n	var reaches []*corev1.NodeSelector\n"}}},

@@ -10,8 +10,8 @@ import (
 	"sluice.dev/sluice/internal/publish/metrics"
 )
 
-// surveyed is the last answer of State, with what it was made from.
-type surveyed struct {
+// cachedState is the last answer of State, with what it was made from.
+type cachedState struct {
 	metrics.State
 	ledger     string
 	generation uint64
@@ -25,14 +25,16 @@ func (e *Engine) State(ctx context.Context) (metrics.State, error) {
 		return metrics.State{}, err
 	}
 	now := e.now()
-	if last := e.surveyed.Load(); last != nil && last.ledger == l.ResourceVersion && last.generation == view.Generation && current(last.Plan, now) {
+	last := e.lastState.Load()
+	if last != nil && last.ledger == l.ResourceVersion && last.generation == view.Generation && current(last.Plan, now) {
 		return last.State, nil
 	}
-	survey, spec := plan.NewSurveyUnder(view.Snapshot, &l.Spec), l.Spec.DeepCopy()
+	survey := plan.NewSurveyUnder(view.Snapshot, &l.Spec)
+	spec := l.Spec.DeepCopy()
 	e.track(spec, survey, now)
 	out := plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: now, Timing: e.Settings.timing()})
 	state := metrics.State{Plan: out.Plan, Ledger: &l.Spec, Paused: view.PauseOrder().Pauses(spec)}
-	e.surveyed.Store(&surveyed{state, l.ResourceVersion, view.Generation})
+	e.lastState.Store(&cachedState{state, l.ResourceVersion, view.Generation})
 	return state, nil
 }
 

@@ -1,0 +1,51 @@
+package ledger
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/internal/api"
+)
+
+// The records that are made here are for a plan that is only shown. They are never stored.
+
+// TrustRecorded undoes the outage that [Timings.Track] gives a group whose cloud is not configured,
+// so that a command without credentials goes by what the replicas last recorded of it.
+func (t Timings) TrustRecorded(spec, recorded *api.LedgerSpec) {
+	for i := range spec.Groups {
+		g := &spec.Groups[i]
+		old := recorded.Group(g.Key)
+		if !t.Configured(g) && old != nil && old.Known() {
+			g.Outage = old.Outage
+		}
+	}
+}
+
+// Offline returns a record in which each group has as many machines as its owner has Nodes, and
+// nothing is under way. The recorded one adds its timers and what it knows of the providers.
+func Offline(recorded *api.LedgerSpec, owners map[string]Owner, now time.Time) *api.LedgerSpec {
+	spec := &api.LedgerSpec{Schema: api.LedgerSchema, Paused: recorded.Paused, Standby: recorded.Standby}
+	for _, key := range slices.Sorted(maps.Keys(owners)) {
+		owner := owners[key]
+		g := api.Group{Key: key, Pool: owner.Pool, Provider: owner.Provider, Size: owner.Nodes, Target: owner.Nodes}
+		g.Reading = api.Reading{At: api.At(now), Facts: api.Facts{Max: math.MaxInt32}}
+		if old := recorded.Group(key); old != nil && old.Known() {
+			inherit(&g, old)
+		}
+		spec.Groups = append(spec.Groups, g)
+	}
+	return spec
+}
+
+func inherit(g, old *api.Group) {
+	facts := old.Reading.Facts
+	g.Reading.Facts = api.Facts{
+		Min: facts.Min, Max: facts.Max, Blocked: facts.Blocked, Template: facts.Template, Unschedulable: facts.Unschedulable,
+	}
+	g.Reading.BootSeconds = old.Reading.BootSeconds
+	g.Unneeded = old.Unneeded
+	g.GrewAt = old.GrewAt
+	g.GrowBackoff = old.GrowBackoff
+}

@@ -1,0 +1,91 @@
+package ledger
+
+import (
+	"errors"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+)
+
+// ErrLapsed is the outcome of a send permit that ran out before its request could start.
+var ErrLapsed = errors.New("the send permit expired before its request was sent")
+
+// Sent is what came of using a send permit.
+type Sent struct {
+	Attempt Attempt
+	Receipt provider.Receipt
+	Err     error
+	// At is when the call returned.
+	At time.Time
+}
+
+// Record notes what came of a request. It confirms nothing: only a read does.
+func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
+	op := g.Operation
+	if !sent.Attempt.IsLastOf(op) {
+		return nil
+	}
+	if sent.Err == nil {
+		op.Accepted = true
+		op.RequestID = sent.Receipt.RequestID
+		return nil
+	}
+	// The permit is spent, so nobody need wait for it to run out.
+	op.Expiry = api.At(api.Earliest(op.Expiry.Time, sent.At))
+
+	e := &entry{Rules: r, Group: g, now: now}
+	first := op.Attempt == 1
+	stale := errors.Is(sent.Err, provider.ErrStale)
+	_, refused := errors.AsType[*provider.RefusedError](sent.Err)
+	switch {
+	case stale && first:
+		e.withdraw()
+	// The refusal of a repeat says nothing of the first request, so that growth is still counted on.
+	case refused && (first || !op.Grows()):
+		op.Refused = first
+		e.fail(api.Reason{Code: provider.CodeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
+	case !stale && !errors.Is(sent.Err, ErrLapsed):
+		e.outage(sent.Err)
+	}
+	return e.notes
+}
+
+// withdraw closes an operation whose only request the provider has turned down
+// for certain. Nothing can land, so the next one need not wait.
+func (e *entry) withdraw() {
+	for i := range e.Removals {
+		if removal := &e.Removals[i]; removal.Phase == api.PhaseSent {
+			removal.Enter(api.PhaseDrained, e.now)
+		}
+	}
+	e.Operation = nil
+	e.Retarget(0)
+}
+
+// fail abandons the open operation and backs the group off in its direction.
+func (e *entry) fail(reason api.Reason) {
+	Abandon(e.Group)
+	if e.Operation.Grows() {
+		e.backOff(&e.GrowBackoff, "FailedToScaleUpGroup", reason)
+	} else {
+		e.backOff(&e.ShrinkBackoff, "ScaleDownFailed", reason)
+	}
+}
+
+// outage pauses all calls for the group.
+func (e *entry) outage(err error) {
+	reason := api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: err.Error()}
+	next := e.Outage.Extend(e.now, e.Poll, longestOutagePause, reason)
+	if throttled, ok := errors.AsType[*provider.ThrottledError](err); ok {
+		next.Until = api.At(e.now.Add(throttled.RetryAfter))
+	}
+	if e.Outage.Active(next.Until.Time) {
+		return // another replica was told to stay away for longer
+	}
+	if e.Outage == nil || e.Outage.Reason.Code != reason.Code {
+		e.note(true, string(reason.Code), "%s", reason.Message)
+	}
+	e.Outage = next
+}

@@ -140,8 +140,8 @@ func TestARealAPIServerAcceptsEveryRendering(t *testing.T) {
 	})
 }
 
-// rights lists an account's own ClusterRole as "VERB RESOURCE.GROUP".
-func rights(t *testing.T, variant, account string) []string {
+// permissions lists an account's own ClusterRole as "VERB RESOURCE.GROUP".
+func permissions(t *testing.T, variant, account string) []string {
 	var all []string
 	for _, o := range render(t, variant).Of("ClusterRole") {
 		var role rbacv1.ClusterRole
@@ -173,7 +173,7 @@ func may(verbs string, kinds ...*kube.Kind) []string {
 	return all
 }
 
-func TestByDefaultTheAccountsHaveExactlyTheRightsThatTheCodeUses(t *testing.T) {
+func TestByDefaultTheAccountsHaveExactlyThePermissionsThatTheCodeUses(t *testing.T) {
 	for account, want := range map[string][]string{
 		"sluice-source": slices.Concat(may("list watch", cluster.Kinds...), may("list watch", kube.Ledgers)),
 		"sluice": slices.Concat(
@@ -182,8 +182,8 @@ func TestByDefaultTheAccountsHaveExactlyTheRightsThatTheCodeUses(t *testing.T) {
 			may("create delete", kube.PDBs), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
 	} {
-		if slices.Sort(want); !slices.Equal(rights(t, "plain", account), want) {
-			t.Errorf("%s may\n%q, want\n%q", account, rights(t, "plain", account), want)
+		if slices.Sort(want); !slices.Equal(permissions(t, "plain", account), want) {
+			t.Errorf("%s may\n%q, want\n%q", account, permissions(t, "plain", account), want)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (w *world) startAdapter(path, sink string) {
 	}
 	text, err := json.Marshal(config)
 	w.check(err)
-	account := w.logins[spec.ServiceAccountName]
+	account := w.credentials[spec.ServiceAccountName]
 	_, err = w.startProgram(path, []string{
 		"HOME=" + w.dir, "KUBECONFIG=" + account.Kubeconfig, "K_SINK=" + sink, "K_SOURCE_CONFIG=" + string(text),
 		"NAME=sluice", "NAMESPACE=" + chart.Namespace, "SYSTEM_NAMESPACE=knative-eventing",
@@ -122,7 +122,7 @@ func TestThroughKnativesAdapterAPoolGrowsAndShrinks(t *testing.T) {
 	w.awaitSettled(general, 2)
 	w.deletePod("on-" + old)
 	w.awaitSettled(general, 1)
-	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 1, old))
+	w.wantResizes(resize(general, 1, 2), resize(general, 2, 1, old))
 	t.Logf("%d of the adapter's events got a pass", len(slices.DeleteFunc(server.logged("event handled"), func(l logLine) bool {
 		return !strings.HasPrefix(l.Type, events.KnativeResourcePrefix)
 	})))

@@ -68,7 +68,7 @@ func TestAThousandReplicasAreOneResizeSentAheadOfThePods(t *testing.T) {
 			w.scale("web", replicas)
 			w.awaitDeployment("web", "every replica runs", func(s appsv1.DeploymentStatus) bool { return s.ReadyReplicas == replicas })
 			w.lookAt(server, "web")
-			w.wantPayloads(payload(general, 0, nodes))
+			w.wantResizes(resize(general, 0, nodes))
 			if empty := w.awaitDelivery(general); len(empty) > 0 {
 				t.Errorf("these nodes hold no pod: %q", empty)
 			}
@@ -81,7 +81,7 @@ func TestAThousandReplicasAreOneResizeSentAheadOfThePods(t *testing.T) {
 	}
 }
 
-func TestOnlyReplicasThatWillExistAreBoughtFor(t *testing.T) {
+func TestOnlyReplicasThatWillExistGetNodes(t *testing.T) {
 	w := newWorld(t, setup{pools: generalPool(3)})
 	w.addPool(general, api.PoolSpec{MinNodes: 3})
 	server, _ := w.install()
@@ -105,7 +105,7 @@ func TestOnlyReplicasThatWillExistAreBoughtFor(t *testing.T) {
 		w.lookAt(server, "capped")
 		w.await("10 replicas run", func() bool { return len(w.running("capped")) == 10 })
 		w.lookAt(server, "capped")
-		w.wantPayloads()
+		w.wantResizes()
 		if ahead := w.decodePlan(w.plan("-o", "json")).Ahead; len(ahead) != 1 || ahead[0].Lacking != 90 || ahead[0].Counted != 0 || len(ahead[0].Reasons) == 0 {
 			w.t.Errorf("the plan expects %+v, want 90 replicas lacking, none counted, and a reason", ahead)
 		}
@@ -115,14 +115,14 @@ func TestOnlyReplicasThatWillExistAreBoughtFor(t *testing.T) {
 		w.check(quotas.Delete(w.t.Context(), "ten", metav1.DeleteOptions{}))
 	})
 
-	w.step("a rolling update buys its surge", func(w *world) {
+	w.step("a rolling update gets nodes for its surge", func(w *world) {
 		// As in a real rollout, a new pod is made while the one that it replaces is still ending.
 		web := deployment("web", 8, podSpec(wholeNode))
 		web.Spec.Template.Annotations = map[string]string{kubelet.StopAfterAnnotation: "1s"}
 		_, err := w.core.AppsV1().Deployments(namespace).Create(w.t.Context(), web, metav1.CreateOptions{})
 		w.check(err)
 		w.awaitDeployment("web", "8 replicas run", func(s appsv1.DeploymentStatus) bool { return s.ReadyReplicas == 8 })
-		w.wantPayloads(payload(general, 3, 8))
+		w.wantResizes(resize(general, 3, 8))
 
 		w.patchDeployment("web", `{"spec":{"strategy":{"rollingUpdate":{"maxSurge":2,"maxUnavailable":0}},
 			"template":{"spec":{"containers":[{"name":"app","image":"example.invalid/app:2"}]}}}}`)
@@ -130,6 +130,6 @@ func TestOnlyReplicasThatWillExistAreBoughtFor(t *testing.T) {
 			return s.Replicas == 8 && s.UpdatedReplicas == 8 && s.ReadyReplicas == 8
 		})
 		w.lookAt(server, "web")
-		w.wantPayloads(payload(general, 3, 8), payload(general, 8, 10))
+		w.wantResizes(resize(general, 3, 8), resize(general, 8, 10))
 	})
 }

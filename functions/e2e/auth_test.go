@@ -47,7 +47,7 @@ func TestByDefaultOnlyTheChartsSenderIsAdmittedAndADeadSinkHoldsUpNothing(t *tes
 			}
 		}
 	}
-	w.wantPayloads()
+	w.wantResizes()
 	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/metrics": http.StatusUnauthorized} {
 		if r := w.getAs("", server, path); r.status != want {
 			t.Errorf("%s without a token: got %s, want %d", path, r, want)
@@ -77,5 +77,5 @@ func TestByDefaultOnlyTheChartsSenderIsAdmittedAndADeadSinkHoldsUpNothing(t *tes
 		return false
 	})
 	w.awaitSettled(general, 3)
-	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 3))
+	w.wantResizes(resize(general, 1, 2), resize(general, 2, 3))
 }

@@ -115,25 +115,25 @@ func (f fleet) writes(prefix string) int {
 	}))
 }
 
-// wantRemoved checks that exactly these Machines of a group went, each marked and
+// wantRemoved checks that exactly these Machines of a group went, each annotated and
 // empty, and returns the number of operations that it took.
-func (f fleet) wantRemoved(group string, victims ...string) int {
+func (f fleet) wantRemoved(group string, toRemove ...string) int {
 	f.t.Helper()
 	var gone []string
-	marks := map[string]bool{}
+	annotations := map[string]bool{}
 	for _, server := range f.sim.Removals() {
 		if server.Group != group {
 			continue
 		}
-		gone, marks[server.Mark] = append(gone, server.Name), true
-		if !strings.HasPrefix(server.Mark, "sluice/") || server.Pods > 0 {
-			f.t.Errorf("Machine %s went with the mark %q and %d pods", server.Name, server.Mark, server.Pods)
+		gone, annotations[server.Annotation] = append(gone, server.Name), true
+		if !strings.HasPrefix(server.Annotation, "sluice/") || server.Pods > 0 {
+			f.t.Errorf("Machine %s went with the annotation %q and %d pods", server.Name, server.Annotation, server.Pods)
 		}
 	}
-	if slices.Sort(gone); !slices.Equal(gone, slices.Sorted(slices.Values(victims))) {
-		f.t.Errorf("the Machines that went are %q, want %q", gone, victims)
+	if slices.Sort(gone); !slices.Equal(gone, slices.Sorted(slices.Values(toRemove))) {
+		f.t.Errorf("the Machines that went are %q, want %q", gone, toRemove)
 	}
-	return len(marks)
+	return len(annotations)
 }
 
 func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T) {
@@ -145,7 +145,7 @@ func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T)
 		f.check(err)
 		return len(nodes.Items) == exodusPool && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return len(n.Spec.Taints) > 0 })
 	})
-	e := &exodus{world: f.world, victims: machines[:exodusVictims], bystanders: machines[exodusVictims:]}
+	e := &exodus{world: f.world, toRemove: machines[:exodusNodes], bystanders: machines[exodusNodes:]}
 	f.addDeployment("web", exodusPods, podSpec("400m"))
 	f.await("every pod runs", func() bool { e.pods = f.running("web"); return len(e.pods) == exodusPods })
 
@@ -153,21 +153,21 @@ func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T)
 	e.leave(func() bool { return e.over(f.settled) },
 		binaryEvent(events.TypeDeploymentChange, []byte(`{"kind":"MachineDeployment","namespace":"fleet","name":"general"}`)))
 
-	if payloads := f.wantRemoved(general, e.victims...); payloads > exodusPayloads {
-		t.Errorf("it took %d payloads, want at most %d", payloads, exodusPayloads)
+	if resizes := f.wantRemoved(general, e.toRemove...); resizes > exodusResizes {
+		t.Errorf("it took %d resize requests, want at most %d", resizes, exodusResizes)
 	}
 	evicted, now, moved := f.evicted(), f.running("web"), 0
 	for pod, node := range e.pods {
-		if !slices.Contains(e.victims, node) {
+		if !slices.Contains(e.toRemove, node) {
 			if now[pod] != node {
 				t.Errorf("pod %s on bystander %s was lost", pod, node)
 			}
 		} else if moved++; !slices.Contains(evicted, pod) {
-			t.Errorf("pod %s on victim %s was not evicted", pod, node)
+			t.Errorf("pod %s on removed node %s was not evicted", pod, node)
 		}
 	}
 	if moved == 0 {
-		t.Error("no victim ran a pod, so no drain was tested")
+		t.Error("no removed node ran a pod, so no drain was tested")
 	}
 	f.wantTakeoverOffered(e.bystanders[0])
 }
@@ -204,9 +204,9 @@ func mistakesGiveAConditionAndNoWrite(f fleet) {
 
 	config, err := clientcmd.LoadFromFile(f.management.Kubeconfig)
 	f.check(err)
-	for _, login := range config.AuthInfos {
-		login.Token = "a-token-that-nobody-knows"
-		f.keepSecret(login.Token)
+	for _, user := range config.AuthInfos {
+		user.Token = "a-token-that-nobody-knows"
+		f.keepSecret(user.Token)
 	}
 	wrong := filepath.Join(f.dir, "kubeconfig-wrong")
 	f.check(clientcmd.WriteToFile(*config, wrong))

@@ -139,15 +139,15 @@ func (w *world) addDisruptionBudget(app string, maxUnavailable int) {
 	})
 }
 
-// marksOfOurs lists Sluice's taints and temporary budgets, and all cordons.
-func (w *world) marksOfOurs() (marks, cordoned []string) {
+// ourTaintsAndBudgets lists Sluice's taints and temporary budgets, and all cordons.
+func (w *world) ourTaintsAndBudgets() (leftovers, cordoned []string) {
 	w.t.Helper()
 	nodes, err := w.core.CoreV1().Nodes().List(w.t.Context(), metav1.ListOptions{})
 	w.check(err)
 	for _, n := range nodes.Items {
 		for _, taint := range n.Spec.Taints {
 			if strings.HasPrefix(taint.Key, "sluice.dev/") {
-				marks = append(marks, n.Name+" "+taint.Key)
+				leftovers = append(leftovers, n.Name+" "+taint.Key)
 			}
 		}
 		if n.Spec.Unschedulable {
@@ -155,17 +155,17 @@ func (w *world) marksOfOurs() (marks, cordoned []string) {
 		}
 	}
 	for _, budget := range w.drainBudgets() {
-		marks = append(marks, "budget "+budget.Name)
+		leftovers = append(leftovers, "budget "+budget.Name)
 	}
-	return marks, cordoned
+	return leftovers, cordoned
 }
 
-// awaitUnmarked also checks that these nodes, and no others, are cordoned.
-func (w *world) awaitUnmarked(wantCordoned ...string) {
+// awaitCleanedUp also checks that these nodes, and no others, are cordoned.
+func (w *world) awaitCleanedUp(wantCordoned ...string) {
 	w.t.Helper()
-	var marks, cordoned []string
-	if poll(w.t.Context(), func() bool { marks, cordoned = w.marksOfOurs(); return len(marks) == 0 }) != nil {
-		w.t.Fatalf("these marks were left behind: %q", marks)
+	var leftovers, cordoned []string
+	if poll(w.t.Context(), func() bool { leftovers, cordoned = w.ourTaintsAndBudgets(); return len(leftovers) == 0 }) != nil {
+		w.t.Fatalf("these taints or budgets were left behind: %q", leftovers)
 	}
 	if !slices.Equal(cordoned, wantCordoned) {
 		w.t.Errorf("the cordoned nodes are %q, want %q", cordoned, wantCordoned)
@@ -226,15 +226,15 @@ func TestFiftyNodesAtThirtyPercentShrinkToWithinATenthOfTheFewest(t *testing.T) 
 	w.install()
 	left, done := size, false
 	for !done {
-		// Patience is for each payload, not for all of them.
-		sent := len(w.payloads())
-		w.await("another payload is sent, or nothing is left to remove", func() bool {
+		// Patience is for each resize request, not for all of them.
+		sent := len(w.resizes())
+		w.await("another resize request is sent, or nothing is left to remove", func() bool {
 			if left = len(w.cloud.Machines(general)); left < size && w.settled(general, left) {
 				plan := w.decodePlan(w.get(server, "/v1/plan").body)
 				kept := slices.DeleteFunc(plan.Kept, waitsForPods)
 				done = len(kept) == left && len(plan.Resizes) == 0 && w.settled(general, left)
 			}
-			return done || len(w.payloads()) > sent
+			return done || len(w.resizes()) > sent
 		})
 		for _, write := range w.cloud.Writes() {
 			if write.Desired == nil || *write.Desired >= write.Before {
@@ -249,10 +249,10 @@ func TestFiftyNodesAtThirtyPercentShrinkToWithinATenthOfTheFewest(t *testing.T) 
 	for _, violation := range w.cloud.Violations() {
 		t.Error(violation)
 	}
-	w.awaitUnmarked()
+	w.awaitCleanedUp()
 	moves, again := judge.moves()
-	t.Logf("%d nodes are left: %d is the fewest, and %d would be half full. %d evictions for %d pods, %d of a pod that had already moved; %d eviction requests; %d payloads",
-		left, fewest, halfFull, moves, pods, again, len(w.evicted()), len(w.payloads()))
+	t.Logf("%d nodes are left: %d is the fewest, and %d would be half full. %d evictions for %d pods, %d of a pod that had already moved; %d eviction requests; %d resize requests",
+		left, fewest, halfFull, moves, pods, again, len(w.evicted()), len(w.resizes()))
 	if 10*left > 11*fewest {
 		t.Errorf("%d nodes are left, want at most a tenth more than %d", left, fewest)
 	}

@@ -32,7 +32,7 @@ func misses(b bill) (missed []string) {
 		missed = append(missed, fmt.Sprintf("it took %d rounds, over 2", len(b.rounds)))
 	}
 	if b.rounds[0] > 1.15*bestPacking {
-		missed = append(missed, fmt.Sprintf("the first purchase cost %.3f, over 1.15 times the best packing of %.3f", b.rounds[0], bestPacking))
+		missed = append(missed, fmt.Sprintf("the first scale-up cost %.3f, over 1.15 times the best packing of %.3f", b.rounds[0], bestPacking))
 	}
 	if len(b.empty) > 0 {
 		missed = append(missed, fmt.Sprintf("these nodes hold no pod: %q", b.empty))
@@ -72,7 +72,7 @@ func TestMixedWorkloadIsBoundCheaply(t *testing.T) {
 	t.Parallel()
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
-			b := buyFor(t, mixed, r.trial)
+			b := scaleUpFor(t, mixed, r.trial)
 			for _, miss := range misses(b) {
 				if r.hard && b.total < 2*bestPacking {
 					t.Log("missed:", miss)
@@ -152,7 +152,7 @@ func TestGeneratedWorkloadsAreBoundWithNoNodeEmpty(t *testing.T) {
 	t.Parallel()
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
-			b := buyFor(t, r.workload, trial{order: r.order})
+			b := scaleUpFor(t, r.workload, trial{order: r.order})
 			if len(b.empty) > 0 {
 				t.Errorf("these nodes hold no pod: %q", b.empty)
 			}

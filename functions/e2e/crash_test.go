@@ -13,9 +13,9 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-// aGrowAndAShrink calls crash for each, once the cluster needs the payload.
-func aGrowAndAShrink(t *testing.T, crash func(w *world, payload string)) {
-	// A successor may have to sit out the dead replica's claim.
+// aGrowAndAShrink calls crash for each, once the cluster needs the resize request.
+func aGrowAndAShrink(t *testing.T, crash func(w *world, resize string)) {
+	// A successor may have to sit out the dead replica's send permit.
 	w := newWorld(t, setup{pools: generalPool(2), env: []string{"SLUICE_ATTEMPT_LIFETIME=4s"}})
 	w.addPool(general, api.PoolSpec{})
 	oldest := w.oldestFirst(general)[0]
@@ -23,7 +23,7 @@ func aGrowAndAShrink(t *testing.T, crash func(w *world, payload string)) {
 
 	w.step("grow", func(w *world) {
 		w.addPendingPod("web")
-		crash(w, payload(general, 2, 3))
+		crash(w, resize(general, 2, 3))
 		w.awaitRunning("web")
 	})
 	if t.Failed() {
@@ -32,7 +32,7 @@ func aGrowAndAShrink(t *testing.T, crash func(w *world, payload string)) {
 	w.step("shrink", func(w *world) {
 		w.deletePod("on-" + oldest)
 		w.askToRemove(oldest)
-		crash(w, payload(general, 3, 2, oldest))
+		crash(w, resize(general, 3, 2, oldest))
 	})
 }
 
@@ -47,23 +47,23 @@ func (w *world) orphanedBy(doomed *process) *api.Operation {
 	return op
 }
 
-func TestAReplicaKilledBetweenClaimAndSendIsFinishedByAnother(t *testing.T) {
+func TestAReplicaKilledBetweenPermitAndSendIsFinishedByAnother(t *testing.T) {
 	aGrowAndAShrink(t, func(w *world, want string) {
-		earlier := w.payloads()
+		earlier := w.resizes()
 		var doomed atomic.Pointer[process]
 		doomed.Store(w.serve(w.proxy("doomed", func(_ context.Context, lw ledgerWrite, store func() int) {
-			if store() == http.StatusOK && lw.claims() {
+			if store() == http.StatusOK && lw.takesPermit() {
 				doomed.Load().Kill()
 			}
 		})))
 		op := w.orphanedBy(doomed.Load())
-		w.wantPayloads(earlier...)
+		w.wantResizes(earlier...)
 
 		successor, _ := w.install()
 		w.awaitSettled(general, op.To)
-		w.wantPayloads(append(earlier, want)...)
+		w.wantResizes(append(earlier, want)...)
 		if sent := w.cloud.Writes()[len(earlier)].Time; sent.Before(op.Expiry.Time) {
-			w.t.Errorf("the successor sent at %s, while the dead replica's claim ran until %s", sent, op.Expiry)
+			w.t.Errorf("the successor sent at %s, while the dead replica's send permit ran until %s", sent, op.Expiry)
 		}
 		if sent := successor.logged("resize sent"); !slices.ContainsFunc(sent, func(l logLine) bool { return l.Key == op.Key && l.Attempt > op.Attempt }) {
 			w.t.Errorf("the successor sent %+v, want a later attempt of operation %s", sent, op.Key)
@@ -73,25 +73,25 @@ func TestAReplicaKilledBetweenClaimAndSendIsFinishedByAnother(t *testing.T) {
 
 func TestAReplicaKilledBetweenSendAndConfirmIsFinishedByAnother(t *testing.T) {
 	aGrowAndAShrink(t, func(w *world, want string) {
-		all := append(w.payloads(), want)
+		all := append(w.resizes(), want)
 		doomed := w.serve()
 		w.cloud.SetHooks(nil, func(ovhsim.Write) { doomed.Kill() })
 		op := w.orphanedBy(doomed)
-		w.wantPayloads(all...)
+		w.wantResizes(all...)
 
 		// The Node events come and go with nobody to hear them, so the one pass that
 		// confirms must also tidy up.
-		w.await("the cloud has carried out the payload, and its reads can be trusted", func() bool {
+		w.await("the cloud has carried out the resize request, and its reads can be trusted", func() bool {
 			return len(w.nodes(general)) == op.To && time.Now().After(op.TrustAfter.Time)
 		})
 		successor := w.serve()
 		w.wantAcknowledged("the successor's tick", w.deliver(successor, tickEvent()), events.OutcomeNoChange)
 		if l, g := w.ledger(), w.group(general); l.Spec.WakeAt.IsZero() && (g.Operation != nil || len(g.Removals) > 0) {
-			w.t.Errorf("the pass left the operation %+v and the victims %+v, with no time to look again", g.Operation, g.Removals)
+			w.t.Errorf("the pass left the operation %+v and the removals %+v, with no time to look again", g.Operation, g.Removals)
 		}
 		w.source(successor.url)
 		w.awaitSettled(general, op.To)
-		w.wantPayloads(all...)
+		w.wantResizes(all...)
 		if g := w.group(general); g.GivenUp != nil || g.Warning != nil {
 			w.t.Errorf("the operation was not simply confirmed: given up %v, warning %+v", g.GivenUp != nil, g.Warning)
 		}

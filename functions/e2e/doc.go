@@ -3,7 +3,7 @@
 // the simulator's record and the cluster, not by what Sluice says of itself.
 //
 // Every replica and source runs as the Helm chart's pod would: with its arguments
-// and variables, a token of its ServiceAccount, and only the chart's rights.
+// and variables, a token of its ServiceAccount, and only the chart's permissions.
 //
 // The files named harness_* hold what the suites share. A test starts with
 // newWorld, and waits on conditions, never for a time. If it fails, it prints

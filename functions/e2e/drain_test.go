@@ -82,8 +82,8 @@ func (w *world) drainProtect(node string, on bool) {
 
 func (w *world) drainTainted(node, key string) bool {
 	w.t.Helper()
-	marks, _ := w.marksOfOurs()
-	return slices.Contains(marks, node+" "+key)
+	leftovers, _ := w.ourTaintsAndBudgets()
+	return slices.Contains(leftovers, node+" "+key)
 }
 
 // drainBudgets returns the temporary budgets.
@@ -128,7 +128,7 @@ func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {
 		{api.PhaseDrained, 0, false},
 		{api.PhaseSent, 0, false},
 	}
-	// A successor has to sit out the dead replica's claim.
+	// A successor has to sit out the dead replica's send permit.
 	w := newWorld(t, setup{pools: generalPool(7), env: []string{"SLUICE_ATTEMPT_LIFETIME=4s"}})
 	for _, node := range w.nodes(general) {
 		w.drainProtect(node, true)
@@ -144,7 +144,7 @@ func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {
 		}
 		outcome := map[bool]string{false: "the node goes", true: "the node returns to service"}[crash.protected]
 		w.step(fmt.Sprintf("%s and %s", crash.phase, outcome), func(w *world) {
-			app, node, size, want := fmt.Sprintf("app-%d", i), w.oldestFirst(general)[0], len(w.nodes(general)), w.payloads()
+			app, node, size, want := fmt.Sprintf("app-%d", i), w.oldestFirst(general)[0], len(w.nodes(general)), w.resizes()
 			w.drainApp(app, node, replicas)
 			judge := w.watchDisruptions()
 
@@ -155,18 +155,18 @@ func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {
 			if tainted := w.drainTainted(node, api.DrainTaint); len(running) != crash.left || tainted == (crash.phase == api.PhaseChosen) {
 				w.t.Fatalf("the dead replica left the pods %q, and tainted is %t", running, tainted)
 			}
-			w.wantPayloads(want...)
+			w.wantResizes(want...)
 
 			if crash.protected {
 				w.drainProtect(node, true)
 			} else {
-				want = append(want, payload(general, size, size-1, node))
+				want = append(want, resize(general, size, size-1, node))
 				size--
 			}
 			w.install()
 			w.awaitSettled(general, size)
-			w.awaitUnmarked(cordoned)
-			w.wantPayloads(want...)
+			w.awaitCleanedUp(cordoned)
+			w.wantResizes(want...)
 			if still, _ := w.drainPods(node); crash.protected && slices.ContainsFunc(running, func(pod string) bool { return !slices.Contains(still, pod) }) {
 				w.t.Errorf("the protected node had the pods %q, and now has %q", running, still)
 			}
@@ -228,13 +228,13 @@ func TestSlowPodsLeaveOneAfterTheOtherAndThenTheNodeGoes(t *testing.T) {
 
 	second := w.awaitDrainStopping(node, 0)
 	w.deliver(server, tickEvent())
-	w.wantPayloads()
+	w.wantResizes()
 	w.drainStopAfter("0s", second)
 
 	w.awaitSettled(general, 1)
-	w.wantPayloads(payload(general, 2, 1, node))
+	w.wantResizes(resize(general, 2, 1, node))
 	judge.wantWithin("db", 1)
-	w.awaitUnmarked()
+	w.awaitCleanedUp()
 }
 
 func TestADrainThatStopsProgressingIsCalledOff(t *testing.T) {
@@ -248,7 +248,7 @@ func TestADrainThatStopsProgressingIsCalledOff(t *testing.T) {
 
 	w.await("the drain has begun", func() bool { return w.drainTainted(node, api.DrainTaint) })
 	w.await("the drain is called off", func() bool { return w.group(general).Removal(node) == nil })
-	w.awaitUnmarked()
+	w.awaitCleanedUp()
 	if running, terminating := w.drainPods(node); len(running) != 1 || len(terminating) != 0 {
 		t.Errorf("the node runs %q while %q terminate, want the one pod that the budget protects", running, terminating)
 	}
@@ -258,9 +258,9 @@ func TestADrainThatStopsProgressingIsCalledOff(t *testing.T) {
 		})
 	})
 	w.occupy(node)
-	w.wantPayloads()
+	w.wantResizes()
 	if g := w.group(general); g.Target != 2 || len(g.Removals) > 0 {
-		t.Errorf("the target is %d with the victims %+v, want 2 and none", g.Target, g.Removals)
+		t.Errorf("the target is %d with the removals %+v, want 2 and none", g.Target, g.Removals)
 	}
 }
 
@@ -277,7 +277,7 @@ func TestARetiringPoolLendsABudgetToAWorkloadWithoutOne(t *testing.T) {
 	w.install()
 	w.awaitSettled(old, 1)
 
-	// With no room bought yet, Sluice evicts nothing, and the budget can be tried out.
+	// With no capacity added yet, Sluice evicts nothing, and the budget can be tried out.
 	tried := make(chan struct{})
 	w.cloud.SetHooks(func(ovhsim.Write) {
 		select {
@@ -292,7 +292,7 @@ func TestARetiringPoolLendsABudgetToAWorkloadWithoutOne(t *testing.T) {
 			w.drainTainted(node, api.RetireTaint)
 	})
 	if evicted := w.evicted(); len(evicted) > 0 {
-		t.Errorf("%q were evicted before their room was there", evicted)
+		t.Errorf("%q were evicted before there was capacity for them", evicted)
 	}
 	pods := slices.Collect(maps.Keys(w.running("web")))
 	evict := func(pod string) error {
@@ -306,9 +306,9 @@ func TestARetiringPoolLendsABudgetToAWorkloadWithoutOne(t *testing.T) {
 
 	w.awaitSettled(old, 0)
 	w.awaitSettled(next, 1)
-	w.wantPayloads(payload(next, 0, 1), payload(old, 1, 0, node))
+	w.wantResizes(resize(next, 0, 1), resize(old, 1, 0, node))
 	judge.wantWithin("web", 1)
-	w.awaitUnmarked()
+	w.awaitCleanedUp()
 }
 
 func TestOneEventAboutARelabelledWorkerCorrectsBothPoolGroups(t *testing.T) {
@@ -336,5 +336,5 @@ func TestOneEventAboutARelabelledWorkerCorrectsBothPoolGroups(t *testing.T) {
 	if worker, infra := counts("worker", 2), counts("infra", 1); !worker || !infra {
 		t.Errorf("after the reply %s, worker counts 2: %t, and infra counts 1: %t", r, worker, infra)
 	}
-	w.wantPayloads()
+	w.wantResizes()
 }

@@ -104,13 +104,13 @@ func TestASyncUndoesNoTakeoverAndNoRelease(t *testing.T) {
 	w.wantMode(server, old, api.ModeObserve, "kubectl patch")
 
 	w.succeed("release", "--yes")
-	sent := w.payloads()
+	sent := w.resizes()
 	for _, how := range syncs {
 		w.sync(syncs[0], poolManifest(general, api.ModeObserve, 2))
 		w.sync(how, poolManifest(general, api.ModeActive, 3))
 		w.wantMode(server, general, api.ModeObserve, how)
 	}
-	w.wantPayloads(sent...)
+	w.wantResizes(sent...)
 	if plan := w.succeed("takeover", "--pool", general, "--yes"); strings.Contains(plan, "Overridden") {
 		t.Errorf("the takeover's plan goes by the release: %s", plan)
 	}
@@ -160,7 +160,7 @@ func TestASyncUndoesNoPause(t *testing.T) {
 		wantPaused(true, "sluice pause, and a sync of", annotations)
 	}
 	w.operate(nil, "status", 0, "PAUSED")
-	w.wantPayloads()
+	w.wantResizes()
 	w.succeed("resume")
 	w.tickUntilSettled(server, general, 2)
 

@@ -30,16 +30,16 @@ func TestAPoolWithAutoscaleOnIsLeftAloneUntilItIsOff(t *testing.T) {
 
 	removal := eventAbout(events.TypeNode, w.askToRemove(nodes[0]))
 	w.wantAcknowledged("a request to remove a node", w.deliver(server, removal), events.OutcomeNoChange, events.OutcomeAlreadySeen)
-	if victims := w.group(general).Removals; len(victims) > 0 {
-		t.Errorf("drains began: %+v", victims)
+	if toRemove := w.group(general).Removals; len(toRemove) > 0 {
+		t.Errorf("drains began: %+v", toRemove)
 	}
 	w.occupy(nodes...)
 	w.wantAcknowledged("a pending pod", w.deliver(server, w.addPendingPod("web")), events.OutcomeNoChange)
-	w.wantPayloads()
+	w.wantResizes()
 
 	w.check(w.cloud.SetAutoscale(general, false))
 	w.awaitRunning("web")
-	w.wantPayloads(payload(general, 2, 3))
+	w.wantResizes(resize(general, 2, 3))
 }
 
 func TestASiblingClustersIDGivesAConditionAndNoWrite(t *testing.T) {
@@ -58,10 +58,10 @@ func TestASiblingClustersIDGivesAConditionAndNoWrite(t *testing.T) {
 	w.await("the machines have been read again, overdue", func() bool { return w.group(general).Reading.At.Sub(first.Time).Seconds() > 1 })
 	w.wantAcknowledged("a pending pod", w.deliver(server, pending), events.OutcomeNoChange)
 
-	if writes, victims := sibling.Writes(), w.group(general).Removals; len(writes)+len(victims) > 0 {
-		t.Errorf("the sibling received %+v, and the victims are %+v", writes, victims)
+	if writes, toRemove := sibling.Writes(), w.group(general).Removals; len(writes)+len(toRemove) > 0 {
+		t.Errorf("the sibling received %+v, and the removals are %+v", writes, toRemove)
 	}
-	w.wantPayloads()
+	w.wantResizes()
 }
 
 func TestADeletedLedgerIsWaitedOutAndRebuilt(t *testing.T) {
@@ -85,7 +85,7 @@ func TestADeletedLedgerIsWaitedOutAndRebuilt(t *testing.T) {
 	w.source(server.url)
 	w.awaitRunning("web")
 	w.awaitSettled(general, 3)
-	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 3))
+	w.wantResizes(resize(general, 1, 2), resize(general, 2, 3))
 	if sent := w.cloud.Writes()[1].Time; sent.Before(held.Spec.HoldUntil.Time) {
 		t.Errorf("a resize was sent at %s, during the hold until %s", sent, held.Spec.HoldUntil)
 	}
@@ -117,12 +117,12 @@ func TestALedgerWithANewerSchemaIsRefused(t *testing.T) {
 
 	setSchema(api.LedgerSchema)
 	w.tickUntilSettled(server, general, 2)
-	w.wantPayloads(payload(general, 1, 2))
+	w.wantResizes(resize(general, 1, 2))
 }
 
 // Every world searches logs and replies for its secrets. This one tries each way
-// to log in, with a wrong secret and the right one, and adds what Sluice stores.
-func TestNoLoginGivesAwayItsSecrets(t *testing.T) {
+// to authenticate, with a wrong secret and the right one, and adds what Sluice stores.
+func TestNoAuthMethodGivesAwayItsSecrets(t *testing.T) {
 	w := newWorld(t, setup{pools: generalPool(1)})
 	w.addPool(general, api.PoolSpec{MinNodes: 1})
 	right, wrong, cloud := w.cloud.Credentials(), rand.Text(), w.serveCloud(w.cloud)
@@ -136,7 +136,7 @@ func TestNoLoginGivesAwayItsSecrets(t *testing.T) {
 		}
 	}
 	size := 1
-	for _, login := range []struct {
+	for _, method := range []struct {
 		variable, secret string
 		env              []string
 	}{
@@ -144,21 +144,21 @@ func TestNoLoginGivesAwayItsSecrets(t *testing.T) {
 		{"OVH_CLIENT_SECRET", right.ClientSecret, append(noKey, "OVH_CLIENT_ID="+right.ClientID, "SLUICE_OVH_TOKEN_URL="+cloud+ovhsim.TokenPath)},
 		{"OVH_ACCESS_TOKEN", right.AccessToken, noKey},
 	} {
-		with := func(secret string) []string { return append(slices.Clone(login.env), login.variable+"="+secret) }
+		with := func(secret string) []string { return append(slices.Clone(method.env), method.variable+"="+secret) }
 		size++
-		w.step(login.variable, func(w *world) {
+		w.step(method.variable, func(w *world) {
 			w.setMinNodes(general, size)
 			refused := w.serve(with(wrong)...)
-			w.tickUntil(refused, "the Pool says that the login is refused", func() bool {
+			w.tickUntil(refused, "the Pool says that the credentials are refused", func() bool {
 				return w.condition(general, api.ConditionDegraded).Reason == string(events.CodeUnauthorized)
 			})
 			w.get(refused, "/v1/plan")
 			w.run(with(wrong), "plan")
 			showStored(w)
 
-			w.tickUntilSettled(w.serve(with(login.secret)...), general, size)
+			w.tickUntilSettled(w.serve(with(method.secret)...), general, size)
 			showStored(w)
 		})
 	}
-	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 3), payload(general, 3, 4))
+	w.wantResizes(resize(general, 1, 2), resize(general, 2, 3), resize(general, 3, 4))
 }

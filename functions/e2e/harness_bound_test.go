@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// lowerBound returns a price that no purchase for a workload can beat. It shares
+// lowerBound returns a price that no scale-up for a workload can beat. It shares
 // nothing with the packer.
 //
 // Give each shape any value. No node holds more value for its price than the best

@@ -31,15 +31,15 @@ var (
 type release struct {
 	rendered chart.Objects
 	pods     map[string]corev1.PodTemplateSpec
-	// logins are by the name of the ServiceAccount.
-	logins map[string]controlplane.Account
+	// credentials are by the name of the ServiceAccount.
+	credentials map[string]controlplane.Account
 	// sourceToken is what the test calls a replica with.
 	sourceToken string
-	// mayBeDenied is the message of the log lines that may tell of a missing right.
+	// mayBeDenied is the message of the log lines that may tell of a missing permission.
 	mayBeDenied string
 }
 
-// applyChart stores the chart's accounts and rights. Its pods are played by startPod.
+// applyChart stores the chart's accounts and permissions. Its pods are played by startPod.
 func (w *world) applyChart(values ...string) {
 	w.t.Helper()
 	restricted := metav1.ObjectMeta{Name: chart.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}
@@ -52,18 +52,18 @@ func (w *world) applyChart(values ...string) {
 	w.pods, err = w.rendered.Pods()
 	w.check(err)
 	w.check(w.plane.Apply(w.t.Context(), w.rendered.Access()...))
-	w.logins = map[string]controlplane.Account{}
-	w.logIn("sluice", "sluice-source")
+	w.credentials = map[string]controlplane.Account{}
+	w.authenticate("sluice", "sluice-source")
 }
 
-// logIn gets new tokens for the chart's accounts, so that a pod can start while the API server is down.
-func (w *world) logIn(serviceAccounts ...string) {
+// authenticate gets new tokens for the chart's accounts, so that a pod can start while the API server is down.
+func (w *world) authenticate(serviceAccounts ...string) {
 	w.t.Helper()
 	for _, name := range serviceAccounts {
 		account, err := w.plane.ServiceAccount(w.t.Context(), chart.Namespace, name)
 		w.check(err)
 		w.keepSecret(account.Config.BearerToken)
-		w.logins[name] = account
+		w.credentials[name] = account
 		if name == "sluice-source" {
 			w.sourceToken = w.token(name, "sluice")
 		}
@@ -83,7 +83,7 @@ func (w *world) token(serviceAccount, audience string) string {
 // addresses, timings and the cloud's Secret, which only a pod that names it gets.
 func (w *world) startPod(component string, env []string) (*process, error) {
 	pod := w.pods[component].Spec
-	container, own := pod.Containers[0], []string{"KUBECONFIG=" + w.logins[pod.ServiceAccountName].Kubeconfig}
+	container, own := pod.Containers[0], []string{"KUBECONFIG=" + w.credentials[pod.ServiceAccountName].Kubeconfig}
 	tokens, err := w.projectTokens(pod)
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (w *world) projectTokens(pod corev1.PodSpec) (map[string]string, error) {
 	return files, nil
 }
 
-// wantNoDenial finds the missing rights that Sluice works around, such as that to write an Event.
+// wantNoDenial finds the missing permissions that Sluice works around, such as that to write an Event.
 func (w *world) wantNoDenial() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -133,7 +133,7 @@ func (w *world) wantNoDenial() {
 		for line := range strings.Lines(p.Log()[p.excused:]) {
 			if !p.revoked && strings.Contains(line, "is forbidden: User") && strings.Contains(line, controlplane.ServiceAccountUser(chart.Namespace, "")) &&
 				!strings.Contains(line, fmt.Sprintf(`"msg":%q`, w.mayBeDenied)) {
-				w.t.Errorf("the chart denies %s a right: %s", p.Name, line)
+				w.t.Errorf("the chart denies %s a permission: %s", p.Name, line)
 				break
 			}
 		}

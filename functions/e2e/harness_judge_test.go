@@ -11,11 +11,11 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-// payload spells a write to the cloud, for comparing and for reading.
-func payload(pool string, from, to int, victims ...string) string {
+// resize request spells a write to the cloud, for comparing and for reading.
+func resize(pool string, from, to int, toRemove ...string) string {
 	text := fmt.Sprintf("%s %d->%d", pool, from, to)
-	if len(victims) > 0 {
-		text += " without " + strings.Join(slices.Sorted(slices.Values(victims)), ",")
+	if len(toRemove) > 0 {
+		text += " without " + strings.Join(slices.Sorted(slices.Values(toRemove)), ",")
 	}
 	return text
 }
@@ -24,10 +24,10 @@ func describe(write ovhsim.Write) string {
 	if write.Desired == nil {
 		return write.Method + " " + write.Pool + " " + write.Body
 	}
-	return payload(write.Pool, write.Before, *write.Desired, write.VictimNames...)
+	return resize(write.Pool, write.Before, *write.Desired, write.RemovedNames...)
 }
 
-func (w *world) payloads() []string {
+func (w *world) resizes() []string {
 	var all []string
 	for _, write := range w.cloud.Writes() {
 		all = append(all, describe(write))
@@ -35,11 +35,11 @@ func (w *world) payloads() []string {
 	return all
 }
 
-// wantPayloads checks that the cloud has received these writes and no other, and
+// wantResize requests checks that the cloud has received these writes and no other, and
 // that none did harm.
-func (w *world) wantPayloads(want ...string) {
+func (w *world) wantResizes(want ...string) {
 	w.t.Helper()
-	if got := w.payloads(); !slices.Equal(got, want) {
+	if got := w.resizes(); !slices.Equal(got, want) {
 		w.t.Errorf("the cloud received %q, want %q", got, want)
 	}
 	for _, violation := range w.cloud.Violations() {
@@ -81,15 +81,15 @@ func (w *world) wantNoChange(f func()) {
 		}
 		return "none"
 	}
-	// The audit log does not tell a pulse from another Event.
-	announced := func() int {
+	// The audit log does not tell a heartbeat from another Event.
+	recorded := func() int {
 		list, err := w.core.CoreV1().Events("").List(w.t.Context(), metav1.ListOptions{FieldSelector: "source=sluice,involvedObject.kind!=Ledger"})
 		w.check(err)
 		return len(list.Items)
 	}
-	before, requests, payloads, told := version(), len(w.requests()), len(w.payloads()), announced()
+	before, requests, resizes, told := version(), len(w.requests()), len(w.resizes()), recorded()
 	f()
-	if n := announced() - told; n > 0 {
+	if n := recorded() - told; n > 0 {
 		w.t.Errorf("%d Events were written", n)
 	}
 	if after := version(); after != before {
@@ -100,7 +100,7 @@ func (w *world) wantNoChange(f func()) {
 			w.t.Errorf("the API server received %s %s", r.Verb, r.URI)
 		}
 	}
-	if sent := w.payloads()[payloads:]; len(sent) > 0 {
+	if sent := w.resizes()[resizes:]; len(sent) > 0 {
 		w.t.Errorf("the cloud received %q", sent)
 	}
 }

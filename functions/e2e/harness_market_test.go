@@ -84,7 +84,7 @@ func (w *world) addOffers(offers []offer) {
 	}
 }
 
-// till sorts the writes to the cloud into rounds of buying.
+// till sorts the writes to the cloud into rounds of scale-up.
 type till struct {
 	mu sync.Mutex
 	// decisions counts the events that Sluice has answered with one. A pass sends before it answers.
@@ -131,7 +131,7 @@ type bill struct {
 	rounds []float64
 	total  float64
 	text   string
-	// bound is a price that no purchase can beat.
+	// bound is a price that no scale-up can beat.
 	bound float64
 	// empty are the nodes that hold no pod.
 	empty []string
@@ -143,15 +143,15 @@ func (t *till) bill(offers []offer) bill {
 	var b bill
 	for _, round := range t.rounds {
 		var price float64
-		var bought []string
+		var added []string
 		for _, write := range round {
 			o := offers[slices.IndexFunc(offers, func(o offer) bool { return o.name() == write.Pool })]
 			price += o.price() * float64(write.After-write.Before)
-			bought = append(bought, fmt.Sprintf("%d of %s", write.After-write.Before, write.Pool))
+			added = append(added, fmt.Sprintf("%d of %s", write.After-write.Before, write.Pool))
 		}
-		slices.Sort(bought)
+		slices.Sort(added)
 		b.rounds, b.total = append(b.rounds, price), b.total+price
-		b.text += fmt.Sprintf("[%.3f: %s]", price, strings.Join(bought, ", "))
+		b.text += fmt.Sprintf("[%.3f: %s]", price, strings.Join(added, ", "))
 	}
 	return b
 }
@@ -198,7 +198,7 @@ func (w *world) awaitCensus(app, what string, cond func(census) bool) {
 // returns the nodes that hold no pod.
 func (w *world) awaitDelivery(pools ...string) (empty []string) {
 	w.t.Helper()
-	w.await("every ordered node has arrived", func() bool {
+	w.await("every requested node has arrived", func() bool {
 		return !slices.ContainsFunc(pools, func(pool string) bool {
 			actual, _ := w.cloud.Pool(pool)
 			return w.group(pool).Target != actual.Desired || len(w.nodes(pool)) != actual.Desired

@@ -19,9 +19,9 @@ type process struct {
 	*child.Process
 	// url is where it listens.
 	url string
-	// revoked says that the test took its rights away.
+	// revoked says that the test took its permissions away.
 	revoked bool
-	// excused is how many bytes of its log say nothing about its rights.
+	// excused is how many bytes of its log say nothing about its permissions.
 	excused int
 }
 
@@ -34,8 +34,8 @@ func (w *world) start(env []string, args ...string) (*process, error) {
 	case "source":
 		return w.startPod(chart.Source, env)
 	}
-	login := []string{"KUBECONFIG=" + w.account.Kubeconfig, "SLUICE_LOG_LEVEL=debug"}
-	return w.startProgram(binary, slices.Concat(login, w.env, env), args...)
+	credentials := []string{"KUBECONFIG=" + w.account.Kubeconfig, "SLUICE_LOG_LEVEL=debug"}
+	return w.startProgram(binary, slices.Concat(credentials, w.env, env), args...)
 }
 
 // startProgram returns a process that is killed when the test ends.

@@ -35,8 +35,8 @@ type ledgerWrite struct {
 	stored *api.Ledger
 }
 
-// claims reports whether the write would permit a request to the cloud.
-func (lw ledgerWrite) claims() bool {
+// takesPermit reports whether the write would permit a request to the cloud.
+func (lw ledgerWrite) takesPermit() bool {
 	return slices.ContainsFunc(lw.next.Spec.Groups, func(g api.Group) bool {
 		old := lw.stored.Spec.Group(g.Key)
 		return g.Operation != nil && (old == nil || g.Sequence > old.Sequence ||
@@ -52,7 +52,7 @@ type interceptor func(ctx context.Context, lw ledgerWrite, store func() int)
 // interceptors, outermost first. Only updates of the Ledger meet them.
 func (w *world) proxy(replica string, chain ...interceptor) string {
 	w.t.Helper()
-	account := w.logins[w.pods[chart.Serve].Spec.ServiceAccountName]
+	account := w.credentials[w.pods[chart.Serve].Spec.ServiceAccountName]
 	target, err := url.Parse(account.Config.Host)
 	w.check(err)
 	transport, err := rest.TransportFor(account.Config)
@@ -126,7 +126,7 @@ func (w *world) lastWriterWins(ctx context.Context, lw ledgerWrite, store func()
 	}
 }
 
-// barrier makes a race certain. It holds back the first claims until each
+// barrier makes a race certain. It holds back the first send permits until each
 // replica has made one, so none of them can know of another's.
 type barrier struct {
 	replicas int
@@ -141,7 +141,7 @@ func newBarrier(replicas int) *barrier {
 }
 
 func (b *barrier) hold(ctx context.Context, lw ledgerWrite, store func() int) {
-	if lw.claims() {
+	if lw.takesPermit() {
 		b.mu.Lock()
 		if len(b.held) < b.replicas {
 			if b.held[lw.replica] = lw; len(b.held) == b.replicas {
@@ -158,8 +158,8 @@ func (b *barrier) hold(ctx context.Context, lw ledgerWrite, store func() int) {
 	store()
 }
 
-// claimed returns the pools that the held writes wanted to resize, one entry for each claim.
-func (b *barrier) claimed() []string {
+// contested returns the pools that the held writes wanted to resize, one entry for each send permit.
+func (b *barrier) contested() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var pools []string

@@ -61,7 +61,7 @@ func shuffled(seed uint64) order {
 }
 
 // trial is one way for a workload to meet Sluice. By default its pods are all
-// unschedulable before Sluice starts, and the Nodes of an order register together.
+// unschedulable before Sluice starts, and the Nodes of a scale-up register together.
 type trial struct {
 	order order
 	// running starts Sluice before the first pod.
@@ -76,18 +76,18 @@ type trial struct {
 	env      []string
 }
 
-// buyFor returns what Sluice has spent once the scheduler has bound every pod.
-func buyFor(t *testing.T, l workload, how trial) bill {
+// scaleUpFor returns what Sluice has spent once the scheduler has bound every pod.
+func scaleUpFor(t *testing.T, l workload, how trial) bill {
 	t.Helper()
-	_, b := buyIn(t, l, how)
+	_, b := scaleUpIn(t, l, how)
 	return b
 }
 
-// buyIn also returns the world, in which Sluice runs on.
-func buyIn(t *testing.T, l workload, how trial) (*world, bill) {
+// scaleUpIn also returns the world, in which Sluice runs on.
+func scaleUpIn(t *testing.T, l workload, how trial) (*world, bill) {
 	t.Helper()
 	s := market(l.offers, how.gap)
-	s.env = append([]string{"SLUICE_GATHER=10s"}, how.env...) // the default, since it decides what shares a purchase
+	s.env = append([]string{"SLUICE_GATHER=10s"}, how.env...) // the default, since it decides what shares a scale-up
 	if !how.nodeless {
 		// In a zone of its own, it would hold every zone spread at one pod.
 		s.pools = append(s.pools, ovhsim.PoolSpec{Name: "system", Desired: 1, Zone: l.offers[0].zone, Template: ovhsim.Template{

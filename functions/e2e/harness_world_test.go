@@ -37,7 +37,7 @@ type setup struct {
 	pools     []ovhsim.PoolSpec
 	flavors   []ovhsim.Flavor
 	behaviour ovhsim.Behaviour
-	// boot is added to the time from an order to its Nodes.
+	// boot is added to the time from a scale-up to its Nodes.
 	boot time.Duration
 	// together has the Nodes that are due register at one moment, not one after the other.
 	together bool
@@ -101,10 +101,10 @@ func newWorld(t *testing.T, s setup) *world {
 	w.keepSecret(w.account.Config.BearerToken)
 	w.applyChart(s.values...)
 
-	login := w.startCloud(s)
+	credentials := w.startCloud(s)
 	w.env = slices.Concat([]string{
 		"HOME=" + w.dir, "SLUICE_HOST=127.0.0.1", "PORT=0", "SLUICE_HEALTH_PORT=0",
-	}, login, timings, s.env)
+	}, credentials, timings, s.env)
 	w.runMachines()
 	t.Cleanup(w.finish)
 	return w
@@ -112,18 +112,18 @@ func newWorld(t *testing.T, s setup) *world {
 
 // startCloud returns the variables that lead to it.
 func (w *world) startCloud(s setup) []string {
-	login := ovhsim.Credentials{
+	credentials := ovhsim.Credentials{
 		ApplicationKey: "e2e-key", ApplicationSecret: rand.Text(), ConsumerKey: rand.Text(),
 		ClientID: "e2e-client", ClientSecret: rand.Text(), AccessToken: rand.Text(),
 	}
-	w.keepSecret(login.ApplicationSecret, login.ConsumerKey, login.ClientSecret, login.AccessToken)
+	w.keepSecret(credentials.ApplicationSecret, credentials.ConsumerKey, credentials.ClientSecret, credentials.AccessToken)
 	cluster := ovhsim.NewKubernetes(w.core)
 	if s.together {
 		cluster = &gate{Kubernetes: cluster, plane: w.plane}
 	}
 	const stage = 100 * time.Millisecond
 	w.cloud = ovhsim.New(ovhsim.Config{
-		Credentials: login, Flavors: s.flavors, Behaviour: s.behaviour, Kubernetes: cluster,
+		Credentials: credentials, Flavors: s.flavors, Behaviour: s.behaviour, Kubernetes: cluster,
 		Timings: ovhsim.Timings{ToInstance: stage, ToNode: stage + s.boot, ToReady: stage, ToDelete: 2 * stage},
 	})
 	for _, spec := range s.pools {
@@ -134,7 +134,7 @@ func (w *world) startCloud(s setup) []string {
 	return []string{
 		"OVH_ENDPOINT=" + w.serveCloud(w.cloud) + "/1.0",
 		"SLUICE_OVH_PROJECT=" + w.cloud.ProjectID(), "SLUICE_OVH_CLUSTER=" + w.cloud.ClusterID(),
-		"OVH_APPLICATION_KEY=" + login.ApplicationKey, "OVH_APPLICATION_SECRET=" + login.ApplicationSecret, "OVH_CONSUMER_KEY=" + login.ConsumerKey,
+		"OVH_APPLICATION_KEY=" + credentials.ApplicationKey, "OVH_APPLICATION_SECRET=" + credentials.ApplicationSecret, "OVH_CONSUMER_KEY=" + credentials.ConsumerKey,
 	}
 }
 

@@ -195,7 +195,7 @@ func TestAnUnreachableAPIServerGives503UntilItIsBack(t *testing.T) {
 			t.Errorf("the liveness of %s is %s, want 200: a restart would not help", p.Name, r)
 		}
 	}
-	w.wantPayloads()
+	w.wantResizes()
 
 	w.check(w.plane.StartAPIServer(t.Context()))
 	for _, p := range all {
@@ -207,5 +207,5 @@ func TestAnUnreachableAPIServerGives503UntilItIsBack(t *testing.T) {
 	}
 	w.setMinNodes(general, 2)
 	w.awaitSettled(general, 2)
-	w.wantPayloads(payload(general, 1, 2))
+	w.wantResizes(resize(general, 1, 2))
 }

@@ -27,7 +27,7 @@ func (w *world) helmUninstall(helm chart.Helm) {
 	done := make(chan error, 1)
 	go func() { done <- helm.Uninstall(w.plane.Kubeconfig) }()
 	w.await("the hook's pod runs", func() bool { return len(w.ownPods(chart.Uninstall)) == 1 })
-	w.logIn("sluice-uninstall")
+	w.authenticate("sluice-uninstall")
 	hook, err := w.startPod(chart.Uninstall, nil)
 	w.check(err)
 	w.check(hook.wait())
@@ -39,7 +39,7 @@ func (w *world) helmUninstall(helm chart.Helm) {
 	w.check(<-done)
 }
 
-func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(t *testing.T) {
+func TestHelmUninstallLeavesNothingAndAReinstallMovesItsOwnPods(t *testing.T) {
 	const old, next = "old", "next"
 	w := newWorld(t, setup{
 		pools: []ovhsim.PoolSpec{{Name: old, Desired: 1, Autoscale: true}, {Name: next, Desired: 1}},
@@ -49,7 +49,7 @@ func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(t *testing.T) {
 	install := func() {
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":true}}`)
 		w.check(helm.Install(w.plane.Kubeconfig, baseValues...))
-		w.logIn("sluice", "sluice-source")
+		w.authenticate("sluice", "sluice-source")
 		w.await("the chart's pods and the shop run on the old node", func() bool { return len(w.ownPods("server,source")) == 3 && len(w.running("web")) == 2 })
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":false}}`)
 	}
@@ -67,13 +67,13 @@ func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(t *testing.T) {
 		return w.drainTainted(node, api.RetireTaint) && slices.ContainsFunc(w.drainBudgets(), func(b policyv1.PodDisruptionBudget) bool { return b.Namespace == namespace })
 	})
 
-	// The replica runs on through the uninstall, and then loses its rights.
+	// The replica runs on through the uninstall, and then loses its permissions.
 	w.helmUninstall(helm)
 	server.Kill()
 	source.Kill()
 	server.revoked, source.revoked = true, true
-	if marks := w.leftBehind(); len(marks) > 0 {
-		t.Errorf("the uninstall left %q", marks)
+	if leftovers := w.leftBehind(); len(leftovers) > 0 {
+		t.Errorf("the uninstall left %q", leftovers)
 	}
 	for _, name := range []string{old, next} {
 		if spec := w.pool(name).Spec; spec.Mode != api.ModeObserve || spec.Retire {

@@ -29,16 +29,16 @@ func growAndShrink(w *world, sink string) {
 	w.addPool(general, api.PoolSpec{MinNodes: 1, ScaleDown: api.ScaleDown{After: "1s"}})
 	w.source(sink)
 	w.awaitSettled(general, 1)
-	w.wantPayloads()
+	w.wantResizes()
 
 	w.addPod("web", podSpec(wholeNode))
-	bought := w.awaitRunning("web")
+	added := w.awaitRunning("web")
 	w.awaitSettled(general, 2)
-	w.wantPayloads(payload(general, 1, 2))
+	w.wantResizes(resize(general, 1, 2))
 
 	w.deletePod("on-" + old)
 	w.awaitSettled(general, 1)
-	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 1, old))
+	w.wantResizes(resize(general, 1, 2), resize(general, 2, 1, old))
 
 	// Now only the minimum keeps the last node.
 	w.deletePod("web")
@@ -52,9 +52,9 @@ func growAndShrink(w *world, sink string) {
 		return w.request(http.MethodPost, sink, gone.from(w.sourceToken)).outcome() == events.OutcomeNoChange
 	})
 	w.awaitSettled(general, 1)
-	w.wantPayloads(payload(general, 1, 2), payload(general, 2, 1, old))
-	if left := w.nodes(general); !slices.Equal(left, []string{bought}) {
-		w.t.Errorf("the nodes left are %q, want %s", left, bought)
+	w.wantResizes(resize(general, 1, 2), resize(general, 2, 1, old))
+	if left := w.nodes(general); !slices.Equal(left, []string{added}) {
+		w.t.Errorf("the nodes left are %q, want %s", left, added)
 	}
 }
 
@@ -113,7 +113,7 @@ func TestSIGTERMLetsThePassInFlightFinish(t *testing.T) {
 		t.Errorf("the decision has the resizes %+v, want one to 2 with its key", resizes)
 	}
 	w.check(server.wait())
-	w.wantPayloads(payload(general, 1, 2))
+	w.wantResizes(resize(general, 1, 2))
 	if g := w.group(general); g.Size != 2 || g.Operation != nil {
 		t.Errorf("the pass ended before it had confirmed its resize: size %d, operation %+v", g.Size, g.Operation)
 	}

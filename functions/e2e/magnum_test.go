@@ -33,8 +33,8 @@ func newMagnumWorld(t *testing.T, minor int, env ...string) magnumWorld {
 		Timings: magnumsim.Timings{Queue: 2 * stage, Phase: 5 * stage, Build: stage, Delete: 2 * stage},
 	})}
 	m.cluster = m.sim.AddCluster(magnumsim.ClusterSpec{Name: "shop", Joins: true})
-	login := m.sim.Accounts()
-	w.keepSecret(login.CredentialSecret)
+	credentials := m.sim.Accounts()
+	w.keepSecret(credentials.CredentialSecret)
 	url := w.listen(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if token := r.Header.Get("X-Auth-Token"); token != "" {
 			w.keepSecret(token)
@@ -42,7 +42,7 @@ func newMagnumWorld(t *testing.T, minor int, env ...string) magnumWorld {
 		m.sim.ServeHTTP(rw, r)
 	}))
 	w.env = slices.Concat(w.env, []string{
-		"OS_AUTH_URL=" + url + magnumsim.IdentityPath, "OS_APPLICATION_CREDENTIAL_ID=" + login.CredentialID, "OS_APPLICATION_CREDENTIAL_SECRET=" + login.CredentialSecret,
+		"OS_AUTH_URL=" + url + magnumsim.IdentityPath, "OS_APPLICATION_CREDENTIAL_ID=" + credentials.CredentialID, "OS_APPLICATION_CREDENTIAL_SECRET=" + credentials.CredentialSecret,
 		"SLUICE_MAGNUM_CLUSTER=" + m.cluster.UUID, "SLUICE_MAGNUM_DRIVER=heat", "SLUICE_MAGNUM_SETTLE=2s", "SLUICE_MAGNUM_TIMEOUT=30s",
 	}, env)
 	w.background(func(ctx context.Context) { m.sim.Run(ctx, stage) })
@@ -133,8 +133,8 @@ func (m magnumWorld) judge(e *exodus) []string {
 	faults := m.sim.Violations()
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Sprintf(format, args...)) }
 	writes := m.sim.Writes()
-	if len(writes) > exodusPayloads || slices.ContainsFunc(writes, func(w magnumsim.Write) bool { return !w.Applied }) {
-		fault("the payloads were %+v, want at most %d, and all applied", writes, exodusPayloads)
+	if len(writes) > exodusResizes || slices.ContainsFunc(writes, func(w magnumsim.Write) bool { return !w.Applied }) {
+		fault("the resize requests were %+v, want at most %d, and all applied", writes, exodusResizes)
 	}
 	var removed []string
 	for _, removal := range m.sim.Removals() {
@@ -148,7 +148,7 @@ func TestOnMagnumThreeRacingReplicasRemoveExactlyTheTwentyNodesAskedFor(t *testi
 	for _, fault := range magnumExodus(m) {
 		t.Error(fault)
 	}
-	t.Logf("payloads: %d", len(m.sim.Writes()))
+	t.Logf("resize requests: %d", len(m.sim.Writes()))
 	m.wantTakeoverOffered(m.nodes(general)[0])
 }
 
@@ -197,7 +197,7 @@ func TestOnMagnumEachTroubleIsNamedAndHarmsNoNode(t *testing.T) {
 		m.addPool("last", api.PoolSpec{})
 		m.keeps(server, node, "microversion 1.9")
 		if status := fmt.Sprint(m.pool("last").Status); !strings.Contains(status, "microversion 1.9") || len(m.group("last").Removals) > 0 {
-			m.t.Errorf("the status is %s, and the victims are %+v", status, m.group("last").Removals)
+			m.t.Errorf("the status is %s, and the removals are %+v", status, m.group("last").Removals)
 		}
 		m.wantCounts("last")
 	})

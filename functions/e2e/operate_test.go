@@ -58,7 +58,7 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 	w := newWorld(t, setup{pools: []ovhsim.PoolSpec{{Name: general, Desired: 2, Min: 1, Max: 7}}, env: []string{"SLUICE_GATHER=0s"}})
 	w.step("discover", operatorDiscovers)
 	w.step("before any server", func(w *world) {
-		w.operate(nil, "doctor", 1, "FAIL ticks", "no replica has read general", "OK credentials ovh: the login here", "OK identity")
+		w.operate(nil, "doctor", 1, "FAIL ticks", "no replica has read general", "OK credentials ovh: the credentials here", "OK identity")
 		w.operate(nil, "status", 0, "no pass has run", "general Observe 1 5 2/2 2 2")
 		watch, err := w.start([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, "status", "--watch", "-o", "yaml")
 		w.check(err)
@@ -97,8 +97,8 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 		w.operate(withoutCloud, "explain pod/default/huge -o json", 0, `"state": "Stuck"`, "InsufficientResources")
 		w.operate(withoutCloud, "explain node/"+nodes[1], 0, "was removed from pool general", "RemoveRequested", "Operation", "Request ID")
 		w.operate(withoutCloud, "doctor", 0, "OK crds", "OK rbac ServiceAccount sluice/sluice", "OK credentials ovh: the replicas'", "OK identity", "OK rivals", "OK ticks", "OK events")
-		w.operate([]string{"KUBECONFIG=" + w.logins["sluice"].Kubeconfig}, "doctor", 0, // as in a replica's pod
-			"OK crds", "OK rbac the caller", "OK pools", "OK credentials ovh: the login here", "OK rivals", "OK ticks", "OK events")
+		w.operate([]string{"KUBECONFIG=" + w.credentials["sluice"].Kubeconfig}, "doctor", 0, // as in a replica's pod
+			"OK crds", "OK rbac the caller", "OK pools", "OK credentials ovh: the credentials here", "OK rivals", "OK ticks", "OK events")
 		if got := w.kubectlWithPlugin("sluice", "explain", "node", nodes[0]); !strings.Contains(got, "stays") {
 			w.t.Errorf("the plugin says %s", got)
 		}
@@ -154,13 +154,13 @@ func operatorFindsFaults(w *world) {
 	other := []string{"KUBECONFIG=" + filepath.Join(w.t.TempDir(), "kubeconfig")}
 	save := func() { w.check(clientcmd.WriteToFile(*config, strings.TrimPrefix(other[0], "KUBECONFIG="))) }
 	token := strings.TrimSpace(w.kubectlWithPlugin("create", "token", meta.Name, "-n", namespace))
-	for _, login := range config.AuthInfos {
-		login.Token = token
+	for _, user := range config.AuthInfos {
+		user.Token = token
 	}
 	save()
 	w.operate(other, "doctor", 1, "OK crds", "FAIL rbac the caller may not", "OK identity", "OK rivals", "WARN ticks not checked")
-	for _, login := range config.AuthInfos {
-		login.Token = "expired"
+	for _, user := range config.AuthInfos {
+		user.Token = "expired"
 	}
 	save()
 	w.operate(other, "doctor", 1, "FAIL cluster")

@@ -31,7 +31,7 @@ func (w *world) lookAtPod(server *process, name string) {
 	}
 }
 
-func TestANominatedPodBuysNothing(t *testing.T) {
+func TestANominatedPodAddsNoNode(t *testing.T) {
 	w := newWorld(t, setup{pools: generalPool(1)})
 	node := w.nodes(general)[0]
 	w.occupy(node)
@@ -45,22 +45,22 @@ func TestANominatedPodBuysNothing(t *testing.T) {
 	urgent := podSpec(wholeNode)
 	urgent.PriorityClassName = "urgent"
 	w.addPod("urgent", urgent)
-	w.await("the pod is nominated, and its victim is ending", func() bool {
+	w.await("the pod is nominated, and the pod it preempts is ending", func() bool {
 		return w.pod("urgent").Status.NominatedNodeName == node && w.pod("on-"+node).DeletionTimestamp != nil
 	})
 	w.lookAtPod(server, "urgent")
-	w.wantPayloads()
+	w.wantResizes()
 
-	// The room that is being made is not another pod's to count on.
+	// The capacity that is being freed is not another pod's to count on.
 	w.addPod("other", podSpec(wholeNode))
-	// Either pod may get the new node. The other then has the victim's room to wait for.
+	// Either pod may get the new node. The other then has the preempted pod's capacity to wait for.
 	w.await("a pod is on a new node", func() bool { return len(w.count("").onNode) > 1 })
 	w.lookAtPod(server, "other")
 	w.annotatePod("on-"+node, kubelet.StopAfterAnnotation, "0s")
 	w.awaitRunning("urgent")
 	w.awaitRunning("other")
 	w.lookAtPod(server, "other")
-	w.wantPayloads(payload(general, 1, 2))
+	w.wantResizes(resize(general, 1, 2))
 }
 
 func TestAStuckPodIsToldEachPoolsReasonOnce(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAStuckPodIsToldEachPoolsReasonOnce(t *testing.T) {
 			t.Errorf("the Event does not give %s as the reason of pool %s", cause, pool)
 		}
 	}
-	w.wantPayloads()
+	w.wantResizes()
 }
 
 func TestAStockOutFailsOverWithNoNewPodEvent(t *testing.T) {
@@ -138,11 +138,11 @@ func TestAStockOutFailsOverWithNoNewPodEvent(t *testing.T) {
 		t.Fatalf("the cloud removed %+v, want the failed machine by name", removals)
 	}
 	// The failover and the clean-up may go out in either order.
-	want := []string{payload("first", 1, 2), payload("second", 0, 1), payload("first", 2, 1, removals[0].Machine.Name)}
-	if got := w.payloads(); len(got) == len(want) && got[1] == want[2] {
+	want := []string{resize("first", 1, 2), resize("second", 0, 1), resize("first", 2, 1, removals[0].Machine.Name)}
+	if got := w.resizes(); len(got) == len(want) && got[1] == want[2] {
 		want[1], want[2] = want[2], want[1]
 	}
-	w.wantPayloads(want...)
+	w.wantResizes(want...)
 	if told := slices.DeleteFunc(server.logged("event handled"), func(l logLine) bool { return l.Type != events.TypePodPending }); len(told) != 1 {
 		t.Errorf("Sluice had %d events about the pending pod, want only the first", len(told))
 	}

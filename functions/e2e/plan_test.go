@@ -18,7 +18,7 @@ import (
 func (w *world) wantResize(text, want string) {
 	w.t.Helper()
 	resizes := w.decodePlan(text).Resizes
-	if len(resizes) != 1 || payload(resizes[0].Pool, resizes[0].From, resizes[0].To, resizes[0].Remove...) != want {
+	if len(resizes) != 1 || resize(resizes[0].Pool, resizes[0].From, resizes[0].To, resizes[0].Remove...) != want {
 		w.t.Errorf("the plan has the resizes %+v, want %s", resizes, want)
 	}
 }
@@ -51,21 +51,21 @@ func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing(t *testing.T) {
 	look := func(name, want string, plan func(w *world) string) {
 		w.step(name, func(w *world) { w.wantNoChange(func() { w.wantResize(plan(w), want) }) })
 	}
-	look("before there is a Ledger", payload(general, 1, 2), func(w *world) string { return w.whatIf(pod) })
+	look("before there is a Ledger", resize(general, 1, 2), func(w *world) string { return w.whatIf(pod) })
 
 	w.tickUntilSettled(w.serve(), general, 1)
 	pending := w.addPendingPod("web")
 	server := w.serve() // it starts with the pod in its caches
-	look("the cluster alone", payload(general, 1, 2), func(w *world) string { return w.plan("-o", "json") })
-	look("over HTTP", payload(general, 1, 2), func(w *world) string { return w.get(server, "/v1/plan").body })
-	look("a pod from a file", payload(general, 1, 3), func(w *world) string { return w.whatIf(pod) })
-	look("a Deployment from a file", payload(general, 1, 5), func(w *world) string { return w.whatIf(deployment("batch", 3, pod.Spec)) })
+	look("the cluster alone", resize(general, 1, 2), func(w *world) string { return w.plan("-o", "json") })
+	look("over HTTP", resize(general, 1, 2), func(w *world) string { return w.get(server, "/v1/plan").body })
+	look("a pod from a file", resize(general, 1, 3), func(w *world) string { return w.whatIf(pod) })
+	look("a Deployment from a file", resize(general, 1, 5), func(w *world) string { return w.whatIf(deployment("batch", 3, pod.Spec)) })
 	w.wantNoChange(func() {
 		if text := w.plan(); !strings.Contains(text, "general: 1 -> 2") || !strings.Contains(text, string(events.CodePendingPods)) {
 			t.Errorf("the plan as text lacks the resize or its reason:\n%s", text)
 		}
 	})
 
-	w.wantResize(w.deliver(server, pending).body, payload(general, 1, 2))
-	w.wantPayloads(payload(general, 1, 2))
+	w.wantResize(w.deliver(server, pending).body, resize(general, 1, 2))
+	w.wantResizes(resize(general, 1, 2))
 }

@@ -21,13 +21,13 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-// exodusSpec lets all victims go at once, and no node go for being underused.
-var exodusSpec = api.PoolSpec{ScaleDown: api.ScaleDown{Utilization: "0", Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusVictims)}}}}
+// exodusSpec lets all the chosen nodes go at once, and no node go for being underused.
+var exodusSpec = api.PoolSpec{ScaleDown: api.ScaleDown{Utilization: "0", Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusNodes)}}}}
 
 // exodus is a pool of 30 from which 20 nodes were asked to go at once.
 type exodus struct {
 	*world
-	victims, bystanders []string
+	toRemove, bystanders []string
 	// pods says where each pod ran before.
 	pods     map[string]string
 	replicas []*process
@@ -35,11 +35,11 @@ type exodus struct {
 }
 
 const (
-	exodusPool, exodusVictims, exodusPods = 30, 20, 40
-	exodusReplicas, exodusPayloads        = 3, 4
+	exodusPool, exodusNodes, exodusPods = 30, 20, 40
+	exodusReplicas, exodusResizes       = 3, 4
 )
 
-// newExodus has a cloud that accepts any payload, makes up a shortfall with the
+// newExodus has a cloud that accepts any resize request, makes up a shortfall with the
 // newest nodes, and answers reads from the past.
 func newExodus(t *testing.T) *exodus {
 	w := newWorld(t, setup{
@@ -52,7 +52,7 @@ func newExodus(t *testing.T) *exodus {
 
 // exodusFrom puts a pod on each of the nodes, which are given oldest first.
 func exodusFrom(w *world, nodes []string) *exodus {
-	e := &exodus{world: w, victims: nodes[:exodusVictims], bystanders: nodes[exodusVictims:]}
+	e := &exodus{world: w, toRemove: nodes[:exodusNodes], bystanders: nodes[exodusNodes:]}
 
 	// With requests in the node's own proportions, the scheduler spreads evenly.
 	spec := podSpec("400m")
@@ -71,7 +71,7 @@ func (e *exodus) run(chain ...interceptor) {
 	e.leave(func() bool { return len(e.cloud.Violations()) > 0 || e.over(e.settled) })
 }
 
-// start returns when the replicas know the pool. Their first claims will meet at a barrier.
+// start returns when the replicas know the pool. Their first send permits will meet at a barrier.
 func (e *exodus) start(settled func(pool string, size int) bool, chain ...interceptor) {
 	e.race = newBarrier(exodusReplicas)
 	for i := range exodusReplicas {
@@ -80,10 +80,10 @@ func (e *exodus) start(settled func(pool string, size int) bool, chain ...interc
 	e.tickUntil(e.replicas[0], "the pool is known", func() bool { return settled(general, exodusPool) })
 }
 
-// leave asks for the victims' removal, and deals their events on top of deck until done.
+// leave asks for the chosen nodes' removal, and deals their events on top of deck until done.
 func (e *exodus) leave(done func() bool, deck ...event) {
 	// Every replica gets each event twice with its version and once without.
-	for _, node := range e.victims {
+	for _, node := range e.toRemove {
 		versioned := eventAbout(events.TypeNode, e.askToRemove(node))
 		deck = append(deck, versioned, versioned, eventAbout(events.TypeNode, events.Ref{Name: node}), tickEvent())
 	}
@@ -94,9 +94,9 @@ func (e *exodus) leave(done func() bool, deck ...event) {
 		defer stop()
 	}
 	dealt.Wait()
-	e.await("the victims are gone", done)
-	if claims := e.race.claimed(); len(claims) != exodusReplicas {
-		e.t.Fatalf("%d replicas raced for the first payload, want %d", len(claims), exodusReplicas)
+	e.await("the chosen nodes are gone", done)
+	if claims := e.race.contested(); len(claims) != exodusReplicas {
+		e.t.Fatalf("%d replicas raced for the first resize request, want %d", len(claims), exodusReplicas)
 	}
 }
 
@@ -128,12 +128,12 @@ func (e *exodus) judge() []string {
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Sprintf(format, args...)) }
 
 	writes := e.cloud.Writes()
-	if len(writes) > exodusPayloads {
-		fault("it took %d payloads, want at most %d", len(writes), exodusPayloads)
+	if len(writes) > exodusResizes {
+		fault("it took %d resize requests, want at most %d", len(writes), exodusResizes)
 	}
 	for _, write := range writes {
 		if write.Outdated || !write.Applied || write.Status != http.StatusOK {
-			fault("a payload was outdated or rejected: %s", describe(write))
+			fault("a resize request was outdated or rejected: %s", describe(write))
 		}
 	}
 	var removed []string
@@ -146,18 +146,18 @@ func (e *exodus) judge() []string {
 // judgeCluster lists what is wrong with the nodes and pods, given the names of the machines that a cloud removed.
 func (e *exodus) judgeCluster(removed []string) (faults []string) {
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Sprintf(format, args...)) }
-	if slices.Sort(removed); !slices.Equal(removed, slices.Sorted(slices.Values(e.victims))) {
-		fault("the cloud removed %q, want exactly the victims", removed)
+	if slices.Sort(removed); !slices.Equal(removed, slices.Sorted(slices.Values(e.toRemove))) {
+		fault("the cloud removed %q, want exactly the chosen nodes", removed)
 	}
 	if left := e.nodes(general); !slices.Equal(left, slices.Sorted(slices.Values(e.bystanders))) {
 		fault("the nodes left are %q, want exactly the bystanders", left)
 	}
 	evicted, now := e.evicted(), e.running("web")
 	for pod, node := range e.pods {
-		switch victim := slices.Contains(e.victims, node); {
-		case victim && !slices.Contains(evicted, pod):
-			fault("pod %s on victim %s was not evicted", pod, node)
-		case !victim && now[pod] != node:
+		switch target := slices.Contains(e.toRemove, node); {
+		case target && !slices.Contains(evicted, pod):
+			fault("pod %s on removed node %s was not evicted", pod, node)
+		case !target && now[pod] != node:
 			fault("pod %s on bystander %s was lost", pod, node)
 		}
 	}
@@ -170,36 +170,36 @@ func TestThreeRacingReplicasRemoveExactlyTheTwentyNodesAskedFor(t *testing.T) {
 	for _, fault := range e.judge() {
 		t.Error(fault)
 	}
-	t.Logf("payloads: %d", len(e.payloads()))
+	t.Logf("resize requests: %d", len(e.resizes()))
 }
 
 func TestWithoutCompareAndSwapTheSameRaceIsJudgedAFailure(t *testing.T) {
 	e := newExodus(t)
 	e.run(e.lastWriterWins)
 	faults := e.judge()
-	if !slices.ContainsFunc(faults, func(fault string) bool { return strings.HasPrefix(fault, "a payload was outdated") }) {
-		t.Errorf("the judge found no outdated payload, so the race proves nothing; it found %q", faults)
+	if !slices.ContainsFunc(faults, func(fault string) bool { return strings.HasPrefix(fault, "a resize request was outdated") }) {
+		t.Errorf("the judge found no outdated resize request, so the race proves nothing; it found %q", faults)
 	}
 	t.Logf("the judge found:\n%s", strings.Join(faults, "\n"))
 }
 
-// rivals are two replicas whose claims for one pending pod meet at a barrier.
-type rivals struct {
+// racers are two replicas whose send permits for one pending pod meet at a barrier.
+type racers struct {
 	*world
 	race *barrier
 }
 
-func newRivals(t *testing.T) rivals {
+func newRacers(t *testing.T) racers {
 	w := newWorld(t, setup{pools: []ovhsim.PoolSpec{{Name: "a", Desired: 1}, {Name: "b", Desired: 1}}})
 	for _, pool := range []string{"a", "b"} {
 		w.addPool(pool, api.PoolSpec{})
 		w.occupy(w.nodes(pool)...)
 	}
-	return rivals{w, newBarrier(2)}
+	return racers{w, newBarrier(2)}
 }
 
-// compete gives both replicas the same event, and checks that one node is bought.
-func (r rivals) compete(first, second *process) {
+// compete gives both replicas the same event, and checks that one node is added.
+func (r racers) compete(first, second *process) {
 	r.tickUntilSettled(first, "a", 1)
 	r.tickUntilSettled(first, "b", 1)
 	pending := r.addPendingPod("web")
@@ -216,22 +216,22 @@ func (r rivals) compete(first, second *process) {
 	grown := r.cloud.Writes()[0].Pool
 	r.post(second, tickEvent())
 	r.tickUntilSettled(first, grown, 2)
-	r.wantPayloads(payload(grown, 1, 2))
+	r.wantResizes(resize(grown, 1, 2))
 	if machines := len(r.cloud.Machines("")); machines != 3 {
 		r.t.Errorf("the cloud has %d machines, want 3", machines)
 	}
 }
 
-func TestTwoReplicasAndTwoEqualPoolsBuyOneNode(t *testing.T) {
-	r := newRivals(t)
+func TestTwoReplicasAndTwoEqualPoolsAddOneNode(t *testing.T) {
+	r := newRacers(t)
 	r.compete(r.serve(r.proxy("first", r.race.hold)), r.serve(r.proxy("second", r.race.hold)))
-	if claims := r.race.claimed(); len(claims) != 2 {
-		t.Errorf("the claims at the barrier were for %q, want two", claims)
+	if claims := r.race.contested(); len(claims) != 2 {
+		t.Errorf("the send permits at the barrier were for %q, want two", claims)
 	}
 }
 
-func TestTwoReplicasThatPreferDifferentPoolsBuyOneNode(t *testing.T) {
-	r := newRivals(t)
+func TestTwoReplicasThatPreferDifferentPoolsAddOneNode(t *testing.T) {
+	r := newRacers(t)
 	// The second replica cannot read the pool that a tie goes to.
 	preferred, _ := r.cloud.Pool("a")
 	partial := r.serveCloud(http.HandlerFunc(func(rw http.ResponseWriter, req *http.Request) {
@@ -242,7 +242,7 @@ func TestTwoReplicasThatPreferDifferentPoolsBuyOneNode(t *testing.T) {
 		r.cloud.ServeHTTP(rw, req)
 	}))
 	r.compete(r.serve(r.proxy("first", r.race.hold)), r.serve(r.proxy("second", r.race.hold), "OVH_ENDPOINT="+partial+"/1.0"))
-	if claims := r.race.claimed(); !slices.Equal(claims, []string{"a", "b"}) {
-		t.Errorf("the claims at the barrier were for %q, want one for each pool", claims)
+	if claims := r.race.contested(); !slices.Equal(claims, []string{"a", "b"}) {
+		t.Errorf("the send permits at the barrier were for %q, want one for each pool", claims)
 	}
 }

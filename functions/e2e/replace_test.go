@@ -28,14 +28,14 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
 			r.deployments, r.env = true, []string{"SLUICE_BACKOFF=2s"} // bare pods keep their nodes
-			w, bought := buyIn(t, mixed, r.trial)
+			w, added := scaleUpIn(t, mixed, r.trial)
 			var pools []string
 			for _, o := range mixed.offers {
 				pools = append(pools, o.name())
 				patch := `{"spec":{"scaleDown":{"replace":true,"after":"0s","budgets":[{"nodes":"` + r.budget + `"}]}}}`
 				w.check(w.custom.Patch(t.Context(), kube.Pools, "", o.name(), []byte(patch), &api.Pool{}))
 			}
-			before, server := len(w.payloads()), w.serve()
+			before, server := len(w.resizes()), w.serve()
 			// With no delay to wait out, a pass that leaves no wake-up has found nothing more to do.
 			still := func() bool {
 				if w.ledger().Spec.Replacement != nil {
@@ -48,15 +48,15 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 				})
 			}
 			for done := false; !done; {
-				sent := len(w.payloads())
+				sent := len(w.resizes())
 				w.await("a step is taken, or none is left", func() bool {
 					time.Sleep(time.Second)
 					// One pass may end a swap, and only the next propose another.
 					done = still() && still() //nolint:staticcheck // each call sends a tick
-					return done || len(w.payloads()) > sent
+					return done || len(w.resizes()) > sent
 				})
 				if sent-before > 100 {
-					t.Fatalf("it does not settle: %q", w.payloads())
+					t.Fatalf("it does not settle: %q", w.resizes())
 				}
 			}
 			var cost float64
@@ -73,7 +73,7 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 			for _, o := range mixed.offers {
 				cost += o.price() * float64(len(w.nodes(o.name())))
 			}
-			t.Logf("from %.3f to %.3f in %d payloads and %d evictions, with %d swaps called off", bought.total, cost, len(w.payloads())-before, len(w.evicted()), calledOff)
+			t.Logf("from %.3f to %.3f in %d resize requests and %d evictions, with %d swaps called off", added.total, cost, len(w.resizes())-before, len(w.evicted()), calledOff)
 			if cost > 9.3 {
 				t.Errorf("it settled at %.3f, over 9.3", cost)
 			}

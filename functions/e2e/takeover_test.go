@@ -81,20 +81,20 @@ func (w *world) wantInCharge(want string) {
 func (w *world) leftBehind() []string {
 	nodes, err := w.core.CoreV1().Nodes().List(w.t.Context(), metav1.ListOptions{})
 	w.check(err)
-	var marks []string
+	var leftovers []string
 	for _, n := range nodes.Items {
 		if n.Spec.Unschedulable {
-			marks = append(marks, n.Name+" cordon")
+			leftovers = append(leftovers, n.Name+" cordon")
 		}
 		for _, taint := range n.Spec.Taints {
 			if !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
-				marks = append(marks, n.Name+" "+taint.Key)
+				leftovers = append(leftovers, n.Name+" "+taint.Key)
 			}
 		}
 	}
-	_, err = w.custom.ListAll(w.t.Context(), kube.PDBs, func(b kube.Object) { marks = append(marks, "budget "+b.GetName()) })
+	_, err = w.custom.ListAll(w.t.Context(), kube.PDBs, func(b kube.Object) { leftovers = append(leftovers, "budget "+b.GetName()) })
 	w.check(err)
-	return marks
+	return leftovers
 }
 
 func (w *world) succeed(args ...string) string {
@@ -148,8 +148,8 @@ func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testin
 		t.Fatalf("got %s%s", p.Output(), p.Log())
 	}
 	w.deliver(server, tickEvent())
-	if len(w.evicted())+len(w.payloads())+len(w.leftBehind()) > 0 {
-		t.Fatalf("beside a terminating autoscaler: evicted %q, sent %q, marked %q", w.evicted(), w.payloads(), w.leftBehind())
+	if len(w.evicted())+len(w.resizes())+len(w.leftBehind()) > 0 {
+		t.Fatalf("beside a terminating autoscaler: evicted %q, sent %q, tainted %q", w.evicted(), w.resizes(), w.leftBehind())
 	}
 
 	stopAfter("0s")
@@ -181,8 +181,8 @@ func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testin
 	scale(0)
 	t.Log(w.succeed("release", "--yes"))
 	w.wantInCharge(theirs)
-	if marks, flaws := w.leftBehind(), w.cloud.Violations(); len(marks)+len(flaws) > 0 || w.handoverPhase() != "" {
-		t.Errorf("marks %q, violations %q, phase %q", marks, flaws, w.handoverPhase())
+	if leftovers, flaws := w.leftBehind(), w.cloud.Violations(); len(leftovers)+len(flaws) > 0 || w.handoverPhase() != "" {
+		t.Errorf("left behind %q, violations %q, phase %q", leftovers, flaws, w.handoverPhase())
 	}
 }
 
@@ -202,8 +202,8 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 	}
 	wantClean := func() {
 		t.Helper()
-		if marks := w.leftBehind(); !slices.Equal(marks, []string{nodes[1] + " cordon"}) {
-			t.Errorf("got the marks %q", marks)
+		if leftovers := w.leftBehind(); !slices.Equal(leftovers, []string{nodes[1] + " cordon"}) {
+			t.Errorf("left behind: %q", leftovers)
 		}
 	}
 
@@ -239,8 +239,8 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 	w.succeed("release", "--yes")
 	w.wantInCharge(theirs)
 	wantClean()
-	if sent := len(w.payloads()); sent != 6 || w.handoverPhase() != "" {
-		t.Errorf("the cloud received %q, and the phase is %q", w.payloads(), w.handoverPhase())
+	if sent := len(w.resizes()); sent != 6 || w.handoverPhase() != "" {
+		t.Errorf("the cloud received %q, and the phase is %q", w.resizes(), w.handoverPhase())
 	}
 }
 

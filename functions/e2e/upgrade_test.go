@@ -65,7 +65,7 @@ func (w *world) wantMistypedGroupToHold(server *process) {
 		return meta.IsStatusConditionFalse(group.Status.Conditions, api.ConditionReady) && w.heldBy(general, events.CodeInvalidPool)
 	})
 	w.operate(nil, "doctor", 1, "FAIL pools PoolGroup mistyped")
-	w.wantPayloads()
+	w.wantResizes()
 	w.patch(kube.PoolGroups, group.Name, `{"metadata":{"labels":{"still":"editable"}}}`)
 	w.check(w.custom.Delete(w.t.Context(), kube.PoolGroups, "", group.Name, group.UID))
 }
@@ -93,7 +93,7 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	w.await("the replica says why it is not ready", func() bool { return strings.Contains(w.get(server, "/readyz").body, applyCRDs) })
 	w.setMinNodes(general, 2)
 	w.wantTickRefused(server)
-	w.wantPayloads()
+	w.wantResizes()
 	if said := w.run(nil, "doctor").Output(); !strings.Contains(said, applyCRDs) {
 		t.Errorf("doctor does not name the command: %s", said)
 	}
@@ -116,7 +116,7 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	if now := w.rawLedger(); now != whole {
 		t.Errorf("the Ledger was %s\nand is %s", whole, now)
 	}
-	w.wantPayloads(payload(general, 1, 2))
+	w.wantResizes(resize(general, 1, 2))
 	w.check(helm.Upgrade(w.plane.Kubeconfig, baseValues...))
 
 	// These CRDs keep what a later release stores.

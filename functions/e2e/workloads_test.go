@@ -118,7 +118,7 @@ func TestDrainsThatSaveMoneyHarmNoWorkload(t *testing.T) {
 	if stopped, _ := judge.moves(); stopped != 2+3+1 {
 		t.Errorf("%d pods were stopped, want those of web and etcd, and one whose successor was refused", stopped)
 	}
-	w.awaitUnmarked()
+	w.awaitCleanedUp()
 	w.await("a warning names the cause", func() bool {
 		list, err := w.core.CoreV1().Events(namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=SuccessorMissing,involvedObject.kind=Deployment"})
 		w.check(err)

@@ -51,7 +51,7 @@ var (
 	ErrBusy            = errors.New("too many tokens are waiting for a review")
 )
 
-// Caller is what the API server said of a token. The zero value is a stranger.
+// Caller is what the API server said of a token. The zero value is an unknown caller.
 type Caller struct {
 	user    string
 	granted []Permission

@@ -88,11 +88,11 @@ func (r *round) tidyGroups(ctx context.Context) {
 		g := &r.stored.Spec.Groups[i]
 		tidier, ok := r.Providers[g.Provider.Cloud()].(provider.Tidier)
 		c := r.usableCheck(g.Key)
-		if !ok || c == nil || len(c.Group.Marks) == 0 || r.tidied[g.Key] {
+		if !ok || c == nil || len(c.Group.AnnotatedBy) == 0 || r.tidied[g.Key] {
 			continue
 		}
 		r.tidied[g.Key] = true
-		closed := r.closedOperations(ctx, g.Key, c.Group.Marks)
+		closed := r.closedOperations(ctx, g.Key, c.Group.AnnotatedBy)
 		if len(closed) == 0 {
 			continue
 		}

@@ -42,7 +42,7 @@ func TestNodeOfAFailedMagnumShrinkTakesNoPodsAndGoesWithTheNext(t *testing.T) {
 			is(t, "reported", r.condition("a", api.ConditionDegraded), "ResizeFailed")
 			r.remove(servers[1].Name)
 			r.runClosed(servers[0].Name, 15*time.Minute)
-			is(t, "first victim of the next shrink", slices.Contains(r.magnum.Writes()[1].Victims, servers[0].ID), true)
+			is(t, "first victim of the next shrink", slices.Contains(r.magnum.Writes()[1].ToRemove, servers[0].ID), true)
 			r.rest()
 			left := r.magnum.cluster.Servers("a")
 			is(t, "servers left", len(left), 1)

@@ -155,7 +155,7 @@ func TestMachineThatNeverRegistersIsRemovedByItsID(t *testing.T) {
 	stranded := r.sim.Machines("a")[1]
 	r.rest()
 	r.wantWrites("a=2", "a=3", "a=2", "a=3")
-	equal(t, "victims", r.sim.Writes()[2].Victims, []string{stranded.ID})
+	equal(t, "victims", r.sim.Writes()[2].ToRemove, []string{stranded.ID})
 	is(t, "all bound", r.allBound(), true)
 }
 

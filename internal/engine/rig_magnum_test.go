@@ -65,7 +65,7 @@ func (r *rig) connectMagnum() provider.Provider {
 	m := r.magnum
 	p, err := magnum.New(magnum.Config{
 		Cluster: m.cluster.UUID, Driver: magnum.Driver(m.driver), Settle: settle, Clock: r.clock, Timeout: time.Minute,
-		Login: magnum.Login{
+		Credentials: magnum.Credentials{
 			AuthURL:      m.url + magnumsim.IdentityPath,
 			CredentialID: m.Accounts().CredentialID, CredentialSecret: m.Accounts().CredentialSecret,
 		},

@@ -53,8 +53,8 @@ var large = sync.OnceValue(func() *snapshot.Snapshot {
 	return store.Snapshot()
 })
 
-// BenchmarkHouseWaitingPods tries every class on every node, and adds nodes of 20 pools for the rest.
-func BenchmarkHouseWaitingPods(b *testing.B) {
+// BenchmarkPlaceWaitingPods tries every class on every node, and adds nodes of 20 pools for the rest.
+func BenchmarkPlaceWaitingPods(b *testing.B) {
 	snap := large()
 	for b.Loop() {
 		c := fit.New(snap, snap.Nodes)
@@ -67,14 +67,14 @@ func BenchmarkHouseWaitingPods(b *testing.B) {
 			}
 			classes[class] = append(classes[class], pod)
 		}
-		housed := 0
+		placed := 0
 		for _, class := range order {
 			pods := classes[class]
 			probe := c.Probe(pods[0])
 			fill := func(n *fit.Node) {
 				for probe.Fits(n) && len(pods) > 0 {
 					c.Place(pods[0], n)
-					pods, housed = pods[1:], housed+1
+					pods, placed = pods[1:], placed+1
 				}
 			}
 			for _, n := range c.Nodes() {
@@ -84,14 +84,14 @@ func BenchmarkHouseWaitingPods(b *testing.B) {
 				template := *snap.Nodes[i%60].WithPods(nil)
 				template.Name, template.Labels = fmt.Sprint("new-", len(c.Nodes())), maps.Clone(template.Labels)
 				template.Labels[hostKey] = template.Name
-				mark := c.Checkpoint()
+				checkpoint := c.Checkpoint()
 				n := c.Add(&template)
 				if fill(n); len(n.Placed) == 0 {
-					c.Rollback(mark)
+					c.Rollback(checkpoint)
 				}
 			}
 		}
-		b.ReportMetric(float64(housed), "housed")
+		b.ReportMetric(float64(placed), "placed")
 	}
 }
 
@@ -122,7 +122,7 @@ func BenchmarkVacateNodes(b *testing.B) {
 			if probes[class] == nil {
 				probes[class] = c.Probe(pod)
 			}
-			// Each class goes on from where it last found room, and gives up after one lap without.
+			// Each class goes on from where it last found capacity, and gives up after one lap without.
 			probe, start := probes[class], next[class]
 			for i := 0; start >= 0 && i < len(nodes); i++ {
 				at := (start + i) % len(nodes)
@@ -140,11 +140,11 @@ func BenchmarkVacateNodes(b *testing.B) {
 			if len(n.Placed) > 0 {
 				continue
 			}
-			mark := c.Checkpoint()
+			checkpoint := c.Checkpoint()
 			c.Remove(n)
 			for _, pod := range n.Pods {
 				if !move(pod) {
-					c.Rollback(mark)
+					c.Rollback(checkpoint)
 					continue candidates
 				}
 			}

@@ -202,7 +202,7 @@ type Checkpoint int
 // Checkpoint returns the present state.
 func (c *Cluster) Checkpoint() Checkpoint { return Checkpoint(len(c.journal)) }
 
-// Rollback undoes every change since the mark.
+// Rollback undoes every change since the checkpoint.
 func (c *Cluster) Rollback(to Checkpoint) {
 	for len(c.journal) > int(to) {
 		switch last := pop(&c.journal); last.action {

@@ -231,14 +231,14 @@ func TestPodsThatShareAnUnboundClaimFollowTheFirst(t *testing.T) {
 
 func TestPreemptionTakesOnlyPodsBelowBothPriorities(t *testing.T) {
 	for _, c := range []struct {
-		victim, class string
-		below         int32
-		want          bool
+		preempted, class string
+		below            int32
+		want             bool
 	}{
 		{"low", "high", -10, true}, {"low", "high", -100, false}, {"low", "low", math.MaxInt32, false},
 		{"high", "top", -10, false}, {"high", "top", math.MaxInt32, true}, {"low", "patient", math.MaxInt32, false},
 	} {
-		s := newScene(prioritized(listening(newPod("victim", "a"), 80), c.victim), prioritized(listening(newPod("p", ""), 80), c.class))
+		s := newScene(prioritized(listening(newPod("victim", "a"), 80), c.preempted), prioritized(listening(newPod("p", ""), 80), c.class))
 		if got := s.Probe(s.pod("p")).FitsByPreempting(s.a, c.below); got != c.want {
 			t.Errorf("%+v: got %t", c, got)
 		}

@@ -207,7 +207,7 @@ func (g *generator) addBound() {
 		n = pick(g, g.nodes...)
 	}
 	p.Spec.NodeName = n.Name
-	// No kubelet runs two pods on one port, and the scheduler would free it with the first victim.
+	// No kubelet runs two pods on one port, and the scheduler would free it with the first pod it preempts.
 	for _, port := range portsOf(p) {
 		if slices.ContainsFunc(g.others, func(o *corev1.Pod) bool {
 			return o.Spec.NodeName == p.Spec.NodeName && slices.Contains(portsOf(o), port)

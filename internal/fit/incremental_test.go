@@ -31,13 +31,13 @@ type machine struct {
 	cluster *fit.Cluster
 	pods    []*snapshot.Pod
 	// probes has the first probe made for each class.
-	probes  map[fit.Class]*fit.Probe
-	changes []func(*fit.Cluster)
-	marks   []fit.Checkpoint
+	probes      map[fit.Class]*fit.Probe
+	changes     []func(*fit.Cluster)
+	checkpoints []fit.Checkpoint
 }
 
 func (m *machine) change(do func(*fit.Cluster)) {
-	m.marks, m.changes = append(m.marks, m.cluster.Checkpoint()), append(m.changes, do)
+	m.checkpoints, m.changes = append(m.checkpoints, m.cluster.Checkpoint()), append(m.changes, do)
 	do(m.cluster)
 }
 
@@ -58,10 +58,10 @@ func (m *machine) add(t *rapid.T) {
 }
 
 func (m *machine) rollback(t *rapid.T) {
-	if len(m.marks) > 0 {
-		i := len(m.marks) - rapid.IntRange(1, len(m.marks)).Draw(t, "steps")
-		m.cluster.Rollback(m.marks[i])
-		m.marks, m.changes = m.marks[:i], m.changes[:i]
+	if len(m.checkpoints) > 0 {
+		i := len(m.checkpoints) - rapid.IntRange(1, len(m.checkpoints)).Draw(t, "steps")
+		m.cluster.Rollback(m.checkpoints[i])
+		m.checkpoints, m.changes = m.checkpoints[:i], m.changes[:i]
 	}
 }
 
@@ -105,9 +105,9 @@ func (m *machine) check(t *rapid.T) {
 		if why := probe.Why(n); got != (why == nil) {
 			t.Fatalf("Fits(%s, %s) is %t, and Why is %v", pod.Name, n.Name, got, why)
 		}
-		roomy := probe.Suits(n.Node) && n.Free.Lacks(&pod.Shape.Requests) == ""
-		if probe.Plain() && got != roomy || got && probe.Blocked() != nil || got && !roomy && !m.bindsClaims(pod) {
-			t.Fatalf("Fits(%s, %s) is %t; suits with room %t, plain %t, blocked %v", pod.Name, n.Name, got, roomy, probe.Plain(), probe.Blocked())
+		suits := probe.Suits(n.Node) && n.Free.Lacks(&pod.Shape.Requests) == ""
+		if probe.Plain() && got != suits || got && probe.Blocked() != nil || got && !suits && !m.bindsClaims(pod) {
+			t.Fatalf("Fits(%s, %s) is %t; suits with capacity %t, plain %t, blocked %v", pod.Name, n.Name, got, suits, probe.Plain(), probe.Blocked())
 		}
 	}
 }

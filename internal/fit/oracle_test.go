@@ -82,7 +82,7 @@ func (s *scheduler) compare(w *world, pause time.Duration) (theirs map[string]ve
 		for pod, byNode := range theirs {
 			for node, want := range byNode {
 				if way == stepwise && want == preempts {
-					want = misfit // placed pods are never victims
+					want = misfit // placed pods are never preempted
 				}
 				if got := ours[pod][node]; got != want {
 					differences = append(differences, fmt.Sprintf("%s, %s %s on %s; to the scheduler it %s (%s)", way, pod, got, node, want, messages[pod]))
@@ -115,13 +115,13 @@ func judgeStepwise(snap *snapshot.Snapshot) map[string]verdicts {
 	}
 	ask()
 	for _, old := range slices.Clone(c.Nodes()) {
-		mark := c.Checkpoint()
+		checkpoint := c.Checkpoint()
 		twin := c.Add(old.Node)
 		for _, pod := range snap.Unbound {
 			c.Place(pod, twin)
 		}
 		ask()
-		c.Rollback(mark)
+		c.Rollback(checkpoint)
 
 		c.Remove(old)
 		n := c.Add(old.WithPods(nil))

@@ -47,7 +47,7 @@ func (p *Probe) terms() *ownTerms {
 	return own
 }
 
-// among returns how many of the victims a tally picks. As in the scheduler, that
+// among returns how many of the preempted pods a tally picks. As in the scheduler, that
 // includes terminating ones, although a spread has never counted them.
 func (p *Probe) among(gone *preemptible, t *tally) int32 {
 	return gone.count(func(pod *snapshot.Pod) bool { return t.picks(p.cluster.profileOf(pod)) })
@@ -114,7 +114,7 @@ func (p *Probe) skewed(n *Node, gone *preemptible) *snapshot.Spread {
 		if d == nowhere {
 			return s
 		}
-		// Should the victims make this the emptiest domain, the skew is at most 1 either way.
+		// Should preemption make this the emptiest domain, the skew is at most 1 either way.
 		if t.counts[d]-p.among(gone, t)+own.adds[i]-t.least(s.MinDomains) > s.MaxSkew {
 			return s
 		}

@@ -25,7 +25,7 @@ type Probe struct {
 	version   int
 }
 
-// Probe prepares to test a pod. It is cheap: the counting waits for a node that has room.
+// Probe prepares to test a pod. It is cheap: the counting waits for a node that has capacity.
 func (c *Cluster) Probe(pod *snapshot.Pod) *Probe {
 	c.learn(pod.Shape.Peers)
 	return &Probe{cluster: c, pod: pod, shape: pod.Shape, nodeRules: c.nodeRulesOf(pod.Shape), volumes: c.volumesOf(pod)}
@@ -59,7 +59,7 @@ func (p *Probe) Plain() bool {
 		len(p.repelledBy()) == 0 && (p.volumes == nil || p.volumes.plain())
 }
 
-// Blocked returns the reason that the pod fits on no node, whatever is bought, or nil.
+// Blocked returns the reason that the pod fits on no node, whatever is added, or nil.
 func (p *Probe) Blocked() *api.Reason {
 	switch {
 	case p.shape.Unsupported != "":
@@ -75,7 +75,7 @@ func (p *Probe) Blocked() *api.Reason {
 	return nil
 }
 
-// Suits reports whether n is of a kind that the pod accepts, room and neighbours aside.
+// Suits reports whether n is of a kind that the pod accepts, capacity and neighbours aside.
 func (p *Probe) Suits(n *snapshot.Node) bool {
 	h := p.nodeRules
 	return h.untolerated(n) == nil && !h.cordoned(n) && h.selects(n) && (p.volumes == nil || p.unreachable(n) == nil)

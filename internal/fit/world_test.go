@@ -104,7 +104,7 @@ func verdictOf(p *fit.Probe, n *fit.Node) verdict {
 	return misfit
 }
 
-// judge returns the verdicts of every waiting pod, by name, once nominated pods have their room.
+// judge returns the verdicts of every waiting pod, by name, once nominated pods have their capacity.
 func judge(snap *snapshot.Snapshot) map[string]verdicts {
 	c := fit.New(snap, snap.Nodes)
 	placeNominated(c, snap)
@@ -146,10 +146,10 @@ func set(pairs ...string) map[string]string {
 }
 
 func newNode(name string, labels ...string) *corev1.Node {
-	room := amounts("cpu", "4", "memory", "16Gi", "ephemeral-storage", "100Gi", "pods", "110")
+	allocatable := amounts("cpu", "4", "memory", "16Gi", "ephemeral-storage", "100Gi", "pods", "110")
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set(append(labels, hostKey, name)...)},
-		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
+		Status:     corev1.NodeStatus{Capacity: allocatable, Allocatable: allocatable},
 	}
 }
 

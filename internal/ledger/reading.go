@@ -64,7 +64,7 @@ func (e *entry) newReading(obs Observation, c Cluster) api.Reading {
 			Remark:              group.Remark,
 			BusySince:           api.At(e.busySince(obs)),
 			Busy:                e.busy(obs),
-			Annotated:           len(group.Marks) > 0,
+			Annotated:           len(group.AnnotatedBy) > 0,
 			Shrinking:           shrinking(group),
 			RemembersRemovals:   group.RemembersRemovals,
 			OneResizePerCluster: group.OneResizePerCluster,

@@ -25,8 +25,8 @@ const (
 	leanLast
 )
 
-// future is one way in which a purchase may meet the scheduler. Nobody knows
-// beforehand which it will be, and a purchase that suits one can be poor in another.
+// future is one way in which a scale-up may meet the scheduler. Nobody knows
+// beforehand which it will be, and a scale-up that suits one can be poor in another.
 type future struct {
 	lineup lineup
 	// laps is how often the scheduler gets through its queue while the nodes arrive.
@@ -34,7 +34,7 @@ type future struct {
 	// backward reverses the queue. Pods that were tried before come back in the order
 	// of their back-off, which cannot be seen from outside.
 	backward bool
-	// steered has a soft taint keep each pod off the bought nodes of all but its best offer.
+	// steered has a soft taint keep each pod off the added nodes of all but its best offer.
 	steered bool
 	// noise, unless zero, seeds errors in the scores: the real ones have parts that are not modelled.
 	noise uint64
@@ -62,17 +62,17 @@ var futures = []future{
 	{lineup: interleaved, laps: 1}, {lineup: interleaved, laps: 3},
 }
 
-// outcome is what the scheduler makes of a purchase.
+// outcome is what the scheduler makes of a scale-up.
 type outcome struct {
 	// left holds, by item, the pods that it finds no node for.
 	left []int
-	// idle is the price of the bought nodes that it puts no pod on.
+	// idle is the price of the added nodes that it puts no pod on.
 	idle float64
 }
 
-func (s *solver) play(buy, queue []int, f future) outcome {
+func (s *solver) play(toAdd, queue []int, f future) outcome {
 	var o outcome
-	hosts := s.hosts(buy, f.lineup)
+	hosts := s.hosts(toAdd, f.lineup)
 	if f.backward {
 		queue = slices.Clone(queue)
 		slices.Reverse(queue)
@@ -91,11 +91,11 @@ func (s *solver) play(buy, queue []int, f future) outcome {
 	return o
 }
 
-// hosts lists the owned nodes, which were ordered earlier, and then the bought ones.
-func (s *solver) hosts(buy []int, l lineup) []host {
+// hosts lists the owned nodes, which were requested earlier, and then the added ones.
+func (s *solver) hosts(toAdd []int, l lineup) []host {
 	var hosts []host
 	for o := range s.Offers {
-		offer, n := &s.Offers[o], buy[o]
+		offer, n := &s.Offers[o], toAdd[o]
 		if offer.Owned {
 			n = offer.Limit
 		}

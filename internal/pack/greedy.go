@@ -206,7 +206,7 @@ func (r *run) commit(b *bin) bool {
 }
 
 // fill returns one node of an offer, filled with the pods that give most value
-// for the room that is left at each step. It starts with seed, unless that is -1.
+// for the capacity that is left at each step. It starts with seed, unless that is -1.
 func (r *run) fill(o, seed int) *bin {
 	if r.available(o) <= 0 || seed >= 0 && !r.open(o, seed) {
 		return nil
@@ -224,7 +224,7 @@ func (r *run) fill(o, seed int) *bin {
 		if seed >= 0 {
 			item, count, seed = seed, 1, -1
 		} else if item, candidates = r.choose(&free, candidates); item >= 0 {
-			count = max(1, r.room(&free, item)/4) // small pods go in handfuls
+			count = max(1, r.capacityFor(&free, item)/4) // small pods go in handfuls
 		} else {
 			break
 		}
@@ -248,9 +248,9 @@ func (r *run) fill(o, seed int) *bin {
 
 // choose returns the best candidate for free, or -1, and those that still fit.
 func (r *run) choose(free *Vector, candidates []int) (best int, fitting []int) {
-	var room, scale amounts
+	var capacity, scale amounts
 	for d := range r.dims {
-		room[d], scale[d] = float64(max(0, free[d])), 1/float64(max(1, free[d]))
+		capacity[d], scale[d] = float64(max(0, free[d])), 1/float64(max(1, free[d]))
 	}
 	r.work += len(candidates)
 	best = -1
@@ -258,7 +258,7 @@ func (r *run) choose(free *Vector, candidates []int) (best int, fitting []int) {
 	kept, squared, values, needs, rare := 0, r.squared, r.value, r.needs, r.dims > commonDims
 	for _, i := range candidates {
 		need := &needs[i]
-		if need[0] > room[0] || need[1] > room[1] || need[2] > room[2] || need[3] > room[3] || rare && !fitsRare(need, &room) {
+		if need[0] > capacity[0] || need[1] > capacity[1] || need[2] > capacity[2] || need[3] > capacity[3] || rare && !fitsRare(need, &capacity) {
 			continue
 		}
 		a, b, c, d, value := need[0]*scale[0], need[1]*scale[1], need[2]*scale[2], need[3]*scale[3], values[i]
@@ -280,9 +280,9 @@ func (r *run) choose(free *Vector, candidates []int) (best int, fitting []int) {
 // commonDims is how many resources choose spells out: most problems have no more, and most of Solve's time is spent there.
 const commonDims = 4
 
-func fitsRare(need, room *amounts) bool {
+func fitsRare(need, capacity *amounts) bool {
 	for d := commonDims; d < Dims; d++ {
-		if need[d] > room[d] {
+		if need[d] > capacity[d] {
 			return false
 		}
 	}

@@ -1,8 +1,8 @@
-// Package pack chooses which nodes to buy for pods that need only room. It is
+// Package pack chooses which nodes to add for pods that need only capacity. It is
 // arithmetic on counts: it knows nothing of Kubernetes, and its work grows with
 // the number of pod shapes, not of pods.
 //
-// [Solve] finds a cheap packing. [Refine] then adjusts the purchase to what
+// [Solve] finds a cheap packing. [Refine] then adjusts the scale-up to what
 // kube-scheduler will do with it, which is not that packing.
 package pack
 
@@ -25,7 +25,7 @@ type amounts [Dims]float64
 type Item struct {
 	Need  Vector
 	Count int
-	// Priority decides who is left out when there is not room for all.
+	// Priority decides who is left out when there is not capacity for all.
 	Priority int32
 	// Spread says that the scheduler prefers to keep them apart, as it does replicas.
 	Spread bool
@@ -52,7 +52,7 @@ type Offer struct {
 	Zone int
 }
 
-// Problem is what to house, and where.
+// Problem is what to place, and where.
 type Problem struct {
 	Items  []Item
 	Offers []Offer
@@ -73,22 +73,22 @@ func (c *Cap) of(offer int) int64 {
 	return 0
 }
 
-// within reports whether a purchase keeps to the caps.
-func (p *Problem) within(buy []int) bool {
+// within reports whether a scale-up keeps to the caps.
+func (p *Problem) within(toAdd []int) bool {
 	return !slices.ContainsFunc(p.Caps, func(c Cap) bool {
 		var used int64
-		for o, n := range buy {
+		for o, n := range toAdd {
 			used += c.of(o) * int64(n)
 		}
 		return used > max(0, c.Left)
 	})
 }
 
-// Solution is a purchase.
+// Solution is a scale-up.
 type Solution struct {
-	// Add holds, by offer, how many to buy.
+	// Add holds, by offer, how many to add.
 	Add []int
-	// Left holds, by item, how many pods have no room.
+	// Left holds, by item, how many pods have no capacity.
 	Left []int
 	// Placed holds, by owned offer and item, how many pods the packing puts there. [Refine] leaves it out.
 	Placed map[int][]int
@@ -104,7 +104,7 @@ const (
 	maxRuns = 48
 )
 
-// Solve returns the cheapest purchase that it finds. The same problem always
+// Solve returns the cheapest scale-up that it finds. The same problem always
 // gives the same one.
 func Solve(p Problem) Solution { return solve(p, maxRuns) }
 
@@ -221,7 +221,7 @@ func newSolver(p Problem) *solver {
 		offer := &p.Offers[o]
 		s.takes[o] = make([]bool, n)
 		for i := range p.Items {
-			if offer.Limit <= 0 || !offer.Suits[i] || p.Items[i].Count == 0 || s.room(&offer.Free, i) == 0 {
+			if offer.Limit <= 0 || !offer.Suits[i] || p.Items[i].Count == 0 || s.capacityFor(&offer.Free, i) == 0 {
 				continue
 			}
 			s.takes[o][i] = true
@@ -250,8 +250,8 @@ func newSolver(p Problem) *solver {
 // weight is an offer's cost, but never zero.
 func weight(o *Offer) float64 { return max(o.Cost, 1e-6) }
 
-// room returns how many of an item fit in free.
-func (s *solver) room(free *Vector, item int) int {
+// capacityFor returns how many of an item fit in free.
+func (s *solver) capacityFor(free *Vector, item int) int {
 	n := int64(math.MaxInt32)
 	for d, need := range s.Items[item].Need[:s.dims] {
 		if need > 0 {
@@ -276,7 +276,7 @@ func (s *solver) share(free *Vector, item int) float64 {
 func (s *solver) holds(o int, picks []pick) bool {
 	free := s.Offers[o].Free
 	for _, p := range picks {
-		if !s.takes[o][p.item] || s.room(&free, p.item) < p.count {
+		if !s.takes[o][p.item] || s.capacityFor(&free, p.item) < p.count {
 			return false
 		}
 		s.take(&free, p)
@@ -311,9 +311,9 @@ func (s *solver) balance(packed *packing) {
 	for o, offer := range s.Offers {
 		size[o], spare[o] = offer.Size, offer.Limit
 	}
-	bought := make([]int, len(s.Offers))
+	added := make([]int, len(s.Offers))
 	for _, b := range packed.bins {
-		bought[b.offer] += b.copies
+		added[b.offer] += b.copies
 		size[b.offer] += b.copies
 		spare[b.offer] -= b.copies
 	}
@@ -328,7 +328,7 @@ func (s *solver) balance(packed *packing) {
 		for packed.bins[i].copies > 0 {
 			to := from
 			for _, o := range peers {
-				if spare[o] > 0 && size[o] < size[from]-1 && size[o] < size[to] && s.mayMove(bought, from, o) {
+				if spare[o] > 0 && size[o] < size[from]-1 && size[o] < size[to] && s.mayMove(added, from, o) {
 					to = o
 				}
 			}
@@ -336,18 +336,18 @@ func (s *solver) balance(packed *packing) {
 				break
 			}
 			packed.bins[i].copies--
-			bought[from], bought[to] = bought[from]-1, bought[to]+1
+			added[from], added[to] = added[from]-1, added[to]+1
 			packed.bins = append(packed.bins, bin{offer: to, copies: 1, picks: packed.bins[i].picks})
 			size[from], spare[from], size[to], spare[to] = size[from]-1, spare[from]+1, size[to]+1, spare[to]-1
 		}
 	}
 }
 
-func (s *solver) mayMove(bought []int, from, to int) bool {
+func (s *solver) mayMove(added []int, from, to int) bool {
 	if len(s.Caps) == 0 {
 		return true
 	}
-	moved := slices.Clone(bought)
+	moved := slices.Clone(added)
 	moved[from], moved[to] = moved[from]-1, moved[to]+1
 	return s.within(moved)
 }

@@ -31,7 +31,7 @@ func mixed() Problem {
 	}, flavor(2, 8), flavor(8, 16), flavor(8, 64))
 }
 
-// optimum is the exact cheapest purchase, by trying every filling of every node.
+// optimum is the exact cheapest scale-up, by trying every filling of every node.
 func optimum(p Problem) float64 {
 	memo := map[[4]int]float64{{}: 0}
 	var best func(left [4]int) float64
@@ -90,7 +90,7 @@ func inOrder(p Problem) (queue []int) {
 	return queue
 }
 
-func TestFirstPurchaseIsNearTheExactOptimum(t *testing.T) {
+func TestFirstScaleUpIsNearTheExactOptimum(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	const cases = 400
 	var worst, sum float64
@@ -99,7 +99,7 @@ func TestFirstPurchaseIsNearTheExactOptimum(t *testing.T) {
 		packed, best := Solve(p), optimum(p)
 		refined := Refine(p, packed, inOrder(p), Whole)
 		if slices.Max(packed.Left) > 0 || refined.Cost < best*(1-epsilon) || packed.Cost < best*(1-epsilon) {
-			t.Fatalf("case %d: %+v, then %+v, cannot house all pods: the optimum is %.3f", i, packed, refined, best)
+			t.Fatalf("case %d: %+v, then %+v, cannot place all pods: the optimum is %.3f", i, packed, refined, best)
 		}
 		if refined.Cost > 1.15*best {
 			t.Errorf("case %d: packed %.3f, refined %.3f, optimum %.3f\n%+v", i, packed.Cost, refined.Cost, best, p.Items)
@@ -143,11 +143,11 @@ func TestEveryPackingHoldsItsPods(t *testing.T) {
 			packed := s.run(strategy{seeded: run%2 == 1, squared: run%4 >= 2})
 			s.revalue(packed)
 			s.balance(packed)
-			housed, used := slices.Clone(packed.left), make([]int, len(p.Offers))
+			placed, used := slices.Clone(packed.left), make([]int, len(p.Offers))
 			for _, b := range packed.bins {
 				free := p.Offers[b.offer].Free
 				for _, pick := range b.picks {
-					housed[pick.item] += pick.count * b.copies
+					placed[pick.item] += pick.count * b.copies
 					for d := range free {
 						free[d] -= int64(pick.count) * p.Items[pick.item].Need[d]
 					}
@@ -159,8 +159,8 @@ func TestEveryPackingHoldsItsPods(t *testing.T) {
 					t.Fatalf("case %d, run %d: offer %d is over its limit", i, run, b.offer)
 				}
 			}
-			if !slices.EqualFunc(housed, p.Items, func(n int, item Item) bool { return n == item.Count }) {
-				t.Fatalf("case %d, run %d: accounts for %v of %+v", i, run, housed, p.Items)
+			if !slices.EqualFunc(placed, p.Items, func(n int, item Item) bool { return n == item.Count }) {
+				t.Fatalf("case %d, run %d: accounts for %v of %+v", i, run, placed, p.Items)
 			}
 		}
 	}
@@ -171,10 +171,10 @@ func TestFinalRoundLeavesNoPodOut(t *testing.T) {
 	for i := range 200 {
 		p := randomProblem(r)
 		queue, s := inOrder(p), newSolver(p)
-		buy := Refine(p, Solve(p), queue, Final).Add
+		toAdd := Refine(p, Solve(p), queue, Final).Add
 		for _, f := range futures {
-			if left := s.play(buy, queue, f).left; slices.Max(left) > 0 {
-				t.Errorf("case %d: %v leaves %v in the future %+v", i, buy, left, f)
+			if left := s.play(toAdd, queue, f).left; slices.Max(left) > 0 {
+				t.Errorf("case %d: %v leaves %v in the future %+v", i, toAdd, left, f)
 			}
 		}
 	}
@@ -184,8 +184,8 @@ func TestChoices(t *testing.T) {
 	edit := func(o Offer, f func(*Offer)) Offer { f(&o); return o }
 	pods := func(n int) Item { return Item{Need: need(3000, 1024), Count: n} }
 	for name, tc := range map[string]struct {
-		p         Problem
-		buy, left []int
+		p           Problem
+		toAdd, left []int
 	}{
 		"the higher tier wins at any price, up to its limit": {
 			problem([]Item{pods(5)}, flavor(4, 8), edit(flavor(4, 32), func(o *Offer) { o.Tier, o.Limit = 1, 2 })), []int{3, 2}, []int{0},
@@ -203,15 +203,15 @@ func TestChoices(t *testing.T) {
 		"low priority is left out": {
 			problem([]Item{pods(2), {Need: need(2500, 1024), Count: 2, Priority: 5}}, edit(flavor(4, 8), func(o *Offer) { o.Limit = 3 })), []int{3}, []int{1, 0},
 		},
-		"a pod too large for any node buys none": {
+		"a pod too large for any node adds none": {
 			problem([]Item{{Need: need(9000, 1), Count: 1}}, flavor(8, 64)), []int{0}, []int{1},
 		},
 		"a free pool is still filled": {
 			problem([]Item{pods(4)}, edit(flavor(8, 64), func(o *Offer) { o.Cost = 0 })), []int{2}, []int{0},
 		},
 	} {
-		if got := Solve(tc.p); !slices.Equal(got.Add, tc.buy) || !slices.Equal(got.Left, tc.left) {
-			t.Errorf("%s: got %+v, want %v leaving %v", name, got, tc.buy, tc.left)
+		if got := Solve(tc.p); !slices.Equal(got.Add, tc.toAdd) || !slices.Equal(got.Left, tc.left) {
+			t.Errorf("%s: got %+v, want %v leaving %v", name, got, tc.toAdd, tc.left)
 		}
 	}
 }
@@ -227,11 +227,11 @@ func TestNoRoundPassesALimitOrACap(t *testing.T) {
 		}
 		p.Caps = []Cap{nodes, cores}
 		for _, round := range []Round{Whole, Staged, Final} {
-			buy := Refine(p, Solve(p), inOrder(p), round).Add
+			toAdd := Refine(p, Solve(p), inOrder(p), round).Add
 			for _, c := range p.Caps {
-				for o, n := range buy {
+				for o, n := range toAdd {
 					if c.Left -= c.Each[o] * int64(n); c.Left < 0 || n > p.Offers[o].Limit {
-						t.Fatalf("case %d, round %d: %v passes a bound of %+v", i, round, buy, p)
+						t.Fatalf("case %d, round %d: %v passes a bound of %+v", i, round, toAdd, p)
 					}
 				}
 			}

@@ -7,29 +7,29 @@ import (
 	"slices"
 )
 
-// Round says what a purchase may leave to a later one.
+// Round says what a scale-up may leave to a later one.
 type Round int
 
 // The kinds of round.
 const (
-	// Whole buys room for every pod, though the scheduler may waste some of it.
+	// Whole adds capacity for every pod, though the scheduler may waste some of it.
 	Whole Round = iota
 	// Staged may leave some pods to the next round, if there will be one in any
 	// case. It needs the true order of the scheduler's queue.
 	Staged
-	// Final buys enough that the scheduler leaves no pod out.
+	// Final adds enough that the scheduler leaves no pod out.
 	Final
 )
 
 const (
-	// premium bounds a first purchase, relative to the best packing.
+	// premium bounds a first scale-up, relative to the best packing.
 	premium = 1.08
 	// delayCost is what leaving every pod to a second round would be worth, and
 	// roundCost what it is worth to need one at all, both as parts of the price.
 	delayCost, roundCost = 0.5, 0.02
 	// idleCost is the surcharge on a node that may get no pod, as a multiple of its price.
 	idleCost = 2
-	// maxDeferred is the share of pods that a staged purchase may leave out, and
+	// maxDeferred is the share of pods that a staged scale-up may leave out, and
 	// stagingGain what it must save to do so.
 	maxDeferred, stagingGain = 0.34, 0.03
 	// maxTopUps bounds the tries at making a last round large enough.
@@ -42,7 +42,7 @@ const (
 // Refine adjusts a complete solution to how the scheduler will fill its nodes.
 // queue lists the pods, as items, in the order that the scheduler will try them.
 // The scheduler follows no packing, so a tight one leaves pods over; what is
-// minimized here is the price of this purchase plus that of the one for those pods.
+// minimized here is the price of this scale-up plus that of the one for those pods.
 func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 	r := &refiner{solver: newSolver(p), packed: packed, queue: queue, round: round, seen: map[string]*forecast{}, tolls: map[string]float64{}}
 	if !r.prepare() {
@@ -63,18 +63,18 @@ func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 			}
 		}
 	}
-	return Solution{Add: best.buy, Left: packed.Left, Cost: best.cost, Staged: best != whole}
+	return Solution{Add: best.toAdd, Left: packed.Left, Cost: best.cost, Staged: best != whole}
 }
 
-func doubled(buy []int) []int {
-	twice := make([]int, len(buy))
-	for o, n := range buy {
+func doubled(toAdd []int) []int {
+	twice := make([]int, len(toAdd))
+	for o, n := range toAdd {
 		twice[o] = 2 * n
 	}
 	return twice
 }
 
-// final returns the cheapest purchase that leaves no pod out in any future that
+// final returns the cheapest scale-up that leaves no pod out in any future that
 // there is time to play, or the packing if the limits allow none.
 func (r *refiner) final() Solution {
 	r.futures = futures[:min(len(futures), max(2, 2*refineEffort/(minForecasts*pairs(r.Problem, r.packed))))]
@@ -83,9 +83,9 @@ func (r *refiner) final() Solution {
 		if i > 0 && r.work > refineEffort {
 			break
 		}
-		if buy := r.topUp(start); buy != nil && r.within(buy) {
-			if f := r.climb(buy, false); f.score < score*(1-1e-4) {
-				solution, score = Solution{Add: f.buy, Left: r.packed.Left, Cost: f.cost}, f.score
+		if toAdd := r.topUp(start); toAdd != nil && r.within(toAdd) {
+			if f := r.climb(toAdd, false); f.score < score*(1-1e-4) {
+				solution, score = Solution{Add: f.toAdd, Left: r.packed.Left, Cost: f.cost}, f.score
 			}
 		}
 	}
@@ -94,16 +94,16 @@ func (r *refiner) final() Solution {
 
 // topUp adds nodes for the pods that a future leaves out, until none does. It
 // returns nil if that fails.
-func (r *refiner) topUp(buy []int) []int {
-	buy = slices.Clone(buy)
+func (r *refiner) topUp(toAdd []int) []int {
+	toAdd = slices.Clone(toAdd)
 	for range maxTopUps {
-		f := r.forecast(slices.Clone(buy))
+		f := r.forecast(slices.Clone(toAdd))
 		if f.deferred == 0 {
-			return buy
+			return toAdd
 		}
 		offers := slices.Clone(r.Offers)
 		for o := range offers {
-			if offers[o].Limit, offers[o].Size = offers[o].Limit-buy[o], offers[o].Size+buy[o]; !slices.Contains(r.choices, o) {
+			if offers[o].Limit, offers[o].Size = offers[o].Limit-toAdd[o], offers[o].Size+toAdd[o]; !slices.Contains(r.choices, o) {
 				offers[o].Limit = 0
 			}
 		}
@@ -112,14 +112,14 @@ func (r *refiner) topUp(buy []int) []int {
 			break
 		}
 		for o, n := range more.Add {
-			buy[o] += n
+			toAdd[o] += n
 		}
 	}
 	return nil
 }
 
 // WorthRefining reports whether Refine might change a solution. Pods of one shape
-// fill any node alike, and a very large purchase would take too long to forecast.
+// fill any node alike, and a very large scale-up would take too long to forecast.
 func WorthRefining(p Problem, packed Solution) bool {
 	return len(p.Items) > 1 && hostCount(p, packed) > 1 && slices.Max(packed.Add) > 0 && pairs(p, packed)*minForecasts <= refineEffort
 }
@@ -151,21 +151,21 @@ type refiner struct {
 	// choices are the offers whose counts may change.
 	choices []int
 	seen    map[string]*forecast
-	// tolls holds the price of housing the pods left over.
+	// tolls holds the price of placing the pods left over.
 	tolls map[string]float64
 }
 
-// forecast is what a purchase is expected to come to.
+// forecast is what a scale-up is expected to come to.
 type forecast struct {
-	buy  []int
-	cost float64
+	toAdd []int
+	cost  float64
 	// deferred is the largest share of pods that the scheduler leaves out, and left those pods, by item.
 	deferred float64
 	left     []int
 	score    float64
 }
 
-// prepare reports whether there is anything to refine. A purchase that leaves
+// prepare reports whether there is anything to refine. A scale-up that leaves
 // pods out or spans tiers is bound by limits, not by price.
 func (r *refiner) prepare() bool {
 	first := slices.IndexFunc(r.packed.Add, func(n int) bool { return n > 0 })
@@ -185,7 +185,7 @@ func (r *refiner) prepare() bool {
 	return true
 }
 
-// forHead returns the purchase for just the first share of the queue.
+// forHead returns the scale-up for just the first share of the queue.
 func (r *refiner) forHead(share float64) []int {
 	counts := make([]int, len(r.Items))
 	for _, item := range r.queue[:int(share*float64(len(r.queue)))] {
@@ -196,9 +196,9 @@ func (r *refiner) forHead(share float64) []int {
 	return solve(head, 8).Add
 }
 
-// ofOneKind returns the purchases that house every pod on one kind of node. Those
+// ofOneKind returns the scale-ups that place every pod on one kind of node. Those
 // come out the same in whatever order the nodes arrive.
-func (r *refiner) ofOneKind() (buys [][]int) {
+func (r *refiner) ofOneKind() (candidates [][]int) {
 	for _, only := range r.choices {
 		offers := slices.Clone(r.Offers)
 		for o := range offers {
@@ -207,10 +207,10 @@ func (r *refiner) ofOneKind() (buys [][]int) {
 			}
 		}
 		if s := solve(Problem{Items: r.Items, Offers: offers}, 2); slices.Equal(s.Left, r.packed.Left) && s.Cost < 2*r.packed.Cost {
-			buys = append(buys, s.Add)
+			candidates = append(candidates, s.Add)
 		}
 	}
-	return buys
+	return candidates
 }
 
 func (r *refiner) with(counts []int, offers []Offer) Problem {
@@ -221,7 +221,7 @@ func (r *refiner) with(counts []int, offers []Offer) Problem {
 	return Problem{Items: items, Offers: offers}
 }
 
-// climb takes the best small change to a purchase for as long as one helps.
+// climb takes the best small change to a scale-up for as long as one helps.
 func (r *refiner) climb(start []int, staged bool) *forecast {
 	best := r.forecast(start)
 	if staged && !r.allowed(best, true) {
@@ -230,11 +230,11 @@ func (r *refiner) climb(start []int, staged bool) *forecast {
 	for improved := true; improved; {
 		improved = false
 		var better []*forecast
-		for _, buy := range r.neighbours(best.buy) {
+		for _, toAdd := range r.neighbours(best.toAdd) {
 			if r.work > refineEffort {
 				break
 			}
-			if f := r.forecast(buy); f.score < best.score*(1-1e-4) {
+			if f := r.forecast(toAdd); f.score < best.score*(1-1e-4) {
 				better = append(better, f)
 			}
 		}
@@ -248,12 +248,12 @@ func (r *refiner) climb(start []int, staged bool) *forecast {
 
 // neighbours adds to the smallest and takes from the largest pools first, so
 // that ties keep equal pools balanced.
-func (r *refiner) neighbours(buy []int) [][]int {
+func (r *refiner) neighbours(toAdd []int) [][]int {
 	bySize := slices.Clone(r.choices)
-	slices.SortStableFunc(bySize, func(a, b int) int { return cmp.Compare(r.Offers[a].Size+buy[a], r.Offers[b].Size+buy[b]) })
+	slices.SortStableFunc(bySize, func(a, b int) int { return cmp.Compare(r.Offers[a].Size+toAdd[a], r.Offers[b].Size+toAdd[b]) })
 	var out [][]int
 	try := func(add, more, drop, fewer int) {
-		next := slices.Clone(buy)
+		next := slices.Clone(toAdd)
 		next[add] += more
 		if next[drop] -= fewer; next[drop] >= 0 && next[add] <= r.Offers[add].Limit && r.within(next) {
 			out = append(out, next)
@@ -279,19 +279,19 @@ func (r *refiner) neighbours(buy []int) [][]int {
 	return out
 }
 
-// forecast plays each future of a purchase, and scores their mean.
-func (r *refiner) forecast(buy []int) *forecast {
-	key := fmt.Sprint(buy)
+// forecast plays each future of a scale-up, and scores their mean.
+func (r *refiner) forecast(toAdd []int) *forecast {
+	key := fmt.Sprint(toAdd)
 	if f := r.seen[key]; f != nil {
 		return f
 	}
-	f := &forecast{buy: buy}
-	for o, n := range buy {
+	f := &forecast{toAdd: toAdd}
+	for o, n := range toAdd {
 		f.cost += r.Offers[o].Cost * float64(n)
 	}
 	var idle float64
 	for _, future := range r.futures {
-		end, pods := r.play(buy, r.queue, future), 0
+		end, pods := r.play(toAdd, r.queue, future), 0
 		for _, n := range end.left {
 			pods += n
 		}
@@ -334,7 +334,7 @@ func (r *refiner) toll(left []int) float64 {
 	return toll
 }
 
-// allowed reports whether a purchase keeps the promises of its round.
+// allowed reports whether a scale-up keeps the promises of its round.
 func (r *refiner) allowed(f *forecast, staged bool) bool {
 	switch {
 	case r.round == Final:
@@ -348,12 +348,12 @@ func (r *refiner) allowed(f *forecast, staged bool) bool {
 	more := true
 	for o := range offers {
 		if !offers[o].Owned {
-			// A staged purchase must leave its pools able to take the rest.
-			if staged && f.buy[o] < r.packed.Add[o] && offers[o].Limit < 2*r.packed.Add[o] {
+			// A staged scale-up must leave its pools able to take the rest.
+			if staged && f.toAdd[o] < r.packed.Add[o] && offers[o].Limit < 2*r.packed.Add[o] {
 				return false
 			}
-			offers[o].Owned, offers[o].Limit = true, f.buy[o]
-			more = more && f.buy[o] >= r.packed.Add[o]
+			offers[o].Owned, offers[o].Limit = true, f.toAdd[o]
+			more = more && f.toAdd[o] >= r.packed.Add[o]
 		}
 	}
 	if staged {

@@ -11,7 +11,7 @@ import (
 var (
 	// ErrNotFound means that the group does not exist.
 	ErrNotFound = errors.New("group not found")
-	// ErrUnauthorized means that the credentials are wrong or lack a right.
+	// ErrUnauthorized means that the credentials are wrong or lack a permission.
 	ErrUnauthorized = errors.New("not authorized")
 	// ErrStale means that a conditional write was turned down, because the group had
 	// changed since it was read. Nothing was resized.

@@ -30,8 +30,8 @@ type Provider interface {
 	// has just returned. Success means accepted, not applied. After any error
 	// other than a RefusedError or ThrottledError, the request may still land.
 	// It sends nothing, and returns a RefusedError, for a blocked group or a
-	// payload that fails [Payload.Check].
-	Resize(ctx context.Context, group Group, payload ResizeRequest) (Receipt, error)
+	// resize request that fails [ResizeRequest.Check].
+	Resize(ctx context.Context, group Group, request ResizeRequest) (Receipt, error)
 
 	// Settle is how long after sending a request every read shows its effect, if
 	// it has one: request delay, plus read lag, plus clock skew.
@@ -67,9 +67,9 @@ type GroupVerifier interface {
 	VerifyGroup(ctx context.Context, group Group, nodes []Node) error
 }
 
-// Tidier is a Provider that leaves marks of its own on a group for an operation.
+// Tidier is a Provider that leaves annotations of its own on a group for an operation.
 type Tidier interface {
-	// Tidy removes the marks of the operations with these keys, which have closed.
+	// Tidy removes the annotations of the operations with these keys, which have closed.
 	Tidy(ctx context.Context, group Group, keys []string) error
 }
 
@@ -129,8 +129,8 @@ type Group struct {
 	OneResizePerCluster bool
 	// BilledMonthly says that each machine is paid for by the calendar month.
 	BilledMonthly bool
-	// Marks are the keys of the operations whose marks a Tidier has left on the group.
-	Marks []string
+	// AnnotatedBy are the keys of the operations whose annotations a Tidier has left on the group.
+	AnnotatedBy []string
 	// ChangesAt, if set, is when the answer will change by itself.
 	ChangesAt time.Time
 	// Version is what a cloud with conditional writes needs to make Resize one.
@@ -168,7 +168,7 @@ func (g Group) Admits(size int) bool {
 
 // Member is one machine of a group.
 type Member struct {
-	// ID names the machine in a [Payload].
+	// ID names the machine in a [ResizeRequest].
 	ID string
 	// ProviderID is the spec.providerID of its Node, or empty while unknown.
 	ProviderID string
@@ -224,7 +224,7 @@ func NodesOf(nodes []*corev1.Node) []Node {
 	return all
 }
 
-// ResizeRequest is one resize: a grow, or a shrink by exactly its victims.
+// ResizeRequest is one resize: a grow, or a shrink by exactly the machines in Remove.
 type ResizeRequest struct {
 	// Key identifies the operation.
 	Key      string
@@ -235,7 +235,7 @@ type ResizeRequest struct {
 
 // Check reports why p must not be sent to g, or nil if it may.
 func (p ResizeRequest) Check(g Group) error {
-	// The victims of a shrink that failed halfway have already left the size.
+	// The machines that a half-failed shrink was to remove have already left the size.
 	uncounted := 0
 	if g.RemembersRemovals {
 		uncounted = g.Surplus()
@@ -248,11 +248,11 @@ func (p ResizeRequest) Check(g Group) error {
 	case p.From != g.Size:
 		return fmt.Errorf("it starts from size %d, but the group has %d", p.From, g.Size)
 	case len(p.Remove) == 0 && p.To <= p.From:
-		return fmt.Errorf("going from %d to %d names no victim and does not grow", p.From, p.To)
+		return fmt.Errorf("going from %d to %d lists no machine to remove and does not grow", p.From, p.To)
 	case !g.Admits(p.To):
 		return fmt.Errorf("size %d is outside the provider's bounds of %d to %d", p.To, g.Min, g.Max)
 	case len(p.Remove) > 0 && (p.To > p.From || p.To != p.From+uncounted-len(p.Remove)):
-		return fmt.Errorf("going from %d to %d does not match %d victims", p.From, p.To, len(p.Remove))
+		return fmt.Errorf("going from %d to %d does not match %d machines to remove", p.From, p.To, len(p.Remove))
 	case len(p.Remove) == 0:
 		return nil
 	}
@@ -262,7 +262,7 @@ func (p ResizeRequest) Check(g Group) error {
 	}
 	for _, id := range p.Remove {
 		if !live[id] {
-			return fmt.Errorf("victim %q is named twice, is being deleted, or is not a member", id)
+			return fmt.Errorf("machine %q is listed twice, is being deleted, or is not a member", id)
 		}
 		live[id] = false
 	}

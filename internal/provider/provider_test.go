@@ -17,26 +17,26 @@ func TestCheckAllowsOnlyAGrowOrAnExactShrink(t *testing.T) {
 	for _, c := range []struct {
 		name     string
 		from, to int
-		victims  string
+		toRemove string
 		want     string
 	}{
 		{"grow to the maximum", 4, 6, "", ""},
 		{"shrink by one", 4, 3, "a", ""},
 		{"shrink to the minimum, with machines that never ran", 4, 1, "a new failed", ""},
 		{"outdated size", 3, 5, "", "starts from size 3"},
-		{"no change", 4, 4, "", "names no victim"},
-		{"unnamed shrink", 4, 3, "", "names no victim"},
+		{"no change", 4, 4, "", "lists no machine"},
+		{"unnamed shrink", 4, 3, "", "lists no machine"},
 		{"above the maximum", 4, 7, "", "bounds"},
 		{"below the minimum", 4, 0, "a b new failed", "bounds"},
-		{"too few victims", 4, 2, "a", "does not match"},
-		{"too many victims", 4, 3, "a b", "does not match"},
+		{"too few machines", 4, 2, "a", "does not match"},
+		{"too many machines", 4, 3, "a b", "does not match"},
 		{"swap", 4, 4, "a", "does not match"},
-		{"grow with a victim", 4, 5, "a", "does not match"},
-		{"repeated victim", 4, 2, "a a", `victim "a"`},
-		{"unknown victim", 4, 2, "a x", `victim "x"`},
-		{"victim already leaving", 4, 3, "leaving", `victim "leaving"`},
+		{"grow with a removal", 4, 5, "a", "does not match"},
+		{"repeated machine", 4, 2, "a a", `machine "a"`},
+		{"unknown machine", 4, 2, "a x", `machine "x"`},
+		{"machine already leaving", 4, 3, "leaving", `machine "leaving"`},
 	} {
-		err := provider.ResizeRequest{From: c.from, To: c.to, Remove: strings.Fields(c.victims)}.Check(group)
+		err := provider.ResizeRequest{From: c.from, To: c.to, Remove: strings.Fields(c.toRemove)}.Check(group)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}

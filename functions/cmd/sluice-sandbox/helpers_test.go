@@ -117,7 +117,7 @@ func (s *sandbox) sh(lines ...string) string {
 	s.t.Helper()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(s.t.Context(), "sh", "-ec", strings.Join(lines, "\n"))
-	// A login that the shell already holds must not get in the way.
+	// Credentials that the shell already holds must not get in the way.
 	cmd.Dir, cmd.Stderr, cmd.Env = home, &stderr, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home,
 		"SLUICE_MAGNUM_CLUSTER=another", "SLUICE_MANAGEMENT_KUBECONFIG=" + home + "/another", "OVH_ACCESS_TOKEN=another"}
 	out, err := cmd.Output()

@@ -14,7 +14,7 @@ func doctorCommand(c *cluster) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the installation, and name the fix for each fault",
 		Long: `Doctor checks the CRDs, RBAC, the Pools, cloud credentials, the cluster's identity,
-rival autoscalers, and that ticks and events arrive. It changes nothing, and exits
+other autoscalers, and that ticks and events arrive. It changes nothing, and exits
 with 1 if a check fails. Without cloud credentials it goes by what the replicas recorded.`,
 		Args: cobra.NoArgs,
 	}

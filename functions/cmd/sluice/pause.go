@@ -9,7 +9,7 @@ import (
 func pauseCommand(c *cluster) *cobra.Command {
 	return &cobra.Command{
 		Use:   "pause",
-		Short: "Stop all orders, call off drains, and list what was already sent",
+		Short: "Stop all resizes, call off drains, and list what was already sent",
 		Long: `Pause annotates the namespace kube-system with ` + api.PauseAnnotation + `=true, calls off
 every drain that has not been named to the provider, and lifts their taints. It
 works with no server running, needs no cloud credentials, and may be repeated.`,

@@ -26,7 +26,7 @@ func TestPauseListsWhatItCouldNotStopAndResumeEndsIt(t *testing.T) {
 			t.Fatalf("%s: got annotations %v and error %v", command, namespace.Annotations, err)
 		}
 	}
-	const paused = "Paused. Nothing is ordered or evicted until \"sluice resume\".\n"
+	const paused = "Paused. Nothing is resized or evicted until \"sluice resume\".\n"
 	expect("pause", paused+"\nThere is no Ledger, so no record of anything sent.\n", "true")
 
 	l := ledger.New(time.Time{})

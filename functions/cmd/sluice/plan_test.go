@@ -13,7 +13,7 @@ const (
 	when = "2026-01-05T09:00:00Z"
 )
 
-func TestOfflinePlanBuysForPendingPodsWithoutACluster(t *testing.T) {
+func TestOfflinePlanAddsNodesForPendingPodsWithoutACluster(t *testing.T) {
 	cluster := isolate(t)
 	out, err := run(t, "", "plan", "--offline", "-f", shop, "-o", "json", "--at", when)
 	if err != nil {

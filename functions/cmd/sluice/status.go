@@ -8,7 +8,7 @@ func statusCommand(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show pools, open operations, drains, back-offs and cost",
-		Long: `Status shows what has been ordered and is under way. It needs no running server and
+		Long: `Status shows what has been requested and is under way. It needs no running server and
 no cloud credentials. For what would happen next, run sluice plan.`,
 		Args: cobra.NoArgs,
 	}

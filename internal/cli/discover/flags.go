@@ -73,7 +73,7 @@ func (f flags) leftovers() (notes []string) {
 		case variables[name] != "":
 			notes = append(notes, "for --"+name+", give the replicas "+variables[name]+"="+value)
 		case name == "expander":
-			notes = append(notes, "--expander="+value+": Sluice goes by priority, and then buys what is cheapest")
+			notes = append(notes, "--expander="+value+": Sluice goes by priority, and then adds the cheapest nodes")
 		case name == "node-group-auto-discovery":
 			notes = append(notes, "--node-group-auto-discovery is not applied: every group of workers is below, so delete the Pools that you do not want")
 		default:

@@ -22,7 +22,7 @@ import (
 const (
 	// largestPool is what the CRD allows.
 	largestPool = 100000
-	// longestName leaves room for a suffix within 63 characters.
+	// longestName leaves space for a suffix within 63 characters.
 	longestName = 57
 	// limitsName is that of the PoolGroup for the limits of the whole cluster.
 	limitsName = "cluster"
@@ -37,7 +37,7 @@ func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(fo
 
 func (f findings) propose() Proposal {
 	var p Proposal
-	general := notes{"Every Pool is in mode Observe, which orders nothing. Add pricePerHour if you know it."}
+	general := notes{"Every Pool is in mode Observe, which resizes nothing. Add pricePerHour if you know it."}
 	a := f.autoscaler
 	if a == nil {
 		a = &autoscaler{}

@@ -14,8 +14,8 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// rivals only warns while Sluice observes: a trial runs beside the old autoscaler.
-func (e *exam) rivals(ctx context.Context) {
+// otherAutoscalers only warns while Sluice observes: a trial runs beside the old autoscaler.
+func (e *exam) otherAutoscalers(ctx context.Context) {
 	before := len(e.report.Findings)
 	found := func(beside []*api.Pool, message, fix string) {
 		if slices.ContainsFunc(beside, func(p *api.Pool) bool { return p.Spec.Mode != api.ModeObserve }) {

@@ -13,7 +13,7 @@ import (
 	"sluice.dev/sluice/internal/provider/registry"
 )
 
-// clouds checks this process's login where it has one, and the replicas' by what they recorded. The two may differ.
+// clouds checks this process's credentials where it has any, and the replicas' by what they recorded. The two may differ.
 func (e *exam) clouds(ctx context.Context) {
 	before := len(e.report.Findings)
 	if e.SettingsErr != nil {
@@ -41,7 +41,7 @@ func (e *exam) clouds(ctx context.Context) {
 	}
 }
 
-// ask only reads, so it cannot show that the login may resize.
+// ask only reads, so it cannot show that the credentials may resize.
 func (e *exam) ask(ctx context.Context, cloud api.Cloud, pools []*api.Pool) {
 	p, nodes, before := e.Clouds[cloud], provider.NodesOf(e.nodes), len(e.report.Findings)
 	verifier, byGroup := p.(provider.GroupVerifier)
@@ -63,7 +63,7 @@ func (e *exam) ask(ctx context.Context, cloud api.Cloud, pools []*api.Pool) {
 		}
 	}
 	if len(e.report.Findings) == before {
-		e.add("credentials", OK, fmt.Sprintf("%s: the login here can read the cluster and its Pools' groups (%d)", cloud, len(pools)), "")
+		e.add("credentials", OK, fmt.Sprintf("%s: the credentials here can read the cluster and its Pools' groups (%d)", cloud, len(pools)), "")
 		e.add("identity", OK, string(cloud)+": the cluster configured here holds this cluster's Nodes", "")
 	}
 }
@@ -92,7 +92,7 @@ func (e *exam) recorded(cloud api.Cloud, pools []*api.Pool) {
 		e.add("credentials", Warn, fmt.Sprintf("%s: no replica has read %s yet", cloud, some(unread)), "see that sluice serve runs, and gets ticks")
 	}
 	if len(pools) > 0 && len(e.report.Findings) == before {
-		e.add("credentials", OK, fmt.Sprintf("%s: the replicas' login has read every group since %s", cloud, display.When(oldest, e.Now)), "")
+		e.add("credentials", OK, fmt.Sprintf("%s: the replicas' credentials have read every group since %s", cloud, display.When(oldest, e.Now)), "")
 		e.add("identity", OK, string(cloud)+": the replicas' cluster holds this cluster's Nodes", "")
 	}
 }
@@ -106,7 +106,7 @@ func (e *exam) refused(cloud api.Cloud, about string, code events.Code, message 
 	case events.CodeGroupNotFound:
 		e.add("pools", Fail, message, "delete the Pool, and make one for a group that sluice discover lists")
 	case events.CodeRateLimited:
-		e.add("credentials", Warn, message, "wait; if it lasts, look for another client with this login")
+		e.add("credentials", Warn, message, "wait; if it lasts, look for another client with these credentials")
 	case events.CodeProviderNotConfigured:
 		e.add("credentials", Fail, message, "give the replicas "+r.Cluster+", and "+r.Credentials)
 	case events.CodeUnauthorized:

@@ -24,7 +24,7 @@ type schema struct {
 	Enum       []string           `json:"enum"`
 }
 
-// crds goes by the published OpenAPI document, which needs no right to read CRDs.
+// crds goes by the published OpenAPI document, which needs no permission to read CRDs.
 func (e *exam) crds(ctx context.Context) {
 	own, err := deploy.Schemas[*schema]()
 	if err != nil {

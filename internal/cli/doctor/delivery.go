@@ -25,13 +25,13 @@ const (
 	eventWindow = 3 * publish.HeartbeatPeriod
 
 	fixTicks  = "read the logs of sluice source and sluice serve, or look at the PingSource and its Trigger; a NetworkPolicy or a missing role binding may keep the sender out"
-	fixEvents = "read the log of sluice source, or look at the ApiServerSource, its ServiceAccount's rights and the Triggers"
+	fixEvents = "read the log of sluice source, or look at the ApiServerSource, its ServiceAccount's permissions and the Triggers"
 )
 
-// lastPulse returns the start of the latest period, from the one around since, that has a pulse, or else zero.
-func (e *exam) lastPulse(ctx context.Context, pulse publish.Heartbeat, since time.Time) (time.Time, error) {
+// lastHeartbeat returns the start of the latest period, from the one around since, that has a heartbeat, or else zero.
+func (e *exam) lastHeartbeat(ctx context.Context, heartbeat publish.Heartbeat, since time.Time) (time.Time, error) {
 	for t := e.Now.Add(grace).Truncate(publish.HeartbeatPeriod); t.Add(publish.HeartbeatPeriod).After(since); t = t.Add(-publish.HeartbeatPeriod) {
-		if err := e.Client.Get(ctx, kube.Events, metav1.NamespaceDefault, pulse.EventName(t), &corev1.Event{}); err == nil {
+		if err := e.Client.Get(ctx, kube.Events, metav1.NamespaceDefault, heartbeat.EventName(t), &corev1.Event{}); err == nil {
 			return t, nil
 		} else if !apierrors.IsNotFound(err) {
 			return time.Time{}, err
@@ -51,7 +51,7 @@ func (e *exam) ticks(ctx context.Context) {
 			return
 		}
 	}
-	switch last, err := e.lastPulse(ctx, publish.HeartbeatTick, e.Now.Add(-tickWindow)); {
+	switch last, err := e.lastHeartbeat(ctx, publish.HeartbeatTick, e.Now.Add(-tickWindow)); {
 	case err != nil:
 		e.unknown("ticks", err)
 	case last.IsZero():
@@ -69,7 +69,7 @@ func (e *exam) events(ctx context.Context) {
 			return
 		}
 	}
-	last, err := e.lastPulse(ctx, publish.HeartbeatEvent, e.Now.Add(-eventWindow-grace))
+	last, err := e.lastHeartbeat(ctx, publish.HeartbeatEvent, e.Now.Add(-eventWindow-grace))
 	if err != nil {
 		e.unknown("events", err)
 		return

@@ -91,12 +91,12 @@ func Run(ctx context.Context, c Config) Report {
 			cancel()
 		}
 	}
-	run(e.crds, e.rights)
+	run(e.crds, e.permissions)
 	if err := e.read(ctx); err != nil {
-		e.add("pools", Fail, err.Error()+"; the other checks need that", "mend what is above, or run doctor with the right to read what a plan reads")
+		e.add("pools", Fail, err.Error()+"; the other checks need that", "mend what is above, or run doctor with permission to read what a plan reads")
 		return e.report
 	}
-	run(e.checkPools, e.clouds, e.rivals, e.workloads, e.ticks, e.events)
+	run(e.checkPools, e.clouds, e.otherAutoscalers, e.workloads, e.ticks, e.events)
 	return e.report
 }
 

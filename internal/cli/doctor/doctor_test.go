@@ -54,7 +54,7 @@ func (r rig) create(obj kube.Object) {
 	}
 }
 
-func (r rig) pulse(p publish.Heartbeat, at time.Time) {
+func (r rig) heartbeat(p publish.Heartbeat, at time.Time) {
 	r.create(&corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: p.EventName(at)}})
 }
 
@@ -74,11 +74,11 @@ func (r rig) want(check func(context.Context), want string) {
 	}
 }
 
-func TestTicksNeedARecentPulseAndNoOverdueTimer(t *testing.T) {
+func TestTicksNeedARecentHeartbeatAndNoOverdueTimer(t *testing.T) {
 	r := newRig(t)
-	r.pulse(publish.HeartbeatTick, ago(30))
+	r.heartbeat(publish.HeartbeatTick, ago(30))
 	r.want(r.ticks, "ticks:fail")
-	r.pulse(publish.HeartbeatTick, ago(20))
+	r.heartbeat(publish.HeartbeatTick, ago(20))
 	r.ledger.Spec.WakeAt = api.At(ago(1))
 	r.want(r.ticks, "ticks:ok")
 	r.ledger.Spec.WakeAt = api.At(ago(3))
@@ -95,7 +95,7 @@ func TestEventsAreJudgedAgainstRecentChanges(t *testing.T) {
 		r.want(r.events, want)
 	}
 	node(ago(21))
-	r.pulse(publish.HeartbeatEvent, ago(21))
+	r.heartbeat(publish.HeartbeatEvent, ago(21))
 	r.want(r.events, "events:ok")
 
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "p"}, Spec: corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "c"}}}}
@@ -107,7 +107,7 @@ func TestEventsAreJudgedAgainstRecentChanges(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.want(r.events, "events:fail")
-	r.pulse(publish.HeartbeatEvent, ago(4))
+	r.heartbeat(publish.HeartbeatEvent, ago(4))
 	r.want(r.events, "events:ok")
 
 	r.pool.Generation, r.pool.ManagedFields = 2, []metav1.ManagedFieldsEntry{{Time: new(metav1.NewTime(ago(1)))}}
@@ -116,7 +116,7 @@ func TestEventsAreJudgedAgainstRecentChanges(t *testing.T) {
 	r.want(r.events, "events:fail")
 }
 
-func TestTheLedgerTellsOfTheReplicasLogin(t *testing.T) {
+func TestTheLedgerTellsOfTheReplicasCredentials(t *testing.T) {
 	r := newRig(t)
 	r.want(r.clouds, "credentials:ok identity:ok")
 	r.group.Reading.Blocked = &api.Reason{Code: events.CodeWrongCluster}
@@ -132,9 +132,9 @@ func TestTheLedgerTellsOfTheReplicasLogin(t *testing.T) {
 	r.want(r.clouds, "credentials:warn")
 }
 
-func TestARivalFailsOnlyBesideAPoolThatActs(t *testing.T) {
+func TestAnotherAutoscalerFailsOnlyBesideAPoolThatActs(t *testing.T) {
 	r := newRig(t)
-	r.want(r.rivals, "rivals:ok")
+	r.want(r.otherAutoscalers, "rivals:ok")
 	r.blocked["a"] = &api.Reason{Code: events.CodeProviderAutoscaling}
 	r.create(&coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: drain.AutoscalerLease}, Spec: coordinationv1.LeaseSpec{RenewTime: new(api.At(now))},
@@ -144,9 +144,9 @@ func TestARivalFailsOnlyBesideAPoolThatActs(t *testing.T) {
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}}},
 	}})
-	r.want(r.rivals, "rivals:fail rivals:fail rivals:fail")
+	r.want(r.otherAutoscalers, "rivals:fail rivals:fail rivals:fail")
 	r.pool.Spec.Mode = api.ModeObserve
-	r.want(r.rivals, "rivals:warn rivals:warn rivals:warn")
+	r.want(r.otherAutoscalers, "rivals:warn rivals:warn rivals:warn")
 }
 
 func TestPoolsMustBeValidAndAPauseIsTold(t *testing.T) {

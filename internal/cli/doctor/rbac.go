@@ -33,14 +33,14 @@ func (a Account) String() string {
 	return "ServiceAccount " + a.Namespace + "/" + a.Name
 }
 
-type right = authorizationv1.ResourceAttributes
+type permission = authorizationv1.ResourceAttributes
 
 // needed lists what a replica does, leaving out the steps of a handover, which the commands can take.
-func (e *exam) needed() (rights []right) {
+func (e *exam) needed() (permissions []permission) {
 	need := func(verbs, subresource, name string, kinds ...*kube.Kind) {
 		for _, kind := range kinds {
 			for verb := range strings.FieldsSeq(verbs) {
-				rights = append(rights, right{Verb: verb, Group: kind.GroupVersion.Group, Resource: kind.Resource, Subresource: subresource, Name: name})
+				permissions = append(permissions, permission{Verb: verb, Group: kind.GroupVersion.Group, Resource: kind.Resource, Subresource: subresource, Name: name})
 			}
 		}
 	}
@@ -58,10 +58,10 @@ func (e *exam) needed() (rights []right) {
 	if e.ReviewsTokens {
 		need("create", "", "", kube.TokenReviews, kube.AccessReviews)
 	}
-	return rights
+	return permissions
 }
 
-func (e *exam) rights(ctx context.Context) {
+func (e *exam) permissions(ctx context.Context) {
 	accounts, err := e.accounts(ctx)
 	if err != nil {
 		e.unknown("rbac", err)
@@ -75,11 +75,11 @@ func (e *exam) rights(ctx context.Context) {
 		}
 		switch {
 		case err != nil:
-			e.add("rbac", Warn, fmt.Sprintf("the rights of %s were not checked: %v", a, err), "run doctor in a replica's pod, with kubectl exec")
+			e.add("rbac", Warn, fmt.Sprintf("the permissions of %s were not checked: %v", a, err), "run doctor in a replica's pod, with kubectl exec")
 		case len(lacks) > 0:
 			e.add("rbac", Fail, fmt.Sprintf("%s may not %s", a, strings.Join(lacks, ", ")), fix)
 		default:
-			e.add("rbac", OK, fmt.Sprintf("%s has all %d rights that a replica needs", a, len(needed)), "")
+			e.add("rbac", OK, fmt.Sprintf("%s has all %d permissions that a replica needs", a, len(needed)), "")
 		}
 	}
 }
@@ -102,7 +102,7 @@ func (e *exam) accounts(ctx context.Context) (all []Account, err error) {
 	return all, nil
 }
 
-func (e *exam) lacking(ctx context.Context, a Account, needed []right) ([]string, error) {
+func (e *exam) lacking(ctx context.Context, a Account, needed []permission) ([]string, error) {
 	lacks := make([]string, len(needed))
 	reviews, ctx := errgroup.WithContext(ctx)
 	reviews.SetLimit(parallelReviews)
@@ -119,7 +119,7 @@ func (e *exam) lacking(ctx context.Context, a Account, needed []right) ([]string
 	return slices.DeleteFunc(lacks, func(text string) bool { return text == "" }), err
 }
 
-func (e *exam) allowed(ctx context.Context, a Account, r *right) (bool, error) {
+func (e *exam) allowed(ctx context.Context, a Account, r *permission) (bool, error) {
 	if a.Name == "" {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: r}}
 		err := e.Client.Create(ctx, kube.SelfAccessReviews, review, review)

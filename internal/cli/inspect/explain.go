@@ -80,7 +80,7 @@ func (v View) begin(object string, record []api.Removal, about func(api.Removal)
 			continue
 		}
 		// A pause or a release calls drains off, and does not write the History.
-		if _, victim := v.victim(r.Node); r.Fate == api.FateDraining && (victim == nil || victim.DrainID != r.Drain) {
+		if _, removal := v.removal(r.Node); r.Fate == api.FateDraining && (removal == nil || removal.DrainID != r.Drain) {
 			r.Fate, r.Why = api.FateSpared, &api.Reason{Code: events.CodePaused, Message: "the Ledger no longer lists the drain, as after a pause or a release"}
 		}
 		e.Removals = append(e.Removals, r)
@@ -96,17 +96,17 @@ func (e *Explanation) is(state State, summary string, reasons ...events.Reason) 
 // ExplainNode explains a node, which may be gone. Record is the History.
 func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Explanation, error) {
 	e := v.begin("node/"+name, record, func(r api.Removal) bool { return r.Node == name })
-	if g, victim := v.victim(name); victim != nil {
-		summary := fmt.Sprintf("is leaving pool %s, and is in phase %s", g.Pool, victim.Phase)
-		if victim.Phase == api.PhaseSent && g.Operation != nil {
+	if g, removal := v.removal(name); removal != nil {
+		summary := fmt.Sprintf("is leaving pool %s, and is in phase %s", g.Pool, removal.Phase)
+		if removal.Phase == api.PhaseSent && g.Operation != nil {
 			summary += " (operation " + g.Operation.Key + ")"
 		}
-		e.Reasons = append(e.Reasons, reasonOf(victim.Reason))
+		e.Reasons = append(e.Reasons, reasonOf(removal.Reason))
 		if d := drainOf(v.Plan.CalledOff, name); d != nil {
 			return e.is(Leaving, summary+", but the next pass calls that off", d.Reasons...)
 		}
 		if d := drainOf(v.Plan.Draining, name); d != nil {
-			return e.is(Leaving, summary, slices.DeleteFunc(slices.Clone(d.Reasons), func(r events.Reason) bool { return r.Code == victim.Reason.Code })...)
+			return e.is(Leaving, summary, slices.DeleteFunc(slices.Clone(d.Reasons), func(r events.Reason) bool { return r.Code == removal.Reason.Code })...)
 		}
 		return e.is(Leaving, summary)
 	}
@@ -161,7 +161,7 @@ func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Ex
 	case waiting != nil:
 		return e.is(Waiting, "gets no node yet", waiting.Reasons...)
 	case pod.Status.NominatedNodeName != "":
-		return e.is(HasRoom, "waits for the scheduler to make room on node "+pod.Status.NominatedNodeName)
+		return e.is(HasRoom, "waits for the scheduler to preempt pods on node "+pod.Status.NominatedNodeName)
 	case UnschedulableSince(pod) == nil:
 		return e.is(Unscheduled, "has not been turned down by the scheduler, so it is no demand yet")
 	}
@@ -171,7 +171,7 @@ func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Ex
 	return e.is(HasRoom, "fits a node that is in service or starting; if it stays pending, the scheduler sees something that Sluice does not")
 }
 
-// growth tells the nodes that were ordered from those that only the plan has.
+// growth tells the nodes that were requested from those that only the plan has.
 func (v View) growth() []events.Reason {
 	reasons := []events.Reason{}
 	for _, p := range v.Status(false).Pools {
@@ -182,9 +182,9 @@ func (v View) growth() []events.Reason {
 		}
 	}
 	for _, r := range v.Plan.Resizes {
-		reason := events.Reason{Code: events.CodePendingPods, Object: "pool/" + r.Pool, Message: fmt.Sprintf("%d -> %d is planned, and not yet ordered", r.From, r.To)}
+		reason := events.Reason{Code: events.CodePendingPods, Object: "pool/" + r.Pool, Message: fmt.Sprintf("%d -> %d is planned, and not yet requested", r.From, r.To)}
 		if r.DryRun {
-			reason.Code, reason.Message = events.CodeObserveMode, fmt.Sprintf("%d -> %d would be ordered, but for the Pool's mode", r.From, r.To)
+			reason.Code, reason.Message = events.CodeObserveMode, fmt.Sprintf("%d -> %d would be requested, but for the Pool's mode", r.From, r.To)
 		}
 		if r.To > r.From {
 			reasons = append(reasons, reason)

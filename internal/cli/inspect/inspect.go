@@ -12,7 +12,7 @@ import (
 	"sluice.dev/sluice/internal/ledger/store"
 )
 
-// View holds what was ordered, and what would be decided next.
+// View holds what was requested, and what would be decided next.
 type View struct {
 	// Ledger is empty if no pass has run.
 	Ledger api.LedgerSpec
@@ -36,11 +36,11 @@ func Look(ctx context.Context, client *kube.Client, plan Planner) (v View, err e
 
 func (v View) recorded() bool { return v.Ledger.Schema > 0 }
 
-// victim returns nils unless the node is on its way out.
-func (v View) victim(node string) (*api.Group, *api.NodeRemoval) {
+// removal returns nils unless the node is on its way out.
+func (v View) removal(node string) (*api.Group, *api.NodeRemoval) {
 	for i := range v.Ledger.Groups {
-		if victim := v.Ledger.Groups[i].Removal(node); victim != nil {
-			return &v.Ledger.Groups[i], victim
+		if removal := v.Ledger.Groups[i].Removal(node); removal != nil {
+			return &v.Ledger.Groups[i], removal
 		}
 	}
 	return nil, nil

@@ -42,7 +42,7 @@ func wantAll(t *testing.T, text string, wants ...string) {
 	}
 }
 
-func TestStatusShowsWhatWasOrderedAndNotWhatIsPlanned(t *testing.T) {
+func TestStatusShowsWhatWasRequestedAndNotWhatIsPlanned(t *testing.T) {
 	var out strings.Builder
 	if err := render.Status(&out, busy().Status(true)); err != nil {
 		t.Fatal(err)

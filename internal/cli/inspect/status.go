@@ -8,7 +8,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 )
 
-// Status is what has been ordered and is under way. Its lists are never null.
+// Status is what has been requested and is under way. Its lists are never null.
 type Status struct {
 	At time.Time `json:"at"`
 	// Recorded is false until the first pass has written the Ledger.
@@ -81,7 +81,7 @@ func (v View) Status(paused bool) Status {
 	var total float64
 	for _, planned := range v.Plan.Pools {
 		p := Pool{Pool: planned}
-		// The plan's target includes what nobody has ordered yet.
+		// The plan's target includes what nobody has requested yet.
 		p.Target, p.Operation = p.Size, ""
 		if g := find(v.Ledger.Groups, func(g api.Group) bool { return g.Pool == p.Name && g.Known() }); g != nil {
 			if p.Recorded, p.Size, p.Target = true, g.Size, g.Target; g.Operation != nil {

@@ -21,7 +21,7 @@ func Paused(w io.Writer, paused handover.Paused) {
 			fmt.Fprintln(w, " ", display.Escape(line))
 		}
 	}
-	fmt.Fprintln(w, `Paused. Nothing is ordered or evicted until "sluice resume".`)
+	fmt.Fprintln(w, `Paused. Nothing is resized or evicted until "sluice resume".`)
 	section("Drains called off", paused.CalledOff)
 	sent := alreadySent(paused.Ledger)
 	section("Already sent, and cannot be recalled", sent)

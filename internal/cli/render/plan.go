@@ -33,7 +33,7 @@ func Plan(w io.Writer, plan events.Plan) error {
 	p.replacements(plan.Replacements, plan.At)
 	p.unneeded(plan.Unneeded, plan.At)
 	p.ahead(plan.Ahead)
-	p.grouped("Pods that wait for a later purchase", entries(plan.Waiting, podEntry))
+	p.grouped("Pods that wait for a later scale-up", entries(plan.Waiting, podEntry))
 	p.grouped("Stuck pods", entries(plan.Stuck, podEntry))
 	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return entry{k.Node, k.Reasons} }))
 	if plan.WakeAt != nil {

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -10,14 +9,19 @@ import (
 	"sluice.dev/sluice/internal/display"
 )
 
-func (p *page) replacements(swaps []events.Replacement, now time.Time) {
-	p.heading("Replacements", len(swaps))
-	for _, s := range swaps {
+func (p *page) replacements(replacements []events.Replacement, now time.Time) {
+	p.heading("Replacements", len(replacements))
+	for _, s := range replacements {
 		var add []string
 		for _, b := range s.Add {
-			add = append(add, fmt.Sprintf("%d of pool %s", b.Nodes, b.Pool))
+			add = append(add, fmt.Sprintf("%d new of pool %s", b.Nodes, b.Pool))
 		}
-		text := fmt.Sprintf("%s: %s by %s, saving %.4g an hour", s.Phase, strings.Join(s.Remove, ", "), cmp.Or(strings.Join(add, " and "), "free room"), s.SavingPerHour)
+		destination := "the other nodes"
+		if len(add) > 0 {
+			destination += " and " + strings.Join(add, " and ")
+		}
+		text := fmt.Sprintf("%s: %s can go: the pods fit on %s, saving %.4g an hour",
+			s.Phase, strings.Join(s.Remove, ", "), destination, s.SavingPerHour)
 		if s.Estimated {
 			text += " (estimated from node sizes)"
 		}

@@ -20,7 +20,7 @@ func Status(w io.Writer, s inspect.Status) error {
 	var p page
 	p.text("Status at " + display.Time(s.At) + ".")
 	if s.Paused {
-		p.text(`PAUSED: nothing is ordered or evicted until "sluice resume".`)
+		p.text(`PAUSED: nothing is resized or evicted until "sluice resume".`)
 	}
 	if !s.Recorded {
 		p.text(`There is no Ledger, so no pass has run: try "sluice doctor".`)
@@ -129,7 +129,7 @@ func operationState(op inspect.Operation) string {
 	case op.Accepted:
 		return "accepted"
 	}
-	return "claimed"
+	return "sending"
 }
 
 func money(amount *float64) string {

@@ -103,10 +103,10 @@ var scenes = []struct {
 	{"StatusWriteDoesNotStopAResize", statusWriteDoesNotStopAResize},
 	{"AnothersResizeIsNotOverwritten", anothersResizeIsNotOverwritten},
 	{"RepeatedShrinkRemovesOneMachine", repeatedShrinkRemovesOneMachine},
-	{"ForeignMarkStopsAShrinkAndStays", foreignMarkStopsAShrinkAndStays},
-	{"OwnVictimStillGoingAbsorbsNothing", ownVictimStillGoingAbsorbsNothing},
+	{"ForeignAnnotationStopsAShrinkAndStays", foreignAnnotationStopsAShrinkAndStays},
+	{"OwnMachineStillGoingAbsorbsNothing", ownMachineStillGoingAbsorbsNothing},
 	{"MachineInDoubtStopsShrinking", machineInDoubtStopsShrinking},
-	{"MarksOfACrashAreListedAndTidied", marksOfACrashAreListedAndTidied},
+	{"AnnotationsOfACrashAreListedAndTidied", annotationsOfACrashAreListedAndTidied},
 	{"TemplateChangeOutdatesEveryMachineAtOnce", templateChangeOutdatesEveryMachineAtOnce},
 	{"RolloutAfterOutdatesByTheClock", rolloutAfterOutdatesByTheClock},
 	{"GroupThatIsNotOursToSizeIsBlocked", groupThatIsNotOursToSizeIsBlocked},
@@ -122,28 +122,28 @@ func (s *scene) read() provider.Group {
 	return g
 }
 
-func (s *scene) remove(g provider.Group, key, victim string) error {
-	_, err := s.p.Resize(s.Context(), g, provider.ResizeRequest{Key: key, From: g.Size, To: g.Size - 1, Remove: []string{victim}})
+func (s *scene) remove(g provider.Group, key, chosen string) error {
+	_, err := s.p.Resize(s.Context(), g, provider.ResizeRequest{Key: key, From: g.Size, To: g.Size - 1, Remove: []string{chosen}})
 	return err
 }
 
 func (s *scene) justBefore(suffix string, f func()) { s.locked(func() { s.before[suffix] = f }) }
 
-func (s *scene) markOf(machine string) string {
+func (s *scene) annotationOf(machine string) string {
 	m, err := s.sim.Objects(KindMachine).Get(s.Context(), machine, metav1.GetOptions{})
 	s.check(err)
 	return m.GetAnnotations()[deleteAnnotation]
 }
 
-func (s *scene) wantRemoved(size int, victims ...string) {
+func (s *scene) wantRemoved(size int, toRemove ...string) {
 	s.Helper()
 	s.Advance(0)
 	var gone []string
 	for _, server := range s.sim.Removals() {
 		gone = append(gone, server.Name)
 	}
-	if slices.Sort(gone); s.Size(workers) != size || !slices.Equal(gone, slices.Sorted(slices.Values(victims))) {
-		s.Errorf("the size is %d and %q went, want %d and %q", s.Size(workers), gone, size, victims)
+	if slices.Sort(gone); s.Size(workers) != size || !slices.Equal(gone, slices.Sorted(slices.Values(toRemove))) {
+		s.Errorf("the size is %d and %q went, want %d and %q", s.Size(workers), gone, size, toRemove)
 	}
 }
 
@@ -173,8 +173,8 @@ func anothersResizeIsNotOverwritten(s *scene) {
 	s.wantStale(s.remove(g, "k", s.machines[1]))
 	_, err := s.p.Resize(s.Context(), g, provider.ResizeRequest{Key: "k", From: 3, To: 6})
 	s.wantStale(err)
-	if s.wantRemoved(4); s.markOf(s.machines[1]) != "" {
-		s.Error("the mark was left behind")
+	if s.wantRemoved(4); s.annotationOf(s.machines[1]) != "" {
+		s.Error("the annotation was left behind")
 	}
 }
 
@@ -182,7 +182,7 @@ func repeatedShrinkRemovesOneMachine(s *scene) {
 	g := s.read()
 	s.check(s.remove(g, "k", s.machines[2]))
 	s.wantStale(s.remove(g, "k", s.machines[2]))
-	// At v1beta1 nothing has acted yet, so the mark is all that protects the others.
+	// At v1beta1 nothing has acted yet, so the annotation is all that protects the others.
 	s.check(s.p.Tidy(s.Context(), g, []string{"k"}))
 	if s.version == capisim.V1Beta1 && !s.read().Busy {
 		s.Error("the group is not busy, though it owes a removal")
@@ -190,29 +190,29 @@ func repeatedShrinkRemovesOneMachine(s *scene) {
 	s.wantRemoved(2, s.machines[2])
 }
 
-func foreignMarkStopsAShrinkAndStays(s *scene) {
+func foreignAnnotationStopsAShrinkAndStays(s *scene) {
 	s.justBefore(s.machines[2], func() { s.annotate(KindMachine, s.machines[0], deleteAnnotation, `"yes"`) })
 	s.wantStale(s.remove(s.read(), "k", s.machines[2]))
 	s.wantReason(s.read().GrowOnly, events.CodeMembersInDoubt, s.machines[0])
-	if s.markOf(s.machines[0]) != "yes" || s.markOf(s.machines[2]) != "" {
-		s.Error("want the foreign mark kept, and ours removed")
+	if s.annotationOf(s.machines[0]) != "yes" || s.annotationOf(s.machines[2]) != "" {
+		s.Error("want the foreign annotation kept, and ours removed")
 	}
 
 	s.annotate(KindMachine, s.machines[0], deleteAnnotation, "null")
 	s.justBefore(s.machines[2], func() { s.annotate(KindMachine, s.machines[2], deleteAnnotation, `"yes"`) })
 	s.wantStale(s.remove(s.read(), "k", s.machines[2]))
-	if s.wantRemoved(3); s.markOf(s.machines[2]) != "yes" {
-		s.Error("a foreign mark on the victim was overwritten")
+	if s.wantRemoved(3); s.annotationOf(s.machines[2]) != "yes" {
+		s.Error("a foreign annotation on the Machine to remove was overwritten")
 	}
 }
 
-func ownVictimStillGoingAbsorbsNothing(s *scene) {
+func ownMachineStillGoingAbsorbsNothing(s *scene) {
 	s.sim.HoldDeletions(true)
 	s.check(s.remove(s.read(), "first", s.machines[2]))
 	s.Advance(0)
 	g := s.read()
-	if len(g.Members) != 3 || len(g.Marks) > 0 || g.Busy {
-		s.Errorf("got %+v, want three members and no marks", g)
+	if len(g.Members) != 3 || len(g.AnnotatedBy) > 0 || g.Busy {
+		s.Errorf("got %+v, want three members and no annotations", g)
 	}
 	s.check(s.remove(g, "second", s.machines[1]))
 	s.Advance(0)
@@ -232,17 +232,17 @@ func machineInDoubtStopsShrinking(s *scene) {
 	s.wantRemoved(3, s.machines[0])
 }
 
-func marksOfACrashAreListedAndTidied(s *scene) {
-	s.annotate(KindMachine, s.machines[0], deleteAnnotation, markPrefix+"closed")
-	s.annotate(KindMachine, s.machines[1], deleteAnnotation, markPrefix+"open")
+func annotationsOfACrashAreListedAndTidied(s *scene) {
+	s.annotate(KindMachine, s.machines[0], deleteAnnotation, annotationPrefix+"closed")
+	s.annotate(KindMachine, s.machines[1], deleteAnnotation, annotationPrefix+"open")
 	g := s.read()
-	if !slices.Equal(slices.Sorted(slices.Values(g.Marks)), []string{"closed", "open"}) {
-		s.Errorf("the marks are %q", g.Marks)
+	if !slices.Equal(slices.Sorted(slices.Values(g.AnnotatedBy)), []string{"closed", "open"}) {
+		s.Errorf("the annotations are %q", g.AnnotatedBy)
 	}
 	s.wantStale(s.remove(g, "open", s.machines[1]))
 	s.check(s.p.Tidy(s.Context(), g, []string{"closed"}))
-	if g = s.read(); !slices.Equal(g.Marks, []string{"open"}) {
-		s.Errorf("after tidying the marks are %q", g.Marks)
+	if g = s.read(); !slices.Equal(g.AnnotatedBy, []string{"open"}) {
+		s.Errorf("after tidying the annotations are %q", g.AnnotatedBy)
 	}
 	s.check(s.remove(g, "open", s.machines[1]))
 	s.wantRemoved(2, s.machines[1])

@@ -32,7 +32,7 @@ type Config struct {
 	Settle time.Duration
 	// Timeout bounds each request but a watch.
 	Timeout time.Duration
-	// MarkDelay is how long the marks on victims stand before the size is lowered.
+	// MarkDelay is how long the delete-machine annotations stand before the size is lowered.
 	MarkDelay time.Duration
 	// TrustMarks is the operator's word that Cluster API is at 1.9 or later, where its objects do not show that.
 	TrustMarks bool

@@ -27,7 +27,7 @@ func (v *view) group() provider.Group {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q", v.object.blueprint()))
 	g := provider.Group{
 		ID: fmt.Sprintf("%s/%x", v.object.UID, digest[:6]), Size: v.object.size(), Version: v.handle().String(),
-		Blocked: v.blocked(), Failure: v.failure(), GrowOnly: cmp.Or(v.ignoresMarks(), v.rollout(), v.doubt()),
+		Blocked: v.blocked(), Failure: v.failure(), GrowOnly: cmp.Or(v.ignoresAnnotations(), v.rollout(), v.doubt()),
 		AdvisoryBounds: true,
 	}
 	var invalid *api.Reason
@@ -42,11 +42,11 @@ func (v *view) group() provider.Group {
 		if m.building() {
 			g.Building = append(g.Building, v.member(m))
 		}
-		if key, ours := m.mark(); ours && !m.deleting() && !slices.Contains(g.Marks, key) {
-			g.Marks = append(g.Marks, key)
+		if key, ours := m.operationKey(); ours && !m.deleting() && !slices.Contains(g.AnnotatedBy, key) {
+			g.AnnotatedBy = append(g.AnnotatedBy, key)
 		}
 	}
-	g.Busy = len(g.Marks) > 0 && v.shrinking()
+	g.Busy = len(g.AnnotatedBy) > 0 && v.shrinking()
 	return g
 }
 
@@ -87,7 +87,7 @@ func (v *view) live() int {
 }
 
 // shrinking reports that the size has been lowered, and the MachineSet has yet
-// to choose what goes. To take a mark off now would cost a bystander.
+// to choose what goes. To take an annotation off now would cost a bystander.
 func (v *view) shrinking() bool { return v.live() > v.object.size() && len(v.active()) <= 1 }
 
 // active returns the MachineSets that have or want Machines, by name.
@@ -118,10 +118,10 @@ func (v *view) outdated(m *machine) bool {
 	return m.Spec.Version != want.Version || want.FailureDomain != "" && m.Spec.FailureDomain != want.FailureDomain
 }
 
-// ignoresMarks says why the controllers cannot be trusted to remove a marked Machine. Up to
+// ignoresAnnotations says why the controllers cannot be trusted to remove an annotated Machine. Up to
 // release 1.8 it only ties with an unhealthy one. No object states the release, but 1.9 was
 // the first to write status.v1beta2, and 1.11 the first to serve that version.
-func (v *view) ignoresMarks() *api.Reason {
+func (v *view) ignoresAnnotations() *api.Reason {
 	recent := func(s status) bool { return len(s.V1Beta2.Conditions) > 0 }
 	proven := v.trustMarks || v.version != "v1beta1" || recent(v.object.Status) || v.cluster != nil && recent(v.cluster.Status)
 	for _, set := range v.sets {
@@ -137,7 +137,7 @@ func (v *view) ignoresMarks() *api.Reason {
 		"It might delete another Machine than the drained one, so the pool only grows: upgrade Cluster API", title(v.ref))
 }
 
-// rollout says why the MachineDeployment, not our marks, would choose what goes.
+// rollout says why the MachineDeployment, not our annotations, would choose what goes.
 func (v *view) rollout() *api.Reason {
 	if v.ref.Kind != api.MachineDeployment {
 		return nil
@@ -149,7 +149,7 @@ func (v *view) rollout() *api.Reason {
 	return nil
 }
 
-// doubt says why lowering the size by one might not remove one marked Machine.
+// doubt says why lowering the size by one might not remove one annotated Machine.
 //
 // A MachineSet removes as many as it has beyond its size, counting those being
 // deleted, and takes those first. So they cancel out, and absorb nothing, as long
@@ -159,7 +159,7 @@ func (v *view) doubt() *api.Reason {
 		return reason(events.CodeMembersInDoubt, format, args...)
 	}
 	for _, m := range v.machines {
-		switch _, ours := m.mark(); {
+		switch _, ours := m.operationKey(); {
 		case m.deleting():
 		case m.has(deleteAnnotation) && !ours:
 			return doubt("someone else has annotated Machine %s with %s, so it might go in place of a drained one", m.Name, deleteAnnotation)
@@ -248,7 +248,7 @@ func (v *view) bounds() (least, most int, invalid *api.Reason) {
 	switch {
 	case invalid != nil:
 	case most == 0:
-		// That is how a group is hidden from the Cluster Autoscaler, and no order to empty it.
+		// That is how a group is hidden from the Cluster Autoscaler, and no instruction to empty it.
 		invalid = reason(events.CodeInvalidPool, "%s of %s is 0, which turns autoscaling off", maxAnnotation, title(v.ref))
 	case most < least:
 		invalid = reason(events.CodeInvalidPool, "the annotations of %s put its maximum of %d below its minimum of %d", title(v.ref), most, least)

@@ -20,7 +20,7 @@ const (
 var _ provider.Lister = (*Provider)(nil)
 
 // List implements [provider.Lister]. It looks only in the namespaces that the
-// Nodes or the settings name, so it needs no right across the management cluster.
+// Nodes or the settings name, so it needs no permission across the management cluster.
 func (p *Provider) List(ctx context.Context, nodes []provider.Node) (all []provider.Listed, err error) {
 	err = p.inServedVersion(func(version string) error {
 		namespace, name, err := p.findCluster(ctx, version, nodes)

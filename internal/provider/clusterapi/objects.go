@@ -34,8 +34,8 @@ const (
 	topologyLabel      = "topology." + Group + "/owned"
 	topologyEntryLabel = "topology." + Group + "/deployment-name"
 
-	// markPrefix begins our value of deleteAnnotation. The operation's key follows.
-	markPrefix = "sluice/"
+	// annotationPrefix begins our value of deleteAnnotation. The operation's key follows.
+	annotationPrefix = "sluice/"
 )
 
 // The types below hold what is read of each kind, in the shapes of both versions.
@@ -203,9 +203,9 @@ type machine struct {
 	Status status `json:"status"`
 }
 
-// mark returns the key of our mark on the Machine, if it has one.
-func (m *machine) mark() (key string, ours bool) {
-	return strings.CutPrefix(m.Annotations[deleteAnnotation], markPrefix)
+// operationKey returns the key of our annotation on the Machine, if it has one.
+func (m *machine) operationKey() (key string, ours bool) {
+	return strings.CutPrefix(m.Annotations[deleteAnnotation], annotationPrefix)
 }
 
 // failureWords tell an infrastructure provider's complaint from its progress. Nothing else does:

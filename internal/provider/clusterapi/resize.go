@@ -52,23 +52,23 @@ func handleOf(g provider.Group) (h handle, err error) {
 }
 
 // Resize changes the size at most once, and only if the group's spec is still
-// the one that was read. A shrink first marks its victims, and waits for the
+// the one that was read. A shrink first annotates the Machines to remove, and waits for the
 // MachineSet controller's cache to show that.
-func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.ResizeRequest) (provider.Receipt, error) {
+func (p *Provider) Resize(ctx context.Context, group provider.Group, request provider.ResizeRequest) (provider.Receipt, error) {
 	h, err := handleOf(group)
 	if err == nil {
-		err = payload.Check(group)
+		err = request.Check(group)
 	}
 	if err != nil {
 		return provider.Receipt{}, &provider.RefusedError{Err: err}
 	}
-	if len(payload.Remove) == 0 {
-		err = p.scale(ctx, h, payload)
+	if len(request.Remove) == 0 {
+		err = p.scale(ctx, h, request)
 	} else {
-		err = p.shrink(ctx, h, payload)
+		err = p.shrink(ctx, h, request)
 	}
 	if err != nil {
-		err = fmt.Errorf("resize %s to %d: %w", title(h.Ref), payload.To, err)
+		err = fmt.Errorf("resize %s to %d: %w", title(h.Ref), request.To, err)
 	}
 	if rejected(err) {
 		err = &provider.RefusedError{Err: err}
@@ -86,28 +86,28 @@ func stale(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", provider.ErrStale, fmt.Sprintf(format, args...))
 }
 
-func (p *Provider) shrink(ctx context.Context, h handle, payload provider.ResizeRequest) error {
-	v, err := p.recheck(ctx, h, payload, false)
+func (p *Provider) shrink(ctx context.Context, h handle, request provider.ResizeRequest) error {
+	v, err := p.recheck(ctx, h, request, false)
 	if err != nil {
 		return err
 	}
-	victims := slices.DeleteFunc(slices.Clone(v.machines), func(m *machine) bool { return !slices.Contains(payload.Remove, m.Name) })
-	// An earlier attempt's request may still be on its way, and must find its marks.
-	repeat := slices.Contains(v.group().Marks, payload.Key)
+	toRemove := slices.DeleteFunc(slices.Clone(v.machines), func(m *machine) bool { return !slices.Contains(request.Remove, m.Name) })
+	// An earlier attempt's request may still be on its way, and must find its annotations.
+	repeat := slices.Contains(v.group().AnnotatedBy, request.Key)
 
 	sent := false
-	if err = p.setMarks(ctx, v, victims, payload.Key, true); err == nil {
+	if err = p.setAnnotations(ctx, v, toRemove, request.Key, true); err == nil {
 		err = sleep(ctx, p.config.MarkDelay)
 	}
 	if err == nil {
-		v, err = p.recheck(ctx, h, payload, true)
+		v, err = p.recheck(ctx, h, request, true)
 	}
 	if err == nil {
-		sent, err = true, p.scale(ctx, v.handle(), payload)
+		sent, err = true, p.scale(ctx, v.handle(), request)
 	}
 	if err != nil && !repeat && (!sent || rejected(err) || errors.Is(err, provider.ErrStale)) {
-		// Marks that this fails to remove show in the next Read, and are tidied then.
-		_ = p.tidy(ctx, h.Ref, []string{payload.Key})
+		// Annotations that this fails to remove show in the next Read, and are tidied then.
+		_ = p.tidy(ctx, h.Ref, []string{request.Key})
 	}
 	return err
 }
@@ -121,9 +121,9 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// recheck reads the group again, and returns ErrStale unless the payload would
-// still do what it was meant to. With marked, each victim must bear its mark.
-func (p *Provider) recheck(ctx context.Context, h handle, payload provider.ResizeRequest, marked bool) (*view, error) {
+// recheck reads the group again, and returns ErrStale unless the resize request would
+// still do what it was meant to. With annotated, each Machine to remove must bear ours.
+func (p *Provider) recheck(ctx context.Context, h handle, request provider.ResizeRequest, annotated bool) (*view, error) {
 	v, err := p.look(ctx, h.Ref)
 	switch {
 	case errors.Is(err, provider.ErrNotFound):
@@ -133,17 +133,17 @@ func (p *Provider) recheck(ctx context.Context, h handle, payload provider.Resiz
 	case v.object.UID != h.UID || v.object.Generation != h.Generation:
 		return nil, stale("its spec was edited")
 	}
-	if err := payload.Check(v.group()); err != nil {
+	if err := request.Check(v.group()); err != nil {
 		return nil, stale("%v", err)
 	}
 	for _, m := range v.machines {
-		key, ours := m.mark()
-		switch victim := slices.Contains(payload.Remove, m.Name); {
-		case m.deleting() || len(payload.Remove) == 0:
-		case ours && (key != payload.Key || !victim):
-			return nil, stale("Machine %s bears the mark of another operation", m.Name)
-		case marked && victim && !ours:
-			return nil, stale("Machine %s has lost its mark", m.Name)
+		key, ours := m.operationKey()
+		switch chosen := slices.Contains(request.Remove, m.Name); {
+		case m.deleting() || len(request.Remove) == 0:
+		case ours && (key != request.Key || !chosen):
+			return nil, stale("Machine %s bears the annotation of another operation", m.Name)
+		case annotated && chosen && !ours:
+			return nil, stale("Machine %s has lost its annotation", m.Name)
 		}
 	}
 	return v, nil
@@ -151,16 +151,16 @@ func (p *Provider) recheck(ctx context.Context, h handle, payload provider.Resiz
 
 // scale writes the size. Controllers write the status all the time, and that
 // also fails the precondition, so a conflict that changes nothing is tried again.
-func (p *Provider) scale(ctx context.Context, h handle, payload provider.ResizeRequest) error {
+func (p *Provider) scale(ctx context.Context, h handle, request provider.ResizeRequest) error {
 	to := routeOf(h.APIVersion, h.Ref.Namespace, h.Ref.Kind, h.Ref.Name)
 	to.subresource = "scale"
 	for range maxConflicts {
 		// Spelled out, because the Scale type leaves out a size of zero.
-		body := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, h.ResourceVersion, payload.To)
+		body := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, h.ResourceVersion, request.To)
 		if err := p.client.patch(ctx, to, body); !apierrors.IsConflict(err) {
 			return err
 		}
-		v, err := p.recheck(ctx, h, payload, true)
+		v, err := p.recheck(ctx, h, request, true)
 		if err != nil {
 			return err
 		}
@@ -169,7 +169,7 @@ func (p *Provider) scale(ctx context.Context, h handle, payload provider.ResizeR
 	return stale("it was written to %d times in a row", maxConflicts)
 }
 
-// Tidy implements [provider.Tidier]. It leaves the marks while the MachineSet
+// Tidy implements [provider.Tidier]. It leaves the annotations while the MachineSet
 // owes a removal: a drained Machine is the best one for it to take.
 func (p *Provider) Tidy(ctx context.Context, group provider.Group, keys []string) error {
 	h, err := handleOf(group)
@@ -185,18 +185,18 @@ func (p *Provider) tidy(ctx context.Context, ref api.ClusterAPIRef, keys []strin
 		return err
 	}
 	for _, key := range keys {
-		err = errors.Join(err, p.setMarks(ctx, v, v.machines, key, false))
+		err = errors.Join(err, p.setAnnotations(ctx, v, v.machines, key, false))
 	}
 	return err
 }
 
-// setMarks puts the mark of an operation on these Machines, or takes it off those that have it.
-func (p *Provider) setMarks(ctx context.Context, v *view, machines []*machine, key string, on bool) error {
+// setAnnotations puts the annotation of an operation on these Machines, or takes it off those that have it.
+func (p *Provider) setAnnotations(ctx context.Context, v *view, machines []*machine, key string, on bool) error {
 	var writes errgroup.Group
 	writes.SetLimit(parallelism)
 	for _, m := range machines {
 		writes.Go(func() error {
-			if err := p.setMark(ctx, v.route(KindMachine, m.Name), *m, markPrefix+key, on); err != nil {
+			if err := p.setAnnotation(ctx, v.route(KindMachine, m.Name), *m, annotationPrefix+key, on); err != nil {
 				return fmt.Errorf("annotate Machine %s: %w", m.Name, err)
 			}
 			return nil
@@ -205,18 +205,18 @@ func (p *Provider) setMarks(ctx context.Context, v *view, machines []*machine, k
 	return writes.Wait()
 }
 
-// setMark writes under a precondition, so that it never replaces or removes another's mark.
-func (p *Provider) setMark(ctx context.Context, at route, m machine, mark string, on bool) error {
+// setAnnotation writes under a precondition, so that it never replaces or removes another's annotation.
+func (p *Provider) setAnnotation(ctx context.Context, at route, m machine, operationKey string, on bool) error {
 	value := []byte("null")
 	if on {
-		value, _ = json.Marshal(mark) // a string always encodes
+		value, _ = json.Marshal(operationKey) // a string always encodes
 	}
 	for range maxConflicts {
-		switch has := m.Annotations[deleteAnnotation] == mark; {
+		switch has := m.Annotations[deleteAnnotation] == operationKey; {
 		case has == on, m.deleting():
 			return nil
 		case on && m.has(deleteAnnotation):
-			return stale("it has another mark")
+			return stale("it has another annotation")
 		}
 		err := p.client.patch(ctx, at, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`, m.ResourceVersion, deleteAnnotation, value))
 		if apierrors.IsConflict(err) {
@@ -225,7 +225,7 @@ func (p *Provider) setMark(ctx context.Context, at route, m machine, mark string
 			}
 		}
 		if apierrors.IsNotFound(err) {
-			return nil // the check after the marks misses the victim
+			return nil // the check after the annotations misses the Machine
 		}
 		return err
 	}

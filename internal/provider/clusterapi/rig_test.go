@@ -56,11 +56,11 @@ type rig struct {
 	config          rest.Config
 	clock           *clocktesting.FakeClock
 
-	mu                      sync.Mutex
-	requests, scales, marks int
-	throttle                time.Duration
-	loseReply               bool
-	stall                   func()
+	mu                            sync.Mutex
+	requests, scales, annotations int
+	throttle                      time.Duration
+	loseReply                     bool
+	stall                         func()
 	// before runs once, ahead of the next write whose path has that suffix.
 	before map[string]func()
 }
@@ -77,7 +77,7 @@ func (m *management) rig(t *testing.T, kind string) *rig {
 	return r
 }
 
-// proxied returns a way in that has the documented rights, in one namespace.
+// proxied returns a way in that has the documented permissions, in one namespace.
 func (r *rig) proxied(m *management, namespace string) *rest.Config {
 	account, err := m.plane.Account(user)
 	r.check(err)
@@ -95,7 +95,7 @@ func (r *rig) proxied(m *management, namespace string) *rest.Config {
 	}, metav1.CreateOptions{})
 	r.check(err)
 	direct := New(Config{Management: account.Config, Timeout: patience})
-	r.await("the rights hold", func() bool {
+	r.await("the permissions hold", func() bool {
 		_, _, err := list[machine](r.Context(), direct.client, routeOf(m.version, namespace, KindMachine, ""), "")
 		return err == nil || unserved(err)
 	})
@@ -148,7 +148,7 @@ func (r *rig) serve(w http.ResponseWriter, req *http.Request, upstream http.Hand
 	switch {
 	case answer.Code == http.StatusUnauthorized || answer.Code == http.StatusConflict:
 	case !strings.HasSuffix(req.URL.Path, "/scale"):
-		r.marks++
+		r.annotations++
 	case r.loseReply:
 		r.scales, r.loseReply = r.scales+1, false
 		panic(http.ErrAbortHandler)
@@ -216,7 +216,7 @@ func (r *rig) byGroup(config rest.Config) provider.Provider {
 
 func (r *rig) Provider() provider.Provider { return r.byGroup(r.config) }
 
-func (r *rig) Stranger() provider.Provider {
+func (r *rig) Unauthorized() provider.Provider {
 	return r.byGroup(rest.Config{Host: r.config.Host, BearerToken: "wrong"})
 }
 
@@ -269,11 +269,11 @@ func (r *rig) Requests() (n int) {
 	return n
 }
 
-// Writes counts a resize and its marks as one, and marks without any resize by themselves.
+// Writes counts a resize and its annotations as one, and annotations without any resize by themselves.
 func (r *rig) Writes() (n int) {
 	r.locked(func() {
 		if n = r.scales; n == 0 {
-			n = r.marks
+			n = r.annotations
 		}
 	})
 	return n

@@ -109,7 +109,7 @@ func (p *Provider) discover(ctx context.Context, kind reference) (route, error) 
 
 // nodeTemplate lays the capacity annotations over what the infrastructure
 // publishes. If one is malformed there is no Allocatable: a node that lacks a
-// taint or label would be bought for pods that cannot use it.
+// taint or label would be added for pods that cannot use it.
 func nodeTemplate(o *scalable, infra published) (api.NodeTemplate, error) {
 	t := api.NodeTemplate{Labels: map[string]string{
 		corev1.LabelOSStable:   cmp.Or(infra.NodeInfo.OperatingSystem, "linux"),

@@ -83,7 +83,7 @@ func TestBadSettingIsNamedAndGivesNoSecretAway(t *testing.T) {
 	}
 }
 
-func TestTheManualGrantsTheRightsThatAreTested(t *testing.T) {
+func TestTheManualGrantsThePermissionsThatAreTested(t *testing.T) {
 	rules, err := os.ReadFile("testdata/role.yaml")
 	if err != nil {
 		t.Fatal(err)

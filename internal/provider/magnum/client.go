@@ -45,7 +45,7 @@ var (
 	serviceNovaLatest = service{types: serviceNova.types, microversion: "latest"}
 )
 
-// session is the outcome of one login.
+// session is the outcome of one authentication.
 type session struct {
 	token   string
 	catalog []tokens.CatalogEntry
@@ -61,14 +61,14 @@ type client struct {
 }
 
 func newClient(cfg Config) *client {
-	c := &client{cfg: cfg, secrets: cloudhttp.Redactor{cfg.Login.Password, cfg.Login.CredentialSecret}}
+	c := &client{cfg: cfg, secrets: cloudhttp.Redactor{cfg.Credentials.Password, cfg.Credentials.CredentialSecret}}
 	c.transport = newTransport(cfg, c.secrets)
-	c.session = cloudhttp.Cache[session]{Clock: cfg.Clock, Load: c.login}
+	c.session = cloudhttp.Cache[session]{Clock: cfg.Clock, Load: c.authenticate}
 	return c
 }
 
-func (c *client) login(ctx context.Context) (session, time.Duration, error) {
-	base, err := openstack.NewClient(c.cfg.Login.AuthURL)
+func (c *client) authenticate(ctx context.Context) (session, time.Duration, error) {
+	base, err := openstack.NewClient(c.cfg.Credentials.AuthURL)
 	if err != nil {
 		return session{}, 0, err
 	}
@@ -77,7 +77,7 @@ func (c *client) login(ctx context.Context) (session, time.Duration, error) {
 	if err != nil {
 		return session{}, 0, err
 	}
-	result := tokens.Create(ctx, keystone, c.cfg.Login.options())
+	result := tokens.Create(ctx, keystone, c.cfg.Credentials.options())
 	token, err := result.ExtractToken()
 	if err != nil {
 		return session{}, 0, err
@@ -96,7 +96,7 @@ func (c *client) login(ctx context.Context) (session, time.Duration, error) {
 
 // endpoint refuses to guess between regions: each has clusters of its own.
 func (c *client) endpoint(s session, svc service) (string, error) {
-	l := c.cfg.Login
+	l := c.cfg.Credentials
 	face := cmp.Or(l.Interface, "public")
 	var urls []string
 	for _, entry := range s.catalog {
@@ -108,22 +108,22 @@ func (c *client) endpoint(s session, svc service) (string, error) {
 	}
 	switch urls = slices.Compact(urls); {
 	case len(urls) == 0:
-		return "", fmt.Errorf("the login's catalog has no %s endpoint of type %s: check its region (OS_REGION_NAME), interface (OS_INTERFACE) and project or trust", face, svc.types[0])
+		return "", fmt.Errorf("the token's catalog has no %s endpoint of type %s: check its region (OS_REGION_NAME), interface (OS_INTERFACE) and project or trust", face, svc.types[0])
 	case len(urls) > 1 && l.Region == "":
-		return "", fmt.Errorf("the login's catalog has %d endpoints of type %s: name a region (OS_REGION_NAME)", len(urls), svc.types[0])
+		return "", fmt.Errorf("the token's catalog has %d endpoints of type %s: name a region (OS_REGION_NAME)", len(urls), svc.types[0])
 	case !strings.HasSuffix(urls[0], "/"+svc.root):
 		return urls[0] + svc.root, nil
 	}
 	return urls[0], nil
 }
 
-// call runs one request, and once more after a new login if it got a 401. That
+// call runs one request, and once more with a new token if it got a 401. That
 // is the only repeat, and is safe for a write: Keystone's filter stands before the API.
 func (c *client) call(ctx context.Context, svc service, request func(*gophercloud.ServiceClient) error) error {
 	for first := true; ; first = false {
 		s, err := c.session.Get(ctx)
 		if err != nil {
-			return &loginError{c.secrets.Wrap(err)}
+			return &authError{c.secrets.Wrap(err)}
 		}
 		endpoint, err := c.endpoint(s.Value, svc)
 		if err != nil {

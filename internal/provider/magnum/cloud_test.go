@@ -95,7 +95,7 @@ func (c *cloud) config() magnum.Config {
 	if driver == "" {
 		driver = magnum.DriverHeat
 	}
-	return magnum.Config{Cluster: c.cluster.UUID, Driver: driver, Clock: c.clock, Timeout: time.Minute, Login: magnum.Login{
+	return magnum.Config{Cluster: c.cluster.UUID, Driver: driver, Clock: c.clock, Timeout: time.Minute, Credentials: magnum.Credentials{
 		AuthURL: c.url + magnumsim.IdentityPath, Region: magnumsim.Region,
 		CredentialID: c.accounts.CredentialID, CredentialSecret: c.accounts.CredentialSecret,
 	}}
@@ -114,8 +114,8 @@ func (c *cloud) provider() *magnum.Provider { return c.with(func(*magnum.Config)
 
 func (c *cloud) Provider() provider.Provider { return c.provider() }
 
-func (c *cloud) Stranger() provider.Provider {
-	return c.with(func(cfg *magnum.Config) { cfg.Login.CredentialSecret = "wrong" })
+func (c *cloud) Unauthorized() provider.Provider {
+	return c.with(func(cfg *magnum.Config) { cfg.Credentials.CredentialSecret = "wrong" })
 }
 
 func (c *cloud) Limits() providertest.Limits {
@@ -168,8 +168,8 @@ func (c *cloud) read(p *magnum.Provider, name string) provider.Group {
 	return c.observe(p, name, c.Nodes(name))
 }
 
-func (c *cloud) send(p *magnum.Provider, g provider.Group, to int, victims ...string) error {
-	_, err := p.Resize(c.t.Context(), g, provider.ResizeRequest{From: g.Size, To: to, Remove: victims})
+func (c *cloud) send(p *magnum.Provider, g provider.Group, to int, toRemove ...string) error {
+	_, err := p.Resize(c.t.Context(), g, provider.ResizeRequest{From: g.Size, To: to, Remove: toRemove})
 	return err
 }
 

@@ -33,11 +33,11 @@ const (
 	DriverHeat Driver = "heat"
 	// DriverClusterAPI is magnum-cluster-api.
 	DriverClusterAPI Driver = "cluster-api"
-	// DriverHelm is magnum-capi-helm, which ignores victims.
+	// DriverHelm is magnum-capi-helm, which ignores nodes_to_remove.
 	DriverHelm Driver = "capi-helm"
 )
 
-// Config names one cluster, and one way to log in.
+// Config names one cluster, and one way to authenticate.
 type Config struct {
 	// Cluster is the cluster's UUID or name.
 	Cluster string
@@ -47,11 +47,11 @@ type Config struct {
 	// Timeout bounds each request. Zero means the default.
 	Timeout time.Duration
 	// GPUs maps a flavor's PCI aliases and resource classes to Kubernetes resources.
-	GPUs  map[string]corev1.ResourceName
-	Login Login
+	GPUs        map[string]corev1.ResourceName
+	Credentials Credentials
 	// Clock times pauses, caches and token renewal. Nil means the wall clock.
 	Clock clock.PassiveClock
-	// Transport carries the requests, and must not repeat them. Nil means the network, with the login's TLS settings.
+	// Transport carries the requests, and must not repeat them. Nil means the network, with the credentials' TLS settings.
 	Transport http.RoundTripper
 }
 
@@ -86,7 +86,7 @@ func FromEnv() (cfg Config, configured bool, err error) {
 	if cfg.GPUs, err = parseGPUs(own.GPUs); err != nil {
 		return Config{}, true, err
 	}
-	if cfg.Login, err = findLogin(strings.TrimSpace(own.CloudConfig)); err != nil {
+	if cfg.Credentials, err = findCredentials(strings.TrimSpace(own.CloudConfig)); err != nil {
 		return Config{}, true, err
 	}
 	if err := cfg.complete(); err != nil {
@@ -123,7 +123,7 @@ func (c *Config) complete() error {
 	case c.Timeout < 0:
 		return errors.New("SLUICE_MAGNUM_TIMEOUT must be positive")
 	}
-	return c.Login.check(variableNames)
+	return c.Credentials.check(variableNames)
 }
 
 func isBaseURL(text string) bool {

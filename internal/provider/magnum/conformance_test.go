@@ -24,7 +24,7 @@ func conform(t *testing.T, start func(*testing.T) *cloud) {
 		name string
 		run  func(*testing.T, *cloud)
 	}{
-		{"ExpiredTokenCostsOneLoginAndNoSecondWrite", expiredTokenCostsOneLoginAndNoSecondWrite},
+		{"ExpiredTokenIsRenewedOnceWithNoSecondWrite", expiredTokenIsRenewedOnceWithNoSecondWrite},
 		{"FailedDriverCallShowsTheOldCountAndItsCause", failedDriverCallShowsTheOldCountAndItsCause},
 		{"FailedBuildKeepsTheCountAndStopsShrinks", failedBuildKeepsTheCountAndStopsShrinks},
 		{"StatusThatDropsAResizeBlocksTheGroup", statusThatDropsAResizeBlocksTheGroup},
@@ -56,7 +56,7 @@ func isRefused(err error) bool {
 	return ok
 }
 
-func expiredTokenCostsOneLoginAndNoSecondWrite(t *testing.T, c *cloud) {
+func expiredTokenIsRenewedOnceWithNoSecondWrite(t *testing.T, c *cloud) {
 	c.AddGroup(workers, 2, 0, 9)
 	p := c.provider()
 	g := c.read(p, workers)
@@ -64,7 +64,7 @@ func expiredTokenCostsOneLoginAndNoSecondWrite(t *testing.T, c *cloud) {
 	before := c.Requests()
 	c.check(c.send(p, g, 3))
 	if sent := c.Requests() - before; sent != 2 || c.Writes() != 1 {
-		t.Errorf("%d requests made %d writes, want a login and one write", sent, c.Writes())
+		t.Errorf("%d requests made %d writes, want a token request and one write", sent, c.Writes())
 	}
 	c.Advance(time.Minute)
 	c.ExpireTokens()

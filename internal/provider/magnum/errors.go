@@ -40,13 +40,13 @@ func messageOf(body []byte) string {
 	return ""
 }
 
-// loginError means that a call was never made, for want of a token.
-type loginError struct{ cause error }
+// authError means that a call was never made, for want of a token.
+type authError struct{ cause error }
 
-func (e *loginError) Error() string { return "log in to Keystone: " + e.cause.Error() }
+func (e *authError) Error() string { return "authenticate to Keystone: " + e.cause.Error() }
 
 // Unwrap counts a 404 as a refusal: it is Keystone's answer to an unknown trust or credential.
-func (e *loginError) Unwrap() []error {
+func (e *authError) Unwrap() []error {
 	if statusOf(e.cause) == http.StatusNotFound {
 		return []error{e.cause, provider.ErrUnauthorized}
 	}
@@ -54,9 +54,9 @@ func (e *loginError) Unwrap() []error {
 }
 
 // statusOf returns the status of the call that failed with err, or 0.
-// A login's reply does not count: its 404 says nothing about a group.
+// Keystone's reply does not count: its 404 says nothing about a group.
 func statusOf(err error) int {
-	if _, ok := errors.AsType[*loginError](err); ok {
+	if _, ok := errors.AsType[*authError](err); ok {
 		return 0
 	}
 	if e, ok := errors.AsType[*cloudhttp.StatusError](err); ok {

@@ -1,9 +1,9 @@
 // Package magnum resizes the node groups of an OpenStack Magnum cluster.
 //
-// Magnum queues an absolute size with no precondition, never checks the victims
+// Magnum queues an absolute size with no precondition, never checks the servers
 // that a shrink names, and lists no members. So members are taken from Nova, a
 // group shrinks only while every one of them is accounted for, and a write is
-// sent once. Sizes and servers are never cached; flavors and the login for reads are.
+// sent once. Sizes and servers are never cached; flavors and the token for reads are.
 package magnum
 
 import (
@@ -23,7 +23,7 @@ import (
 	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
-const checkSettings = "check SLUICE_MAGNUM_CLUSTER, and the login's project and region"
+const checkSettings = "check SLUICE_MAGNUM_CLUSTER, and the credentials' project and region"
 
 // Provider reaches the node groups of one cluster.
 type Provider struct {
@@ -56,8 +56,8 @@ func New(cfg Config) (*Provider, error) {
 func (p *Provider) Settle() time.Duration { return p.cfg.Settle }
 
 // Resize always names the group: without one, Magnum resizes default-worker.
-func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.ResizeRequest) (provider.Receipt, error) {
-	if err := payload.Check(group); err != nil {
+func (p *Provider) Resize(ctx context.Context, group provider.Group, request provider.ResizeRequest) (provider.Receipt, error) {
+	if err := request.Check(group); err != nil {
 		return provider.Receipt{}, &provider.RefusedError{Err: err}
 	}
 	if !isUUID(group.ID) {
@@ -68,7 +68,7 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	var receipt provider.Receipt
 	err := p.client.call(ctx, serviceMagnum, func(sc *gophercloud.ServiceClient) error {
 		result := clusters.Resize(ctx, sc, url.PathEscape(p.cfg.Cluster), clusters.ResizeOpts{
-			NodeCount: &payload.To, NodeGroup: group.ID, NodesToRemove: payload.Remove,
+			NodeCount: &request.To, NodeGroup: group.ID, NodesToRemove: request.Remove,
 		})
 		receipt.RequestID = p.client.secrets.Clean(result.Header.Get(headerRequestID))
 		return result.Err
@@ -79,9 +79,9 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	status := statusOf(err)
 	if status == http.StatusNotFound {
 		// An administrator can read every project's clusters, but not resize them.
-		err = fmt.Errorf("%w; is the login scoped to the cluster's own project?", err)
+		err = fmt.Errorf("%w; are the credentials scoped to the cluster's own project?", err)
 	}
-	err = fmt.Errorf("set Magnum node group %s to %d: %w", group.ID, payload.To, err)
+	err = fmt.Errorf("set Magnum node group %s to %d: %w", group.ID, request.To, err)
 	if status/100 == 4 && status != http.StatusRequestTimeout || errors.Is(err, provider.ErrUnauthorized) {
 		err = &provider.RefusedError{Err: err}
 	}

@@ -149,7 +149,7 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 	}
 	doubt := p.doubt(group, g, own, index, machines)
 
-	// A Heat group that is going to zero has no address left to tie its victims to it.
+	// A Heat group that is going to zero has no address left to tie its departing servers to it.
 	// They must not seem gone for that.
 	for _, s := range servers {
 		isOwn := func(o server) bool { return o.ID == s.ID }
@@ -221,12 +221,12 @@ func (p *Provider) foreign(ctx context.Context, index byServer) (*api.Reason, er
 // doubt says why a shrink might take another server than those it names. Heat
 // deletes the highest index for a name that it cannot match, and may rebuild or drop
 // a dead member on the way; a server that is not a Node may not be known to the driver.
-func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index byServer, victims []string) *api.Reason {
+func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index byServer, toRemove []string) *api.Reason {
 	live := filter(own, func(s server) bool { return !s.deleting() })
-	// An update that failed halfway leaves its victims beyond the size, and may be sent again.
+	// An update that failed halfway leaves the servers to remove beyond the size, and may be sent again.
 	leftOver := 0
 	if g.Status == statusFailed {
-		leftOver = len(filter(live, func(s server) bool { return slices.Contains(victims, s.ID) }))
+		leftOver = len(filter(live, func(s server) bool { return slices.Contains(toRemove, s.ID) }))
 	}
 	switch {
 	case *g.Count != group.Size:

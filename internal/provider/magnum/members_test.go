@@ -178,7 +178,7 @@ func TestSystemUUIDStandsInOnlyForAMissingProviderID(t *testing.T) {
 	}
 }
 
-func TestOnlyADriverKnownToHonourVictimsShrinks(t *testing.T) {
+func TestOnlyADriverKnownToHonourNodesToRemoveShrinks(t *testing.T) {
 	withEachDriver(t, func(t *testing.T, c *cloud) {
 		c.AddGroup(workers, 2, 0, 9)
 		for _, set := range []magnum.Driver{"", "homegrown", magnum.DriverHeat, magnum.DriverClusterAPI, magnum.DriverHelm} {

@@ -151,7 +151,7 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		Autoscale: c.Labels.AutoScaling.isTrue() || g.Labels.AutoScaling.isTrue(),
 		Busy:      g.Status == statusUpdating,
 		Failure:   p.failure(g),
-		GrowOnly:  p.ignoresVictims(c.identity()),
+		GrowOnly:  p.ignoresNodesToRemove(c.identity()),
 	}
 	// Heat keeps a list of indexes to skip, and magnum-cluster-api never takes its annotation off.
 	group.RemembersRemovals = c.identity().driver() != DriverHelm
@@ -218,8 +218,8 @@ func codeOfFault(text string) events.Code {
 	return events.CodeResizeFailed
 }
 
-// ignoresVictims trusts the setting only while the cluster does not look like another driver's.
-func (p *Provider) ignoresVictims(id identity) *api.Reason {
+// ignoresNodesToRemove trusts the setting only while the cluster does not look like another driver's.
+func (p *Provider) ignoresNodesToRemove(id identity) *api.Reason {
 	switch set, seen := p.cfg.Driver, id.driver(); {
 	case set == DriverHelm:
 		return reason(events.CodeVictimsIgnored, "the driver %s ignores which nodes a shrink names, so the pool only grows", set)

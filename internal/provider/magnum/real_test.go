@@ -63,7 +63,7 @@ func TestRealMagnum(t *testing.T) {
 			}
 			conform(t, start)
 			if minor == 10 {
-				t.Run("EveryLoginWorks", func(t *testing.T) { everyLoginWorks(t, start(t)) })
+				t.Run("EveryAuthMethodWorks", func(t *testing.T) { everyAuthMethodWorks(t, start(t)) })
 			}
 		})
 	}

@@ -48,7 +48,7 @@ func (p flavorPage) Items() ([]flavor, string) {
 
 func (p *Provider) loadFlavors(ctx context.Context) ([]flavor, time.Duration, error) {
 	flavors, err := list[flavor, flavorPage](ctx, p.client, serviceNovaLatest, "flavors/detail", url.Values{})
-	// Without the right, live nodes or the Pool's template can stand in.
+	// Without the permission, live nodes or the Pool's template can stand in.
 	if err != nil && statusOf(err) != http.StatusForbidden {
 		return nil, 0, fmt.Errorf("list Nova's flavors: %w", err)
 	}
@@ -111,7 +111,7 @@ func (p *Provider) template(c cluster, g nodeGroup, f *flavor) api.NodeTemplate 
 	}
 	label("linux", corev1.LabelOSStable, "beta.kubernetes.io/os")
 	label("amd64", corev1.LabelArchStable, "beta.kubernetes.io/arch") // flavors do not state one
-	label(p.cfg.Login.Region, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)
+	label(p.cfg.Credentials.Region, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)
 	label(string(cmp.Or(g.Labels.Zone, c.Labels.Zone)), corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
 	maps.Copy(t.Labels, g.NodeLabels)
 

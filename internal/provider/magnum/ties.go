@@ -103,14 +103,14 @@ func machineName(group string) string {
 // group at least as well, as with gpu and gpu-large, does not count.
 func machineMembers(id identity, g nodeGroup, groups []nodeGroup, servers []server) []server {
 	own := id.prefix() + machineName(g.Name) + "-"
-	var rivals []string
+	var others []string
 	for _, other := range append(groups, nodeGroup{Name: "control-plane"}) {
 		if prefix := id.prefix() + machineName(other.Name) + "-"; other.UUID != g.UUID && len(prefix) >= len(own) {
-			rivals = append(rivals, prefix)
+			others = append(others, prefix)
 		}
 	}
 	return filter(servers, func(s server) bool {
-		return strings.HasPrefix(s.Name, own) && !slices.ContainsFunc(rivals, func(rival string) bool { return strings.HasPrefix(s.Name, rival) })
+		return strings.HasPrefix(s.Name, own) && !slices.ContainsFunc(others, func(other string) bool { return strings.HasPrefix(s.Name, other) })
 	})
 }
 

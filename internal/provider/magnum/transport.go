@@ -24,7 +24,7 @@ type transport struct {
 func newTransport(cfg Config, secrets cloudhttp.Redactor) *transport {
 	if cfg.Transport == nil {
 		network := cloudhttp.NewTransport(idleTimeout)
-		network.TLSClientConfig, cfg.Transport = cfg.Login.TLS.Clone(), network
+		network.TLSClientConfig, cfg.Transport = cfg.Credentials.TLS.Clone(), network
 	}
 	return &transport{secrets: secrets, gate: cloudhttp.Gate{
 		Network: cfg.Transport, Timeout: cfg.Timeout, MaxReplyBytes: maxReplyBytes, Pause: cloudhttp.Pause{Clock: cfg.Clock},

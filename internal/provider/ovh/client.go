@@ -21,26 +21,26 @@ const (
 	headerCursor     = "X-Pagination-Cursor"
 	headerNextCursor = "X-Pagination-Cursor-Next"
 
-	// loginLife is how long a clock offset, or a token with no stated expiry, is used.
-	loginLife = time.Hour
-	maxPages  = 1000
-	maxItems  = 20000
+	// sessionLife is how long a clock offset, or a token with no stated expiry, is used.
+	sessionLife = time.Hour
+	maxPages    = 1000
+	maxItems    = 20000
 )
 
 // client makes authenticated calls.
 type client struct {
 	cfg  Config
 	gate cloudhttp.Gate
-	// login holds a go-ovh client that is ready to sign. Each call works on a
+	// session holds a go-ovh client that is ready to sign. Each call works on a
 	// copy, because go-ovh writes to its client on every request.
-	login cloudhttp.Cache[govh.Client]
+	session cloudhttp.Cache[govh.Client]
 }
 
 func newClient(cfg Config) *client {
 	c := &client{cfg: cfg, gate: cloudhttp.Gate{
 		Network: cfg.Transport, Timeout: cfg.Timeout, MaxReplyBytes: maxReplyBytes, Pause: cloudhttp.Pause{Clock: cfg.Clock},
 	}}
-	c.login = cloudhttp.Cache[govh.Client]{Clock: cfg.Clock, Load: c.logIn}
+	c.session = cloudhttp.Cache[govh.Client]{Clock: cfg.Clock, Load: c.authenticate}
 	return c
 }
 
@@ -52,7 +52,7 @@ func (c *client) secrets(token string) cloudhttp.Redactor {
 // clean makes a field of a reply fit for a message.
 func (c *client) clean(text string) string { return c.secrets("").Clean(text) }
 
-func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) {
+func (c *client) authenticate(ctx context.Context) (govh.Client, time.Duration, error) {
 	// go-ovh's constructors would mix in OVH_* variables and ovh.conf files.
 	api := govh.Client{
 		AppKey: c.cfg.ApplicationKey, AppSecret: c.cfg.ApplicationSecret, ConsumerKey: c.cfg.ConsumerKey,
@@ -61,7 +61,7 @@ func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) 
 	if err := api.SetEndpoint(c.cfg.endpointURL()); err != nil {
 		return govh.Client{}, 0, err
 	}
-	secrets, life := c.secrets(""), loginLife
+	secrets, life := c.secrets(""), sessionLife
 	api.Client = &http.Client{Transport: exchange{ctx, c, secrets}}
 	switch {
 	case c.cfg.ApplicationKey != "":
@@ -95,11 +95,11 @@ func (c *client) logIn(ctx context.Context) (govh.Client, time.Duration, error) 
 
 // call sends one request. The cursor and the body may be empty, and so may out.
 func (c *client) call(ctx context.Context, method, path, cursor string, body, out any) (http.Header, error) {
-	login, err := c.login.Get(ctx)
+	session, err := c.session.Get(ctx)
 	if err != nil {
-		return nil, &loginError{err}
+		return nil, &authError{err}
 	}
-	api := login.Value
+	api := session.Value
 	secrets := c.secrets(api.AccessToken)
 	api.Client = &http.Client{Transport: exchange{ctx, c, secrets}}
 	req, err := api.NewRequest(method, path, body, true)
@@ -111,8 +111,8 @@ func (c *client) call(ctx context.Context, method, path, cursor string, body, ou
 	}
 	resp, err := api.Do(req)
 	if err != nil {
-		if c.loginExpired(err) {
-			c.login.Drop(login)
+		if c.tokenExpired(err) {
+			c.session.Drop(session)
 		}
 		return nil, secrets.Wrap(err)
 	}
@@ -126,17 +126,17 @@ func (c *client) call(ctx context.Context, method, path, cursor string, body, ou
 	return resp.Header, nil
 }
 
-// loginExpired reports whether a new token or clock offset may cure err.
-func (c *client) loginExpired(err error) bool {
+// tokenExpired reports whether a new token or clock offset may cure err.
+func (c *client) tokenExpired(err error) bool {
 	e := statusOf(err)
 	return e.Code == codeQueryTimeOut || e.Status == http.StatusUnauthorized && c.cfg.ClientID != ""
 }
 
-// get reads one reply, and tries once more if the login had expired.
+// get reads one reply, and tries once more if the token had expired.
 func get[T any](ctx context.Context, c *client, path, cursor string) (T, http.Header, error) {
 	var out *T
 	header, err := c.call(ctx, http.MethodGet, path, cursor, nil, &out)
-	if c.loginExpired(err) {
+	if c.tokenExpired(err) {
 		header, err = c.call(ctx, http.MethodGet, path, cursor, nil, &out)
 	}
 	if err == nil && out == nil {

@@ -26,12 +26,12 @@ func TestNewIsOfflineAndIgnoresStraySettings(t *testing.T) {
 	for _, name := range []string{"OVH_ENDPOINT", "OVH_APPLICATION_KEY", "OVH_CLIENT_ID", "OVH_ACCESS_TOKEN"} {
 		t.Setenv(name, "stray")
 	}
-	for _, login := range logins {
-		c := newCloud(t, login, ovhsim.Config{})
+	for _, method := range authMethods {
+		c := newCloud(t, method, ovhsim.Config{})
 		c.AddGroup("workers", 1, 0, 9)
 		p := c.Provider()
 		if c.Calls() != 0 {
-			t.Errorf("%s: New made %d calls", login, c.Calls())
+			t.Errorf("%s: New made %d calls", method, c.Calls())
 		}
 		c.read(p, "workers")
 	}
@@ -43,9 +43,9 @@ func TestWriteHoldsOnlyTheSizeAndNodeIDs(t *testing.T) {
 	if err != nil || receipt.RequestID == "" {
 		t.Errorf("receipt %+v, error %v", receipt, err)
 	}
-	victim := c.Machines("workers")[0].ID
-	c.must(c.resize(p, c.read(p, "workers"), 3, victim))
-	for i, want := range []string{`{"desiredNodes":4}`, `{"desiredNodes":3,"nodesToRemove":["` + victim + `"]}`} {
+	target := c.Machines("workers")[0].ID
+	c.must(c.resize(p, c.read(p, "workers"), 3, target))
+	for i, want := range []string{`{"desiredNodes":4}`, `{"desiredNodes":3,"nodesToRemove":["` + target + `"]}`} {
 		if got := c.Sim.Writes()[i].Body; got != want {
 			t.Errorf("sent %s, want %s", got, want)
 		}
@@ -53,12 +53,12 @@ func TestWriteHoldsOnlyTheSizeAndNodeIDs(t *testing.T) {
 }
 
 func TestWriteIsSentOnceWhateverTheReply(t *testing.T) {
-	for _, login := range logins {
+	for _, method := range authMethods {
 		for status, refused := range map[int]bool{
 			301: false, 307: false, 308: false, 400: true, 401: true, 403: true, 404: true, 408: false,
 			409: true, 422: true, 429: false, 500: false, 503: false, 504: false,
 		} {
-			c, p, g := newWarm(t, login)
+			c, p, g := newWarm(t, method)
 			var requests atomic.Int32
 			c.intercept(func(w http.ResponseWriter, r *http.Request) {
 				requests.Add(1)
@@ -68,7 +68,7 @@ func TestWriteIsSentOnceWhateverTheReply(t *testing.T) {
 			err := c.resize(p, g, 4)
 			if err == nil || isRefused(err) != refused || requests.Load() != 1 ||
 				errors.Is(err, provider.ErrUnauthorized) != (status == 401 || status == 403) {
-				t.Errorf("%s, status %d: %d requests, error %v", login, status, requests.Load(), err)
+				t.Errorf("%s, status %d: %d requests, error %v", method, status, requests.Load(), err)
 			}
 		}
 	}
@@ -105,15 +105,15 @@ func TestRetryAfterIsReadAndBounded(t *testing.T) {
 		"3600": 5 * time.Minute, "99999999999999999999999": 5 * time.Minute,
 		"Mon, 05 Jan 2026 09:01:30 GMT": 90 * time.Second, "Mon, 05 Jan 2026 08:00:00 GMT": time.Second,
 	} {
-		for _, login := range logins { // cold, so that the 429 meets the login too
-			c := newCloud(t, login, ovhsim.Config{})
+		for _, method := range authMethods { // cold, so that the 429 meets authentication too
+			c := newCloud(t, method, ovhsim.Config{})
 			c.intercept(func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Retry-After", header)
 				w.WriteHeader(http.StatusTooManyRequests)
 			})
 			err := c.readError(c.Provider())
 			if e, ok := errors.AsType[*provider.ThrottledError](err); !ok || e.RetryAfter != want {
-				t.Errorf("%s, Retry-After %q: got %v, want %s", login, header, err, want)
+				t.Errorf("%s, Retry-After %q: got %v, want %s", method, header, err, want)
 			}
 		}
 	}
@@ -170,8 +170,8 @@ func TestClockOffsetIsMeasuredAgainAfterAJump(t *testing.T) {
 }
 
 func TestSlowRouteObeysTheTimeoutAndTheContext(t *testing.T) {
-	for route, login := range map[string]string{"/auth/time": byKey, "/oauth2/token": byOAuth2, "/nodes": byToken} {
-		c, _, _ := newWarm(t, login)
+	for route, method := range map[string]string{"/auth/time": byKey, "/oauth2/token": byOAuth2, "/nodes": byToken} {
+		c, _, _ := newWarm(t, method)
 		c.Inject(ovhsim.Fault{Path: route, Delay: time.Hour, Count: ovhsim.Forever})
 		c.cfg.Timeout = time.Hour
 		patient := c.Provider()
@@ -189,17 +189,17 @@ func TestSlowRouteObeysTheTimeoutAndTheContext(t *testing.T) {
 	}
 }
 
-func TestMissingRightIsNamed(t *testing.T) {
+func TestMissingPermissionIsNamed(t *testing.T) {
 	c, p, g := newWarm(t, byOAuth2)
 	c.intercept(reply(http.StatusForbidden, `{"class":"Client::Forbidden","message":"`+strings.Repeat("long ", 100)+
 		`","details":{"unauthorizedActionsByIAM":"publicCloudProject:apiovh:kube/nodepool/edit"}}`))
-	wantText(t, c.resize(p, g, 4), "not authorized", "missing IAM right: publicCloudProject:apiovh:kube/nodepool/edit")
+	wantText(t, c.resize(p, g, 4), "not authorized", "missing IAM permission: publicCloudProject:apiovh:kube/nodepool/edit")
 }
 
 func TestErrorsHoldNoSecretsAndOnlyShortPlainText(t *testing.T) {
-	for _, login := range logins {
+	for _, method := range authMethods {
 		for _, shape := range []string{"json", "text", "token error", "not HTTP"} {
-			c, warm, g := newWarm(t, login)
+			c, warm, g := newWarm(t, method)
 			secrets := strings.Fields(strings.Join([]string{c.cfg.ApplicationSecret, c.cfg.ConsumerKey, c.cfg.ClientSecret, c.cfg.AccessToken}, " "))
 			var bearer atomic.Pointer[string]
 			c.intercept(func(w http.ResponseWriter, r *http.Request) {
@@ -224,7 +224,7 @@ func TestErrorsHoldNoSecretsAndOnlyShortPlainText(t *testing.T) {
 			})
 			for _, err := range []error{c.readError(warm), c.resize(warm, g, 4), c.readError(c.Provider())} {
 				if err == nil {
-					t.Fatalf("%s, %s: no error", login, shape)
+					t.Fatalf("%s, %s: no error", method, shape)
 				}
 				text := err.Error()
 				leaks := len(text) > 400 || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
@@ -232,7 +232,7 @@ func TestErrorsHoldNoSecretsAndOnlyShortPlainText(t *testing.T) {
 					leaks = leaks || strings.Contains(text, secret)
 				}
 				if token := bearer.Load(); leaks || token != nil && strings.Contains(text, *token) {
-					t.Errorf("%s, %s: %q", login, shape, text)
+					t.Errorf("%s, %s: %q", method, shape, text)
 				}
 				if shape != "not HTTP" { // a broken connection may come first
 					wantText(t, err, "echo", "***")

@@ -26,9 +26,9 @@ const (
 	byToken  = "AccessToken"
 )
 
-var logins = []string{byKey, byOAuth2, byToken}
+var authMethods = []string{byKey, byOAuth2, byToken}
 
-// cloud is the simulator on loopback, with room for a handler in front of it.
+// cloud is the simulator on loopback, with a place for a handler in front of it.
 type cloud struct {
 	*ovhsim.Sim
 	t     testing.TB
@@ -37,7 +37,7 @@ type cloud struct {
 	front atomic.Pointer[http.HandlerFunc]
 }
 
-func newCloud(t testing.TB, login string, sim ovhsim.Config) *cloud {
+func newCloud(t testing.TB, method string, sim ovhsim.Config) *cloud {
 	c := &cloud{t: t, clock: clocktest.NewFakePassiveClock(time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC))}
 	sim.Clock = c.clock
 	c.Sim = ovhsim.New(sim)
@@ -45,7 +45,7 @@ func newCloud(t testing.TB, login string, sim ovhsim.Config) *cloud {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*c.front.Load())(w, r) }))
 	t.Cleanup(server.Close)
 	c.cfg = ovh.Config{Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: server.URL + "/1.0", Clock: c.clock, Timeout: time.Minute}
-	switch s := c.Credentials(); login {
+	switch s := c.Credentials(); method {
 	case byKey:
 		c.cfg.ApplicationKey, c.cfg.ApplicationSecret, c.cfg.ConsumerKey = s.ApplicationKey, s.ApplicationSecret, s.ConsumerKey
 	case byOAuth2:
@@ -57,8 +57,8 @@ func newCloud(t testing.TB, login string, sim ovhsim.Config) *cloud {
 }
 
 // newWarm returns a cloud with the pool "workers" of 3, and a provider that has read it.
-func newWarm(t testing.TB, login string) (*cloud, provider.Provider, provider.Group) {
-	c := newCloud(t, login, ovhsim.Config{})
+func newWarm(t testing.TB, method string) (*cloud, provider.Provider, provider.Group) {
+	c := newCloud(t, method, ovhsim.Config{})
 	c.AddGroup("workers", 3, 0, 9)
 	p := c.Provider()
 	return c, p, c.read(p, "workers")
@@ -104,8 +104,8 @@ func (c *cloud) readError(p provider.Provider) error {
 	return err
 }
 
-func (c *cloud) resize(p provider.Provider, g provider.Group, to int, victims ...string) error {
-	_, err := p.Resize(c.t.Context(), g, provider.ResizeRequest{From: g.Size, To: to, Remove: victims})
+func (c *cloud) resize(p provider.Provider, g provider.Group, to int, toRemove ...string) error {
+	_, err := p.Resize(c.t.Context(), g, provider.ResizeRequest{From: g.Size, To: to, Remove: toRemove})
 	return err
 }
 
@@ -115,7 +115,7 @@ func (c *cloud) Provider() provider.Provider {
 	return p
 }
 
-func (c *cloud) Stranger() provider.Provider {
+func (c *cloud) Unauthorized() provider.Provider {
 	cfg := c.cfg
 	for _, secret := range []*string{&cfg.ApplicationSecret, &cfg.ClientSecret, &cfg.AccessToken} {
 		if *secret != "" {
@@ -152,10 +152,10 @@ func (c *cloud) LoseReply() { c.Inject(ovhsim.Fault{Method: http.MethodPut, Lose
 
 func (c *cloud) Stall() <-chan struct{} {
 	arrived := make(chan struct{})
-	announce := sync.OnceFunc(func() { close(arrived) })
+	notify := sync.OnceFunc(func() { close(arrived) })
 	c.intercept(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // the server notices a hang-up only after the body
-		announce()
+		notify()
 		<-r.Context().Done()
 	})
 	return arrived

@@ -30,7 +30,7 @@ var tokenURLs = map[string]string{
 	govh.OvhUS: "https://auth.us.ovhcloud.com/oauth2/token",
 }
 
-// Config names one cluster, and exactly one way to log in. The tags describe
+// Config names one cluster, and exactly one way to authenticate. The tags describe
 // the variables under the prefix SLUICE_OVH. [FromEnv] reads those, and the
 // OVH_* variables for the endpoint and the credentials.
 type Config struct {
@@ -85,7 +85,7 @@ func FromEnv() (cfg Config, configured bool, err error) {
 		return Config{}, false, nil
 	}
 	cfg = Config{Project: own.Project, Cluster: own.Cluster, TokenURL: own.TokenURL, Endpoint: os.Getenv("OVH_ENDPOINT")}
-	for _, method := range cfg.loginMethods() {
+	for _, method := range cfg.authMethods() {
 		for _, v := range method {
 			*v.value = os.Getenv(v.name)
 		}
@@ -106,7 +106,7 @@ type variable struct {
 	value *string
 }
 
-func (c *Config) loginMethods() [][]variable {
+func (c *Config) authMethods() [][]variable {
 	return [][]variable{
 		{{"OVH_APPLICATION_KEY", &c.ApplicationKey}, {"OVH_APPLICATION_SECRET", &c.ApplicationSecret}, {"OVH_CONSUMER_KEY", &c.ConsumerKey}},
 		{{"OVH_CLIENT_ID", &c.ClientID}, {"OVH_CLIENT_SECRET", &c.ClientSecret}},
@@ -134,7 +134,7 @@ func (c *Config) complete() error {
 	case c.TokenURL != "" && !isBaseURL(c.TokenURL):
 		return errors.New("SLUICE_OVH_TOKEN_URL must be an http(s) URL without user or query")
 	}
-	if err := c.completeLogin(); err != nil {
+	if err := c.completeCredentials(); err != nil {
 		return err
 	}
 	if c.ClientID != "" && c.tokenURL() == "" {
@@ -143,9 +143,9 @@ func (c *Config) complete() error {
 	return nil
 }
 
-func (c *Config) completeLogin() error {
+func (c *Config) completeCredentials() error {
 	var chosen, missing []string
-	for _, method := range c.loginMethods() {
+	for _, method := range c.authMethods() {
 		var set, unset []string
 		for _, v := range method {
 			switch *v.value = strings.TrimSpace(*v.value); {
@@ -163,10 +163,10 @@ func (c *Config) completeLogin() error {
 	}
 	switch {
 	case len(chosen) == 0:
-		return errors.New("no OVHcloud login: set OVH_CLIENT_ID and OVH_CLIENT_SECRET; " +
+		return errors.New("no OVHcloud credentials: set OVH_CLIENT_ID and OVH_CLIENT_SECRET; " +
 			"or OVH_APPLICATION_KEY, OVH_APPLICATION_SECRET and OVH_CONSUMER_KEY; or OVH_ACCESS_TOKEN")
 	case len(chosen) > 1:
-		return fmt.Errorf("more than one OVHcloud login: keep only %s", strings.Join(chosen, ", or only "))
+		return fmt.Errorf("more than one kind of OVHcloud credentials: keep only %s", strings.Join(chosen, ", or only "))
 	case len(missing) > 0:
 		return fmt.Errorf("%s must be set along with %s", strings.Join(missing, " and "), chosen[0])
 	}

@@ -72,7 +72,7 @@ func TestBadSettingNamesItsVariableAndNoSecret(t *testing.T) {
 		"OVH_ENDPOINT=":                         "OVH_ENDPOINT",
 		"OVH_ENDPOINT=ovh-mars":                 "OVH_ENDPOINT",
 		"OVH_ENDPOINT=http://u:hidden@[::1]/v1": "OVH_ENDPOINT",
-		"OVH_ACCESS_TOKEN=":                     "no OVHcloud login",
+		"OVH_ACCESS_TOKEN=":                     "no OVHcloud credentials",
 		"OVH_ACCESS_TOKEN=hidden\nhidden":       "OVH_ACCESS_TOKEN holds",
 		"OVH_CONSUMER_KEY=hidden":               "keep only OVH_CONSUMER_KEY, or only OVH_ACCESS_TOKEN",
 		"OVH_ACCESS_TOKEN= OVH_CLIENT_ID=a":     "OVH_CLIENT_SECRET must be set",

@@ -8,9 +8,9 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-func conform(t *testing.T, login string, b ovhsim.Behaviour) {
+func conform(t *testing.T, method string, b ovhsim.Behaviour) {
 	providertest.Run(t, func(t *testing.T) providertest.Cloud {
-		c := newCloud(t, login, ovhsim.Config{Behaviour: b})
+		c := newCloud(t, method, ovhsim.Config{Behaviour: b})
 		t.Cleanup(func() {
 			for _, violation := range c.Violations() {
 				t.Error(violation)
@@ -20,9 +20,9 @@ func conform(t *testing.T, login string, b ovhsim.Behaviour) {
 	})
 }
 
-func TestConformsWithEachLogin(t *testing.T) {
-	for _, login := range logins {
-		t.Run(login, func(t *testing.T) { conform(t, login, ovhsim.Behaviour{}) })
+func TestConformsWithEachAuthMethod(t *testing.T) {
+	for _, method := range authMethods {
+		t.Run(method, func(t *testing.T) { conform(t, method, ovhsim.Behaviour{}) })
 	}
 }
 

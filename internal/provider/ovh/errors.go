@@ -35,31 +35,31 @@ func newStatusError(resp *http.Response, body []byte, r cloudhttp.Redactor) *clo
 	if message := r.Clean(cmp.Or(b.Message, b.OAuth2, string(body))); message != "" {
 		text += ": " + message
 	}
-	if rights := r.Clean(b.Details.ByIAM + " " + b.Details.ByAuthentication); rights != "" {
-		text += " (missing IAM right: " + rights + ")"
+	if permissions := r.Clean(b.Details.ByIAM + " " + b.Details.ByAuthentication); permissions != "" {
+		text += " (missing IAM permission: " + permissions + ")"
 	}
 	if id := r.Clean(resp.Header.Get(headerQueryID)); id != "" {
 		text += " (request " + id + ")"
 	}
 	code := cmp.Or(b.ErrorCode, b.OAuth2)
-	badLogin := resp.StatusCode == http.StatusBadRequest && slices.Contains([]string{
+	badCredentials := resp.StatusCode == http.StatusBadRequest && slices.Contains([]string{
 		codeInvalidSignature, codeQueryTimeOut, codeInvalidKey, codeInvalidCredential,
 		"invalid_client", "unauthorized_client", "invalid_grant", "invalid_scope",
 	}, code)
-	return &cloudhttp.StatusError{Status: resp.StatusCode, Code: code, Text: text, BadLogin: badLogin}
+	return &cloudhttp.StatusError{Status: resp.StatusCode, Code: code, Text: text, BadLogin: badCredentials}
 }
 
-// loginError means that a call was never made, for want of a token or the time.
-type loginError struct{ cause error }
+// authError means that a call was never made, for want of a token or the time.
+type authError struct{ cause error }
 
-func (e *loginError) Error() string { return e.cause.Error() }
+func (e *authError) Error() string { return e.cause.Error() }
 
-func (e *loginError) Unwrap() error { return e.cause }
+func (e *authError) Unwrap() error { return e.cause }
 
 // statusOf returns the reply to the call that failed with err, or a zero one.
-// A login's reply does not count: its 404 says nothing about a pool.
+// The token endpoint's reply does not count: its 404 says nothing about a pool.
 func statusOf(err error) cloudhttp.StatusError {
-	if _, ok := errors.AsType[*loginError](err); ok {
+	if _, ok := errors.AsType[*authError](err); ok {
 		return cloudhttp.StatusError{}
 	}
 	if e, ok := errors.AsType[*cloudhttp.StatusError](err); ok {
@@ -68,8 +68,8 @@ func statusOf(err error) cloudhttp.StatusError {
 	return cloudhttp.StatusError{}
 }
 
-// lacksRight reports whether the login was good, but may not make this call.
-func lacksRight(err error) bool {
+// lacksPermission reports whether the credentials were good, but may not make this call.
+func lacksPermission(err error) bool {
 	e := statusOf(err)
 	return e.Status == http.StatusForbidden && e.Code != codeInvalidKey && e.Code != codeInvalidCredential
 }

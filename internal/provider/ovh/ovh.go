@@ -3,7 +3,7 @@
 // The API takes an absolute size with no precondition, and deletes the newest
 // nodes when a shrink names too few. So a write is checked first and sent once,
 // and a reply that lacks a field is an error rather than a zero. Sizes and
-// members are never cached; pool IDs, flavors, the region and the login are.
+// members are never cached; pool IDs, flavors, the region and the token are.
 package ovh
 
 import (
@@ -64,10 +64,10 @@ func (p *Provider) Settle() time.Duration { return p.client.cfg.Settle }
 
 func (p *Provider) poolPath(id string) string { return p.cluster + "/nodepool/" + url.PathEscape(id) }
 
-// Resize sends the size and the victims alone: any other field would overwrite
+// Resize sends only the size and the nodes to remove: any other field would overwrite
 // what the pool's owner has set.
-func (p *Provider) Resize(ctx context.Context, group provider.Group, payload provider.ResizeRequest) (provider.Receipt, error) {
-	if err := payload.Check(group); err != nil {
+func (p *Provider) Resize(ctx context.Context, group provider.Group, request provider.ResizeRequest) (provider.Receipt, error) {
+	if err := request.Check(group); err != nil {
 		return provider.Receipt{}, &provider.RefusedError{Err: err}
 	}
 	if !isSegment(group.ID) {
@@ -76,13 +76,13 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, payload pro
 	body := struct {
 		DesiredNodes  int      `json:"desiredNodes"`
 		NodesToRemove []string `json:"nodesToRemove,omitempty"`
-	}{payload.To, payload.Remove}
+	}{request.To, request.Remove}
 	header, err := p.client.call(ctx, http.MethodPut, p.poolPath(group.ID), "", body, nil)
 	if err == nil {
 		return provider.Receipt{RequestID: p.client.clean(header.Get(headerQueryID))}, nil
 	}
 	status := statusOf(err).Status
-	err = fmt.Errorf("set OVHcloud node pool %s to %d: %w", p.client.clean(group.ID), payload.To, err)
+	err = fmt.Errorf("set OVHcloud node pool %s to %d: %w", p.client.clean(group.ID), request.To, err)
 	if status/100 == 4 && status != http.StatusRequestTimeout || errors.Is(err, provider.ErrUnauthorized) {
 		err = &provider.RefusedError{Err: err}
 	}

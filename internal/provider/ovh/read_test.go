@@ -30,14 +30,14 @@ func codeOf(r *api.Reason) events.Code {
 func TestIndependentCallsOverlap(t *testing.T) {
 	c := newCloud(t, byKey, ovhsim.Config{})
 	pool := c.add(ovhsim.PoolSpec{Name: "workers", Desired: 1})
-	// No call of a wave is answered until all of that wave have arrived.
+	// No call of a batch is answered until all of that batch have arrived.
 	gates := map[string]func() <-chan struct{}{}
-	for _, wave := range [][]string{{"nodepool", "flavors", c.ClusterID()}, {pool.ID, "nodes"}} {
+	for _, batch := range [][]string{{"nodepool", "flavors", c.ClusterID()}, {pool.ID, "nodes"}} {
 		var arrived atomic.Int32
 		open := make(chan struct{})
-		for _, route := range wave {
+		for _, route := range batch {
 			gates[route] = func() <-chan struct{} {
-				if int(arrived.Add(1)) == len(wave) {
+				if int(arrived.Add(1)) == len(batch) {
 					close(open)
 				}
 				return open
@@ -59,18 +59,18 @@ func TestIndependentCallsOverlap(t *testing.T) {
 }
 
 func TestWarmReadIsTwoCallsUntilTheFlavorsAge(t *testing.T) {
-	for _, login := range logins {
-		c, p, _ := newWarm(t, login)
+	for _, method := range authMethods {
+		c, p, _ := newWarm(t, method)
 		before := c.Calls()
 		c.must(c.SetDesired("workers", 5))
 		c.Advance(50 * time.Minute)
 		if g := c.read(p, "workers"); g.Size != 5 || len(g.Members) != 5 || c.Calls()-before != 2 {
-			t.Errorf("%s: size %d with %d members in %d calls", login, g.Size, len(g.Members), c.Calls()-before)
+			t.Errorf("%s: size %d with %d members in %d calls", method, g.Size, len(g.Members), c.Calls()-before)
 		}
 		c.Advance(10 * time.Minute)
 		c.read(p, "workers")
 		if n := c.CallsTo("", "/flavors"); n != 2 {
-			t.Errorf("%s: %d flavor calls after an hour, want 2", login, n)
+			t.Errorf("%s: %d flavor calls after an hour, want 2", method, n)
 		}
 	}
 }

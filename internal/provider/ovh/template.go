@@ -33,7 +33,7 @@ type flavor struct {
 
 func (p *Provider) loadFlavors(ctx context.Context) (map[string]flavor, time.Duration, error) {
 	flavors, err := list[flavor](ctx, p.client, p.cluster+"/flavors")
-	if lacksRight(err) {
+	if lacksPermission(err) {
 		return nil, gapLife, nil // live nodes or the Pool's template can stand in
 	}
 	if err != nil {
@@ -51,12 +51,12 @@ func (p *Provider) loadRegion(ctx context.Context) (string, time.Duration, error
 	cluster, _, err := get[struct {
 		Region string `json:"region"`
 	}](ctx, p.client, p.cluster, "")
-	_, noLogin := errors.AsType[*loginError](err)
+	_, noCredentials := errors.AsType[*authError](err)
 	_, throttled := errors.AsType[*provider.ThrottledError](err)
 	switch {
 	case err == nil:
 		return cluster.Region, catalogueLife, nil
-	case noLogin, throttled, ctx.Err() != nil: // says nothing about this route, so is not remembered
+	case noCredentials, throttled, ctx.Err() != nil: // says nothing about this route, so is not remembered
 		return "", 0, fmt.Errorf("read the cluster: %w", err)
 	}
 	return "", gapLife, nil

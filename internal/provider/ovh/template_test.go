@@ -73,7 +73,7 @@ func TestTemplateNeverPromisesMoreThanTheNodeHas(t *testing.T) {
 	}
 }
 
-func TestOnlyAMissingRightOrUnknownFlavorLeavesNoAllocatable(t *testing.T) {
+func TestOnlyAMissingPermissionOrUnknownFlavorLeavesNoAllocatable(t *testing.T) {
 	c, _, _ := newWarm(t, byKey)
 	for _, body := range []string{`[]`, `[{"name":"b3-16"}]`} {
 		c.answer("/flavors", reply(0, body))
@@ -90,7 +90,7 @@ func TestOnlyAMissingRightOrUnknownFlavorLeavesNoAllocatable(t *testing.T) {
 	c.Inject(ovhsim.Fault{Path: "/flavors", Status: http.StatusForbidden})
 	for range 2 {
 		if got := c.read(p, "workers").Template.Allocatable; got != nil {
-			t.Errorf("without the right: got %v", got)
+			t.Errorf("without the permission: got %v", got)
 		}
 	}
 	c.Advance(5 * time.Minute)

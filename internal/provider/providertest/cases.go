@@ -17,11 +17,11 @@ var cases = []struct {
 	{"ReadDescribesOneGroup", readDescribesOneGroup},
 	{"ListNamesThisClustersWorkers", listNamesThisClustersWorkers},
 	{"GrowKeepsEveryMachineAndTheBounds", growKeepsEveryMachineAndTheBounds},
-	{"ShrinkRemovesExactlyItsVictims", shrinkRemovesExactlyItsVictims},
+	{"ShrinkRemovesExactlyTheListedMachines", shrinkRemovesExactlyTheListedMachines},
 	{"GroupGoesToZeroAndBack", groupGoesToZeroAndBack},
 	{"NodeOfAnotherGroupIsNoMember", nodeOfAnotherGroupIsNoMember},
 	{"MachineIsAMemberUntilItIsGone", machineIsAMemberUntilItIsGone},
-	{"RefusedPayloadSendsNothing", refusedPayloadSendsNothing},
+	{"RefusedRequestSendsNothing", refusedRequestSendsNothing},
 	{"BlockedGroupIsReadButNotWritten", blockedGroupIsReadButNotWritten},
 	{"GroupIsNotFoundUntilItExists", groupIsNotFoundUntilItExists},
 	{"WrongCredentialsAreUnauthorized", wrongCredentialsAreUnauthorized},
@@ -65,7 +65,7 @@ func growKeepsEveryMachineAndTheBounds(f *fixture) {
 	f.wantWrites(1)
 }
 
-func shrinkRemovesExactlyItsVictims(f *fixture) {
+func shrinkRemovesExactlyTheListedMachines(f *fixture) {
 	f.add("other", 2, 0, 9)
 	g := f.add("workers", 5, 0, 9)
 	// Neither the oldest nor the newest, which a cloud might pick by itself.
@@ -123,15 +123,15 @@ func nodeOfAnotherGroupIsNoMember(f *fixture) {
 	}
 }
 
-// A shrink is confirmed by its victims' absence, which a deleted Node must not feign.
+// A shrink is confirmed by the absence of its machines, which a deleted Node must not feign.
 func machineIsAMemberUntilItIsGone(f *fixture) {
 	g := f.add("workers", 3, 0, 9)
 	ref, n := f.cloud.Ref("workers"), f.cloud.Nodes("workers")
-	victim := f.ids(g, n[0])[0]
+	target := f.ids(g, n[0])[0]
 	live := func(nodes []provider.Node) bool {
-		now, err := f.observe(ref, nodes, victim)
+		now, err := f.observe(ref, nodes, target)
 		f.wantError("read", err, nil)
-		return slices.ContainsFunc(now.Members, func(m provider.Member) bool { return m.ID == victim && m.State != provider.Deleting })
+		return slices.ContainsFunc(now.Members, func(m provider.Member) bool { return m.ID == target && m.State != provider.Deleting })
 	}
 	if !live(n[1:]) {
 		f.Error("a machine seems gone because its Node is")
@@ -139,30 +139,30 @@ func machineIsAMemberUntilItIsGone(f *fixture) {
 	if f.limits.GrowOnly {
 		return
 	}
-	f.resize(g, 2, victim)
+	f.resize(g, 2, target)
 	if live(n) {
 		f.Error("a deleted machine seems alive because its Node lingers")
 	}
 }
 
-func refusedPayloadSendsNothing(f *fixture) {
+func refusedRequestSendsNothing(f *fixture) {
 	foreign := f.add("other", 1, 0, 9).Members[0].ID
 	g := f.add("workers", 4, 2, 6)
 	ids := f.ids(g, f.cloud.Nodes("workers")...)
 	before := f.cloud.Requests()
-	for name, payload := range map[string]provider.ResizeRequest{
-		"outdated size":    {From: 3, To: 5},
-		"no change":        {From: 4, To: 4},
-		"unnamed shrink":   {From: 4, To: 3},
-		"too few victims":  {From: 4, To: 2, Remove: ids[:1]},
-		"too many victims": {From: 4, To: 3, Remove: ids[:2]},
-		"grow with victim": {From: 4, To: 5, Remove: ids[:1]},
-		"repeated victim":  {From: 4, To: 2, Remove: []string{ids[0], ids[0]}},
-		"foreign victim":   {From: 4, To: 3, Remove: []string{foreign}},
-		"above maximum":    {From: 4, To: 7},
-		"below minimum":    {From: 4, To: 1, Remove: ids[:3]},
+	for name, request := range map[string]provider.ResizeRequest{
+		"outdated size":       {From: 3, To: 5},
+		"no change":           {From: 4, To: 4},
+		"unnamed shrink":      {From: 4, To: 3},
+		"too few machines":    {From: 4, To: 2, Remove: ids[:1]},
+		"too many machines":   {From: 4, To: 3, Remove: ids[:2]},
+		"grow with a removal": {From: 4, To: 5, Remove: ids[:1]},
+		"repeated machine":    {From: 4, To: 2, Remove: []string{ids[0], ids[0]}},
+		"foreign machine":     {From: 4, To: 3, Remove: []string{foreign}},
+		"above maximum":       {From: 4, To: 7},
+		"below minimum":       {From: 4, To: 1, Remove: ids[:3]},
 	} {
-		if _, err := f.provider.Resize(f.Context(), g, payload); !refused(err) {
+		if _, err := f.provider.Resize(f.Context(), g, request); !refused(err) {
 			f.Errorf("%s: got %v, want a RefusedError", name, err)
 		}
 	}
@@ -196,7 +196,7 @@ func groupIsNotFoundUntilItExists(f *fixture) {
 
 func wrongCredentialsAreUnauthorized(f *fixture) {
 	g := f.add("workers", 2, 0, 9)
-	f.provider = f.cloud.Stranger()
+	f.provider = f.cloud.Unauthorized()
 	_, err := f.provider.Read(f.Context(), f.cloud.Ref("workers"))
 	f.wantError("read", err, provider.ErrUnauthorized)
 	f.wantError("verify", f.provider.Verify(f.Context(), f.cloud.Nodes("workers")), provider.ErrUnauthorized)
@@ -252,12 +252,12 @@ func lostReplyIsNotResent(f *fixture) {
 	// The read leaves a connection open, which is when HTTP clients like to resend.
 	g := f.add("workers", 3, 0, 9)
 	n := f.cloud.Nodes("workers")
-	to, victims, survivors := 2, f.ids(g, n[0]), n[1:]
+	to, toRemove, survivors := 2, f.ids(g, n[0]), n[1:]
 	if f.limits.GrowOnly {
-		to, victims, survivors = 4, nil, n
+		to, toRemove, survivors = 4, nil, n
 	}
 	f.cloud.LoseReply()
-	if err := f.send(g, to, victims...); err == nil || refused(err) || pauseOf(err) != 0 {
+	if err := f.send(g, to, toRemove...); err == nil || refused(err) || pauseOf(err) != 0 {
 		f.Errorf("got %v, want an error that leaves the outcome open", err)
 	}
 	f.cloud.Advance(f.provider.Settle())

@@ -35,7 +35,7 @@ func listNamesThisClustersWorkers(f *fixture) {
 	}
 	_, err = lister.List(f.Context(), []provider.Node{{Name: "foreign", ProviderID: "openstack:///foreign", Namespace: nodes[0].Namespace}})
 	f.wantError("list for another cluster's Node", err, provider.ErrWrongCluster)
-	_, err = f.cloud.Stranger().(provider.Lister).List(f.Context(), nodes)
+	_, err = f.cloud.Unauthorized().(provider.Lister).List(f.Context(), nodes)
 	f.wantError("list with the wrong credentials", err, provider.ErrUnauthorized)
 	f.wantWrites(0)
 }

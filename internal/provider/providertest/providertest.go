@@ -17,8 +17,8 @@ import (
 type Cloud interface {
 	// Provider returns a new provider with the right settings.
 	Provider() provider.Provider
-	// Stranger returns a new provider whose credentials the cloud refuses.
-	Stranger() provider.Provider
+	// Unauthorized returns a new provider whose credentials the cloud refuses.
+	Unauthorized() provider.Provider
 
 	// Ref names a group, whether or not it exists.
 	Ref(name string) api.ProviderRef
@@ -107,27 +107,27 @@ func (f *fixture) observe(ref api.ProviderRef, nodes []provider.Node, machines .
 	return group, err
 }
 
-// wantGrowOnly checks that a group gives its reason, and that a shrink by victims is not sent.
-func (f *fixture) wantGrowOnly(g provider.Group, victims ...string) {
+// wantGrowOnly checks that a group gives its reason, and that a shrink by these machines is not sent.
+func (f *fixture) wantGrowOnly(g provider.Group, toRemove ...string) {
 	f.Helper()
 	if g.GrowOnly == nil || g.GrowOnly.Code == "" || g.GrowOnly.Message == "" {
 		f.Errorf("GrowOnly is %+v, want a code and a message", g.GrowOnly)
 	}
-	if err := f.send(g, g.Size-len(victims), victims...); !refused(err) {
+	if err := f.send(g, g.Size-len(toRemove), toRemove...); !refused(err) {
 		f.Errorf("shrink: got %v, want a RefusedError", err)
 	}
 	f.wantWrites(0)
 }
 
-func (f *fixture) send(g provider.Group, to int, victims ...string) error {
-	_, err := f.provider.Resize(f.Context(), g, provider.ResizeRequest{Key: "key", From: g.Size, To: to, Remove: victims})
+func (f *fixture) send(g provider.Group, to int, toRemove ...string) error {
+	_, err := f.provider.Resize(f.Context(), g, provider.ResizeRequest{Key: "key", From: g.Size, To: to, Remove: toRemove})
 	return err
 }
 
-// resize sends a payload that must be accepted, and lets it take effect.
-func (f *fixture) resize(g provider.Group, to int, victims ...string) {
+// resize sends a resize request that must be accepted, and lets it take effect.
+func (f *fixture) resize(g provider.Group, to int, toRemove ...string) {
 	f.Helper()
-	if err := f.send(g, to, victims...); err != nil {
+	if err := f.send(g, to, toRemove...); err != nil {
 		f.Fatalf("resize from %d to %d: %v", g.Size, to, err)
 	}
 	f.cloud.Advance(f.provider.Settle())

@@ -93,11 +93,11 @@ func (t *turn) startServe() (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	login := t.cloud.Credentials()
+	credentials := t.cloud.Credentials()
 	return t.start("serve", port, t.options.Sluice, []string{"serve"}, slices.Concat([]string{
 		"KUBECONFIG=" + t.plane.Kubeconfig, "PORT=" + port, "OVH_ENDPOINT=" + t.endpoint,
 		"SLUICE_OVH_PROJECT=" + t.cloud.ProjectID(), "SLUICE_OVH_CLUSTER=" + t.cloud.ClusterID(),
-		"OVH_APPLICATION_KEY=" + login.ApplicationKey, "OVH_APPLICATION_SECRET=" + login.ApplicationSecret, "OVH_CONSUMER_KEY=" + login.ConsumerKey,
+		"OVH_APPLICATION_KEY=" + credentials.ApplicationKey, "OVH_APPLICATION_SECRET=" + credentials.ApplicationSecret, "OVH_CONSUMER_KEY=" + credentials.ConsumerKey,
 	}, t.env))
 }
 
@@ -115,12 +115,12 @@ func (t *turn) startPeer() (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	login := t.cloud.Credentials()
+	credentials := t.cloud.Credentials()
 	config, err := json.Marshal(map[string]string{
 		"project_id": t.cloud.ProjectID(), "cluster_id": t.cloud.ClusterID(),
 		// With the other type, the peer ignores the endpoint and calls OVHcloud.
 		"authentication_type": "consumer", "application_endpoint": t.endpoint,
-		"application_key": login.ApplicationKey, "application_secret": login.ApplicationSecret, "application_consumer_key": login.ConsumerKey,
+		"application_key": credentials.ApplicationKey, "application_secret": credentials.ApplicationSecret, "application_consumer_key": credentials.ConsumerKey,
 	})
 	if err != nil {
 		return nil, err

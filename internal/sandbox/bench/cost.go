@@ -69,7 +69,7 @@ func costTogether(ctx context.Context, t *turn) error { return t.cost(ctx, "cost
 
 func costApart(ctx context.Context, t *turn) error { return t.cost(ctx, "cost-apart", false) }
 
-// cost buys for the pods smallest first, largest first and shuffled.
+// cost adds nodes for the pods smallest first, largest first and shuffled.
 func (t *turn) cost(ctx context.Context, measure string, together bool) error {
 	var ascending [][2]string
 	for _, shape := range shapes {
@@ -87,7 +87,7 @@ func (t *turn) cost(ctx context.Context, measure string, together bool) error {
 				return err
 			}
 		}
-		bill, err := t.buy(ctx, pods, together)
+		bill, err := t.scaleUp(ctx, pods, together)
 		if err != nil {
 			return err
 		}
@@ -97,9 +97,9 @@ func (t *turn) cost(ctx context.Context, measure string, together bool) error {
 	return nil
 }
 
-// buy starts the contender once all pods are unschedulable, and returns the
-// hourly price of what it has ordered when all are bound.
-func (t *turn) buy(ctx context.Context, pods [][2]string, together bool) (bill float64, err error) {
+// scaleUp starts the contender once all pods are unschedulable, and returns the
+// hourly price of what it has requested when all are bound.
+func (t *turn) scaleUp(ctx context.Context, pods [][2]string, together bool) (bill float64, err error) {
 	if err := t.open(ctx, ovhsim.Timings{ToNode: boot}, api.ScaleDown{}); err != nil {
 		return 0, err
 	}
@@ -122,7 +122,7 @@ func (t *turn) buy(ctx context.Context, pods [][2]string, together bool) (bill f
 	if err := t.await(ctx, "every pod is bound", func() bool { return t.count(bound) == len(pods) }); err != nil {
 		return 0, err
 	}
-	err = sleep(ctx, time.Second) // an order may be on its way
+	err = sleep(ctx, time.Second) // a scale-up may be on its way
 	for _, o := range offers {
 		pool, _ := t.cloud.Pool(o.name())
 		bill += o.price() * float64(pool.Desired)

@@ -203,7 +203,7 @@ func backlog(ctx context.Context, t *turn) error {
 	if err := g.Wait(); err != nil {
 		return err
 	}
-	t.record("backlog", fmt.Sprintf("%.0f pods a second; the median wait was %s in the first tenth and %s in the last; %d nodes ordered, of %d needed",
+	t.record("backlog", fmt.Sprintf("%.0f pods a second; the median wait was %s in the first tenth and %s in the last; %d nodes requested, of %d needed",
 		pods/time.Since(began).Seconds(), seconds.format(median(waits[:pods/10])), seconds.format(median(waits[pods-pods/10:])),
 		t.size()-t.layout.full, needed), slices.Max(waits))
 	return nil

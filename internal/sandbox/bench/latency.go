@@ -45,7 +45,7 @@ func (t *turn) timeResize(ctx context.Context, cause func() error) (float64, err
 	return at.Sub(began).Seconds(), t.deliver(ctx)
 }
 
-// deliver registers the nodes that were ordered, and leaves none of them with room.
+// deliver registers the nodes that were requested, and leaves none of them with capacity.
 func (t *turn) deliver(ctx context.Context) error {
 	if err := t.cloud.Step(ctx); err != nil {
 		return err

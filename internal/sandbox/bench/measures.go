@@ -74,7 +74,7 @@ var compared = []measure{
 	{name: "idle-calls", title: "Idle at 1,000 nodes: cloud calls a minute", target: under("under 1", 1)},
 	{name: "cost", title: "Cost of the mixed workload, nodes arriving together", target: atMost("10.5 or less", 10.5), worst: true},
 	{name: "cost-apart", title: "Cost of the mixed workload, nodes arriving one by one", target: atMost("10.5 or less", 10.5), worst: true},
-	{name: "remove", title: "Payloads to remove 10 empty nodes", target: atMost("1", 1)},
+	{name: "remove", title: "Resize requests to remove 10 empty nodes", target: atMost("1", 1)},
 }
 
 var tenThousand = target{text: "at least 10,000", offset: 10_000, floor: true}

@@ -27,7 +27,7 @@ import (
 
 const (
 	patience = 3 * time.Minute
-	// boot is the time from an order to its Nodes, in rows where the cloud runs by itself.
+	// boot is the time from a scale-up to its Nodes, in rows where the cloud runs by itself.
 	boot = 1500 * time.Millisecond
 )
 

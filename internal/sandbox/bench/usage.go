@@ -98,7 +98,7 @@ func idle(ctx context.Context, t *turn) error {
 // quickly lets every unneeded node go after five seconds.
 var quickly = api.ScaleDown{After: "5s", AfterGrow: "5s", Budgets: []api.Budget{{Nodes: intstr.FromString("100%")}}}
 
-// removeEmpty counts the payloads that remove the layout's empty nodes.
+// removeEmpty counts the resize requests that remove the layout's empty nodes.
 func removeEmpty(ctx context.Context, t *turn) error {
 	t.common = []string{"--scale-down-unneeded-time=5s", "--scale-down-delay-after-add=5s"}
 	t.flags = []string{"--node-deletion-batcher-interval=2s"}
@@ -117,7 +117,7 @@ func removeEmpty(ctx context.Context, t *turn) error {
 	}
 	writes, note := t.cloud.Writes(), ""
 	if outdated := slices.DeleteFunc(slices.Clone(writes), func(w ovhsim.Write) bool { return !w.Outdated }); len(outdated) > 0 {
-		note = fmt.Sprintf("%d with a size that did not match their victims", len(outdated))
+		note = fmt.Sprintf("%d with a size that did not match their nodes to remove", len(outdated))
 	}
 	t.record("remove", note, float64(len(writes)))
 	return nil

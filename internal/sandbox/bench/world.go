@@ -34,7 +34,7 @@ const (
 
 // layout describes a cluster.
 type layout struct {
-	// full nodes have no room for another pod, and empty ones hold none.
+	// full nodes have no capacity for another pod, and empty ones hold none.
 	full, empty int
 	// market has the empty pools of the mixed workload instead.
 	market bool

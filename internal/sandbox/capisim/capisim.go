@@ -54,7 +54,7 @@ type Config struct {
 	Management *rest.Config
 	Version    string
 	// Before19 plays a release up to 1.8, at v1beta1: it writes no status.v1beta2, and
-	// ranks a marked Machine level with one that has no Node.
+	// ranks an annotated Machine level with one that has no Node.
 	Before19 bool
 	// Namespace is created, and holds nothing else.
 	Namespace string

@@ -20,9 +20,9 @@ type Server struct {
 	Dud bool
 	// Unmatched says that its Node has no provider ID, so that the Machine never gets a nodeRef.
 	Unmatched bool
-	// Mark is the Machine's DeleteAnnotation when it was deleted, and Pods counts those still on its Node then.
-	Mark string
-	Pods int
+	// Annotation is the Machine's DeleteAnnotation when it was deleted, and Pods counts those still on its Node then.
+	Annotation string
+	Pods       int
 
 	registered bool
 }
@@ -208,9 +208,9 @@ func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
 	}
 }
 
-// remove drains nothing, so that pods left on a victim show.
+// remove drains nothing, so that pods left on a removed node show.
 func (s *Sim) remove(ctx context.Context, m *unstructured.Unstructured, server *Server) error {
-	server.Mark = m.GetAnnotations()[DeleteAnnotation]
+	server.Annotation = m.GetAnnotations()[DeleteAnnotation]
 	if s.workload != nil {
 		pods, err := s.workload.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + server.nodeName()})
 		if err != nil {

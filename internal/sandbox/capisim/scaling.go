@@ -57,9 +57,9 @@ func (s *Sim) reportConditions(ctx context.Context, set *unstructured.Unstructur
 
 // rank is lowest for the Machine that goes first.
 func (s *Sim) rank(m *unstructured.Unstructured) int {
-	_, marked := m.GetAnnotations()[DeleteAnnotation]
+	_, annotated := m.GetAnnotations()[DeleteAnnotation]
 	_, hasNode, _ := unstructured.NestedMap(m.Object, "status", "nodeRef")
-	return slices.Index([]bool{m.GetDeletionTimestamp() != nil, marked && !s.config.Before19, marked || !hasNode, true}, true)
+	return slices.Index([]bool{m.GetDeletionTimestamp() != nil, annotated && !s.config.Before19, annotated || !hasNode, true}, true)
 }
 
 func ownedBy(parent *unstructured.Unstructured, all []unstructured.Unstructured) []unstructured.Unstructured {

@@ -140,7 +140,7 @@ func (objects Objects) Of(kinds ...string) Objects {
 	return objects.Where(func(o *unstructured.Unstructured) bool { return slices.Contains(kinds, o.GetKind()) })
 }
 
-// Access returns the accounts and their rights, but for the hook's.
+// Access returns the accounts and their permissions, but for the hook's.
 func (objects Objects) Access() Objects {
 	return objects.Where(func(o *unstructured.Unstructured) bool {
 		return o.GetLabels()[ComponentLabel] != Uninstall && (o.GetKind() == "ServiceAccount" || strings.Contains(o.GetKind(), "Role"))

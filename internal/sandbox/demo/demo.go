@@ -31,7 +31,7 @@ const (
 type story struct {
 	*world.World
 	out io.Writer
-	// told counts the payloads printed so far.
+	// told counts the resize requests printed so far.
 	told int
 	// asked are the nodes whose removal was requested, and spared all the others.
 	asked, spared []string
@@ -70,7 +70,7 @@ func (s *story) pendingPods(ctx context.Context) error {
 		return err
 	}
 	s.say("\n1. Pending pods grow a pool")
-	s.say("   Pool %s has %d node, with room for %d of shop/web's pods. %d are unschedulable.",
+	s.say("   Pool %s has %d node, with capacity for %d of shop/web's pods. %d are unschedulable.",
 		world.General, len(state.Nodes), state.Running(), len(state.Unschedulable))
 	if err := s.send(ctx, 0, world.Hint{Type: events.TypePodPending, Ref: state.Unschedulable[0]}); err != nil {
 		return err
@@ -79,19 +79,19 @@ func (s *story) pendingPods(ctx context.Context) error {
 }
 
 func (s *story) burst(ctx context.Context) error {
-	s.say("\n2. One event buys for a whole Deployment")
+	s.say("\n2. One event adds nodes for a whole Deployment")
 	const replica = 1
 	if err := s.Scale(ctx, world.Web, peakPods); err != nil {
 		return err
 	}
-	// A replica buys for the pods that have reached its cache, and for the rest in a later payload.
+	// A replica adds nodes for the pods that have reached its cache, and for the rest in a later resize request.
 	err := s.AwaitPlan(ctx, replica, "a plan for all the new pods", func(plan events.Plan) bool {
 		return slices.ContainsFunc(plan.Resizes, func(r events.Resize) bool { return r.To >= peakPods/2 })
 	})
 	if err != nil {
 		return err
 	}
-	s.say("   shop/web is scaled from %d to %d, and its new pods find no room.", world.WebReplicas, peakPods)
+	s.say("   shop/web is scaled from %d to %d, and its new pods find no capacity.", world.WebReplicas, peakPods)
 	if err := s.send(ctx, replica, world.Hint{Type: events.TypeDeploymentChange, Ref: events.Ref{Namespace: world.Namespace, Name: world.Web}}); err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (s *story) burst(ctx context.Context) error {
 func (s *story) race(ctx context.Context) error {
 	s.say("\n3. Three replicas race to remove nodes")
 	s.say("   shop/web drops to %d, and the %d oldest nodes are annotated sluice.dev/remove.", quietPods, leaving)
-	s.say("   One outdated payload would make the cloud delete the newest nodes as well.")
+	s.say("   One outdated resize request would make the cloud delete the newest nodes as well.")
 	if err := s.Scale(ctx, world.Web, quietPods); err != nil {
 		return err
 	}

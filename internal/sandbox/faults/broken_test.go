@@ -53,7 +53,7 @@ var breakages = []breakage{
 		}
 		`}}},
 	{"3-shrink-without-names", nil, []edit{{"provider/ovh/ovh.go", "	body := struct {\n", `	if BROKEN {
-			payload.Remove = nil
+			request.Remove = nil
 		}
 		body := struct {
 		`}}},

@@ -36,8 +36,8 @@ type cloud interface {
 
 	// aim reads the pool and the size from a resize.
 	aim(path string, body []byte) (pool string, size int, err error)
-	// marked names a machine that bears a mark of Sluice's, or is empty.
-	marked() string
+	// annotated names a machine that bears an annotation of Sluice's, or is empty.
+	annotated() string
 	// spoil makes a pool fail to deliver until mend.
 	spoil(d dice, pool string) (trouble, error)
 	mend(d dice, pool string) error
@@ -52,10 +52,10 @@ type write struct {
 	pool       string
 	applied    bool
 	before, to int
-	victims    []string
+	toRemove   []string
 }
 
-func (w write) payload() string { return fmt.Sprint(w.pool, " to ", w.to, " without ", w.victims) }
+func (w write) resize() string { return fmt.Sprint(w.pool, " to ", w.to, " without ", w.toRemove) }
 
 type removal struct {
 	machine string

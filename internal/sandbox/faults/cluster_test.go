@@ -63,7 +63,7 @@ func (s *sim) follow() {
 		s.history = append(s.history, c)
 		s.mirror(c)
 		s.broadcast(c)
-		s.announce(c)
+		s.notify(c)
 	}
 }
 

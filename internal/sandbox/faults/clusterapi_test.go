@@ -26,7 +26,7 @@ import (
 type capiCloud struct {
 	*http.ServeMux
 	sim *sim
-	// pace is how long a Machine takes to come or go, and blind how long the controller's cache lacks a new mark.
+	// pace is how long a Machine takes to come or go, and blind how long the controller's cache lacks a new annotation.
 	pace, blind time.Duration
 	groups      []*machineGroup
 	// version counts the writes.
@@ -46,10 +46,10 @@ type machineGroup struct {
 }
 
 type machine struct {
-	name, mark               string
-	version                  int
-	created, marked, deleted time.Time
-	dud, registered          bool
+	name, annotation            string
+	version                     int
+	created, annotated, deleted time.Time
+	dud, registered             bool
 }
 
 func (s *sim) newClusterAPI() cloud {
@@ -85,7 +85,7 @@ func (c *capiCloud) Step(ctx context.Context) error {
 		c.scaleSet(g)
 		g.setSize = g.size
 		for _, m := range slices.Clone(g.machines) {
-			if err := c.tend(ctx, g, m); err != nil {
+			if err := c.advanceMachine(ctx, g, m); err != nil {
 				return err
 			}
 		}
@@ -103,18 +103,18 @@ func (c *capiCloud) scaleSet(g *machineGroup) {
 		g.machines = append(g.machines, &machine{name: fmt.Sprint(g.name, "-set-", version), version: version, created: time.Now(), dud: g.spoiled})
 	}
 	rank := func(m *machine) int {
-		return slices.Index([]bool{!m.deleted.IsZero(), m.mark != "" && time.Since(m.marked) >= c.blind, !m.registered, true}, true)
+		return slices.Index([]bool{!m.deleted.IsZero(), m.annotation != "" && time.Since(m.annotated) >= c.blind, !m.registered, true}, true)
 	}
 	order := slices.SortedStableFunc(slices.Values(g.machines), func(a, b *machine) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, m := range order[:len(order)-g.setSize] {
 		if m.deleted.IsZero() {
 			m.deleted, m.version = time.Now(), c.next()
-			c.removed = append(c.removed, removal{m.name, m.mark != ""})
+			c.removed = append(c.removed, removal{m.name, m.annotation != ""})
 		}
 	}
 }
 
-func (c *capiCloud) tend(ctx context.Context, g *machineGroup, m *machine) (err error) {
+func (c *capiCloud) advanceMachine(ctx context.Context, g *machineGroup, m *machine) (err error) {
 	switch nodes := c.sim.typed.CoreV1().Nodes(); {
 	case m.deleted.IsZero() && !m.registered && !m.dud && time.Since(m.created) >= c.pace:
 		m.registered, m.version = true, c.next()
@@ -129,14 +129,14 @@ func (c *capiCloud) tend(ctx context.Context, g *machineGroup, m *machine) (err 
 }
 
 func (g *machineGroup) nodeOf(m *machine) *corev1.Node {
-	room := cpu("3900m")
-	room[corev1.ResourceMemory], room[corev1.ResourcePods] = resource.MustParse("15Gi"), resource.MustParse("110")
+	capacity := cpu("3900m")
+	capacity[corev1.ResourceMemory], capacity[corev1.ResourcePods] = resource.MustParse("15Gi"), resource.MustParse("110")
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: labelsOf(g.name), Annotations: map[string]string{
 			capiGroup + "/cluster-namespace": metav1.NamespaceDefault, capiGroup + "/owner-kind": "MachineSet", capiGroup + "/owner-name": g.name + "-set",
 		}},
 		Spec: corev1.NodeSpec{ProviderID: "sim:///" + m.name},
-		Status: corev1.NodeStatus{Capacity: room, Conditions: []corev1.NodeCondition{{
+		Status: corev1.NodeStatus{Capacity: capacity, Conditions: []corev1.NodeCondition{{
 			Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
 		}}},
 	}
@@ -167,12 +167,12 @@ func (c *capiCloud) machines(pool string) map[string]bool {
 	return deleting
 }
 
-// A marked Machine is doomed while its group has more than it wants.
+// An annotated Machine is doomed while its group has more than it wants.
 func (c *capiCloud) condemned() (names []string) {
 	for _, g := range c.groups {
 		live := slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return !m.deleted.IsZero() })
 		for _, m := range live {
-			if m.mark != "" && len(live) > g.size {
+			if m.annotation != "" && len(live) > g.size {
 				names = append(names, m.name)
 			}
 		}
@@ -190,10 +190,10 @@ func (*capiCloud) aim(route string, body []byte) (string, int, error) {
 	return path.Base(path.Dir(route)), sent.Spec.Replicas, err
 }
 
-func (c *capiCloud) marked() string {
+func (c *capiCloud) annotated() string {
 	for _, g := range c.groups {
 		for _, m := range g.machines {
-			if m.mark != "" {
+			if m.annotation != "" {
 				return m.name
 			}
 		}

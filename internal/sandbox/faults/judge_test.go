@@ -15,7 +15,7 @@ import (
 )
 
 // judge holds what the invariants remember. They go by the simulators and the
-// wire. Of the Ledger they read only its drains, claims and sizes, and whether it is at rest.
+// wire. Of the Ledger they read only its drains, send permits and sizes, and whether it is at rest.
 type judge struct {
 	// peak is the most replicas that each Deployment has had.
 	peak map[string]int
@@ -42,7 +42,7 @@ type judge struct {
 	raced   bool
 	// foreign holds the machines that Sluice did not remove.
 	foreign map[string]bool
-	// spoiled pools do not deliver now, and scarred ones may never again. undelivered is what was ordered meanwhile.
+	// spoiled pools do not deliver now, and scarred ones may never again. undelivered is what was requested meanwhile.
 	spoiled, scarred map[string]bool
 	undelivered      int
 	retires          bool
@@ -173,7 +173,7 @@ func (s *sim) judgeCloud() {
 
 func (s *sim) judgeWrite(writes []write, i int) {
 	w, p := writes[i], s.plan(writes[i].pool)
-	s.tracef("the cloud takes %s, from %d", w.payload(), w.before)
+	s.tracef("the cloud takes %s, from %d", w.resize(), w.before)
 	// The check behind this write may have come before the outside resize, or within the read lag of it.
 	if s.raced = s.sent[i].Sub(s.meddled[w.pool]) < maxLag+s.settings().AttemptLifetime; s.raced {
 		s.note(excused)
@@ -184,8 +184,8 @@ func (s *sim) judgeWrite(writes []write, i int) {
 	}
 	if j, some := s.newest[w.pool]; !some || s.sent[i].After(s.sent[j]) {
 		s.newest[w.pool] = i
-	} else if s.note(reordered); w.payload() != writes[j].payload() {
-		s.violate("in order", "%s landed after %s, which was sent later", w.payload(), writes[j].payload())
+	} else if s.note(reordered); w.resize() != writes[j].resize() {
+		s.violate("in order", "%s landed after %s, which was sent later", w.resize(), writes[j].resize())
 	}
 	switch {
 	case w.to == w.before:
@@ -201,8 +201,8 @@ func (s *sim) judgeWrite(writes []write, i int) {
 }
 
 func (s *sim) judgeGrowth(w write, p poolPlan) {
-	if len(w.victims) > 0 {
-		s.violate("in order", "%s made the pool grow from %d", w.payload(), w.before)
+	if len(w.toRemove) > 0 {
+		s.violate("in order", "%s made the pool grow from %d", w.resize(), w.before)
 	}
 	if w.to > p.max {
 		s.violate("bounds", "pool %s grew to %d, above its maximum of %d", p.name, w.to, p.max)
@@ -233,7 +233,7 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 		have += s.cloud.size(p.name)
 		for name, deleting := range s.cloud.machines(p.name) {
 			if !deleting && !s.listed[name].IsZero() {
-				have-- // it was no room while it was leaving
+				have-- // it was no capacity while it was leaving
 			}
 		}
 	}

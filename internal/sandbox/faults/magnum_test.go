@@ -42,7 +42,7 @@ func (s *sim) newMagnum() cloud {
 	return c
 }
 
-// ServeHTTP makes some shrinks fail after the driver has seen their victims.
+// ServeHTTP makes some shrinks fail after the driver has seen their nodes to remove.
 func (c magnumCloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasSuffix(r.URL.Path, "/resize") {
 		body, err := io.ReadAll(r.Body)
@@ -66,7 +66,7 @@ func (c magnumCloud) failNext(pool string) {
 }
 
 func (c magnumCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
-	return magnum.New(magnum.Config{Transport: network, Cluster: c.cluster.UUID, Driver: magnum.Driver(c.cfg.Driver), Settle: settle, Clock: clock, Login: magnum.Login{
+	return magnum.New(magnum.Config{Transport: network, Cluster: c.cluster.UUID, Driver: magnum.Driver(c.cfg.Driver), Settle: settle, Clock: clock, Credentials: magnum.Credentials{
 		AuthURL: "http://" + cloudHost + magnumsim.IdentityPath, Region: magnumsim.Region,
 		CredentialID: c.Accounts().CredentialID, CredentialSecret: c.Accounts().CredentialSecret,
 	}})
@@ -111,7 +111,7 @@ func (c magnumCloud) condemned() (names []string) {
 
 func (c magnumCloud) writes() (list []write) {
 	for _, w := range c.Writes() {
-		list = append(list, write{pool: w.Group, applied: w.Applied, before: w.Before, to: w.Count, victims: w.Victims})
+		list = append(list, write{pool: w.Group, applied: w.Applied, before: w.Before, to: w.Count, toRemove: w.ToRemove})
 	}
 	return list
 }
@@ -133,7 +133,7 @@ func (c magnumCloud) aim(_ string, body []byte) (string, int, error) {
 	return c.cluster.Group(sent.Group).Name, sent.Size, err
 }
 
-func (magnumCloud) marked() string { return "" }
+func (magnumCloud) annotated() string { return "" }
 
 func (c magnumCloud) spoil(d dice, pool string) (trouble, error) {
 	if c.ExpireTokens(); d.IntN(7) == 0 {

@@ -63,8 +63,8 @@ func (g *machineGroup) describe(m *machine) capiObject {
 	if o.Metadata.CreationTimestamp = metav1.NewTime(m.created); !m.deleted.IsZero() {
 		o.Metadata.DeletionTimestamp = new(metav1.NewTime(m.deleted))
 	}
-	if m.mark != "" {
-		o.Metadata.Annotations[deleteMachine] = m.mark
+	if m.annotation != "" {
+		o.Metadata.Annotations[deleteMachine] = m.annotation
 	}
 	if m.registered {
 		o.Spec.ProviderID, o.Status.NodeRef.Name = "sim:///"+m.name, m.name
@@ -147,8 +147,8 @@ func (c *capiCloud) serveMachine(w http.ResponseWriter, r *http.Request) {
 			if !ok {
 				return
 			}
-			m.mark, m.marked, m.version = patch.Metadata.Annotations[deleteMachine], time.Now(), c.next()
-			c.sim.tracef("Machine %s has the mark %q", name, m.mark)
+			m.annotation, m.annotated, m.version = patch.Metadata.Annotations[deleteMachine], time.Now(), c.next()
+			c.sim.tracef("Machine %s has the mark %q", name, m.annotation)
 		}
 		answer(w, http.StatusOK, g.describe(m))
 		return

@@ -34,8 +34,8 @@ type call struct {
 	// replies has a channel for each caller. Identical calls that arrive together
 	// cannot be told apart, so they share one fate.
 	replies []chan reply
-	// claim is the permission that a resize has used.
-	claim claim
+	// permit is the permission that a resize has used.
+	permit permit
 }
 
 // reply is a broken connection if it has no status.
@@ -141,7 +141,7 @@ func (c *call) risk() float64 {
 	case c.resizes():
 		return 0.3
 	case bytes.Contains(c.body, []byte(`"attempt":`)) && !bytes.Contains(c.body, []byte(`"accepted":`)):
-		return 0.12 // it may be a claim
+		return 0.12 // it may take a send permit
 	case c.Method != http.MethodGet:
 		return 0.03
 	case c.toCloud() || c.from.busy:
@@ -168,7 +168,7 @@ func (s *sim) send(c *call) {
 	}
 	sent := s.witness(c)
 	if c.resizes() {
-		s.raceResize(c.claim.pool)
+		s.raceResize(c.permit.pool)
 	}
 	refusal, lost, late := kubeRefusal, kubeLostReply, kubeLate
 	if c.toCloud() {
@@ -240,7 +240,7 @@ func (s *sim) answer(c *call, r reply) {
 			c.from.written = r.body
 		}
 		if r.status == http.StatusConflict && s.provider == api.CloudClusterAPI || r.status == http.StatusUnauthorized && s.provider == api.CloudMagnum {
-			delete(c.from.spent, c.claim) // it was turned away at the door, for its precondition or its token
+			delete(c.from.spent, c.permit) // it was turned away at the door, for its precondition or its token
 		}
 		for _, caller := range c.replies {
 			caller <- r

@@ -16,8 +16,8 @@ import (
 
 type ovhCloud struct {
 	*ovhsim.Sim
-	login int
-	quota *ovhsim.Quota
+	authMethod int
+	quota      *ovhsim.Quota
 	// readyEarly says that a machine is READY whether or not it has a Node.
 	readyEarly bool
 }
@@ -44,7 +44,7 @@ func (s *sim) newOVH() cloud {
 	pace := pick(d, time.Second, 4*time.Second, 10*time.Second)
 	s.tracef("OVHcloud at a pace of %s: %+v", pace, behaviour)
 	quota := &ovhsim.Quota{}
-	c := ovhCloud{login: d.IntN(3), quota: quota, readyEarly: behaviour.ReadyBeforeNode, Sim: ovhsim.New(ovhsim.Config{
+	c := ovhCloud{authMethod: d.IntN(3), quota: quota, readyEarly: behaviour.ReadyBeforeNode, Sim: ovhsim.New(ovhsim.Config{
 		Seed: d.Uint64(), Behaviour: behaviour, Plan: pick(d, ovhsim.PlanFree, ovhsim.PlanStandard), TokenLifetime: pick(d, time.Hour, 2*time.Minute),
 		Quota:      quota,
 		Timings:    ovhsim.Timings{ToInstance: pace, ToNode: pace, ToReady: pace / 2, ToDelete: pace},
@@ -59,7 +59,7 @@ func (s *sim) newOVH() cloud {
 
 func (c ovhCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
 	cfg := ovh.Config{Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: "http://" + cloudHost + "/1.0", Settle: settle, Clock: clock, Transport: network}
-	switch keys := c.Credentials(); c.login {
+	switch keys := c.Credentials(); c.authMethod {
 	case 0:
 		cfg.AccessToken = keys.AccessToken
 	case 1:
@@ -102,7 +102,7 @@ func (c ovhCloud) condemned() (names []string) {
 
 func (c ovhCloud) writes() (list []write) {
 	for _, w := range c.Writes() {
-		list = append(list, write{pool: w.Pool, applied: w.Applied, before: w.Before, to: *w.Desired, victims: w.Victims})
+		list = append(list, write{pool: w.Pool, applied: w.Applied, before: w.Before, to: *w.Desired, toRemove: w.ToRemove})
 	}
 	return list
 }
@@ -127,7 +127,7 @@ func (c ovhCloud) aim(route string, body []byte) (pool string, size int, err err
 	return pool, sent.Size, err
 }
 
-func (ovhCloud) marked() string { return "" }
+func (ovhCloud) annotated() string { return "" }
 
 func (c ovhCloud) spoil(d dice, pool string) (trouble, error) {
 	switch d.IntN(7) {

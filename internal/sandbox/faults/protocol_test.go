@@ -12,8 +12,8 @@ import (
 // These invariants hold the Ledger to what is on the wire and in the cloud. They
 // fail on the step that makes harm possible, which is far likelier than the harm.
 
-// claim is the permission for one request.
-type claim struct {
+// permit is the permission for one request.
+type permit struct {
 	ledger    types.UID
 	pool, key string
 	attempt   int
@@ -34,8 +34,8 @@ func (s *sim) judgeClaim(c *call) {
 	}
 	for _, g := range told.Spec.Groups {
 		if op := g.Operation; g.Pool == pool && op != nil && op.To == size && c.from.clock.Now().Before(op.Expiry.Time) {
-			if c.claim = (claim{told.UID, pool, op.Key, op.Attempt}); !c.from.spent[c.claim] {
-				c.from.spent[c.claim] = true
+			if c.permit = (permit{told.UID, pool, op.Key, op.Attempt}); !c.from.spent[c.permit] {
+				c.from.spent[c.permit] = true
 				return
 			}
 		}
@@ -46,7 +46,7 @@ func (s *sim) judgeClaim(c *call) {
 // takeOff follows each resize that is going to reach the cloud.
 func (s *sim) takeOff(c *call) {
 	for _, other := range s.flying {
-		if other.claim.pool == c.claim.pool && other.claim.key != c.claim.key && time.Since(s.meddled[c.claim.pool]) > settle+maxLag {
+		if other.permit.pool == c.permit.pool && other.permit.key != c.permit.key && time.Since(s.meddled[c.permit.pool]) > settle+maxLag {
 			s.violate("one at a time", "%s was sent while %s was on its way", c.body, other.body)
 		}
 	}

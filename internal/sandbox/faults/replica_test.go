@@ -26,9 +26,9 @@ type replica struct {
 	wakes   time.Time
 	watches []*stream
 	clock   skewed
-	// written is the Ledger as it knows to have written it last, and spent holds the claims that it has used.
+	// written is the Ledger as it knows to have written it last, and spent holds the send permits that it has used.
 	written []byte
-	spent   map[claim]bool
+	spent   map[permit]bool
 
 	// current is the trigger of the pass that runs while it is busy, and waiting gathers those that came since.
 	busy             bool
@@ -47,7 +47,7 @@ var unread = metrics.New()
 
 func (s *sim) start() {
 	s.started++
-	p := &replica{sim: s, id: s.started, done: make(chan error, 1), spent: map[claim]bool{}}
+	p := &replica{sim: s, id: s.started, done: make(chan error, 1), spent: map[permit]bool{}}
 	p.life, p.end = context.WithCancel(s.ctx)
 	if s.strikes(clockSkew, 1) {
 		p.clock = skewed(s.within(2*maxSkew) - maxSkew)

@@ -49,7 +49,7 @@ func (s *sim) unrest() string {
 			return fmt.Sprintf("node %s has the taints %s", n.Name, taintsOf(n))
 		}
 	}
-	if machine := s.cloud.marked(); machine != "" {
+	if machine := s.cloud.annotated(); machine != "" {
 		return "machine " + machine + " is marked for deletion"
 	}
 	if len(s.temporary) > 0 {

@@ -23,7 +23,7 @@ type source struct {
 	wakeAt      time.Time
 }
 
-func (s *sim) announce(c memcluster.Change) {
+func (s *sim) notify(c memcluster.Change) {
 	i := slices.IndexFunc(watched.Kinds, func(k *kube.Kind) bool { return k.Resource == c.Resource })
 	if i < 0 {
 		return

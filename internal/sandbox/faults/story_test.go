@@ -172,7 +172,7 @@ func (s *sim) scale(name string, replicas int) {
 	s.patch(kube.Deployments, name, `{"spec":{"replicas":%d}}`, replicas)
 }
 
-// raceResize gives Sluice reason to want another payload while one may still be on its way.
+// raceResize gives Sluice reason to want another resize request while one may still be on its way.
 func (s *sim) raceResize(pool string) {
 	if s.over {
 		return // it had no claim, and so no pool

@@ -45,19 +45,19 @@ type stack struct {
 	skipped []int
 }
 
-// condemn notes a resize's victims.
-func (s *Sim) condemn(g *group, victims []string) {
+// condemn notes the servers that a resize lists for removal.
+func (s *Sim) condemn(g *group, toRemove []string) {
 	for _, m := range g.stack.members {
-		named := slices.Contains(victims, m.ID) || s.cfg.Driver == Heat && slices.Contains(victims, strconv.Itoa(m.index))
+		named := slices.Contains(toRemove, m.ID) || s.cfg.Driver == Heat && slices.Contains(toRemove, strconv.Itoa(m.index))
 		m.Condemned = m.Condemned || named && s.cfg.Driver != Helm
 	}
 }
 
 // scale is the driver's part of a resize.
-func (s *Sim) scale(g *group, count int, victims []string, fault Fault) {
+func (s *Sim) scale(g *group, count int, toRemove []string, fault Fault) {
 	st := &g.stack
 	st.want, st.status, st.reason, st.fault = count, updating, "", fault
-	s.condemn(g, victims)
+	s.condemn(g, toRemove)
 	if fault == FailsHalfway {
 		return
 	}
@@ -77,7 +77,7 @@ func (s *Sim) scale(g *group, count int, victims []string, fault Fault) {
 	for _, m := range st.members {
 		if !slices.Contains(keep, m) && !m.Deleting {
 			m.Deleting, m.due = true, s.cfg.Clock.Now().Add(s.cfg.Timings.Delete)
-			s.removals = append(s.removals, Removal{Server: *m, Named: named(m) || slices.Contains(victims, m.ID)})
+			s.removals = append(s.removals, Removal{Server: *m, Named: named(m) || slices.Contains(toRemove, m.ID)})
 		}
 	}
 	if st.members = keep; fault == QuotaExceeded || fault == Stuck {
@@ -88,7 +88,7 @@ func (s *Sim) scale(g *group, count int, victims []string, fault Fault) {
 	}
 }
 
-// chooseByIndex is Heat's rule: the members are the first indexes that were never a victim's.
+// chooseByIndex is Heat's rule: the members are the first indexes that were never listed for removal.
 func (st *stack) chooseByIndex(named func(*Server) bool) (keep []*Server, missing []int) {
 	for _, m := range st.members {
 		if named(m) {

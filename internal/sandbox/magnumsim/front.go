@@ -75,7 +75,7 @@ func (s *Sim) route() {
 		locked("PATCH "+HeatPath+"/stacks/{id}", s.updateStack)
 		return
 	}
-	locked("POST "+IdentityPath+"/auth/tokens", s.login)
+	locked("POST "+IdentityPath+"/auth/tokens", s.authenticate)
 	locked("GET /magnum/{$}", s.showVersions)
 	locked("GET "+MagnumPath+"/{$}", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, object{"id": "v1"}) })
 	locked("GET "+MagnumPath+"/clusters/{cluster}", s.magnum(1, s.showCluster))
@@ -126,7 +126,7 @@ func (s *Sim) answered(body []byte, status int) bool {
 	if s.cfg.Magnum != nil || status != http.StatusAccepted {
 		w := Write{Status: status}
 		if req, err := decodeResize(body); err == nil {
-			w.Group, w.Count, w.Victims = *req.Group, *req.Count, req.Victims
+			w.Group, w.Count, w.ToRemove = *req.Group, *req.Count, req.ToRemove
 		}
 		s.writes = append(s.writes, w)
 	}

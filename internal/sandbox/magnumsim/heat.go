@@ -44,8 +44,8 @@ func (s *Sim) updateStack(w http.ResponseWriter, r *http.Request) {
 	}
 	var body struct {
 		Parameters struct {
-			Count   *int     `json:"number_of_minions"`
-			Victims []string `json:"minions_to_remove"`
+			Count    *int     `json:"number_of_minions"`
+			ToRemove []string `json:"minions_to_remove"`
 		}
 	}
 	fault := g.fault
@@ -55,10 +55,10 @@ func (s *Sim) updateStack(w http.ResponseWriter, r *http.Request) {
 	case err != nil || body.Parameters.Count == nil:
 		reply(w, http.StatusBadRequest, object{"error": object{"message": "number_of_minions is missing."}})
 	case fault == DriverFails:
-		s.condemn(g, body.Parameters.Victims)
+		s.condemn(g, body.Parameters.ToRemove)
 		reply(w, http.StatusConflict, object{"error": object{"message": "the driver refused the update"}})
 	default:
-		s.scale(g, *body.Parameters.Count, body.Parameters.Victims, fault)
+		s.scale(g, *body.Parameters.Count, body.Parameters.ToRemove, fault)
 		w.WriteHeader(http.StatusAccepted)
 	}
 }

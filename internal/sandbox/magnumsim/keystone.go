@@ -20,7 +20,7 @@ func (n named) is(id, name string) bool {
 	return n.ID == id || n.ID == "" && n.Name == name && (n.Domain.ID == "default" || n.Domain.Name == "Default")
 }
 
-type loginRequest struct {
+type authRequest struct {
 	Identity struct {
 		Methods  []string
 		Password struct {
@@ -40,8 +40,8 @@ type loginRequest struct {
 	}
 }
 
-// judge says whether a login is good, and whether its token is for the project.
-func (a Accounts) judge(req loginRequest) (good, scoped bool) {
+// judge says whether credentials are good, and whether its token is for the project.
+func (a Accounts) judge(req authRequest) (good, scoped bool) {
 	user, credential, scope := req.Identity.Password.User, req.Identity.Credential, req.Scope
 	switch {
 	case slices.Equal(req.Identity.Methods, []string{"application_credential"}):
@@ -56,8 +56,8 @@ func (a Accounts) judge(req loginRequest) (good, scoped bool) {
 	return false, false
 }
 
-func (s *Sim) login(w http.ResponseWriter, r *http.Request) {
-	var body struct{ Auth loginRequest }
+func (s *Sim) authenticate(w http.ResponseWriter, r *http.Request) {
+	var body struct{ Auth authRequest }
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		reply(w, http.StatusBadRequest, object{"error": object{"code": 400, "title": "Bad Request", "message": "Expecting valid JSON."}})
 		return

@@ -152,9 +152,9 @@ func (s *Sim) showGroup(c call) {
 }
 
 type resizeRequest struct {
-	Count   *int     `json:"node_count"`
-	Group   *string  `json:"nodegroup"`
-	Victims []string `json:"nodes_to_remove"`
+	Count    *int     `json:"node_count"`
+	Group    *string  `json:"nodegroup"`
+	ToRemove []string `json:"nodes_to_remove"`
 }
 
 func decodeResize(body []byte) (resizeRequest, error) {
@@ -168,7 +168,7 @@ func decodeResize(body []byte) (resizeRequest, error) {
 	return req, err
 }
 
-// resize looks at neither the victims nor any status.
+// resize looks at neither the servers to remove nor any status.
 func (s *Sim) resize(c call) {
 	w := c.ResponseWriter
 	body, _ := io.ReadAll(c.Body) // it is in memory
@@ -193,7 +193,7 @@ func (s *Sim) resize(c call) {
 			q.counts = append(q.counts, each.Count)
 		}
 		s.queue = append(s.queue, q)
-		s.writes = append(s.writes, Write{Group: g.Name, Count: count, Victims: req.Victims, Status: http.StatusAccepted})
+		s.writes = append(s.writes, Write{Group: g.Name, Count: count, ToRemove: req.ToRemove, Status: http.StatusAccepted})
 		reply(w, http.StatusAccepted, object{"uuid": c.cluster.UUID})
 	}
 }

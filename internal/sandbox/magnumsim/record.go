@@ -8,10 +8,10 @@ import (
 // Write is one request for a resize that bore a good token.
 type Write struct {
 	// Group is a name, if the request led to a group.
-	Group   string
-	Count   int
-	Victims []string
-	Status  int
+	Group    string
+	Count    int
+	ToRemove []string
+	Status   int
 	// Applied says that the simulated conductor took it up, when the count was Before.
 	Applied bool
 	Before  int
@@ -20,7 +20,7 @@ type Write struct {
 // Removal is a server that a driver deleted.
 type Removal struct {
 	Server Server
-	// Named says that this resize, or an earlier one, had it among its victims.
+	// Named says that this resize, or an earlier one, listed it for removal.
 	Named bool
 	// Pods were still running on it, those of DaemonSets apart.
 	Pods []string
@@ -58,8 +58,8 @@ func (s *Sim) Removals() []Removal {
 func (s *Sim) Violations() []string {
 	var found []string
 	for _, w := range s.Writes() {
-		if w.Applied && (w.Count < w.Before || len(w.Victims) > 0) && w.Count != w.Before-len(w.Victims) {
-			found = append(found, fmt.Sprintf("a payload was outdated: it took %s from %d to %d with %d victims", w.Group, w.Before, w.Count, len(w.Victims)))
+		if w.Applied && (w.Count < w.Before || len(w.ToRemove) > 0) && w.Count != w.Before-len(w.ToRemove) {
+			found = append(found, fmt.Sprintf("a resize request was outdated: it took %s from %d to %d with %d nodes to remove", w.Group, w.Before, w.Count, len(w.ToRemove)))
 		}
 	}
 	for _, r := range s.Removals() {

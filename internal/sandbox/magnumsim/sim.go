@@ -1,7 +1,7 @@
 // Package magnumsim simulates one OpenStack project: Keystone, Magnum with any of
 // its three drivers, and the parts of Nova and Heat that go with them.
 //
-// It is as unforgiving as Magnum: a resize is queued with no precondition, victims
+// It is as unforgiving as Magnum: a resize is queued with no precondition, the nodes to remove
 // are not checked, and the driver picks servers itself when they fall short. Time
 // passes only in [Sim.Step]. Given a real Keystone and Magnum, it stands in front of
 // them, and plays only Heat and Nova.
@@ -28,11 +28,11 @@ type Driver string
 
 // The drivers.
 const (
-	// Heat skips its victims' indexes for good, and otherwise removes the highest.
+	// Heat skips the listed servers' indexes for good, and otherwise removes the highest.
 	Heat Driver = "heat"
-	// ClusterAPI removes victims first, those of earlier resizes too, and otherwise the oldest.
+	// ClusterAPI removes listed servers first, those of earlier resizes too, and otherwise the oldest.
 	ClusterAPI Driver = "cluster-api"
-	// Helm ignores victims, and removes the oldest. Each resize also sets every other
+	// Helm ignores nodes_to_remove, and removes the oldest. Each resize also sets every other
 	// group to the count that it had when the request arrived.
 	Helm Driver = "capi-helm"
 )
@@ -71,7 +71,7 @@ type Timings struct {
 	Build, Delete time.Duration
 }
 
-// Accounts are the ways to log in. Users and the project are in the domain Default, whose ID is default.
+// Accounts are the ways to authenticate. Users and the project are in the domain Default, whose ID is default.
 type Accounts struct {
 	UserID, Username, Password                     string
 	ProjectID, ProjectName                         string
@@ -305,7 +305,7 @@ type Fault int
 // The faults.
 const (
 	NoFault Fault = iota
-	// DriverFails shows the new count, and then the old one with UPDATE_FAILED. The driver has noted the victims.
+	// DriverFails shows the new count, and then the old one with UPDATE_FAILED. The driver has noted the servers to remove.
 	DriverFails
 	// QuotaExceeded keeps the new count, builds nothing, and ends in UPDATE_FAILED,
 	// except that the ClusterAPI driver stays in progress.
@@ -318,7 +318,7 @@ const (
 	NeverRegisters
 	// FlipBack shows the new count, the old one as complete, and then goes on.
 	FlipBack
-	// FailsHalfway keeps the new count, notes the victims, builds and deletes nothing, and ends
+	// FailsHalfway keeps the new count, notes the servers to remove, builds and deletes nothing, and ends
 	// as QuotaExceeded does. Heat also does this when the caller's token expires during its work.
 	FailsHalfway
 )
@@ -331,7 +331,7 @@ func (c *Cluster) Inject(name string, fault Fault) {
 }
 
 // SetCount resizes a group, which must exist, as someone else would: at once, and
-// naming no victims. It appears in Removals, but not in Writes.
+// listing no servers to remove. It appears in Removals, but not in Writes.
 func (c *Cluster) SetCount(name string, count int) {
 	c.sim.mu.Lock()
 	defer c.sim.mu.Unlock()

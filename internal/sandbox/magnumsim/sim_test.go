@@ -23,9 +23,9 @@ func newProject(cfg magnumsim.Config) *project {
 	p := &project{Sim: magnumsim.New(cfg)}
 	p.cluster = p.AddCluster(magnumsim.ClusterSpec{Name: "shop"})
 	p.cluster.AddGroup(magnumsim.GroupSpec{Name: "a", Count: 4, Min: 2, Max: 6})
-	login := fmt.Sprintf(`{"auth":{"identity":{"methods":["application_credential"],"application_credential":{"id":%q,"secret":%q}}}}`,
+	credentials := fmt.Sprintf(`{"auth":{"identity":{"methods":["application_credential"],"application_credential":{"id":%q,"secret":%q}}}}`,
 		p.Accounts().CredentialID, p.Accounts().CredentialSecret)
-	p.token = p.do(magnumsim.IdentityPath+"/auth/tokens", "", login).Header().Get("X-Subject-Token")
+	p.token = p.do(magnumsim.IdentityPath+"/auth/tokens", "", credentials).Header().Get("X-Subject-Token")
 	return p
 }
 
@@ -99,9 +99,9 @@ func TestEachDriverChoosesAsTheRealOneDoes(t *testing.T) {
 	const junk, fresh = 4, -1
 	for name, tc := range map[string]struct {
 		driver magnumsim.Driver
-		// victims has one entry for each resize to 3.
-		victims, left []int
-		harm          bool
+		// toRemove has one entry for each resize to 3.
+		toRemove, left []int
+		harm           bool
 	}{
 		"Heat takes the named":           {magnumsim.Heat, []int{1}, []int{0, 2, 3}, false},
 		"Heat takes the highest":         {magnumsim.Heat, []int{junk}, []int{0, 1, 2}, true},
@@ -111,8 +111,8 @@ func TestEachDriverChoosesAsTheRealOneDoes(t *testing.T) {
 	} {
 		p := newProject(magnumsim.Config{Driver: tc.driver})
 		before := append(p.cluster.Servers("a"), magnumsim.Server{ID: "junk"})
-		for _, victim := range tc.victims {
-			p.do(resize, latest, fmt.Sprintf(`{"node_count":3,"nodegroup":"a","nodes_to_remove":[%q]}`, before[victim].ID))
+		for _, target := range tc.toRemove {
+			p.do(resize, latest, fmt.Sprintf(`{"node_count":3,"nodegroup":"a","nodes_to_remove":[%q]}`, before[target].ID))
 		}
 		if g := p.cluster.Group("a"); g.Count != 4 || g.Status != "CREATE_COMPLETE" {
 			t.Errorf("%s: a queued resize shows: %+v", name, g)

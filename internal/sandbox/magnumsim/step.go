@@ -89,7 +89,7 @@ func (s *Sim) rewriteRelease(q queued) {
 
 func (s *Sim) apply(q queued, now time.Time) {
 	g, w := q.group, &s.writes[q.write]
-	count, victims, fault, old := w.Count, w.Victims, g.fault, g.Count
+	count, toRemove, fault, old := w.Count, w.ToRemove, g.fault, g.Count
 	if s.cfg.Driver == Helm {
 		s.rewriteRelease(q)
 	}
@@ -102,15 +102,15 @@ func (s *Sim) apply(q queued, now time.Time) {
 	s.driven++
 	switch fault {
 	case DriverFails:
-		s.condemn(g, victims)
+		s.condemn(g, toRemove)
 		g.script = append(g.script, func() { g.Count, g.Status, g.Reason = old, updateFailed, "the driver refused the update" })
 	case FlipBack:
 		g.script = append(g.script, func() { g.Count, g.Status = old, updated }, func() {
 			g.Status = updating
-			s.scale(g, count, victims, NoFault)
+			s.scale(g, count, toRemove, NoFault)
 		})
 	default:
-		s.scale(g, count, victims, fault)
+		s.scale(g, count, toRemove, fault)
 	}
 }
 

@@ -309,13 +309,13 @@ func deploymentFollows(w *world) {
 	awaitReplicas(2)
 	w.ok(w.AppsV1().RESTClient().Patch(types.MergePatchType).Namespace(w.ns).Resource("deployments").Name("web").
 		SubResource("scale").Body([]byte(`{"spec":{"replicas":3}}`)).Do(w.ctx).Error())
-	victim := awaitReplicas(3)[0]
-	set := must(w.AppsV1().ReplicaSets(w.ns).Get(w.ctx, metav1.GetControllerOf(&victim).Name, get))(w)
+	target := awaitReplicas(3)[0]
+	set := must(w.AppsV1().ReplicaSets(w.ns).Get(w.ctx, metav1.GetControllerOf(&target).Name, get))(w)
 	equal(w, "the owner's owner", metav1.GetControllerOf(set).UID, deployment.UID)
 
 	w.budget("half", nil, new(intstr.FromString("50%")))
 	w.awaitBudget("half", 3, 2)
-	w.ok(w.evict(victim.Name, victim.UID))
+	w.ok(w.evict(target.Name, target.UID))
 	awaitReplicas(3)
 
 	scale := must(deployments.GetScale(w.ctx, "web", get))(w)

@@ -77,7 +77,7 @@ func (s *store) hosts() []*host {
 		hosts = append(hosts, byName[node.Name])
 	}
 	for _, e := range s.objects[pods] {
-		// A terminating pod keeps its room until it is gone.
+		// A terminating pod keeps its capacity until it is gone.
 		if pod := e.object.(*corev1.Pod); byName[pod.Spec.NodeName] != nil && !isFinished(pod) {
 			byName[pod.Spec.NodeName].take(requestsOf(pod))
 		}

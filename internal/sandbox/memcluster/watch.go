@@ -50,7 +50,7 @@ func (c *Cluster) serveWatch(w http.ResponseWriter, q *query) error {
 	return nil
 }
 
-// initialEvents announces what exists to a watch that names no version.
+// initialEvents reports what exists to a watch that names no version.
 func (c *Cluster) initialEvents(q *query) (events []watchEvent, version int64, err error) {
 	if q.version > 0 {
 		return nil, q.version, nil

@@ -25,7 +25,7 @@ var (
 // Catalog holds the URLs that Keystone gives out.
 type Catalog struct{ Magnum, Nova, Heat string }
 
-// Accounts are the ways to log in as a member of the project that owns the clusters.
+// Accounts are the ways to authenticate as a member of the project that owns the clusters.
 type Accounts struct {
 	UserID, Username, Password                     string
 	ProjectID, ProjectName                         string

@@ -72,7 +72,7 @@ const (
 	PlanStandard Plan = "standard" // replaced by a new machine
 )
 
-// Credentials are what the simulator accepts, for each way to log in.
+// Credentials are what the simulator accepts, for each way to authenticate.
 type Credentials struct {
 	ApplicationKey, ApplicationSecret, ConsumerKey string
 	ClientID, ClientSecret                         string
@@ -89,15 +89,15 @@ var DefaultCredentials = Credentials{
 // Timings say how long each stage takes. One Step passes every stage that is
 // due, so with zero timings a machine is READY, or gone, after the next Step.
 type Timings struct {
-	ToInstance time.Duration // from the order to an instance ID
+	ToInstance time.Duration // from the request to an instance ID
 	ToNode     time.Duration // from the instance to a Kubernetes Node
 	ToReady    time.Duration // from the Node to READY
-	ToDelete   time.Duration // from the order to gone, unless the drain takes longer
+	ToDelete   time.Duration // from the request to gone, unless the drain takes longer
 }
 
 // Behaviour has a switch for each point on which OVHcloud's documentation is
 // silent or disagrees with itself. A client should be safe under all of them.
-// The zero value accepts outdated payloads, which is the most harmful reading.
+// The zero value accepts outdated resize requests, which is the most harmful reading.
 type Behaviour struct {
 	// MisfitStatus refuses a list whose length is not the decrease with this
 	// status (400, 409, 422). Zero accepts it: the newest nodes make up the difference.
@@ -119,9 +119,9 @@ type Behaviour struct {
 	// PutReply is the body of a successful PUT.
 	PutReply PutReply
 
-	// DeletingLag is how long a named victim keeps its status, and takes pods, before it shows DELETING.
+	// DeletingLag is how long a node listed for removal keeps its status, and takes pods, before it shows DELETING.
 	DeletingLag time.Duration
-	// GrowSparesVictims lets a grow take back the victims that do not show DELETING yet.
+	// GrowSparesVictims lets a grow take back the listed nodes that do not show DELETING yet.
 	GrowSparesVictims bool
 
 	// ReadLag makes reads show the pools and nodes as they were this long ago.

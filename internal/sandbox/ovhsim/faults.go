@@ -135,7 +135,7 @@ func (s *Sim) waitUntil(ctx context.Context, t time.Time) bool {
 	return true
 }
 
-// A Failure is a way in which a pool does not deliver the machines ordered.
+// A Failure is a way in which a pool does not deliver the machines requested.
 type Failure int
 
 // The failures. All but QuotaRefused follow a 200.

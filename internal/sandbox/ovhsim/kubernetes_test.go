@@ -34,9 +34,9 @@ func joinAndLeave(t *testing.T, config *rest.Config) {
 	ctx, client := t.Context(), kubernetes.NewForConfigOrDie(config)
 	nodes, pods := client.CoreV1().Nodes(), client.CoreV1().Pods("default")
 	w := newWorld(t, ovhsim.Config{Kubernetes: ovhsim.NewKubernetes(client)}, ovhsim.PoolSpec{Desired: 2, Flavor: "t1-45"})
-	victim, survivor := w.first[0], w.first[1]
+	target, survivor := w.first[0], w.first[1]
 
-	for name, node := range map[string]string{"web": victim.Name, "guarded": victim.Name, "elsewhere": survivor.Name} {
+	for name, node := range map[string]string{"web": target.Name, "guarded": target.Name, "elsewhere": survivor.Name} {
 		pod, err := pods.Create(ctx, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}},
 			Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: "pause"}}},
@@ -56,10 +56,10 @@ func joinAndLeave(t *testing.T, config *rest.Config) {
 	}, metav1.CreateOptions{})
 	w.must(err)
 
-	w.must(w.put(1, victim.ID))
+	w.must(w.put(1, target.ID))
 	equalLists(t, "pods on record", w.Removals()[0].Pods, []string{"default/guarded", "default/web"})
 	w.after(0)
-	node, err := nodes.Get(ctx, victim.Name, metav1.GetOptions{})
+	node, err := nodes.Get(ctx, target.Name, metav1.GetOptions{})
 	w.must(err)
 	equal(t, "cordoned", node.Spec.Unschedulable, true)
 	equal(t, "CPU", node.Status.Allocatable.Cpu().String(), "7810m")

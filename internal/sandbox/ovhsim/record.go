@@ -12,22 +12,22 @@ import (
 // A Write is an authenticated PUT, POST or DELETE. BeforeWrite sees only the
 // fields down to Before.
 type Write struct {
-	Time    time.Time // of arrival
-	Method  string
-	Pool    string   // the pool's name; empty if the request names none that exists
-	Body    string   // as sent
-	Desired *int     // desiredNodes, if sent
-	Victims []string // nodesToRemove as sent, or the node of a DELETE
-	Before  int      // the pool's desired size before the write
+	Time     time.Time // of arrival
+	Method   string
+	Pool     string   // the pool's name; empty if the request names none that exists
+	Body     string   // as sent
+	Desired  *int     // desiredNodes, if sent
+	ToRemove []string // nodesToRemove as sent, or the node of a DELETE
+	Before   int      // the pool's desired size before the write
 
-	After       int      // and after it
-	VictimNames []string // the Node names of the victims that were valid
-	Status      int      // the HTTP status sent; zero if no reply was
-	Applied     bool
-	LandedAt    time.Time // when it was applied or refused; zero if dropped or still held back
-	Refusal     string    // why it was refused
-	Injected    bool      // a Fault or a Failure dropped, refused or held it back
-	// Outdated marks a list that does not fit the decrease, or a victim that is
+	After        int      // and after it
+	RemovedNames []string // the Node names of the listed nodes that were valid
+	Status       int      // the HTTP status sent; zero if no reply was
+	Applied      bool
+	LandedAt     time.Time // when it was applied or refused; zero if dropped or still held back
+	Refusal      string    // why it was refused
+	Injected     bool      // a Fault or a Failure dropped, refused or held it back
+	// Outdated marks a list that does not fit the decrease, or a listed node that is
 	// unknown, foreign or DELETING, whether or not the write was accepted.
 	Outdated bool
 	Flaw     string // what makes it outdated
@@ -43,14 +43,14 @@ type write struct {
 
 func (w *write) snapshot() Write {
 	c := w.Write
-	c.Victims, c.VictimNames = slices.Clone(c.Victims), slices.Clone(c.VictimNames)
+	c.ToRemove, c.RemovedNames = slices.Clone(c.ToRemove), slices.Clone(c.RemovedNames)
 	if c.Desired != nil {
 		c.Desired = new(*c.Desired)
 	}
 	return c
 }
 
-// A Cause says who ordered a removal.
+// A Cause says who requested a removal.
 type Cause string
 
 // The causes of a removal.
@@ -60,14 +60,14 @@ const (
 	ByHealing  Cause = "healing"  // the Node stayed NotReady
 )
 
-// A Removal is recorded when it is ordered, before the machine is gone.
+// A Removal is recorded when it is requested, before the machine is gone.
 type Removal struct {
 	Time    time.Time
 	Machine Machine // as it was just before
 	Cause   Cause
 	Named   bool // false: it went for being the newest
 	// Pods, as namespace/name, were still on the Node when the removal was
-	// ordered, or began. Terminating pods count; DaemonSet, mirror and finished pods do not.
+	// requested, or began. Terminating pods count; DaemonSet, mirror and finished pods do not.
 	Pods []string
 	// Forced means that the drain was cut short with pods still refusing to go.
 	Forced bool
@@ -83,7 +83,7 @@ type removal struct {
 	audited bool // Pods is filled in; the drain waits for this, as it destroys the evidence
 }
 
-// Calls counts all requests so far, logins and refused ones included.
+// Calls counts all requests so far, token requests and refused ones included.
 func (s *Sim) Calls() int { return s.CallsTo("", "") }
 
 // CallsTo counts the requests that match a method and path as a Fault's would.
@@ -110,7 +110,7 @@ func (s *Sim) Writes() []Write {
 	return writes
 }
 
-// Removals returns every removal in the order it was ordered.
+// Removals returns every removal in the order it was requested.
 func (s *Sim) Removals() []Removal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -125,7 +125,7 @@ func (s *Sim) Removals() []Removal {
 
 // Violations describes what clients did wrong: each write that was outdated or
 // refused on its merits, and each harmful removal. A test in which repeated
-// payloads are expected can check Removal.Harmful alone.
+// resize requests are expected can check Removal.Harmful alone.
 func (s *Sim) Violations() []string {
 	var found []string
 	for i, w := range s.Writes() {
@@ -150,7 +150,7 @@ func (s *Sim) Violations() []string {
 	return found
 }
 
-// audit notes the pods on machines whose removal was just ordered.
+// audit notes the pods on machines whose removal was just requested.
 func (s *Sim) audit(ctx context.Context) error {
 	s.mu.Lock()
 	var open []*removal
@@ -183,8 +183,8 @@ func (s *Sim) audit(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// announce calls AfterWrite.
-func (s *Sim) announce(writes ...*write) {
+// notify calls AfterWrite.
+func (s *Sim) notify(writes ...*write) {
 	for _, w := range writes {
 		s.mu.Lock()
 		hook, seen := s.cfg.AfterWrite, w.snapshot()

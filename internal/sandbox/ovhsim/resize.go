@@ -30,14 +30,14 @@ func (s *Sim) members(p *pool) []*machine {
 	return members
 }
 
-// resize removes the victims, then makes the pool match size by removing its
+// resize removes the listed machines, then makes the pool match size by removing its
 // newest machines or ordering more.
-func (s *Sim) resize(p *pool, size int, victims []*machine, cause Cause) {
+func (s *Sim) resize(p *pool, size int, toRemove []*machine, cause Cause) {
 	if s.cfg.Behaviour.GrowSparesVictims {
 		s.spare(p, size-len(s.members(p)))
 	}
 	p.Desired, p.updatedAt = size, s.cfg.Clock.Now()
-	for _, m := range victims {
+	for _, m := range toRemove {
 		s.remove(m, cause, true)
 	}
 	if members := s.members(p); len(members) > size {
@@ -48,7 +48,7 @@ func (s *Sim) resize(p *pool, size int, victims []*machine, cause Cause) {
 	s.fill(p)
 }
 
-// spare takes back up to n of a pool's victims whose deletion has not begun.
+// spare takes back up to n of a pool's listed machines whose deletion has not begun.
 func (s *Sim) spare(p *pool, n int) {
 	for _, m := range s.machines {
 		if n > 0 && m.pool == p && m.Doomed && m.Status != StatusDeleting {
@@ -59,7 +59,7 @@ func (s *Sim) spare(p *pool, n int) {
 	}
 }
 
-// fill orders the machines that the pool lacks, and reports whether it ordered any.
+// fill adds the machines that the pool lacks, and reports whether it added any.
 func (s *Sim) fill(p *pool) (ordered bool) {
 	for n := len(s.members(p)); n < p.Desired; n++ {
 		failure := NoFailure
@@ -121,7 +121,7 @@ func (s *Sim) beginDeleting(m *machine, now time.Time) bool {
 		return false
 	}
 	m.Status, m.updatedAt = StatusDeleting, now
-	m.removal.audited = s.cfg.Kubernetes == nil // pods may have come since the order
+	m.removal.audited = s.cfg.Kubernetes == nil // pods may have come since the request
 	return true
 }
 
@@ -150,7 +150,7 @@ func (s *Sim) overQuota(f Flavor) bool {
 
 // resolve finds the members that a nodesToRemove list names, and describes the
 // first entry that names none.
-func (s *Sim) resolve(p *pool, list []string) (victims []*machine, problem string) {
+func (s *Sim) resolve(p *pool, list []string) (toRemove []*machine, problem string) {
 	for _, entry := range list {
 		m := find(s.machines, func(m *machine) bool {
 			return entry != "" && (entry == m.ID || entry == m.InstanceID || entry == m.ProviderID() ||
@@ -164,14 +164,14 @@ func (s *Sim) resolve(p *pool, list []string) (victims []*machine, problem strin
 			flaw = "is in another pool"
 		case m.removal != nil:
 			flaw = "is already DELETING"
-		case slices.Contains(victims, m):
+		case slices.Contains(toRemove, m):
 			flaw = "is listed twice"
 		default:
-			victims = append(victims, m)
+			toRemove = append(toRemove, m)
 		}
 		if flaw != "" && problem == "" {
 			problem = fmt.Sprintf("node %q %s", entry, flaw)
 		}
 	}
-	return victims, problem
+	return toRemove, problem
 }

@@ -122,7 +122,7 @@ func (s *Sim) serveWrite(op operation) endpoint {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), auditTimeout)
 		defer cancel()
 		_ = s.audit(ctx)
-		s.announce(decided...)
+		s.notify(decided...)
 		return answer
 	}
 }
@@ -135,11 +135,11 @@ func (s *Sim) receive(r *http.Request, body []byte, op operation) *write {
 	}
 	var sent updateBody
 	if json.Unmarshal(body, &sent) == nil {
-		w.Desired, w.Victims = sent.DesiredNodes, sent.NodesToRemove
+		w.Desired, w.ToRemove = sent.DesiredNodes, sent.NodesToRemove
 	}
 	s.mu.Lock()
 	if w.nodeID != "" {
-		w.Victims = []string{w.nodeID}
+		w.ToRemove = []string{w.nodeID}
 		if m := s.machineWithID(w.nodeID); m != nil {
 			w.poolID = m.pool.id
 		}

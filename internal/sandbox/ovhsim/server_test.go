@@ -90,15 +90,15 @@ func TestIssuedTokensExpireAndTheFixedOneDoesNot(t *testing.T) {
 		return status(client.Get(w.poolPath, nil))
 	}
 	c := w.Credentials()
-	login := clientcredentials.Config{ClientID: c.ClientID, ClientSecret: c.ClientSecret, TokenURL: w.url + ovhsim.TokenPath, Scopes: []string{"all"}}
-	token, err := login.Token(t.Context())
+	credentials := clientcredentials.Config{ClientID: c.ClientID, ClientSecret: c.ClientSecret, TokenURL: w.url + ovhsim.TokenPath, Scopes: []string{"all"}}
+	token, err := credentials.Token(t.Context())
 	w.must(err)
 	equalLists(t, "fresh", []int{read(token.AccessToken), read(c.AccessToken), read("other")}, []int{200, 200, 401})
 	w.after(time.Hour)
 	equalLists(t, "an hour later", []int{read(token.AccessToken), read(c.AccessToken)}, []int{401, 200})
 
-	login.ClientSecret = "other"
-	if _, err := login.Token(t.Context()); err == nil || !strings.Contains(err.Error(), "invalid_client") {
+	credentials.ClientSecret = "other"
+	if _, err := credentials.Token(t.Context()); err == nil || !strings.Contains(err.Error(), "invalid_client") {
 		t.Errorf("wrong secret: %v", err)
 	}
 }

@@ -5,7 +5,7 @@
 // a client harmed a bystander. It follows OVHcloud's schema and guides and was
 // never compared with the live service; Behaviour holds the open questions.
 //
-// A write changes the order book at once. Machines are built, drained and
+// A write changes the desired sizes at once. Machines are built, drained and
 // destroyed only in Step.
 package ovhsim
 
@@ -82,7 +82,7 @@ type Machine struct {
 	InstanceID string // empty early in creation
 	Status     string
 	Registered bool // it has had a Node since it was last installed
-	Doomed     bool // its removal has been ordered, whatever its status says
+	Doomed     bool // its removal has been requested, whatever its status says
 	CreatedAt  time.Time
 }
 

@@ -44,7 +44,7 @@ func (s *Sim) Step(ctx context.Context) error {
 	landed := s.landHeld(func(w *write) bool { return !w.due.IsZero() && !now.Before(w.due) })
 	s.mu.Unlock()
 	errs := []error{s.audit(ctx)}
-	s.announce(landed...)
+	s.notify(landed...)
 
 	tasks := s.begin()
 	nodes := map[string]*corev1.Node{}
@@ -59,7 +59,7 @@ func (s *Sim) Step(ctx context.Context) error {
 	}
 	var changes []change
 	for _, t := range tasks {
-		c, err := s.tend(ctx, t, nodes)
+		c, err := s.advanceMachine(ctx, t, nodes)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("node %s: %w", t.Name, err))
 		}
@@ -150,7 +150,7 @@ func (s *Sim) advance(m *machine, now time.Time) bool {
 	return true
 }
 
-func (s *Sim) tend(ctx context.Context, t task, nodes map[string]*corev1.Node) (change, error) {
+func (s *Sim) advanceMachine(ctx context.Context, t task, nodes map[string]*corev1.Node) (change, error) {
 	switch {
 	case t.Status == StatusDeleted:
 		return s.sweep(ctx, t)

@@ -54,19 +54,19 @@ func TestReadyMayComeBeforeTheNodeAndTheNodeMayLinger(t *testing.T) {
 
 func TestDrainHonoursBudgetsForTenMinutes(t *testing.T) {
 	w := newWorld(t, ovhsim.Config{Timings: minutes}, ovhsim.PoolSpec{Desired: 2})
-	victim := w.first[0]
-	w.kube.run("web", victim.Name)
-	w.kube.run("guarded", victim.Name)
-	w.kube.run("done", victim.Name).Status.Phase = corev1.PodSucceeded
-	w.kube.run("logs", victim.Name).OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
+	target := w.first[0]
+	w.kube.run("web", target.Name)
+	w.kube.run("guarded", target.Name)
+	w.kube.run("done", target.Name).Status.Phase = corev1.PodSucceeded
+	w.kube.run("logs", target.Name).OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
 	w.kube.run("elsewhere", w.first[1].Name)
 
-	w.must(w.put(1, victim.ID))
-	equalLists(t, "violations", w.Violations(), []string{"node " + victim.Name + " was removed while running shop/guarded, shop/web"})
+	w.must(w.put(1, target.ID))
+	equalLists(t, "violations", w.Violations(), []string{"node " + target.Name + " was removed while running shop/guarded, shop/web"})
 	w.after(10*time.Minute - time.Second)
 	equal(t, "machine", w.nodes("")[0].Status, "DELETING")
 	equal(t, "pool", w.pool().Status+" "+w.pool().SizeStatus, "DOWNSCALING OVER_CAPACITY")
-	equal(t, "cordoned", w.kube.node(victim.Name).Spec.Unschedulable, true)
+	equal(t, "cordoned", w.kube.node(target.Name).Spec.Unschedulable, true)
 	equal(t, "pods during the drain", len(w.kube.pods), 4)
 
 	w.after(time.Second)
@@ -74,7 +74,7 @@ func TestDrainHonoursBudgetsForTenMinutes(t *testing.T) {
 	equal(t, "pods", len(w.kube.pods), 1)
 	equal(t, "forced", w.Removals()[0].Forced, true)
 	equal(t, "machines", len(w.nodes("")), 1)
-	if gone := w.nodes("?history=true"); len(gone) != 1 || gone[0].ID != victim.ID || gone[0].Status != "DELETED" || gone[0].DeletedAt == nil {
+	if gone := w.nodes("?history=true"); len(gone) != 1 || gone[0].ID != target.ID || gone[0].Status != "DELETED" || gone[0].DeletedAt == nil {
 		t.Errorf("history: %+v", gone)
 	}
 }

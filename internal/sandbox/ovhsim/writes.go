@@ -58,9 +58,9 @@ func (s *Sim) updatePool(w *write) reply {
 		}
 	}
 
-	victims, problem := s.resolve(p, body.NodesToRemove)
-	for _, m := range victims {
-		w.VictimNames = append(w.VictimNames, m.Name)
+	toRemove, problem := s.resolve(p, body.NodesToRemove)
+	for _, m := range toRemove {
+		w.RemovedNames = append(w.RemovedNames, m.Name)
 	}
 	decrease := p.Desired - next.Desired
 	var misfit string
@@ -79,12 +79,12 @@ func (s *Sim) updatePool(w *write) reply {
 		return refuse(http.StatusForbidden, "the project's quota does not allow more instances")
 	}
 	if b.SpareSurplusVictims {
-		victims = victims[:min(len(victims), max(decrease, 0))]
+		toRemove = toRemove[:min(len(toRemove), max(decrease, 0))]
 	}
 
 	p.PoolSpec = next
 	body.configure(p)
-	s.resize(p, next.Desired, victims, ByClient)
+	s.resize(p, next.Desired, toRemove, ByClient)
 	switch b.PutReply {
 	case ReplyNull:
 		return reply{status: http.StatusOK, body: []byte("null")}
@@ -115,7 +115,7 @@ func (s *Sim) deleteNode(w *write) reply {
 		w.Outdated, w.Flaw = true, fmt.Sprintf("node %q is unknown", w.nodeID)
 		return notFound("node", w.nodeID)
 	}
-	b, p, victims := s.cfg.Behaviour, m.pool, []*machine{m}
+	b, p, toRemove := s.cfg.Behaviour, m.pool, []*machine{m}
 	if m.removal != nil {
 		w.Outdated, w.Flaw = true, fmt.Sprintf("node %q is already DELETING", m.ID)
 		switch b.RepeatedDelete {
@@ -124,15 +124,15 @@ func (s *Sim) deleteNode(w *write) reply {
 		case DeleteRefused:
 			return refuse(http.StatusConflict, w.Flaw)
 		}
-		victims = nil
+		toRemove = nil
 	}
 	if p.Desired == 0 || p.Desired <= p.Min && !b.DeleteIgnoresMin {
 		return refuse(http.StatusBadRequest, fmt.Sprintf("the pool is at its minimum of %d nodes", p.Min))
 	}
-	if victims != nil {
-		w.VictimNames = []string{m.Name}
+	if toRemove != nil {
+		w.RemovedNames = []string{m.Name}
 	}
-	s.resize(p, p.Desired-1, victims, ByClient)
+	s.resize(p, p.Desired-1, toRemove, ByClient)
 	return reply{status: http.StatusOK}
 }
 

@@ -57,7 +57,7 @@ func TestShrinkRemovesWhatTheBehaviourSays(t *testing.T) {
 	}
 }
 
-func TestRepeatedAndForeignVictimsAreOutdated(t *testing.T) {
+func TestRepeatedAndForeignNodesToRemoveAreOutdated(t *testing.T) {
 	w := newWorld(t, ovhsim.Config{}, ovhsim.PoolSpec{Desired: 3})
 	_, err := w.AddPool(ovhsim.PoolSpec{Name: "other", Desired: 1})
 	w.must(err)
@@ -71,7 +71,7 @@ func TestRepeatedAndForeignVictimsAreOutdated(t *testing.T) {
 		t.Errorf("first write: %+v", good)
 	}
 	equal(t, "body", good.Body, `{"desiredNodes":2,"nodesToRemove":["`+w.first[0].ID+`"]}`)
-	equalLists(t, "victims", good.VictimNames, []string{w.first[0].Name})
+	equalLists(t, "victims", good.RemovedNames, []string{w.first[0].Name})
 	for i, flaw := range map[int]string{1: "already DELETING", 2: "another pool"} {
 		if !writes[i].Outdated || !strings.Contains(writes[i].Flaw, flaw) {
 			t.Errorf("write %d: %+v, want flaw %q", i, writes[i], flaw)

@@ -62,7 +62,7 @@ Or use kubectl. Any edit starts the event source.
 To remove a node, annotate it with %[2]s=true.
 `, kubectl()+" --kubeconfig "+quote(w.Kubeconfig), api.RemoveAnnotation)
 	}
-	fmt.Fprintln(out, "\nCtrl-C ends the sandbox. Payloads that the cloud receives appear below.")
+	fmt.Fprintln(out, "\nCtrl-C ends the sandbox. Resize requests that the cloud receives appear below.")
 }
 
 // kubectl prefers the one that came with the control plane, as the user may have no other.

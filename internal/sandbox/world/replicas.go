@@ -54,7 +54,7 @@ func (w *World) startReplica(ctx context.Context, number int) error {
 	if err != nil {
 		return err
 	}
-	cloud, err := ovh.New(w.login())
+	cloud, err := ovh.New(w.ovhConfig())
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (w *World) startReplica(ctx context.Context, number int) error {
 	return err
 }
 
-func (w *World) login() ovh.Config {
+func (w *World) ovhConfig() ovh.Config {
 	c := w.Cloud.Credentials()
 	return ovh.Config{
 		Endpoint: w.cloudURL + "/1.0", Project: w.Cloud.ProjectID(), Cluster: w.Cloud.ClusterID(), Settle: settle,
@@ -106,9 +106,9 @@ func (w *World) AwaitPlan(ctx context.Context, replica int, what string, done fu
 type Variable struct{ Name, Value string }
 
 // Environment returns the variables with which the sluice command joins this
-// world. The empty ones hide a real login that a shell may hold.
+// world. The empty ones hide real credentials that a shell may hold.
 func (w *World) Environment() []Variable {
-	c, s := w.login(), settings()
+	c, s := w.ovhConfig(), settings()
 	return []Variable{
 		{"KUBECONFIG", w.Kubeconfig},
 		{"OVH_ENDPOINT", c.Endpoint},

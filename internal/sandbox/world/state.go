@@ -34,7 +34,7 @@ type State struct {
 	Pods int
 	// Unschedulable are the pods for which the scheduler found no node.
 	Unschedulable []events.Ref
-	// Unfinished counts the Ledger's open operations and victims.
+	// Unfinished counts the Ledger's open operations and removals.
 	Unfinished int
 
 	CloudPools []ovhsim.Pool
@@ -132,7 +132,7 @@ func (s State) Steady(pods int) bool {
 	return s.Pods == pods && s.Running() == pods && s.Unfinished == 0 && len(s.Nodes) == ordered && len(s.Machines) == ordered
 }
 
-// EditedSince reports whether someone has changed the demand or given an order.
+// EditedSince reports whether someone has changed the demand or asked for a removal.
 // It can tell only while Sluice itself is idle.
 func (s State) EditedSince(old State) bool {
 	return s.Pods != old.Pods || !slices.Equal(s.Nodes, old.Nodes) || !maps.Equal(s.generations(), old.generations())
@@ -170,7 +170,7 @@ func (s State) String() string {
 		fmt.Fprintf(table, "%s\t%d/%d\n", display.Escape(d.Namespace+"/"+d.Name), d.Status.ReadyReplicas, *d.Spec.Replicas)
 	}
 	_ = table.Flush() // writes to memory
-	fmt.Fprintf(&text, "\nUnschedulable pods: %d\nPayloads that the cloud received: %d\n", len(s.Unschedulable), len(s.Writes))
+	fmt.Fprintf(&text, "\nUnschedulable pods: %d\nResize requests that the cloud received: %d\n", len(s.Unschedulable), len(s.Writes))
 	const shown = 5
 	for _, write := range s.Writes[max(0, len(s.Writes)-shown):] {
 		fmt.Fprintf(&text, "  %s  %s\n", write.Time.Format("15:04:05"), Effect(write))
@@ -190,11 +190,11 @@ func (n Node) condition() string {
 	return "in service"
 }
 
-// Effect says in one line what the cloud made of a payload.
+// Effect says in one line what the cloud made of a resize request.
 func Effect(w ovhsim.Write) string {
 	text := fmt.Sprintf("%s %d -> %d", w.Pool, w.Before, w.After)
-	if len(w.VictimNames) > 0 {
-		text += ", removing " + strings.Join(w.VictimNames, ", ")
+	if len(w.RemovedNames) > 0 {
+		text += ", removing " + strings.Join(w.RemovedNames, ", ")
 	}
 	if w.Outdated {
 		text += " (outdated: " + w.Flaw + ")"

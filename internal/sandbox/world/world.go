@@ -41,11 +41,11 @@ type Options struct {
 	// ControlPlane runs the binaries that [controlplane.Locate] finds, instead
 	// of the in-memory cluster.
 	ControlPlane bool
-	// Boot is how long an ordered machine takes to become a Node.
+	// Boot is how long a requested machine takes to become a Node.
 	Boot time.Duration
 	// ScaleDownAfter is how long a node stays empty before it goes. The default is a Pool's.
 	ScaleDownAfter time.Duration
-	// OnWrite hears of each payload that the cloud receives.
+	// OnWrite hears of each resize request that the cloud receives.
 	OnWrite func(ovhsim.Write)
 	// Log defaults to silence.
 	Log *slog.Logger

@@ -60,9 +60,9 @@ func (c *cloud) fromEnv(t *testing.T, env ...string) *magnum.Provider {
 	return p
 }
 
-func TestEveryLoginWorks(t *testing.T) { everyLoginWorks(t, newCloud(t, magnumsim.Config{})) }
+func TestEveryAuthMethodWorks(t *testing.T) { everyAuthMethodWorks(t, newCloud(t, magnumsim.Config{})) }
 
-func everyLoginWorks(t *testing.T, c *cloud) {
+func everyAuthMethodWorks(t *testing.T, c *cloud) {
 	a, url := c.accounts, c.url+magnumsim.IdentityPath
 	openrc := func(secret string, env ...string) func(string) []string {
 		return func(value string) []string {
@@ -83,7 +83,7 @@ func everyLoginWorks(t *testing.T, c *cloud) {
 		}
 	}
 	c.AddGroup(workers, 1, 0, 0)
-	for _, login := range []struct {
+	for _, method := range []struct {
 		name, secret string
 		env          func(secret string) []string
 	}{
@@ -99,16 +99,16 @@ func everyLoginWorks(t *testing.T, c *cloud) {
 		{"cloud-config with a credential", a.CredentialSecret, cloudConfig("application-credential-id=" + a.CredentialID + "\napplication-credential-secret=%q\ntls-insecure=false")},
 	} {
 		wrong := rand.Text()
-		_, err := c.fromEnv(t, login.env(wrong)...).Read(t.Context(), c.Ref(workers))
+		_, err := c.fromEnv(t, method.env(wrong)...).Read(t.Context(), c.Ref(workers))
 		if !errors.Is(err, provider.ErrUnauthorized) || strings.Contains(err.Error(), wrong) {
-			t.Errorf("%s, with a wrong secret: got %v", login.name, err)
+			t.Errorf("%s, with a wrong secret: got %v", method.name, err)
 		}
-		p, size := c.fromEnv(t, login.env(login.secret)...), c.Size(workers)
+		p, size := c.fromEnv(t, method.env(method.secret)...), c.Size(workers)
 		if err := c.send(p, c.read(p, workers), size+1); err != nil {
-			t.Fatalf("%s: %v", login.name, err)
+			t.Fatalf("%s: %v", method.name, err)
 		}
 		if c.Advance(time.Second); c.Size(workers) != size+1 {
-			t.Errorf("%s: the group did not grow", login.name)
+			t.Errorf("%s: the group did not grow", method.name)
 		}
 	}
 }
@@ -149,7 +149,7 @@ func TestBadSettingIsNamedAndNoSecretIsShown(t *testing.T) {
 		"OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_NAME=demo", "OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds: {broken: {auth: %s}}", secret),
 	}
 	cfg, configured, err := fromEnv(t, good...)
-	if text := fmt.Sprintf("%v %+v %#v %+v", cfg, cfg, cfg, cfg.Login); err != nil || !configured || strings.Contains(text, secret) {
+	if text := fmt.Sprintf("%v %+v %#v %+v", cfg, cfg, cfg, cfg.Credentials); err != nil || !configured || strings.Contains(text, secret) {
 		t.Fatalf("got %s, %v and %v", text, configured, err)
 	}
 	if _, configured, err := fromEnv(t, "OS_AUTH_URL=junk"); configured || err != nil {
@@ -188,7 +188,7 @@ func TestBadSettingIsNamedAndNoSecretIsShown(t *testing.T) {
 
 func TestWrongRegionIsNamed(t *testing.T) {
 	c := newCloud(t, magnumsim.Config{})
-	_, err := c.with(func(cfg *magnum.Config) { cfg.Login.Region = "RegionTwo" }).Read(t.Context(), c.Ref(workers))
+	_, err := c.with(func(cfg *magnum.Config) { cfg.Credentials.Region = "RegionTwo" }).Read(t.Context(), c.Ref(workers))
 	if err == nil || !strings.Contains(err.Error(), "OS_REGION_NAME") {
 		t.Errorf("got %v", err)
 	}

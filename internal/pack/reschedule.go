@@ -10,12 +10,12 @@ const rescheduleRuns = 4
 // noisyPlays is how many forecasts with errors in their scores must work out too.
 const noisyPlays = 4
 
-// Reschedule returns a purchase that costs less than below and, beside the owned
+// Reschedule returns a scale-up that costs less than below and, beside the owned
 // nodes, takes pods that are running now. Unlike pending ones, these must not be
 // left over, so the scheduler must be forecast to place them all, in the order of
-// queue. It reports false if it finds no such purchase.
+// queue. It reports false if it finds no such scale-up.
 func Reschedule(p Problem, queue []int, below float64) (Solution, bool) {
-	// A purchase that counts on the gaps in owned nodes is cheaper. One that does not has them as its margin.
+	// A scale-up that counts on the gaps in owned nodes is cheaper. One that does not has them as its margin.
 	alone := p
 	alone.Offers = slices.Clone(p.Offers)
 	for o := range alone.Offers {
@@ -36,7 +36,7 @@ func Reschedule(p Problem, queue []int, below float64) (Solution, bool) {
 	return best, best.Add != nil
 }
 
-// secure adds to a purchase until the scheduler places every pod, and uses every new
+// secure adds to a scale-up until the scheduler places every pod, and uses every new
 // node. It reports whether that stays below a cost.
 func (s *solver) secure(solution *Solution, queue []int, below float64) bool {
 	for range maxTopUps {
@@ -67,7 +67,7 @@ func (s *solver) secure(solution *Solution, queue []int, below float64) bool {
 	return false
 }
 
-// preferredOffers returns, by item, the bought offer on which it costs least, or -1.
+// preferredOffers returns, by item, the added offer on which it costs least, or -1.
 func (s *solver) preferredOffers(hosts []host) []int {
 	best := slices.Repeat([]int{-1}, len(s.Items))
 	for i := range best {

@@ -18,9 +18,9 @@ import (
 	"gopkg.in/ini.v1"
 )
 
-// Login is how to get a token from Keystone: by application credential if there
+// Credentials say how to get a token from Keystone: by application credential if there
 // is one, or else by password, with a trust or a project.
-type Login struct {
+type Credentials struct {
 	AuthURL string
 	// Region may be empty if the cloud has only one.
 	Region string
@@ -37,14 +37,14 @@ type Login struct {
 	TLS *tls.Config
 }
 
-// String leaves out everything, so that a Login is safe to print.
-func (Login) String() string { return "OpenStack login" }
+// String leaves out everything, so that Credentials are safe to print.
+func (Credentials) String() string { return "OpenStack credentials" }
 
 // GoString is String, for the %#v verb.
-func (l Login) GoString() string { return l.String() }
+func (l Credentials) GoString() string { return l.String() }
 
 // LogValue is String, for structured logs.
-func (l Login) LogValue() slog.Value { return slog.StringValue(l.String()) }
+func (l Credentials) LogValue() slog.Value { return slog.StringValue(l.String()) }
 
 // spelling turns the name of a setting in clouds.yaml into that of another source.
 type spelling func(key string) string
@@ -61,9 +61,9 @@ func cloudConfigNames(key string) string {
 	}[key], strings.ReplaceAll(key, "_", "-"))
 }
 
-// findLogin takes the first source that is named: a cloud-config file, an entry
+// findCredentials takes the first source that is named: a cloud-config file, an entry
 // of clouds.yaml, or the variables of an openrc.
-func findLogin(cloudConfig string) (Login, error) {
+func findCredentials(cloudConfig string) (Credentials, error) {
 	switch cloud := strings.TrimSpace(os.Getenv("OS_CLOUD")); {
 	case cloudConfig != "":
 		l, err := fromCloudConfig(cloudConfig)
@@ -78,13 +78,13 @@ func findLogin(cloudConfig string) (Login, error) {
 		}
 		return l, err
 	case os.Getenv("OS_AUTH_URL") == "":
-		return Login{}, errors.New("no OpenStack login: set OS_AUTH_URL and the rest of an openrc, or OS_CLOUD, or SLUICE_MAGNUM_CLOUD_CONFIG")
+		return Credentials{}, errors.New("no OpenStack credentials: set OS_AUTH_URL and the rest of an openrc, or OS_CLOUD, or SLUICE_MAGNUM_CLOUD_CONFIG")
 	}
 	// gophercloud's own reader refuses an ordinary openrc, and knows no trust.
-	return readLogin(os.Getenv, variableNames)
+	return readCredentials(os.Getenv, variableNames)
 }
 
-func readLogin(lookup func(string) string, name spelling) (Login, error) {
+func readCredentials(lookup func(string) string, name spelling) (Credentials, error) {
 	get := func(keys ...string) string {
 		for _, key := range keys {
 			if value := strings.TrimSpace(lookup(name(key))); value != "" {
@@ -93,7 +93,7 @@ func readLogin(lookup func(string) string, name spelling) (Login, error) {
 		}
 		return ""
 	}
-	l := Login{
+	l := Credentials{
 		AuthURL: get("auth_url"), Region: get("region_name"), Interface: strings.TrimSuffix(get("interface", "endpoint_type"), "URL"),
 		UserID: get("user_id"), Username: get("username"), TrustID: get("trust_id"),
 		// A password may end in a space, but a newline comes from a Secret.
@@ -111,7 +111,7 @@ func readLogin(lookup func(string) string, name spelling) (Login, error) {
 		l.ProjectDomainID, l.ProjectDomainName = get("domain_id", "default_domain"), get("domain_name")
 	}
 	if err := l.check(name); err != nil {
-		return Login{}, err
+		return Credentials{}, err
 	}
 	var err error
 	l.TLS, err = readTLS(get("cacert"), get("cert"), get("key"), get("insecure"), name)
@@ -156,20 +156,20 @@ func withoutPath(err error) error {
 }
 
 // fromCloudConfig reads the file of OpenStack's cloud controller manager.
-func fromCloudConfig(path string) (Login, error) {
+func fromCloudConfig(path string) (Credentials, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return Login{}, withoutPath(err)
+		return Credentials{}, withoutPath(err)
 	}
 	// Magnum's generated passwords are written bare or quoted, and may hold a comment sign.
 	file, err := ini.LoadSources(ini.LoadOptions{
 		Insensitive: true, IgnoreInlineComment: true, IgnoreContinuation: true, AllowBooleanKeys: true, UnescapeValueDoubleQuotes: true,
 	}, text)
 	if err != nil {
-		return Login{}, errors.New("it is not an INI file") // the parser would quote the line
+		return Credentials{}, errors.New("it is not an INI file") // the parser would quote the line
 	}
 	global := file.Section("global")
-	return readLogin(func(key string) string { return global.Key(key).Value() }, cloudConfigNames)
+	return readCredentials(func(key string) string { return global.Key(key).Value() }, cloudConfigNames)
 }
 
 // trimVariables mends the variables that gophercloud reads by itself. Its option
@@ -185,19 +185,19 @@ func trimVariables() error {
 	return nil
 }
 
-func fromCloudsYAML(cloud string) (Login, error) {
+func fromCloudsYAML(cloud string) (Credentials, error) {
 	if err := trimVariables(); err != nil {
-		return Login{}, err
+		return Credentials{}, err
 	}
 	auth, endpoint, config, err := clouds.Parse(clouds.WithCloudName(cloud))
 	if err != nil {
 		if strings.Contains(err.Error(), "yaml: ") && !strings.Contains(err.Error(), "clouds.yaml: ") {
 			err = errors.New("clouds.yaml or secure.yaml is not valid YAML of the expected shape") // the parser would quote a value
 		}
-		return Login{}, err
+		return Credentials{}, err
 	}
 	scope := cmp.Or(auth.Scope, &gophercloud.AuthScope{})
-	l := Login{
+	l := Credentials{
 		AuthURL: auth.IdentityEndpoint, Region: endpoint.Region, Interface: string(endpoint.Availability), TLS: config,
 		UserID: auth.UserID, Username: auth.Username, UserDomainID: auth.DomainID, UserDomainName: auth.DomainName,
 		// The file that Horizon offers for download leaves the password to the variable.
@@ -218,10 +218,12 @@ func fromCloudsYAML(cloud string) (Login, error) {
 	return l, l.check(cloudsYAMLNames)
 }
 
-func (l Login) byCredential() bool { return l.CredentialID+l.CredentialName+l.CredentialSecret != "" }
+func (l Credentials) byCredential() bool {
+	return l.CredentialID+l.CredentialName+l.CredentialSecret != ""
+}
 
 // check quotes no value, since a secret may have been put in the wrong place.
-func (l Login) check(name spelling) error {
+func (l Credentials) check(name spelling) error {
 	need := func(keys ...string) error {
 		for i, key := range keys {
 			keys[i] = name(key)
@@ -256,7 +258,7 @@ func (l Login) check(name spelling) error {
 }
 
 // options keeps an ID over a name. An openrc often gives both, which gophercloud refuses.
-func (l Login) options() *gophercloud.AuthOptions {
+func (l Credentials) options() *gophercloud.AuthOptions {
 	o := &gophercloud.AuthOptions{UserID: l.UserID}
 	if l.UserID == "" {
 		o.Username = l.Username

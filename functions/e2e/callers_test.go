@@ -88,7 +88,7 @@ func (w *world) wantNothingShown(what string, r reply, status int) {
 	}
 }
 
-func TestOnKnativeStrangersAreServedAndShownNothing(t *testing.T) {
+func TestOnKnativeUnknownCallersAreServedAndShownNothing(t *testing.T) {
 	w := newWorld(t, setup{
 		pools:  generalPool(1),
 		values: []string{"shape=knative", "monitoring.podMonitor=true", "networkPolicy.enabled=false"},
@@ -109,7 +109,7 @@ func TestOnKnativeStrangersAreServedAndShownNothing(t *testing.T) {
 		return r
 	}
 
-	w.step("their events buy nodes, and only the sink is told", func(w *world) {
+	w.step("their events add nodes, and only the sink is told", func(w *world) {
 		for i, token := range []string{"", "junk", tenant} {
 			pending := w.addPendingPod(fmt.Sprint("payroll-", i))
 			w.wantNothingShown("an event", postAs(token, pending), http.StatusAccepted)
@@ -138,7 +138,7 @@ func TestOnKnativeStrangersAreServedAndShownNothing(t *testing.T) {
 		if r := w.getAs(reader, server, "/v1/plan"); r.status != http.StatusOK || !strings.Contains(r.body, general) {
 			w.t.Errorf("the plan is %s", r)
 		}
-		w.wantResize(postAs(reader, pending).body, payload(general, 4, 5))
+		w.wantResize(postAs(reader, pending).body, resize(general, 4, 5))
 		w.tickUntilSettled(server, general, 5)
 	})
 	w.step("the chart's PodMonitor gets the metrics and nothing else", func(w *world) {

@@ -12,12 +12,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/internal/api"
 )
+
+var codecs = serializer.NewCodecFactory(Scheme)
 
 // Client reaches one API server. It is safe for concurrent use.
 type Client struct {
@@ -29,7 +32,7 @@ type Client struct {
 func NewClient(config *rest.Config) (*Client, error) {
 	base := rest.CopyConfig(config)
 	base.QPS = -1
-	base.NegotiatedSerializer = wire
+	base.NegotiatedSerializer = codecs.WithoutConversion()
 	if base.UserAgent == "" {
 		base.UserAgent = api.FieldManager
 	}

@@ -99,7 +99,7 @@ func decodeWhole(r io.Reader, kind *Kind, add func(Object)) (version string, err
 		return "", err
 	}
 	list := kind.NewList()
-	if err := runtime.DecodeInto(wire.json, data, list); err != nil {
+	if err := runtime.DecodeInto(codecs.UniversalDeserializer(), data, list); err != nil {
 		return "", err
 	}
 	if version = list.(metav1.ListInterface).GetResourceVersion(); version == "" {

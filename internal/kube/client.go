@@ -1,6 +1,17 @@
 // Package kube is a small client for the kinds that Sluice reads and writes. It
 // stands on client-go's REST layer and leaves out the generated clientset, whose
 // hundreds of types would slow a cold start.
+//
+// Three things are our own rather than client-go's. The figures are medians against
+// kube-apiserver 1.34 on two busy cores, so trust their ratios only.
+//
+//   - [Client.Follow] lists and watches, because the reflector retries a refused
+//     connection in silence, and a stale cache would look healthy.
+//   - The first listing of pods and of Nodes is decoded as it arrives. For 10,000 pods that
+//     holds 4 MiB and takes 1.1 s. Decoding the reply whole holds 39 MiB, which grows with the
+//     cluster, and takes 0.9 s. Listing in pages takes 2.2 s (BenchmarkFirstListing).
+//   - The first requests wait for one connection. The 22 listings of a start then take 81 ms,
+//     against 192 ms with a TLS handshake each (BenchmarkFirstRequests).
 package kube
 
 import (

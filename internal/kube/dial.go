@@ -20,7 +20,8 @@ func newFirstDial(next http.RoundTripper) http.RoundTripper {
 }
 
 func (d *firstDial) RoundTrip(req *http.Request) (*http.Response, error) {
-	if d.begun.CompareAndSwap(false, true) {
+	first := d.begun.CompareAndSwap(false, true)
+	if first {
 		release := sync.OnceFunc(func() { close(d.dialed) })
 		defer release()
 		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { release() }}

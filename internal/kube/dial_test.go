@@ -46,7 +46,8 @@ func TestFirstRequestsShareOneConnectionAndRunSideBySide(t *testing.T) {
 			}
 		})
 	}
-	if finished.Wait(); connections.Load() != 1 {
+	finished.Wait()
+	if connections.Load() != 1 {
 		t.Errorf("%d connections were opened, want 1", connections.Load())
 	}
 }

@@ -51,34 +51,29 @@ func (c *Client) listCached(ctx context.Context, kind *Kind, fields string, add 
 
 // decodeList returns the list's resourceVersion. A list that is cut short is an error.
 func decodeList(r *bufio.Reader, kind *Kind, add func(Object)) (version string, err error) {
-	if prefix, _ := r.Peek(len(protobufPrefix)); !bytes.Equal(prefix, protobufPrefix) {
+	prefix, _ := r.Peek(len(protobufPrefix)) // a reply that is too short fails below
+	if !bytes.Equal(prefix, protobufPrefix) {
 		return decodeWhole(r, kind, add)
 	}
 	_, _ = r.Discard(len(protobufPrefix)) // they were just seen
 	f := fieldReader{r: r}
-	for {
-		number, size, err := f.next()
-		if err == nil && number == unknownRaw {
-			return overlap(func(emit func(Object)) (string, error) { return f.list(f.offset+size, kind, emit) }, add)
-		}
-		if err == nil {
-			_, err = f.content(size)
-		}
-		if err != nil {
-			return "", err
-		}
+	size, err := f.skipTo(unknownRaw)
+	if err != nil {
+		return "", err
 	}
+	return decodeAhead(func(emit func(Object)) (string, error) { return f.list(f.offset+size, kind, emit) }, add)
 }
 
-// overlap lets decode run ahead on another core. Taking an object in costs as much as decoding it.
-func overlap(decode func(emit func(Object)) (string, error), add func(Object)) (version string, err error) {
+// decodeAhead lets decode run ahead on another core. Taking an object in costs as much as decoding it.
+func decodeAhead(decode func(emit func(Object)) (string, error), add func(Object)) (version string, err error) {
 	const batchSize = 64
 	batches := make(chan []Object, 4)
 	go func() {
 		defer close(batches)
 		var batch []Object
 		version, err = decode(func(obj Object) {
-			if batch = append(batch, obj); len(batch) == batchSize {
+			batch = append(batch, obj)
+			if len(batch) == batchSize {
 				batches <- batch
 				batch = nil
 			}
@@ -93,6 +88,7 @@ func overlap(decode func(emit func(Object)) (string, error), add func(Object)) (
 	return version, err
 }
 
+// decodeWhole serves a server that answers in JSON.
 func decodeWhole(r io.Reader, kind *Kind, add func(Object)) (version string, err error) {
 	data, err := io.ReadAll(r)
 	if err != nil {
@@ -102,7 +98,8 @@ func decodeWhole(r io.Reader, kind *Kind, add func(Object)) (version string, err
 	if err := runtime.DecodeInto(codecs.UniversalDeserializer(), data, list); err != nil {
 		return "", err
 	}
-	if version = list.(metav1.ListInterface).GetResourceVersion(); version == "" {
+	version = list.(metav1.ListInterface).GetResourceVersion()
+	if version == "" {
 		return "", errPartial // an empty reply decodes without an error
 	}
 	return version, eachItem(list, add)
@@ -133,12 +130,26 @@ func (f *fieldReader) next() (number, size uint64, err error) {
 	return tag >> 3, size, err
 }
 
+// skipTo returns the size of the next field of that number, whose content is read next.
+func (f *fieldReader) skipTo(wanted uint64) (size uint64, err error) {
+	for {
+		number, size, err := f.next()
+		if err != nil || number == wanted {
+			return size, err
+		}
+		if _, err := f.content(size); err != nil {
+			return 0, err
+		}
+	}
+}
+
 // content is valid until the next call.
 func (f *fieldReader) content(size uint64) ([]byte, error) {
 	if size > maxFieldBytes {
 		return nil, fmt.Errorf("the reply has a field of %d bytes", size)
 	}
-	f.buf, f.offset = slices.Grow(f.buf[:0], int(size))[:size], f.offset+size
+	f.buf = slices.Grow(f.buf[:0], int(size))[:size]
+	f.offset += size
 	_, err := io.ReadFull(f.r, f.buf)
 	return f.buf, err
 }
@@ -156,15 +167,15 @@ func (f *fieldReader) list(end uint64, kind *Kind, add func(Object)) (version st
 		}
 		switch number {
 		case listMetadata:
-			err = metadata.Unmarshal(data)
+			if err := metadata.Unmarshal(data); err != nil {
+				return "", err
+			}
 		case listItem:
 			obj := kind.New()
-			if err = obj.(interface{ Unmarshal([]byte) error }).Unmarshal(data); err == nil {
-				add(obj)
+			if err := obj.(interface{ Unmarshal([]byte) error }).Unmarshal(data); err != nil {
+				return "", err
 			}
-		}
-		if err != nil {
-			return "", err
+			add(obj)
 		}
 	}
 	if f.offset != end || metadata.ResourceVersion == "" {

@@ -8,7 +8,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/ledger"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 )
 
 // addAttempts records an attempt for each group that has been checked and has a resize request to send.
@@ -82,7 +82,7 @@ func (r *round) openOperation(ctx context.Context, g *api.Group, check ledger.Ob
 
 // recordLedgerUID makes sure, before a Pool's first resize, that its status shows that
 // a Ledger has existed. Without that, a lost Ledger would pass for a first install.
-func (r *round) recordLedgerUID(ctx context.Context, p *plan.Pool) error {
+func (r *round) recordLedgerUID(ctx context.Context, p *pool.Pool) error {
 	if p.Status.Ledger != "" {
 		return nil
 	}

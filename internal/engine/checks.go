@@ -9,7 +9,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/ledger"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -55,7 +55,7 @@ func (r *round) readIsDue(g *api.Group) bool {
 
 // nextRead returns when a group's provider is next to be read, and whether
 // a pass must be woken for it. A group that is not followed is never read.
-func (e *Engine) nextRead(spec *api.LedgerSpec, survey *plan.Survey, g *api.Group) (at time.Time, wake, followed bool) {
+func (e *Engine) nextRead(spec *api.LedgerSpec, survey *pool.Survey, g *api.Group) (at time.Time, wake, followed bool) {
 	inUse := survey.PoolOf(g.Key) != nil || g.Operation != nil || g.Reading.Annotated || len(g.Condemned()) > 0
 	if !inUse || !spec.HoldUntil.IsZero() || !e.timings.Configured(g) {
 		return time.Time{}, false, false
@@ -66,7 +66,7 @@ func (e *Engine) nextRead(spec *api.LedgerSpec, survey *plan.Survey, g *api.Grou
 }
 
 // clusterOf returns the Kubernetes side of a group.
-func clusterOf(survey *plan.Survey, g *api.Group) ledger.Cluster {
+func clusterOf(survey *pool.Survey, g *api.Group) ledger.Cluster {
 	p := survey.PoolOf(g.Key)
 	if p == nil {
 		// No stored Pool has generation zero, so the next one starts with a new read.

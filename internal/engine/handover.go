@@ -8,7 +8,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/handover"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 )
 
 // Handover returns a driver with the timings of an engine so configured.
@@ -30,7 +30,7 @@ func (r *round) handingOver() bool {
 // act. It makes no request unless one has, and lets it lead if Sluice only observes.
 func (r *round) keepOnStandby(ctx context.Context) []string {
 	returned := r.survey.ReturnedAutoscalers()
-	inCharge := slices.ContainsFunc(r.survey.Pools, func(p *plan.Pool) bool { return p.Spec.Mode != api.ModeObserve })
+	inCharge := slices.ContainsFunc(r.survey.Pools, func(p *pool.Pool) bool { return p.Spec.Mode != api.ModeObserve })
 	if len(returned) == 0 || !inCharge {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 )
 
 const lostMessage = "the Ledger was lost; waiting for its requests to settle"
@@ -37,7 +37,7 @@ func (p *pass) observe(ctx context.Context, final bool) (*round, error) {
 		}
 	}
 
-	r.survey = plan.NewSurveyUnder(r.view.Snapshot, &r.old.Spec)
+	r.survey = pool.NewSurveyUnder(r.view.Snapshot, &r.old.Spec)
 	r.spec = r.old.Spec.DeepCopy()
 	ledger.RecordStandby(r.spec, r.keepOnStandby(ctx))
 	r.holdIfLost()
@@ -128,12 +128,12 @@ func (r *round) holdIfLost() {
 }
 
 // track brings a record up to date with the Pools and the time.
-func (e *Engine) track(spec *api.LedgerSpec, survey *plan.Survey, now time.Time) {
+func (e *Engine) track(spec *api.LedgerSpec, survey *pool.Survey, now time.Time) {
 	e.timings.Track(spec, ownersOf(survey), survey.Snapshot, now)
 }
 
 // ownersOf returns, by group key, the Pools that are in charge of a group.
-func ownersOf(survey *plan.Survey) map[string]ledger.Owner {
+func ownersOf(survey *pool.Survey) map[string]ledger.Owner {
 	owners := map[string]ledger.Owner{}
 	for _, p := range survey.Pools {
 		if p.Key != "" && survey.PoolOf(p.Key) == p {

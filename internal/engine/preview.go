@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -53,7 +54,7 @@ func WhatIf(ctx context.Context, c Config, overlay []kube.Object, at time.Time) 
 }
 
 func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapshot.Snapshot, at time.Time) events.Plan {
-	survey := plan.NewSurveyUnder(snap, spec)
+	survey := pool.NewSurveyUnder(snap, spec)
 	recorded := spec.DeepCopy()
 	e.track(spec, survey, at)
 	e.timings.TrustRecorded(spec, recorded)
@@ -85,7 +86,7 @@ func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, erro
 			recorded = &l.Spec
 		}
 	}
-	survey := plan.NewSurveyUnder(loaded.Snapshot(), recorded)
+	survey := pool.NewSurveyUnder(loaded.Snapshot(), recorded)
 	for _, p := range survey.Pools {
 		if p.Key == "" || p.Spec.MaxNodes == nil {
 			return events.Plan{}, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)

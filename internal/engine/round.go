@@ -7,6 +7,7 @@ import (
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 )
 
 // round is one read of the Ledger, and at most one write. Its fields are listed by the step that sets them.
@@ -24,7 +25,7 @@ type round struct {
 	// unrecorded says that the cluster has no Ledger, and no Pool to make one for.
 	unrecorded bool
 	view       cluster.View
-	survey     *plan.Survey
+	survey     *pool.Survey
 	// spec is the old record with the provider's answers folded in.
 	spec   *api.LedgerSpec
 	folded map[*check]bool

@@ -7,6 +7,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/publish/metrics"
 )
 
@@ -29,7 +30,7 @@ func (e *Engine) State(ctx context.Context) (metrics.State, error) {
 	if last != nil && last.ledger == l.ResourceVersion && last.generation == view.Generation && current(last.Plan, now) {
 		return last.State, nil
 	}
-	survey := plan.NewSurveyUnder(view.Snapshot, &l.Spec)
+	survey := pool.NewSurveyUnder(view.Snapshot, &l.Spec)
 	spec := l.Spec.DeepCopy()
 	e.track(spec, survey, now)
 	out := plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: now, Timing: e.Settings.timing()})

@@ -43,9 +43,9 @@ type pdbUpdate struct {
 	create          bool
 }
 
-func taintUpdateOf(m plan.NodeMarks) taintUpdate { return taintUpdate{m.Node.Name, m.Want} }
+func taintUpdateOf(m plan.TaintChange) taintUpdate { return taintUpdate{m.Node.Name, m.Want} }
 
-func creationOf(pdb plan.TemporaryBudget) pdbUpdate { return pdbUpdate{pdb.Namespace, pdb.Name, true} }
+func creationOf(pdb plan.TemporaryPDB) pdbUpdate { return pdbUpdate{pdb.Namespace, pdb.Name, true} }
 
 func deletionOf(pdb *snapshot.PDB) pdbUpdate { return pdbUpdate{pdb.Namespace, pdb.Name, false} }
 
@@ -70,14 +70,14 @@ func hasWorkWithoutPools(s *snapshot.Snapshot) bool {
 
 // hasUpdates reports whether the plan found a taint or a temporary PDB out of place.
 func (r *round) hasUpdates() bool {
-	return len(r.out.Marks)+len(r.out.NewBudgets)+len(r.out.OldBudgets) > 0
+	return len(r.out.Taints)+len(r.out.NewPDBs)+len(r.out.OldPDBs) > 0
 }
 
 // updateTaints gives Nodes the taints that the plan wants, and asks for another round once the cache shows them.
 func (r *round) updateTaints(ctx context.Context) {
 	// Hard taints go first: they decide where pods can go, and soft ones only where they would rather.
-	hard := slices.DeleteFunc(slices.Clone(r.out.Marks), func(m plan.NodeMarks) bool { return m.Want.Retiring == m.Node.OwnTaints.Retiring })
-	due := takeUntried(append(hard, r.out.Marks...), r.updates.taints, taintUpdateOf)
+	hard := slices.DeleteFunc(slices.Clone(r.out.Taints), func(m plan.TaintChange) bool { return m.Want.Retiring == m.Node.OwnTaints.Retiring })
+	due := takeUntried(append(hard, r.out.Taints...), r.updates.taints, taintUpdateOf)
 	batch, cancel := context.WithTimeout(ctx, batchLife)
 	defer cancel()
 	versions := make([]kube.Version, len(due))
@@ -103,14 +103,14 @@ func (r *round) updatePDBs(ctx context.Context) []publish.RefusedPDB {
 	ctx, cancel := context.WithTimeout(ctx, batchLife)
 	defer cancel()
 	// Old ones go first: the Eviction API refuses a pod that is under two.
-	old := takeUntried(r.out.OldBudgets, r.updates.pdbs, deletionOf)
+	old := takeUntried(r.out.OldPDBs, r.updates.pdbs, deletionOf)
 	errs := make([]error, len(old))
 	inParallel(len(old), func(i int) { errs[i] = r.deletePDB(ctx, old[i]) })
 	for i, pdb := range old {
 		r.notePDBUpdate(deletionOf(pdb), errs[i])
 	}
 
-	fresh := takeUntried(r.out.NewBudgets, r.updates.pdbs, creationOf)
+	fresh := takeUntried(r.out.NewPDBs, r.updates.pdbs, creationOf)
 	errs = make([]error, len(fresh))
 	inParallel(len(fresh), func(i int) { errs[i] = r.createPDB(ctx, fresh[i]) })
 	var refused []publish.RefusedPDB
@@ -130,7 +130,7 @@ func (r *round) deletePDB(ctx context.Context, pdb *snapshot.PDB) error {
 	return r.cache.AwaitObject(ctx, kube.PDBs, pdb.Namespace, pdb.Name, 0)
 }
 
-func (r *round) createPDB(ctx context.Context, pdb plan.TemporaryBudget) error {
+func (r *round) createPDB(ctx context.Context, pdb plan.TemporaryPDB) error {
 	version, err := r.drainer.CreatePDB(ctx, pdb.Namespace, pdb.Name, pdb.Selector, pdb.Pool)
 	if err != nil {
 		return err
@@ -162,7 +162,7 @@ var (
 
 // awaitsUpdate says why a node's pods must wait for an update that is not done.
 func (r *round) awaitsUpdate(n *snapshot.Node, retiring bool) error {
-	for _, m := range r.out.Marks {
+	for _, m := range r.out.Taints {
 		update := taintUpdateOf(m)
 		if r.updates.taints[update] {
 			continue
@@ -174,7 +174,7 @@ func (r *round) awaitsUpdate(n *snapshot.Node, retiring bool) error {
 			return errNoTaint
 		}
 	}
-	for _, pdb := range r.out.NewBudgets {
+	for _, pdb := range r.out.NewPDBs {
 		if !r.updates.pdbs[creationOf(pdb)] && mayCover(pdb, n.Pods) {
 			return errNoPDB
 		}
@@ -183,7 +183,7 @@ func (r *round) awaitsUpdate(n *snapshot.Node, retiring bool) error {
 }
 
 // mayCover errs toward yes: an invalid selector covers its whole namespace.
-func mayCover(pdb plan.TemporaryBudget, pods []*snapshot.Pod) bool {
+func mayCover(pdb plan.TemporaryPDB, pods []*snapshot.Pod) bool {
 	selector, err := metav1.LabelSelectorAsSelector(pdb.Selector)
 	return slices.ContainsFunc(pods, func(p *snapshot.Pod) bool {
 		return p.Namespace == pdb.Namespace && (err != nil || selector.Matches(p.Labels.Set))

@@ -13,7 +13,7 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 )
 
 // editLedger changes the Ledger by compare-and-swap, and returns it as it then is.
@@ -32,14 +32,14 @@ func (s *step) editLedger(ctx context.Context, edit func(*api.LedgerSpec) error)
 func (d *Driver) ledgerStore() store.Store { return store.Store{Client: d.Client} }
 
 // survey sorts the live Nodes into their Pools.
-func (s *step) survey(ctx context.Context) (*plan.Survey, error) {
+func (s *step) survey(ctx context.Context) (*pool.Survey, error) {
 	live := cluster.NewStore()
 	for _, kind := range []*kube.Kind{kube.Pools, kube.Nodes} {
 		if _, err := s.Client.ListAll(ctx, kind, live.Put); err != nil {
 			return nil, err
 		}
 	}
-	return plan.NewSurvey(live.Snapshot()), nil
+	return pool.NewSurvey(live.Snapshot()), nil
 }
 
 // fence makes every replica see mode Observe before it can get another send permit.

@@ -16,7 +16,7 @@ import (
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/provider"
 )
 
@@ -39,7 +39,7 @@ type Takeover struct {
 
 	// record is the Handover's spec, or a blank.
 	record  *api.HandoverSpec
-	survey  *plan.Survey
+	survey  *pool.Survey
 	leases  []drain.OtherAutoscaler
 	groups  []group
 	tainted []*corev1.Node
@@ -68,7 +68,7 @@ func (d *Driver) ProposeTakeover(ctx context.Context, r Request) (*Takeover, err
 	if err != nil {
 		return nil, err
 	}
-	t.survey = plan.NewSurveyUnder(store.Snapshot(), l)
+	t.survey = pool.NewSurveyUnder(store.Snapshot(), l)
 	if t.survey.PauseOrder().Pauses(l) {
 		return nil, errors.New("the cluster is paused, and would be left with no autoscaler: run sluice resume first")
 	}
@@ -205,7 +205,7 @@ func (t *Takeover) checkGroups(providers map[api.Cloud]provider.Provider) error 
 			return fmt.Errorf("this provider cannot set %s: do it by hand first", c)
 		}
 	}
-	destination := func(p *plan.Pool) bool {
+	destination := func(p *pool.Pool) bool {
 		if g := t.groupOf(p.Name); g != nil {
 			return !g.pool.Retire && !g.Unschedulable && min(int(*p.Spec.MaxNodes), g.Max) > 0
 		}

@@ -13,7 +13,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger/store"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -48,10 +48,10 @@ func (d *Driver) BeginRelease(ctx context.Context, timeout time.Duration) (*api.
 	})
 }
 
-func observed(p *plan.Pool) bool { return p.Spec.Mode == api.ModeObserve && !p.Spec.Retire }
+func observed(p *pool.Pool) bool { return p.Spec.Mode == api.ModeObserve && !p.Spec.Retire }
 
 // poolsInForce returns the live Pools, with what a takeover or release overrides.
-func (d *Driver) poolsInForce(ctx context.Context) ([]*plan.Pool, error) {
+func (d *Driver) poolsInForce(ctx context.Context) ([]*pool.Pool, error) {
 	snap := &snapshot.Snapshot{}
 	var err error
 	if snap.Pools, err = kube.All[*api.Pool](ctx, d.Client, kube.Pools); err != nil {
@@ -68,7 +68,7 @@ func (d *Driver) poolsInForce(ctx context.Context) ([]*plan.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return plan.NewSurveyUnder(snap, l).Pools, nil
+	return pool.NewSurveyUnder(snap, l).Pools, nil
 }
 
 // guardRelease keeps two autoscalers from ever being in charge together. From the
@@ -78,7 +78,7 @@ func (s *step) guardRelease(ctx context.Context) error {
 		return nil
 	}
 	pools, err := s.poolsInForce(ctx)
-	if i := slices.IndexFunc(pools, func(p *plan.Pool) bool { return p.Spec.Mode != api.ModeObserve }); i >= 0 {
+	if i := slices.IndexFunc(pools, func(p *pool.Pool) bool { return p.Spec.Mode != api.ModeObserve }); i >= 0 {
 		return haltf("someone has made pool %s %s meanwhile", pools[i].Name, cmp.Or(pools[i].Spec.Mode, api.ModeActive))
 	}
 	return err

@@ -27,7 +27,6 @@ const (
 var mayWrite = []string{
 	`internal/ledger`,
 	`internal/sandbox/.*`,
-	`internal/plan(/.*)?`,
 }
 
 // mutators are the methods of package api that change, or make a new, part of a Ledger.

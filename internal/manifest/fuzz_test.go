@@ -15,7 +15,7 @@ func FuzzRead(f *testing.F) {
 		"  template:\n    metadata: {labels: {<<: *l}}\n    spec:\n      containers:\n      - {name: a, " +
 		"resources: {requests: {cpu: 100m}}}\n"
 	for _, text := range []string{
-		pool, deployment, pool + "---\n" + pod + "...\n", list(item(pool) + item(pod)), nodeJSON + "\n" + poolJSON + "}",
+		poolYAML, deployment, poolYAML + "---\n" + pod + "...\n", list(item(poolYAML) + item(pod)), nodeJSON + "\n" + poolJSON + "}",
 		`{"apiVersion":"v1","kind":"List","items":[` + nodeJSON + `]}`, "\xff\xfek\x00:\x00 \x001\x00",
 	} {
 		f.Add(text)

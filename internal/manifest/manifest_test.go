@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	pool = "apiVersion: sluice.dev/v1alpha1\nkind: Pool\nmetadata: {name: general}\nspec:\n" +
+	poolYAML = "apiVersion: sluice.dev/v1alpha1\nkind: Pool\nmetadata: {name: general}\nspec:\n" +
 		"  provider: {ovh: {nodePool: a}}\n  maxNodes: 3\n"
 	pod      = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n"
 	nodeJSON = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n1"}}`
@@ -40,7 +40,7 @@ func list(items string) string { return "apiVersion: v1\nitems:\n" + items + "ki
 func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
 	const both = "Pool:/general Pod:default/web"
 	utf16 := func(order unicode.Endianness) string {
-		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(pool + "---\r\n" + pod)
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(poolYAML + "---\r\n" + pod)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -48,21 +48,21 @@ func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ text, want string }{
 		"nothing":          {"", ""},
-		"empty documents":  {"---\n# note\n---\n" + pool + "--- # next\nnull\n---\n" + pod + "...\n---", both},
-		"CRLF":             {strings.ReplaceAll(pool+"---\n"+pod, "\n", "\r\n"), both},
-		"byte-order marks": {"\ufeff" + pool + "\ufeff---\n" + pod + "---\n\ufeff" + nodeJSON, both + " Node:/n1"},
+		"empty documents":  {"---\n# note\n---\n" + poolYAML + "--- # next\nnull\n---\n" + pod + "...\n---", both},
+		"CRLF":             {strings.ReplaceAll(poolYAML+"---\n"+pod, "\n", "\r\n"), both},
+		"byte-order marks": {"\ufeff" + poolYAML + "\ufeff---\n" + pod + "---\n\ufeff" + nodeJSON, both + " Node:/n1"},
 		"UTF-16LE":         {utf16(unicode.LittleEndian), both},
 		"UTF-16BE":         {utf16(unicode.BigEndian), both},
 		"JSON stream":      {poolJSON + "}\n" + nodeJSON, "Pool:/general Node:/n1"},
 		"JSON, then YAML":  {nodeJSON + " # done\n---\n" + pod, "Node:/n1 Pod:default/web"},
 		"flow style":       {"---\n{apiVersion: v1, kind: Node, metadata: {name: n1, namespace: x}}", "Node:/n1"},
-		"list":             {list(item(pool) + item(pod)), both},
+		"list":             {list(item(poolYAML) + item(pod)), both},
 		"empty list":       {list(""), ""},
 		"typed list": {
 			`{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a","namespace":"b"}}]}`, "Pod:b/a",
 		},
 		"ledger":       {"apiVersion: sluice.dev/v1alpha1\nkind: Ledger\nmetadata: {name: sluice}\n", "Ledger:/sluice"},
-		"bad selector": {pool + "  selector: {matchExpressions: [{key: a, operator: Like}]}\n", "Pool:/general"},
+		"bad selector": {poolYAML + "  selector: {matchExpressions: [{key: a, operator: Like}]}\n", "Pool:/general"},
 		"bad Pool in a dump": {
 			`{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"a","uid":"1"},` +
 				`"spec":{"pricePerHour":"low"}}`, "Pool:/a",
@@ -72,10 +72,10 @@ func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
 				"kind: AllowList\nitems: [1]", "",
 		},
 		"newer Kubernetes":   {pod + "spec: {later: 1}\n", "Pod:default/web"},
-		"sloppy chart":       {list(item(pool) + item(pod+"spec: {priority: 1, priority: 1}")), both},
+		"sloppy chart":       {list(item(poolYAML) + item(pod+"spec: {priority: 1, priority: 1}")), both},
 		"dashes in a string": {pod + "spec:\n  hostname: |\n    ---\n", "Pod:default/web"},
 		"merge keys": {
-			pool + "  template:\n    labels: &l {a: b}\n  selector:\n    matchLabels: {<<: *l, a: c}\n", "Pool:/general",
+			poolYAML + "  template:\n    labels: &l {a: b}\n  selector:\n    matchLabels: {<<: *l, a: c}\n", "Pool:/general",
 		},
 		"generated names": {
 			strings.Repeat("---\napiVersion: v1\nkind: Pod\nmetadata: {generateName: j-}\n", 2),
@@ -95,30 +95,30 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ text, want string }{
 		"mistyped field": {
-			pod + "---\n" + pool + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`,
+			pod + "---\n" + poolYAML + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`,
 		},
-		"wrong case":        {pool + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
-		"duplicate":         {pod + "---\n" + pool + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
-		"duplicate in list": {list(item(pod) + item(pool+"  maxNodes: 4")), `items[1]: line 12: duplicate field "spec.maxNodes"`},
+		"wrong case":        {poolYAML + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
+		"duplicate":         {pod + "---\n" + poolYAML + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
+		"duplicate in list": {list(item(pod) + item(poolYAML+"  maxNodes: 4")), `items[1]: line 12: duplicate field "spec.maxNodes"`},
 		"duplicate in JSON": {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
-		"wrong type":        {pool + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
+		"wrong type":        {poolYAML + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
 		"mistyped value": {
-			pool + "  mode: observe\n", `standard input: document 1: Pool "general": spec.mode: "observe" is not`,
+			poolYAML + "  mode: observe\n", `standard input: document 1: Pool "general": spec.mode: "observe" is not`,
 		},
 		"mistyped effect": {
-			pool + "  template: {taints: [{key: a, effect: NoShedule}]}\n", `spec.template.taints[0].effect: "NoShedule"`,
+			poolYAML + "  template: {taints: [{key: a, effect: NoShedule}]}\n", `spec.template.taints[0].effect: "NoShedule"`,
 		},
 		"no maximum": {
-			strings.Replace(pool, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`,
+			strings.Replace(poolYAML, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`,
 		},
-		"decimal comma": {pool + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
+		"decimal comma": {poolYAML + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
 		"bad quantity": {
 			pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: ",
 		},
-		"unknown kind":        {strings.Replace(pool, "Pool", "Pol", 1), `has no "Pol"`},
-		"unknown version":     {strings.Replace(pool, "v1alpha1", "v9", 1), "must be sluice.dev/v1alpha1"},
+		"unknown kind":        {strings.Replace(poolYAML, "Pool", "Pol", 1), `has no "Pol"`},
+		"unknown version":     {strings.Replace(poolYAML, "v1alpha1", "v9", 1), "must be sluice.dev/v1alpha1"},
 		"old PDB":             {"apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\n", "must be policy/v1"},
-		"no separator":        {pool + pod, "is a --- missing?"},
+		"no separator":        {poolYAML + pod, "is a --- missing?"},
 		"two flow objects":    {"{apiVersion: v1, kind: Secret}\n{apiVersion: v1, kind: Pod}", "expected <document start>"},
 		"no kind":             {"replicas: 3\n", "kind is missing"},
 		"no apiVersion":       {"kind: Pod\n", "apiVersion is missing"},
@@ -128,7 +128,7 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		"bad YAML":            {pod + "---\na: b\n  c: d\n", "document 2: yaml: line 6"},
 		"cut-off JSON":        {poolJSON, "document 1: yaml: line 1"},
 		"cut-off JSON stream": {nodeJSON + "\n" + poolJSON, "document 2"},
-		"text after an end":   {pod + "...\n" + pool, "document 2"},
+		"text after an end":   {pod + "...\n" + poolYAML, "document 2"},
 		"aliases after JSON":  {nodeJSON + "\n---\n" + laughs, "document 2: YAML aliases expand"},
 		"nested aliases":      {laughs, "aliases expand"},
 		"long aliases": {
@@ -166,7 +166,7 @@ func TestALastLineOfAnyLengthIsRead(t *testing.T) {
 func TestDirectoriesAreReadInOrderAndLaterObjectsWin(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"a.yaml": pool, "b/c.json": nodeJSON, "d.yml": strings.Replace(pool, "3", "9", 1), "README.md": "{", ".git/x.yaml": "{",
+		"a.yaml": poolYAML, "b/c.json": nodeJSON, "d.yml": strings.Replace(poolYAML, "3", "9", 1), "README.md": "{", ".git/x.yaml": "{",
 	} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

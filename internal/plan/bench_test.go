@@ -10,6 +10,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -90,7 +91,7 @@ func (l large) run(b *testing.B, check func(plan.Output) bool) {
 	b.ReportAllocs()
 	var out plan.Output
 	for b.Loop() {
-		out = plan.Make(plan.Input{Survey: plan.NewSurvey(snap), Ledger: w.ledger, Now: w.now, Timing: timing, GrowFirst: l.growFirst})
+		out = plan.Make(plan.Input{Survey: pool.NewSurvey(snap), Ledger: w.ledger, Now: w.now, Timing: timing, GrowFirst: l.growFirst})
 	}
 	if !check(out) {
 		b.Fatalf("wrong plan: %d resizes, %d stuck, %d drains", len(out.Plan.Resizes), len(out.Plan.Stuck), len(out.Plan.Drains))

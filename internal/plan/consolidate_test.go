@@ -32,7 +32,7 @@ func unready(n *corev1.Node, since time.Time) {
 func (o outcome) marks(want ...string) outcome {
 	o.t.Helper()
 	var got []string
-	for _, m := range o.Marks {
+	for _, m := range o.Taints {
 		text := m.Node.Name
 		if m.Want.Retiring {
 			text += " retiring"

@@ -227,11 +227,11 @@ func TestEachTierIsSteeredToTheNewNodeThatSuitsIt(t *testing.T) {
 	w.taint()
 	w.plan()
 	o := w.after(timing.TaintDelay).plan()
-	if len(o.Marks) != 1 || o.Marks[0].Node.Name != "l" || !o.Marks[0].Want.Unneeded || len(o.Held) != 2 {
-		t.Fatalf("got the marks %+v, with %v held", o.Marks, o.Held)
+	if len(o.Taints) != 1 || o.Taints[0].Node.Name != "l" || !o.Taints[0].Want.Unneeded || len(o.Held) != 2 {
+		t.Fatalf("got the marks %+v, with %v held", o.Taints, o.Held)
 	}
 	lean.Spec.Taints = []corev1.Taint{{Key: api.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}}
-	if o = w.plan(); len(o.Marks) > 0 || len(o.Held) != 1 || !o.Held["uid-build-1"] {
-		t.Errorf("got the marks %+v, with %v held", o.Marks, o.Held)
+	if o = w.plan(); len(o.Taints) > 0 || len(o.Held) != 1 || !o.Held["uid-build-1"] {
+		t.Errorf("got the marks %+v, with %v held", o.Taints, o.Held)
 	}
 }

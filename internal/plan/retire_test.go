@@ -39,7 +39,7 @@ func retiring(t *testing.T) (*world, *api.Pool) {
 func TestRetirementBuysFirstAndEvictsOnlyUnderABudget(t *testing.T) {
 	w, _ := retiring(t)
 	out := w.plan().resizes("new 0>2").drains().keeps("n1", events.CodeWaitingForRoom).marks("n1 retiring", "n2 retiring")
-	if b := out.NewBudgets; len(b) != 1 || b[0].Pool.Name != "old" || !maps.Equal(b[0].Selector.MatchLabels, map[string]string{"app": "web"}) {
+	if b := out.NewPDBs; len(b) != 1 || b[0].Pool.Name != "old" || !maps.Equal(b[0].Selector.MatchLabels, map[string]string{"app": "web"}) {
 		t.Fatalf("budgets %+v", b)
 	}
 	w.confirm()
@@ -52,9 +52,9 @@ func TestRetirementBuysFirstAndEvictsOnlyUnderABudget(t *testing.T) {
 	w.after(timing.TaintDelay).plan().draining("n1 Retiring Tainting")
 
 	budget := w.budget("web", 1)
-	budget.Name, budget.Labels[api.TemporaryLabel] = out.NewBudgets[0].Name, "true"
-	if out = w.after(timing.TaintDelay).plan().draining("n1 Retiring Evicting"); len(out.NewBudgets)+len(out.OldBudgets) > 0 {
-		t.Errorf("budgets to add %+v, to delete %+v", out.NewBudgets, out.OldBudgets)
+	budget.Name, budget.Labels[api.TemporaryLabel] = out.NewPDBs[0].Name, "true"
+	if out = w.after(timing.TaintDelay).plan().draining("n1 Retiring Evicting"); len(out.NewPDBs)+len(out.OldPDBs) > 0 {
+		t.Errorf("budgets to add %+v, to delete %+v", out.NewPDBs, out.OldPDBs)
 	}
 }
 
@@ -68,8 +68,8 @@ func TestEndingARetirementRestoresThePool(t *testing.T) {
 	w.plan().drains("n1 Retiring", "n3 Retiring")
 	old.Spec.Retire, old.Spec.MinNodes = false, 0
 	out := w.plan().calledOff("n1 RequestWithdrawn", "n3 RequestWithdrawn").marks("n3").resizes()
-	if len(out.OldBudgets) != 1 || len(out.NewBudgets) > 0 {
-		t.Errorf("budgets to add %+v, to delete %+v", out.NewBudgets, out.OldBudgets)
+	if len(out.OldPDBs) != 1 || len(out.NewPDBs) > 0 {
+		t.Errorf("budgets to add %+v, to delete %+v", out.NewPDBs, out.OldPDBs)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestTemporaryBudgetNeverOverlapsAnother(t *testing.T) {
 	} {
 		w, _ := retiring(t)
 		edit(w)
-		if got := w.plan().NewBudgets; len(got) > 0 {
+		if got := w.plan().NewPDBs; len(got) > 0 {
 			t.Errorf("%s: %+v", name, got)
 		}
 	}

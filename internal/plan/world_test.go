@@ -23,6 +23,7 @@ import (
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 )
 
 var (
@@ -172,7 +173,7 @@ func (w *world) input() plan.Input {
 	for _, obj := range w.objects {
 		store.Put(obj.DeepCopyObject().(kube.Object))
 	}
-	return plan.Input{Survey: plan.NewSurvey(store.Snapshot()), Ledger: w.ledger, Now: w.now, Timing: timing}
+	return plan.Input{Survey: pool.NewSurvey(store.Snapshot()), Ledger: w.ledger, Now: w.now, Timing: timing}
 }
 
 // plan makes a plan and commits it. Every plan is also checked to be

@@ -16,7 +16,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -30,8 +30,8 @@ const (
 	maxMessage      = 1024
 )
 
-func (r *Round) poolNamed(name string) *plan.Pool {
-	if i := slices.IndexFunc(r.Survey.Pools, func(p *plan.Pool) bool { return p.Name == name }); i >= 0 {
+func (r *Round) poolNamed(name string) *pool.Pool {
+	if i := slices.IndexFunc(r.Survey.Pools, func(p *pool.Pool) bool { return p.Name == name }); i >= 0 {
 		return r.Survey.Pools[i]
 	}
 	return nil

@@ -6,13 +6,14 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
 // Round is what one round of a pass saw, planned and committed.
 type Round struct {
 	PlannedAt, CommittedAt time.Time
-	Survey                 *plan.Survey
+	Survey                 *pool.Survey
 	Decision               plan.Output
 	// Before is the Ledger as the round read it, and After as the round left it.
 	Before, After *api.Ledger

@@ -13,7 +13,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger/store"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -147,7 +147,7 @@ func (e *exam) read(ctx context.Context) (err error) {
 		return err
 	}
 	e.handovers = snap.Handovers
-	for _, p := range plan.NewSurveyUnder(snap, recorded).Pools {
+	for _, p := range pool.NewSurveyUnder(snap, recorded).Pools {
 		e.pools = append(e.pools, p.Pool)
 		if p.Overridden != nil {
 			e.overrides = append(e.overrides, p.Overridden)
@@ -161,7 +161,7 @@ func (e *exam) checkPools(ctx context.Context) {
 	if len(e.pools) == 0 {
 		e.add("pools", Warn, "there are no Pools, so nothing is scaled", "sluice discover | kubectl apply -f -")
 	}
-	for _, p := range plan.NewSurvey(&snapshot.Snapshot{Pools: e.pools}).Pools {
+	for _, p := range pool.NewSurvey(&snapshot.Snapshot{Pools: e.pools}).Pools {
 		if p.Invalid != nil {
 			e.add("pools", Fail, "pool "+p.Name+": "+p.Invalid.Message, "kubectl edit pools.sluice.dev "+p.Name)
 		}
@@ -175,7 +175,7 @@ func (e *exam) checkPools(ctx context.Context) {
 	for _, override := range e.overrides {
 		e.add("pools", Warn, override.Message, "bring the manifest in line")
 	}
-	if unfinished := plan.UnfinishedHandover(e.handovers); unfinished != nil {
+	if unfinished := pool.UnfinishedHandover(e.handovers); unfinished != nil {
 		e.add("handover", Fail, unfinished.Message, "sluice takeover, or sluice release")
 	}
 	if paused, err := kube.Paused(ctx, e.Client); err != nil {

@@ -2,13 +2,13 @@ package doctor
 
 import (
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
 )
 
 // checkGroup finds the mistakes by which a PoolGroup's limits would not hold as meant.
 func (e *exam) checkGroup(g *api.PoolGroup) {
 	fix := "kubectl edit poolgroups.sluice.dev " + g.Name
-	invalid := plan.InvalidGroup(g)
+	invalid := pool.ParseGroup(g).Invalid
 	counted := g.Status.ObservedGeneration == g.Generation
 	switch {
 	case invalid != nil:

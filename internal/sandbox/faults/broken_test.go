@@ -16,7 +16,7 @@ import (
 
 var breakRules = flag.Bool("break", false, "build Sluice with its rules broken, and play seeds until each break is caught")
 
-// A breakage undoes part of one of the rules in docs/design.md. Its edits are made
+// A breakage undoes part of one of the rules in docs/design.md, or of the planner. Its edits are made
 // to copies of the source, for one test binary, where BROKEN becomes a switch.
 type breakage struct {
 	name string
@@ -95,9 +95,24 @@ var breakages = []breakage{
 	}},
 	{"8-forget-the-condemned", []fact{lostLedger, lateDeletion}, []edit{{"ledger/removals.go", "maybeSent := ", "maybeSent := !BROKEN && "}}},
 	{"8-no-wait-after-a-loss", []fact{lostLedger, cloudLate}, []edit{{"ledger/lost.go", "	return now.Add(", "	if BROKEN {\n return time.Time{}\n}\n	return now.Add("}}},
-	{"9-evict-without-a-permit", nil, []edit{{"plan/evictions.go", "p.out.Held[pod.UID] = true", "p.out.Held[pod.UID] = !BROKEN"}}},
-	{"9-no-wait-for-successors", nil, []edit{{"plan/replicas.go", "	if !n.Ready || !pod.Ready() {\n", "	if !BROKEN && (!n.Ready || !pod.Ready()) {\n"}}},
-	{"data-ignore-local-volumes", []fact{localVolume}, []edit{{"plan/volumes.go", "	var reaches []*corev1.NodeSelector\n", "if BROKEN {\n return nil\n}\n	var reaches []*corev1.NodeSelector\n"}}},
+	{"9-evict-without-a-permit", nil, []edit{{"plan/draining/permits.go", "c.HoldPod(pod)", "if !BROKEN {\n c.HoldPod(pod)\n}"}}},
+	{"9-no-wait-for-successors", nil, []edit{
+		{"plan/state/workloads.go", "	if !n.Ready || !pod.Ready() {\n", "	if !BROKEN && (!n.Ready || !pod.Ready()) {\n"},
+	}},
+	{"plan-ignore-local-volumes", []fact{localVolume}, []edit{
+		{"plan/state/volumes.go", "if claim != \"\" && !seen[k] {", "if claim != \"\" && !seen[k] && !BROKEN {"},
+	}},
+	{"plan-ignore-protected-pods", nil, []edit{{"plan/disruption/pod_rules.go", "if b.class > class {", "if b.class > class || BROKEN {"}}},
+	{"plan-ignore-budgets", nil, []edit{
+		{"plan/disruption/budgets.go", "	return all\n", "	if BROKEN {\n return nil\n}\n	return all\n"},
+	}},
+	{"plan-ignore-the-minimum", nil, []edit{{"plan/state/pool.go", "	p.ownMin = ownMin\n", "	if BROKEN {\n ownMin = 0\n}\n	p.ownMin = ownMin\n"}}},
+	{"plan-ignore-the-maximum", nil, []edit{
+		{"plan/state/growth.go", "	for _, l := range p.limits {\n", "	if BROKEN {\n nodes++\n}\n	for _, l := range p.limits {\n"},
+	}},
+	{"plan-ignore-group-limits", nil, []edit{{"plan/state/group.go", "	return left\n", "	if BROKEN {\n left++\n}\n	return left\n"}}},
+	{"plan-forget-arriving-nodes", nil, []edit{{"plan/state/capacity.go", "if p.Template == nil {", "if p.Template == nil || BROKEN {"}}},
+	{"plan-take-nothing-back", nil, []edit{{"plan/state/cluster.go", "	if !kept {\n", "	if !kept && !BROKEN {\n"}}},
 }
 
 // brokenSources returns the edited files by their paths.

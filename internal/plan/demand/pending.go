@@ -1,0 +1,60 @@
+package demand
+
+import (
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// pendingPods is the pods that exist and have no node.
+type pendingPods struct{}
+
+// Demand implements [Source].
+func (pendingPods) Demand(c *state.Cluster) []Demand {
+	demand := make([]Demand, 0, len(c.Survey.Unbound))
+	for _, pod := range c.Survey.Unbound {
+		if pod.Terminating || pod.DaemonOrMirror {
+			continue
+		}
+		if n := nominatedNode(c, pod); n != nil {
+			c.Fit.Place(pod, n.Fit)
+			continue
+		}
+		delayEnds := pod.Created.Add(pod.Delay)
+		switch {
+		case pod.Gated:
+			c.ReportStuck(entry(pod, reason.For(events.CodeSchedulingGated, "", "the pod has a scheduling gate")))
+		case pod.Shape.Unsupported != "":
+			c.ReportStuck(entry(pod, state.Unsupported(pod).Reason()))
+		case !pod.Unschedulable && pod.Owner.Kind != "ReplicaSet":
+			// The scheduler has yet to see it. Only a replica, which was demand before it existed, counts meanwhile.
+		case pod.Shape.Expendable():
+			c.ReportStuck(entry(pod, reason.For(events.CodeExpendable, "",
+				"the pod's priority, %d, is below %d", pod.Shape.Priority, snapshot.ExpendableBelow)))
+		case pod.Delay > 0 && c.Now.Before(delayEnds):
+			c.WakeAt(delayEnds)
+			c.ReportWaiting(entry(pod, reason.For(events.CodeScaleUpDelay, "",
+				"the pod's annotation delays a scale-up until %s", reason.Time(delayEnds))))
+		default:
+			demand = append(demand, Demand{Pod: pod, Count: 1})
+		}
+	}
+	return demand
+}
+
+// nominatedNode returns the node on which the scheduler holds capacity for a pod against others, or nil.
+func nominatedNode(c *state.Cluster, pod *snapshot.Pod) *state.Node {
+	if pod.Nominated == "" {
+		return nil
+	}
+	n := c.Node(pod.Nominated)
+	if n == nil || n.Leaving() || !n.Ready || !c.Fit.Probe(pod).Suits(n.Node) {
+		return nil
+	}
+	return n
+}
+
+func entry(pod *snapshot.Pod, why events.Reason) events.Stuck {
+	return Entries([]*snapshot.Pod{pod}, why)[0]
+}

@@ -1,0 +1,131 @@
+package disruption
+
+import (
+	"sluice.dev/sluice/internal/plan/state"
+)
+
+// Scope is a set of questions that a stage asks about a removal.
+type Scope uint
+
+// Every scope but Eligibility and Eviction takes the node to have a Pool, so ask those with Eligibility or after it.
+const (
+	// Shrink: may the pool give up a machine, whichever it is? This one needs no node.
+	Shrink Scope = 1 << iota
+	// Eligibility: may Sluice remove the node, whatever runs on it?
+	Eligibility
+	// Protection: must one of its pods stay, or would data be lost with it?
+	Protection
+	// Obstacle: would a drain be unable to finish?
+	Obstacle
+	// Candidacy: may the plan count on its going?
+	Candidacy
+	// Start: must a node that is due wait for its turn?
+	Start
+	// Running: must a drain that is under way end?
+	Running
+	// Eviction: what holds up the evictions of a drain that goes on?
+	Eviction
+	// Condemned: must a node that outlived a request for its deletion be left as it is?
+	Condemned
+)
+
+// blocker is one rule that can keep a node.
+type blocker struct {
+	stops Scope
+	check func(*subject) *state.Block
+}
+
+// blockers is in the order in which they are reported: a node stays for the first that applies.
+var blockers = []blocker{
+	// The node is not Sluice's to remove.
+	{Eligibility, noPool},
+	{Eligibility, poolOnHold},
+	{Eligibility, notAMember},
+	{Eligibility, beingDeleted},
+	{Eligibility, scaleDownDisabled},
+
+	// Its pool does not shrink.
+	{Eligibility | Shrink, growOnlyMode},
+	{Eligibility | Shrink, providerOnlyGrows},
+	{Eligibility | Shrink, clusterUnhealthy},
+	{Eligibility | Shrink, otherAutoscaler},
+	{Eligibility | Shrink, shrinkBackingOff},
+	{Condemned, observeMode},
+
+	// This is not the moment.
+	{Start, capacityMissing},
+	{Start, membersInDoubt},
+	{Start, providerOutage},
+	{Start, sizeInDoubt},
+	{Start, membershipUnchecked},
+	{Start, siblingUnschedulable},
+	{Start, pdbUsedUp},
+
+	// Pods or data would come to harm.
+	{Protection, protectedPod},
+	{Protection | Condemned, soleWayToVolume},
+	{Protection | Start, jobCannotRetry},
+
+	// Its drain would stall.
+	{Obstacle, drainBackingOff},
+	{Obstacle, pdbStaysClosed},
+	{Eviction, pdbClosed},
+	{Obstacle, workloadStaysShort},
+	{Start | Eviction, workloadShort},
+
+	// Budgets, the minimum and the bill.
+	{Start, budgetExhausted},
+	{Running | Condemned, budgetClosed},
+	{Running, workloadFailing},
+	{Candidacy, atMinimum},
+	{Running, belowMinimum},
+	{Candidacy, paidFor},
+	{Running, causeWithdrawn},
+}
+
+// subject is what a blocker looks at.
+type subject struct {
+	*state.View
+	// node is nil for Shrink.
+	node *state.Node
+	pool *state.Pool
+	// cause is why the node would go, where the stage knows.
+	cause   *Cause
+	budgets *Budgets
+}
+
+// firstBlock is pure: the rules only read, and their messages are not worded yet.
+func firstBlock(scope Scope, s *subject) *state.Block {
+	for _, b := range blockers {
+		if b.stops&scope == 0 {
+			continue
+		}
+		if block := b.check(s); block != nil {
+			return block
+		}
+	}
+	return nil
+}
+
+// Checker asks the blockers for one stage, and makes the plan heed what they say.
+type Checker struct {
+	cluster *state.Cluster
+	// Budgets are counted when first needed. The stage spends them as it starts drains.
+	Budgets *Budgets
+}
+
+// NewChecker returns one with a fresh count of the disruption budgets.
+func NewChecker(c *state.Cluster) Checker { return Checker{c, &Budgets{view: &c.View}} }
+
+// Check returns the first thing within scope that keeps a node, whatever it would go for, or nil.
+func (k Checker) Check(scope Scope, n *state.Node) *state.Block { return k.CheckFor(&none, scope, n) }
+
+// CheckFor is Check for a node that would go for a given cause.
+func (k Checker) CheckFor(cause *Cause, scope Scope, n *state.Node) *state.Block {
+	return k.cluster.Heed(firstBlock(scope, &subject{View: &k.cluster.View, node: n, pool: n.Pool, cause: cause, budgets: k.Budgets}))
+}
+
+// CheckPool returns what keeps every machine of a pool, or nil.
+func (k Checker) CheckPool(p *state.Pool) *state.Block {
+	return k.cluster.Heed(firstBlock(Shrink, &subject{View: &k.cluster.View, pool: p, cause: &none, budgets: k.Budgets}))
+}

@@ -1,0 +1,193 @@
+// Package disruption holds the rules of removal as two tables: the causes for which a node
+// goes, in causes.go, and the blockers that keep it, in blockers.go. Each rule is a small
+// function of a [state.View], and changes nothing. The stages decide what follows from them.
+package disruption
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+)
+
+// Cause is a reason for a node to go. The zero Cause is none.
+type Cause struct {
+	Code events.Code
+	// Requested says that an operator has asked for it. The node goes before others, is not
+	// taken back for waiting pods, and may move a workload's only replica.
+	Requested bool
+	// SavesMoney says that the node goes for nothing else, so that it is taken back when it is needed.
+	SavesMoney bool
+	// Timed says that the node must first stay unneeded for its pool's delay, and leave its headroom.
+	Timed bool
+	// CapacityFirst says that nodes are added for its pods, so it waits while one of their siblings has none.
+	CapacityFirst bool
+
+	// applies reports whether a node goes for this cause. It is nil for one that a stage assigns.
+	applies func(*state.View, *state.Node) bool
+	// dueAt is when the drain may start. Nil is at once.
+	dueAt func(*state.View, *state.Node) time.Time
+	// explain words the cause when the drain starts.
+	explain func(*state.View, *state.Node) string
+	// withdrawn says why a drain that started for this cause has lost it. Nil is never.
+	withdrawn func(*state.View, *state.Node) *state.Block
+}
+
+// causes is in order of precedence: a node goes for the first that applies.
+var causes = []Cause{
+	{
+		Code: events.CodeRemoveRequested, Requested: true,
+		applies: func(_ *state.View, n *state.Node) bool { return n.RemoveRequested },
+		explain: func(*state.View, *state.Node) string { return "the node is annotated " + api.RemoveAnnotation },
+		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
+			return withdrawnIf(!n.RemoveRequested, reason.Node(n.Name), "the annotation %s was removed", api.RemoveAnnotation)
+		},
+	},
+	{
+		Code: events.CodeRetiring, Requested: true, CapacityFirst: true,
+		applies: func(_ *state.View, n *state.Node) bool { return n.Pool.Spec.Retire },
+		explain: func(_ *state.View, n *state.Node) string { return fmt.Sprintf("pool %s is retiring", n.Pool.Name) },
+		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
+			return withdrawnIf(!n.Pool.Spec.Retire, n.Pool.Object, "pool %s is no longer retiring", n.Pool.Name)
+		},
+	},
+	{
+		Code:    events.CodeUnready,
+		applies: func(_ *state.View, n *state.Node) bool { return n.Down() },
+		dueAt:   func(_ *state.View, n *state.Node) time.Time { return n.ReadySince.Add(n.Pool.ScaleDown.UnreadyAfter) },
+		explain: func(_ *state.View, n *state.Node) string {
+			return "the node has not been Ready since " + reason.Time(n.ReadySince)
+		},
+		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
+			return withdrawnIf(n.Ready, reason.Node(n.Name), "the node is Ready again")
+		},
+	},
+	{
+		Code: events.CodeEmpty, SavesMoney: true, Timed: true,
+		applies: func(v *state.View, n *state.Node) bool {
+			return !n.Starting && (n.Workloads == 0 || belowThreshold(n) && v.PodsLeft(n) == 0)
+		},
+		dueAt: endOfDelay,
+		explain: func(v *state.View, n *state.Node) string {
+			return "the node is empty, and has been unneeded since " + reason.Time(UnneededSince(v, n))
+		},
+		withdrawn: func(v *state.View, n *state.Node) *state.Block {
+			if v.PodsLeft(n) == 0 {
+				return nil
+			}
+			return state.Blockf(events.CodeInUse, reason.Node(n.Name), "a pod arrived before the taint took effect")
+		},
+	},
+	{
+		Code: events.CodeUnderutilized, SavesMoney: true, Timed: true,
+		applies: func(_ *state.View, n *state.Node) bool { return !n.Starting && belowThreshold(n) },
+		dueAt:   endOfDelay,
+		explain: func(v *state.View, n *state.Node) string {
+			return fmt.Sprintf("the node is %.0f%% used, its pods fit elsewhere, and it has been unneeded since %s",
+				100*n.Utilization(), reason.Time(UnneededSince(v, n)))
+		},
+	},
+	{
+		Code: events.CodeAboveMaxNodes,
+		explain: func(_ *state.View, n *state.Node) string {
+			return fmt.Sprintf("pool %s is above its maximum of %d", n.Pool.Name, n.Pool.Max)
+		},
+		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
+			return withdrawnIf(n.Pool.Surplus() < 0, n.Pool.Object, "pool %s is no longer above its maximum", n.Pool.Name)
+		},
+	},
+	{
+		Code: events.CodeReplaced, SavesMoney: true,
+		explain: func(v *state.View, _ *state.Node) string { return DescribeReplacement(v.Replacement()) },
+		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
+			return withdrawnIf(!n.Pool.Spec.ScaleDown.Replace, n.Pool.Object, "pool %s no longer has scaleDown.replace", n.Pool.Name)
+		},
+	},
+}
+
+// none is the Cause of a node that has none.
+var none Cause
+
+// CauseOf returns why a node of a pool could go.
+func CauseOf(v *state.View, n *state.Node) *Cause {
+	return findCause(func(c *Cause) bool { return c.applies != nil && c.applies(v, n) })
+}
+
+// CauseFor returns the cause with a code. That of a machine which never registered has none.
+func CauseFor(code events.Code) *Cause {
+	return findCause(func(c *Cause) bool { return c.Code == code })
+}
+
+// Requested reports whether an operator has asked for a node of a pool to go.
+func Requested(v *state.View, n *state.Node) bool {
+	return slices.ContainsFunc(causes, func(c Cause) bool { return c.Requested && c.applies(v, n) })
+}
+
+func findCause(wanted func(*Cause) bool) *Cause {
+	for i := range causes {
+		if wanted(&causes[i]) {
+			return &causes[i]
+		}
+	}
+	return &none
+}
+
+// None reports whether this is the zero Cause.
+func (c *Cause) None() bool { return c.Code == "" }
+
+// DueAt is when the node's drain may start.
+func (c *Cause) DueAt(v *state.View, n *state.Node) time.Time {
+	if c.dueAt == nil {
+		return v.Now
+	}
+	return c.dueAt(v, n)
+}
+
+// Explain returns the reason that the node's drain is recorded with.
+func (c *Cause) Explain(v *state.View, n *state.Node) api.Reason {
+	return api.Reason{Code: c.Code, Message: c.explain(v, n)}
+}
+
+// UnneededSince is when a node's timer started, or now if it has none yet.
+func UnneededSince(v *state.View, n *state.Node) time.Time {
+	if n.UnneededSince.IsZero() {
+		return v.Now
+	}
+	return n.UnneededSince
+}
+
+func belowThreshold(n *state.Node) bool { return n.Utilization() <= n.Pool.ScaleDown.Utilization+1e-9 }
+
+func endOfDelay(v *state.View, n *state.Node) time.Time {
+	delays := &n.Pool.ScaleDown
+	return state.Latest(UnneededSince(v, n).Add(delays.After), n.Pool.GrewAt.Add(delays.AfterGrow))
+}
+
+func withdrawnIf(withdrawn bool, object, format string, args ...any) *state.Block {
+	if !withdrawn {
+		return nil
+	}
+	return state.Blockf(events.CodeRequestWithdrawn, object, format, args...)
+}
+
+// DescribeReplacement words what a replacement does, and what it saves.
+func DescribeReplacement(r *api.Replacement) string {
+	by := "the free capacity of other nodes"
+	if len(r.Additions) > 0 {
+		var parts []string
+		for _, a := range r.Additions {
+			parts = append(parts, fmt.Sprintf("%s of pool %s", reason.Count(a.Count, "node"), a.Pool))
+		}
+		by = strings.Join(parts, " and ")
+	}
+	saving := string(r.Saving) + " an hour"
+	if r.Estimated {
+		saving += ", going by node sizes"
+	}
+	return fmt.Sprintf("replacing %s by %s saves %s", reason.Count(len(r.Nodes)+len(r.Started), "node"), by, saving)
+}

@@ -1,0 +1,167 @@
+package disruption
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// systemPodPatience is how long a pod in kube-system keeps its node without a PodDisruptionBudget.
+const systemPodPatience = time.Hour
+
+// replacingKinds are the controllers that are known to replace an evicted pod.
+var replacingKinds = []string{"ReplicaSet", "ReplicationController", "StatefulSet", "Job"}
+
+// podClass says which pods a rule is for. Each class lies within the one before.
+type podClass int
+
+const (
+	// anyPod is every pod that is not terminating.
+	anyPod podClass = iota
+	// evictedPod is one that does not simply go with its node.
+	evictedPod
+	// unwaivedPod is one that is neither annotated as safe to evict nor expendable.
+	unwaivedPod
+)
+
+// podBlockers are the rules of protectedPod, in the order in which they are reported for each pod.
+var podBlockers = []struct {
+	class podClass
+	check func(*subject, *snapshot.Pod) *state.Block
+}{
+	{anyPod, notSafeToEvict},
+	{evictedPod, boundByTemplate},
+	{evictedPod, hostVolume},
+	{evictedPod, unsupportedPod},
+	{evictedPod, twoPDBs},
+	{unwaivedPod, notReplicated},
+	{unwaivedPod, localStorage},
+	{unwaivedPod, systemPod},
+	{unwaivedPod, onlyReplica},
+}
+
+func protectedPod(s *subject) *state.Block {
+	for _, pod := range s.node.Pods {
+		if pod.Terminating {
+			continue
+		}
+		class := classOf(pod)
+		for _, b := range podBlockers {
+			if b.class > class {
+				continue
+			}
+			if block := b.check(s, pod); block != nil {
+				return block
+			}
+		}
+	}
+	return nil
+}
+
+func classOf(pod *snapshot.Pod) podClass {
+	switch {
+	case pod.DaemonOrMirror:
+		return anyPod
+	case pod.SafeToEvict || pod.Shape.Expendable():
+		return evictedPod
+	}
+	return unwaivedPod
+}
+
+func notSafeToEvict(s *subject, pod *snapshot.Pod) *state.Block {
+	if pod.Pinned == "" {
+		return nil
+	}
+	until := time.Unix(pod.PinnedUntil, 0)
+	if pod.PinnedUntil != 0 && !s.Now.Before(until) {
+		return nil
+	}
+	return state.Blockf(events.CodeNotSafeToEvict, reason.Pod(pod), "the pod's annotation %s forbids its eviction", pod.Pinned).EndingAt(until)
+}
+
+// boundByTemplate keeps a pod whose successor could run on no other node.
+func boundByTemplate(s *subject, pod *snapshot.Pod) *state.Block {
+	controller := s.ControllerOf(pod)
+	if controller == nil || controller.NodeName != pod.Node {
+		return nil
+	}
+	return state.Blockf(events.CodePodReturns, reason.Pod(pod),
+		"the template of %s %s sets nodeName, so the pod's successor would come straight back; remove that, or annotate the pod %s=true",
+		controller.Kind, controller.Name, snapshot.DaemonSetPodAnnotation)
+}
+
+func hostVolume(s *subject, pod *snapshot.Pod) *state.Block { return dataOnNode(s.HostVolumeOf(pod)) }
+
+func unsupportedPod(_ *subject, pod *snapshot.Pod) *state.Block { return state.Unsupported(pod) }
+
+func twoPDBs(s *subject, pod *snapshot.Pod) *state.Block {
+	pdbs := s.PDBsOf(pod)
+	if len(pdbs) < 2 || pod.Pending {
+		return nil
+	}
+	return state.Blockf(events.CodePodDisruptionBudget, reason.Pod(pod),
+		"the pod is under both PodDisruptionBudget %s and %s, and the Eviction API refuses such a pod", pdbs[0].Name, pdbs[1].Name)
+}
+
+func notReplicated(_ *subject, pod *snapshot.Pod) *state.Block {
+	switch kind := pod.Owner.Kind; {
+	case kind == "":
+		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod), "the pod has no controller that would replace it")
+	case !slices.Contains(replacingKinds, kind):
+		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod), "the pod's controller, a %s, is not known to replace it", kind)
+	}
+	return nil
+}
+
+func localStorage(_ *subject, pod *snapshot.Pod) *state.Block {
+	if pod.LocalVolume == "" {
+		return nil
+	}
+	return state.Blockf(events.CodeLocalStorage, reason.Pod(pod), "the pod keeps data on the node, in volume %s", pod.LocalVolume)
+}
+
+func systemPod(s *subject, pod *snapshot.Pod) *state.Block {
+	if pod.Namespace != metav1.NamespaceSystem {
+		return nil
+	}
+	if pdbs := s.PDBsOf(pod); len(pdbs) > 0 && !pdbs[0].Temporary {
+		return nil
+	}
+	until := pod.Created.Add(systemPodPatience)
+	if !pod.Created.IsZero() && !s.Now.Before(until) {
+		return nil
+	}
+	return state.Blockf(events.CodeSystemPod, reason.Pod(pod),
+		"the pod is in kube-system, has no PodDisruptionBudget, and is less than an hour old").EndingAt(until)
+}
+
+// onlyReplica does not move a workload's one pod with persistent data to save money:
+// nothing serves until its volume has followed it and it has started again.
+func onlyReplica(s *subject, pod *snapshot.Pod) *state.Block {
+	if pod.Mounts == nil || len(pod.Mounts.PVCs) == 0 || pod.AllowsDowntime || Requested(s.View, s.node) {
+		return nil
+	}
+	// The owner's own PodDisruptionBudget says what is acceptable, and holds the node if that is nothing.
+	if s.HasOwnPDB(pod) || !singleReplica(s.WorkloadOf(pod)) {
+		return nil
+	}
+	return state.Blockf(events.CodeOnlyReplica, reason.Pod(pod),
+		"the pod is its workload's only replica, and keeps data in claim %s; the pod annotation %s=true, or %s=true on the node, waives this",
+		pod.Mounts.PVCs[0], api.AllowDowntimeAnnotation, api.RemoveAnnotation)
+}
+
+// singleReplica reports whether a workload is known to have one. Files that lack
+// its controller show that only of a StatefulSet, whose pods all have one owner.
+func singleReplica(w *state.Workload) bool {
+	if w.Controller != nil {
+		return w.Controller.Replicas == 1
+	}
+	return w.Kind == snapshot.KindStatefulSet && w.Existing+w.Terminating == 1
+}

@@ -1,0 +1,125 @@
+package draining
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// The waits of a node that has been drained. Each is cut to half the drain timeout.
+const (
+	// rebindLimit bounds the wait for its pods' successors to be bound elsewhere.
+	rebindLimit = time.Minute
+	// deletionDelay bounds the wait for a delay-deletion annotation to be removed.
+	deletionDelay = 2 * time.Minute
+	// balancerDelay is how long the cloud's load balancers get to drop it.
+	balancerDelay = time.Minute
+)
+
+// ToDelete returns the drained nodes of a pool to send for deletion now. They wait a
+// while for those still draining, so that many nodes go in few resize requests.
+func ToDelete(c *state.Cluster, p *state.Pool) []string {
+	condemned, ok := condemnedToSend(c, p)
+	if !ok || c.MembersInDoubt(p) {
+		return nil
+	}
+	g := p.Record
+	var drained []string
+	var firstDrained time.Time
+	othersDraining := false
+	for _, r := range g.Removals {
+		switch {
+		case r.Condemned:
+		case r.Phase == api.PhaseDrained && lingers(c, &r) == nil:
+			drained = append(drained, r.Node)
+			firstDrained = api.Earliest(firstDrained, r.Since.Time)
+		case r.Cancellable():
+			othersDraining = true
+		}
+	}
+	if othersDraining && c.Await(firstDrained.Add(c.Timing.Gather)) {
+		return nil
+	}
+	aboveProviderMin := g.RequestedSize() - g.Reading.Min
+	for _, name := range condemned {
+		if g.Removal(name).Phase == api.PhaseDrained {
+			aboveProviderMin--
+		}
+	}
+	if aboveProviderMin < 0 {
+		return nil
+	}
+	slices.Sort(drained)
+	return append(condemned, drained[:min(len(drained), aboveProviderMin)]...)
+}
+
+// lingers says why a drained node is kept a little longer.
+func lingers(c *state.Cluster, r *api.NodeRemoval) *state.Block {
+	n := c.NodeOf(r)
+	if n == nil {
+		return nil
+	}
+	drained := r.Since.Time
+	if volume := detaching(&c.View, r, n); volume != "" {
+		until := drained.Add(c.Timing.DrainTimeout)
+		if c.Await(until) {
+			return state.Blockf(events.CodeDetaching, "", "waiting until %s at most for volume %s to be detached", reason.Time(until), volume)
+		}
+		c.Warn(reason.For(events.CodeDetachTimedOut, reason.Node(n.Name),
+			"volume %s is still attached to node %s after %s; the machine is deleted all the same", volume, n.Name, c.Timing.DrainTimeout))
+	}
+
+	awaits := func(from time.Time, limit time.Duration) bool {
+		return c.Await(from.Add(min(limit, c.Timing.DrainTimeout/2)))
+	}
+	hasBalancers := slices.ContainsFunc(c.Survey.Services, func(s *snapshot.Service) bool { return s.LoadBalancer })
+	// The node can be taken back if the scheduler finds no capacity where the plan did.
+	reclaimable := r.Occupied && disruption.CauseFor(r.Reason.Code).SavesMoney
+	rebind := c.Timing.TaintDelay
+	if c.ExpectsBindings() {
+		rebind = rebindLimit
+	}
+	switch {
+	case hasBalancers && awaits(cmp.Or(r.ExcludedAt.Time, drained), balancerDelay):
+		return state.Blockf(events.CodeLeavingLoadBalancers, "", "waiting for the load balancers to drop the node")
+	case n.DeletionDelayed && awaits(drained, deletionDelay):
+		return state.Blockf(events.CodeDrained, "", "empty; waiting for its delay-deletion annotation to be removed")
+	case reclaimable && awaits(drained, rebind):
+		return state.Blockf(events.CodeDrained, "", "empty; waiting for its pods' successors to get their nodes")
+	}
+	return nil
+}
+
+// detaching names a volume that a drained node has yet to let go of, and that none of its pods uses.
+// One that is not Ready never will, and the end of its machine is what frees the volume.
+func detaching(v *state.View, r *api.NodeRemoval, n *state.Node) string {
+	if r.Phase != api.PhaseDrained || !n.Ready {
+		return ""
+	}
+	inUse := map[string]bool{}
+	for _, pod := range n.PodSummary().WithPVCs {
+		for _, volume := range v.Survey.VolumesOf(pod) {
+			inUse[volume.Name] = true
+			inUse[string(volume.UniqueName())] = true
+		}
+	}
+	// A Node's status drops a volume as its detachment begins, and only the VolumeAttachment shows the end.
+	for _, a := range v.Survey.Attachments {
+		if a.Node == n.Name && a.Volume != "" && !inUse[a.Volume] {
+			return a.Volume
+		}
+	}
+	for _, name := range n.Volumes {
+		if !inUse[string(name)] {
+			return string(name)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,171 @@
+// Package estimate works out which nodes to add so that batches of pods fit, and what they cost.
+// It decides nothing: scale-ups and replacements both ask it.
+//
+// Pods with rules about their neighbours are placed one by one in the scratch cluster.
+// The others are packed by arithmetic into what is left.
+package estimate
+
+import (
+	"maps"
+	"slices"
+
+	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/pack"
+	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Request is one way to place batches. The pods have the arriving nodes first, and then new ones.
+type Request struct {
+	// Batches are left as they are.
+	Batches []*demand.Batch
+	// Pools may grow.
+	Pools []*state.Pool
+	// Seed are nodes to add before anything is placed.
+	Seed state.Additions
+	// PodByPod places even plain pods in the scratch cluster, where those with an affinity can follow them.
+	PodByPod bool
+	// Refine fits the result to the scheduler's ways, for a Round of this kind.
+	Refine bool
+	Round  pack.Round
+	// Replacing is set if the pods come off nodes that are being replaced.
+	Replacing *Replacing
+}
+
+// Replacing is what a replacement asks for, whatever the pools' priorities.
+type Replacing struct {
+	// Below is what the new nodes must cost less than.
+	Below float64
+	// Existing are used in place of the arriving nodes.
+	Existing []state.Arrival
+	// Evictions are the pods, in the order in which they will move.
+	Evictions []*snapshot.Pod
+}
+
+// Result is what a Request comes to.
+type Result struct {
+	Add  state.Additions
+	Cost float64
+	// Left are the pods that found no node. Each batch has the Probe of the one that it is the rest of.
+	Left []*demand.Batch
+	// Load is what the pods take of each pool's arriving nodes, for the pools that keep headroom.
+	Load map[*state.Pool]snapshot.Resources
+	// Staged says that it leaves pods to the next round on purpose.
+	Staged bool
+}
+
+// Better reports whether r leaves less unplaced than other, or else costs less.
+func (r Result) Better(other Result) bool {
+	if a, b := demand.Size(r.Left), demand.Size(other.Left); a != b {
+		return a < b
+	}
+	return r.Cost < other.Cost*(1-1e-9)
+}
+
+// Of answers a request, and leaves the scratch cluster as it was.
+func Of(c *state.Cluster, request Request) (result Result) {
+	c.WhatIf(func() { result = Apply(c, request) })
+	return result
+}
+
+// attempt is a request that is being answered.
+type attempt struct {
+	Request
+	Result
+	cluster *state.Cluster
+	// nodes are those that may take pods: the ones it began with, and those that it has opened.
+	nodes []state.Arrival
+}
+
+// Apply is Of, but leaves the pods that it placed one by one, and their nodes, in the scratch cluster.
+func Apply(c *state.Cluster, request Request) Result {
+	a := &attempt{Request: request, Result: Result{Add: state.Additions{}}, cluster: c, nodes: c.Arriving()}
+	if request.Replacing != nil {
+		a.nodes = slices.Clip(request.Replacing.Existing)
+	}
+	for _, p := range a.Pools {
+		for range a.Seed[p] {
+			a.open(p)
+		}
+	}
+	oneByOne, plain, dims := a.sortBatches()
+
+	// What those pods take of the nodes so far is what these have free before, less what they have after.
+	first := a.nodes
+	for _, n := range first {
+		a.addLoad(n.Pool, &n.Free, 1)
+	}
+	a.placeOneByOne(oneByOne)
+	for _, n := range first {
+		a.addLoad(n.Pool, &n.Free, -1)
+	}
+	a.pack(plain, dims)
+
+	a.Left = demand.NonEmpty(append(oneByOne, plain...))
+	maps.DeleteFunc(a.Add, func(_ *state.Pool, nodes int) bool { return nodes == 0 })
+	for _, p := range a.Pools {
+		a.Cost += p.Cost * float64(a.Add[p])
+	}
+	return a.Result
+}
+
+// sortBatches copies the batches, and tells those that arithmetic can pack from the others.
+func (a *attempt) sortBatches() (oneByOne, plain []*demand.Batch, dims dimensions) {
+	var first []*demand.Batch
+	for _, b := range a.Batches {
+		own := new(*b)
+		wider, packable := dims.with(b.Shape())
+		switch {
+		case a.goesFirst(b):
+			first = append(first, own)
+		case b.Probe.Plain() && !a.PodByPod && packable:
+			plain = append(plain, own)
+			dims = wider
+		default:
+			oneByOne = append(oneByOne, own)
+		}
+	}
+	return append(first, oneByOne...), plain, dims
+}
+
+// goesFirst reports whether a batch asks for a reserved pool that others do not. They may
+// have the capacity that it leaves, but must not crowd it out onto a further node.
+func (a *attempt) goesFirst(b *demand.Batch) bool {
+	return slices.ContainsFunc(a.cluster.Pools, func(p *state.Pool) bool {
+		crowds := func(other *demand.Batch) bool { return !p.GrowsFor(other.Shape()) && other.Probe.Suits(p.Template) }
+		return p.Reserved() && p.GrowsFor(b.Shape()) && slices.ContainsFunc(a.Batches, crowds)
+	})
+}
+
+func (a *attempt) open(p *state.Pool) *fit.Node {
+	n := a.cluster.AddHypothetical(p)
+	a.Add[p]++
+	a.nodes = append(a.nodes, state.Arrival{Node: n, Pool: p})
+	return n
+}
+
+func (a *attempt) addLoad(p *state.Pool, each *snapshot.Resources, count int) {
+	if p == nil || p.Headroom == nil {
+		return
+	}
+	if a.Load == nil {
+		a.Load = map[*state.Pool]snapshot.Resources{}
+	}
+	a.Load[p] = a.Load[p].Plus(each, int64(count))
+}
+
+// priority orders pools for growth: by their own, and among equals those last
+// that would turn a short burst into a month's bill.
+func (a *attempt) priority(p *state.Pool) int64 {
+	if a.Replacing != nil {
+		return 0
+	}
+	priority := 2 * int64(p.Spec.Priority)
+	if p.BilledMonthly() {
+		priority--
+	}
+	return priority
+}
+
+func (a *attempt) size(p *state.Pool) int { return p.PlannedSize() + a.Add[p] }

@@ -1,0 +1,126 @@
+package estimate
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// placeOneByOne gives pods that follow others a turn after each of those has had one.
+func (a *attempt) placeOneByOne(batches []*demand.Batch) {
+	var followers []*demand.Batch
+	for _, b := range batches {
+		if b.HasAffinity() {
+			followers = append(followers, b)
+		}
+	}
+	for _, b := range batches {
+		a.placeBatch(b, followers)
+	}
+	for _, b := range followers {
+		a.placeBatch(b, nil)
+	}
+}
+
+// placeBatch places a batch, opening a node whenever no other takes the next pod.
+func (a *attempt) placeBatch(b *demand.Batch, followers []*demand.Batch) {
+	if len(b.Pods) == 0 {
+		return
+	}
+	// deferred are nodes that have the capacity, and may yet take a pod once others are placed.
+	var deferred []*fit.Node
+	visit := func(n *fit.Node) {
+		before := len(n.Placed)
+		b.Fill(a.cluster, n)
+		if len(n.Placed) > before {
+			for _, follower := range followers {
+				follower.Fill(a.cluster, n)
+			}
+		}
+		if len(b.Pods) > 0 && b.Probe.Deferred(n) {
+			deferred = append(deferred, n)
+		}
+	}
+	if !b.Probe.Plain() {
+		for _, n := range a.cluster.Destinations() {
+			if b.Probe.Deferred(n) {
+				deferred = append(deferred, n)
+			}
+		}
+	}
+	for _, n := range a.nodes {
+		visit(n.Node)
+	}
+	for len(b.Pods) > 0 {
+		before := len(b.Pods)
+		again := deferred
+		deferred = deferred[:0] // a visit puts back at most the node that was just read
+		for _, n := range again {
+			visit(n)
+		}
+		if len(b.Pods) < before {
+			continue
+		}
+		p := a.poolFor(b)
+		if p == nil {
+			return
+		}
+		visit(a.open(p))
+	}
+}
+
+// poolFor picks the pool for a batch's next node: by priority, then by the
+// price for each pod that the node will take, then the smallest.
+func (a *attempt) poolFor(b *demand.Batch) *state.Pool {
+	var best *state.Pool
+	var bestPerPod float64
+	for _, p := range a.Pools {
+		outranked := best != nil && a.priority(p) < a.priority(best)
+		if outranked || p.CanAdd(a.Add) <= 0 || !b.Probe.Suits(p.Template) || !p.GrowsFor(b.Shape()) {
+			continue
+		}
+		// Trying a node is slow, and needless if it would be dearer even when full.
+		atMost := howManyFit(b, p.FreeOnNewNode())
+		tied := best != nil && a.priority(p) == a.priority(best)
+		if atMost == 0 || tied && cost.Compare(p.Cost/float64(atMost), bestPerPod) > 0 {
+			continue
+		}
+		pods := a.podsOnNewNode(b, p)
+		if pods == 0 {
+			continue
+		}
+		perPod := p.Cost / float64(pods)
+		if !tied || cmp.Or(cost.Compare(perPod, bestPerPod), cmp.Compare(a.size(p), a.size(best))) < 0 {
+			best, bestPerPod = p, perPod
+		}
+	}
+	return best
+}
+
+// podsOnNewNode is how many of a batch a new node of a pool would take in the end.
+func (a *attempt) podsOnNewNode(b *demand.Batch, p *state.Pool) (pods int) {
+	a.cluster.WhatIf(func() {
+		n := a.cluster.AddSpecimen(p)
+		rest := *b
+		rest.Fill(a.cluster, n)
+		pods = len(n.Placed)
+		if pods > 0 && len(rest.Pods) > 0 && b.Probe.Deferred(n) {
+			// Spread holds it back only until the other domains have their share.
+			pods = min(pods+howManyFit(b, &n.Free), (len(b.Pods)+1)/2)
+		}
+	})
+	return pods
+}
+
+// howManyFit goes by requests alone.
+func howManyFit(b *demand.Batch, free *snapshot.Resources) int {
+	pods := int64(len(b.Pods))
+	b.Shape().Requests.Each(func(name corev1.ResourceName, amount int64) { pods = min(pods, max(0, free.Get(name))/amount) })
+	return int(pods)
+}

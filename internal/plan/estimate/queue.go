@@ -1,0 +1,54 @@
+package estimate
+
+import (
+	"cmp"
+	"slices"
+
+	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// schedulingQueue returns the order in which the scheduler will try the pods of some
+// batches, as indexes, and whether that order is known. If not, it mixes them evenly.
+func schedulingQueue(batches []*demand.Batch) (queue []int, known bool) {
+	type entry struct {
+		pod   *snapshot.Pod
+		batch int
+		turn  float64
+	}
+	var entries []entry
+	known = true
+	for i, b := range batches {
+		for k, pod := range b.Pods {
+			entries = append(entries, entry{pod, i, (float64(k) + 0.5) / float64(len(b.Pods))})
+			known = known && pod.Queued != 0
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int {
+		byPriority := cmp.Compare(b.pod.Shape.Priority, a.pod.Shape.Priority)
+		if known {
+			return cmp.Or(byPriority, cmp.Compare(a.pod.Queued, b.pod.Queued))
+		}
+		return cmp.Or(byPriority, cmp.Compare(a.turn, b.turn))
+	})
+	for _, e := range entries {
+		queue = append(queue, e.batch)
+	}
+	return queue, known
+}
+
+// evictionQueue returns the batches' indexes in the order in which their pods are evicted.
+func evictionQueue(batches []*demand.Batch, evictions []*snapshot.Pod) (queue []int) {
+	batchOf := map[*snapshot.Pod]int{}
+	for i, b := range batches {
+		for _, pod := range b.Pods {
+			batchOf[pod] = i
+		}
+	}
+	for _, pod := range evictions {
+		if i, ok := batchOf[pod]; ok {
+			queue = append(queue, i)
+		}
+	}
+	return queue
+}

@@ -1,0 +1,158 @@
+// Package placement finds new nodes for the pods of nodes that go.
+package placement
+
+import (
+	"maps"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Need says how much a removal may ask of the nodes that stay.
+type Need int
+
+const (
+	// Required takes any capacity that there is.
+	Required Need = iota
+	// Optional leaves every pool its headroom, and pods without requests what they are taken to use.
+	Optional
+)
+
+// Mover places pods on a list of destinations, one node's after another's.
+type Mover struct {
+	cluster *state.Cluster
+	// destinations are tried in order, so that the last of them stay free to go too.
+	destinations []*fit.Node
+	// next is, by shape, the destination that last took such a pod. Those before it
+	// were full, so the search starts there and comes round to them last.
+	next map[*snapshot.Shape]int
+	free Free
+}
+
+// strategy is how one move chooses among the destinations.
+type strategy struct {
+	need Need
+	// bestFit tries every destination for each pod, in place of taking the first.
+	bestFit bool
+}
+
+// NewMover returns one that tries the destinations in order. The caller may reorder them between moves.
+func NewMover(c *state.Cluster, destinations []*fit.Node) *Mover {
+	return &Mover{cluster: c, destinations: destinations, next: map[*snapshot.Shape]int{}, free: FreeOn(&c.View, destinations)}
+}
+
+// Move places the pods of nodes that have left Fit: all or none. It says why if none.
+func (m *Mover) Move(need Need, nodes ...*state.Node) *state.Block {
+	return m.move(strategy{need: need}, nodes)
+}
+
+// MoveTightly is Move for a replacement, which leaves so little capacity that the first fit may waste it.
+func (m *Mover) MoveTightly(need Need, nodes ...*state.Node) *state.Block {
+	if m.move(strategy{need: need}, nodes) == nil {
+		return nil
+	}
+	return m.move(strategy{need: need, bestFit: true}, nodes)
+}
+
+func (m *Mover) move(s strategy, nodes []*state.Node) *state.Block {
+	c := m.cluster
+	for _, n := range nodes {
+		if block := disruption.SoleWayToVolume(&c.View, n); block != nil {
+			return block
+		}
+	}
+	pods := c.Successors(nodes...)
+	freeBefore := maps.Clone(m.free)
+	nextBefore := make([]int, len(pods))
+	for i, pod := range pods {
+		nextBefore[i] = m.next[pod.Shape]
+	}
+
+	var block *state.Block
+	c.Try(func() bool {
+		for _, n := range nodes {
+			if n.InService() {
+				m.free.Subtract(n.Pool, n.Fit)
+			}
+		}
+		block = m.placeAll(s, pods)
+		if block == nil && s.need == Optional {
+			block = m.free.eroded(&c.View, freeBefore)
+		}
+		return block == nil
+	})
+	if block != nil {
+		m.free = freeBefore
+		for i, pod := range pods {
+			m.next[pod.Shape] = nextBefore[i]
+		}
+	}
+	return block
+}
+
+func (m *Mover) placeAll(s strategy, pods []*snapshot.Pod) *state.Block {
+	for _, pod := range pods {
+		probe := m.cluster.Fit.Probe(pod)
+		if why := probe.Blocked(); why != nil {
+			return state.BlockFor(reason.Pod(pod), why)
+		}
+		if !m.place(s, pod, probe) {
+			return state.Blockf(events.CodeNoRoomElsewhere, reason.Pod(pod), "pod %s fits on no node that stays", pod.Key())
+		}
+	}
+	return nil
+}
+
+func (m *Mover) place(s strategy, pod *snapshot.Pod, probe *fit.Probe) bool {
+	// Whether a pod with rules about its neighbours fits on a node changes as others are placed.
+	resumes := probe.Plain()
+	start := 0
+	if resumes {
+		start = m.next[pod.Shape]
+	}
+	mismatch := func(i int) float64 { return cost.Mismatch(&pod.Shape.Requests, &m.destinations[i].Free) }
+	best := -1
+	for k := 0; k < len(m.destinations) && (best < 0 || s.bestFit); k++ {
+		i := (start + k) % len(m.destinations)
+		if m.takes(s, m.destinations[i], pod, probe) && (best < 0 || mismatch(i) < mismatch(best)) {
+			best = i
+		}
+	}
+	if best < 0 {
+		return false
+	}
+	m.put(pod, m.destinations[best])
+	if resumes {
+		m.next[pod.Shape] = best
+	}
+	return true
+}
+
+func (m *Mover) takes(s strategy, n *fit.Node, pod *snapshot.Pod, probe *fit.Probe) bool {
+	if !probe.Fits(n) {
+		return false
+	}
+	if s.need == Optional {
+		free := n.Free.Plus(&n.PodSummary().Assumed, -1)
+		if free.Lacks(&pod.Shape.Requests) != "" {
+			return false
+		}
+	}
+	// A fresh node is seen with the labels it is expected to get. An eviction needs the real ones.
+	return !n.Planned || state.Hypothetical(n) || probe.Suits(m.cluster.Node(n.Name).Node)
+}
+
+func (m *Mover) put(pod *snapshot.Pod, n *fit.Node) {
+	var p *state.Pool
+	if m.free != nil {
+		p = m.cluster.PoolOfNode(n)
+	}
+	m.free.Subtract(p, n)
+	m.cluster.Fit.Place(pod, n)
+	m.free.Add(p, n)
+}

@@ -1,0 +1,77 @@
+package scaledown
+
+import (
+	"math"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+)
+
+// candidate is a node that might go.
+type candidate struct {
+	*state.Node
+	// cause is none if only its pool's surplus could justify that.
+	cause *disruption.Cause
+	// since is when it was first seen unneeded, or now.
+	since time.Time
+	// load is the size of the pods that would have to move.
+	load float64
+	// kept says why a selection leaves it out.
+	kept *events.Reason
+}
+
+// candidates returns the nodes that could each go if their pods fit elsewhere. It keeps the others.
+func (s *stage) candidates() []candidate {
+	var candidates []candidate
+	for _, n := range s.Nodes {
+		if n.Decided() {
+			continue
+		}
+		if block := s.checker.Check(disruption.Eligibility, n); block != nil {
+			s.Keep(n, block.Reason())
+			continue
+		}
+		cause := disruption.CauseOf(&s.View, n)
+		if cause.None() && (n.Starting || n.Pool.Surplus() <= 0) {
+			s.Keep(n, s.needed(n))
+			continue
+		}
+		if block := s.checker.CheckFor(cause, disruption.Protection|disruption.Obstacle|disruption.Candidacy, n); block != nil {
+			s.Keep(n, block.Reason())
+			continue
+		}
+		candidates = append(candidates, candidate{Node: n, cause: cause, since: disruption.UnneededSince(&s.View, n), load: loadOf(n)})
+	}
+	return candidates
+}
+
+func loadOf(n *state.Node) (load float64) {
+	for _, pod := range n.Pods {
+		if !pod.DaemonOrMirror {
+			load += cost.PodSize(pod.Shape)
+		}
+	}
+	return load
+}
+
+type usage struct {
+	pool    *state.Pool
+	percent int
+}
+
+// needed says why a node without a cause stays.
+func (s *stage) needed(n *state.Node) events.Reason {
+	if n.Starting {
+		return reason.For(events.CodeNodeStarting, "", "the node is still starting")
+	}
+	key := usage{n.Pool, int(math.Ceil(100*n.Utilization() - 1e-6))}
+	if _, worded := s.inUse[key]; !worded {
+		threshold := int(math.Round(100 * n.Pool.ScaleDown.Utilization))
+		s.inUse[key] = reason.For(events.CodeInUse, n.Pool.Object, "the node is %d%% used, and the pool's threshold is %d%%", key.percent, threshold)
+	}
+	return s.inUse[key]
+}

@@ -1,0 +1,192 @@
+package scaleup
+
+import (
+	"slices"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/pack"
+	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/estimate"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// maxTriggers bounds the pods that are told of a scale-up made for them.
+const maxTriggers = 20
+
+// podScaleUp is the search for capacity for one plan's waiting pods.
+type podScaleUp struct {
+	*state.Cluster
+	batches  []*demand.Batch
+	triggers []*snapshot.Pod
+}
+
+// forPods finds capacity on nodes that are arriving, then on draining ones, and last on new ones.
+// It returns what the pods will take of each pool's arriving nodes, and some of those that needed new ones.
+func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]snapshot.Resources, triggers []*snapshot.Pod) {
+	if len(batches) == 0 {
+		// The last round stays on record while pods are only expected to fit.
+		if !c.FillingNodes() || lastRound(&c.View) == nil {
+			c.Draft.EndRound()
+		}
+		return nil, nil
+	}
+	s := &podScaleUp{Cluster: c, batches: batches}
+	arriving := s.onArrivingNodes()
+	reclaimed := s.reclaimDrainingNodes(arriving.Left)
+	if reclaimed {
+		arriving = s.onArrivingNodes()
+	}
+
+	pools := c.GrowablePools(false)
+	stuck, fitting := s.split(arriving.Left, pools)
+	round, wait := nextRound(c, fitting)
+	switch {
+	case len(fitting) == 0:
+	case wait != nil:
+		for _, b := range fitting {
+			c.ReportWaiting(demand.Entries(b.Pods, wait.Reason())...)
+		}
+	default:
+		chosen := s.cheapest(s.batches, pools, round)
+		s.add(chosen.Add, fitting)
+		stuck = chosen.Left
+		// No node must be added again for what the arriving ones are now found to leave over.
+		arriving = s.onArrivingNodes()
+		_, leftOver := s.split(arriving.Left, c.GrowablePools(false))
+		if len(chosen.Add) > 0 {
+			startRound(c, leftOver, chosen.Staged)
+		}
+	}
+
+	// Pools in a dry run show what they would do for the pods that the others cannot take.
+	dryRunPools := c.GrowablePools(true)
+	if len(dryRunPools) > 0 && len(stuck) > 0 {
+		chosen := s.cheapest(stuck, dryRunPools, pack.Whole)
+		s.add(chosen.Add, stuck)
+		stuck = chosen.Left
+	}
+	s.reportStuck(stuck)
+	return arriving.Load, s.triggers
+}
+
+func (s *podScaleUp) onArrivingNodes() estimate.Result {
+	return estimate.Of(s.Cluster, estimate.Request{Batches: s.batches})
+}
+
+// reclaimDrainingNodes gives draining nodes back to the pods that are left, which is cheaper
+// and quicker than adding others. It leaves alone what an operator has asked to go.
+func (s *podScaleUp) reclaimDrainingNodes(left []*demand.Batch) (reclaimed bool) {
+	for _, p := range s.Pools {
+		for _, r := range slices.Clone(p.Record.Removals) {
+			n := s.NodeOf(&r)
+			if n == nil || !r.Cancellable() || !n.Ready || disruption.Requested(&s.View, n) || p.Surplus() >= 0 {
+				continue
+			}
+			first := s.firstThatFitsOn(n, left)
+			if first < 0 {
+				continue
+			}
+			s.CancelDrain(p.Record, n.Name, state.NeededFor(left[first].Pods[0]))
+			s.fill(n, left[first:])
+			reclaimed = true
+		}
+	}
+	s.batches = demand.NonEmpty(s.batches)
+	return reclaimed
+}
+
+// firstThatFitsOn returns the index of a batch that a draining node could take a pod of, or -1.
+func (s *podScaleUp) firstThatFitsOn(n *state.Node, batches []*demand.Batch) (first int) {
+	s.WhatIf(func() {
+		s.Fit.Restore(n.Fit)
+		first = slices.IndexFunc(batches, func(b *demand.Batch) bool { return len(b.Pods) > 0 && b.Probe.Fits(n.Fit) })
+	})
+	return first
+}
+
+// fill places pods that were left over on a node, and takes as many off the batches that they are the rest of.
+func (s *podScaleUp) fill(n *state.Node, left []*demand.Batch) {
+	for _, rest := range left {
+		before := len(rest.Pods)
+		rest.Fill(s.Cluster, n.Fit)
+		whole := s.batches[slices.IndexFunc(s.batches, func(b *demand.Batch) bool { return b.Probe == rest.Probe })]
+		whole.Pods = whole.Pods[before-len(rest.Pods):]
+	}
+}
+
+// split tells the batches that no new node of these pools would take from those that one would.
+func (s *podScaleUp) split(batches []*demand.Batch, pools []*state.Pool) (stuck, fitting []*demand.Batch) {
+	fits := make([]bool, len(batches))
+	for _, p := range pools {
+		s.WhatIf(func() {
+			n := s.AddHypothetical(p)
+			for i, b := range batches {
+				if fits[i] || !p.GrowsFor(b.Shape()) {
+					continue
+				}
+				// The pods that an affinity asks for may yet be placed there.
+				fits[i] = b.Probe.Fits(n) || b.HasAffinity() && b.Probe.Suits(n.Node) && n.Free.Lacks(&b.Shape().Requests) == ""
+			}
+		})
+	}
+	for i, b := range batches {
+		if fits[i] {
+			fitting = append(fitting, b)
+		} else {
+			stuck = append(stuck, b)
+		}
+	}
+	return stuck, fitting
+}
+
+// cheapest tries each way of combining pods that have rules with pods that have none.
+func (s *podScaleUp) cheapest(batches []*demand.Batch, pools []*state.Pool, round pack.Round) estimate.Result {
+	plain := slices.DeleteFunc(slices.Clone(batches), func(b *demand.Batch) bool { return !b.Probe.Plain() })
+	allPlain := len(plain) == len(batches)
+	best := estimate.Of(s.Cluster, estimate.Request{Batches: batches, Pools: pools, Refine: allPlain, Round: round})
+	if allPlain || len(plain) == 0 {
+		return best
+	}
+	consider := func(request estimate.Request) {
+		if result := estimate.Of(s.Cluster, request); result.Better(best) {
+			best = result
+		}
+	}
+	// Pods that must stay apart can often ride on the nodes that the others need anyway.
+	forPlain := estimate.Of(s.Cluster, estimate.Request{Batches: plain, Pools: pools})
+	consider(estimate.Request{Batches: batches, Pools: pools, Seed: forPlain.Add})
+	if slices.ContainsFunc(best.Left, (*demand.Batch).HasAffinity) {
+		consider(estimate.Request{Batches: batches, Pools: pools, PodByPod: true})
+	}
+	return best
+}
+
+// add makes nodes part of the plan, and gives these batches as the reason.
+func (s *podScaleUp) add(nodes state.Additions, batches []*demand.Batch) {
+	pending, upcoming := 0, 0
+	for _, b := range batches {
+		for _, pod := range b.Pods {
+			if demand.Upcoming(pod) {
+				upcoming++
+				continue
+			}
+			pending++
+			if len(nodes) > 0 && len(s.triggers) < maxTriggers {
+				s.triggers = append(s.triggers, pod)
+			}
+		}
+	}
+	var why []events.Reason
+	if pending > 0 {
+		why = append(why, reason.For(events.CodePendingPods, reason.Pod(batches[0].Pods[0]), "no capacity for %s", reason.Count(pending, "pod")))
+	}
+	if upcoming > 0 {
+		why = append(why, reason.For(events.CodeUpcomingReplicas, "", "no capacity for %s about to be created", reason.Count(upcoming, "replica")))
+	}
+	for _, p := range s.Pools {
+		s.ScaleUp(p, nodes[p], why...)
+	}
+}

@@ -1,0 +1,115 @@
+package scaleup
+
+import (
+	"math"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/pack"
+	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+)
+
+// Nodes are added in rounds. The scheduler follows no packing, so whether a round
+// was enough shows only once its nodes have registered. Topping it up sooner would add
+// a node at a time, at the worst price, for pods that may yet find a place.
+const (
+	// registrationGap is how long after one node of a round the others are waited for.
+	registrationGap = 30 * time.Second
+	// A burst is burstPods or more, created within burstGap.
+	burstPods, burstGap = 5, 2 * time.Second
+	// shortfallUnit turns a size into the Ledger's whole numbers.
+	shortfallUnit = 1e6
+)
+
+// lastRound returns the record of the last round, while it matters.
+func lastRound(v *state.View) *api.ScaleUpRound {
+	if round := v.Ledger.Round; round != nil && v.Now.Before(round.Since.Add(v.Timing.ProvisionTimeout)) {
+		return round
+	}
+	return nil
+}
+
+// nextRound says what kind of round is due for these pods, or why it waits.
+func nextRound(c *state.Cluster, batches []*demand.Batch) (pack.Round, *state.Block) {
+	last := lastRound(&c.View)
+	if last == nil {
+		c.Draft.EndRound()
+	}
+	if last == nil || len(batches) == 0 {
+		return pack.Staged, nil
+	}
+	wait := func(until time.Time, message string) (pack.Round, *state.Block) {
+		return pack.Whole, c.Heed(state.Blockf(events.CodeNextRound, "", "%s", message).EndingAt(until))
+	}
+	newestPod := newestOf(batches)
+	gathered := last.Since.Add(c.Timing.Gather)
+	if c.Now.Before(gathered) && c.Now.Sub(newestPod) < burstGap && inBurst(&c.View) {
+		return wait(api.Earliest(newestPod.Add(burstGap), gathered), "more pods are being created, and will share one scale-up")
+	}
+
+	newestNode := lastRegistration(&c.View, last.Since.Time)
+	arriving := len(c.Arriving()) > 0
+	switch {
+	case newestNode.IsZero():
+		if arriving && demand.Size(batches)*shortfallUnit <= float64(last.Shortfall) {
+			return wait(last.Since.Add(c.Timing.ProvisionTimeout), "the nodes just added will show what capacity is still missing")
+		}
+	case !newestPod.After(newestNode):
+		if until := newestNode.Add(registrationGap); c.Now.Before(until) && (c.FillingNodes() || arriving) {
+			return wait(until, "the scheduler is still filling the nodes that were just added")
+		}
+		return pack.Final, nil
+	}
+	return pack.Staged, nil
+}
+
+func newestOf(batches []*demand.Batch) (created time.Time) {
+	for _, b := range batches {
+		for _, pod := range b.Pods {
+			created = state.Latest(created, pod.Created)
+		}
+	}
+	return created
+}
+
+// lastRegistration is when the newest node of a pool was created, or zero if that was before since.
+func lastRegistration(v *state.View, since time.Time) (created time.Time) {
+	for _, n := range v.Nodes {
+		if n.Pool != nil && n.Created.Unix() >= since.Unix() {
+			created = state.Latest(created, n.Created)
+		}
+	}
+	return created
+}
+
+// inBurst counts the pods that have capacity on its way too. Or a steady stream would
+// get a scale-up each time that it overflows by one.
+func inBurst(v *state.View) bool {
+	recent := 0
+	for _, pod := range v.Survey.Unbound {
+		if v.Now.Sub(pod.Created) < burstGap {
+			recent++
+		}
+	}
+	return recent >= burstPods
+}
+
+// startRound records a round, with the demand that it is known to leave over. staged says that it does so on purpose.
+func startRound(c *state.Cluster, leftOver []*demand.Batch, staged bool) {
+	since := c.Now
+	// A round that is waiting for its turn is decided anew by every pass.
+	if last := lastRound(&c.View); last != nil && c.RepeatsScaleUps() {
+		since = last.Since.Time
+	}
+	c.Draft.StartRound(since, int64(math.Ceil(demand.Size(leftOver)*shortfallUnit)))
+	if !staged {
+		return
+	}
+	why := reason.For(events.CodeNextRound, "", "the scheduler will leave pods over in any case, and a second round for them costs less")
+	for _, b := range leftOver {
+		c.ReportWaiting(demand.Entries(b.Pods, why)...)
+	}
+}

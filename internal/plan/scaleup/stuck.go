@@ -1,0 +1,74 @@
+package scaleup
+
+import (
+	"cmp"
+	"slices"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/estimate"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+)
+
+// reportStuck gives, for each batch, every pool's reason for not taking it. The lasting reason
+// comes before the passing one: raising the maximum of a pool whose nodes do not fit would not help.
+func (s *podScaleUp) reportStuck(stuck []*demand.Batch) {
+	misfits := make([][]*api.Reason, len(stuck))
+	s.WhatIf(func() {
+		if slices.ContainsFunc(stuck, func(b *demand.Batch) bool { return !b.Probe.Plain() }) {
+			// What keeps such pods out may be the others, so judge them with those in place.
+			estimate.Apply(s.Cluster, estimate.Request{Batches: s.batches})
+		}
+		for i, b := range stuck {
+			for _, p := range s.Pools {
+				misfits[i] = append(misfits[i], s.misfit(b, p))
+			}
+		}
+	})
+	for i, b := range stuck {
+		var reasons []events.Reason
+		for k, p := range s.Pools {
+			if misfit := misfits[i][k]; misfit != nil {
+				reasons = append(reasons, reason.About(p.Object, *misfit))
+			} else {
+				reasons = append(reasons, s.whyNoNewNode(p))
+			}
+		}
+		if len(s.Pools) == 0 {
+			reasons = append(reasons, reason.For(events.CodeNoPool, "", "there is no Pool to grow"))
+		}
+		s.ReportStuck(demand.Entries(b.Pods, reasons...)...)
+	}
+}
+
+// misfit says why a new node of a pool is no place for a batch, if so.
+func (s *podScaleUp) misfit(b *demand.Batch, p *state.Pool) (why *api.Reason) {
+	if p.Template == nil {
+		return cmp.Or(p.Hold, reason.New(events.CodeNoTemplate,
+			"pool %s has no node to learn from; set cpu and memory in spec.template.allocatable", p.Name))
+	}
+	s.WhatIf(func() { why = b.Probe.Why(s.AddHypothetical(p)) })
+	switch {
+	case why != nil:
+		return reason.New(why.Code, "on a new node of pool %s, %s", p.Name, why.Message)
+	case !p.GrowsFor(b.Shape()):
+		return reason.New(events.CodeAcceleratorPool, "pool %s has accelerators, and grows only for pods that request them, select it "+
+			"or tolerate its taint; set its spec.growForAnyPod to allow others", p.Name)
+	}
+	return nil
+}
+
+// whyNoNewNode explains a pool that did not grow for a pod which would fit.
+func (s *podScaleUp) whyNoNewNode(p *state.Pool) events.Reason {
+	block := s.Heed(s.CannotGrow(p))
+	switch {
+	case block != nil:
+		return block.Reason()
+	case p.CanAdd(nil) <= 0:
+		return p.AtLimit()
+	}
+	return reason.For(events.CodeTopologySpread, p.Object,
+		"with the other waiting pods placed, the pod's rules allow no further node of pool %s", p.Name)
+}

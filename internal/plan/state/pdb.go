@@ -1,0 +1,85 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	"sluice.dev/sluice/internal/snapshot"
+	"sluice.dev/sluice/internal/undo"
+)
+
+// pdbIndex finds the PodDisruptionBudgets of pods, and counts the evictions that the plan has promised against them.
+type pdbIndex struct {
+	byNamespace map[string][]*snapshot.PDB
+	matches     map[labelsKey][]*snapshot.PDB
+	promised    map[*snapshot.PDB]int
+}
+
+type labelsKey struct {
+	namespace string
+	labels    snapshot.ID
+}
+
+func newPDBIndex(pdbs []*snapshot.PDB) pdbIndex {
+	index := pdbIndex{
+		byNamespace: map[string][]*snapshot.PDB{}, matches: map[labelsKey][]*snapshot.PDB{}, promised: map[*snapshot.PDB]int{},
+	}
+	for _, pdb := range pdbs {
+		index.byNamespace[pdb.Namespace] = append(index.byNamespace[pdb.Namespace], pdb)
+	}
+	return index
+}
+
+// PDBsOf returns the PodDisruptionBudgets that select a pod.
+func (v *View) PDBsOf(pod *snapshot.Pod) []*snapshot.PDB {
+	candidates := v.pdbs.byNamespace[pod.Namespace]
+	if len(candidates) == 0 {
+		return nil
+	}
+	key := labelsKey{pod.Namespace, pod.Labels.ID}
+	matches, known := v.pdbs.matches[key]
+	if known {
+		return matches
+	}
+	for _, pdb := range candidates {
+		if pdb.Selector.Matches(pod.Labels.Set) {
+			matches = append(matches, pdb)
+		}
+	}
+	v.pdbs.matches[key] = matches
+	return matches
+}
+
+// GuardedEvictions yields each eviction of a node's drain that a PodDisruptionBudget must allow.
+// The Eviction API asks none about a Pending pod.
+func (v *View) GuardedEvictions(n *Node) iter.Seq2[*snapshot.Pod, *snapshot.PDB] {
+	return func(yield func(*snapshot.Pod, *snapshot.PDB) bool) {
+		for _, pod := range n.Pods {
+			if pod.DaemonOrMirror || pod.Terminating || pod.Pending {
+				continue
+			}
+			for _, pdb := range v.PDBsOf(pod) {
+				exempt := pod.Unready && pdb.UnreadyMayGo
+				if !exempt && !yield(pod, pdb) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Promised is how many evictions under a PodDisruptionBudget the plan's drains need.
+func (v *View) Promised(pdb *snapshot.PDB) int { return v.pdbs.promised[pdb] }
+
+// PromiseEvictions counts a draining node's pods against their PodDisruptionBudgets.
+func (c *Cluster) PromiseEvictions(n *Node) {
+	for _, pdb := range c.GuardedEvictions(n) {
+		undo.SaveKey(&c.log, c.pdbs.promised, pdb)
+		c.pdbs.promised[pdb]++
+	}
+}
+
+// HasOwnPDB reports whether a pod is under a PodDisruptionBudget that Sluice did not create.
+func (v *View) HasOwnPDB(pod *snapshot.Pod) bool {
+	return slices.ContainsFunc(v.PDBsOf(pod), func(pdb *snapshot.PDB) bool { return !pdb.Temporary })
+}

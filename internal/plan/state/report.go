@@ -1,0 +1,63 @@
+package state
+
+import (
+	"slices"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/undo"
+)
+
+// maxWarnings bounds a plan's list. The rest show once these are mended.
+const maxWarnings = 50
+
+// Report returns what the stages have reported so far, in the order in which they did.
+func (c *Cluster) Report() events.Plan {
+	report := c.report
+	if !c.wakeAt.IsZero() {
+		report.WakeAt = new(c.wakeAt.UTC())
+	}
+	return report
+}
+
+// Keep reports why a node stays.
+func (c *Cluster) Keep(n *Node, why events.Reason) {
+	undo.Set(&c.log, &n.kept, true)
+	undo.Append(&c.log, &c.report.Kept, events.Kept{Node: n.Name, Reasons: []events.Reason{why}})
+}
+
+// Reconsider undoes Keep.
+func (c *Cluster) Reconsider(n *Node) {
+	others := slices.DeleteFunc(slices.Clone(c.report.Kept), func(k events.Kept) bool { return k.Node == n.Name })
+	undo.Set(&c.log, &n.kept, false)
+	undo.Set(&c.log, &c.report.Kept, others)
+}
+
+// Warn reports something that needs a person, once for each object and code.
+func (c *Cluster) Warn(w events.Reason) {
+	repeated := slices.ContainsFunc(c.report.Warnings, func(old events.Reason) bool { return old.Code == w.Code && old.Object == w.Object })
+	if !repeated && len(c.report.Warnings) < maxWarnings {
+		undo.Append(&c.log, &c.report.Warnings, w)
+	}
+}
+
+// ReportStuck reports pods for which no node will be added.
+func (c *Cluster) ReportStuck(pods ...events.Stuck) { undo.Append(&c.log, &c.report.Stuck, pods...) }
+
+// ReportWaiting reports pods for which no node is added yet.
+func (c *Cluster) ReportWaiting(pods ...events.Stuck) {
+	undo.Append(&c.log, &c.report.Waiting, pods...)
+}
+
+// ReportAhead reports the replicas that a Deployment lacks.
+func (c *Cluster) ReportAhead(a events.Ahead) { undo.Append(&c.log, &c.report.Ahead, a) }
+
+// ReportUnneeded reports a node that waits out its delay.
+func (c *Cluster) ReportUnneeded(u events.Unneeded) { undo.Append(&c.log, &c.report.Unneeded, u) }
+
+// ReportDraining reports how far a removal has come.
+func (c *Cluster) ReportDraining(d events.Drain) { undo.Append(&c.log, &c.report.Draining, d) }
+
+// ReportReplacement reports a replacement, in whatever phase.
+func (c *Cluster) ReportReplacement(r events.Replacement) {
+	undo.Append(&c.log, &c.report.Replacements, r)
+}

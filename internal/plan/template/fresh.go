@@ -1,0 +1,55 @@
+package template
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/pool"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Forecast is a fresh node as it is going to be.
+type Forecast struct {
+	Node *snapshot.Node
+	// Starting says that it takes no pods yet, or lacks its devices.
+	Starting bool
+	// Unlabelled says that it lacks some label of its pool's nodes.
+	Unlabelled bool
+}
+
+// Foresee returns a fresh node of a Pool without the taints that the pool's nodes do not keep,
+// and with their labels and devices. Nobody has to declare those.
+func (t Template) Foresee(p *pool.Pool, n *snapshot.Node) Forecast {
+	model := t.Node
+	if model == nil {
+		model = &snapshot.Node{Taints: taintsOf(p.Spec.Template.Taints)}
+	}
+	later := *n
+	later.Planned = true
+	later.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(taint corev1.Taint) bool {
+		state, startup := stateOf(taint)
+		return startup || !state && taint.Effect != corev1.TaintEffectPreferNoSchedule && !HasTaint(model.Taints, taint)
+	})
+	later.Allocatable = withDevices(n.Allocatable, &model.Allocatable)
+	if n.Allocatable.CPU == 0 {
+		later.Allocatable = model.Allocatable
+	}
+	unlabelled := lacksKey(n.Labels, model.Labels)
+	if unlabelled {
+		later.Labels = maps.Clone(model.Labels)
+		maps.Copy(later.Labels, n.Labels)
+	}
+	starting := !n.Ready || len(later.Taints) < len(n.Taints) || len(later.Allocatable.Extended) > len(n.Allocatable.Extended)
+	return Forecast{Node: &later, Starting: starting, Unlabelled: unlabelled}
+}
+
+func lacksKey(labels, wanted map[string]string) bool {
+	for key := range wanted {
+		if _, ok := labels[key]; !ok {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,119 @@
+package pool
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Group is a PoolGroup with its settings parsed.
+type Group struct {
+	*api.PoolGroup
+	// Invalid says why it cannot be read. Its selector then matches all that it could have meant.
+	Invalid *api.Reason
+	Limits  []Limit
+	Budgets []Budget
+
+	selector labels.Selector
+}
+
+// Limit is one upper bound of a PoolGroup.
+type Limit struct {
+	// Resource is empty for the number of nodes.
+	Resource corev1.ResourceName
+	Max      int64
+}
+
+// Of is how much of the limit a node takes.
+func (l Limit) Of(n *snapshot.Node) int64 {
+	if l.Resource == "" {
+		return 1
+	}
+	return n.Allocatable.Get(l.Resource)
+}
+
+// ParseGroup reads as much of a PoolGroup as can be read.
+func ParseGroup(object *api.PoolGroup) *Group {
+	selector, selectorErr := widestSelector(object.Spec.Selector)
+	limits, limitErr := parseLimits(&object.Spec)
+	budgets, budgetErr := parseBudgets("spec.budgets", object.Spec.Budgets)
+	g := &Group{PoolGroup: object, Limits: limits, Budgets: budgets, selector: selector}
+	if err := cmp.Or(selectorErr, limitErr, budgetErr); err != nil {
+		g.Invalid = reason.New(events.CodeInvalidPool, "%v", err)
+	}
+	return g
+}
+
+// Selects reports whether a node with these labels is in the group.
+func (g *Group) Selects(nodeLabels map[string]string) bool {
+	return g.selector.Matches(labels.Set(nodeLabels))
+}
+
+// widestSelector leaves out the requirements that cannot be read. As all must hold,
+// the rest match every node that the selector could have meant.
+func widestSelector(spec *metav1.LabelSelector) (labels.Selector, error) {
+	selector := labels.Everything()
+	if spec == nil {
+		return selector, errors.New("spec.selector: is required")
+	}
+	var parts []metav1.LabelSelector
+	for _, key := range slices.Sorted(maps.Keys(spec.MatchLabels)) {
+		parts = append(parts, metav1.LabelSelector{MatchLabels: map[string]string{key: spec.MatchLabels[key]}})
+	}
+	for _, expression := range spec.MatchExpressions {
+		parts = append(parts, metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{expression}})
+	}
+	var firstErr error
+	for i := range parts {
+		part, err := metav1.LabelSelectorAsSelector(&parts[i])
+		if err != nil {
+			firstErr = cmp.Or(firstErr, fmt.Errorf("spec.selector: %w", err))
+			continue
+		}
+		requirements, _ := part.Requirements()
+		selector = selector.Add(requirements...)
+	}
+	return selector, firstErr
+}
+
+// parseLimits returns the limits up to the first that is wrong.
+func parseLimits(spec *api.PoolGroupSpec) ([]Limit, error) {
+	var limits []Limit
+	if spec.MaxNodes != nil {
+		if *spec.MaxNodes < 0 {
+			return limits, errors.New("spec.maxNodes: must not be negative")
+		}
+		limits = append(limits, Limit{Max: int64(*spec.MaxNodes)})
+	}
+	amounts := snapshot.ResourcesOf(spec.Limits)
+	for _, name := range slices.Sorted(maps.Keys(spec.Limits)) {
+		amount := spec.Limits[name]
+		switch {
+		case !nodeResource(name):
+			return limits, fmt.Errorf("spec.limits: no node has a resource %q; try cpu, memory, or a name such as nvidia.com/gpu", name)
+		case amount.Sign() < 0:
+			return limits, fmt.Errorf("spec.limits.%s: must not be negative", name)
+		}
+		limits = append(limits, Limit{Resource: name, Max: amounts.Get(name)})
+	}
+	return limits, nil
+}
+
+// nodeResource reports whether a node can offer a resource of that name. All but Kubernetes' own have a domain.
+func nodeResource(name corev1.ResourceName) bool {
+	own := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
+	return slices.Contains(own, name) || strings.Contains(string(name), "/") ||
+		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}

@@ -1,0 +1,50 @@
+// Package reason words the reasons that Sluice gives: a code for programs, the object
+// to look at, and a sentence for people.
+package reason
+
+import (
+	"fmt"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// New returns a reason in the form that the Ledger and a Pool's status keep.
+func New(code events.Code, format string, args ...any) *api.Reason {
+	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// For returns a reason in the form that a plan shows. The object may be empty.
+func For(code events.Code, object, format string, args ...any) events.Reason {
+	return events.Reason{Code: code, Object: object, Message: fmt.Sprintf(format, args...)}
+}
+
+// About turns a stored reason into one that a plan shows.
+func About(object string, r api.Reason) events.Reason {
+	return events.Reason{Code: r.Code, Object: object, Message: r.Message}
+}
+
+// Stored turns a plan's reason into one that can be stored.
+func Stored(r events.Reason) api.Reason { return api.Reason{Code: r.Code, Message: r.Message} }
+
+// Node names a node as the object of a reason.
+func Node(name string) string { return "node/" + name }
+
+// Pool names a Pool as the object of a reason.
+func Pool(name string) string { return "pool/" + name }
+
+// Pod names a pod as the object of a reason.
+func Pod(pod *snapshot.Pod) string { return "pod/" + pod.Key() }
+
+// Time writes a time for a message.
+func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Count writes "1 pod" or "2 pods".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

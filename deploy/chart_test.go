@@ -182,7 +182,8 @@ func TestByDefaultTheAccountsHaveExactlyThePermissionsThatTheCodeUses(t *testing
 			may("create delete", kube.PDBs), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
 	} {
-		if slices.Sort(want); !slices.Equal(permissions(t, "plain", account), want) {
+		slices.Sort(want)
+		if !slices.Equal(permissions(t, "plain", account), want) {
 			t.Errorf("%s may\n%q, want\n%q", account, permissions(t, "plain", account), want)
 		}
 	}

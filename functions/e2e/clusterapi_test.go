@@ -130,7 +130,8 @@ func (f fleet) wantRemoved(group string, toRemove ...string) int {
 			f.t.Errorf("Machine %s went with the annotation %q and %d pods", server.Name, server.Annotation, server.Pods)
 		}
 	}
-	if slices.Sort(gone); !slices.Equal(gone, slices.Sorted(slices.Values(toRemove))) {
+	slices.Sort(gone)
+	if !slices.Equal(gone, slices.Sorted(slices.Values(toRemove))) {
 		f.t.Errorf("the Machines that went are %q, want %q", gone, toRemove)
 	}
 	return len(annotations)
@@ -293,7 +294,8 @@ func templateChangeAndRollout(f fleet) {
 	}
 	last := f.machines("web")
 	f.askToRemove(last[0])
-	if f.awaitSettled("web", 2); !slices.Equal(f.machines("web"), last[1:]) {
+	f.awaitSettled("web", 2)
+	if !slices.Equal(f.machines("web"), last[1:]) {
 		f.t.Errorf("the Machines left are %q, want %q", f.machines("web"), last[1:])
 	}
 }
@@ -309,7 +311,8 @@ func machineThatNeverRegistersIsReplaced(f fleet) {
 	f.setMinNodes("db", 3)
 	f.install("SLUICE_PROVISION_TIMEOUT=6s", "SLUICE_BACKOFF=500ms", "SLUICE_GATHER=200ms")
 	f.awaitSettled("db", 3)
-	if f.wantRemoved("db", dud); !slices.Equal(f.machines("db")[:2], healthy) {
+	f.wantRemoved("db", dud)
+	if !slices.Equal(f.machines("db")[:2], healthy) {
 		f.t.Errorf("the Machines are %q, want them to start with %q", f.machines("db"), healthy)
 	}
 	f.await("a warning quotes the Machine's condition", func() bool {

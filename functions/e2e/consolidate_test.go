@@ -67,7 +67,8 @@ func (w *world) watchDisruptions() *disruptions {
 func (d *disruptions) note(pod *corev1.Pod, deleted bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.pods[pod.UID] = pod; deleted {
+	d.pods[pod.UID] = pod
+	if deleted {
 		delete(d.pods, pod.UID)
 	}
 	if deleted || pod.DeletionTimestamp != nil {
@@ -229,7 +230,8 @@ func TestFiftyNodesAtThirtyPercentShrinkToWithinATenthOfTheFewest(t *testing.T) 
 		// Patience is for each resize request, not for all of them.
 		sent := len(w.resizes())
 		w.await("another resize request is sent, or nothing is left to remove", func() bool {
-			if left = len(w.cloud.Machines(general)); left < size && w.settled(general, left) {
+			left = len(w.cloud.Machines(general))
+			if left < size && w.settled(general, left) {
 				plan := w.decodePlan(w.get(server, "/v1/plan").body)
 				kept := slices.DeleteFunc(plan.Kept, waitsForPods)
 				done = len(kept) == left && len(plan.Resizes) == 0 && w.settled(general, left)

@@ -175,7 +175,8 @@ func (w *world) count(app string) census {
 		return c
 	}
 	for _, p := range list.Items {
-		if c.all++; p.Spec.NodeName != "" {
+		c.all++
+		if p.Spec.NodeName != "" {
 			c.bound++
 			c.onNode[p.Spec.NodeName]++
 		} else if slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }) {

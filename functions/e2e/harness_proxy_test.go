@@ -144,7 +144,8 @@ func (b *barrier) hold(ctx context.Context, lw ledgerWrite, store func() int) {
 	if lw.takesPermit() {
 		b.mu.Lock()
 		if len(b.held) < b.replicas {
-			if b.held[lw.replica] = lw; len(b.held) == b.replicas {
+			b.held[lw.replica] = lw
+			if len(b.held) == b.replicas {
 				close(b.open)
 			}
 		}

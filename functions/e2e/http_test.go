@@ -165,7 +165,8 @@ func sendIgnored(w *world, server *process) {
 		w.t.Errorf("the API server received %+v, and the cloud %d calls", made, w.cloud.Calls()-calls)
 	}
 	// The audit log would have shown a request.
-	if w.deliver(server, tickEvent()); len(w.requests()) == requests {
+	w.deliver(server, tickEvent())
+	if len(w.requests()) == requests {
 		w.t.Error("the audit log does not show a tick's requests")
 	}
 }

@@ -146,7 +146,8 @@ func (e *exodus) judge() []string {
 // judgeCluster lists what is wrong with the nodes and pods, given the names of the machines that a cloud removed.
 func (e *exodus) judgeCluster(removed []string) (faults []string) {
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Sprintf(format, args...)) }
-	if slices.Sort(removed); !slices.Equal(removed, slices.Sorted(slices.Values(e.toRemove))) {
+	slices.Sort(removed)
+	if !slices.Equal(removed, slices.Sorted(slices.Values(e.toRemove))) {
 		fault("the cloud removed %q, want exactly the chosen nodes", removed)
 	}
 	if left := e.nodes(general); !slices.Equal(left, slices.Sorted(slices.Values(e.bystanders))) {

@@ -214,7 +214,8 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 		p, err := w.start([]string{gate}, args...)
 		w.check(err)
 		w.await("the end of phase "+string(phase), func() bool { return reached() || p.Gone() })
-		if p.Kill(); !reached() || w.handoverPhase() != phase {
+		p.Kill()
+		if !reached() || w.handoverPhase() != phase {
 			t.Fatalf("killed in phase %q, want %q: %s", w.handoverPhase(), phase, p.Output())
 		}
 	}

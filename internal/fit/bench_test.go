@@ -86,7 +86,8 @@ func BenchmarkPlaceWaitingPods(b *testing.B) {
 				template.Labels[hostKey] = template.Name
 				checkpoint := c.Checkpoint()
 				n := c.Add(&template)
-				if fill(n); len(n.Placed) == 0 {
+				fill(n)
+				if len(n.Placed) == 0 {
 					c.Rollback(checkpoint)
 				}
 			}

@@ -137,7 +137,8 @@ func (c *Cluster) Restore(n *Node) {
 
 func (c *Cluster) setRemoved(n *Node, removed bool) {
 	delta := int32(1)
-	if n.Removed = removed; removed {
+	n.Removed = removed
+	if removed {
 		delta = -1
 	}
 	c.layout.count(n, delta)

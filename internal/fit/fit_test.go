@@ -151,7 +151,8 @@ func TestAProbeHeedsTermsThatArriveAfterIt(t *testing.T) {
 	if web.Fits(s.a) || s.Probe(shy).Fits(s.b) {
 		t.Error("the two pods may share a node")
 	}
-	if s.Rollback(0); !web.Fits(s.a) || !s.Probe(shy).Fits(s.b) {
+	s.Rollback(0)
+	if !web.Fits(s.a) || !s.Probe(shy).Fits(s.b) {
 		t.Error("a pod that was rolled back still counts")
 	}
 }
@@ -163,7 +164,8 @@ func TestARemovedNodeFreesItsClaims(t *testing.T) {
 	if probe.Fits(s.b) {
 		t.Fatal("the claim is used twice")
 	}
-	if s.Remove(s.a); !probe.Fits(s.b) {
+	s.Remove(s.a)
+	if !probe.Fits(s.b) {
 		t.Error(probe.Why(s.b))
 	}
 }
@@ -221,10 +223,12 @@ func TestEachReplicaOfATemplateUsesAVolumeOfItsOwn(t *testing.T) {
 func TestPodsThatShareAnUnboundClaimFollowTheFirst(t *testing.T) {
 	s := newScene(newClaim("shop", "data", "anywhere", "1Gi"), mounting(newPod("p", ""), "data"))
 	probe := s.Probe(s.pod("p"))
-	if s.Place(s.pod("p"), s.a); !probe.Fits(s.a) || probe.Fits(s.b) {
+	s.Place(s.pod("p"), s.a)
+	if !probe.Fits(s.a) || probe.Fits(s.b) {
 		t.Errorf("on a: %v, on b: %v", probe.Why(s.a), probe.Why(s.b))
 	}
-	if s.Remove(s.a); !probe.Fits(s.b) {
+	s.Remove(s.a)
+	if !probe.Fits(s.b) {
 		t.Error(probe.Why(s.b))
 	}
 }

@@ -185,13 +185,15 @@ func (g *generator) listen(p *corev1.Pod) {
 		ContainerPort: pick[int32](g, 80, 80, 443), HostIP: pick(g, "", "0.0.0.0", "10.0.0.1", "10.0.0.2"),
 		Protocol: pick(g, "", corev1.ProtocolTCP, corev1.ProtocolUDP),
 	}
-	if p.Spec.HostNetwork = g.chance(25); !p.Spec.HostNetwork && g.chance(90) {
+	p.Spec.HostNetwork = g.chance(25)
+	if !p.Spec.HostNetwork && g.chance(90) {
 		port.HostPort = port.ContainerPort
 	}
 	c := &p.Spec.Containers[0]
 	if g.chance(35) {
 		p.Spec.InitContainers = append(p.Spec.InitContainers, container("proxy", nil))
-		if c = &p.Spec.InitContainers[len(p.Spec.InitContainers)-1]; g.chance(75) {
+		c = &p.Spec.InitContainers[len(p.Spec.InitContainers)-1]
+		if g.chance(75) {
 			c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		}
 	}

@@ -141,7 +141,8 @@ func (s *scope) count(n *Node, delta int32) {
 		s.members = append(s.members, 0)
 	}
 	before := s.members[d]
-	if s.members[d] += delta; before == 0 || s.members[d] == 0 {
+	s.members[d] += delta
+	if before == 0 || s.members[d] == 0 {
 		s.domains += int(delta)
 	}
 }

@@ -32,7 +32,8 @@ func seeds(t *testing.T) []int {
 	cov := coverage{}
 	for seed := 0; seed < 500 && len(cov.gaps()) > 0; seed++ {
 		w, gaps, trial := generate(seed), cov.gaps(), maps.Clone(cov)
-		if trial.add(w, judge(w.snapshot()), gaps); len(trial.gaps()) < len(gaps) {
+		trial.add(w, judge(w.snapshot()), gaps)
+		if len(trial.gaps()) < len(gaps) {
 			seeds, cov = append(seeds, seed), trial
 		}
 	}
@@ -52,7 +53,8 @@ func TestVerdictsAgreeWithTheScheduler(t *testing.T) {
 			repeated++
 			theirs, differences = s.compare(w, time.Second)
 		}
-		if disagreements += len(differences); len(differences) > 0 {
+		disagreements += len(differences)
+		if len(differences) > 0 {
 			t.Errorf("case %d:\n%s", seed, strings.Join(differences, "\n"))
 			continue
 		}

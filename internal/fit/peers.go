@@ -39,7 +39,8 @@ func (p *Probe) terms() *ownTerms {
 	for i := range peers.Spread {
 		s := &peers.Spread[i]
 		t := c.tallyOf(s.Key, c.scopeOf(p.nodeRules, peers.Spread, s), c.selectionOf(s.Pods))
-		if own.spread = append(own.spread, t); t.picks(profile) {
+		own.spread = append(own.spread, t)
+		if t.picks(profile) {
 			own.adds[i] = 1
 		}
 	}
@@ -64,7 +65,8 @@ func (p *Probe) lonely(n *Node, gone *preemptible) *snapshot.Term {
 			return &p.shape.Peers.Affinity[i]
 		}
 		lost := p.among(gone, t)
-		if anywhere += t.total - lost; t.counts[d] <= lost && unmet == nil {
+		anywhere += t.total - lost
+		if t.counts[d] <= lost && unmet == nil {
 			unmet = &p.shape.Peers.Affinity[i]
 		}
 	}

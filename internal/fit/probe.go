@@ -92,7 +92,8 @@ func (p *Probe) FitsByPreempting(n *Node, below int32) bool {
 	if p.shape.NeverPreempts || n.Removed {
 		return false
 	}
-	if below = min(below, p.shape.Priority); n.PodSummary().LowestPriority >= below {
+	below = min(below, p.shape.Priority)
+	if n.PodSummary().LowestPriority >= below {
 		return p.Fits(n)
 	}
 	return p.FitsWithout(n, func(pod *snapshot.Pod) bool { return pod.Shape.Priority < below })

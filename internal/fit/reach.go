@@ -91,7 +91,8 @@ func strayZone(v *snapshot.Volume, n *snapshot.Node) string {
 	stray, zoned := "", false
 	for _, l := range zoneLabels {
 		have, ok := n.Labels[l.key]
-		if zoned = zoned || ok; !ok {
+		zoned = zoned || ok
+		if !ok {
 			have, ok = n.Labels[l.present]
 		}
 		if want := v.Labels[l.key]; want != "" && (!ok || !slices.Contains(strings.Split(want, "__"), have)) {

@@ -152,7 +152,8 @@ var gate = []corev1.PodSchedulingGate{{Name: "example.com/wait"}}
 
 func (s *scheduler) createOther(p *corev1.Pod) error {
 	ctx, pods, sent := s.t.Context(), s.core.Pods(p.Namespace), p.DeepCopy()
-	if sent.DeletionTimestamp = nil; p.Spec.NodeName == "" {
+	sent.DeletionTimestamp = nil
+	if p.Spec.NodeName == "" {
 		sent.Spec.SchedulingGates = gate // or the scheduler would withdraw the nomination
 	}
 	made, err := pods.Create(ctx, sent, metav1.CreateOptions{})
@@ -223,7 +224,8 @@ func (e *extender) verdictsOf(pod types.UID, w *world) verdicts {
 	defer e.mu.Unlock()
 	all := verdicts{}
 	for _, n := range w.nodes {
-		if all[n.Name] = e.seen[pod][n.Name]; all[n.Name] == "" {
+		all[n.Name] = e.seen[pod][n.Name]
+		if all[n.Name] == "" {
 			all[n.Name] = misfit
 		}
 	}

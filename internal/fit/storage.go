@@ -203,7 +203,8 @@ func (c *Cluster) match(v *volumes, n *snapshot.Node, live bool) (found []bindin
 		}
 		b, ok := binding{pvc: m.pvc}, m.class.Driver != "" && reaches(m.class.Reach, n)
 		if earlier := standing(c.storage.byPVC[m.pvc]); live && !m.fresh && earlier != nil {
-			if b.volume = earlier.volume; b.volume != nil {
+			b.volume = earlier.volume
+			if b.volume != nil {
 				ok = reaches(b.volume.Reach, n)
 			} else {
 				ok = ok && earlier.node.Name == n.Name
@@ -227,7 +228,8 @@ func (c *Cluster) match(v *volumes, n *snapshot.Node, live bool) (found []bindin
 func (c *Cluster) whyUnmatched(m *mount, n *snapshot.Node) *api.Reason {
 	name, node, volume := m.pvc.Name, m.pvc.Node, c.reservedFor(m)
 	if earlier := standing(c.storage.byPVC[m.pvc]); !m.fresh && earlier != nil {
-		if volume = earlier.volume; volume == nil {
+		volume = earlier.volume
+		if volume == nil {
 			node = earlier.node.Name
 		}
 	}

@@ -99,7 +99,8 @@ func (m *mount) resolve(snap *snapshot.Snapshot) (fault string) {
 	m.selector = labels.Everything()
 	if pvc.Selector != nil {
 		var err error
-		if m.selector, err = metav1.LabelSelectorAsSelector(pvc.Selector); err != nil {
+		m.selector, err = metav1.LabelSelectorAsSelector(pvc.Selector)
+		if err != nil {
 			return fmt.Sprintf("the selector of claim %s is not valid: %v", pvc.Name, err)
 		}
 	}

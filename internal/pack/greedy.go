@@ -41,7 +41,8 @@ func (s *solver) run(how strategy) *packing {
 	}
 	for _, owned := range []bool{true, false} {
 		for o := range s.Offers {
-			if r.spare[o] = 0; s.Offers[o].Owned == owned {
+			r.spare[o] = 0
+			if s.Offers[o].Owned == owned {
 				r.spare[o] = s.Offers[o].Limit
 			}
 		}
@@ -198,7 +199,8 @@ func (r *run) commit(b *bin) bool {
 		r.left[p.item] -= p.count * taken.copies
 	}
 	r.bins = append(r.bins, taken)
-	if r.use(b.offer, taken.copies); r.Offers[b.offer].Owned || r.countAvailable() == r.onOffer {
+	r.use(b.offer, taken.copies)
+	if r.Offers[b.offer].Owned || r.countAvailable() == r.onOffer {
 		return false
 	}
 	r.retier()
@@ -270,7 +272,8 @@ func (r *run) choose(free *Vector, candidates []int) (best int, fitting []int) {
 			strain = r.addRare(strain, need, &scale)
 		}
 		candidates[kept] = i
-		if kept++; best < 0 || value > bestScore*strain {
+		kept++
+		if best < 0 || value > bestScore*strain {
 			best, bestScore = i, value/strain
 		}
 	}

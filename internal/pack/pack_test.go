@@ -155,7 +155,8 @@ func TestEveryPackingHoldsItsPods(t *testing.T) {
 						t.Fatalf("case %d, run %d: offer %d cannot hold %v", i, run, b.offer, b.picks)
 					}
 				}
-				if used[b.offer] += b.copies; used[b.offer] > p.Offers[b.offer].Limit {
+				used[b.offer] += b.copies
+				if used[b.offer] > p.Offers[b.offer].Limit {
 					t.Fatalf("case %d, run %d: offer %d is over its limit", i, run, b.offer)
 				}
 			}
@@ -230,7 +231,8 @@ func TestNoRoundPassesALimitOrACap(t *testing.T) {
 			toAdd := Refine(p, Solve(p), inOrder(p), round).Add
 			for _, c := range p.Caps {
 				for o, n := range toAdd {
-					if c.Left -= c.Each[o] * int64(n); c.Left < 0 || n > p.Offers[o].Limit {
+					c.Left -= c.Each[o] * int64(n)
+					if c.Left < 0 || n > p.Offers[o].Limit {
 						t.Fatalf("case %d, round %d: %v passes a bound of %+v", i, round, toAdd, p)
 					}
 				}

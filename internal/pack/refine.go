@@ -103,7 +103,8 @@ func (r *refiner) topUp(toAdd []int) []int {
 		}
 		offers := slices.Clone(r.Offers)
 		for o := range offers {
-			if offers[o].Limit, offers[o].Size = offers[o].Limit-toAdd[o], offers[o].Size+toAdd[o]; !slices.Contains(r.choices, o) {
+			offers[o].Limit, offers[o].Size = offers[o].Limit-toAdd[o], offers[o].Size+toAdd[o]
+			if !slices.Contains(r.choices, o) {
 				offers[o].Limit = 0
 			}
 		}
@@ -126,7 +127,8 @@ func WorthRefining(p Problem, packed Solution) bool {
 
 func hostCount(p Problem, packed Solution) (nodes int) {
 	for o, offer := range p.Offers {
-		if nodes += packed.Add[o]; offer.Owned {
+		nodes += packed.Add[o]
+		if offer.Owned {
 			nodes += offer.Limit
 		}
 	}
@@ -255,7 +257,8 @@ func (r *refiner) neighbours(toAdd []int) [][]int {
 	try := func(add, more, drop, fewer int) {
 		next := slices.Clone(toAdd)
 		next[add] += more
-		if next[drop] -= fewer; next[drop] >= 0 && next[add] <= r.Offers[add].Limit && r.within(next) {
+		next[drop] -= fewer
+		if next[drop] >= 0 && next[add] <= r.Offers[add].Limit && r.within(next) {
 			out = append(out, next)
 		}
 	}
@@ -305,7 +308,8 @@ func (r *refiner) forecast(toAdd []int) *forecast {
 		case pods > 0:
 			total = (total + r.toll(end.left)) * (1 + roundCost + delayCost*share)
 		}
-		if f.score, idle = f.score+total/float64(len(r.futures)), max(idle, end.idle); math.IsInf(total, 1) {
+		f.score, idle = f.score+total/float64(len(r.futures)), max(idle, end.idle)
+		if math.IsInf(total, 1) {
 			break
 		}
 	}
@@ -325,7 +329,8 @@ func (r *refiner) toll(left []int) float64 {
 			offers[len(offers)-1].Limit = math.MaxInt32
 		}
 		next := solve(r.with(left, offers), 2)
-		if toll = next.Cost; slices.Max(next.Left) > 0 {
+		toll = next.Cost
+		if slices.Max(next.Left) > 0 {
 			toll += r.packed.Cost
 		}
 		r.tolls[key] = toll

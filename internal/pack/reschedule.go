@@ -52,7 +52,8 @@ func (s *solver) secure(solution *Solution, queue []int, below float64) bool {
 			rest.Items[i].Count = played.left[i]
 		}
 		for o := range rest.Offers {
-			if rest.Offers[o].Limit -= solution.Add[o]; rest.Offers[o].Owned {
+			rest.Offers[o].Limit -= solution.Add[o]
+			if rest.Offers[o].Owned {
 				rest.Offers[o].Limit = 0
 			}
 		}
@@ -60,7 +61,8 @@ func (s *solver) secure(solution *Solution, queue []int, below float64) bool {
 		for o, n := range more.Add {
 			solution.Add[o] += n
 		}
-		if solution.Cost += more.Cost; solution.Cost >= below || slices.Max(more.Left) > 0 || !s.within(solution.Add) {
+		solution.Cost += more.Cost
+		if solution.Cost >= below || slices.Max(more.Left) > 0 || !s.within(solution.Add) {
 			break
 		}
 	}

@@ -78,7 +78,8 @@ func TestDocsGiveEveryVariableAndItsDefault(t *testing.T) {
 				t.Fatalf("%T has no variables: %v", group, err)
 			}
 			for row := range strings.Lines(rows.String()) {
-				if row = strings.TrimSpace(row); !strings.Contains(docs, row) {
+				row = strings.TrimSpace(row)
+				if !strings.Contains(docs, row) {
 					t.Errorf("docs/settings.md lacks %s", row)
 				}
 			}

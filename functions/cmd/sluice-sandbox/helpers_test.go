@@ -20,7 +20,8 @@ var home string
 
 func TestMain(m *testing.M) {
 	var err error
-	if home, err = os.MkdirTemp("", "sluice-sandbox-test-"); err != nil {
+	home, err = os.MkdirTemp("", "sluice-sandbox-test-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(home)

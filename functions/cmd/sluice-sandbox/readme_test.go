@@ -109,7 +109,8 @@ func shellLines(markdown string) []string {
 			continue
 		}
 		for line := range strings.Lines(continuation.ReplaceAllString(block[2], " ")) {
-			if line = strings.TrimSpace(comment.ReplaceAllString(line, "")); line != "" {
+			line = strings.TrimSpace(comment.ReplaceAllString(line, ""))
+			if line != "" {
 				commands = append(commands, line)
 			}
 		}

@@ -44,17 +44,21 @@ type findings struct {
 func Run(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider, deployment string) (Proposal, error) {
 	var f findings
 	var err error
-	if f.autoscaler, err = findAutoscaler(ctx, client, deployment); err != nil {
+	f.autoscaler, err = findAutoscaler(ctx, client, deployment)
+	if err != nil {
 		return Proposal{}, err
 	}
-	if f.groups, err = listGroups(ctx, client, clouds); err != nil {
+	f.groups, err = listGroups(ctx, client, clouds)
+	if err != nil {
 		return Proposal{}, err
 	}
 	// The CRDs may be installed later.
-	if f.pools, err = kube.All[*api.Pool](ctx, client, kube.Pools); err != nil && !apierrors.IsNotFound(err) {
+	f.pools, err = kube.All[*api.Pool](ctx, client, kube.Pools)
+	if err != nil && !apierrors.IsNotFound(err) {
 		return Proposal{}, err
 	}
-	if f.poolGroups, err = kube.All[*api.PoolGroup](ctx, client, kube.PoolGroups); err != nil && !apierrors.IsNotFound(err) {
+	f.poolGroups, err = kube.All[*api.PoolGroup](ctx, client, kube.PoolGroups)
+	if err != nil && !apierrors.IsNotFound(err) {
 		return Proposal{}, err
 	}
 	return f.propose(), nil

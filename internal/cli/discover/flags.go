@@ -36,7 +36,8 @@ func flagsOf(pod *corev1.PodSpec) flags {
 		}
 		name, value, ok := strings.Cut(word, "=")
 		if !ok {
-			if value = "true"; i+1 < len(words) && !strings.HasPrefix(words[i+1], "--") {
+			value = "true"
+			if i+1 < len(words) && !strings.HasPrefix(words[i+1], "--") {
 				value = words[i+1]
 			}
 		}

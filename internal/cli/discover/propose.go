@@ -188,7 +188,8 @@ func (a *autoscaler) scaleDown(own api.ScaleDown, n *notes) api.ScaleDown {
 // duration spells a span as the CRD wants it.
 func duration(text string) (string, bool) {
 	d, err := time.ParseDuration(text)
-	if text = d.Round(time.Millisecond).String(); strings.HasSuffix(text, "m0s") {
+	text = d.Round(time.Millisecond).String()
+	if strings.HasSuffix(text, "m0s") {
 		text = strings.TrimSuffix(text, "0s")
 	}
 	return text, err == nil && d >= 0

@@ -99,7 +99,8 @@ func edited(p *api.Pool) time.Time {
 
 // lastChange returns the latest change since the install whose event has had time to arrive, or "".
 func (e *exam) lastChange(ctx context.Context) (what string, at time.Time, err error) {
-	if at = e.Now.Add(-eventWindow); e.ledger == nil {
+	at = e.Now.Add(-eventWindow)
+	if e.ledger == nil {
 		return "", at, nil
 	} else if installed := e.ledger.CreationTimestamp.Time; installed.After(at) {
 		at = installed

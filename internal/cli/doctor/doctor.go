@@ -101,7 +101,8 @@ func Run(ctx context.Context, c Config) Report {
 }
 
 func (e *exam) add(check string, result Result, message, fix string) {
-	if e.report.Findings = append(e.report.Findings, Finding{check, result, message, fix}); result == Fail {
+	e.report.Findings = append(e.report.Findings, Finding{check, result, message, fix})
+	if result == Fail {
 		e.report.Failures++
 	}
 }
@@ -127,16 +128,20 @@ func (e *exam) read(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	snap := &snapshot.Snapshot{}
-	if snap.Pools, err = kube.All[*api.Pool](ctx, e.Client, kube.Pools); err != nil {
+	snap.Pools, err = kube.All[*api.Pool](ctx, e.Client, kube.Pools)
+	if err != nil {
 		return err
 	}
-	if snap.Handovers, err = kube.All[*api.Handover](ctx, e.Client, kube.Handovers); err != nil {
+	snap.Handovers, err = kube.All[*api.Handover](ctx, e.Client, kube.Handovers)
+	if err != nil {
 		return err
 	}
-	if e.groups, err = kube.All[*api.PoolGroup](ctx, e.Client, kube.PoolGroups); err != nil {
+	e.groups, err = kube.All[*api.PoolGroup](ctx, e.Client, kube.PoolGroups)
+	if err != nil {
 		return err
 	}
-	if e.nodes, err = kube.All[*corev1.Node](ctx, e.Client, kube.Nodes); err != nil {
+	e.nodes, err = kube.All[*corev1.Node](ctx, e.Client, kube.Nodes)
+	if err != nil {
 		return err
 	}
 	e.ledger, err = store.Store{Client: e.Client}.Read(ctx)

@@ -65,7 +65,8 @@ func (r rig) want(check func(context.Context), want string) {
 	check(r.Context())
 	var got []string
 	for _, f := range r.report.Findings {
-		if got = append(got, f.Check+":"+string(f.Result)); (f.Result == Fail || f.Result == Warn) && f.Fix == "" {
+		got = append(got, f.Check+":"+string(f.Result))
+		if (f.Result == Fail || f.Result == Warn) && f.Fix == "" {
 			r.Errorf("%+v has no fix", f)
 		}
 	}

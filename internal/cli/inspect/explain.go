@@ -150,7 +150,8 @@ func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Ex
 		return e.is(Finished, "has finished, so it needs no node and keeps none")
 	case pod.Spec.NodeName != "":
 		var err error
-		if e.Node, err = v.ExplainNode(pod.Spec.NodeName, true, nil); err != nil {
+		e.Node, err = v.ExplainNode(pod.Spec.NodeName, true, nil)
+		if err != nil {
 			return nil, err
 		}
 		return e.is(Bound, "is bound to node "+pod.Spec.NodeName)
@@ -165,7 +166,8 @@ func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Ex
 	case UnschedulableSince(pod) == nil:
 		return e.is(Unscheduled, "has not been turned down by the scheduler, so it is no demand yet")
 	}
-	if e.Reasons = v.growth(); len(e.Reasons) > 0 {
+	e.Reasons = v.growth()
+	if len(e.Reasons) > 0 {
 		return e.is(HasRoom, "fits the cluster once it has grown as below")
 	}
 	return e.is(HasRoom, "fits a node that is in service or starting; if it stays pending, the scheduler sees something that Sluice does not")

@@ -84,7 +84,8 @@ func (v View) Status(paused bool) Status {
 		// The plan's target includes what nobody has requested yet.
 		p.Target, p.Operation = p.Size, ""
 		if g := find(v.Ledger.Groups, func(g api.Group) bool { return g.Pool == p.Name && g.Known() }); g != nil {
-			if p.Recorded, p.Size, p.Target = true, g.Size, g.Target; g.Operation != nil {
+			p.Recorded, p.Size, p.Target = true, g.Size, g.Target
+			if g.Operation != nil {
 				p.Operation = g.Operation.Key
 			}
 			if w := g.Warning; w != nil && !slices.ContainsFunc(p.Reasons, func(r events.Reason) bool { return r.Code == w.Code }) {

@@ -30,7 +30,8 @@ func (r Redactor) Clean(text string) string {
 			text = strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***").Replace(text)
 		}
 	}
-	if text = strings.TrimSpace(text); len(text) > maxCloudText {
+	text = strings.TrimSpace(text)
+	if len(text) > maxCloudText {
 		text = strings.ToValidUTF8(text[:maxCloudText], "") + "..."
 	}
 	return text

@@ -11,7 +11,8 @@ import (
 // allows the trailing newline of a Secret, which envconfig would refuse.
 func DurationFromEnv(name string, into *time.Duration) (err error) {
 	if text := strings.TrimSpace(os.Getenv(name)); text != "" {
-		if *into, err = time.ParseDuration(text); err != nil || *into <= 0 {
+		*into, err = time.ParseDuration(text)
+		if err != nil || *into <= 0 {
 			return fmt.Errorf("%s must be a positive duration such as 30s, not %.40q", name, text)
 		}
 	}

@@ -133,7 +133,8 @@ func list[T any](ctx context.Context, c *client, from route, selector string) (i
 			return nil, "", fmt.Errorf("list %s: %w", from.resource, err)
 		}
 		items = append(items, page.Items...)
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			return items, page.Metadata.ResourceVersion, nil
 		}
 	}

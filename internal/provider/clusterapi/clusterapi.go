@@ -91,7 +91,8 @@ func (p *Provider) inServedVersion(f func(version string) error) (err error) {
 	first := int(p.served.Load())
 	for i := range versions {
 		next := (first + i) % len(versions)
-		if err = f(versions[next]); !unserved(err) {
+		err = f(versions[next])
+		if !unserved(err) {
 			p.served.Store(int32(next))
 			return err
 		}

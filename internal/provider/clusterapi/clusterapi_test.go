@@ -142,7 +142,8 @@ func (s *scene) wantRemoved(size int, toRemove ...string) {
 	for _, server := range s.sim.Removals() {
 		gone = append(gone, server.Name)
 	}
-	if slices.Sort(gone); s.Size(workers) != size || !slices.Equal(gone, slices.Sorted(slices.Values(toRemove))) {
+	slices.Sort(gone)
+	if s.Size(workers) != size || !slices.Equal(gone, slices.Sorted(slices.Values(toRemove))) {
 		s.Errorf("the size is %d and %q went, want %d and %q", s.Size(workers), gone, size, toRemove)
 	}
 }
@@ -173,7 +174,8 @@ func anothersResizeIsNotOverwritten(s *scene) {
 	s.wantStale(s.remove(g, "k", s.machines[1]))
 	_, err := s.p.Resize(s.Context(), g, provider.ResizeRequest{Key: "k", From: 3, To: 6})
 	s.wantStale(err)
-	if s.wantRemoved(4); s.annotationOf(s.machines[1]) != "" {
+	s.wantRemoved(4)
+	if s.annotationOf(s.machines[1]) != "" {
 		s.Error("the annotation was left behind")
 	}
 }
@@ -201,7 +203,8 @@ func foreignAnnotationStopsAShrinkAndStays(s *scene) {
 	s.annotate(KindMachine, s.machines[0], deleteAnnotation, "null")
 	s.justBefore(s.machines[2], func() { s.annotate(KindMachine, s.machines[2], deleteAnnotation, `"yes"`) })
 	s.wantStale(s.remove(s.read(), "k", s.machines[2]))
-	if s.wantRemoved(3); s.annotationOf(s.machines[2]) != "yes" {
+	s.wantRemoved(3)
+	if s.annotationOf(s.machines[2]) != "yes" {
 		s.Error("a foreign annotation on the Machine to remove was overwritten")
 	}
 }
@@ -241,7 +244,8 @@ func annotationsOfACrashAreListedAndTidied(s *scene) {
 	}
 	s.wantStale(s.remove(g, "open", s.machines[1]))
 	s.check(s.p.Tidy(s.Context(), g, []string{"closed"}))
-	if g = s.read(); !slices.Equal(g.AnnotatedBy, []string{"open"}) {
+	g = s.read()
+	if !slices.Equal(g.AnnotatedBy, []string{"open"}) {
 		s.Errorf("after tidying the annotations are %q", g.AnnotatedBy)
 	}
 	s.check(s.remove(g, "open", s.machines[1]))
@@ -282,7 +286,8 @@ func rolloutAfterOutdatesByTheClock(s *scene) {
 	}
 	s.clock.SetTime(after)
 	g := s.read()
-	if s.wantReason(g.GrowOnly, events.CodeRollout, workers); !g.ChangesAt.IsZero() || s.outdated(g) != 3 {
+	s.wantReason(g.GrowOnly, events.CodeRollout, workers)
+	if !g.ChangesAt.IsZero() || s.outdated(g) != 3 {
 		s.Errorf("at the time: %+v", g)
 	}
 }
@@ -352,7 +357,8 @@ func watchReportsOnlyWhatAReadShows(s *scene) {
 	s.patch(KindMachine, s.machines[0], `{status: {phase: Running}}`, "status")
 	s.annotate(KindMachine, s.machines[0], "example.com/note", "x")
 	s.check(s.sim.Objects(KindMachine).Delete(s.Context(), s.machines[1], metav1.DeleteOptions{}))
-	if s.await("the deletion is reported", func() bool { return times(s.machines[1]) == 2 }); times(s.machines[0]) != 1 {
+	s.await("the deletion is reported", func() bool { return times(s.machines[1]) == 2 })
+	if times(s.machines[0]) != 1 {
 		s.Errorf("an idle change was reported: %q", seen())
 	}
 }

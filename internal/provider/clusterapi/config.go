@@ -57,7 +57,8 @@ func FromEnv(own *rest.Config) (Config, error) {
 		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_TIMEOUT", &c.Timeout),
 		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_MARK_DELAY", &c.MarkDelay))
 	if path := env("SLUICE_MANAGEMENT_KUBECONFIG"); path != "" && err == nil {
-		if c.Management, err = loadKubeconfig(path); err != nil {
+		c.Management, err = loadKubeconfig(path)
+		if err != nil {
 			err = fmt.Errorf("SLUICE_MANAGEMENT_KUBECONFIG: %w", err)
 		}
 	}

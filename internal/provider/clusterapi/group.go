@@ -31,7 +31,8 @@ func (v *view) group() provider.Group {
 		AdvisoryBounds: true,
 	}
 	var invalid *api.Reason
-	if g.Min, g.Max, invalid = v.bounds(); g.Blocked == nil {
+	g.Min, g.Max, invalid = v.bounds()
+	if g.Blocked == nil {
 		g.Blocked = invalid
 	}
 	if after := v.object.rolloutAfter(); after.After(v.now) {

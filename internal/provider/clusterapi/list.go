@@ -52,7 +52,8 @@ func (p *Provider) findCluster(ctx context.Context, version string, nodes []prov
 		ours[n.ProviderID], namespaces[n.Namespace] = n.ProviderID != "", true
 	}
 	statedNamespace, stated, _ := strings.Cut(p.config.Cluster, "/")
-	if delete(namespaces, ""); stated != "" {
+	delete(namespaces, "")
+	if stated != "" {
 		namespaces = map[string]bool{statedNamespace: true}
 	}
 	believed := stated != ""
@@ -89,7 +90,8 @@ func (s *scalable) listed(ref api.ClusterAPIRef) provider.Listed {
 		Ref: api.ProviderRef{ClusterAPI: &ref}, Name: s.Name, IDs: []string{ref.Kind + "/" + ref.Namespace + "/" + ref.Name}, Size: s.size(),
 	}
 	least, most, invalid := (&view{ref: ref, object: s}).bounds()
-	if l.Min = least; most != math.MaxInt32 {
+	l.Min = least
+	if most != math.MaxInt32 {
 		l.Max = &most
 	}
 	if invalid != nil {

@@ -96,7 +96,8 @@ func (p *Provider) shrink(ctx context.Context, h handle, request provider.Resize
 	repeat := slices.Contains(v.group().AnnotatedBy, request.Key)
 
 	sent := false
-	if err = p.setAnnotations(ctx, v, toRemove, request.Key, true); err == nil {
+	err = p.setAnnotations(ctx, v, toRemove, request.Key, true)
+	if err == nil {
 		err = sleep(ctx, p.config.MarkDelay)
 	}
 	if err == nil {
@@ -220,7 +221,8 @@ func (p *Provider) setAnnotation(ctx context.Context, at route, m machine, opera
 		}
 		err := p.client.patch(ctx, at, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`, m.ResourceVersion, deleteAnnotation, value))
 		if apierrors.IsConflict(err) {
-			if m, err = get[machine](ctx, p.client, at); err == nil {
+			m, err = get[machine](ctx, p.client, at)
+			if err == nil {
 				continue
 			}
 		}

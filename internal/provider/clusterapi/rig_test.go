@@ -272,7 +272,8 @@ func (r *rig) Requests() (n int) {
 // Writes counts a resize and its annotations as one, and annotations without any resize by themselves.
 func (r *rig) Writes() (n int) {
 	r.locked(func() {
-		if n = r.scales; n == 0 {
+		n = r.scales
+		if n == 0 {
 			n = r.annotations
 		}
 	})

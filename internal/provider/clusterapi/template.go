@@ -49,7 +49,8 @@ func (p *Provider) describeNode(ctx context.Context, v *view, g *provider.Group)
 		}
 	}
 	var err error
-	if g.Template, err = nodeTemplate(v.object, infra); err != nil {
+	g.Template, err = nodeTemplate(v.object, infra)
+	if err != nil {
 		g.Remark = reason(events.CodeNoTemplate, "%s: %v", title(v.ref), err)
 	} else if unread != nil && g.Template.Allocatable == nil {
 		g.Remark = reason(events.CodeNoTemplate, "the size of a new node is unknown: %v", unread)
@@ -75,7 +76,8 @@ func (p *Provider) readInfrastructure(ctx context.Context, namespace string, ref
 	}](ctx, p.client, at)
 	if unserved(err) {
 		// An upgrade of the infrastructure provider has dropped that version.
-		if p.routes.Delete(kind); ok {
+		p.routes.Delete(kind)
+		if ok {
 			return p.readInfrastructure(ctx, namespace, ref)
 		}
 	}
@@ -127,7 +129,8 @@ func nodeTemplate(o *scalable, infra published) (api.NodeTemplate, error) {
 		}
 	}
 	capacity, err := capacityOf(o.Annotations, infra.Capacity)
-	if err = cmp.Or(err, addLabels(&t, o.Annotations), addTaints(&t, o.Annotations)); err == nil {
+	err = cmp.Or(err, addLabels(&t, o.Annotations), addTaints(&t, o.Annotations))
+	if err == nil {
 		t.Allocatable = lessReserve(capacity)
 	}
 	return t, err

@@ -38,7 +38,8 @@ type Change struct {
 
 // Concerns errs toward yes.
 func (c Change) Concerns(ref api.ClusterAPIRef) bool {
-	switch ref = ref.Defaulted(); {
+	ref = ref.Defaulted()
+	switch {
 	case c.Namespace != ref.Namespace:
 		return false
 	case c.Kind == KindCluster:
@@ -164,7 +165,8 @@ func (f *follower) see(object []byte, deleted bool) (string, error) {
 		now.Set = meta.controller().Name
 	}
 	last := f.known[meta.Name]
-	if f.known[meta.Name] = now; deleted {
+	f.known[meta.Name] = now
+	if deleted {
 		delete(f.known, meta.Name)
 	}
 	if deleted || now != last {

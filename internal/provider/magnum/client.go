@@ -106,7 +106,8 @@ func (c *client) endpoint(s session, svc service) (string, error) {
 			}
 		}
 	}
-	switch urls = slices.Compact(urls); {
+	urls = slices.Compact(urls)
+	switch {
 	case len(urls) == 0:
 		return "", fmt.Errorf("the token's catalog has no %s endpoint of type %s: check its region (OS_REGION_NAME), interface (OS_INTERFACE) and project or trust", face, svc.types[0])
 	case len(urls) > 1 && l.Region == "":
@@ -137,7 +138,8 @@ func (c *client) call(ctx context.Context, svc service, request func(*gopherclou
 			return nil
 		}
 		if statusOf(err) == http.StatusUnauthorized {
-			if c.session.Drop(s); first {
+			c.session.Drop(s)
+			if first {
 				continue
 			}
 		}
@@ -174,7 +176,8 @@ func list[T any, P page[T]](ctx context.Context, c *client, svc service, path st
 		if items == nil {
 			return nil, errors.New("the reply lacks the list")
 		}
-		if all = append(all, items...); marker == "" {
+		all = append(all, items...)
+		if marker == "" {
 			return all, nil
 		}
 		query.Set("marker", marker)

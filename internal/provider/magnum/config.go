@@ -83,10 +83,12 @@ func FromEnv() (cfg Config, configured bool, err error) {
 		cloudhttp.DurationFromEnv("SLUICE_MAGNUM_TIMEOUT", &cfg.Timeout)); err != nil {
 		return Config{}, true, err
 	}
-	if cfg.GPUs, err = parseGPUs(own.GPUs); err != nil {
+	cfg.GPUs, err = parseGPUs(own.GPUs)
+	if err != nil {
 		return Config{}, true, err
 	}
-	if cfg.Credentials, err = findCredentials(strings.TrimSpace(own.CloudConfig)); err != nil {
+	cfg.Credentials, err = findCredentials(strings.TrimSpace(own.CloudConfig))
+	if err != nil {
 		return Config{}, true, err
 	}
 	if err := cfg.complete(); err != nil {
@@ -98,7 +100,8 @@ func FromEnv() (cfg Config, configured bool, err error) {
 func parseGPUs(text string) (map[string]corev1.ResourceName, error) {
 	gpus := map[string]corev1.ResourceName{}
 	for pair := range strings.SplitSeq(text, ",") {
-		if pair = strings.TrimSpace(pair); pair == "" {
+		pair = strings.TrimSpace(pair)
+		if pair == "" {
 			continue
 		}
 		key, name, _ := strings.Cut(pair, "=")

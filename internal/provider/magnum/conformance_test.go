@@ -68,7 +68,8 @@ func expiredTokenIsRenewedOnceWithNoSecondWrite(t *testing.T, c *cloud) {
 	}
 	c.Advance(time.Minute)
 	c.ExpireTokens()
-	if g = c.read(p, workers); g.Size != 3 {
+	g = c.read(p, workers)
+	if g.Size != 3 {
 		t.Errorf("the size is %d, want 3", g.Size)
 	}
 }
@@ -91,7 +92,8 @@ func failedDriverCallShowsTheOldCountAndItsCause(t *testing.T, c *cloud) {
 	}
 	c.check(c.send(p, g, 3))
 	c.Advance(time.Second)
-	if g = c.read(p, workers); g.Size != 3 || g.Failure != nil {
+	g = c.read(p, workers)
+	if g.Size != 3 || g.Failure != nil {
 		t.Errorf("got %+v, want a further resize to recover the group", g)
 	}
 }

@@ -121,7 +121,8 @@ func readCredentials(lookup func(string) string, name spelling) (Credentials, er
 func readTLS(ca, cert, key, insecure string, name spelling) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	var err error
-	if config.InsecureSkipVerify, err = strconv.ParseBool(cmp.Or(insecure, "false")); err != nil {
+	config.InsecureSkipVerify, err = strconv.ParseBool(cmp.Or(insecure, "false"))
+	if err != nil {
 		return nil, fmt.Errorf("%s must be true or false", name("insecure"))
 	}
 	if ca != "" {
@@ -129,7 +130,8 @@ func readTLS(ca, cert, key, insecure string, name spelling) (*tls.Config, error)
 		if err != nil {
 			return nil, fmt.Errorf("read the file that %s names: %w", name("cacert"), withoutPath(err))
 		}
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		config.RootCAs, err = x509.SystemCertPool()
+		if err != nil {
 			config.RootCAs = x509.NewCertPool()
 		}
 		// Magnum's Cluster API driver writes an empty file for a cloud without an authority of its own.
@@ -277,7 +279,8 @@ func (l Credentials) options() *gophercloud.AuthOptions {
 		o.Scope.ProjectID = l.ProjectID
 	default:
 		o.Scope.ProjectName = l.ProjectName
-		if o.Scope.DomainID, o.Scope.DomainName = idOrName(l.ProjectDomainID, l.ProjectDomainName); o.Scope.DomainID+o.Scope.DomainName == "" {
+		o.Scope.DomainID, o.Scope.DomainName = idOrName(l.ProjectDomainID, l.ProjectDomainName)
+		if o.Scope.DomainID+o.Scope.DomainName == "" {
 			o.Scope.DomainID, o.Scope.DomainName = idOrName(l.UserDomainID, l.UserDomainName)
 		}
 	}

@@ -107,7 +107,8 @@ func everyAuthMethodWorks(t *testing.T, c *cloud) {
 		if err := c.send(p, c.read(p, workers), size+1); err != nil {
 			t.Fatalf("%s: %v", method.name, err)
 		}
-		if c.Advance(time.Second); c.Size(workers) != size+1 {
+		c.Advance(time.Second)
+		if c.Size(workers) != size+1 {
 			t.Errorf("%s: the group did not grow", method.name)
 		}
 	}

@@ -143,7 +143,8 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 	}
 	index := indexNodes(nodes)
 	if group.Blocked == nil && len(index) > 0 && !slices.ContainsFunc(servers, index.has) {
-		if group.Blocked, err = p.foreign(ctx, index); err != nil {
+		group.Blocked, err = p.foreign(ctx, index)
+		if err != nil {
 			return group, err
 		}
 	}

@@ -57,7 +57,8 @@ func TestMembersFollowTheirServersThroughAResize(t *testing.T) {
 		for _, m := range g.Members {
 			got = append(got, m.State)
 		}
-		if slices.Sort(got); g.Size != size || g.Busy != busy || !slices.Equal(got, states) {
+		slices.Sort(got)
+		if g.Size != size || g.Busy != busy || !slices.Equal(got, states) {
 			t.Fatalf("%s: got size %d, busy %v and states %v; want %d, %v and %v", when, g.Size, g.Busy, got, size, busy, states)
 		}
 		return g
@@ -95,7 +96,8 @@ func TestFailedServerIsReportedWhileMagnumStillSaysInProgress(t *testing.T) {
 	c.check(c.send(p, c.read(p, workers), 2))
 	c.Advance(time.Minute)
 	g := c.read(p, workers)
-	if wantReason(t, "Failure", g.Failure, events.CodeOutOfStock, "could not be built: No valid host"); !g.Busy {
+	wantReason(t, "Failure", g.Failure, events.CodeOutOfStock, "could not be built: No valid host")
+	if !g.Busy {
 		t.Errorf("got %+v, want a busy group", g)
 	}
 	if g.FailedBuilds != 1 {

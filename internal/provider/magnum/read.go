@@ -209,7 +209,8 @@ func (p *Provider) failure(g nodeGroup) *api.Reason {
 
 // codeOfFault has only Nova's wording to go by, which Heat and Magnum pass on as text.
 func codeOfFault(text string) events.Code {
-	switch text = strings.ToLower(text); {
+	text = strings.ToLower(text)
+	switch {
 	case strings.Contains(text, "quota"):
 		return events.CodeQuotaExceeded
 	case strings.Contains(text, "no valid host"):

@@ -51,7 +51,8 @@ func TestTemplateBearsTheDriversLabelAndWhatMagnumKnows(t *testing.T) {
 			})
 			got := c.read(c.provider(), "CI_runners").Template
 			var node snapshot.Node
-			if node.Labels = got.Labels; !node.From(c.Ref("CI_runners")) || got.Labels[corev1.LabelTopologyZone] != "b" || got.Labels[corev1.LabelInstanceTypeStable] != "m1.large" {
+			node.Labels = got.Labels
+			if !node.From(c.Ref("CI_runners")) || got.Labels[corev1.LabelTopologyZone] != "b" || got.Labels[corev1.LabelInstanceTypeStable] != "m1.large" {
 				t.Errorf("%s: the labels are %v", driver, got.Labels)
 			}
 			if known := minor == 14; (got.Labels["role"] == "ci") != known || (len(got.Taints) == 1 && got.Taints[0].Key == "ci") != known {

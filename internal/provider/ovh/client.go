@@ -158,7 +158,8 @@ func list[T any](ctx context.Context, c *client, path string) ([]T, error) {
 			return nil, err
 		}
 		all = append(all, page...)
-		if cursor = header.Get(headerNextCursor); cursor == "" {
+		cursor = header.Get(headerNextCursor)
+		if cursor == "" {
 			return all, nil
 		}
 		if seen[cursor] {

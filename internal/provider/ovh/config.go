@@ -118,7 +118,8 @@ func (c *Config) authMethods() [][]variable {
 // setting, since a secret may have been put in the wrong variable.
 func (c *Config) complete() error {
 	for _, v := range []variable{{"SLUICE_OVH_PROJECT", &c.Project}, {"SLUICE_OVH_CLUSTER", &c.Cluster}} {
-		if *v.value = strings.TrimSpace(*v.value); !isSegment(*v.value) {
+		*v.value = strings.TrimSpace(*v.value)
+		if !isSegment(*v.value) {
 			return fmt.Errorf("%s must be set to an ID", v.name)
 		}
 	}
@@ -148,7 +149,8 @@ func (c *Config) completeCredentials() error {
 	for _, method := range c.authMethods() {
 		var set, unset []string
 		for _, v := range method {
-			switch *v.value = strings.TrimSpace(*v.value); {
+			*v.value = strings.TrimSpace(*v.value)
+			switch {
 			case *v.value == "":
 				unset = append(unset, v.name)
 			case strings.ContainsFunc(*v.value, func(r rune) bool { return r < ' ' || r > '~' }):

@@ -42,7 +42,8 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	wg.Go(func() { region, regionErr = p.region.Get(ctx) })
 	pool, members, err := p.readByName(ctx, ref.OVH.NodePool)
 	wg.Wait()
-	if err = cmp.Or(err, flavorErr, regionErr); err != nil {
+	err = cmp.Or(err, flavorErr, regionErr)
+	if err != nil {
 		return provider.Group{}, fmt.Errorf("read OVHcloud node pool %q: %w", ref.OVH.NodePool, err)
 	}
 	group := pool.group()

@@ -327,7 +327,8 @@ func TestQuotaOnThePoolFailsTheGroup(t *testing.T) {
 	c, p, g := newWarm(t, byKey)
 	c.must(c.Fail("workers", ovhsim.QuotaOnPool))
 	c.must(c.resize(p, g, 5))
-	if g = c.read(p, "workers"); g.Size != 5 || len(g.Members) != 3 || codeOf(g.Failure) != events.CodeQuotaExceeded {
+	g = c.read(p, "workers")
+	if g.Size != 5 || len(g.Members) != 3 || codeOf(g.Failure) != events.CodeQuotaExceeded {
 		t.Errorf("got %+v", g)
 	}
 }

@@ -95,7 +95,8 @@ func (o *Options) complete() error {
 		if err != nil {
 			return err
 		}
-		if *path, err = filepath.Abs(found); err != nil {
+		*path, err = filepath.Abs(found)
+		if err != nil {
 			return err
 		}
 	}
@@ -138,7 +139,8 @@ func Run(ctx context.Context, o Options) error {
 		for _, c := range o.takers(r) {
 			if w == nil || w.layout != r.layout {
 				w.close()
-				if w, err = newWorld(ctx, r.layout); err != nil {
+				w, err = newWorld(ctx, r.layout)
+				if err != nil {
 					return errors.Join(append(errs, fmt.Errorf("build the cluster for %s: %w", r.name, err))...)
 				}
 			}

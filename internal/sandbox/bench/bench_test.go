@@ -86,7 +86,8 @@ func TestRowsAreStoredOneByOneAndDrawnIntoThePage(t *testing.T) {
 		t.Errorf("want the line %s in\n%s", want, tables)
 	}
 	got, err := os.ReadFile(page)
-	if check(t, err); string(got) != "above\n"+beginTables+"\n"+tables+"\n"+endOfTable+"below\n" {
+	check(t, err)
+	if string(got) != "above\n"+beginTables+"\n"+tables+"\n"+endOfTable+"below\n" {
 		t.Errorf("the page is now\n%s", got)
 	}
 	check(t, os.WriteFile(page, []byte("no marks"), 0o600))
@@ -127,7 +128,8 @@ func TestManualShowsTheStoredFigures(t *testing.T) {
 	check(t, err)
 	for name, want := range map[string]string{pageFile: tables(r), chartFile: chart(r)} {
 		got, err := os.ReadFile(filepath.Join(docs, name))
-		if check(t, err); !strings.Contains(string(got), want) {
+		check(t, err)
+		if !strings.Contains(string(got), want) {
 			t.Errorf("docs/%s is out of date: run bin/sluice-sandbox bench --draw --out docs", name)
 		}
 	}

@@ -130,7 +130,8 @@ func (t *turn) startPeer() (*process, error) {
 		return nil, err
 	}
 	flags := []string{"--cloud-provider=ovhcloud", "--cloud-config=" + path, "--kubeconfig=" + t.plane.Kubeconfig, "--address=127.0.0.1:" + port}
-	if flags = append(flags, t.common...); t.contender == PeerTuned {
+	flags = append(flags, t.common...)
+	if t.contender == PeerTuned {
 		flags = slices.Concat(flags, tunedFlags, t.flags)
 	}
 	return t.start("peer", port, t.options.Peer, flags, nil)

@@ -42,7 +42,8 @@ func endure(ctx context.Context, t *turn) error {
 	}
 	t.runCloud(ctx)
 	o := &ordeal{turn: t}
-	if o.replicas, o.sink, err = t.launchReplicas(ctx, 3); err != nil {
+	o.replicas, o.sink, err = t.launchReplicas(ctx, 3)
+	if err != nil {
 		return err
 	}
 	o.source = t.processes[len(t.processes)-1]
@@ -133,7 +134,8 @@ func (o *ordeal) scrape(ctx context.Context) error {
 	}
 	var values [3]float64
 	for i, name := range []string{"go_goroutines", "process_resident_memory_bytes", "sluice_pass_duration_seconds_count"} {
-		if values[i], err = metric(page, name); err != nil {
+		values[i], err = metric(page, name)
+		if err != nil {
 			return err
 		}
 	}

@@ -108,7 +108,8 @@ func eventRates(ctx context.Context, t *turn) error {
 	} {
 		samples := make([]float64, 3)
 		for i := range samples {
-			if samples[i], err = flood(ctx, server, c.request, c.senders, c.want); err != nil {
+			samples[i], err = flood(ctx, server, c.request, c.senders, c.want)
+			if err != nil {
 				return err
 			}
 		}

@@ -201,7 +201,8 @@ func (t *turn) launchActive(ctx context.Context) (active *process, err error) {
 	if err := t.forgetPeer(ctx); err != nil {
 		return nil, err
 	}
-	if active, err = t.startPeer(); err != nil {
+	active, err = t.startPeer()
+	if err != nil {
 		return nil, err
 	}
 	if err := t.warmUp(ctx); err != nil {

@@ -131,7 +131,8 @@ func (m measure) verdict(r Results) string {
 		if !ok {
 			return "nothing to compare with"
 		}
-		if limit += t.factor * other.Value; !other.Run.Equal(ours.Run) {
+		limit += t.factor * other.Value
+		if !other.Run.Equal(ours.Run) {
 			remark = ", across two runs"
 		}
 	}

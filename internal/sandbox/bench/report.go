@@ -67,7 +67,8 @@ func (m measure) writeLine(b *strings.Builder, r Results, columns []Contender, v
 	for _, c := range columns {
 		cell, load := notMeasured, "-"
 		if f, ok := r.find(m.name, c); ok {
-			if cell, load = m.describe(f), fmt.Sprintf("%.1f", f.Load); f.Note != "" {
+			cell, load = m.describe(f), fmt.Sprintf("%.1f", f.Load)
+			if f.Note != "" {
 				cell += "; " + f.Note
 			}
 		}

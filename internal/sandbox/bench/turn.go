@@ -73,7 +73,8 @@ func (t *turn) play(ctx context.Context, r row) error {
 			err = fmt.Errorf("%w\n%s", err, p.Tail())
 		}
 	}
-	if t.clear(); err != nil || r.spoils {
+	t.clear()
+	if err != nil || r.spoils {
 		return err
 	}
 	return t.reset(ctx)
@@ -90,7 +91,8 @@ func (t *turn) clear() {
 // open serves a new cloud, and gives Sluice a Pool for each of its pools.
 func (t *turn) open(ctx context.Context, timings ovhsim.Timings, scaleDown api.ScaleDown) (err error) {
 	t.door = &door{Kubernetes: ovhsim.NewKubernetes(t.core), inside: t.founders}
-	if t.cloud, err = t.newCloud(ctx, t.door, timings, t.contender != Sluice); err != nil {
+	t.cloud, err = t.newCloud(ctx, t.door, timings, t.contender != Sluice)
+	if err != nil {
 		return err
 	}
 	t.door.inside = nil
@@ -123,7 +125,8 @@ func (t *turn) runCloud(ctx context.Context) {
 		for sleep(ctx, 100*time.Millisecond) == nil {
 			// The next step takes up the work of one that failed.
 			before := len(t.door.waiting)
-			if _ = t.cloud.Step(ctx); before > 0 && before == len(t.door.waiting) {
+			_ = t.cloud.Step(ctx)
+			if before > 0 && before == len(t.door.waiting) {
 				_ = t.plane.HoldScheduler(func() error { return t.door.admit(ctx) })
 			}
 		}
@@ -148,7 +151,8 @@ func (t *turn) watchPods(ctx context.Context, changed func(old, pod *corev1.Pod)
 				t.mu.Lock()
 				old := t.pods[pod.Name]
 				t.pods[pod.Name] = pod
-				if t.mu.Unlock(); changed != nil {
+				t.mu.Unlock()
+				if changed != nil {
 					changed(old, pod)
 				}
 			}

@@ -80,7 +80,8 @@ func idle(ctx context.Context, t *turn) error {
 		if err := sleep(ctx, window/time.Duration(len(memory))); err != nil {
 			return err
 		}
-		if after, err = t.usage(); err != nil {
+		after, err = t.usage()
+		if err != nil {
 			return err
 		}
 		memory[i] = after.memory

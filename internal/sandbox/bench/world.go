@@ -88,11 +88,13 @@ func (w *world) close() {
 
 func (w *world) build(ctx context.Context) (err error) {
 	config := w.plane.Config()
-	if w.custom, err = kube.NewClient(config); err != nil {
+	w.custom, err = kube.NewClient(config)
+	if err != nil {
 		return err
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
-	if w.core, err = kubernetes.NewForConfig(config); err != nil {
+	w.core, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return err
 	}
 	if _, err := w.core.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: residents}}, metav1.CreateOptions{}); err != nil {

@@ -83,11 +83,13 @@ func New(ctx context.Context, c Config) (*Sim, error) {
 	c.Management = rest.CopyConfig(c.Management)
 	c.Management.WarningHandlerWithContext = rest.NoWarnings{}
 	var err error
-	if s.objects, err = dynamic.NewForConfig(c.Management); err != nil {
+	s.objects, err = dynamic.NewForConfig(c.Management)
+	if err != nil {
 		return nil, err
 	}
 	if c.Workload != nil {
-		if s.workload, err = kubernetes.NewForConfig(c.Workload); err != nil {
+		s.workload, err = kubernetes.NewForConfig(c.Workload)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -129,7 +129,8 @@ func (p *Plane) startControllers(ctx context.Context) error {
 	var scheduler *child.Process
 	if !p.opts.NoScheduler {
 		var err error
-		if scheduler, err = start(schedulerBinary, p.opts.SchedulerFlags...); err != nil {
+		scheduler, err = start(schedulerBinary, p.opts.SchedulerFlags...)
+		if err != nil {
 			return err
 		}
 		p.scheduler = scheduler

@@ -73,11 +73,13 @@ func Start(ctx context.Context, opts Options) (*Plane, error) {
 		return nil, err
 	}
 	var err error
-	if opts.BinDir, err = resolveBinDir(opts.BinDir); err != nil {
+	opts.BinDir, err = resolveBinDir(opts.BinDir)
+	if err != nil {
 		return nil, err
 	}
 	p := &Plane{opts: opts, ownsDir: opts.WorkDir == ""}
-	if p.Dir, err = makeWorkDir(opts.WorkDir); err != nil {
+	p.Dir, err = makeWorkDir(opts.WorkDir)
+	if err != nil {
 		return nil, fmt.Errorf("create the work directory: %w", err)
 	}
 	p.Kubeconfig = p.path("kubeconfig")
@@ -129,7 +131,8 @@ func (p *Plane) start(ctx context.Context) error {
 func retryOnPortClash(start func() error) error {
 	var err error
 	for range startAttempts {
-		if err = start(); !errors.Is(err, errPortTaken) {
+		err = start()
+		if !errors.Is(err, errPortTaken) {
 			break
 		}
 	}

@@ -68,7 +68,8 @@ func (s *sim) follow() {
 }
 
 func keep[T any](objects map[string]T, c memcluster.Change, value T) {
-	if objects[c.Object.GetName()] = value; c.Type == watch.Deleted {
+	objects[c.Object.GetName()] = value
+	if c.Type == watch.Deleted {
 		delete(objects, c.Object.GetName())
 	}
 }
@@ -78,7 +79,8 @@ func (s *sim) mirror(c memcluster.Change) {
 	case kube.Ledgers.Resource:
 		s.noteDrains()
 		old := s.ledger
-		if s.ledger = nil; c.Type != watch.Deleted {
+		s.ledger = nil
+		if c.Type != watch.Deleted {
 			s.ledger = &api.Ledger{}
 			s.must(json.Unmarshal(c.JSON, s.ledger))
 			s.noteDrains()

@@ -121,7 +121,8 @@ func (c *capiCloud) advanceMachine(ctx context.Context, g *machineGroup, m *mach
 		_, err = nodes.Create(ctx, g.nodeOf(m), metav1.CreateOptions{})
 	case !m.deleted.IsZero() && time.Since(m.deleted) >= c.pace:
 		g.machines = slices.DeleteFunc(g.machines, func(other *machine) bool { return other == m })
-		if c.next(); m.registered {
+		c.next()
+		if m.registered {
 			err = nodes.Delete(ctx, m.name, metav1.DeleteOptions{})
 		}
 	}

@@ -66,7 +66,8 @@ func TestSeeds(t *testing.T) {
 					for f, count := range o.facts {
 						facts[f] += count
 					}
-					if played++; played%5000 == 0 {
+					played++
+					if played%5000 == 0 {
 						fmt.Printf("%d seeds in %s\n", played, time.Since(began).Round(time.Second))
 					}
 					mu.Unlock()
@@ -77,7 +78,8 @@ func TestSeeds(t *testing.T) {
 	t.Logf("%d seeds from %d in %s", played, *first, time.Since(began).Round(time.Millisecond))
 	t.Logf("%9d %s", facts[cameTooLate], cameTooLate) // too rare to be expected
 	for _, f := range slices.Concat(faults, effects) {
-		if t.Logf("%9d %s", facts[f], f); facts[f] == 0 && *first == 0 && *with == "" && played >= usual {
+		t.Logf("%9d %s", facts[f], f)
+		if facts[f] == 0 && *first == 0 && *with == "" && played >= usual {
 			t.Errorf("no seed had this: %s", f)
 		}
 	}

@@ -99,7 +99,8 @@ func (s *sim) noteDrains() {
 }
 
 func (s *sim) judgeTaint(node, drain string) {
-	if s.tainted[node] = true; s.listed[drain].IsZero() {
+	s.tainted[node] = true
+	if s.listed[drain].IsZero() {
 		s.violate("recorded", "node %s was tainted for a drain that no Ledger has listed", node)
 	}
 }
@@ -175,7 +176,8 @@ func (s *sim) judgeWrite(writes []write, i int) {
 	w, p := writes[i], s.plan(writes[i].pool)
 	s.tracef("the cloud takes %s, from %d", w.resize(), w.before)
 	// The check behind this write may have come before the outside resize, or within the read lag of it.
-	if s.raced = s.sent[i].Sub(s.meddled[w.pool]) < maxLag+s.settings().AttemptLifetime; s.raced {
+	s.raced = s.sent[i].Sub(s.meddled[w.pool]) < maxLag+s.settings().AttemptLifetime
+	if s.raced {
 		s.note(excused)
 		if s.spoiled[w.pool] {
 			s.undelivered += max(0, w.to-w.before)
@@ -194,7 +196,8 @@ func (s *sim) judgeWrite(writes []write, i int) {
 		s.note(grew)
 		s.judgeGrowth(w, p)
 	default:
-		if s.note(shrank); w.to < s.minimum(p) && s.undelivered == 0 {
+		s.note(shrank)
+		if w.to < s.minimum(p) && s.undelivered == 0 {
 			s.violate("bounds", "pool %s shrank to %d, below its minimum of %d", p.name, w.to, p.min)
 		}
 	}
@@ -219,7 +222,8 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 	// Each pod fills a node, so the most pods there have been is the most nodes that were ever needed.
 	pools, need := s.pools, s.peak[anywhere]
 	if s.shape == pinned {
-		if pools, need = []poolPlan{p}, s.peak[p.name]; p.headroom {
+		pools, need = []poolPlan{p}, s.peak[p.name]
+		if p.headroom {
 			need++
 		}
 	}
@@ -283,7 +287,8 @@ func (s *sim) judgeRemoval(r removal) {
 		if node.Labels["pool"] == p.name && staying < s.minimum(p) && s.meddled[p.name].IsZero() {
 			s.violate("bounds", "pool %s is left with %d Nodes, below its minimum of %d", p.name, staying, p.min)
 		}
-		if all += leaving; leaving > p.budget {
+		all += leaving
+		if leaving > p.budget {
 			s.violate("budget", "%d nodes of pool %s are being deleted, with a budget of %d", leaving, p.name, p.budget)
 		}
 	}

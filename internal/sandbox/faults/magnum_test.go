@@ -136,7 +136,8 @@ func (c magnumCloud) aim(_ string, body []byte) (string, int, error) {
 func (magnumCloud) annotated() string { return "" }
 
 func (c magnumCloud) spoil(d dice, pool string) (trouble, error) {
-	if c.ExpireTokens(); d.IntN(7) == 0 {
+	c.ExpireTokens()
+	if d.IntN(7) == 0 {
 		c.cluster.SetStatus("ROLLBACK_IN_PROGRESS") // resizes are accepted, and dropped
 		return trouble{}, nil
 	}

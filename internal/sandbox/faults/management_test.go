@@ -42,7 +42,8 @@ type capiList struct {
 
 func newCAPIObject(name string, version int, owner string) (o capiObject) {
 	o.Metadata = metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: strconv.Itoa(version), Annotations: map[string]string{}}
-	if o.Spec.ClusterName = "shop"; owner != "" {
+	o.Spec.ClusterName = "shop"
+	if owner != "" {
 		o.Metadata.OwnerReferences = []metav1.OwnerReference{{Name: owner, UID: types.UID(owner), Controller: new(true)}}
 	}
 	return o
@@ -52,7 +53,8 @@ func (g *machineGroup) deployment() capiObject {
 	const capacity = "capacity.cluster-autoscaler.kubernetes.io/"
 	o := newCAPIObject(g.name, g.version, "")
 	o.Metadata.Generation, o.Spec.Replicas, o.Spec.Selector.MatchLabels = int64(g.generation), g.size, map[string]string{"pool": g.name}
-	if o.Metadata.Annotations[capacity+"cpu"], o.Metadata.Annotations[capacity+"memory"] = "4", "16Gi"; g.paused {
+	o.Metadata.Annotations[capacity+"cpu"], o.Metadata.Annotations[capacity+"memory"] = "4", "16Gi"
+	if g.paused {
 		o.Metadata.Annotations[capiGroup+"/paused"] = ""
 	}
 	return o
@@ -60,7 +62,8 @@ func (g *machineGroup) deployment() capiObject {
 
 func (g *machineGroup) describe(m *machine) capiObject {
 	o := newCAPIObject(m.name, m.version, g.name+"-set")
-	if o.Metadata.CreationTimestamp = metav1.NewTime(m.created); !m.deleted.IsZero() {
+	o.Metadata.CreationTimestamp = metav1.NewTime(m.created)
+	if !m.deleted.IsZero() {
 		o.Metadata.DeletionTimestamp = new(metav1.NewTime(m.deleted))
 	}
 	if m.annotation != "" {
@@ -129,7 +132,8 @@ func (c *capiCloud) route(version string) {
 func (c *capiCloud) patchOf(w http.ResponseWriter, r *http.Request, version int) (patch capiObject, ok bool) {
 	c.sim.must(json.UnmarshalRead(r.Body, &patch))
 	stated := patch.Metadata.ResourceVersion
-	if ok = stated == "" || stated == strconv.Itoa(version); !ok {
+	ok = stated == "" || stated == strconv.Itoa(version)
+	if !ok {
 		refuse(w, http.StatusConflict, metav1.StatusReasonConflict, r.PathValue("name"))
 	}
 	return patch, ok

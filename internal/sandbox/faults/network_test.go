@@ -191,7 +191,8 @@ func (s *sim) send(c *call) {
 		answerAtOnce(r)
 		return
 	case s.strikes(late, 1.5*c.risk()):
-		if delay = s.within(maxDelay); c.resizes() && s.flip() {
+		delay = s.within(maxDelay)
+		if c.resizes() && s.flip() {
 			delay = maxDelay - delay/8
 		}
 		if c.resizes() && s.chance(0.7) {

@@ -146,7 +146,8 @@ func (c ovhCloud) spoil(d dice, pool string) (trouble, error) {
 
 func (c ovhCloud) mend(d dice, pool string) error {
 	c.ClearFaults()
-	if *c.quota = (ovhsim.Quota{}); d.flip() {
+	*c.quota = (ovhsim.Quota{})
+	if d.flip() {
 		return c.Recover(pool)
 	}
 	return c.Fail(pool, ovhsim.NoFailure)

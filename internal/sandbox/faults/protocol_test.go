@@ -34,7 +34,8 @@ func (s *sim) judgeClaim(c *call) {
 	}
 	for _, g := range told.Spec.Groups {
 		if op := g.Operation; g.Pool == pool && op != nil && op.To == size && c.from.clock.Now().Before(op.Expiry.Time) {
-			if c.permit = (permit{told.UID, pool, op.Key, op.Attempt}); !c.from.spent[c.permit] {
+			c.permit = (permit{told.UID, pool, op.Key, op.Attempt})
+			if !c.from.spent[c.permit] {
 				c.from.spent[c.permit] = true
 				return
 			}

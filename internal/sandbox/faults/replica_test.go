@@ -95,7 +95,8 @@ func merge(a, b engine.Trigger) engine.Trigger {
 func empty(t engine.Trigger) bool { return !t.Tick && len(t.Hints) == 0 }
 
 func (p *replica) receive(t engine.Trigger) {
-	if p.waiting = merge(p.waiting, t); p.busy || empty(p.waiting) {
+	p.waiting = merge(p.waiting, t)
+	if p.busy || empty(p.waiting) {
 		return
 	}
 	p.busy, p.current, p.waiting = true, p.waiting, engine.Trigger{}
@@ -113,10 +114,12 @@ func (s *sim) collectPasses() {
 	for _, p := range s.running {
 		select {
 		case err := <-p.done:
-			if s.tracef("r%d ends its pass: failed %t", p.id, err != nil); err != nil {
+			s.tracef("r%d ends its pass: failed %t", p.id, err != nil)
+			if err != nil {
 				s.retry(p.current)
 			}
-			if p.busy, p.current = false, (engine.Trigger{}); !empty(p.waiting) {
+			p.busy, p.current = false, (engine.Trigger{})
+			if !empty(p.waiting) {
 				s.after(s.within(latency), func() { p.whenAwake(func() { p.receive(engine.Trigger{}) }) })
 			}
 		default:

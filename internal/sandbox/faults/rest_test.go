@@ -72,7 +72,8 @@ func (s *sim) misfit(p poolPlan) string {
 			continue
 		}
 		pods := s.podsOn(n.Name)
-		if nodes, free = nodes+1, free+n.Status.Allocatable.Cpu().MilliValue(); len(pods) == 0 && n.Name != s.dataNode {
+		nodes, free = nodes+1, free+n.Status.Allocatable.Cpu().MilliValue()
+		if len(pods) == 0 && n.Name != s.dataNode {
 			idle++
 		}
 		for _, name := range pods {

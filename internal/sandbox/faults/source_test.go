@@ -58,7 +58,8 @@ func (s *sim) setAlarm(at time.Time) {
 			s.after(2*maxSkew+s.within(time.Second), ring)
 		}
 	}
-	if s.wakeAt = at; !at.IsZero() {
+	s.wakeAt = at
+	if !at.IsZero() {
 		s.at(at.Add(s.within(latency)), ring)
 	}
 }

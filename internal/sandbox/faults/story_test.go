@@ -210,7 +210,8 @@ func (s *sim) meddle() {
 		return
 	}
 	s.tracef("someone resizes %s to %d", p.name, size)
-	if s.noteSizes(); s.spoiled[p.name] {
+	s.noteSizes()
+	if s.spoiled[p.name] {
 		s.undelivered += max(0, size-s.cloud.size(p.name))
 	}
 	s.must(s.cloud.resize(p.name, size))
@@ -228,7 +229,8 @@ func (s *sim) runOutOfStock() {
 	trouble, err := s.cloud.spoil(s.dice, pool)
 	s.must(err)
 	for _, p := range s.pools {
-		if s.spoiled[p.name] = trouble.general || p.name == pool; s.spoiled[p.name] {
+		s.spoiled[p.name] = trouble.general || p.name == pool
+		if s.spoiled[p.name] {
 			s.undelivered += s.unmade(p.name)
 		}
 	}

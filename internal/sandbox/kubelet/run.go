@@ -117,7 +117,8 @@ func (w watcher) syncKey(ctx context.Context, key string) (outcome, error) {
 		return untouched, err
 	}
 	pod := cached.(*corev1.Pod)
-	if cached, _, err = w.nodes.GetStore().GetByKey(pod.Spec.NodeName); err != nil {
+	cached, _, err = w.nodes.GetStore().GetByKey(pod.Spec.NodeName)
+	if err != nil {
 		return untouched, err
 	}
 	node, _ := cached.(*corev1.Node)

@@ -80,7 +80,8 @@ func (s *Sim) scale(g *group, count int, toRemove []string, fault Fault) {
 			s.removals = append(s.removals, Removal{Server: *m, Named: named(m) || slices.Contains(toRemove, m.ID)})
 		}
 	}
-	if st.members = keep; fault == QuotaExceeded || fault == Stuck {
+	st.members = keep
+	if fault == QuotaExceeded || fault == Stuck {
 		return
 	}
 	for _, index := range indexes {
@@ -114,7 +115,8 @@ func (s *Sim) build(g *group, index int, fault Fault) *Server {
 		ID: s.uuid(), Address: fmt.Sprintf("10.0.%d.%d", c.addresses/250, 2+c.addresses%250), Status: building, Created: now,
 		group: g, index: index, fault: fault, due: now.Add(s.cfg.Timings.Build),
 	}
-	if server.ProviderID = "openstack:///" + server.ID; s.cfg.RegionalIDs {
+	server.ProviderID = "openstack:///" + server.ID
+	if s.cfg.RegionalIDs {
 		server.ProviderID = "openstack://" + Region + "/" + server.ID
 	}
 	switch master := g.Role == "master"; {
@@ -137,7 +139,8 @@ func (s *Sim) work(now time.Time) {
 	pending := map[*group]bool{}
 	for _, m := range s.servers {
 		if m.Status == building && !now.Before(m.due) {
-			if m.Status = active; m.fault == NoValidHost {
+			m.Status = active
+			if m.fault == NoValidHost {
 				m.Status = failed
 			}
 		}

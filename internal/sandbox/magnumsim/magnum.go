@@ -142,7 +142,8 @@ func (s *Sim) showGroup(c call) {
 	body["cluster_id"], body["labels"], body["node_addresses"], body["status_reason"] = c.cluster.UUID, g.Labels, g.Addresses, orNull(g.Reason)
 	body["docker_volume_size"], body["version"], body["updated_at"] = nil, nil, nil
 	// No limit is spelt both ways: as null for the default groups, and as 0 for the others.
-	if body["min_node_count"] = g.Min; !g.IsDefault {
+	body["min_node_count"] = g.Min
+	if !g.IsDefault {
 		body["max_node_count"] = g.Max
 	}
 	if c.minor >= 14 {

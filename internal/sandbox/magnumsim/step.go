@@ -116,10 +116,12 @@ func (s *Sim) apply(q queued, now time.Time) {
 
 // poll copies from the driver. Addresses come only at the end of an update, and only from Heat.
 func (s *Sim) poll(g *group) {
-	if g.Count, g.Status = g.stack.want, g.stack.status; g.Status == updating {
+	g.Count, g.Status = g.stack.want, g.stack.status
+	if g.Status == updating {
 		return
 	}
-	if g.Reason = g.stack.reason; s.cfg.Driver == Heat {
+	g.Reason = g.stack.reason
+	if s.cfg.Driver == Heat {
 		g.Addresses = g.stack.addresses()
 	}
 }

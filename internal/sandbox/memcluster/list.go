@@ -60,10 +60,12 @@ func parseQuery(req *request) (*query, error) {
 	if err != nil {
 		return nil, badRequest("read the query", err)
 	}
-	if q.labels, err = labels.Parse(q.opts.LabelSelector); err != nil {
+	q.labels, err = labels.Parse(q.opts.LabelSelector)
+	if err != nil {
 		return nil, badRequest("read labelSelector", err)
 	}
-	if q.fields, err = fields.ParseSelector(q.opts.FieldSelector); err != nil {
+	q.fields, err = fields.ParseSelector(q.opts.FieldSelector)
+	if err != nil {
 		return nil, badRequest("read fieldSelector", err)
 	}
 	for _, requirement := range q.fields.Requirements() {
@@ -72,7 +74,8 @@ func parseQuery(req *request) (*query, error) {
 		}
 	}
 	if q.opts.ResourceVersion != "" {
-		if q.version, err = strconv.ParseInt(q.opts.ResourceVersion, 10, 64); err != nil || q.version < 0 {
+		q.version, err = strconv.ParseInt(q.opts.ResourceVersion, 10, 64)
+		if err != nil || q.version < 0 {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("resourceVersion %q is not a version", q.opts.ResourceVersion))
 		}
 	}

@@ -63,7 +63,8 @@ func parseRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
 	}
 	req.mediaType, _, _ = mime.ParseMediaType(r.Header.Get("Content-Type")) // an unreadable type is refused when decoding
 	var err error
-	if req.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes)); err != nil {
+	req.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d bytes", maxBodyBytes))
 		}

@@ -137,10 +137,12 @@ func (r *request) applyPatch(original []byte, model runtime.Object) error {
 		r.body, err = strategicpatch.StrategicMergePatch(original, r.body, model)
 	case kind == types.JSONPatchType:
 		var patch jsonpatch.Patch
-		if patch, err = jsonpatch.DecodePatch(r.body); err != nil {
+		patch, err = jsonpatch.DecodePatch(r.body)
+		if err != nil {
 			break
 		}
-		if r.body, err = patch.Apply(original); err != nil {
+		r.body, err = patch.Apply(original)
+		if err != nil {
 			return statusError(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "apply the patch: "+err.Error())
 		}
 	default:

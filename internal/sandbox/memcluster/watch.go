@@ -35,7 +35,8 @@ func (c *Cluster) serveWatch(w http.ResponseWriter, q *query) error {
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	for send(w, events) {
 		var changes []change
-		if changes, err = c.awaitChanges(ctx, version); ctx.Err() != nil {
+		changes, err = c.awaitChanges(ctx, version)
+		if ctx.Err() != nil {
 			break
 		}
 		if err == nil {

@@ -129,7 +129,8 @@ func control[Row Cluster | Group](ctx context.Context, root *url.URL, action str
 		return 0, fmt.Errorf("%s in Magnum: %w", action, err)
 	}
 	defer resp.Body.Close()
-	if body, err = io.ReadAll(resp.Body); err != nil || resp.StatusCode != http.StatusOK || json.Unmarshal(body, &result) != nil {
+	body, err = io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusOK || json.Unmarshal(body, &result) != nil {
 		return 0, fmt.Errorf("%s in Magnum: status %d: %s", action, resp.StatusCode, body)
 	}
 	return result, nil

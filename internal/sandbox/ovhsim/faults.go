@@ -94,7 +94,8 @@ func (c call) matches(method, pattern string) bool {
 	if method != "" && method != c.method {
 		return false
 	}
-	if pattern = strings.Trim(pattern, "/"); pattern == "" {
+	pattern = strings.Trim(pattern, "/")
+	if pattern == "" {
 		return true
 	}
 	segments := strings.Split(c.path, "/")

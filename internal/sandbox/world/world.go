@@ -101,7 +101,8 @@ func (w *World) startCluster(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("start the cluster: %w", err)
 	}
-	if w.cluster, err = kubernetes.NewForConfig(w.config); err != nil {
+	w.cluster, err = kubernetes.NewForConfig(w.config)
+	if err != nil {
 		return err
 	}
 	w.custom, err = kube.NewClient(w.config)

@@ -25,18 +25,24 @@ const shared = "../../shared/data/"
 
 var (
 	common = []string{
-		"image.digest=sha256:" + strings.Repeat("0", 64), "image.pullSecrets={pull}", "settings.SLUICE_PASS_TIMEOUT=2m", "settings.OS_INSECURE=true",
-		"credentials.envSecret=cloud", "credentials.fileSecret=files", "takeover.enabled=true", "takeover.autoscalers={kube-system/cluster-autoscaler}",
+		"image.digest=sha256:" + strings.Repeat("0", 64), "image.pullSecrets={pull}",
+		"settings.SLUICE_PASS_TIMEOUT=2m", "settings.OS_INSECURE=true",
+		"credentials.envSecret=cloud", "credentials.fileSecret=files",
+		"takeover.enabled=true", "takeover.autoscalers={kube-system/cluster-autoscaler}",
 		"auth.enabled=true", "auth.subjects={alice}", "decisionSink=http://feed.invalid", "nodeSelector.pool=system",
 		"tolerations[0].key=system", "tolerations[0].operator=Exists", "podLabels.team=platform", "podAnnotations.note=hello",
 		"affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution[0].weight=1",
 		"affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution[0].podAffinityTerm.topologyKey=zone",
 		"networkPolicy.from[0].podSelector.matchLabels.app=prometheus", "networkPolicy.egress[0].ports[0].port=443",
-		"monitoring.podMonitor=true", "monitoring.prometheusRule=true", "monitoring.dashboard=true", "monitoring.labels.release=prometheus",
+		"monitoring.podMonitor=true", "monitoring.prometheusRule=true",
+		"monitoring.dashboard=true", "monitoring.labels.release=prometheus",
 	}
 	selfManaged = []string{"clusterAPI.namespaces={default}", "clusterAPI.templates={openstackmachinetemplates}"}
 	managed     = []string{"clusterAPI.kubeconfigSecret=write", "clusterAPI.sourceKubeconfigSecret=read"}
-	allFeatures = []string{"shape=knative", "knative.brokerClass=Kafka", "knative.podSpecFeatures={affinity,nodeselector,priorityclassname,securitycontext,tolerations}"}
+	allFeatures = []string{
+		"shape=knative", "knative.brokerClass=Kafka",
+		"knative.podSpecFeatures={affinity,nodeselector,priorityclassname,securitycontext,tolerations}",
+	}
 
 	// variants take every branch of the templates between them.
 	variants = map[string][]string{
@@ -47,7 +53,8 @@ var (
 		"knative":            {"shape=knative"},
 		"knative-decisions":  {"shape=knative", "knative.decisionsToBroker=true"},
 		"knative-full":       slices.Concat(common, selfManaged, allFeatures),
-		"knative-to-zero":    slices.Concat(common, managed, allFeatures, []string{"knative.source=sluice", "knative.minScale=0"}),
+		"knative-to-zero": slices.Concat(common, managed, allFeatures,
+			[]string{"knative.source=sluice", "knative.minScale=0"}),
 	}
 	rendered sync.Map
 )
@@ -90,7 +97,8 @@ func object(t *testing.T, text string) *unstructured.Unstructured {
 
 func TestARealAPIServerAcceptsEveryRendering(t *testing.T) {
 	plane := controlplane.ForTest(t, controlplane.Options{NoScheduler: true, NoControllerManager: true})
-	namespace := object(t, `{apiVersion: v1, kind: Namespace, metadata: {name: sluice, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
+	namespace := object(t,
+		`{apiVersion: v1, kind: Namespace, metadata: {name: sluice, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
 	if err := plane.Apply(t.Context(), namespace); err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +106,8 @@ func TestARealAPIServerAcceptsEveryRendering(t *testing.T) {
 		for variant := range variants {
 			for _, o := range render(t, variant) {
 				// The Prometheus Operator's CRDs are not at hand.
-				if group := o.GroupVersionKind().Group; strings.HasSuffix(group, "knative.dev") != knative || group == "monitoring.coreos.com" {
+				if group := o.GroupVersionKind().Group; strings.HasSuffix(group, "knative.dev") != knative ||
+					group == "monitoring.coreos.com" {
 					continue
 				}
 				if err := plane.Validate(t.Context(), o); err != nil {
@@ -123,7 +132,9 @@ func TestARealAPIServerAcceptsEveryRendering(t *testing.T) {
 		admit := func(template corev1.PodTemplateSpec) error {
 			pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 			pod.APIVersion, pod.Kind, pod.Namespace, pod.Name = "v1", "Pod", chart.Namespace, "pod"
-			return plane.Validate(t.Context(), &unstructured.Unstructured{Object: must(runtime.DefaultUnstructuredConverter.ToUnstructured(pod))(t)})
+			return plane.Validate(t.Context(), &unstructured.Unstructured{
+				Object: must(runtime.DefaultUnstructuredConverter.ToUnstructured(pod))(t),
+			})
 		}
 		for variant := range variants {
 			for component, pod := range must(render(t, variant).Pods())(t) {
@@ -179,7 +190,8 @@ func TestByDefaultTheAccountsHaveExactlyThePermissionsThatTheCodeUses(t *testing
 		"sluice": slices.Concat(
 			may("get list watch", cluster.Kinds...), may("get create update", kube.Ledgers, kube.Histories),
 			may("list patch", kube.Leases),
-			may("create delete", kube.PDBs), may("patch", kube.Nodes), may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
+			may("create delete", kube.PDBs), may("patch", kube.Nodes),
+			may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
 	} {
 		slices.Sort(want)
@@ -192,7 +204,9 @@ func TestByDefaultTheAccountsHaveExactlyThePermissionsThatTheCodeUses(t *testing
 func TestTheSourceGetsNoCredentialThatCanWrite(t *testing.T) {
 	for _, variant := range []string{"plain-managed", "knative-to-zero"} {
 		pods := must(render(t, variant).Pods())(t)
-		for component, want := range map[string]string{chart.Source: "read", chart.Serve: "cloud files write", chart.Uninstall: "cloud files write"} {
+		for component, want := range map[string]string{
+			chart.Source: "read", chart.Serve: "cloud files write", chart.Uninstall: "cloud files write",
+		} {
 			var secrets []string
 			for _, from := range pods[component].Spec.Containers[0].EnvFrom {
 				secrets = append(secrets, from.SecretRef.Name)
@@ -222,7 +236,8 @@ func TestMonitoringHasTheRulesAndTheDashboard(t *testing.T) {
 	if got := objects.Of("PrometheusRule")[0].Object["spec"]; !reflect.DeepEqual(got, want) {
 		t.Errorf("the rules are %v", got)
 	}
-	if got, _, _ := unstructured.NestedString(objects.Of("ConfigMap")[0].Object, "data", "sluice.json"); got != string(must(os.ReadFile("monitoring/dashboard.json"))(t)) {
+	if got, _, _ := unstructured.NestedString(objects.Of("ConfigMap")[0].Object, "data",
+		"sluice.json"); got != string(must(os.ReadFile("monitoring/dashboard.json"))(t)) {
 		t.Errorf("the dashboard is %s", got)
 	}
 	toZero := string(must(render(t, "knative-to-zero").Of("PrometheusRule")[0].MarshalJSON())(t))

@@ -85,7 +85,8 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 			}
 			short := func(d chart.Delivery) {
 				t.Helper()
-				if d.BackoffPolicy != "exponential" || d.Retry < 1 || seconds(t, d.BackoffDelay)<<d.Retry > time.Second || seconds(t, d.Timeout) <= pass {
+				if d.BackoffPolicy != "exponential" || d.Retry < 1 ||
+					seconds(t, d.BackoffDelay)<<d.Retry > time.Second || seconds(t, d.Timeout) <= pass {
 					t.Errorf("the delivery %+v retries for long, or cuts a pass short", d)
 				}
 			}
@@ -100,10 +101,12 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 				// Eventing would shorten a longer name with a hash.
 				account, audience := name+"-oidc-eventing.knative.dev-trigger", variable(serve, "SLUICE_AUTH_AUDIENCE")
 				roles := rolesOf(t, objects, account)
-				if trigger.Subscriber.Audience != audience || audience != "" && !slices.Contains(roles, "sluice-sender") || len(account) > 63 {
+				if trigger.Subscriber.Audience != audience ||
+					audience != "" && !slices.Contains(roles, "sluice-sender") || len(account) > 63 {
 					t.Errorf("%s would not be admitted", name)
 				}
-				if slices.Contains(roles, "sluice-plan-reader") || strings.Contains(variable(serve, "SLUICE_AUTH_SUBJECTS"), account) {
+				if slices.Contains(roles, "sluice-plan-reader") ||
+					strings.Contains(variable(serve, "SLUICE_AUTH_SUBJECTS"), account) {
 					t.Errorf("%s would get replies, which the Broker's filter passes on", name)
 				}
 			}
@@ -134,7 +137,8 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 				exists(binding.Sink.Ref)
 				exists(binding.Subject)
 			}
-			if own := variant == "knative-to-zero"; own != (len(bindings) == 1) || own != (len(pings) == 0) || own != (len(watches) == 0) {
+			if own := variant == "knative-to-zero"; own != (len(bindings) == 1) ||
+				own != (len(pings) == 0) || own != (len(watches) == 0) {
 				t.Errorf("there are %d bindings, %d PingSources and %d ApiServerSources", len(bindings), len(pings), len(watches))
 			}
 		})
@@ -144,17 +148,20 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 func TestTheFunctionIsWarmAndLocalAndNeedsOnlyThePriorityFlag(t *testing.T) {
 	service := render(t, "knative").Of("Service")[0]
 	pod := must(render(t, "knative").Pods())(t)[chart.Serve]
-	if service.GetLabels()["networking.knative.dev/visibility"] != "cluster-local" || pod.Annotations["autoscaling.knative.dev/min-scale"] != "1" {
+	if service.GetLabels()["networking.knative.dev/visibility"] != "cluster-local" ||
+		pod.Annotations["autoscaling.knative.dev/min-scale"] != "1" {
 		t.Errorf("the labels are %v, and the template's annotations %v", service.GetLabels(), pod.Annotations)
 	}
 	spec, _, _ := unstructured.NestedMap(service.Object, "spec", "template", "spec")
-	if got := slices.Sorted(maps.Keys(spec)); !slices.Equal(got, []string{"containers", "enableServiceLinks", "priorityClassName", "serviceAccountName", "timeoutSeconds"}) {
+	if got := slices.Sorted(maps.Keys(spec)); !slices.Equal(got,
+		[]string{"containers", "enableServiceLinks", "priorityClassName", "serviceAccountName", "timeoutSeconds"}) {
 		t.Errorf("the pod has the fields %q", got)
 	}
 	for _, variant := range knativeVariants {
 		pod := must(render(t, variant).Pods())(t)[chart.Serve]
 		c := pod.Spec.Containers[0]
-		if len(c.Ports) != 1 || c.Ports[0].Name != "http1" || c.Ports[0].ContainerPort != 8080 || c.Lifecycle != nil || variable(pod, "PORT") != "" ||
+		if len(c.Ports) != 1 || c.Ports[0].Name != "http1" || c.Ports[0].ContainerPort != 8080 ||
+			c.Lifecycle != nil || variable(pod, "PORT") != "" ||
 			c.ReadinessProbe.PeriodSeconds == 0 && c.ReadinessProbe.TimeoutSeconds+c.ReadinessProbe.FailureThreshold > 0 ||
 			pod.Spec.TerminationGracePeriodSeconds != nil || pod.Spec.TopologySpreadConstraints != nil {
 			t.Errorf("%s: Serving would refuse %+v", variant, pod.Spec)

@@ -72,10 +72,11 @@ func preempted(t *testing.T, core kubernetes.Interface, name string, spec corev1
 	spec.NodeSelector = own
 	must(pods.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{}))(t)
 	await := func(pod string, done func(*corev1.Pod) bool) {
-		err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 90*time.Second, true, func(ctx context.Context) (bool, error) {
-			current, err := pods.Get(ctx, pod, metav1.GetOptions{})
-			return err == nil && done(current), err
-		})
+		err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond,
+			90*time.Second, true, func(ctx context.Context) (bool, error) {
+				current, err := pods.Get(ctx, pod, metav1.GetOptions{})
+				return err == nil && done(current), err
+			})
 		if err != nil {
 			t.Fatalf("wait for the scheduler's verdict on %s: %v", pod, err)
 		}

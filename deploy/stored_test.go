@@ -43,8 +43,10 @@ func (s fieldSchema) lines(path string, required bool) []string {
 
 func presentFields(t *testing.T) []string {
 	lines := []string{
-		"Node taint " + api.DrainTaint, "Node taint " + api.RetireTaint, "Node taint " + api.UnneededTaint, "Node annotation " + api.RemoveAnnotation,
-		"Namespace annotation " + api.PauseAnnotation, "Deployment annotation " + api.IgnoreAnnotation, "PodDisruptionBudget label " + api.TemporaryLabel,
+		"Node taint " + api.DrainTaint, "Node taint " + api.RetireTaint,
+		"Node taint " + api.UnneededTaint, "Node annotation " + api.RemoveAnnotation,
+		"Namespace annotation " + api.PauseAnnotation, "Deployment annotation " + api.IgnoreAnnotation,
+		"PodDisruptionBudget label " + api.TemporaryLabel,
 		"Node taint " + api.CondemnedTaint,
 	}
 	for version, kinds := range must(deploy.Schemas[fieldSchema]())(t) {
@@ -69,7 +71,8 @@ func TestWhatAnEarlierReleaseStoredStillOpens(t *testing.T) {
 		}
 		path, _, _ := strings.Cut(line, " ")
 		parent := path[:max(0, strings.LastIndex(path, "."))] + " "
-		if strings.HasSuffix(line, " required") && slices.ContainsFunc(stored, func(old string) bool { return strings.HasPrefix(old, parent) }) {
+		if strings.HasSuffix(line, " required") &&
+			slices.ContainsFunc(stored, func(old string) bool { return strings.HasPrefix(old, parent) }) {
 			t.Errorf("required, though stored objects lack it: %s", line)
 		} else {
 			t.Errorf("add to %s: %s", storedFields, line)

@@ -70,8 +70,10 @@ func TestThroughKnativesAdapterAPoolGrowsAndShrinks(t *testing.T) {
 		t.Fatal("set SLUICE_TEST_KNATIVE_ADAPTER to the path of Eventing's apiserver_receive_adapter")
 	}
 	interfaces, err := net.Interfaces()
-	if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) {
-		t.Fatalf("the adapter listens on every interface, so run this in a network namespace with only loopback: found %v, %v", interfaces, err)
+	if err != nil || slices.ContainsFunc(interfaces,
+		func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) {
+		t.Fatalf("the adapter listens on every interface, so run this in a network namespace with only loopback: found %v, %v",
+			interfaces, err)
 	}
 	w := newWorld(t, setup{pools: generalPool(1), values: []string{"shape=knative"}})
 	triggers, err := chart.Specs[chart.Trigger](w.rendered, "Trigger")

@@ -19,7 +19,8 @@ import (
 
 func (w *world) patchDeployment(name, patch string) {
 	w.t.Helper()
-	_, err := w.core.AppsV1().Deployments(namespace).Patch(w.t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err := w.core.AppsV1().Deployments(namespace).Patch(w.t.Context(), name,
+		types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
 	w.check(err)
 }
 
@@ -41,7 +42,8 @@ func (w *world) awaitDeployment(name, what string, cond func(appsv1.DeploymentSt
 // lookAt returns once a pass has seen a Deployment as it is now.
 func (w *world) lookAt(server *process, name string) {
 	w.t.Helper()
-	if r := w.deliver(server, eventAbout(events.TypeDeploymentChange, events.Ref{Namespace: namespace, Name: name})); r.status/100 != 2 {
+	if r := w.deliver(server,
+		eventAbout(events.TypeDeploymentChange, events.Ref{Namespace: namespace, Name: name})); r.status/100 != 2 {
 		w.t.Fatalf("the event about Deployment %s got %s", name, r)
 	}
 }
@@ -57,7 +59,9 @@ func TestAThousandReplicasAreOneResizeSentAheadOfThePods(t *testing.T) {
 		t.Run(fmt.Sprintf("%d pods a second", rate), func(t *testing.T) {
 			// A node holds 38 of these pods.
 			const replicas, cpu, nodes = 1000, "100m", 27
-			w := newWorld(t, setup{pools: generalPool(0), controllerFlags: []string{fmt.Sprint("--kube-api-qps=", rate), "--kube-api-burst=30"}})
+			w := newWorld(t, setup{
+				pools: generalPool(0), controllerFlags: []string{fmt.Sprint("--kube-api-qps=", rate), "--kube-api-burst=30"},
+			})
 			w.addPool(general, api.PoolSpec{})
 			w.addDeployment("web", 0, podSpec(cpu))
 			server, _ := w.install()
@@ -66,7 +70,9 @@ func TestAThousandReplicasAreOneResizeSentAheadOfThePods(t *testing.T) {
 			var existing atomic.Int64
 			w.cloud.SetHooks(func(ovhsim.Write) { existing.Store(int64(w.count("web").all)) }, nil)
 			w.scale("web", replicas)
-			w.awaitDeployment("web", "every replica runs", func(s appsv1.DeploymentStatus) bool { return s.ReadyReplicas == replicas })
+			w.awaitDeployment("web", "every replica runs", func(s appsv1.DeploymentStatus) bool {
+				return s.ReadyReplicas == replicas
+			})
 			w.lookAt(server, "web")
 			w.wantResizes(resize(general, 0, nodes))
 			if empty := w.awaitDelivery(general); len(empty) > 0 {
@@ -106,7 +112,8 @@ func TestOnlyReplicasThatWillExistGetNodes(t *testing.T) {
 		w.await("10 replicas run", func() bool { return len(w.running("capped")) == 10 })
 		w.lookAt(server, "capped")
 		w.wantResizes()
-		if ahead := w.decodePlan(w.plan("-o", "json")).Ahead; len(ahead) != 1 || ahead[0].Lacking != 90 || ahead[0].Counted != 0 || len(ahead[0].Reasons) == 0 {
+		if ahead := w.decodePlan(w.plan("-o", "json")).Ahead; len(ahead) != 1 ||
+			ahead[0].Lacking != 90 || ahead[0].Counted != 0 || len(ahead[0].Reasons) == 0 {
 			w.t.Errorf("the plan expects %+v, want 90 replicas lacking, none counted, and a reason", ahead)
 		}
 

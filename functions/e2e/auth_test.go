@@ -48,7 +48,9 @@ func TestByDefaultOnlyTheChartsSenderIsAdmittedAndADeadSinkHoldsUpNothing(t *tes
 		}
 	}
 	w.wantResizes()
-	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/metrics": http.StatusUnauthorized} {
+	for path, want := range map[string]int{
+		"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/metrics": http.StatusUnauthorized,
+	} {
 		if r := w.getAs("", server, path); r.status != want {
 			t.Errorf("%s without a token: got %s, want %d", path, r, want)
 		}

@@ -231,7 +231,8 @@ func floodWithTokens(w *world, server *process) {
 			}
 		}
 		forged := claims + base64.RawURLEncoding.EncodeToString([]byte(rand.Text()))
-		if r := w.getAs(forged, server, "/v1/plan"); r.status != http.StatusUnauthorized && r.status != http.StatusServiceUnavailable {
+		if r := w.getAs(forged, server, "/v1/plan"); r.status != http.StatusUnauthorized &&
+			r.status != http.StatusServiceUnavailable {
 			w.t.Errorf("a forged token got %.100s", r)
 		}
 	})

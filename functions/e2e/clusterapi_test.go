@@ -37,7 +37,9 @@ func newFleet(t *testing.T, separate bool) fleet {
 	w := newWorld(t, setup{env: []string{"SLUICE_CLUSTERAPI_SETTLE=1s", "SLUICE_CLUSTERAPI_TIMEOUT=30s"}})
 	f := fleet{world: w, management: w.plane}
 	if separate {
-		f.management = controlplane.ForTest(t, controlplane.Options{NoScheduler: true, NoControllerManager: true, Users: []controlplane.User{{Name: user}}})
+		f.management = controlplane.ForTest(t, controlplane.Options{
+			NoScheduler: true, NoControllerManager: true, Users: []controlplane.User{{Name: user}},
+		})
 		account, err := f.management.Account(user)
 		w.check(err)
 		w.keepSecret(account.Config.BearerToken)
@@ -85,8 +87,10 @@ func (f fleet) machines(group string) []string {
 
 // addPool gives the Pool no selector, so that Cluster API's annotations sort the Nodes.
 func (f fleet) addPool(namespace, name string, spec api.PoolSpec) {
-	spec.Provider, spec.MaxNodes = api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: namespace, Name: name}}, new(int32(50))
-	f.check(f.custom.Create(f.t.Context(), kube.Pools, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, &api.Pool{}))
+	spec.Provider = api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: namespace, Name: name}}
+	spec.MaxNodes = new(int32(50))
+	f.check(f.custom.Create(f.t.Context(), kube.Pools,
+		&api.Pool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, &api.Pool{}))
 }
 
 func (f fleet) size(name string) int {
@@ -97,7 +101,8 @@ func (f fleet) size(name string) int {
 
 func (f fleet) settled(pool string, size int) bool {
 	g, status := f.group(pool), f.pool(pool).Status
-	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Removals) == 0 && int(status.Nodes) == size &&
+	return g.Known() && g.Size == size && g.Target == size &&
+		g.Operation == nil && len(g.Removals) == 0 && int(status.Nodes) == size &&
 		len(f.machines(pool)) == size && len(f.nodes(pool)) == size && f.size(pool) == size
 }
 
@@ -111,7 +116,8 @@ func (f fleet) writes(prefix string) int {
 	requests, err := f.management.Requests(sluiceUsers...)
 	f.check(err)
 	return len(slices.DeleteFunc(requests, func(r controlplane.Request) bool {
-		return slices.Contains([]string{"get", "list", "watch"}, r.Verb) || !strings.Contains(r.URI, "cluster.x-k8s.io") || !strings.HasPrefix(r.Name, prefix)
+		return slices.Contains([]string{"get", "list", "watch"}, r.Verb) ||
+			!strings.Contains(r.URI, "cluster.x-k8s.io") || !strings.HasPrefix(r.Name, prefix)
 	}))
 }
 
@@ -144,7 +150,8 @@ func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T)
 	f.await("every Node is untainted", func() bool {
 		nodes, err := f.core.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		f.check(err)
-		return len(nodes.Items) == exodusPool && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return len(n.Spec.Taints) > 0 })
+		return len(nodes.Items) == exodusPool &&
+			!slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return len(n.Spec.Taints) > 0 })
 	})
 	e := &exodus{world: f.world, toRemove: machines[:exodusNodes], bystanders: machines[exodusNodes:]}
 	f.addDeployment("web", exodusPods, podSpec("400m"))
@@ -163,7 +170,10 @@ func TestThreeRacingReplicasRemoveExactlyTheTwentyMachinesAskedFor(t *testing.T)
 			if now[pod] != node {
 				t.Errorf("pod %s on bystander %s was lost", pod, node)
 			}
-		} else if moved++; !slices.Contains(evicted, pod) {
+			continue
+		}
+		moved++
+		if !slices.Contains(evicted, pod) {
 			t.Errorf("pod %s on removed node %s was not evicted", pod, node)
 		}
 	}
@@ -184,11 +194,16 @@ func TestWithASeparateManagementCluster(t *testing.T) {
 }
 
 func mistakesGiveAConditionAndNoWrite(f fleet) {
-	sibling, err := capisim.New(f.t.Context(), capisim.Config{Management: f.management.Config(), Version: capisim.V1Beta2, Namespace: "sibling"})
+	sibling, err := capisim.New(f.t.Context(), capisim.Config{
+		Management: f.management.Config(), Version: capisim.V1Beta2, Namespace: "sibling",
+	})
 	f.check(err)
 	f.check(sibling.AddGroup(f.t.Context(), capisim.MachineDeployment, "theirs", 1))
 	f.check(sibling.AddGroup(f.t.Context(), capisim.MachineDeployment, "theirs-empty", 0))
-	f.await("the sibling's Machine runs", func() bool { settled, err := sibling.Step(f.t.Context()); return settled && err == nil })
+	f.await("the sibling's Machine runs", func() bool {
+		settled, err := sibling.Step(f.t.Context())
+		return settled && err == nil
+	})
 
 	hold := func(server *process, namespace, pool string, code events.Code) {
 		f.addPool(namespace, pool, api.PoolSpec{})
@@ -272,7 +287,8 @@ func templateChangeAndRollout(f fleet) {
 	// The new Machine does not register, so no Node changes, and the rollout stays at four Machines.
 	f.sim.SpoilNext(1)
 	f.check(f.sim.AddTemplate(f.t.Context(), "newer", "4", "16Gi"))
-	f.check(f.sim.Patch(f.t.Context(), capisim.MachineDeployment, "web", `{spec: {template: {spec: {infrastructureRef: {name: newer}}}}}`))
+	f.check(f.sim.Patch(f.t.Context(), capisim.MachineDeployment, "web",
+		`{spec: {template: {spec: {infrastructureRef: {name: newer}}}}}`))
 	f.await("the status shows three outdated nodes", counts(0, 3))
 	f.await("the rollout has begun", func() bool { return len(f.machines("web")) == 4 })
 	source.Kill()
@@ -281,7 +297,8 @@ func templateChangeAndRollout(f fleet) {
 	f.deliver(server, eventAbout(events.TypeNode, f.askToRemove(old[0])))
 	f.await("the plan keeps the node for the rollout", func() bool {
 		return slices.ContainsFunc(f.decodePlan(f.get(server, "/v1/plan").body).Kept, func(k events.Kept) bool {
-			return k.Node == old[0] && slices.ContainsFunc(k.Reasons, func(r events.Reason) bool { return r.Code == events.CodeRollout })
+			return k.Node == old[0] &&
+				slices.ContainsFunc(k.Reasons, func(r events.Reason) bool { return r.Code == events.CodeRollout })
 		})
 	})
 	f.deliver(server, tickEvent())

@@ -50,7 +50,8 @@ func (w *world) watchDisruptions() *disruptions {
 		d.replicas[pod.Labels["app"]]++
 	}
 	// An informer would paper over a gap in the history.
-	changes, err := watchtools.NewRetryWatcherWithContext(w.t.Context(), list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
+	changes, err := watchtools.NewRetryWatcherWithContext(w.t.Context(),
+		list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
 	w.check(err)
 	w.background(func(context.Context) {
 		for change := range changes.ResultChan() {
@@ -80,9 +81,10 @@ func (d *disruptions) note(pod *corev1.Pod, deleted bool) {
 
 func (d *disruptions) available(app string) (n int) {
 	for _, pod := range d.pods {
-		if pod.Labels["app"] == app && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		}) {
+		if pod.Labels["app"] == app && pod.DeletionTimestamp == nil &&
+			slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+			}) {
 			n++
 		}
 	}
@@ -129,7 +131,8 @@ func (w *world) addDisruptionBudget(app string, maxUnavailable int) {
 	_, err := budgets.Create(w.t.Context(), &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Name: app},
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}, MaxUnavailable: new(intstr.FromInt(maxUnavailable)),
+			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
+			MaxUnavailable: new(intstr.FromInt(maxUnavailable)),
 		},
 	}, metav1.CreateOptions{})
 	w.check(err)
@@ -253,7 +256,8 @@ func TestFiftyNodesAtThirtyPercentShrinkToWithinATenthOfTheFewest(t *testing.T) 
 	}
 	w.awaitCleanedUp()
 	moves, again := judge.moves()
-	t.Logf("%d nodes are left: %d is the fewest, and %d would be half full. %d evictions for %d pods, %d of a pod that had already moved; %d eviction requests; %d resize requests",
+	t.Logf("%d nodes are left: %d is the fewest, and %d would be half full. %d evictions for %d pods, "+
+		"%d of a pod that had already moved; %d eviction requests; %d resize requests",
 		left, fewest, halfFull, moves, pods, again, len(w.evicted()), len(w.resizes()))
 	if 10*left > 11*fewest {
 		t.Errorf("%d nodes are left, want at most a tenth more than %d", left, fewest)

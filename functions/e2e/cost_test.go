@@ -32,7 +32,8 @@ func misses(b bill) (missed []string) {
 		missed = append(missed, fmt.Sprintf("it took %d rounds, over 2", len(b.rounds)))
 	}
 	if b.rounds[0] > 1.15*bestPacking {
-		missed = append(missed, fmt.Sprintf("the first scale-up cost %.3f, over 1.15 times the best packing of %.3f", b.rounds[0], bestPacking))
+		missed = append(missed,
+			fmt.Sprintf("the first scale-up cost %.3f, over 1.15 times the best packing of %.3f", b.rounds[0], bestPacking))
 	}
 	if len(b.empty) > 0 {
 		missed = append(missed, fmt.Sprintf("these nodes hold no pod: %q", b.empty))
@@ -95,7 +96,9 @@ func (g generator) shapes(n, count int, least, most size) []shape {
 	shapes := make([]shape, n)
 	for i := range shapes {
 		shapes[i] = shape{
-			size:  size{between(least.milli, most.milli, 50), between(least.mebi, most.mebi, 128), between(least.gpus, most.gpus, 1)},
+			size: size{
+				between(least.milli, most.milli, 50), between(least.mebi, most.mebi, 128), between(least.gpus, most.gpus, 1),
+			},
 			count: count/2 + g.IntN(count+1),
 		}
 	}
@@ -104,7 +107,10 @@ func (g generator) shapes(n, count int, least, most size) []shape {
 }
 
 func (g generator) assorted() workload {
-	offers := []offer{{cores: 2, gibi: 8}, {cores: 4, gibi: 8}, {cores: 4, gibi: 16}, {cores: 4, gibi: 32}, {cores: 8, gibi: 32}, {cores: 16, gibi: 32}}
+	offers := []offer{
+		{cores: 2, gibi: 8}, {cores: 4, gibi: 8}, {cores: 4, gibi: 16},
+		{cores: 4, gibi: 32}, {cores: 8, gibi: 32}, {cores: 16, gibi: 32},
+	}
 	g.Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
 	return workload{append(offers[:3], offer{cores: 8, gibi: 64}), g.shapes(5, 30, size{200, 256, 0}, size{3000, 10240, 0})}
 }
@@ -112,14 +118,16 @@ func (g generator) assorted() workload {
 func (g generator) fewLarge() workload {
 	return workload{
 		[]offer{{cores: 4, gibi: 16}, {cores: 8, gibi: 32}, {cores: 16, gibi: 64}},
-		append(g.shapes(2, 100, size{100, 128, 0}, size{500, 1536, 0}), g.shapes(2, 4, size{5000, 16384, 0}, size{12000, 49152, 0})...),
+		append(g.shapes(2, 100, size{100, 128, 0}, size{500, 1536, 0}),
+			g.shapes(2, 4, size{5000, 16384, 0}, size{12000, 49152, 0})...),
 	}
 }
 
 func (g generator) withGPUs() workload {
 	return workload{
 		[]offer{{cores: 4, gibi: 16}, {cores: 8, gibi: 32}, {cores: 8, gibi: 48, gpus: 1}, {cores: 16, gibi: 96, gpus: 4}},
-		append(g.shapes(3, 40, size{250, 512, 0}, size{2000, 6144, 0}), g.shapes(2, 6, size{2000, 8192, 1}, size{4000, 16384, 2})...),
+		append(g.shapes(3, 40, size{250, 512, 0}, size{2000, 6144, 0}),
+			g.shapes(2, 6, size{2000, 8192, 1}, size{4000, 16384, 2})...),
 	}
 }
 

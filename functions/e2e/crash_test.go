@@ -65,7 +65,8 @@ func TestAReplicaKilledBetweenPermitAndSendIsFinishedByAnother(t *testing.T) {
 		if sent := w.cloud.Writes()[len(earlier)].Time; sent.Before(op.Expiry.Time) {
 			w.t.Errorf("the successor sent at %s, while the dead replica's send permit ran until %s", sent, op.Expiry)
 		}
-		if sent := successor.logged("resize sent"); !slices.ContainsFunc(sent, func(l logLine) bool { return l.Key == op.Key && l.Attempt > op.Attempt }) {
+		if sent := successor.logged("resize sent"); !slices.ContainsFunc(sent,
+			func(l logLine) bool { return l.Key == op.Key && l.Attempt > op.Attempt }) {
 			w.t.Errorf("the successor sent %+v, want a later attempt of operation %s", sent, op.Key)
 		}
 	})
@@ -87,7 +88,8 @@ func TestAReplicaKilledBetweenSendAndConfirmIsFinishedByAnother(t *testing.T) {
 		successor := w.serve()
 		w.wantAcknowledged("the successor's tick", w.deliver(successor, tickEvent()), events.OutcomeNoChange)
 		if l, g := w.ledger(), w.group(general); l.Spec.WakeAt.IsZero() && (g.Operation != nil || len(g.Removals) > 0) {
-			w.t.Errorf("the pass left the operation %+v and the removals %+v, with no time to look again", g.Operation, g.Removals)
+			w.t.Errorf("the pass left the operation %+v and the removals %+v, with no time to look again",
+				g.Operation, g.Removals)
 		}
 		w.source(successor.url)
 		w.awaitSettled(general, op.To)

@@ -54,9 +54,12 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 	w.occupy(w.nodes(general)...)
 	w.tickUntilSettled(w.serve(), general, 2)
 	w.wantColumns("pools", map[string]string{
-		"Name": general, "Mode": "Active", "Min": "1", "Max": "7", "Nodes": "2", "Target": "2", "Draining": "0", "Ready": "True", "Reason": "Active",
+		"Name": general, "Mode": "Active", "Min": "1", "Max": "7", "Nodes": "2",
+		"Target": "2", "Draining": "0", "Ready": "True", "Reason": "Active",
 	})
-	w.wantColumns("ledgers", map[string]string{"Name": api.LedgerName, "Schema": "2", "Open": "0", "Victims": "0", "Ready": "True"})
+	w.wantColumns("ledgers", map[string]string{
+		"Name": api.LedgerName, "Schema": "2", "Open": "0", "Victims": "0", "Ready": "True",
+	})
 
 	expression := func(text string) string { return "selector: {matchExpressions: [{" + text + "}]}" }
 	w.check(w.apply("PoolGroup", "all", "{selector: {}, limits: {cpu: 8, nvidia.com/gpu: 1, hugepages-2Mi: 1Gi}}"))
@@ -67,11 +70,23 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 		{"min above max", "Pool", "other", "{" + provider + ", minNodes: 3, maxNodes: 2}", "minNodes must not exceed maxNodes"},
 		{"no provider", "Pool", "other", "{provider: {}, maxNodes: 2}", "spec.provider"},
 		{"an unknown mode", "Pool", "other", "{" + provider + ", maxNodes: 2, mode: Fast}", "spec.mode"},
-		{"a delay without a unit", "Pool", "other", "{" + provider + `, maxNodes: 2, scaleDown: {after: "10"}}`, "spec.scaleDown.after"},
-		{"a quantity that no client could read", "Pool", "other", "{" + provider + `, maxNodes: 2, headroom: {cpu: "1e1.5"}}`, "spec.headroom.cpu"},
-		{"a schedule without a length", "Pool", "other", "{" + provider + `, maxNodes: 2, schedules: [{cron: "@daily", minNodes: 1}]}`, "spec.schedules[0]"},
+		{
+			"a delay without a unit", "Pool", "other",
+			"{" + provider + `, maxNodes: 2, scaleDown: {after: "10"}}`, "spec.scaleDown.after",
+		},
+		{
+			"a quantity that no client could read", "Pool", "other",
+			"{" + provider + `, maxNodes: 2, headroom: {cpu: "1e1.5"}}`, "spec.headroom.cpu",
+		},
+		{
+			"a schedule without a length", "Pool", "other",
+			"{" + provider + `, maxNodes: 2, schedules: [{cron: "@daily", minNodes: 1}]}`, "spec.schedules[0]",
+		},
 		{"a changed provider", "Pool", general, "{provider: {ovh: {nodePool: other}}, maxNodes: 7}", "provider is immutable"},
-		{"a Pool's operator", "Pool", "other", "{" + provider + ", maxNodes: 2, " + expression("key: a, operator: exists") + "}", "operator"},
+		{
+			"a Pool's operator", "Pool", "other",
+			"{" + provider + ", maxNodes: 2, " + expression("key: a, operator: exists") + "}", "operator",
+		},
 		{"an operator in lower case", "PoolGroup", "g", "{" + expression("key: a, operator: in, values: [b]") + "}", "operator"},
 		{"In without values", "PoolGroup", "g", "{" + expression("key: a, operator: In") + "}", "need values"},
 		{"Exists with values", "PoolGroup", "g", "{" + expression("key: a, operator: Exists, values: [b]") + "}", "take none"},

@@ -31,13 +31,16 @@ func (w *world) drainApp(app, node string, replicas int) {
 	like := deployment(app, int32(replicas), podSpec("100m")).Spec
 	like.Template.Spec.NodeName = node
 	sets := w.core.AppsV1().StatefulSets(namespace)
-	_, err := sets.Create(w.t.Context(), &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: app}, Spec: appsv1.StatefulSetSpec{
-		Replicas: like.Replicas, Selector: like.Selector, Template: like.Template, PodManagementPolicy: appsv1.ParallelPodManagement,
-		UpdateStrategy: appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
-	}}, metav1.CreateOptions{})
+	_, err := sets.Create(w.t.Context(),
+		&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: app}, Spec: appsv1.StatefulSetSpec{
+			Replicas: like.Replicas, Selector: like.Selector, Template: like.Template,
+			PodManagementPolicy: appsv1.ParallelPodManagement,
+			UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
+		}}, metav1.CreateOptions{})
 	w.check(err)
 	w.await("all pods of "+app+" run", func() bool { return len(w.running(app)) == replicas })
-	_, err = sets.Patch(w.t.Context(), app, types.MergePatchType, []byte(`{"spec":{"template":{"spec":{"nodeName":null}}}}`), metav1.PatchOptions{})
+	_, err = sets.Patch(w.t.Context(), app, types.MergePatchType,
+		[]byte(`{"spec":{"template":{"spec":{"nodeName":null}}}}`), metav1.PatchOptions{})
 	w.check(err)
 	w.addDisruptionBudget(app, 1)
 }
@@ -77,7 +80,8 @@ func (w *world) drainPatch(node, patch string) events.Ref {
 
 func (w *world) drainProtect(node string, on bool) {
 	w.t.Helper()
-	w.drainPatch(node, fmt.Sprintf(`{"metadata":{"annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"%t"}}}`, on))
+	w.drainPatch(node,
+		fmt.Sprintf(`{"metadata":{"annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"%t"}}}`, on))
 }
 
 func (w *world) drainTainted(node, key string) bool {
@@ -89,7 +93,8 @@ func (w *world) drainTainted(node, key string) bool {
 // drainBudgets returns the temporary budgets.
 func (w *world) drainBudgets() []policyv1.PodDisruptionBudget {
 	w.t.Helper()
-	list, err := w.core.PolicyV1().PodDisruptionBudgets("").List(w.t.Context(), metav1.ListOptions{LabelSelector: api.TemporaryLabel})
+	list, err := w.core.PolicyV1().PodDisruptionBudgets("").List(w.t.Context(),
+		metav1.ListOptions{LabelSelector: api.TemporaryLabel})
 	w.check(err)
 	return list.Items
 }
@@ -152,7 +157,8 @@ func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {
 				return v.Phase == crash.phase && (v.Phase != api.PhaseEvicting || v.Pods < replicas)
 			})
 			running, _ := w.drainPods(node)
-			if tainted := w.drainTainted(node, api.DrainTaint); len(running) != crash.left || tainted == (crash.phase == api.PhaseChosen) {
+			if tainted := w.drainTainted(node, api.DrainTaint); len(running) != crash.left ||
+				tainted == (crash.phase == api.PhaseChosen) {
 				w.t.Fatalf("the dead replica left the pods %q, and tainted is %t", running, tainted)
 			}
 			w.wantResizes(want...)
@@ -167,7 +173,8 @@ func TestAReplicaKilledAtAnyPhaseOfADrainLeavesNothingBehind(t *testing.T) {
 			w.awaitSettled(general, size)
 			w.awaitCleanedUp(cordoned)
 			w.wantResizes(want...)
-			if still, _ := w.drainPods(node); crash.protected && slices.ContainsFunc(running, func(pod string) bool { return !slices.Contains(still, pod) }) {
+			if still, _ := w.drainPods(node); crash.protected &&
+				slices.ContainsFunc(running, func(pod string) bool { return !slices.Contains(still, pod) }) {
 				w.t.Errorf("the protected node had the pods %q, and now has %q", running, still)
 			}
 			if !crash.protected || crash.left < replicas {
@@ -187,7 +194,9 @@ const drainTimeout = 6 * time.Second
 
 // newDrainWorld returns a world of two nodes, and the one of them that runs both pods of db.
 func newDrainWorld(t *testing.T) (w *world, node string) {
-	w = newWorld(t, setup{pools: generalPool(2), env: []string{"SLUICE_GATHER=1s", "SLUICE_DRAIN_TIMEOUT=" + drainTimeout.String()}})
+	w = newWorld(t, setup{
+		pools: generalPool(2), env: []string{"SLUICE_GATHER=1s", "SLUICE_DRAIN_TIMEOUT=" + drainTimeout.String()},
+	})
 	nodes := w.oldestFirst(general)
 	w.drainProtect(nodes[1], true)
 	w.drainApp("db", nodes[0], 2)
@@ -296,7 +305,9 @@ func TestARetiringPoolLendsABudgetToAWorkloadWithoutOne(t *testing.T) {
 	}
 	pods := slices.Collect(maps.Keys(w.running("web")))
 	evict := func(pod string) error {
-		return w.core.CoreV1().Pods(namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod}})
+		return w.core.CoreV1().Pods(namespace).EvictV1(t.Context(), &policyv1.Eviction{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod},
+		})
 	}
 	w.check(evict(pods[0]))
 	if err := evict(pods[1]); !apierrors.IsTooManyRequests(err) || !strings.Contains(err.Error(), "disruption budget") {
@@ -329,7 +340,9 @@ func TestOneEventAboutARelabelledWorkerCorrectsBothPoolGroups(t *testing.T) {
 	}
 	// There is no source, so nothing but the test's own events starts a pass.
 	server, other := w.serve(), w.serve()
-	w.tickUntil(server, "the groups count three workers", func() bool { return counts("worker", 3) && counts("infra", 0) && w.settled(general, 3) })
+	w.tickUntil(server, "the groups count three workers", func() bool {
+		return counts("worker", 3) && counts("infra", 0) && w.settled(general, 3)
+	})
 
 	relabelled := w.drainPatch(w.nodes(general)[0], `{"metadata":{"labels":{"role":"infra"}}}`)
 	r := w.post(other, eventAbout(events.TypeNode, relabelled))

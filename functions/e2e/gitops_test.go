@@ -36,7 +36,9 @@ func (w *world) handToFlux(kind *kube.Kind, name string) {
 	w.t.Helper()
 	obj := kind.New()
 	w.check(w.custom.Get(w.t.Context(), kind, "", name, obj))
-	entries := slices.DeleteFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "kustomize-controller" })
+	entries := slices.DeleteFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == "kustomize-controller"
+	})
 	for i := range entries {
 		if e := &entries[i]; strings.HasPrefix(e.Manager, "kubectl") {
 			e.Manager, e.Operation = "kustomize-controller", metav1.ManagedFieldsOperationApply
@@ -123,7 +125,8 @@ func TestASyncUndoesNoPause(t *testing.T) {
 	server := w.serve()
 	w.tickUntilSettled(server, general, 1)
 	manifest := func(annotations string) string {
-		return "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, labels: {team: platform}, annotations: {" + annotations + "}}}"
+		return "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, labels: {team: platform}, annotations: {" +
+			annotations + "}}}"
 	}
 	annotate := func(value string) {
 		w.kubectlWithPlugin("annotate", "--overwrite", "namespace", metav1.NamespaceSystem, api.PauseAnnotation+"="+value)

@@ -29,7 +29,8 @@ func TestAPoolWithAutoscaleOnIsLeftAloneUntilItIsOff(t *testing.T) {
 	}
 
 	removal := eventAbout(events.TypeNode, w.askToRemove(nodes[0]))
-	w.wantAcknowledged("a request to remove a node", w.deliver(server, removal), events.OutcomeNoChange, events.OutcomeAlreadySeen)
+	w.wantAcknowledged("a request to remove a node", w.deliver(server, removal),
+		events.OutcomeNoChange, events.OutcomeAlreadySeen)
 	if toRemove := w.group(general).Removals; len(toRemove) > 0 {
 		t.Errorf("drains began: %+v", toRemove)
 	}
@@ -52,10 +53,13 @@ func TestASiblingClustersIDGivesAConditionAndNoWrite(t *testing.T) {
 	w.occupy(w.nodes(general)...)
 	pending := w.addPendingPod("web")
 
-	server, _ := w.install("OVH_ENDPOINT="+w.serveCloud(sibling)+"/1.0", "SLUICE_OVH_CLUSTER="+sibling.ClusterID(), "SLUICE_PROVISION_TIMEOUT=1s")
+	server, _ := w.install("OVH_ENDPOINT="+w.serveCloud(sibling)+"/1.0",
+		"SLUICE_OVH_CLUSTER="+sibling.ClusterID(), "SLUICE_PROVISION_TIMEOUT=1s")
 	w.await("the Pool says why it is held", func() bool { return w.heldBy(general, events.CodeWrongCluster) })
 	first := w.group(general).Reading.At
-	w.await("the machines have been read again, overdue", func() bool { return w.group(general).Reading.At.Sub(first.Time).Seconds() > 1 })
+	w.await("the machines have been read again, overdue", func() bool {
+		return w.group(general).Reading.At.Sub(first.Time).Seconds() > 1
+	})
 	w.wantAcknowledged("a pending pod", w.deliver(server, pending), events.OutcomeNoChange)
 
 	if writes, toRemove := sibling.Writes(), w.group(general).Removals; len(writes)+len(toRemove) > 0 {
@@ -141,7 +145,10 @@ func TestNoAuthMethodGivesAwayItsSecrets(t *testing.T) {
 		env              []string
 	}{
 		{"OVH_APPLICATION_SECRET", right.ApplicationSecret, nil},
-		{"OVH_CLIENT_SECRET", right.ClientSecret, append(noKey, "OVH_CLIENT_ID="+right.ClientID, "SLUICE_OVH_TOKEN_URL="+cloud+ovhsim.TokenPath)},
+		{
+			"OVH_CLIENT_SECRET", right.ClientSecret,
+			append(noKey, "OVH_CLIENT_ID="+right.ClientID, "SLUICE_OVH_TOKEN_URL="+cloud+ovhsim.TokenPath),
+		},
 		{"OVH_ACCESS_TOKEN", right.AccessToken, noKey},
 	} {
 		with := func(secret string) []string { return append(slices.Clone(method.env), method.variable+"="+secret) }

@@ -23,7 +23,8 @@ var (
 	// sluiceUsers are all that a sluice process can be to the API server.
 	sluiceUsers = []string{
 		user, controlplane.ServiceAccountUser(chart.Namespace, "sluice"),
-		controlplane.ServiceAccountUser(chart.Namespace, "sluice-source"), controlplane.ServiceAccountUser(chart.Namespace, "sluice-uninstall"),
+		controlplane.ServiceAccountUser(chart.Namespace, "sluice-source"),
+		controlplane.ServiceAccountUser(chart.Namespace, "sluice-uninstall"),
 	}
 )
 
@@ -42,8 +43,11 @@ type release struct {
 // applyChart stores the chart's accounts and permissions. Its pods are played by startPod.
 func (w *world) applyChart(values ...string) {
 	w.t.Helper()
-	restricted := metav1.ObjectMeta{Name: chart.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}
-	_, err := w.core.CoreV1().Namespaces().Create(w.t.Context(), &corev1.Namespace{ObjectMeta: restricted}, metav1.CreateOptions{})
+	restricted := metav1.ObjectMeta{
+		Name: chart.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+	}
+	_, err := w.core.CoreV1().Namespaces().Create(w.t.Context(),
+		&corev1.Namespace{ObjectMeta: restricted}, metav1.CreateOptions{})
 	if !apierrors.IsAlreadyExists(err) {
 		w.check(err)
 	}
@@ -94,7 +98,9 @@ func (w *world) startPod(component string, env []string) (*process, error) {
 		}
 		own = append(own, v.Name+"="+v.Value)
 	}
-	hasSecret := slices.ContainsFunc(container.EnvFrom, func(from corev1.EnvFromSource) bool { return from.SecretRef.Name == cloudSecret })
+	hasSecret := slices.ContainsFunc(container.EnvFrom, func(from corev1.EnvFromSource) bool {
+		return from.SecretRef.Name == cloudSecret
+	})
 	given := slices.DeleteFunc(slices.Clone(w.env), func(v string) bool {
 		return !hasSecret && (strings.HasPrefix(v, "OVH_") || strings.HasPrefix(v, "OS_"))
 	})
@@ -110,7 +116,8 @@ func (w *world) projectTokens(pod corev1.PodSpec) (map[string]string, error) {
 			continue
 		}
 		for _, source := range pod.Volumes[i].Projected.Sources {
-			token, err := w.plane.Token(w.t.Context(), chart.Namespace, pod.ServiceAccountName, source.ServiceAccountToken.Audience)
+			token, err := w.plane.Token(w.t.Context(), chart.Namespace,
+				pod.ServiceAccountName, source.ServiceAccountToken.Audience)
 			if err != nil {
 				return nil, err
 			}
@@ -131,7 +138,8 @@ func (w *world) wantNoDenial() {
 	defer w.mu.Unlock()
 	for _, p := range w.processes {
 		for line := range strings.Lines(p.Log()[p.excused:]) {
-			if !p.revoked && strings.Contains(line, "is forbidden: User") && strings.Contains(line, controlplane.ServiceAccountUser(chart.Namespace, "")) &&
+			if !p.revoked && strings.Contains(line, "is forbidden: User") &&
+				strings.Contains(line, controlplane.ServiceAccountUser(chart.Namespace, "")) &&
 				!strings.Contains(line, fmt.Sprintf(`"msg":%q`, w.mayBeDenied)) {
 				w.t.Errorf("the chart denies %s a permission: %s", p.Name, line)
 				break

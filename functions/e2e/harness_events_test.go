@@ -42,7 +42,8 @@ func (r reply) String() string {
 // binaryEvent returns an event in binary mode.
 func binaryEvent(eventType string, data []byte) event {
 	return event{body: data, header: http.Header{
-		"Ce-Specversion": {"1.0"}, "Ce-Id": {rand.Text()}, "Ce-Source": {"e2e"}, "Ce-Type": {eventType}, "Content-Type": {"application/json"},
+		"Ce-Specversion": {"1.0"}, "Ce-Id": {rand.Text()}, "Ce-Source": {"e2e"},
+		"Ce-Type": {eventType}, "Content-Type": {"application/json"},
 	}}
 }
 

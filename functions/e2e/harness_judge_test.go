@@ -83,7 +83,9 @@ func (w *world) wantNoChange(f func()) {
 	}
 	// The audit log does not tell a heartbeat from another Event.
 	recorded := func() int {
-		list, err := w.core.CoreV1().Events("").List(w.t.Context(), metav1.ListOptions{FieldSelector: "source=sluice,involvedObject.kind!=Ledger"})
+		list, err := w.core.CoreV1().Events("").List(w.t.Context(), metav1.ListOptions{
+			FieldSelector: "source=sluice,involvedObject.kind!=Ledger",
+		})
 		w.check(err)
 		return len(list.Items)
 	}

@@ -64,12 +64,13 @@ func market(offers []offer, gap time.Duration) setup {
 	s := setup{boot: 1100 * time.Millisecond, together: gap == 0}
 	for _, o := range offers {
 		s.flavors = append(s.flavors, ovhsim.Flavor{Name: o.flavor(), VCPUs: int(o.cores), RAMGB: int(o.gibi), GPUs: int(o.gpus)})
-		s.pools = append(s.pools, ovhsim.PoolSpec{Name: o.name(), Flavor: o.flavor(), Zone: o.zone, ShapeNode: func(n *corev1.Node) {
-			for name, amount := range o.allocatable().list() {
-				n.Status.Capacity[name], n.Status.Allocatable[name] = amount, amount
-			}
-			time.Sleep(gap) // the cloud registers one Node at a time
-		}})
+		s.pools = append(s.pools,
+			ovhsim.PoolSpec{Name: o.name(), Flavor: o.flavor(), Zone: o.zone, ShapeNode: func(n *corev1.Node) {
+				for name, amount := range o.allocatable().list() {
+					n.Status.Capacity[name], n.Status.Allocatable[name] = amount, amount
+				}
+				time.Sleep(gap) // the cloud registers one Node at a time
+			}})
 	}
 	return s
 }
@@ -119,7 +120,8 @@ func (t *till) ring(write ovhsim.Write) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := len(t.rounds)
-	if n == 0 || t.last != t.decisions || slices.ContainsFunc(t.rounds[n-1], func(w ovhsim.Write) bool { return w.Pool == write.Pool }) {
+	if n == 0 || t.last != t.decisions ||
+		slices.ContainsFunc(t.rounds[n-1], func(w ovhsim.Write) bool { return w.Pool == write.Pool }) {
 		t.rounds, t.last, n = append(t.rounds, nil), t.decisions, n+1
 	}
 	t.rounds[n-1] = append(t.rounds[n-1], write)
@@ -179,7 +181,8 @@ func (w *world) count(app string) census {
 		if p.Spec.NodeName != "" {
 			c.bound++
 			c.onNode[p.Spec.NodeName]++
-		} else if slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }) {
+		} else if slices.ContainsFunc(p.Status.Conditions,
+			func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }) {
 			c.unschedulable++
 		}
 	}

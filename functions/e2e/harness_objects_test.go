@@ -30,7 +30,8 @@ func (w *world) addPool(name string, spec api.PoolSpec) {
 	if spec.MaxNodes == nil {
 		spec.MaxNodes = new(int32(50))
 	}
-	w.check(w.custom.Create(w.t.Context(), kube.Pools, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, &api.Pool{}))
+	w.check(w.custom.Create(w.t.Context(), kube.Pools,
+		&api.Pool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, &api.Pool{}))
 }
 
 func (w *world) pool(name string) *api.Pool {
@@ -193,7 +194,8 @@ func deployment(name string, replicas int32, spec corev1.PodSpec) *appsv1.Deploy
 
 func (w *world) addDeployment(name string, replicas int32, spec corev1.PodSpec) {
 	w.t.Helper()
-	_, err := w.core.AppsV1().Deployments(namespace).Create(w.t.Context(), deployment(name, replicas, spec), metav1.CreateOptions{})
+	_, err := w.core.AppsV1().Deployments(namespace).Create(w.t.Context(),
+		deployment(name, replicas, spec), metav1.CreateOptions{})
 	w.check(err)
 }
 

@@ -24,7 +24,8 @@ const (
 )
 
 func poll(ctx context.Context, cond func() bool) error {
-	return wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(context.Context) (bool, error) { return cond(), nil })
+	return wait.PollUntilContextTimeout(ctx, pollInterval, patience,
+		true, func(context.Context) (bool, error) { return cond(), nil })
 }
 
 // await ends the test unless cond comes true.
@@ -49,7 +50,8 @@ func (w *world) tickUntil(p *process, what string, cond func() bool) {
 func (w *world) settled(pool string, size int) bool {
 	w.t.Helper()
 	l, status := w.ledger(), w.pool(pool).Status
-	if l == nil || !l.Spec.WakeAt.IsZero() || int(status.Nodes) != size || int(status.Target) != size || status.Operation != "" || status.Draining != 0 {
+	if l == nil || !l.Spec.WakeAt.IsZero() || int(status.Nodes) != size ||
+		int(status.Target) != size || status.Operation != "" || status.Draining != 0 {
 		return false
 	}
 	g := w.group(pool)

@@ -30,7 +30,9 @@ func (s shape) spec(app string) corev1.PodSpec {
 	peers := &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}
 	if s.apart {
 		spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: peers, TopologyKey: corev1.LabelHostname}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+				{LabelSelector: peers, TopologyKey: corev1.LabelHostname},
+			},
 		}}
 	}
 	if s.spread {
@@ -143,7 +145,8 @@ func (w *world) create(shapes []shape, pods []int, deployments bool) {
 		app := fmt.Sprint("shape", i)
 		if !deployments {
 			meta := metav1.ObjectMeta{Name: fmt.Sprintf("pod%03d-%s", k, app), Labels: map[string]string{"app": app}}
-			_, err := w.core.CoreV1().Pods(namespace).Create(w.t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: shapes[i].spec(app)}, metav1.CreateOptions{})
+			_, err := w.core.CoreV1().Pods(namespace).Create(w.t.Context(),
+				&corev1.Pod{ObjectMeta: meta, Spec: shapes[i].spec(app)}, metav1.CreateOptions{})
 			w.check(err)
 		} else if slices.Index(pods, i) == k {
 			w.addDeployment(app, int32(shapes[i].count), shapes[i].spec(app))

@@ -134,7 +134,8 @@ func (w *world) startCloud(s setup) []string {
 	return []string{
 		"OVH_ENDPOINT=" + w.serveCloud(w.cloud) + "/1.0",
 		"SLUICE_OVH_PROJECT=" + w.cloud.ProjectID(), "SLUICE_OVH_CLUSTER=" + w.cloud.ClusterID(),
-		"OVH_APPLICATION_KEY=" + credentials.ApplicationKey, "OVH_APPLICATION_SECRET=" + credentials.ApplicationSecret, "OVH_CONSUMER_KEY=" + credentials.ConsumerKey,
+		"OVH_APPLICATION_KEY=" + credentials.ApplicationKey,
+		"OVH_APPLICATION_SECRET=" + credentials.ApplicationSecret, "OVH_CONSUMER_KEY=" + credentials.ConsumerKey,
 	}
 }
 

@@ -84,9 +84,11 @@ func sendAboutNothing(w *world, server *process) {
 	for _, eventType := range []string{events.TypeNode, events.TypePodPending, events.TypeDeploymentChange} {
 		w.wantAcknowledged(eventType, w.deliver(server, eventAbout(eventType, events.Ref{Name: "ghost"})), events.OutcomeNoChange)
 		future := eventAbout(eventType, events.Ref{Name: "ghost", ResourceVersion: "999999999"})
-		w.wantAcknowledged(eventType+" from the future", w.deliver(server, future), events.OutcomeNoChange, events.OutcomeAlreadySeen)
+		w.wantAcknowledged(eventType+" from the future", w.deliver(server, future),
+			events.OutcomeNoChange, events.OutcomeAlreadySeen)
 		sample := event{http.Header{"Content-Type": {"application/cloudevents+json"}}, events.Sample(eventType)}
-		w.wantAcknowledged("the sample of "+eventType, w.deliver(server, sample), events.OutcomeNoChange, events.OutcomeAlreadySeen)
+		w.wantAcknowledged("the sample of "+eventType, w.deliver(server, sample),
+			events.OutcomeNoChange, events.OutcomeAlreadySeen)
 	}
 }
 
@@ -122,15 +124,21 @@ func sendBadInput(w *world, server *process) {
 		{"an envelope without a source", structured(`{"specversion":"1.0","id":"1","type":"dev.sluice.tick.v1"}`), 400, "source"},
 		{"no name", binaryEvent(events.TypeNode, []byte(`{}`)), 400, "name"},
 		{"deep data", binaryEvent(events.TypeNode, []byte(deep)), 400, "nest"},
-		{"a deep envelope", structured(`{"specversion":"1.0","id":"1","source":"e2e","type":"dev.sluice.node.v1","data":` + deep + "}"), 400, "nest"},
+		{
+			"a deep envelope",
+			structured(`{"specversion":"1.0","id":"1","source":"e2e","type":"dev.sluice.node.v1","data":` + deep + "}"),
+			400, "nest",
+		},
 	} {
-		if r := w.post(server, c.event); r.status != c.status || r.outcome() != events.OutcomeInvalid || !strings.Contains(r.body, c.cause) {
+		if r := w.post(server, c.event); r.status != c.status ||
+			r.outcome() != events.OutcomeInvalid || !strings.Contains(r.body, c.cause) {
 			w.t.Errorf("%s got %s, want %d naming %q", c.name, r, c.status, c.cause)
 		}
 	}
 	// A server that hangs up on an unread body loses its reply only now and then.
 	for i := range 50 {
-		if r := w.post(server, padded(bodyLimit+1)); r.status != http.StatusRequestEntityTooLarge || !strings.Contains(r.body, "4 MiB") {
+		if r := w.post(server, padded(bodyLimit+1)); r.status != http.StatusRequestEntityTooLarge ||
+			!strings.Contains(r.body, "4 MiB") {
 			w.t.Errorf("try %d of one byte over the limit got %s, want 413 naming the limit", i+1, r)
 			break
 		}
@@ -153,14 +161,16 @@ func sendTicks(w *world, server *process) {
 func sendIgnored(w *world, server *process) {
 	requests, calls, recorded := len(w.requests()), w.cloud.Calls(), w.recorded()
 	for name, e := range map[string]event{
-		"a new pod":           recorded["pod-add"],
-		"a bound pod":         recorded["pod-update-scheduled"],
-		"a ConfigMap":         binaryEvent(events.KnativeRefPrefix+"update", []byte(`{"apiVersion":"v1","kind":"ConfigMap","name":"x"}`)),
+		"a new pod":   recorded["pod-add"],
+		"a bound pod": recorded["pod-update-scheduled"],
+		"a ConfigMap": binaryEvent(events.KnativeRefPrefix+"update",
+			[]byte(`{"apiVersion":"v1","kind":"ConfigMap","name":"x"}`)),
 		"a returned decision": binaryEvent(events.TypeDecision, []byte(`{}`)),
 	} {
 		w.wantAcknowledged(name, w.post(server, e), events.OutcomeIrrelevant)
 	}
-	w.wantAcknowledged("an unknown type", w.post(server, binaryEvent("com.example.order.v1", []byte(`{}`))), events.OutcomeUnknownType)
+	w.wantAcknowledged("an unknown type",
+		w.post(server, binaryEvent("com.example.order.v1", []byte(`{}`))), events.OutcomeUnknownType)
 	if made := w.requests()[requests:]; len(made) > 0 || w.cloud.Calls() != calls {
 		w.t.Errorf("the API server received %+v, and the cloud %d calls", made, w.cloud.Calls()-calls)
 	}
@@ -183,7 +193,8 @@ func TestAnUnreachableAPIServerGives503UntilItIsBack(t *testing.T) {
 	w.check(err)
 	for _, p := range []*process{server, latecomer} {
 		for _, e := range []event{tickEvent(), eventAbout(events.TypePodPending, events.Ref{Name: "web"})} {
-			if r := w.post(p, e); r.status != http.StatusServiceUnavailable || r.outcome() != events.OutcomeUnavailable || r.body == "" {
+			if r := w.post(p, e); r.status != http.StatusServiceUnavailable ||
+				r.outcome() != events.OutcomeUnavailable || r.body == "" {
 				t.Errorf("%s answered %s, want 503 with the cause", p.Name, r)
 			}
 		}

@@ -17,9 +17,13 @@ import (
 
 // ownPods returns the running pods that the real controllers have made from the chart.
 func (w *world) ownPods(components string) []corev1.Pod {
-	pods, err := w.core.CoreV1().Pods(chart.Namespace).List(w.t.Context(), metav1.ListOptions{LabelSelector: chart.ComponentLabel + " in (" + components + ")"})
+	pods, err := w.core.CoreV1().Pods(chart.Namespace).List(w.t.Context(), metav1.ListOptions{
+		LabelSelector: chart.ComponentLabel + " in (" + components + ")",
+	})
 	w.check(err)
-	return slices.DeleteFunc(pods.Items, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodRunning || p.DeletionTimestamp != nil })
+	return slices.DeleteFunc(pods.Items, func(p corev1.Pod) bool {
+		return p.Status.Phase != corev1.PodRunning || p.DeletionTimestamp != nil
+	})
 }
 
 // helmUninstall plays the hook's pod once Helm has made it.
@@ -50,7 +54,9 @@ func TestHelmUninstallLeavesNothingAndAReinstallMovesItsOwnPods(t *testing.T) {
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":true}}`)
 		w.check(helm.Install(w.plane.Kubeconfig, baseValues...))
 		w.authenticate("sluice", "sluice-source")
-		w.await("the chart's pods and the shop run on the old node", func() bool { return len(w.ownPods("server,source")) == 3 && len(w.running("web")) == 2 })
+		w.await("the chart's pods and the shop run on the old node", func() bool {
+			return len(w.ownPods("server,source")) == 3 && len(w.running("web")) == 2
+		})
 		w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":false}}`)
 	}
 	w.patch(kube.Nodes, spare, `{"spec":{"unschedulable":true}}`)
@@ -64,7 +70,8 @@ func TestHelmUninstallLeavesNothingAndAReinstallMovesItsOwnPods(t *testing.T) {
 	w.succeed("takeover", "--retire", old, "--yes")
 	server, source := w.install()
 	w.await("the node is closed, and the shop has a temporary budget", func() bool {
-		return w.drainTainted(node, api.RetireTaint) && slices.ContainsFunc(w.drainBudgets(), func(b policyv1.PodDisruptionBudget) bool { return b.Namespace == namespace })
+		return w.drainTainted(node, api.RetireTaint) &&
+			slices.ContainsFunc(w.drainBudgets(), func(b policyv1.PodDisruptionBudget) bool { return b.Namespace == namespace })
 	})
 
 	// The replica runs on through the uninstall, and then loses its permissions.
@@ -80,7 +87,8 @@ func TestHelmUninstallLeavesNothingAndAReinstallMovesItsOwnPods(t *testing.T) {
 			t.Errorf("pool %s is left as %+v", name, spec)
 		}
 	}
-	if slices.ContainsFunc(w.cloud.Pools(), func(p ovhsim.Pool) bool { return p.Autoscale }) || w.handoverPhase() != api.HandoverDone {
+	if slices.ContainsFunc(w.cloud.Pools(), func(p ovhsim.Pool) bool { return p.Autoscale }) ||
+		w.handoverPhase() != api.HandoverDone {
 		t.Errorf("the takeover was undone: its phase is %q, and the pools are %+v", w.handoverPhase(), w.cloud.Pools())
 	}
 	roles, err := w.core.RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{})

@@ -42,8 +42,10 @@ func newMagnumWorld(t *testing.T, minor int, env ...string) magnumWorld {
 		m.sim.ServeHTTP(rw, r)
 	}))
 	w.env = slices.Concat(w.env, []string{
-		"OS_AUTH_URL=" + url + magnumsim.IdentityPath, "OS_APPLICATION_CREDENTIAL_ID=" + credentials.CredentialID, "OS_APPLICATION_CREDENTIAL_SECRET=" + credentials.CredentialSecret,
-		"SLUICE_MAGNUM_CLUSTER=" + m.cluster.UUID, "SLUICE_MAGNUM_DRIVER=heat", "SLUICE_MAGNUM_SETTLE=2s", "SLUICE_MAGNUM_TIMEOUT=30s",
+		"OS_AUTH_URL=" + url + magnumsim.IdentityPath, "OS_APPLICATION_CREDENTIAL_ID=" + credentials.CredentialID,
+		"OS_APPLICATION_CREDENTIAL_SECRET=" + credentials.CredentialSecret,
+		"SLUICE_MAGNUM_CLUSTER=" + m.cluster.UUID, "SLUICE_MAGNUM_DRIVER=heat",
+		"SLUICE_MAGNUM_SETTLE=2s", "SLUICE_MAGNUM_TIMEOUT=30s",
 	}, env)
 	w.background(func(ctx context.Context) { m.sim.Run(ctx, stage) })
 	t.Cleanup(func() {
@@ -74,12 +76,14 @@ func (m magnumWorld) addGroup(name string, size int) []string {
 func (m magnumWorld) addPool(name string, spec api.PoolSpec) {
 	m.t.Helper()
 	spec.Provider, spec.MaxNodes = api.ProviderRef{Magnum: &api.MagnumRef{NodeGroup: name}}, new(int32(50))
-	m.check(m.custom.Create(m.t.Context(), kube.Pools, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, &api.Pool{}))
+	m.check(m.custom.Create(m.t.Context(), kube.Pools,
+		&api.Pool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, &api.Pool{}))
 }
 
 func (m magnumWorld) settled(pool string, size int) bool {
 	g := m.group(pool)
-	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil && len(g.Removals) == 0 && int(m.pool(pool).Status.Nodes) == size &&
+	return g.Known() && g.Size == size && g.Target == size && g.Operation == nil &&
+		len(g.Removals) == 0 && int(m.pool(pool).Status.Nodes) == size &&
 		m.cluster.Group(pool).Count == size && len(m.cluster.Servers(pool)) == size && len(m.nodes(pool)) == size
 }
 
@@ -92,7 +96,9 @@ func (m magnumWorld) says(pool string, code events.Code, text string) bool {
 
 // warnings returns the reasons and messages of the Warning Events about a Pool.
 func (m magnumWorld) warnings(pool string) string {
-	list, err := m.core.CoreV1().Events("").List(m.t.Context(), metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + pool})
+	list, err := m.core.CoreV1().Events("").List(m.t.Context(), metav1.ListOptions{
+		FieldSelector: "type=Warning,involvedObject.name=" + pool,
+	})
 	m.check(err)
 	var text strings.Builder
 	for _, e := range list.Items {
@@ -172,7 +178,9 @@ func TestOnMagnumEachTroubleIsNamedAndHarmsNoNode(t *testing.T) {
 		m.addPool("locked", api.PoolSpec{MinNodes: 2})
 		wrong := rand.Text()
 		m.keepSecret(wrong)
-		m.tickUntil(m.serve("OS_APPLICATION_CREDENTIAL_SECRET="+wrong), "the Pool says so", func() bool { return m.says("locked", events.CodeUnauthorized, "Keystone") })
+		m.tickUntil(m.serve("OS_APPLICATION_CREDENTIAL_SECRET="+wrong), "the Pool says so", func() bool {
+			return m.says("locked", events.CodeUnauthorized, "Keystone")
+		})
 		m.wantCounts("locked")
 	})
 	m.step("another cluster", func(m magnumWorld) {
@@ -196,7 +204,8 @@ func TestOnMagnumEachTroubleIsNamedAndHarmsNoNode(t *testing.T) {
 		node := m.addGroup("last", 1)[0]
 		m.addPool("last", api.PoolSpec{})
 		m.keeps(server, node, "microversion 1.9")
-		if status := fmt.Sprint(m.pool("last").Status); !strings.Contains(status, "microversion 1.9") || len(m.group("last").Removals) > 0 {
+		if status := fmt.Sprint(m.pool("last").Status); !strings.Contains(status, "microversion 1.9") ||
+			len(m.group("last").Removals) > 0 {
 			m.t.Errorf("the status is %s, and the removals are %+v", status, m.group("last").Removals)
 		}
 		m.wantCounts("last")
@@ -208,7 +217,9 @@ func TestOnMagnumEachTroubleIsNamedAndHarmsNoNode(t *testing.T) {
 		m.sim.DeleteServer(m.cluster.Servers("holed")[0].ID)
 		m.await("its Node is gone", func() bool { return len(m.nodes("holed")) == 4 })
 		m.keeps(server, nodes[1], "deleted by hand")
-		m.tickUntil(server, "the Pool warns", func() bool { return m.says("holed", events.CodeMembersInDoubt, "deleted by hand") })
+		m.tickUntil(server, "the Pool warns", func() bool {
+			return m.says("holed", events.CodeMembersInDoubt, "deleted by hand")
+		})
 		m.wantCounts("holed")
 		if left := m.nodes("holed"); !slices.Equal(left, nodes[1:]) {
 			m.t.Errorf("the nodes left are %q, want %q", left, nodes[1:])
@@ -238,7 +249,8 @@ func TestOnMagnumAFailedGrowIsReportedAndMadeGood(t *testing.T) {
 	m.step("a count that falls back", func(m magnumWorld) {
 		m.await("the group has left zero after all", func() bool { return m.settled("refused", 1) })
 		m.wantCounts("refused", 1, 1)
-		if said := m.warnings("refused"); !strings.Contains(said, "the driver refused") || strings.Contains(said, string(events.CodeSizeAdopted)) {
+		if said := m.warnings("refused"); !strings.Contains(said, "the driver refused") ||
+			strings.Contains(said, string(events.CodeSizeAdopted)) {
 			m.t.Errorf("the warnings are %q, want the driver's failure and no other writer", said)
 		}
 	})

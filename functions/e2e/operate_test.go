@@ -19,7 +19,10 @@ import (
 )
 
 // withoutCloud is the environment of an operator who has only a kubeconfig.
-var withoutCloud = []string{"SLUICE_OVH_PROJECT=", "SLUICE_OVH_CLUSTER=", "OVH_ENDPOINT=", "OVH_APPLICATION_KEY=", "OVH_APPLICATION_SECRET=", "OVH_CONSUMER_KEY="}
+var withoutCloud = []string{
+	"SLUICE_OVH_PROJECT=", "SLUICE_OVH_CLUSTER=", "OVH_ENDPOINT=",
+	"OVH_APPLICATION_KEY=", "OVH_APPLICATION_SECRET=", "OVH_CONSUMER_KEY=",
+}
 
 // operate runs a command as the administrator, and returns its output.
 func (w *world) operate(env []string, line string, exit int, wants ...string) string {
@@ -55,10 +58,13 @@ func (w *world) kubectlWithPlugin(args ...string) string {
 }
 
 func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
-	w := newWorld(t, setup{pools: []ovhsim.PoolSpec{{Name: general, Desired: 2, Min: 1, Max: 7}}, env: []string{"SLUICE_GATHER=0s"}})
+	w := newWorld(t, setup{
+		pools: []ovhsim.PoolSpec{{Name: general, Desired: 2, Min: 1, Max: 7}}, env: []string{"SLUICE_GATHER=0s"},
+	})
 	w.step("discover", operatorDiscovers)
 	w.step("before any server", func(w *world) {
-		w.operate(nil, "doctor", 1, "FAIL ticks", "no replica has read general", "OK credentials ovh: the credentials here", "OK identity")
+		w.operate(nil, "doctor", 1, "FAIL ticks", "no replica has read general",
+			"OK credentials ovh: the credentials here", "OK identity")
 		w.operate(nil, "status", 0, "no pass has run", "general Observe 1 5 2/2 2 2")
 		watch, err := w.start([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, "status", "--watch", "-o", "yaml")
 		w.check(err)
@@ -77,7 +83,8 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 	w.step("a node goes", func(w *world) {
 		w.install()
 		w.await("a replica has read the group", func() bool { return w.pool(general).Status.Size == 2 })
-		watch, err := w.start(append([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, withoutCloud...), "status", "--watch", "-o", "yaml")
+		watch, err := w.start(append([]string{"KUBECONFIG=" + w.plane.Kubeconfig}, withoutCloud...),
+			"status", "--watch", "-o", "yaml")
 		w.check(err)
 		w.await("the first status", func() bool { return strings.Contains(watch.Output(), "size: 2") })
 		w.patch(kube.Pools, general, `{"spec":{"mode":"Active","pricePerHour":"0.25"}}`)
@@ -95,10 +102,13 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 		w.await("the pod is turned down", func() bool { return len(w.pod("huge").Status.Conditions) > 0 })
 		w.operate(withoutCloud, "status", 0, "general Active 1 5 1/1 1 1 0.25", "Stuck pods: 1")
 		w.operate(withoutCloud, "explain pod/default/huge -o json", 0, `"state": "Stuck"`, "InsufficientResources")
-		w.operate(withoutCloud, "explain node/"+nodes[1], 0, "was removed from pool general", "RemoveRequested", "Operation", "Request ID")
-		w.operate(withoutCloud, "doctor", 0, "OK crds", "OK rbac ServiceAccount sluice/sluice", "OK credentials ovh: the replicas'", "OK identity", "OK rivals", "OK ticks", "OK events")
+		w.operate(withoutCloud, "explain node/"+nodes[1], 0,
+			"was removed from pool general", "RemoveRequested", "Operation", "Request ID")
+		w.operate(withoutCloud, "doctor", 0, "OK crds", "OK rbac ServiceAccount sluice/sluice",
+			"OK credentials ovh: the replicas'", "OK identity", "OK rivals", "OK ticks", "OK events")
 		w.operate([]string{"KUBECONFIG=" + w.credentials["sluice"].Kubeconfig}, "doctor", 0, // as in a replica's pod
-			"OK crds", "OK rbac the caller", "OK pools", "OK credentials ovh: the credentials here", "OK rivals", "OK ticks", "OK events")
+			"OK crds", "OK rbac the caller", "OK pools",
+			"OK credentials ovh: the credentials here", "OK rivals", "OK ticks", "OK events")
 		if got := w.kubectlWithPlugin("sluice", "explain", "node", nodes[0]); !strings.Contains(got, "stays") {
 			w.t.Errorf("the plugin says %s", got)
 		}
@@ -111,15 +121,19 @@ func TestAnOperatorDiscoversChecksAndAsksWhy(t *testing.T) {
 
 func operatorDiscovers(w *world) {
 	ctx, spec := w.t.Context(), podSpec("1m")
-	spec.Containers[0].Args = []string{"--nodes=0:5:general", "--expander=priority", "--namespace=default", "--max-nodes-total=9", "--balancing-label=x"}
+	spec.Containers[0].Args = []string{
+		"--nodes=0:5:general", "--expander=priority", "--namespace=default", "--max-nodes-total=9", "--balancing-label=x",
+	}
 	w.addDeployment("cluster-autoscaler", 0, spec)
 	_, err := w.core.CoreV1().ConfigMaps(namespace).Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "cluster-autoscaler-priority-expander"}, Data: map[string]string{"priorities": "20: ['gen.*']"},
+		ObjectMeta: metav1.ObjectMeta{Name: "cluster-autoscaler-priority-expander"},
+		Data:       map[string]string{"priorities": "20: ['gen.*']"},
 	}, metav1.CreateOptions{})
 	w.check(err)
 	file := filepath.Join(w.t.TempDir(), "pools.yaml")
 	w.check(os.WriteFile(file, []byte(w.operate(nil, "discover", 0,
-		"maxNodes: 5 minNodes: 1 mode: Observe priority: 20", `after: 10m unreadyAfter: 20m utilization: "0.5"`, "maxNodes: 9", "# not carried over: --balancing-label")), 0o600))
+		"maxNodes: 5 minNodes: 1 mode: Observe priority: 20", `after: 10m unreadyAfter: 20m utilization: "0.5"`,
+		"maxNodes: 9", "# not carried over: --balancing-label")), 0o600))
 	w.operate(nil, "plan -f "+file, 0, "Pools (1)", "PoolGroups (1)")
 	w.kubectlWithPlugin("apply", "--validate=strict", "-f", file)
 	w.operate(nil, "discover -o json", 0, `"items": []`, "it has Pool general")
@@ -133,12 +147,18 @@ func operatorFindsFaults(w *world) {
 	w.operate([]string{"SLUICE_OVH_CLUSTER=another"}, "doctor", 1, "FAIL identity", "fix: check SLUICE_OVH_PROJECT")
 
 	// An account with the chart's labels, which may only read.
-	meta := metav1.ObjectMeta{Name: "reader", Labels: map[string]string{"app.kubernetes.io/name": "sluice", "app.kubernetes.io/component": "server"}}
-	_, err := w.core.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{})
+	meta := metav1.ObjectMeta{
+		Name: "reader", Labels: map[string]string{"app.kubernetes.io/name": "sluice", "app.kubernetes.io/component": "server"},
+	}
+	_, err := w.core.CoreV1().ServiceAccounts(namespace).Create(ctx,
+		&corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{})
 	w.check(err)
 	role := &rbacv1.ClusterRole{ObjectMeta: meta}
 	for _, kind := range append([]*kube.Kind{kube.Ledgers, kube.Leases}, cluster.Kinds...) {
-		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{kind.GroupVersion.Group}, Resources: []string{kind.Resource}, Verbs: []string{"get", "list", "watch"}})
+		role.Rules = append(role.Rules, rbacv1.PolicyRule{
+			APIGroups: []string{kind.GroupVersion.Group},
+			Resources: []string{kind.Resource}, Verbs: []string{"get", "list", "watch"},
+		})
 	}
 	_, err = w.core.RbacV1().ClusterRoles().Create(ctx, role, metav1.CreateOptions{})
 	w.check(err)
@@ -170,6 +190,7 @@ func operatorFindsFaults(w *world) {
 		`-p=[{"op":"remove","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/wave"}]`)
 	w.await("both CRDs are found wanting", func() bool {
 		text := w.operate(withoutCloud, "doctor", 1)
-		return strings.Contains(text, "not installed: History") && strings.Contains(text, "the Ledger CRD is older than this binary: it lacks .spec.wave")
+		return strings.Contains(text, "not installed: History") &&
+			strings.Contains(text, "the Ledger CRD is older than this binary: it lacks .spec.wave")
 	})
 }

@@ -19,14 +19,16 @@ import (
 func (w *world) annotatePod(name, key, value string) {
 	w.t.Helper()
 	patch := `{"metadata":{"annotations":{"` + key + `":"` + value + `"}}}`
-	_, err := w.core.CoreV1().Pods(namespace).Patch(w.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err := w.core.CoreV1().Pods(namespace).Patch(w.t.Context(),
+		name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	w.check(err)
 }
 
 // lookAtPod returns once a pass has seen a pod as it is now.
 func (w *world) lookAtPod(server *process, name string) {
 	w.t.Helper()
-	if r := w.deliver(server, eventAbout(events.TypePodPending, events.Ref{Namespace: namespace, Name: name})); r.status/100 != 2 {
+	if r := w.deliver(server,
+		eventAbout(events.TypePodPending, events.Ref{Namespace: namespace, Name: name})); r.status/100 != 2 {
 		w.t.Fatalf("the event about pod %s got %s", name, r)
 	}
 }
@@ -36,7 +38,9 @@ func TestANominatedPodAddsNoNode(t *testing.T) {
 	node := w.nodes(general)[0]
 	w.occupy(node)
 	w.annotatePod("on-"+node, kubelet.StopAfterAnnotation, kubelet.Never)
-	_, err := w.core.SchedulingV1().PriorityClasses().Create(t.Context(), &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 1000}, metav1.CreateOptions{})
+	_, err := w.core.SchedulingV1().PriorityClasses().Create(t.Context(), &schedulingv1.PriorityClass{
+		ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 1000,
+	}, metav1.CreateOptions{})
 	w.check(err)
 	w.addPool(general, api.PoolSpec{})
 	server, _ := w.install()
@@ -67,7 +71,10 @@ func TestAStuckPodIsToldEachPoolsReasonOnce(t *testing.T) {
 	w := newWorld(t, setup{pools: []ovhsim.PoolSpec{
 		{Name: "cpu"},
 		{Name: "gpu", Flavor: "t1-45"},
-		{Name: "reserved", Flavor: "t1-45", Template: ovhsim.Template{Taints: []corev1.Taint{{Key: "team", Effect: corev1.TaintEffectNoSchedule}}}},
+		{
+			Name: "reserved", Flavor: "t1-45",
+			Template: ovhsim.Template{Taints: []corev1.Taint{{Key: "team", Effect: corev1.TaintEffectNoSchedule}}},
+		},
 	}})
 	w.addPool("cpu", api.PoolSpec{})
 	w.addPool("gpu", api.PoolSpec{MaxNodes: new(int32(0))})
@@ -77,7 +84,9 @@ func TestAStuckPodIsToldEachPoolsReasonOnce(t *testing.T) {
 		w.awaitSettled(pool, 0)
 	}
 	told := func() []corev1.Event {
-		list, err := w.core.CoreV1().Events(namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=train,reason=NotTriggerScaleUp"})
+		list, err := w.core.CoreV1().Events(namespace).List(t.Context(), metav1.ListOptions{
+			FieldSelector: "involvedObject.name=train,reason=NotTriggerScaleUp",
+		})
 		w.check(err)
 		return list.Items
 	}
@@ -102,7 +111,8 @@ func TestAStuckPodIsToldEachPoolsReasonOnce(t *testing.T) {
 	t.Log(all[0].Message)
 	reasons := strings.Split(all[0].Message, "; ")
 	for pool, cause := range map[string]string{"cpu": string(gpu), "gpu": "maximum of 0", "reserved": "team"} {
-		if !slices.ContainsFunc(reasons, func(r string) bool { return strings.Contains(r, "pool "+pool) && strings.Contains(r, cause) }) {
+		if !slices.ContainsFunc(reasons,
+			func(r string) bool { return strings.Contains(r, "pool "+pool) && strings.Contains(r, cause) }) {
 			t.Errorf("the Event does not give %s as the reason of pool %s", cause, pool)
 		}
 	}
@@ -143,7 +153,8 @@ func TestAStockOutFailsOverWithNoNewPodEvent(t *testing.T) {
 		want[1], want[2] = want[2], want[1]
 	}
 	w.wantResizes(want...)
-	if told := slices.DeleteFunc(server.logged("event handled"), func(l logLine) bool { return l.Type != events.TypePodPending }); len(told) != 1 {
+	if told := slices.DeleteFunc(server.logged("event handled"),
+		func(l logLine) bool { return l.Type != events.TypePodPending }); len(told) != 1 {
 		t.Errorf("Sluice had %d events about the pending pod, want only the first", len(told))
 	}
 }

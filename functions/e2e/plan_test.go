@@ -46,7 +46,8 @@ func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing(t *testing.T) {
 	w.addPool(general, api.PoolSpec{})
 	w.occupy(w.nodes(general)...)
 	pod := &corev1.Pod{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: podSpec(wholeNode),
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: podSpec(wholeNode),
 	}
 	look := func(name, want string, plan func(w *world) string) {
 		w.step(name, func(w *world) { w.wantNoChange(func() { w.wantResize(plan(w), want) }) })
@@ -59,9 +60,12 @@ func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing(t *testing.T) {
 	look("the cluster alone", resize(general, 1, 2), func(w *world) string { return w.plan("-o", "json") })
 	look("over HTTP", resize(general, 1, 2), func(w *world) string { return w.get(server, "/v1/plan").body })
 	look("a pod from a file", resize(general, 1, 3), func(w *world) string { return w.whatIf(pod) })
-	look("a Deployment from a file", resize(general, 1, 5), func(w *world) string { return w.whatIf(deployment("batch", 3, pod.Spec)) })
+	look("a Deployment from a file", resize(general, 1, 5), func(w *world) string {
+		return w.whatIf(deployment("batch", 3, pod.Spec))
+	})
 	w.wantNoChange(func() {
-		if text := w.plan(); !strings.Contains(text, "general: 1 -> 2") || !strings.Contains(text, string(events.CodePendingPods)) {
+		if text := w.plan(); !strings.Contains(text, "general: 1 -> 2") ||
+			!strings.Contains(text, string(events.CodePendingPods)) {
 			t.Errorf("the plan as text lacks the resize or its reason:\n%s", text)
 		}
 	})

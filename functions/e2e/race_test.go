@@ -22,7 +22,9 @@ import (
 )
 
 // exodusSpec lets all the chosen nodes go at once, and no node go for being underused.
-var exodusSpec = api.PoolSpec{ScaleDown: api.ScaleDown{Utilization: "0", Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusNodes)}}}}
+var exodusSpec = api.PoolSpec{
+	ScaleDown: api.ScaleDown{Utilization: "0", Budgets: []api.Budget{{Nodes: intstr.FromInt32(exodusNodes)}}},
+}
 
 // exodus is a pool of 30 from which 20 nodes were asked to go at once.
 type exodus struct {
@@ -43,8 +45,10 @@ const (
 // newest nodes, and answers reads from the past.
 func newExodus(t *testing.T) *exodus {
 	w := newWorld(t, setup{
-		pools:     generalPool(exodusPool),
-		behaviour: ovhsim.Behaviour{ReadLag: 300 * time.Millisecond, ReadLagJitter: true, NodeLinger: 300 * time.Millisecond, PageSize: 12},
+		pools: generalPool(exodusPool),
+		behaviour: ovhsim.Behaviour{
+			ReadLag: 300 * time.Millisecond, ReadLagJitter: true, NodeLinger: 300 * time.Millisecond, PageSize: 12,
+		},
 	})
 	w.addPool(general, exodusSpec)
 	return exodusFrom(w, w.oldestFirst(general))
@@ -178,7 +182,8 @@ func TestWithoutCompareAndSwapTheSameRaceIsJudgedAFailure(t *testing.T) {
 	e := newExodus(t)
 	e.run(e.lastWriterWins)
 	faults := e.judge()
-	if !slices.ContainsFunc(faults, func(fault string) bool { return strings.HasPrefix(fault, "a resize request was outdated") }) {
+	if !slices.ContainsFunc(faults,
+		func(fault string) bool { return strings.HasPrefix(fault, "a resize request was outdated") }) {
 		t.Errorf("the judge found no outdated resize request, so the race proves nothing; it found %q", faults)
 	}
 	t.Logf("the judge found:\n%s", strings.Join(faults, "\n"))

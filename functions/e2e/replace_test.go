@@ -43,7 +43,8 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 				}
 				w.post(server, tickEvent())
 				l := w.ledger().Spec
-				return l.Replacement == nil && !l.ReplaceBackoff.Active(time.Now()) && w.count("").bound == 300 && !slices.ContainsFunc(l.Groups, func(g api.Group) bool {
+				return l.Replacement == nil && !l.ReplaceBackoff.Active(time.Now()) &&
+					w.count("").bound == 300 && !slices.ContainsFunc(l.Groups, func(g api.Group) bool {
 					return g.Operation != nil || len(g.Removals) > 0 || len(w.nodes(g.Pool)) != g.Target
 				})
 			}
@@ -73,7 +74,8 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 			for _, o := range mixed.offers {
 				cost += o.price() * float64(len(w.nodes(o.name())))
 			}
-			t.Logf("from %.3f to %.3f in %d resize requests and %d evictions, with %d swaps called off", added.total, cost, len(w.resizes())-before, len(w.evicted()), calledOff)
+			t.Logf("from %.3f to %.3f in %d resize requests and %d evictions, with %d swaps called off",
+				added.total, cost, len(w.resizes())-before, len(w.evicted()), calledOff)
 			if cost > 9.3 {
 				t.Errorf("it settled at %.3f, over 9.3", cost)
 			}

@@ -40,8 +40,10 @@ const (
 // newAutoscaledWorld has two pools that the cloud and a Cluster Autoscaler manage.
 func newAutoscaledWorld(t *testing.T) *world {
 	w := newWorld(t, setup{
-		pools: []ovhsim.PoolSpec{{Name: "new", Desired: 1, Min: 1, Autoscale: true}, {Name: "old", Desired: 2, Min: 1, Autoscale: true}},
-		env:   []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s", "SLUICE_CLUSTERAPI_SETTLE=1s"},
+		pools: []ovhsim.PoolSpec{
+			{Name: "new", Desired: 1, Min: 1, Autoscale: true}, {Name: "old", Desired: 2, Min: 1, Autoscale: true},
+		},
+		env: []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s", "SLUICE_CLUSTERAPI_SETTLE=1s"},
 	})
 	for _, name := range []string{"new", "old"} {
 		w.addPool(name, api.PoolSpec{Mode: api.ModeObserve})
@@ -70,7 +72,8 @@ func (w *world) wantInCharge(want string) {
 	got := fmt.Sprintf("replicas=%d", *d.Spec.Replicas)
 	for _, actual := range w.cloud.Pools() {
 		spec := w.pool(actual.Name).Spec
-		got += fmt.Sprintf(" %s{%s retire=%t autoscale=%t min=%d}", actual.Name, spec.Mode, spec.Retire, actual.Autoscale, actual.Min)
+		got += fmt.Sprintf(" %s{%s retire=%t autoscale=%t min=%d}",
+			actual.Name, spec.Mode, spec.Retire, actual.Autoscale, actual.Min)
 	}
 	if got != want {
 		w.t.Fatalf("got  %s\nwant %s", got, want)
@@ -92,7 +95,9 @@ func (w *world) leftBehind() []string {
 			}
 		}
 	}
-	_, err = w.custom.ListAll(w.t.Context(), kube.PDBs, func(b kube.Object) { leftovers = append(leftovers, "budget "+b.GetName()) })
+	_, err = w.custom.ListAll(w.t.Context(), kube.PDBs, func(b kube.Object) {
+		leftovers = append(leftovers, "budget "+b.GetName())
+	})
 	w.check(err)
 	return leftovers
 }
@@ -107,7 +112,8 @@ func (w *world) succeed(args ...string) string {
 // wantTakeoverOffered checks that a takeover accepts the cloud, and knows a node for one of its members.
 func (w *world) wantTakeoverOffered(node string) {
 	w.t.Helper()
-	taint := []byte(`{"spec":{"taints":[{"key":"DeletionCandidateOfClusterAutoscaler","value":"1","effect":"PreferNoSchedule"}]}}`)
+	taint := []byte(
+		`{"spec":{"taints":[{"key":"DeletionCandidateOfClusterAutoscaler","value":"1","effect":"PreferNoSchedule"}]}}`)
 	w.check(w.custom.Patch(w.t.Context(), kube.Nodes, "", node, taint, &corev1.Node{}))
 	w.operate(nil, "takeover --dry-run", 0, "Lift the old autoscaler's taints from "+node)
 }
@@ -156,12 +162,14 @@ func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testin
 	t.Log(w.succeed("takeover", "--yes"))
 	w.wantInCharge(ours)
 	w.await("the pool is empty", func() bool {
-		return len(w.cloud.Machines("old")) == 0 && len(w.running("web")) == 2 && len(w.leftBehind()) == 0 && w.ledger().Status.Operations == 0
+		return len(w.cloud.Machines("old")) == 0 && len(w.running("web")) == 2 &&
+			len(w.leftBehind()) == 0 && w.ledger().Status.Operations == 0
 	})
 
 	// A GitOps tool brings the autoscaler back.
 	scale := func(replicas int) {
-		w.check(w.custom.Patch(t.Context(), kube.Deployments, namespace, oldAutoscaler, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas), kube.Deployments.New()))
+		w.check(w.custom.Patch(t.Context(), kube.Deployments, namespace, oldAutoscaler,
+			fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas), kube.Deployments.New()))
 	}
 	scale(1)
 	w.await("a condition names the fix", func() bool {
@@ -172,7 +180,8 @@ func TestATakeoverEvictsNothingWhileTheOldAutoscalerIsStillTerminating(t *testin
 	node := w.oldestFirst("new")[1]
 	w.deliver(server, eventAbout(events.TypeNode, w.askToRemove(node)))
 	plan := w.decodePlan(w.get(server, "/v1/plan").body)
-	if !slices.ContainsFunc(plan.Kept, func(k events.Kept) bool { return k.Node == node && k.Reasons[0].Code == events.CodeRivalAutoscaler }) {
+	if !slices.ContainsFunc(plan.Kept,
+		func(k events.Kept) bool { return k.Node == node && k.Reasons[0].Code == events.CodeRivalAutoscaler }) {
 		t.Errorf("node %s is not kept for the autoscaler's sake: %+v", node, plan)
 	}
 
@@ -192,7 +201,8 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 	// The autoscaler gave up on two drains. An operator had cordoned the second node before.
 	nodes := w.nodes("old")
 	edit := func(node, manager, patch string) {
-		_, err := w.core.CoreV1().Nodes().Patch(t.Context(), node, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
+		_, err := w.core.CoreV1().Nodes().Patch(t.Context(), node, types.MergePatchType,
+			[]byte(patch), metav1.PatchOptions{FieldManager: manager})
 		w.check(err)
 	}
 	edit(nodes[1], "kubectl", `{"spec":{"unschedulable":true}}`)
@@ -220,7 +230,8 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 		}
 	}
 	for _, phase := range []api.HandoverPhase{
-		api.HandoverStopping, api.HandoverWaiting, api.HandoverDisabling, api.HandoverSettling, api.HandoverClearing, api.HandoverActivating,
+		api.HandoverStopping, api.HandoverWaiting, api.HandoverDisabling,
+		api.HandoverSettling, api.HandoverClearing, api.HandoverActivating,
 	} {
 		killIn(phase, "takeover", "--retire", "old", "--yes")
 	}
@@ -233,7 +244,8 @@ func TestACommandKilledInEachPhaseLeavesNothingBehind(t *testing.T) {
 	server.Kill()
 
 	for _, phase := range []api.HandoverPhase{
-		api.HandoverObserving, api.HandoverFencing, api.HandoverClosing, api.HandoverSweeping, api.HandoverRaising, api.HandoverEnabling, api.HandoverStarting,
+		api.HandoverObserving, api.HandoverFencing, api.HandoverClosing, api.HandoverSweeping,
+		api.HandoverRaising, api.HandoverEnabling, api.HandoverStarting,
 	} {
 		killIn(phase, "release", "--yes")
 	}

@@ -62,7 +62,8 @@ func (w *world) wantMistypedGroupToHold(server *process) {
 	group := &api.PoolGroup{}
 	w.tickUntil(server, "the group and the Pool say that they are held", func() bool {
 		w.check(w.custom.Get(w.t.Context(), kube.PoolGroups, "", "mistyped", group))
-		return meta.IsStatusConditionFalse(group.Status.Conditions, api.ConditionReady) && w.heldBy(general, events.CodeInvalidPool)
+		return meta.IsStatusConditionFalse(group.Status.Conditions, api.ConditionReady) &&
+			w.heldBy(general, events.CodeInvalidPool)
 	})
 	w.operate(nil, "doctor", 1, "FAIL pools PoolGroup mistyped")
 	w.wantResizes()
@@ -81,7 +82,8 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	w.patch(kube.Ledgers, api.LedgerName, `{"spec":{"schema":1,"intact":null}}`)
 	w.switchCRDs(schema1CRDs, false)
 
-	const typos = "{maxNodes: 1, limits: {cpus: 4}, selector: {matchExpressions: [{key: nodepool, operator: in, values: [general]}]}}"
+	const typos = "{maxNodes: 1, limits: {cpus: 4}, selector: " +
+		"{matchExpressions: [{key: nodepool, operator: in, values: [general]}]}}"
 	w.check(w.apply("PoolGroup", "mistyped", typos))
 
 	// With the old CRDs, nothing of the new release starts or acts.
@@ -90,7 +92,9 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	}
 	server, err := w.startListening("serve")
 	w.check(err)
-	w.await("the replica says why it is not ready", func() bool { return strings.Contains(w.get(server, "/readyz").body, applyCRDs) })
+	w.await("the replica says why it is not ready", func() bool {
+		return strings.Contains(w.get(server, "/readyz").body, applyCRDs)
+	})
 	w.setMinNodes(general, 2)
 	w.wantTickRefused(server)
 	w.wantResizes()

@@ -30,22 +30,28 @@ func (w *world) deny(resource, prefix, message string) {
 	_, err := policies.ValidatingAdmissionPolicies().Create(w.t.Context(), &admissionv1.ValidatingAdmissionPolicy{
 		ObjectMeta: meta,
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}}},
+			MatchConstraints: &admissionv1.MatchResources{
+				ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}},
+			},
 			Validations: []admissionv1.Validation{{
-				Expression: fmt.Sprintf("!object.metadata.name.startsWith(%q)", prefix), Message: message, Reason: new(metav1.StatusReasonForbidden),
+				Expression: fmt.Sprintf("!object.metadata.name.startsWith(%q)", prefix),
+				Message:    message, Reason: new(metav1.StatusReasonForbidden),
 			}},
 		},
 	}, metav1.CreateOptions{})
 	w.check(err)
 	_, err = policies.ValidatingAdmissionPolicyBindings().Create(w.t.Context(), &admissionv1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: meta,
-		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: prefix, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: prefix, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		},
 	}, metav1.CreateOptions{})
 	w.check(err)
 	w.await("the policy on "+prefix+" is in force", func() bool {
 		if resource == "pods" {
 			probe := &corev1.Pod{ObjectMeta: meta, Spec: podSpec("1m")}
-			_, err = w.core.CoreV1().Pods(namespace).Create(w.t.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			_, err = w.core.CoreV1().Pods(namespace).Create(w.t.Context(),
+				probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		} else {
 			err = w.custom.DryRunEviction(w.t.Context(), namespace, prefix, "none")
 		}
@@ -120,7 +126,9 @@ func TestDrainsThatSaveMoneyHarmNoWorkload(t *testing.T) {
 	}
 	w.awaitCleanedUp()
 	w.await("a warning names the cause", func() bool {
-		list, err := w.core.CoreV1().Events(namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=SuccessorMissing,involvedObject.kind=Deployment"})
+		list, err := w.core.CoreV1().Events(namespace).List(t.Context(), metav1.ListOptions{
+			FieldSelector: "reason=SuccessorMissing,involvedObject.kind=Deployment",
+		})
 		w.check(err)
 		return len(list.Items) > 0 && strings.Contains(list.Items[0].Message, "such pods are no longer allowed")
 	})

@@ -93,7 +93,8 @@ func NewGuard(c Config) *Guard {
 func (g *Guard) Check(r *http.Request, needed Permission) (Caller, error) {
 	token := bearerToken(r)
 	if token == "" {
-		return Caller{}, fmt.Errorf("%w: send a ServiceAccount's bearer token for the audience %q", ErrUnauthenticated, g.Audience)
+		return Caller{}, fmt.Errorf("%w: send a ServiceAccount's bearer token for the audience %q",
+			ErrUnauthenticated, g.Audience)
 	}
 	audience := g.Audience
 	// A PodMonitor can send only the token in a Secret, which is for the API server.
@@ -106,7 +107,8 @@ func (g *Guard) Check(r *http.Request, needed Permission) (Caller, error) {
 	case err != nil:
 		return Caller{}, err
 	case caller.user == "":
-		return Caller{}, fmt.Errorf("%w: the token is invalid, expired, or not for the audience %q", ErrUnauthenticated, g.Audience)
+		return Caller{}, fmt.Errorf("%w: the token is invalid, expired, or not for the audience %q",
+			ErrUnauthenticated, g.Audience)
 	case !caller.May(needed):
 		return caller, fmt.Errorf("%w: %s may not %s %s.sluice.dev", ErrForbidden, caller.user, needed.Verb, needed.Resource)
 	}

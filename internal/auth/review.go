@@ -62,7 +62,9 @@ func (g *Guard) authorize(ctx context.Context, user authenticationv1.UserInfo, p
 	asked, answer := &authorizationv1.SubjectAccessReview{}, &authorizationv1.SubjectAccessReview{}
 	asked.Spec = authorizationv1.SubjectAccessReviewSpec{
 		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: api.GroupVersion.Group, Resource: p.Resource, Verb: p.Verb},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Group: api.GroupVersion.Group, Resource: p.Resource, Verb: p.Verb,
+		},
 	}
 	for name, values := range user.Extra {
 		asked.Spec.Extra[name] = authorizationv1.ExtraValue(values)

@@ -7,7 +7,9 @@ import (
 )
 
 func TestOnlyAClearYesGoesOn(t *testing.T) {
-	for answer, want := range map[string]bool{"y\n": true, " Yes\r\n": true, "\n": false, "no\n": false, "yesterday\n": false, "y": false, "": false} {
+	for answer, want := range map[string]bool{
+		"y\n": true, " Yes\r\n": true, "\n": false, "no\n": false, "yesterday\n": false, "y": false, "": false,
+	} {
 		if err := ask(strings.NewReader(answer), io.Discard); (err == nil) != want {
 			t.Errorf("%q: got %v", answer, err)
 		}

@@ -118,7 +118,10 @@ var constraints = []constraint{
 	{name: "sidecars", subject: fromInit(true, func(c *corev1.Container) { c.Resources.Requests = nil })},
 	{name: "pod-level resources", subject: func(p *corev1.Pod) { p.Spec.Resources = nil }},
 	{name: "overhead", subject: func(p *corev1.Pod) { p.Spec.Overhead = nil }},
-	{name: "in-place resize", world: fromOthers(func(p *corev1.Pod) { p.Status.ContainerStatuses, p.Status.Conditions = nil, nil })},
+	{name: "in-place resize", world: fromOthers(func(p *corev1.Pod) {
+		p.Status.ContainerStatuses = nil
+		p.Status.Conditions = nil
+	})},
 	{name: "finished pods", world: fromOthers(func(p *corev1.Pod) { p.Status.Phase = "" })},
 	{name: "terminating pods that count", world: withoutOthers(func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil })},
 	{name: "terminating pods that do not", world: fromOthers(func(p *corev1.Pod) { p.DeletionTimestamp = nil })},
@@ -149,7 +152,10 @@ var constraints = []constraint{
 	{name: "topology spread", subject: func(p *corev1.Pod) { p.Spec.TopologySpreadConstraints = nil }},
 	{name: "spread maxSkew", subject: fromSpread(func(c *corev1.TopologySpreadConstraint) { c.MaxSkew = 1 })},
 	{name: "spread minDomains", subject: fromSpread(func(c *corev1.TopologySpreadConstraint) { c.MinDomains = nil })},
-	{name: "spread nodeAffinityPolicy", subject: fromSpread(func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = nil })},
+	{
+		name:    "spread nodeAffinityPolicy",
+		subject: fromSpread(func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = nil }),
+	},
 	{name: "spread nodeTaintsPolicy", subject: fromSpread(func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = nil })},
 	{name: "spread matchLabelKeys", subject: fromSpread(func(c *corev1.TopologySpreadConstraint) { c.MatchLabelKeys = nil })},
 	{name: "second spread constraint", subject: func(p *corev1.Pod) {

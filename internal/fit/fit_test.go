@@ -67,39 +67,88 @@ func TestWhyNamesTheCause(t *testing.T) {
 		message string
 		blocked bool
 	}{
-		{spec(func(s *corev1.PodSpec) { s.NodeSelector = set("role", "ci") }), events.CodeNodeSelector, "lacks the label role=ci", false},
-		{spec(func(s *corev1.PodSpec) { s.Resources = &corev1.ResourceRequirements{Limits: amounts("memory", "20Gi")} }), events.CodeInsufficientResources, "20Gi of memory", false},
-		{[]kube.Object{listening(web(), 80), listening(peer(), 80)}, events.CodeHostPort, "80/TCP is taken by pod shop/peer", false},
-		{[]kube.Object{near(web(), term(zoneKey, "app", "db"))}, events.CodePodAffinity, "near pods with app=db in namespace shop, and " + zoneKey + "=a has none", false},
+		{
+			spec(func(s *corev1.PodSpec) { s.NodeSelector = set("role", "ci") }),
+			events.CodeNodeSelector, "lacks the label role=ci", false,
+		},
+		{
+			spec(func(s *corev1.PodSpec) { s.Resources = &corev1.ResourceRequirements{Limits: amounts("memory", "20Gi")} }),
+			events.CodeInsufficientResources, "20Gi of memory", false,
+		},
+		{
+			[]kube.Object{listening(web(), 80), listening(peer(), 80)},
+			events.CodeHostPort, "80/TCP is taken by pod shop/peer", false,
+		},
+		{
+			[]kube.Object{near(web(), term(zoneKey, "app", "db"))}, events.CodePodAffinity,
+			"near pods with app=db in namespace shop, and " + zoneKey + "=a has none", false,
+		},
 		{[]kube.Object{near(web(), term("rack", "app", "web"))}, events.CodePodAffinity, "lacks the label rack", false},
-		{[]kube.Object{avoiding(web(), term(hostKey, "app", "web")), peer()}, events.CodePodAntiAffinity, "the pod avoids pods with app=web", false},
-		{[]kube.Object{web(), avoiding(peer(), term(zoneKey, "app", "web"))}, events.CodePodAntiAffinity, "a pod in " + zoneKey + "=a avoids pods with app=web", false},
-		{[]kube.Object{spreading(web(), zoneKey, "app", "web"), peer()}, events.CodeTopologySpread, "has 1 of the pods with app=web in namespace shop, maxSkew is 1, and the emptiest domain has 0", false},
+		{
+			[]kube.Object{avoiding(web(), term(hostKey, "app", "web")), peer()},
+			events.CodePodAntiAffinity, "the pod avoids pods with app=web", false,
+		},
+		{
+			[]kube.Object{web(), avoiding(peer(), term(zoneKey, "app", "web"))},
+			events.CodePodAntiAffinity, "a pod in " + zoneKey + "=a avoids pods with app=web", false,
+		},
+		{
+			[]kube.Object{spreading(web(), zoneKey, "app", "web"), peer()}, events.CodeTopologySpread,
+			"has 1 of the pods with app=web in namespace shop, maxSkew is 1, and the emptiest domain has 0", false,
+		},
 		{[]kube.Object{spreading(web(), "rack", "app", "web")}, events.CodeTopologySpread, "lacks the label rack", false},
-		{[]kube.Object{mounting(web(), "data"), inB, inBVolume}, events.CodeVolume, "volume data of claim data needs a node with " + driverKey + " In (b)", false},
-		{[]kube.Object{withEphemeral(web(), "zones-b-c")}, events.CodeVolume, "storage class zones-b-c of claim p-ephemeral", false},
+		{
+			[]kube.Object{mounting(web(), "data"), inB, inBVolume}, events.CodeVolume,
+			"volume data of claim data needs a node with " + driverKey + " In (b)", false,
+		},
+		{
+			[]kube.Object{withEphemeral(web(), "zones-b-c")}, events.CodeVolume,
+			"storage class zones-b-c of claim p-ephemeral", false,
+		},
 		{[]kube.Object{withEphemeral(web(), "local")}, events.CodeVolume, "no free volume of storage class local", false},
-		{[]kube.Object{withEphemeral(web(), "anywhere"), newCSINode("a", 0)}, events.CodeVolumeLimit, "driver " + driver + " attaches at most 0", false},
+		{
+			[]kube.Object{withEphemeral(web(), "anywhere"), newCSINode("a", 0)},
+			events.CodeVolumeLimit, "driver " + driver + " attaches at most 0", false,
+		},
 
 		{[]kube.Object{mounting(web(), "data")}, events.CodeVolume, "claim data does not exist", true},
-		{[]kube.Object{mounting(web(), "data"), newClaim("shop", "data", "immediate", "1Gi")}, events.CodeVolume, "storage class immediate binds without waiting", true},
-		{[]kube.Object{mounting(web(), "solo"), mounting(peer(), "solo"), solo, soloVolume}, events.CodeVolume, "pod shop/peer uses it", true},
-		{[]kube.Object{with(withEphemeral(web(), "anywhere"), func(p *corev1.Pod) { p.UID = "1" })}, events.CodeVolume, "claim p-ephemeral does not exist", true},
+		{
+			[]kube.Object{mounting(web(), "data"), newClaim("shop", "data", "immediate", "1Gi")},
+			events.CodeVolume, "storage class immediate binds without waiting", true,
+		},
+		{
+			[]kube.Object{mounting(web(), "solo"), mounting(peer(), "solo"), solo, soloVolume},
+			events.CodeVolume, "pod shop/peer uses it", true,
+		},
+		{
+			[]kube.Object{with(withEphemeral(web(), "anywhere"), func(p *corev1.Pod) { p.UID = "1" })},
+			events.CodeVolume, "claim p-ephemeral does not exist", true,
+		},
 		{spec(func(s *corev1.PodSpec) { s.SchedulerName = "volcano" }), events.CodeUnsupported, "the scheduler volcano", true},
-		{spec(func(s *corev1.PodSpec) { s.ResourceClaims = []corev1.PodResourceClaim{{Name: "fpga"}} }), events.CodeUnsupported, "the resource claim fpga", true},
-		{spec(func(s *corev1.PodSpec) { s.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("gang")} }), events.CodeUnsupported, "the pod group gang", true},
+		{
+			spec(func(s *corev1.PodSpec) { s.ResourceClaims = []corev1.PodResourceClaim{{Name: "fpga"}} }),
+			events.CodeUnsupported, "the resource claim fpga", true,
+		},
+		{
+			spec(func(s *corev1.PodSpec) { s.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("gang")} }),
+			events.CodeUnsupported, "the pod group gang", true,
+		},
 		{spec(func(s *corev1.PodSpec) {
 			s.Containers[0].Resources.Limits = amounts("deviceclass.resource.kubernetes.io/tpu", "1")
 		}), events.CodeUnsupported, "the device class tpu", true},
 		{spec(func(s *corev1.PodSpec) {
 			s.Volumes = []corev1.Volume{{Name: "old", VolumeSource: corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{}}}}
 		}), events.CodeUnsupported, "the inline disk old", true},
-		{[]kube.Object{avoiding(web(), term(hostKey, "not a key", "x"))}, events.CodeUnsupported, "a pod selector that is not valid", true},
+		{
+			[]kube.Object{avoiding(web(), term(hostKey, "not a key", "x"))},
+			events.CodeUnsupported, "a pod selector that is not valid", true,
+		},
 	} {
 		t.Run(c.message, func(t *testing.T) {
 			s := newScene(c.objects...)
 			probe := s.Probe(s.pod("p"))
-			if why := probe.Why(s.a); why == nil || why.Code != c.code || !strings.Contains(why.Message, c.message) || probe.Fits(s.a) {
+			if why := probe.Why(s.a); why == nil || why.Code != c.code ||
+				!strings.Contains(why.Message, c.message) || probe.Fits(s.a) {
 				t.Errorf("Why is %v and Fits %t, want %s", why, probe.Fits(s.a), c.code)
 			}
 			if why := probe.Blocked(); (why != nil) != c.blocked {
@@ -112,7 +161,8 @@ func TestWhyNamesTheCause(t *testing.T) {
 func TestLabelsSplitAClassOnlyIfASelectorTellsThemApart(t *testing.T) {
 	var list []kube.Object
 	for i := range 100 {
-		list = append(list, spreading(newPod(fmt.Sprint("job-", i), "", "app", "job", "index", fmt.Sprint(i)), zoneKey, "app", "job"))
+		list = append(list,
+			spreading(newPod(fmt.Sprint("job-", i), "", "app", "job", "index", fmt.Sprint(i)), zoneKey, "app", "job"))
 	}
 	classes := func(s scene) int {
 		seen := map[fit.Class]bool{}
@@ -131,7 +181,9 @@ func TestLabelsSplitAClassOnlyIfASelectorTellsThemApart(t *testing.T) {
 
 func TestAPodIsNotPlainIfOneThatMayYetComeAvoidsIt(t *testing.T) {
 	shy := avoiding(newPod("shy", ""), term(hostKey, "app", "web"))
-	deployment := &appsv1.Deployment{ObjectMeta: shy.ObjectMeta, Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{Spec: shy.Spec}}}
+	deployment := &appsv1.Deployment{
+		ObjectMeta: shy.ObjectMeta, Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{Spec: shy.Spec}},
+	}
 	for _, coming := range []kube.Object{shy, deployment} {
 		s := newScene(coming, newPod("web", "", "app", "web"), newPod("db", "", "app", "db"))
 		if web, db := s.Probe(s.pod("web")).Plain(), s.Probe(s.pod("db")).Plain(); web || !db {
@@ -171,7 +223,9 @@ func TestARemovedNodeFreesItsClaims(t *testing.T) {
 }
 
 func TestARemovedNodeStaysADomainUnlessItsTaintIsHonored(t *testing.T) {
-	for policy, want := range map[corev1.NodeInclusionPolicy]bool{corev1.NodeInclusionPolicyIgnore: false, corev1.NodeInclusionPolicyHonor: true} {
+	for policy, want := range map[corev1.NodeInclusionPolicy]bool{
+		corev1.NodeInclusionPolicyIgnore: false, corev1.NodeInclusionPolicyHonor: true,
+	} {
 		member := func(name, node string) *corev1.Pod {
 			pod := spreading(newPod(name, node, "app", "db"), zoneKey, "app", "db")
 			pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = &policy
@@ -187,7 +241,8 @@ func TestARemovedNodeStaysADomainUnlessItsTaintIsHonored(t *testing.T) {
 
 func TestAPlannedNodeGetsADriversZoneFromItsOwn(t *testing.T) {
 	claim, volume := boundPair("shop", "data", in(driverKey, "b"))
-	s := newScene(claim, volume, mounting(newPod("p", ""), "data"), with(newPod("picky", ""), func(p *corev1.Pod) { p.Spec.NodeSelector = set(driverKey, "b") }))
+	s := newScene(claim, volume, mounting(newPod("p", ""), "data"),
+		with(newPod("picky", ""), func(p *corev1.Pod) { p.Spec.NodeSelector = set(driverKey, "b") }))
 	for _, c := range []struct {
 		pod, zone      string
 		planned, suits bool
@@ -199,12 +254,21 @@ func TestAPlannedNodeGetsADriversZoneFromItsOwn(t *testing.T) {
 }
 
 func TestEachReplicaOfATemplateUsesAVolumeOfItsOwn(t *testing.T) {
-	byDefault := with(withEphemeral(newPod("p", ""), ""), func(p *corev1.Pod) { p.Spec.Volumes[0].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName = nil })
-	standard := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "standard", Annotations: set("storageclass.kubernetes.io/is-default-class", "true")}, Provisioner: driver}
+	byDefault := with(withEphemeral(newPod("p", ""), ""), func(p *corev1.Pod) {
+		p.Spec.Volumes[0].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName = nil
+	})
+	standard := &storagev1.StorageClass{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "standard", Annotations: set("storageclass.kubernetes.io/is-default-class", "true"),
+		}, Provisioner: driver,
+	}
 	for name, list := range map[string][]kube.Object{
 		"attach limit":  {withEphemeral(newPod("p", ""), "anywhere"), newCSINode("a", 2)},
 		"default class": {byDefault, standard, newCSINode("a", 2)},
-		"free volumes":  {withEphemeral(newPod("p", ""), "local"), newVolume("v1", "local", "1Gi", in(hostKey, "a")), newVolume("v2", "local", "1Gi", in(zoneKey, "a"))},
+		"free volumes": {
+			withEphemeral(newPod("p", ""), "local"), newVolume("v1", "local", "1Gi", in(hostKey, "a")),
+			newVolume("v2", "local", "1Gi", in(zoneKey, "a")),
+		},
 	} {
 		s := newScene(list...)
 		probe := s.Probe(s.pod("p"))
@@ -242,7 +306,8 @@ func TestPreemptionTakesOnlyPodsBelowBothPriorities(t *testing.T) {
 		{"low", "high", -10, true}, {"low", "high", -100, false}, {"low", "low", math.MaxInt32, false},
 		{"high", "top", -10, false}, {"high", "top", math.MaxInt32, true}, {"low", "patient", math.MaxInt32, false},
 	} {
-		s := newScene(prioritized(listening(newPod("victim", "a"), 80), c.preempted), prioritized(listening(newPod("p", ""), 80), c.class))
+		s := newScene(prioritized(listening(newPod("victim", "a"), 80), c.preempted),
+			prioritized(listening(newPod("p", ""), 80), c.class))
 		if got := s.Probe(s.pod("p")).FitsByPreempting(s.a, c.below); got != c.want {
 			t.Errorf("%+v: got %t", c, got)
 		}
@@ -252,7 +317,8 @@ func TestPreemptionTakesOnlyPodsBelowBothPriorities(t *testing.T) {
 func TestANamespaceWithoutAnObjectHasItsNameLabel(t *testing.T) {
 	avoid := term(hostKey, "app", "db")
 	avoid.NamespaceSelector = &metav1.LabelSelector{MatchLabels: set(corev1.LabelMetadataName, "absent")}
-	s := newScene(avoiding(newPod("p", ""), avoid), newPod("db", "b", "app", "db"), with(newPod("db", "a", "app", "db"), func(p *corev1.Pod) { p.Namespace = "absent" }))
+	s := newScene(avoiding(newPod("p", ""), avoid), newPod("db", "b", "app", "db"),
+		with(newPod("db", "a", "app", "db"), func(p *corev1.Pod) { p.Namespace = "absent" }))
 	if probe := s.Probe(s.pod("p")); probe.Fits(s.a) || !probe.Fits(s.b) {
 		t.Errorf("on a: %v, on b: %v", probe.Why(s.a), probe.Why(s.b))
 	}

@@ -46,7 +46,9 @@ type generator struct {
 }
 
 func generate(seed int) *world {
-	g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), seed: seed, theme: theme(seed) % themes, mixed: seed/int(themes)%2 == 1}
+	g := &generator{
+		Rand: rand.New(rand.NewPCG(uint64(seed), 1)), seed: seed, theme: theme(seed) % themes, mixed: seed/int(themes)%2 == 1,
+	}
 	for range 4 + g.IntN(4) {
 		g.addNode()
 	}
@@ -106,7 +108,8 @@ func (g *generator) addNode() {
 		n.Status.Capacity = n.Status.Allocatable
 	}
 	if g.on(40, nodeRules, spreadPolicies) {
-		effect := pick(g, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule)
+		effect := pick(g, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoSchedule,
+			corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule)
 		n.Spec.Taints = []corev1.Taint{{Key: "dedicated", Value: pick(g, "ci", "ml"), Effect: effect}}
 	}
 	n.Spec.Unschedulable = g.on(15, nodeRules, spreadPolicies)
@@ -231,9 +234,13 @@ func (g *generator) addBound() {
 	case len(p.Spec.InitContainers) == 0 && p.Spec.Resources == nil && app.Resources.Limits == nil && g.on(70, requests):
 		has := app.Resources.Requests.DeepCopy()
 		has["cpu"] = amounts("cpu", pick(g, "100m", "3"))["cpu"]
-		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: app.Name, AllocatedResources: has, Resources: &corev1.ResourceRequirements{Requests: has}}}
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: app.Name, AllocatedResources: has, Resources: &corev1.ResourceRequirements{Requests: has}},
+		}
 		if g.chance(40) {
-			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible}}
+			p.Status.Conditions = []corev1.PodCondition{
+				{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible},
+			}
 		}
 	}
 	g.others = append(g.others, p)
@@ -290,19 +297,26 @@ func (g *generator) chooseNodes(p *corev1.Pod) {
 func (g *generator) requirement() corev1.NodeSelectorRequirement {
 	return pick(g, in(zoneKey, g.zone()), in(driverKey, "a", "b"),
 		corev1.NodeSelectorRequirement{Key: zoneKey, Operator: corev1.NodeSelectorOpNotIn, Values: []string{g.zone()}},
-		corev1.NodeSelectorRequirement{Key: "rack", Operator: pick(g, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist)},
-		corev1.NodeSelectorRequirement{Key: "cores", Operator: pick(g, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt), Values: []string{"4"}},
+		corev1.NodeSelectorRequirement{
+			Key: "rack", Operator: pick(g, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist),
+		},
+		corev1.NodeSelectorRequirement{
+			Key: "cores", Operator: pick(g, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt), Values: []string{"4"},
+		},
 	)
 }
 
 func (g *generator) selector(p *corev1.Pod) *metav1.LabelSelector {
 	expression := func(op metav1.LabelSelectorOperator, values ...string) *metav1.LabelSelector {
-		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: op, Values: values}}}
+		return &metav1.LabelSelector{
+			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: op, Values: values}},
+		}
 	}
 	if g.chance(70) {
 		return &metav1.LabelSelector{MatchLabels: set("app", pick(g, p.Labels["app"], p.Labels["app"], g.app()))}
 	}
-	return pick(g, nil, &metav1.LabelSelector{}, expression(metav1.LabelSelectorOpIn, "web", "db"), expression(metav1.LabelSelectorOpIn, g.app()),
+	return pick(g, nil, &metav1.LabelSelector{}, expression(metav1.LabelSelectorOpIn, "web", "db"),
+		expression(metav1.LabelSelectorOpIn, g.app()),
 		expression(metav1.LabelSelectorOpNotIn, g.app()), expression(metav1.LabelSelectorOpExists))
 }
 
@@ -315,7 +329,9 @@ func (g *generator) terms(p *corev1.Pod) []corev1.PodAffinityTerm {
 			t.Namespaces = pick(g, []string{"lab"}, []string{"shop", "default"})
 		}
 		if g.chance(25) {
-			t.NamespaceSelector = &metav1.LabelSelector{MatchLabels: pick(g, nil, set("team", "red"), set("team", "blue"), set(corev1.LabelMetadataName, "default"))}
+			t.NamespaceSelector = &metav1.LabelSelector{
+				MatchLabels: pick(g, nil, set("team", "red"), set("team", "blue"), set(corev1.LabelMetadataName, "default")),
+			}
 		}
 		if roll := g.IntN(5); t.LabelSelector != nil && roll == 0 {
 			t.MatchLabelKeys = []string{"rev"}
@@ -330,7 +346,10 @@ func (g *generator) spread(p *corev1.Pod) {
 	keys := []string{zoneKey, hostKey, "rack"}
 	g.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
 	for _, key := range keys[:pick(g, 1, 1, 2)] {
-		c := corev1.TopologySpreadConstraint{TopologyKey: key, MaxSkew: pick[int32](g, 1, 1, 2), LabelSelector: g.selector(p), WhenUnsatisfiable: corev1.DoNotSchedule}
+		c := corev1.TopologySpreadConstraint{
+			TopologyKey: key, MaxSkew: pick[int32](g, 1, 1, 2),
+			LabelSelector: g.selector(p), WhenUnsatisfiable: corev1.DoNotSchedule,
+		}
 		if g.chance(30) {
 			c.MinDomains = new(pick[int32](g, 2, 3, 4))
 		} else if g.chance(10) {
@@ -340,10 +359,12 @@ func (g *generator) spread(p *corev1.Pod) {
 			c.MatchLabelKeys = []string{"rev"}
 		}
 		if g.on(70, spreadPolicies) {
-			c.NodeAffinityPolicy = new(pick(g, corev1.NodeInclusionPolicyIgnore, corev1.NodeInclusionPolicyIgnore, corev1.NodeInclusionPolicyHonor))
+			c.NodeAffinityPolicy = new(pick(g, corev1.NodeInclusionPolicyIgnore,
+				corev1.NodeInclusionPolicyIgnore, corev1.NodeInclusionPolicyHonor))
 		}
 		if g.on(70, spreadPolicies) {
-			c.NodeTaintsPolicy = new(pick(g, corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore))
+			c.NodeTaintsPolicy = new(pick(g, corev1.NodeInclusionPolicyHonor,
+				corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore))
 		}
 		p.Spec.TopologySpreadConstraints = append(p.Spec.TopologySpreadConstraints, c)
 	}
@@ -368,7 +389,8 @@ func (g *generator) boundClaim(namespace, kind string) string {
 
 func (g *generator) mountBound(p *corev1.Pod) {
 	if other := pick(g, g.others...); g.chance(50) && len(other.Spec.Volumes) > 0 && other.Namespace == p.Namespace {
-		if name := other.Spec.Volumes[0].Name; !slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }) {
+		if name := other.Spec.Volumes[0].Name; !slices.ContainsFunc(p.Spec.Volumes,
+			func(v corev1.Volume) bool { return v.Name == name }) {
 			mounting(p, name)
 		}
 		return
@@ -379,8 +401,10 @@ func (g *generator) mountBound(p *corev1.Pod) {
 // addStock adds volumes that wait for a claim.
 func (g *generator) addStock() {
 	for range 3 + g.IntN(5) {
-		v := newVolume(g.name("stock"), pick(g, "local", "local", "local", "zone-a"), pick(g, "1Gi", "5Gi", "10Gi"), pick(g, in(hostKey, g.node()), in(hostKey, g.node()), in(zoneKey, g.zone())))
-		v.Labels, v.Status.Phase = set("speed", pick(g, "fast", "slow")), pick(g, corev1.VolumeAvailable, corev1.VolumeAvailable, corev1.VolumeAvailable, corev1.VolumeReleased)
+		v := newVolume(g.name("stock"), pick(g, "local", "local", "local", "zone-a"), pick(g, "1Gi", "5Gi", "10Gi"),
+			pick(g, in(hostKey, g.node()), in(hostKey, g.node()), in(zoneKey, g.zone())))
+		v.Labels = set("speed", pick(g, "fast", "slow"))
+		v.Status.Phase = pick(g, corev1.VolumeAvailable, corev1.VolumeAvailable, corev1.VolumeAvailable, corev1.VolumeReleased)
 		if g.chance(10) {
 			v.Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
 		}
@@ -413,7 +437,8 @@ func (g *generator) mountUnbound(p *corev1.Pod) {
 	case 4:
 		claim := add("reserved", "local", "1Gi")
 		v := newVolume(claim.Name, "local", "1Gi", in(zoneKey, g.zone()))
-		v.Spec.ClaimRef, v.Status.Phase = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}, corev1.VolumeAvailable
+		v.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}
+		v.Status.Phase = corev1.VolumeAvailable
 		g.volumes = append(g.volumes, v)
 	case 5:
 		add("selected", "anywhere", "1Gi").Annotations = set("volume.kubernetes.io/selected-node", g.node())

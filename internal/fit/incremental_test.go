@@ -107,7 +107,8 @@ func (m *machine) check(t *rapid.T) {
 		}
 		suits := probe.Suits(n.Node) && n.Free.Lacks(&pod.Shape.Requests) == ""
 		if probe.Plain() && got != suits || got && probe.Blocked() != nil || got && !suits && !m.bindsClaims(pod) {
-			t.Fatalf("Fits(%s, %s) is %t; suits with capacity %t, plain %t, blocked %v", pod.Name, n.Name, got, suits, probe.Plain(), probe.Blocked())
+			t.Fatalf("Fits(%s, %s) is %t; suits with capacity %t, plain %t, blocked %v",
+				pod.Name, n.Name, got, suits, probe.Plain(), probe.Blocked())
 		}
 	}
 }
@@ -115,7 +116,9 @@ func (m *machine) check(t *rapid.T) {
 // drained returns a node as the scheduler sees it at the end of its drain.
 func drained(n *snapshot.Node) *snapshot.Node {
 	empty := n.WithPods(nil)
-	empty.Taints = append(slices.Clone(n.Taints), corev1.Taint{Key: api.DrainTaint, Value: "id", Effect: corev1.TaintEffectNoSchedule})
+	empty.Taints = append(slices.Clone(n.Taints), corev1.Taint{
+		Key: api.DrainTaint, Value: "id", Effect: corev1.TaintEffectNoSchedule,
+	})
 	return empty
 }
 

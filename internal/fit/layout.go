@@ -53,9 +53,12 @@ func (t *topology) domainOf(n *Node) domain {
 	if d != unknown {
 		return d
 	}
-	if value, ok := n.Labels[t.key]; !ok {
-		d = nowhere
-	} else if d = t.byValue[value]; d == unknown {
+	value, labelled := n.Labels[t.key]
+	d = nowhere
+	if labelled {
+		d = t.byValue[value]
+	}
+	if d == unknown {
 		d = firstDomain + domain(len(t.byValue))
 		t.byValue[value] = d
 	}

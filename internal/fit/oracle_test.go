@@ -66,7 +66,8 @@ func TestVerdictsAgreeWithTheScheduler(t *testing.T) {
 		cov.add(w, theirs, constraints)
 	}
 	t.Logf("%d cases (%d repeated), %d verdicts (%d fit, %d by preempting, %d misfit), %d disagreements\n%s",
-		len(cases), repeated, counts[fits]+counts[preempts]+counts[misfit], counts[fits], counts[preempts], counts[misfit], disagreements, cov)
+		len(cases), repeated, counts[fits]+counts[preempts]+
+			counts[misfit], counts[fits], counts[preempts], counts[misfit], disagreements, cov)
 	for _, c := range cov.gaps() {
 		t.Errorf("%s never decided verdicts both ways", c.name)
 	}
@@ -80,14 +81,17 @@ func (s *scheduler) compare(w *world, pause time.Duration) (theirs map[string]ve
 	must(s.t, err)
 	served := store.Snapshot()
 	const stepwise = "built step by step"
-	for way, ours := range map[string]map[string]verdicts{"as served": judge(served), "as written": judge(w.snapshot()), stepwise: judgeStepwise(served)} {
+	for way, ours := range map[string]map[string]verdicts{
+		"as served": judge(served), "as written": judge(w.snapshot()), stepwise: judgeStepwise(served),
+	} {
 		for pod, byNode := range theirs {
 			for node, want := range byNode {
 				if way == stepwise && want == preempts {
 					want = misfit // placed pods are never preempted
 				}
 				if got := ours[pod][node]; got != want {
-					differences = append(differences, fmt.Sprintf("%s, %s %s on %s; to the scheduler it %s (%s)", way, pod, got, node, want, messages[pod]))
+					differences = append(differences,
+						fmt.Sprintf("%s, %s %s on %s; to the scheduler it %s (%s)", way, pod, got, node, want, messages[pod]))
 				}
 			}
 		}

@@ -101,7 +101,8 @@ func (p *Probe) repelled(n *Node, gone *preemptible) *repeller {
 	for _, r := range p.repelledBy() {
 		t := p.cluster.holdersOf(r)
 		count := t.counts[t.domainOf(n)]
-		if count > 0 && count > gone.count(func(pod *snapshot.Pod) bool { return slices.Contains(p.cluster.learn(pod.Shape.Peers), r) }) {
+		if count > 0 &&
+			count > gone.count(func(pod *snapshot.Pod) bool { return slices.Contains(p.cluster.learn(pod.Shape.Peers), r) }) {
 			return r
 		}
 	}
@@ -128,10 +129,12 @@ func (p *Probe) whyPeers(n *Node) *api.Reason {
 	if p.shape.Peers != nil {
 		if t := p.lonely(n, nil); t != nil {
 			if _, ok := n.Labels[t.Key]; !ok {
-				return reason(events.CodePodAffinity, "the node lacks the label %s, by which the pod must be near %s", t.Key, t.Pods)
+				return reason(events.CodePodAffinity, "the node lacks the label %s, by which the pod must be near %s",
+					t.Key, t.Pods)
 			}
 			if len(p.shape.Peers.Affinity) > 1 {
-				return reason(events.CodePodAffinity, "the pod must be near %s, and %s has none that meets all its terms", t.Pods, place(n, t.Key))
+				return reason(events.CodePodAffinity, "the pod must be near %s, and %s has none that meets all its terms",
+					t.Pods, place(n, t.Key))
 			}
 			return reason(events.CodePodAffinity, "the pod must be near %s, and %s has none", t.Pods, place(n, t.Key))
 		}
@@ -156,9 +159,11 @@ func (p *Probe) whySkewed(n *Node, s *snapshot.Spread) *api.Reason {
 	const has = "%s already has %d of the %s, maxSkew is %d, and "
 	count := t.counts[t.domainOf(n)]
 	if domains := t.scope.size(); domains < int(s.MinDomains) {
-		return reason(events.CodeTopologySpread, has+"minDomains is %d with only %d present", place(n, s.Key), count, s.Pods, s.MaxSkew, s.MinDomains, domains)
+		return reason(events.CodeTopologySpread, has+"minDomains is %d with only %d present",
+			place(n, s.Key), count, s.Pods, s.MaxSkew, s.MinDomains, domains)
 	}
-	return reason(events.CodeTopologySpread, has+"the emptiest domain has %d", place(n, s.Key), count, s.Pods, s.MaxSkew, t.least(s.MinDomains))
+	return reason(events.CodeTopologySpread, has+"the emptiest domain has %d",
+		place(n, s.Key), count, s.Pods, s.MaxSkew, t.least(s.MinDomains))
 }
 
 func place(n *Node, key string) string { return key + "=" + n.Labels[key] }

@@ -169,7 +169,8 @@ func (p *Probe) Why(n *Node) *api.Reason {
 	}
 	if name := n.Free.Lacks(&p.shape.Requests); name != "" {
 		asked, free := snapshot.Quantity(name, p.shape.Requests.Get(name)), snapshot.Quantity(name, max(0, n.Free.Get(name)))
-		return reason(events.CodeInsufficientResources, "the pod requests %s of %s, and the node has %s free", &asked, name, &free)
+		return reason(events.CodeInsufficientResources, "the pod requests %s of %s, and the node has %s free",
+			&asked, name, &free)
 	}
 	if port, holder := p.clash(n, nil); holder != nil {
 		return reason(events.CodeHostPort, "host port %s is taken by pod %s", port, holder.Key())

@@ -111,7 +111,9 @@ func startScheduler(t *testing.T) *scheduler {
 	lasting := fixtures()
 	for name := range priorities {
 		spec := prioritized(&corev1.Pod{}, name).Spec
-		lasting = append(lasting, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: *spec.Priority, PreemptionPolicy: spec.PreemptionPolicy})
+		lasting = append(lasting, &schedulingv1.PriorityClass{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Value: *spec.Priority, PreemptionPolicy: spec.PreemptionPolicy,
+		})
 	}
 	each(s, lasting, s.create)
 	_, err = nodev1client.NewForConfigOrDie(config).RuntimeClasses().Create(t.Context(), &nodev1.RuntimeClass{
@@ -183,8 +185,10 @@ func (s *scheduler) createSubject(p *corev1.Pod) error {
 	}
 	owner := metav1.NewControllerRef(made, corev1.SchemeGroupVersion.WithKind("Pod"))
 	if err := s.create(&corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name + "-" + p.Spec.Volumes[i].Name, OwnerReferences: []metav1.OwnerReference{*owner}},
-		Spec:       p.Spec.Volumes[i].Ephemeral.VolumeClaimTemplate.Spec,
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: p.Namespace, Name: p.Name + "-" + p.Spec.Volumes[i].Name, OwnerReferences: []metav1.OwnerReference{*owner},
+		},
+		Spec: p.Spec.Volumes[i].Ephemeral.VolumeClaimTemplate.Spec,
 	}); err != nil {
 		return err
 	}

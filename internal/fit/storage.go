@@ -159,7 +159,8 @@ func (c *Cluster) stock() *stock {
 
 func (m *mount) accepts(v *snapshot.Volume) bool {
 	want := &m.pvc.Traits
-	return v.Class == m.class.Name && v.Traits.Bytes >= want.Bytes && v.Traits.Block == want.Block && v.Traits.Attributes == want.Attributes
+	return v.Class == m.class.Name && v.Traits.Bytes >= want.Bytes &&
+		v.Traits.Block == want.Block && v.Traits.Attributes == want.Attributes
 }
 
 // reservedFor returns the volume that is set aside for a claim, if any.
@@ -181,7 +182,9 @@ func (c *Cluster) smallest(m *mount, n *snapshot.Node, taken func(*snapshot.Volu
 				break
 			}
 			if m.accepts(v) && reaches(v.Reach, n) && m.selector.Matches(labels.Set(v.Labels)) && !taken(v) &&
-				!slices.ContainsFunc(m.pvc.Traits.Modes, func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(v.Traits.Modes, mode) }) {
+				!slices.ContainsFunc(m.pvc.Traits.Modes, func(mode corev1.PersistentVolumeAccessMode) bool {
+					return !slices.Contains(v.Traits.Modes, mode)
+				}) {
 				best = v
 			}
 		}
@@ -237,11 +240,14 @@ func (c *Cluster) whyUnmatched(m *mount, n *snapshot.Node) *api.Reason {
 	case node != "" && node != n.Name:
 		return reason(events.CodeVolume, "the volume of claim %s is to be made for node %s", name, node)
 	case volume != nil && !reaches(volume.Reach, n):
-		return reason(events.CodeVolume, "claim %s is to get volume %s, which needs a node with %s", name, volume.Name, describeReach(volume.Reach))
+		return reason(events.CodeVolume, "claim %s is to get volume %s, which needs a node with %s",
+			name, volume.Name, describeReach(volume.Reach))
 	case m.class.Driver == "":
-		return reason(events.CodeVolume, "no free volume of storage class %s suits claim %s on the node, and the class makes none", m.class.Name, name)
+		return reason(events.CodeVolume,
+			"no free volume of storage class %s suits claim %s on the node, and the class makes none", m.class.Name, name)
 	}
-	return reason(events.CodeVolume, "storage class %s of claim %s makes volumes only for nodes with %s", m.class.Name, name, describeReach(m.class.Reach))
+	return reason(events.CodeVolume, "storage class %s of claim %s makes volumes only for nodes with %s",
+		m.class.Name, name, describeReach(m.class.Reach))
 }
 
 // bind records what a pod's unbound claims get on n.

@@ -127,7 +127,8 @@ func signatureOf(pod *snapshot.Pod) string {
 
 // plain reports whether no other pod can take anything that these volumes need.
 func (v *volumes) plain() bool {
-	return v.fault == "" && !slices.ContainsFunc(v.mounts, func(m mount) bool { return m.volume == nil || m.exclusive || m.disk.driver != "" })
+	return v.fault == "" &&
+		!slices.ContainsFunc(v.mounts, func(m mount) bool { return m.volume == nil || m.exclusive || m.disk.driver != "" })
 }
 
 // unreachable returns a claim that n could not mount even if no pod had been placed.
@@ -166,9 +167,11 @@ func (p *Probe) whyVolumes(n *Node) *api.Reason {
 	}
 	if m := p.volumes.outOfReach(n.Node); m != nil {
 		if key := strayZone(m.volume, n.Node); key != "" {
-			return reason(events.CodeVolume, "volume %s of claim %s is in %s=%s, and the node is not", m.volume.Name, m.pvc.Name, key, m.volume.Labels[key])
+			return reason(events.CodeVolume, "volume %s of claim %s is in %s=%s, and the node is not",
+				m.volume.Name, m.pvc.Name, key, m.volume.Labels[key])
 		}
-		return reason(events.CodeVolume, "volume %s of claim %s needs a node with %s", m.volume.Name, m.pvc.Name, describeReach(m.volume.Reach))
+		return reason(events.CodeVolume, "volume %s of claim %s needs a node with %s",
+			m.volume.Name, m.pvc.Name, describeReach(m.volume.Reach))
 	}
 	if _, m := p.cluster.match(p.volumes, n.Node, true); m != nil {
 		return p.cluster.whyUnmatched(m, n.Node)
@@ -236,7 +239,8 @@ func (p *Probe) overLimit(n *Node, gone *preemptible) string {
 		more := 0
 		for i, o := range mounts {
 			if o.disk.driver == m.disk.driver &&
-				(o.fresh || !has.disks[o.disk] && !slices.ContainsFunc(mounts[:i], func(e mount) bool { return e.disk == o.disk })) {
+				(o.fresh ||
+					!has.disks[o.disk] && !slices.ContainsFunc(mounts[:i], func(e mount) bool { return e.disk == o.disk })) {
 				more++
 			}
 		}

@@ -53,7 +53,8 @@ func (w *world) clone() *world {
 }
 
 func (w *world) snapshot() *snapshot.Snapshot {
-	return snapshotOf(slices.Concat(objects(w.nodes), objects(w.csiNodes), objects(w.volumes), objects(w.claims), objects(w.others), objects(w.subjects))...)
+	return snapshotOf(slices.Concat(objects(w.nodes), objects(w.csiNodes),
+		objects(w.volumes), objects(w.claims), objects(w.others), objects(w.subjects))...)
 }
 
 func snapshotOf(list ...kube.Object) *snapshot.Snapshot {
@@ -66,7 +67,9 @@ func snapshotOf(list ...kube.Object) *snapshot.Snapshot {
 // fixtures are in every world.
 func fixtures() []kube.Object {
 	class := func(name, provisioner string, mode storagev1.VolumeBindingMode, zones ...string) kube.Object {
-		c := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: provisioner, VolumeBindingMode: &mode}
+		c := &storagev1.StorageClass{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: provisioner, VolumeBindingMode: &mode,
+		}
 		for _, zone := range zones {
 			c.AllowedTopologies = append(c.AllowedTopologies, corev1.TopologySelectorTerm{
 				MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: driverKey, Values: []string{zone}}},
@@ -166,7 +169,9 @@ func container(name string, requests corev1.ResourceList) corev1.Container {
 
 func newCSINode(name string, limit int32) *storagev1.CSINode {
 	return &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: storagev1.CSINodeSpec{
-		Drivers: []storagev1.CSINodeDriver{{Name: driver, NodeID: name, Allocatable: &storagev1.VolumeNodeResources{Count: &limit}}},
+		Drivers: []storagev1.CSINodeDriver{
+			{Name: driver, NodeID: name, Allocatable: &storagev1.VolumeNodeResources{Count: &limit}},
+		},
 	}}
 }
 
@@ -183,7 +188,8 @@ func newClaim(namespace, name, class, size string) *corev1.PersistentVolumeClaim
 // newVolume is a local volume in class local, and else one of the driver's.
 func newVolume(name, class, size string, reach ...corev1.NodeSelectorRequirement) *corev1.PersistentVolume {
 	v := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
-		StorageClassName: class, Capacity: amounts("storage", size), AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		StorageClassName: class, Capacity: amounts("storage", size),
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 	}}
 	if class == "local" {
 		v.Spec.Local = &corev1.LocalVolumeSource{Path: "/data"}
@@ -191,13 +197,17 @@ func newVolume(name, class, size string, reach ...corev1.NodeSelectorRequirement
 		v.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: name}
 	}
 	if len(reach) > 0 {
-		v.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: reach}}}}
+		v.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{
+			Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: reach}}},
+		}
 	}
 	return v
 }
 
 // boundPair returns a claim and its volume, of the same name.
-func boundPair(namespace, name string, reach ...corev1.NodeSelectorRequirement) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
+func boundPair(
+	namespace, name string, reach ...corev1.NodeSelectorRequirement,
+) (*corev1.PersistentVolumeClaim, *corev1.PersistentVolume) {
 	claim, volume := newClaim(namespace, name, "anywhere", "1Gi"), newVolume(name, "anywhere", "1Gi", reach...)
 	claim.Spec.VolumeName, claim.Annotations = name, set(snapshot.BindCompleted, "yes")
 	volume.Spec.ClaimRef, volume.Status.Phase = &corev1.ObjectReference{Namespace: namespace, Name: name}, corev1.VolumeBound
@@ -219,7 +229,9 @@ func mounting(p *corev1.Pod, claims ...string) *corev1.Pod {
 
 func withEphemeral(p *corev1.Pod, class string) *corev1.Pod {
 	p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: "ephemeral", VolumeSource: corev1.VolumeSource{
-		Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: newClaim("", "", class, "1Gi").Spec}},
+		Ephemeral: &corev1.EphemeralVolumeSource{
+			VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: newClaim("", "", class, "1Gi").Spec},
+		},
 	}})
 	return p
 }
@@ -247,7 +259,8 @@ func avoiding(p *corev1.Pod, terms ...corev1.PodAffinityTerm) *corev1.Pod {
 
 func spreading(p *corev1.Pod, key string, labels ...string) *corev1.Pod {
 	p.Spec.TopologySpreadConstraints = append(p.Spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-		TopologyKey: key, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: set(labels...)},
+		TopologyKey: key, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule,
+		LabelSelector: &metav1.LabelSelector{MatchLabels: set(labels...)},
 	})
 	return p
 }

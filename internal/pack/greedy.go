@@ -225,10 +225,12 @@ func (r *run) fill(o, seed int) *bin {
 		var item, count int
 		if seed >= 0 {
 			item, count, seed = seed, 1, -1
-		} else if item, candidates = r.choose(&free, candidates); item >= 0 {
-			count = max(1, r.capacityFor(&free, item)/4) // small pods go in handfuls
 		} else {
-			break
+			item, candidates = r.choose(&free, candidates)
+			if item < 0 {
+				break
+			}
+			count = max(1, r.capacityFor(&free, item)/4) // small pods go in handfuls
 		}
 		at := slices.IndexFunc(b.picks, func(p pick) bool { return p.item == item })
 		if at < 0 {
@@ -260,7 +262,8 @@ func (r *run) choose(free *Vector, candidates []int) (best int, fitting []int) {
 	kept, squared, values, needs, rare := 0, r.squared, r.value, r.needs, r.dims > commonDims
 	for _, i := range candidates {
 		need := &needs[i]
-		if need[0] > capacity[0] || need[1] > capacity[1] || need[2] > capacity[2] || need[3] > capacity[3] || rare && !fitsRare(need, &capacity) {
+		if need[0] > capacity[0] || need[1] > capacity[1] || need[2] > capacity[2] ||
+			need[3] > capacity[3] || rare && !fitsRare(need, &capacity) {
 			continue
 		}
 		a, b, c, d, value := need[0]*scale[0], need[1]*scale[1], need[2]*scale[2], need[3]*scale[3], values[i]
@@ -356,7 +359,9 @@ func (r *run) merge(i, j int) bool {
 func (r *run) cheapest(picks []pick, like int, cost float64, copies int) int {
 	best := -1
 	for o := range r.Offers {
-		if offer := &r.Offers[o]; offer.Cost < cost*(1-epsilon) && r.available(o) >= copies && offer.Tier == r.Offers[like].Tier && r.holds(o, picks) {
+		offer := &r.Offers[o]
+		if offer.Cost < cost*(1-epsilon) && r.available(o) >= copies &&
+			offer.Tier == r.Offers[like].Tier && r.holds(o, picks) {
 			best, cost = o, offer.Cost
 		}
 	}

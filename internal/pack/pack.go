@@ -202,7 +202,10 @@ type solver struct {
 
 func newSolver(p Problem) *solver {
 	n := len(p.Items)
-	s := &solver{Problem: p, dims: 2, takes: make([][]bool, len(p.Offers)), worth: make([]float64, n), value: make([]float64, n), rank: make([]float64, n)}
+	s := &solver{
+		Problem: p, dims: 2, takes: make([][]bool, len(p.Offers)),
+		worth: make([]float64, n), value: make([]float64, n), rank: make([]float64, n),
+	}
 	var priorities []int32
 	s.needs = make([]amounts, n)
 	for i, item := range p.Items {
@@ -242,7 +245,8 @@ func newSolver(p Problem) *solver {
 	}
 	s.placeable = len(s.hardest)
 	slices.SortStableFunc(s.hardest, func(a, b int) int {
-		return cmp.Or(cmp.Compare(p.Items[b].Priority, p.Items[a].Priority), cmp.Compare(choices[a], choices[b]), cmp.Compare(s.worth[b], s.worth[a]))
+		return cmp.Or(cmp.Compare(p.Items[b].Priority, p.Items[a].Priority),
+			cmp.Compare(choices[a], choices[b]), cmp.Compare(s.worth[b], s.worth[a]))
 	})
 	return s
 }

@@ -189,20 +189,30 @@ func TestChoices(t *testing.T) {
 		toAdd, left []int
 	}{
 		"the higher tier wins at any price, up to its limit": {
-			problem([]Item{pods(5)}, flavor(4, 8), edit(flavor(4, 32), func(o *Offer) { o.Tier, o.Limit = 1, 2 })), []int{3, 2}, []int{0},
+			problem([]Item{pods(5)}, flavor(4, 8), edit(flavor(4, 32), func(o *Offer) {
+				o.Tier = 1
+				o.Limit = 2
+			})), []int{3, 2}, []int{0},
 		},
 		"owned nodes are filled first": {
-			problem([]Item{pods(5)}, flavor(4, 8), edit(flavor(8, 64), func(o *Offer) { o.Owned, o.Limit = true, 2 })), []int{1, 0}, []int{0},
+			problem([]Item{pods(5)}, flavor(4, 8), edit(flavor(8, 64), func(o *Offer) {
+				o.Owned = true
+				o.Limit = 2
+			})), []int{1, 0}, []int{0},
 		},
 		"equal pools end up equal": {
-			problem([]Item{pods(7)}, edit(flavor(4, 8), func(o *Offer) { o.Size = 2 }), flavor(4, 8), flavor(4, 8)), []int{1, 3, 3}, []int{0},
+			problem([]Item{pods(7)}, edit(flavor(4, 8), func(o *Offer) { o.Size = 2 }), flavor(4, 8), flavor(4, 8)),
+			[]int{1, 3, 3}, []int{0},
 		},
 		"a scarce pool goes to the pods that have no other": {
-			problem([]Item{pods(2), pods(2)}, edit(flavor(4, 8), func(o *Offer) { o.Limit = 2 }), edit(flavor(4, 32), func(o *Offer) { o.Suits = []bool{true, false} })),
+			problem([]Item{pods(2), pods(2)}, edit(flavor(4, 8), func(o *Offer) { o.Limit = 2 }),
+				edit(flavor(4, 32), func(o *Offer) { o.Suits = []bool{true, false} })),
 			[]int{2, 2}, []int{0, 0},
 		},
 		"low priority is left out": {
-			problem([]Item{pods(2), {Need: need(2500, 1024), Count: 2, Priority: 5}}, edit(flavor(4, 8), func(o *Offer) { o.Limit = 3 })), []int{3}, []int{1, 0},
+			problem([]Item{
+				pods(2), {Need: need(2500, 1024), Count: 2, Priority: 5},
+			}, edit(flavor(4, 8), func(o *Offer) { o.Limit = 3 })), []int{3}, []int{1, 0},
 		},
 		"a pod too large for any node adds none": {
 			problem([]Item{{Need: need(9000, 1), Count: 1}}, flavor(8, 64)), []int{0}, []int{1},

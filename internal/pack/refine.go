@@ -44,7 +44,10 @@ const (
 // The scheduler follows no packing, so a tight one leaves pods over; what is
 // minimized here is the price of this scale-up plus that of the one for those pods.
 func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
-	r := &refiner{solver: newSolver(p), packed: packed, queue: queue, round: round, seen: map[string]*forecast{}, tolls: map[string]float64{}}
+	r := &refiner{
+		solver: newSolver(p), packed: packed, queue: queue, round: round,
+		seen: map[string]*forecast{}, tolls: map[string]float64{},
+	}
 	if !r.prepare() {
 		return packed
 	}
@@ -122,7 +125,8 @@ func (r *refiner) topUp(toAdd []int) []int {
 // WorthRefining reports whether Refine might change a solution. Pods of one shape
 // fill any node alike, and a very large scale-up would take too long to forecast.
 func WorthRefining(p Problem, packed Solution) bool {
-	return len(p.Items) > 1 && hostCount(p, packed) > 1 && slices.Max(packed.Add) > 0 && pairs(p, packed)*minForecasts <= refineEffort
+	return len(p.Items) > 1 && hostCount(p, packed) > 1 &&
+		slices.Max(packed.Add) > 0 && pairs(p, packed)*minForecasts <= refineEffort
 }
 
 func hostCount(p Problem, packed Solution) (nodes int) {
@@ -208,7 +212,8 @@ func (r *refiner) ofOneKind() (candidates [][]int) {
 				offers[o].Limit = 0
 			}
 		}
-		if s := solve(Problem{Items: r.Items, Offers: offers}, 2); slices.Equal(s.Left, r.packed.Left) && s.Cost < 2*r.packed.Cost {
+		s := solve(Problem{Items: r.Items, Offers: offers}, 2)
+		if slices.Equal(s.Left, r.packed.Left) && s.Cost < 2*r.packed.Cost {
 			candidates = append(candidates, s.Add)
 		}
 	}

@@ -21,10 +21,12 @@ func applyFilesAsPeopleHaveThem(s *sandbox, kubectl string) {
 		`pricePerHour: 0.068, scaleDown: {utilization: 0.5}`,
 	} {
 		s.sh(apply([]string{"", "", "--server-side --force-conflicts"}[i], fields))
-		wantAll(s.t, s.sh(kubectl+" get pool general -o jsonpath='{.spec.pricePerHour} {.spec.scaleDown.utilization}'"), "0.068 0.5")
+		wantAll(s.t, s.sh(kubectl+" get pool general -o jsonpath='{.spec.pricePerHour} {.spec.scaleDown.utilization}'"),
+			"0.068 0.5")
 		// Sluice has read this generation, and found nothing wrong with it.
 		generation := s.sh(kubectl + " get pool general -o jsonpath='{.metadata.generation}'")
-		s.sh(kubectl + ` wait pool/general --for=jsonpath='{.status.conditions[?(@.type=="Ready")].observedGeneration}'=` + generation)
+		s.sh(kubectl +
+			` wait pool/general --for=jsonpath='{.status.conditions[?(@.type=="Ready")].observedGeneration}'=` + generation)
 		s.sh(kubectl + " wait pool/general --for=condition=Ready")
 	}
 	wantAll(s.t, s.sh("! "+apply("", "minNode: 1")), `unknown field "spec.minNode"`)

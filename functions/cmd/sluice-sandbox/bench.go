@@ -50,7 +50,8 @@ func benchCommand() *cobra.Command {
 	f.StringVar(&o.Sluice, "sluice", "", "`path` of sluice (default: the one beside this program)")
 	f.StringVar(&o.Peer, "peer", "", "`path` of a cluster-autoscaler with the OVHcloud provider")
 	f.StringSliceVar(&o.Rows, "rows", nil, "`names` of rows (default: all): "+strings.Join(bench.Rows(), ", "))
-	f.StringSliceVar(&o.Contenders, "contenders", nil, "`names` of contenders (default: all that have a path): sluice, tuned, default")
+	f.StringSliceVar(&o.Contenders, "contenders", nil,
+		"`names` of contenders (default: all that have a path): sluice, tuned, default")
 	f.StringVar(&o.Dir, "out", filepath.Join("bin", "bench"), "`directory` of the results")
 	f.DurationVar(&o.Idle, "idle", 11*time.Minute, "how long each contender is watched in the idle row")
 	f.DurationVar(&o.Endurance, "endurance", 10*time.Minute, "length of the endurance row")

@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValue(func() error {
-	if out, err := exec.Command("go", "build", "-o", filepath.Join(home, "bin")+"/", ".", "../sluice").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", filepath.Join(home, "bin")+"/",
+		".", "../sluice").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	return nil

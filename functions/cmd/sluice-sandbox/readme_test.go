@@ -37,7 +37,9 @@ var runElsewhere = map[string]runner{
 	},
 	"sluice discover | kubectl apply -f -": operator,
 	"sluice doctor":                        operator,
-	"sluice plan":                          {"functions/e2e/plan_test.go", "func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing("},
+	"sluice plan": {
+		"functions/e2e/plan_test.go", "func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing(",
+	},
 }
 
 func TestEveryCommandOfTheREADMEIsRunSomewhere(t *testing.T) {
@@ -89,7 +91,8 @@ func TestTheREADMEsCommandsWork(t *testing.T) {
 }
 
 func TestShellLinesAreFoundInEveryFormOfBlock(t *testing.T) {
-	text := "prose\n```sh\n# note\na  b # why\n\nc \\\n  d\n```\n```yaml\nno: 1\n```\n- item\n  ```\n  e\n  ```\n```bash\nf\n```\n"
+	text := "prose\n```sh\n# note\na  b # why\n\nc \\\n  d\n```\n```yaml\nno: " +
+		"1\n```\n- item\n  ```\n  e\n  ```\n```bash\nf\n```\n"
 	if got, want := shellLines(text), []string{"a  b", "c d", "e", "f"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -98,7 +98,8 @@ func TestExamplesPlanAsTheirCommentsSay(t *testing.T) {
 		"offline.yaml": {"general: 2 -> 3", "Unneeded nodes (1)", "highmem-2", "Stuck pods (1)", "shop/train"},
 		"pool.yaml":    {"general: 0 -> 1", "[dry run]"},
 	} {
-		out, err := exec.Command(binary(t, "sluice"), "plan", "--offline", "-f", "../../../deploy/examples/"+file).CombinedOutput()
+		out, err := exec.Command(binary(t, "sluice"), "plan", "--offline",
+			"-f", "../../../deploy/examples/"+file).CombinedOutput()
 		if err != nil {
 			t.Errorf("%s: %v", file, err)
 		}

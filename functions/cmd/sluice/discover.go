@@ -18,7 +18,8 @@ were set for the Cluster Autoscaler, and says in comments what it could not.`,
   sluice discover | kubectl apply -f -`,
 		Args: cobra.NoArgs,
 	}
-	autoscaler := cmd.Flags().String("autoscaler", "", "Deployment to take settings from, as `namespace/name` (default: the only candidate)")
+	autoscaler := cmd.Flags().String("autoscaler", "",
+		"Deployment to take settings from, as `namespace/name` (default: the only candidate)")
 	completeFlag(cmd, "autoscaler", c.completeAutoscalers)
 	output := outputFlag(cmd, render.FormatYAML, render.FormatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

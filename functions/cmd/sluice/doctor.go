@@ -18,7 +18,8 @@ other autoscalers, and that ticks and events arrive. It changes nothing, and exi
 with 1 if a check fails. Without cloud credentials it goes by what the replicas recorded.`,
 		Args: cobra.NoArgs,
 	}
-	account := cmd.Flags().String("service-account", "", "the replicas' ServiceAccount, as `namespace/name` (default: the chart's, or else the caller)")
+	account := cmd.Flags().String("service-account", "",
+		"the replicas' ServiceAccount, as `namespace/name` (default: the chart's, or else the caller)")
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		parsed, err := parseAccount(*account)

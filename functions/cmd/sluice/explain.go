@@ -22,7 +22,8 @@ no running server and no cloud credentials.`,
   sluice explain node/general-node-4f2a -o json`,
 		ValidArgsFunction: c.completeObjects,
 	}
-	flagged := cmd.Flags().StringP("namespace", "n", "", "`namespace` of a pod that is named without one (default: the context's)")
+	flagged := cmd.Flags().StringP("namespace", "n", "",
+		"`namespace` of a pod that is named without one (default: the context's)")
 	completeFlag(cmd, "namespace", c.completeNamespaces)
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -21,7 +21,10 @@ func TestThePluginNamesItselfAndCompletesNames(t *testing.T) {
 	}
 	for _, obj := range []kube.Object{
 		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n1"}},
-		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}}},
+		&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}},
+		},
 		&api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "general"}},
 	} {
 		if err := client.Create(t.Context(), kube.KindOf(obj), obj, obj); err != nil {
@@ -45,8 +48,10 @@ func TestThePluginNamesItselfAndCompletesNames(t *testing.T) {
 		t.Errorf("got %s", help)
 	}
 	for line, want := range map[string]string{
-		"explain ": "node/ pod/ :6", "explain node/": "node/n0 node/n1 :4", "explain node n1": "n1 :4", "explain pod/def": "pod/default/ :6",
-		"explain pod/default/": "pod/default/web :4", "explain -n default pod/": "pod/web :4", "explain pod ": "web :4", "explain node/n1 ": ":4",
+		"explain ": "node/ pod/ :6", "explain node/": "node/n0 node/n1 :4",
+		"explain node n1": "n1 :4", "explain pod/def": "pod/default/ :6",
+		"explain pod/default/": "pod/default/web :4", "explain -n default pod/": "pod/web :4",
+		"explain pod ": "web :4", "explain node/n1 ": ":4",
 		"takeover --retire ": "general :4", "discover -o ": "yaml json :4",
 	} {
 		if got := strings.Join(strings.Fields(as("kubectl_complete-sluice", line)), " "); got != want {
@@ -58,9 +63,11 @@ func TestThePluginNamesItselfAndCompletesNames(t *testing.T) {
 func TestOperatorsCommandsNameWhatIsWrongWithTheirInput(t *testing.T) {
 	isolate(t)
 	for line, want := range map[string]string{
-		"explain": "want pod/NAMESPACE/NAME", "explain svc/a": "want pod/", "explain node/a/b": "want pod/", "explain po web -n shop": `no pod "shop/web"`,
+		"explain": "want pod/NAMESPACE/NAME", "explain svc/a": "want pod/",
+		"explain node/a/b": "want pod/", "explain po web -n shop": `no pod "shop/web"`,
 		"explain no/x": `no Node "x"`, "status -o wide": "not one of text, json and yaml", "status --context nowhere": "nowhere",
-		"discover": "no cloud is configured", "discover --autoscaler a/b": "no Deployment", "doctor --service-account x": "NAMESPACE/NAME",
+		"discover": "no cloud is configured", "discover --autoscaler a/b": "no Deployment",
+		"doctor --service-account x": "NAMESPACE/NAME",
 	} {
 		if _, err := run(t, "", strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", line, err, want)

@@ -56,7 +56,8 @@ func newCommand() *cobra.Command {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	var c cluster
-	root.PersistentFlags().StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, the pod's ServiceAccount)")
+	root.PersistentFlags().StringVar(&c.Kubeconfig, "kubeconfig", "",
+		"kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, the pod's ServiceAccount)")
 	root.PersistentFlags().StringVar(&c.Context, "context", "", "`name` of the kubeconfig context (default: the current one)")
 	root.AddCommand(serveCommand(&c), sourceCommand(&c), planCommand(&c))
 	root.AddCommand(pauseCommand(&c), resumeCommand(&c))

@@ -28,7 +28,8 @@ the whole world, and no cluster or cloud is needed.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.Files, "filename", "f", nil, "`file` or directory of manifests, or - for standard input; may be repeated")
+	flags.StringArrayVarP(&o.Files, "filename", "f", nil,
+		"`file` or directory of manifests, or - for standard input; may be repeated")
 	flags.BoolVar(&o.Offline, "offline", false, "plan from the files alone")
 	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	output := outputFlag(cmd)

@@ -21,7 +21,8 @@ changed. It needs no running server, and resumes if it is run again.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.env(cmd).Release(cmd.Context(), o, noRestore) },
 	}
-	cmd.Flags().BoolVar(&noRestore, "no-restore", false, "only stand down: restore no autoscaler, and keep the record of a takeover")
+	cmd.Flags().BoolVar(&noRestore, "no-restore", false,
+		"only stand down: restore no autoscaler, and keep the record of a takeover")
 	handoverFlags(cmd, &o)
 	return cmd
 }

@@ -14,7 +14,8 @@ func handoverFlags(cmd *cobra.Command, o *cli.HandoverOptions) {
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.Yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "show the plan, and change nothing")
-	flags.DurationVar(&o.Timeout, "timeout", 5*time.Minute, "how long each phase may take, beyond the waits whose length is known")
+	flags.DurationVar(&o.Timeout, "timeout", 5*time.Minute,
+		"how long each phase may take, beyond the waits whose length is known")
 }
 
 func takeoverCommand(c *cluster) *cobra.Command {
@@ -34,7 +35,8 @@ in the cluster: run it again to resume, or run sluice release to go back.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.env(cmd).Takeover(cmd.Context(), o, request) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&request.Autoscalers, "autoscaler", nil, "Deployment to stop, as `namespace/name`; may be repeated (default: the only candidate)")
+	flags.StringArrayVar(&request.Autoscalers, "autoscaler", nil,
+		"Deployment to stop, as `namespace/name`; may be repeated (default: the only candidate)")
 	flags.StringArrayVar(&request.Pools, "pool", nil, "`name` of a Pool to take over; may be repeated (default: all)")
 	flags.StringArrayVar(&request.Retire, "retire", nil, "`name` of a Pool to take over and empty; may be repeated")
 	completeFlag(cmd, "autoscaler", c.completeAutoscalers)

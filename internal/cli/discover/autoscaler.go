@@ -48,7 +48,8 @@ func findAutoscaler(ctx context.Context, client *kube.Client, chosen string) (*a
 	}
 	switch {
 	case len(names) > 1:
-		return nil, fmt.Errorf("several Deployments look like the Cluster Autoscaler (%s): choose one with --autoscaler", strings.Join(names, ", "))
+		return nil, fmt.Errorf("several Deployments look like the Cluster Autoscaler (%s): choose one with --autoscaler",
+			strings.Join(names, ", "))
 	case found == nil && chosen != "":
 		return nil, fmt.Errorf("--autoscaler: there is no Deployment %q (want NAMESPACE/NAME)", chosen)
 	case found == nil:
@@ -68,7 +69,8 @@ func findAutoscaler(ctx context.Context, client *kube.Client, chosen string) (*a
 			a.priorities, err = parsePriorities(config.Data["priorities"])
 		}
 		if err != nil {
-			a.notes = append(a.notes, fmt.Sprintf("not carried over: the priorities in ConfigMap %s/%s: %v", namespace, priorityConfigMap, err))
+			a.notes = append(a.notes,
+				fmt.Sprintf("not carried over: the priorities in ConfigMap %s/%s: %v", namespace, priorityConfigMap, err))
 		}
 	}
 	return a, nil

@@ -66,7 +66,8 @@ func Run(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider
 
 func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider) ([]provider.Listed, error) {
 	if len(clouds) == 0 {
-		return nil, fmt.Errorf("no cloud is configured: set one of %s, with its credentials", strings.Join(registry.Settings(), ", "))
+		return nil, fmt.Errorf("no cloud is configured: set one of %s, with its credentials",
+			strings.Join(registry.Settings(), ", "))
 	}
 	nodes, err := kube.All[*corev1.Node](ctx, client, kube.Nodes)
 	if err != nil {

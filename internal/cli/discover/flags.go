@@ -55,7 +55,8 @@ func (f flags) last(name string) (string, bool) {
 }
 
 // accounted are the flags that are carried over, and those that concern only the old process.
-var accounted = strings.Fields(`nodes scale-down-enabled scale-down-unneeded-time scale-down-unready-time scale-down-delay-after-add
+var accounted = strings.Fields(
+	`nodes scale-down-enabled scale-down-unneeded-time scale-down-unready-time scale-down-delay-after-add
 	scale-down-utilization-threshold max-nodes-total cores-total memory-total max-scale-down-parallelism
 	address alsologtostderr cloud-config cloud-provider cluster-name kubeconfig logtostderr namespace scan-interval
 	status-config-map-name stderrthreshold v write-status-configmap`)
@@ -76,7 +77,9 @@ func (f flags) leftovers() (notes []string) {
 		case name == "expander":
 			notes = append(notes, "--expander="+value+": Sluice goes by priority, and then adds the cheapest nodes")
 		case name == "node-group-auto-discovery":
-			notes = append(notes, "--node-group-auto-discovery is not applied: every group of workers is below, so delete the Pools that you do not want")
+			notes = append(notes,
+				"--node-group-auto-discovery is not applied: every group of workers is below, "+
+					"so delete the Pools that you do not want")
 		default:
 			notes = append(notes, "not carried over: --"+name)
 		}

@@ -51,7 +51,9 @@ func (f findings) propose() Proposal {
 	for _, pool := range f.pools {
 		taken[pool.Name] = true
 	}
-	groups := slices.SortedFunc(slices.Values(f.groups), func(a, b provider.Listed) int { return cmp.Compare(a.Ref.Key(), b.Ref.Key()) })
+	groups := slices.SortedFunc(slices.Values(f.groups), func(a, b provider.Listed) int {
+		return cmp.Compare(a.Ref.Key(), b.Ref.Key())
+	})
 	for _, g := range groups {
 		// To apply it again would put an Active Pool back in mode Observe.
 		if i := slices.IndexFunc(f.pools, func(p *api.Pool) bool { return p.Spec.Provider.Key() == g.Ref.Key() }); i >= 0 {
@@ -64,7 +66,8 @@ func (f findings) propose() Proposal {
 		general.add("The provider has no group of workers for this cluster.")
 	}
 	for _, spec := range a.flags["nodes"] {
-		if _, _, id, ok := parseNodes(spec); !ok || !slices.ContainsFunc(groups, func(g provider.Listed) bool { return slices.Contains(g.IDs, id) }) {
+		_, _, id, ok := parseNodes(spec)
+		if !ok || !slices.ContainsFunc(groups, func(g provider.Listed) bool { return slices.Contains(g.IDs, id) }) {
 			general.add("not carried over: --nodes=%s is not MIN:MAX:NAME for a group of this cluster", spec)
 		}
 	}
@@ -73,7 +76,11 @@ func (f findings) propose() Proposal {
 	case slices.ContainsFunc(f.poolGroups, func(g *api.PoolGroup) bool { return g.Name == limitsName }):
 		general.add("The limits of the whole cluster are left out: PoolGroup %s exists.", limitsName)
 	default:
-		p.Objects = append(p.Objects, Noted{limits, notes{"The limits of the whole cluster. They count allocatable resources, which are a little less than capacity."}})
+		p.Objects = append(p.Objects, Noted{
+			limits, notes{
+				"The limits of the whole cluster. They count allocatable resources, which are a little less than capacity.",
+			},
+		})
 	}
 	p.Notes = general
 	return p
@@ -100,7 +107,9 @@ func typeOf(kind *kube.Kind) metav1.TypeMeta {
 func (a *autoscaler) pool(name string, g provider.Listed) Noted {
 	n := notes{fmt.Sprintf("%s has size %d.", g.Ref.Key(), g.Size)}
 	n = append(n, g.Notes...)
-	spec := api.PoolSpec{Provider: g.Ref, Mode: api.ModeObserve, Priority: a.priorityOf(g.IDs[0]), ScaleDown: a.scaleDown(g.ScaleDown, &n)}
+	spec := api.PoolSpec{
+		Provider: g.Ref, Mode: api.ModeObserve, Priority: a.priorityOf(g.IDs[0]), ScaleDown: a.scaleDown(g.ScaleDown, &n),
+	}
 	least, most := a.bounds(g, &n)
 	spec.MinNodes, spec.MaxNodes = int32(least), new(int32(most))
 	return Noted{&api.Pool{TypeMeta: typeOf(kube.Pools), ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, n}

@@ -16,13 +16,19 @@ import (
 )
 
 func group(name string, size int, most *int) provider.Listed {
-	return provider.Listed{Ref: api.ProviderRef{Magnum: &api.MagnumRef{NodeGroup: name}}, Name: name, IDs: []string{name + "-1a2b", name}, Size: size, Max: most}
+	return provider.Listed{
+		Ref:  api.ProviderRef{Magnum: &api.MagnumRef{NodeGroup: name}},
+		Name: name, IDs: []string{name + "-1a2b", name}, Size: size, Max: most,
+	}
 }
 
 func runningWith(line string) *autoscaler {
 	return &autoscaler{name: "kube-system/ca", flags: flagsOf(&corev1.PodSpec{Containers: []corev1.Container{
 		{Name: "proxy", Args: []string{"--max-nodes-total=1"}},
-		{Image: "example.com/cluster-autoscaler:v1", Command: []string{"sh", "-c", "./ca " + line}, Env: []corev1.EnvVar{{Name: "MAX", Value: "7"}}},
+		{
+			Image: "example.com/cluster-autoscaler:v1", Command: []string{"sh", "-c", "./ca " + line},
+			Env: []corev1.EnvVar{{Name: "MAX", Value: "7"}},
+		},
 	}})}
 }
 
@@ -53,7 +59,10 @@ func TestSettingsAreCarriedOverOrNamed(t *testing.T) {
 	}{
 		{plain, "", "spec: maxNodes: 9 mode: Observe provider: magnum: nodeGroup: a"},
 		{plain, "--nodes=1:$(MAX):a", "maxNodes: 7 minNodes: 1"},
-		{plain, `--nodes "3:20:a-1a2b"`, "brings it within them. apiVersion: sluice.dev/v1alpha1 kind: Pool metadata: name: a spec: maxNodes: 9 minNodes: 3"},
+		{
+			plain, `--nodes "3:20:a-1a2b"`,
+			"brings it within them. apiVersion: sluice.dev/v1alpha1 kind: Pool metadata: name: a spec: maxNodes: 9 minNodes: 3",
+		},
 		{plain, "--nodes=10:20:a", "maxNodes: 9 minNodes: 9"},
 		{plain, "--nodes=1:2:b", "not carried over: --nodes=1:2:b"},
 		{group("a", 4, nil), "", "maxNodes: 4 minNodes: 4"},
@@ -67,7 +76,8 @@ func TestSettingsAreCarriedOverOrNamed(t *testing.T) {
 		{plain, "--max-node-provision-time=20m", "SLUICE_PROVISION_TIMEOUT=20m"},
 		{plain, "--token=secret --v=4", "kube-system/ca. not carried over: --token magnum/a"},
 	} {
-		if got := written(t, findings{groups: []provider.Listed{c.group}, autoscaler: runningWith(c.line)}); !strings.Contains(got, c.want) {
+		if got := written(t,
+			findings{groups: []provider.Listed{c.group}, autoscaler: runningWith(c.line)}); !strings.Contains(got, c.want) {
 			t.Errorf("%s: want %s in\n%s", c.line, c.want, got)
 		}
 	}
@@ -90,10 +100,16 @@ func TestTheHighestMatchingPriorityWinsAndNoMatchComesLast(t *testing.T) {
 
 func TestNamesAreValidAndNoExistingPoolIsOverwritten(t *testing.T) {
 	got := written(t, findings{
-		groups: []provider.Listed{group("GPU_big", 1, nil), group("gpu.big", 1, nil), group("old", 1, nil), group("\n---\n", 1, nil)},
-		pools:  []*api.Pool{{ObjectMeta: metav1.ObjectMeta{Name: "gpu-big"}, Spec: api.PoolSpec{Provider: group("old", 1, nil).Ref}}},
+		groups: []provider.Listed{
+			group("GPU_big", 1, nil), group("gpu.big", 1, nil), group("old", 1, nil), group("\n---\n", 1, nil),
+		},
+		pools: []*api.Pool{
+			{ObjectMeta: metav1.ObjectMeta{Name: "gpu-big"}, Spec: api.PoolSpec{Provider: group("old", 1, nil).Ref}},
+		},
 	})
-	for _, want := range []string{"name: gpu-big-2 ", "name: gpu-big-3 ", "name: pool ", "magnum/old is left out", `magnum/ --- has size`} {
+	for _, want := range []string{
+		"name: gpu-big-2 ", "name: gpu-big-3 ", "name: pool ", "magnum/old is left out", `magnum/ --- has size`,
+	} {
 		if !strings.Contains(got, want) || strings.Contains(got, "nodeGroup: old") {
 			t.Errorf("want %s, and no Pool for old, in\n%s", want, got)
 		}

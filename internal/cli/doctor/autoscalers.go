@@ -29,7 +29,8 @@ func (e *exam) otherAutoscalers(ctx context.Context) {
 		key := d.Namespace + "/" + d.Name
 		switch {
 		case e.ledger != nil && slices.Contains(e.ledger.Spec.Standby, key):
-			e.add("rivals", Warn, "Deployment "+key+" runs again, but waits for the Lease that Sluice holds", "set its replicas to 0 in Git")
+			e.add("rivals", Warn, "Deployment "+key+" runs again, but waits for the Lease that Sluice holds",
+				"set its replicas to 0 in Git")
 		case d.Autoscaler && !d.Ignored && d.Replicas+d.Reported > 0:
 			found(e.pools, "Deployment "+key+" runs a Cluster Autoscaler",
 				"run sluice takeover, or annotate it "+api.IgnoreAnnotation+"=true if it serves none of these pools")
@@ -42,7 +43,8 @@ func (e *exam) otherAutoscalers(ctx context.Context) {
 		e.unknown("rivals", err)
 	}
 	for _, l := range leases {
-		found(e.pools, fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s", l.Holder, l.Namespace, drain.AutoscalerLease),
+		found(e.pools,
+			fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s", l.Holder, l.Namespace, drain.AutoscalerLease),
 			"run sluice takeover, or stop it where it runs, or annotate the Lease "+api.IgnoreAnnotation+"=true")
 	}
 	for _, p := range e.pools {

@@ -63,7 +63,8 @@ func (e *exam) ask(ctx context.Context, cloud api.Cloud, pools []*api.Pool) {
 		}
 	}
 	if len(e.report.Findings) == before {
-		e.add("credentials", OK, fmt.Sprintf("%s: the credentials here can read the cluster and its Pools' groups (%d)", cloud, len(pools)), "")
+		e.add("credentials", OK,
+			fmt.Sprintf("%s: the credentials here can read the cluster and its Pools' groups (%d)", cloud, len(pools)), "")
 		e.add("identity", OK, string(cloud)+": the cluster configured here holds this cluster's Nodes", "")
 	}
 }
@@ -89,10 +90,12 @@ func (e *exam) recorded(cloud api.Cloud, pools []*api.Pool) {
 		}
 	}
 	if len(unread) > 0 {
-		e.add("credentials", Warn, fmt.Sprintf("%s: no replica has read %s yet", cloud, some(unread)), "see that sluice serve runs, and gets ticks")
+		e.add("credentials", Warn, fmt.Sprintf("%s: no replica has read %s yet", cloud, some(unread)),
+			"see that sluice serve runs, and gets ticks")
 	}
 	if len(pools) > 0 && len(e.report.Findings) == before {
-		e.add("credentials", OK, fmt.Sprintf("%s: the replicas' credentials have read every group since %s", cloud, display.When(oldest, e.Now)), "")
+		e.add("credentials", OK,
+			fmt.Sprintf("%s: the replicas' credentials have read every group since %s", cloud, display.When(oldest, e.Now)), "")
 		e.add("identity", OK, string(cloud)+": the replicas' cluster holds this cluster's Nodes", "")
 	}
 }

@@ -24,13 +24,15 @@ const (
 	// eventWindow keeps clear of the hour after which Kubernetes drops an Event.
 	eventWindow = 3 * publish.HeartbeatPeriod
 
-	fixTicks  = "read the logs of sluice source and sluice serve, or look at the PingSource and its Trigger; a NetworkPolicy or a missing role binding may keep the sender out"
+	fixTicks = "read the logs of sluice source and sluice serve, or look at the PingSource and its Trigger; " +
+		"a NetworkPolicy or a missing role binding may keep the sender out"
 	fixEvents = "read the log of sluice source, or look at the ApiServerSource, its ServiceAccount's permissions and the Triggers"
 )
 
 // lastHeartbeat returns the start of the latest period, from the one around since, that has a heartbeat, or else zero.
 func (e *exam) lastHeartbeat(ctx context.Context, heartbeat publish.Heartbeat, since time.Time) (time.Time, error) {
-	for t := e.Now.Add(grace).Truncate(publish.HeartbeatPeriod); t.Add(publish.HeartbeatPeriod).After(since); t = t.Add(-publish.HeartbeatPeriod) {
+	const length = publish.HeartbeatPeriod
+	for t := e.Now.Add(grace).Truncate(length); t.Add(length).After(since); t = t.Add(-length) {
 		if err := e.Client.Get(ctx, kube.Events, metav1.NamespaceDefault, heartbeat.EventName(t), &corev1.Event{}); err == nil {
 			return t, nil
 		} else if !apierrors.IsNotFound(err) {
@@ -41,7 +43,8 @@ func (e *exam) lastHeartbeat(ctx context.Context, heartbeat publish.Heartbeat, s
 }
 
 func period(start time.Time) string {
-	return fmt.Sprintf("between %s and %s UTC", start.UTC().Format("15:04"), start.Add(publish.HeartbeatPeriod).UTC().Format("15:04"))
+	return fmt.Sprintf("between %s and %s UTC",
+		start.UTC().Format("15:04"), start.Add(publish.HeartbeatPeriod).UTC().Format("15:04"))
 }
 
 func (e *exam) ticks(ctx context.Context) {
@@ -65,7 +68,8 @@ func (e *exam) ticks(ctx context.Context) {
 func (e *exam) events(ctx context.Context) {
 	for _, p := range e.pools {
 		if at := edited(p); p.Status.ObservedGeneration < p.Generation && p.DeletionTimestamp == nil && e.Now.Sub(at) > grace {
-			e.add("events", Fail, fmt.Sprintf("pool %s was edited at %s, and no pass has reported on it", p.Name, display.When(at, e.Now)), fixEvents)
+			e.add("events", Fail, fmt.Sprintf("pool %s was edited at %s, and no pass has reported on it",
+				p.Name, display.When(at, e.Now)), fixEvents)
 			return
 		}
 	}
@@ -78,7 +82,8 @@ func (e *exam) events(ctx context.Context) {
 	case err != nil:
 		e.unknown("events", err)
 	case what != "" && !last.Add(publish.HeartbeatPeriod+grace).After(at):
-		e.add("events", Fail, fmt.Sprintf("%s at %s, and no event has led to a pass since", what, display.When(at, e.Now)), fixEvents)
+		e.add("events", Fail,
+			fmt.Sprintf("%s at %s, and no event has led to a pass since", what, display.When(at, e.Now)), fixEvents)
 	case last.IsZero():
 		e.add("events", Skip, "none has arrived lately, but nothing has changed that must cause one", "")
 	default:

@@ -93,7 +93,8 @@ func Run(ctx context.Context, c Config) Report {
 	}
 	run(e.crds, e.permissions)
 	if err := e.read(ctx); err != nil {
-		e.add("pools", Fail, err.Error()+"; the other checks need that", "mend what is above, or run doctor with permission to read what a plan reads")
+		e.add("pools", Fail, err.Error()+"; the other checks need that",
+			"mend what is above, or run doctor with permission to read what a plan reads")
 		return e.report
 	}
 	run(e.checkPools, e.clouds, e.otherAutoscalers, e.workloads, e.ticks, e.events)
@@ -101,7 +102,7 @@ func Run(ctx context.Context, c Config) Report {
 }
 
 func (e *exam) add(check string, result Result, message, fix string) {
-	e.report.Findings = append(e.report.Findings, Finding{check, result, message, fix})
+	e.report.Findings = append(e.report.Findings, Finding{Check: check, Result: result, Message: message, Fix: fix})
 	if result == Fail {
 		e.report.Failures++
 	}

@@ -42,9 +42,16 @@ func newRig(t *testing.T) rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pool := &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: api.PoolSpec{Provider: api.ProviderRef{OVH: &api.OVHRef{NodePool: "a"}}, MaxNodes: new(int32(3))}}
+	pool := &api.Pool{
+		ObjectMeta: metav1.ObjectMeta{Name: "a"},
+		Spec:       api.PoolSpec{Provider: api.ProviderRef{OVH: &api.OVHRef{NodePool: "a"}}, MaxNodes: new(int32(3))},
+	}
 	l := &api.Ledger{Spec: api.LedgerSpec{Groups: []api.Group{{Key: "ovh/a", Reading: api.Reading{At: api.At(ago(1))}}}}}
-	return rig{t, &exam{Config: Config{Client: client, Now: now}, ledger: l, pools: []*api.Pool{pool}, blocked: map[string]*api.Reason{}}, pool, &l.Spec.Groups[0]}
+	return rig{
+		t, &exam{
+			Config: Config{Client: client, Now: now}, ledger: l, pools: []*api.Pool{pool}, blocked: map[string]*api.Reason{},
+		}, pool, &l.Spec.Groups[0],
+	}
 }
 
 func (r rig) create(obj kube.Object) {
@@ -99,10 +106,16 @@ func TestEventsAreJudgedAgainstRecentChanges(t *testing.T) {
 	r.heartbeat(publish.HeartbeatEvent, ago(21))
 	r.want(r.events, "events:ok")
 
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "p"}, Spec: corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "c"}}}}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "p"},
+		Spec:       corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "c"}}},
+	}
 	r.create(pod)
 	pod.ResourceVersion, pod.Status.Conditions = "", []corev1.PodCondition{
-		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.NewTime(ago(4))},
+		{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
+			Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.NewTime(ago(4)),
+		},
 	}
 	if err := r.Client.UpdateStatus(t.Context(), kube.Pods, pod, pod); err != nil {
 		t.Fatal(err)
@@ -138,13 +151,17 @@ func TestAnotherAutoscalerFailsOnlyBesideAPoolThatActs(t *testing.T) {
 	r.want(r.otherAutoscalers, "rivals:ok")
 	r.blocked["a"] = &api.Reason{Code: events.CodeProviderAutoscaling}
 	r.create(&coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: drain.AutoscalerLease}, Spec: coordinationv1.LeaseSpec{RenewTime: new(api.At(now))},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: drain.AutoscalerLease},
+		Spec:       coordinationv1.LeaseSpec{RenewTime: new(api.At(now))},
 	})
 	labels := map[string]string{"app": "ca"}
-	r.create(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "cluster-autoscaler"}, Spec: appsv1.DeploymentSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: labels},
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}}},
-	}})
+	r.create(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "cluster-autoscaler"},
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}},
+			},
+		}})
 	r.want(r.otherAutoscalers, "rivals:fail rivals:fail rivals:fail")
 	r.pool.Spec.Mode = api.ModeObserve
 	r.want(r.otherAutoscalers, "rivals:warn rivals:warn rivals:warn")

@@ -12,7 +12,8 @@ func (e *exam) checkGroup(g *api.PoolGroup) {
 	counted := g.Status.ObservedGeneration == g.Generation
 	switch {
 	case invalid != nil:
-		e.add("pools", Fail, "PoolGroup "+g.Name+" cannot be read, so no pool that it may cover is resized: "+invalid.Message, fix)
+		e.add("pools", Fail,
+			"PoolGroup "+g.Name+" cannot be read, so no pool that it may cover is resized: "+invalid.Message, fix)
 	case counted && g.Status.Nodes == 0 && len(g.Status.Pools) == 0:
 		e.add("pools", Warn, "PoolGroup "+g.Name+" selects no node and no Pool, so it limits nothing", fix)
 	}

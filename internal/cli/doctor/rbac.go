@@ -40,7 +40,9 @@ func (e *exam) needed() (permissions []permission) {
 	need := func(verbs, subresource, name string, kinds ...*kube.Kind) {
 		for _, kind := range kinds {
 			for verb := range strings.FieldsSeq(verbs) {
-				permissions = append(permissions, permission{Verb: verb, Group: kind.GroupVersion.Group, Resource: kind.Resource, Subresource: subresource, Name: name})
+				permissions = append(permissions, permission{
+					Verb: verb, Group: kind.GroupVersion.Group, Resource: kind.Resource, Subresource: subresource, Name: name,
+				})
 			}
 		}
 	}
@@ -75,7 +77,8 @@ func (e *exam) permissions(ctx context.Context) {
 		}
 		switch {
 		case err != nil:
-			e.add("rbac", Warn, fmt.Sprintf("the permissions of %s were not checked: %v", a, err), "run doctor in a replica's pod, with kubectl exec")
+			e.add("rbac", Warn, fmt.Sprintf("the permissions of %s were not checked: %v", a, err),
+				"run doctor in a replica's pod, with kubectl exec")
 		case len(lacks) > 0:
 			e.add("rbac", Fail, fmt.Sprintf("%s may not %s", a, strings.Join(lacks, ", ")), fix)
 		default:
@@ -90,7 +93,8 @@ func (e *exam) accounts(ctx context.Context) (all []Account, err error) {
 		return []Account{e.Account}, nil
 	}
 	list := &corev1.ServiceAccountList{}
-	if err := e.Client.List(ctx, kube.ServiceAccounts, metav1.ListOptions{LabelSelector: serverLabels}, list); err != nil && !apierrors.IsForbidden(err) {
+	err = e.Client.List(ctx, kube.ServiceAccounts, metav1.ListOptions{LabelSelector: serverLabels}, list)
+	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	for i := range list.Items {
@@ -110,7 +114,8 @@ func (e *exam) lacking(ctx context.Context, a Account, needed []permission) ([]s
 		reviews.Go(func() error {
 			allowed, err := e.allowed(ctx, a, &r)
 			if !allowed {
-				lacks[i] = r.Verb + " " + strings.TrimSuffix(strings.TrimSuffix(r.Resource+"."+r.Group, ".")+"/"+r.Subresource, "/")
+				lacks[i] = r.Verb + " " +
+					strings.TrimSuffix(strings.TrimSuffix(r.Resource+"."+r.Group, ".")+"/"+r.Subresource, "/")
 			}
 			return err
 		})
@@ -121,7 +126,9 @@ func (e *exam) lacking(ctx context.Context, a Account, needed []permission) ([]s
 
 func (e *exam) allowed(ctx context.Context, a Account, r *permission) (bool, error) {
 	if a.Name == "" {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: r}}
+		review := &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: r},
+		}
 		err := e.Client.Create(ctx, kube.SelfAccessReviews, review, review)
 		return review.Status.Allowed, err
 	}

@@ -81,7 +81,10 @@ func (v View) begin(object string, record []api.Removal, about func(api.Removal)
 		}
 		// A pause or a release calls drains off, and does not write the History.
 		if _, removal := v.removal(r.Node); r.Fate == api.FateDraining && (removal == nil || removal.DrainID != r.Drain) {
-			r.Fate, r.Why = api.FateSpared, &api.Reason{Code: events.CodePaused, Message: "the Ledger no longer lists the drain, as after a pause or a release"}
+			r.Fate = api.FateSpared
+			r.Why = &api.Reason{
+				Code: events.CodePaused, Message: "the Ledger no longer lists the drain, as after a pause or a release",
+			}
 		}
 		e.Removals = append(e.Removals, r)
 	}
@@ -106,7 +109,9 @@ func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Expl
 			return e.is(Leaving, summary+", but the next pass calls that off", d.Reasons...)
 		}
 		if d := drainOf(v.Plan.Draining, name); d != nil {
-			return e.is(Leaving, summary, slices.DeleteFunc(slices.Clone(d.Reasons), func(r events.Reason) bool { return r.Code == removal.Reason.Code })...)
+			return e.is(Leaving, summary, slices.DeleteFunc(slices.Clone(d.Reasons), func(r events.Reason) bool {
+				return r.Code == removal.Reason.Code
+			})...)
 		}
 		return e.is(Leaving, summary)
 	}
@@ -117,7 +122,8 @@ func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Expl
 	}
 	if !exists {
 		if len(e.Removals) == 0 {
-			return nil, fmt.Errorf("there is no Node %q, and it is not among Sluice's last removals (up to %d)", name, history.MaxRemovals)
+			return nil, fmt.Errorf("there is no Node %q, and it is not among Sluice's last removals (up to %d)",
+				name, history.MaxRemovals)
 		}
 		last := e.Removals[len(e.Removals)-1]
 		if last.Fate == api.FateRemoved || last.Fate == api.FateNamed {
@@ -170,7 +176,8 @@ func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Ex
 	if len(e.Reasons) > 0 {
 		return e.is(HasRoom, "fits the cluster once it has grown as below")
 	}
-	return e.is(HasRoom, "fits a node that is in service or starting; if it stays pending, the scheduler sees something that Sluice does not")
+	return e.is(HasRoom,
+		"fits a node that is in service or starting; if it stays pending, the scheduler sees something that Sluice does not")
 }
 
 // growth tells the nodes that were requested from those that only the plan has.
@@ -179,14 +186,19 @@ func (v View) growth() []events.Reason {
 	for _, p := range v.Status(false).Pools {
 		if p.Target > p.Nodes {
 			reasons = append(reasons, events.Reason{
-				Code: events.CodeNodeStarting, Object: "pool/" + p.Name, Message: fmt.Sprintf("%d of its %d nodes have yet to register", p.Target-p.Nodes, p.Target),
+				Code: events.CodeNodeStarting, Object: "pool/" + p.Name,
+				Message: fmt.Sprintf("%d of its %d nodes have yet to register", p.Target-p.Nodes, p.Target),
 			})
 		}
 	}
 	for _, r := range v.Plan.Resizes {
-		reason := events.Reason{Code: events.CodePendingPods, Object: "pool/" + r.Pool, Message: fmt.Sprintf("%d -> %d is planned, and not yet requested", r.From, r.To)}
+		reason := events.Reason{
+			Code: events.CodePendingPods, Object: "pool/" + r.Pool,
+			Message: fmt.Sprintf("%d -> %d is planned, and not yet requested", r.From, r.To),
+		}
 		if r.DryRun {
-			reason.Code, reason.Message = events.CodeObserveMode, fmt.Sprintf("%d -> %d would be requested, but for the Pool's mode", r.From, r.To)
+			reason.Code = events.CodeObserveMode
+			reason.Message = fmt.Sprintf("%d -> %d would be requested, but for the Pool's mode", r.From, r.To)
 		}
 		if r.To > r.From {
 			reasons = append(reasons, reason)

@@ -88,7 +88,8 @@ func (v View) Status(paused bool) Status {
 			if g.Operation != nil {
 				p.Operation = g.Operation.Key
 			}
-			if w := g.Warning; w != nil && !slices.ContainsFunc(p.Reasons, func(r events.Reason) bool { return r.Code == w.Code }) {
+			w := g.Warning
+			if w != nil && !slices.ContainsFunc(p.Reasons, func(r events.Reason) bool { return r.Code == w.Code }) {
 				p.Reasons = append(slices.Clone(p.Reasons), reasonOf(w.Reason))
 			}
 		}
@@ -107,7 +108,9 @@ func (v View) Status(paused bool) Status {
 
 func (s *Status) add(g *api.Group) {
 	if op := g.Operation; op != nil {
-		s.Operations = append(s.Operations, Operation{g.Pool, op.Key, op.From, op.To, op.Attempt, op.Accepted, op.Abandoned, op.RequestID})
+		s.Operations = append(s.Operations, Operation{
+			g.Pool, op.Key, op.From, op.To, op.Attempt, op.Accepted, op.Abandoned, op.RequestID,
+		})
 	}
 	for _, v := range g.Removals {
 		s.Drains = append(s.Drains, Drain{v.Node, g.Pool, v.Phase, v.Since.UTC(), v.Pods, v.Reason})

@@ -30,7 +30,8 @@ func Paused(w io.Writer, paused handover.Paused) {
 	case paused.Ledger == nil:
 		fmt.Fprintln(w, "\nThere is no Ledger, so no record of anything sent.")
 	case !paused.Ledger.HoldUntil.IsZero():
-		fmt.Fprintln(w, "\nThe Ledger was lost. What was sent before may land until", display.Time(paused.Ledger.HoldUntil.Time)+".")
+		fmt.Fprintln(w, "\nThe Ledger was lost. What was sent before may land until",
+			display.Time(paused.Ledger.HoldUntil.Time)+".")
 	case len(sent) == 0:
 		fmt.Fprintln(w, "\nNo resize is open.")
 	}

@@ -26,10 +26,15 @@ func busyPlan() events.Plan {
 	plan.Pools = []events.Pool{{Name: "general", Nodes: 2, Size: 2, Target: 5}, {Name: "gpu", Nodes: 4, Size: 4, Target: 4}}
 	plan.Resizes = []events.Resize{{Pool: "general", From: 2, To: 5, Reasons: because(events.CodePendingPods, "", "6 pods wait")}}
 	plan.Drains = []events.Drain{{Node: "g3", Pool: "gpu", DryRun: true, Reasons: because(events.CodeEmpty, "", "no pods")}}
-	plan.Unneeded = []events.Unneeded{{Node: "g1", Pool: "gpu", RemovableAt: at.Add(10 * time.Minute)}, {Node: "g2", Pool: "gpu", RemovableAt: at.Add(10 * time.Minute)}}
+	plan.Unneeded = []events.Unneeded{
+		{Node: "g1", Pool: "gpu", RemovableAt: at.Add(10 * time.Minute)},
+		{Node: "g2", Pool: "gpu", RemovableAt: at.Add(10 * time.Minute)},
+	}
 	plan.Kept = []events.Kept{{Node: "n1", Reasons: because(events.CodeLocalStorage, "pod/shop/db-0", "uses emptyDir")}}
 	for i := range 7 {
-		plan.Stuck = append(plan.Stuck, events.Stuck{Pod: fmt.Sprint("ml/t", i), Reasons: because(events.CodeAtMaxNodes, "pool/gpu", "max is 4")})
+		plan.Stuck = append(plan.Stuck, events.Stuck{
+			Pod: fmt.Sprint("ml/t", i), Reasons: because(events.CodeAtMaxNodes, "pool/gpu", "max is 4"),
+		})
 	}
 	return plan
 }
@@ -81,7 +86,9 @@ Long lists are shortened; the JSON plan has them whole.
 func TestTextStaysShortAndKeepsRareReasons(t *testing.T) {
 	plan := events.NewPlan(at)
 	for i := range 5000 {
-		plan.Kept = append(plan.Kept, events.Kept{Node: fmt.Sprint("n", i), Reasons: because(events.CodeInUse, fmt.Sprint("pod/a/p", i), "runs here")})
+		plan.Kept = append(plan.Kept, events.Kept{
+			Node: fmt.Sprint("n", i), Reasons: because(events.CodeInUse, fmt.Sprint("pod/a/p", i), "runs here"),
+		})
 	}
 	plan.Kept = append(plan.Kept, events.Kept{Node: "odd", Reasons: because(events.CodeNotAMember, "", "not listed")})
 	got := rendered(t, Plan, plan)
@@ -111,7 +118,8 @@ func TestJSONAndYAMLCarryTheWholePlan(t *testing.T) {
 	for _, name := range []string{"json", "yaml"} {
 		format := func(w io.Writer, plan events.Plan) error { return Write(w, Format(name), plan, Plan) }
 		var got events.Plan
-		if err := yaml.UnmarshalStrict([]byte(rendered(t, format, busyPlan())), &got); err != nil || !reflect.DeepEqual(got, busyPlan()) {
+		if err := yaml.UnmarshalStrict([]byte(rendered(t, format, busyPlan())), &got); err != nil ||
+			!reflect.DeepEqual(got, busyPlan()) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}

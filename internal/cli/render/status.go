@@ -60,7 +60,9 @@ func poolRows(s inspect.Status) (rows [][]string) {
 			size, target = "-", "-"
 		}
 		ready := fmt.Sprintf("%d/%d", p.ReadyNodes, p.Nodes)
-		rows = append(rows, []string{p.Name, p.Mode, itoa(p.MinNodes), itoa(p.MaxNodes), ready, size, target, money(p.CostPerHour)})
+		rows = append(rows, []string{
+			p.Name, p.Mode, itoa(p.MinNodes), itoa(p.MaxNodes), ready, size, target, money(p.CostPerHour),
+		})
 	}
 	return rows
 }

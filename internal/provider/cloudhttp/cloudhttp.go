@@ -41,7 +41,9 @@ type Gate struct {
 
 // Send makes one request. Any reply but a 2xx becomes an error, which also stops
 // redirects: a 429 begins a pause, and refusal describes the others.
-func (g *Gate) Send(ctx context.Context, req *http.Request, refusal func(resp *http.Response, body []byte) *StatusError) (*http.Response, error) {
+func (g *Gate) Send(
+	ctx context.Context, req *http.Request, refusal func(resp *http.Response, body []byte) *StatusError,
+) (*http.Response, error) {
 	if err := errors.Join(ctx.Err(), g.Pause.Check()); err != nil {
 		if req.Body != nil {
 			req.Body.Close()

@@ -35,16 +35,19 @@ type client struct {
 }
 
 func newClient(c Config) *client {
-	return &client{timeout: c.Timeout, pause: cloudhttp.Pause{Clock: c.Clock}, rest: sync.OnceValues(func() (*rest.RESTClient, error) {
-		scheme := runtime.NewScheme()
-		metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
-		config := rest.CopyConfig(c.Management)
-		config.QPS, config.UserAgent = -1, cmp.Or(config.UserAgent, "sluice")
-		config.ContentConfig = rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()}
-		// v1beta1 would log its deprecation at every request.
-		config.WarningHandlerWithContext = rest.NoWarnings{}
-		return rest.UnversionedRESTClientFor(config)
-	})}
+	return &client{timeout: c.Timeout, pause: cloudhttp.Pause{Clock: c.Clock},
+		rest: sync.OnceValues(func() (*rest.RESTClient, error) {
+			scheme := runtime.NewScheme()
+			metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+			config := rest.CopyConfig(c.Management)
+			config.QPS, config.UserAgent = -1, cmp.Or(config.UserAgent, "sluice")
+			config.ContentConfig = rest.ContentConfig{
+				NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
+			}
+			// v1beta1 would log its deprecation at every request.
+			config.WarningHandlerWithContext = rest.NoWarnings{}
+			return rest.UnversionedRESTClientFor(config)
+		})}
 }
 
 // route is a path below /apis. The REST client refuses a namespace or a name

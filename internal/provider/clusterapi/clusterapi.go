@@ -42,7 +42,9 @@ var (
 
 // New sets nothing up before the first call, so an unused provider is free.
 func New(c Config) *Provider {
-	c.Settle, c.Timeout, c.MarkDelay = cmp.Or(c.Settle, defaultSettle), cmp.Or(c.Timeout, defaultTimeout), cmp.Or(c.MarkDelay, defaultMarkDelay)
+	c.Settle = cmp.Or(c.Settle, defaultSettle)
+	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
+	c.MarkDelay = cmp.Or(c.MarkDelay, defaultMarkDelay)
 	if c.Clock == nil {
 		c.Clock = clock.RealClock{}
 	}
@@ -184,9 +186,11 @@ func (p *Provider) VerifyGroup(ctx context.Context, group provider.Group, nodes 
 	}
 	name := h.Ref.Namespace + "/" + h.Cluster
 	if p.config.Cluster != "" && p.config.Cluster != name {
-		return fmt.Errorf("%w: %s belongs to Cluster %s, and SLUICE_CLUSTERAPI_CLUSTER is %s", provider.ErrWrongCluster, title(h.Ref), name, p.config.Cluster)
+		return fmt.Errorf("%w: %s belongs to Cluster %s, and SLUICE_CLUSTERAPI_CLUSTER is %s",
+			provider.ErrWrongCluster, title(h.Ref), name, p.config.Cluster)
 	}
-	machines, _, err := list[machine](ctx, p.client, routeOf(h.APIVersion, h.Ref.Namespace, KindMachine, ""), clusterLabel+"="+h.Cluster)
+	machines, _, err := list[machine](ctx, p.client,
+		routeOf(h.APIVersion, h.Ref.Namespace, KindMachine, ""), clusterLabel+"="+h.Cluster)
 	if err != nil {
 		return fmt.Errorf("verify Cluster %s: %w", name, err)
 	}
@@ -198,9 +202,11 @@ func (p *Provider) VerifyGroup(ctx context.Context, group provider.Group, nodes 
 	case slices.ContainsFunc(machines, func(m machine) bool { return ours[m.Spec.ProviderID] }):
 		return nil
 	case slices.ContainsFunc(machines, func(m machine) bool { return m.Status.NodeRef.Name != "" && !m.deleting() }):
-		return fmt.Errorf("%w: %s belongs to Cluster %s, none of whose Machines is a Node of this cluster", provider.ErrWrongCluster, title(h.Ref), name)
+		return fmt.Errorf("%w: %s belongs to Cluster %s, none of whose Machines is a Node of this cluster",
+			provider.ErrWrongCluster, title(h.Ref), name)
 	case len(nodes) > 0 && p.config.Cluster == "":
-		return fmt.Errorf("%w: %s belongs to Cluster %s, which has no running Machine to compare; if that is this cluster, set SLUICE_CLUSTERAPI_CLUSTER=%[3]s",
+		return fmt.Errorf("%w: %s belongs to Cluster %s, which has no running Machine to compare; "+
+			"if that is this cluster, set SLUICE_CLUSTERAPI_CLUSTER=%[3]s",
 			provider.ErrWrongCluster, title(h.Ref), name)
 	}
 	return nil

@@ -58,7 +58,8 @@ func TestOnARealAPIServer(t *testing.T) {
 func (m *management) installWhileWatching(t *testing.T) {
 	r := &rig{T: t, namespace: "early", kind: api.MachineDeployment}
 	p := New(Config{Management: m.plane.Config(), Timeout: patience})
-	if _, err := p.Read(t.Context(), r.Ref(workers)); !errors.Is(err, provider.ErrNotFound) || !strings.Contains(err.Error(), "serves neither") {
+	if _, err := p.Read(t.Context(), r.Ref(workers)); !errors.Is(err, provider.ErrNotFound) ||
+		!strings.Contains(err.Error(), "serves neither") {
 		t.Errorf("got %v, want to hear that Cluster API is not served", err)
 	}
 	seen := r.watch(p)
@@ -254,7 +255,9 @@ func annotationsOfACrashAreListedAndTidied(s *scene) {
 
 // outdated counts among the first three Machines.
 func (s *scene) outdated(g provider.Group) int {
-	return len(slices.DeleteFunc(slices.Clone(g.Members), func(m provider.Member) bool { return !m.Outdated || !slices.Contains(s.machines, m.ID) }))
+	return len(slices.DeleteFunc(slices.Clone(g.Members), func(m provider.Member) bool {
+		return !m.Outdated || !slices.Contains(s.machines, m.ID)
+	}))
 }
 
 func templateChangeOutdatesEveryMachineAtOnce(s *scene) {
@@ -263,7 +266,8 @@ func templateChangeOutdatesEveryMachineAtOnce(s *scene) {
 		s.Errorf("the template is %+v", got)
 	}
 	s.patch(s.kind, workers, `{spec: {template: {metadata: {labels: {node.cluster.x-k8s.io/tier: web}}}}}`)
-	if g := s.read(); s.outdated(g) != 0 || g.GrowOnly != nil || g.ID != before.ID || g.Template.Labels["node.cluster.x-k8s.io/tier"] != "web" {
+	if g := s.read(); s.outdated(g) != 0 || g.GrowOnly != nil || g.ID != before.ID ||
+		g.Template.Labels["node.cluster.x-k8s.io/tier"] != "web" {
 		s.Errorf("after a new label: %+v", g)
 	}
 	s.check(s.sim.AddTemplate(s.Context(), "large", "8", "32Gi"))
@@ -279,7 +283,9 @@ func templateChangeOutdatesEveryMachineAtOnce(s *scene) {
 
 func rolloutAfterOutdatesByTheClock(s *scene) {
 	after := time.Now().Add(time.Hour).Truncate(time.Second)
-	patch := map[string]string{capisim.V1Beta1: `{spec: {rolloutAfter: %q}}`, capisim.V1Beta2: `{spec: {rollout: {after: %q}}}`}[s.version]
+	patch := map[string]string{
+		capisim.V1Beta1: `{spec: {rolloutAfter: %q}}`, capisim.V1Beta2: `{spec: {rollout: {after: %q}}}`,
+	}[s.version]
 	s.patch(s.kind, workers, fmt.Sprintf(patch, after.UTC().Format(time.RFC3339)))
 	if g := s.read(); !g.ChangesAt.Equal(after) || s.outdated(g) != 0 || g.GrowOnly != nil {
 		s.Errorf("before the time: %+v", g)
@@ -295,7 +301,9 @@ func rolloutAfterOutdatesByTheClock(s *scene) {
 func groupThatIsNotOursToSizeIsBlocked(s *scene) {
 	sets, err := s.sim.Objects(api.MachineSet).List(s.Context(), metav1.ListOptions{})
 	s.check(err)
-	owned, err := s.p.Read(s.Context(), api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: s.namespace, Kind: api.MachineSet, Name: sets.Items[0].GetName()}})
+	owned, err := s.p.Read(s.Context(), api.ProviderRef{
+		ClusterAPI: &api.ClusterAPIRef{Namespace: s.namespace, Kind: api.MachineSet, Name: sets.Items[0].GetName()},
+	})
 	s.check(err)
 	s.wantReason(owned.Blocked, events.CodeUnsupportedGroup, "MachineDeployment "+workers)
 

@@ -44,7 +44,8 @@ type Config struct {
 // the management cluster is own.
 func FromEnv(own *rest.Config) (Config, error) {
 	c := Config{Management: own, Cluster: env("SLUICE_CLUSTERAPI_CLUSTER")}
-	if namespace, name, _ := strings.Cut(c.Cluster, "/"); c.Cluster != "" && (namespace == "" || name == "" || strings.Contains(name, "/")) {
+	namespace, name, _ := strings.Cut(c.Cluster, "/")
+	if c.Cluster != "" && (namespace == "" || name == "" || strings.Contains(name, "/")) {
 		return Config{}, fmt.Errorf("SLUICE_CLUSTERAPI_CLUSTER must be NAMESPACE/NAME, not %.60q", c.Cluster)
 	}
 	var err error

@@ -52,14 +52,17 @@ func (v *view) group() provider.Group {
 }
 
 func (v *view) member(m *machine) provider.Member {
-	member := provider.Member{ID: m.Name, ProviderID: m.Spec.ProviderID, Name: m.Status.NodeRef.Name, Created: m.Created, Outdated: v.outdated(m)}
+	member := provider.Member{
+		ID: m.Name, ProviderID: m.Spec.ProviderID, Name: m.Status.NodeRef.Name, Created: m.Created, Outdated: v.outdated(m),
+	}
 	switch {
 	case m.deleting():
 		member.State = provider.Deleting
 	case member.Name != "":
 	case m.Status.failure() != "":
 		member.State = provider.Failed
-		member.Failure = reason(events.CodeNeverRegistered, "Machine %s has failed: %.*s", m.Name, longestQuote, m.Status.failure())
+		member.Failure = reason(events.CodeNeverRegistered, "Machine %s has failed: %.*s",
+			m.Name, longestQuote, m.Status.failure())
 	default:
 		// Current controllers never call a Machine failed. Its conditions are all there is to show once it is overdue.
 		member.State = provider.Creating
@@ -70,7 +73,8 @@ func (v *view) member(m *machine) provider.Member {
 			}
 		}
 		if len(causes) > 0 {
-			member.Failure = reason(events.CodeNeverRegistered, "Machine %s has no Node (%.*s)", m.Name, longestQuote, strings.Join(causes, "; "))
+			member.Failure = reason(events.CodeNeverRegistered, "Machine %s has no Node (%.*s)",
+				m.Name, longestQuote, strings.Join(causes, "; "))
 		}
 	}
 	return member
@@ -163,7 +167,8 @@ func (v *view) doubt() *api.Reason {
 		switch _, ours := m.operationKey(); {
 		case m.deleting():
 		case m.has(deleteAnnotation) && !ours:
-			return doubt("someone else has annotated Machine %s with %s, so it might go in place of a drained one", m.Name, deleteAnnotation)
+			return doubt("someone else has annotated Machine %s with %s, so it might go in place of a drained one",
+				m.Name, deleteAnnotation)
 		case m.awaitsRemediation():
 			return doubt("Machine %s is about to be remediated, so it might go in place of a drained one", m.Name)
 		}
@@ -189,9 +194,11 @@ func (v *view) blocked() *api.Reason {
 	case v.ref.Kind == api.MachineSet && owner.Kind == api.MachineDeployment:
 		return reason(events.CodeUnsupportedGroup, "%s belongs to MachineDeployment %s: name that instead", name, owner.Name)
 	case v.ref.Kind == api.MachineSet && o.Labels[deploymentLabel] != "":
-		return reason(events.CodeUnsupportedGroup, "%s is labelled as part of MachineDeployment %s: name that instead", name, o.Labels[deploymentLabel])
+		return reason(events.CodeUnsupportedGroup, "%s is labelled as part of MachineDeployment %s: name that instead",
+			name, o.Labels[deploymentLabel])
 	case o.has(managedByAnnotation) && o.Annotations[managedByAnnotation] != "false":
-		return reason(events.CodeProviderAutoscaling, "%s has the annotation %s, so something else sets its size", name, managedByAnnotation)
+		return reason(events.CodeProviderAutoscaling, "%s has the annotation %s, so something else sets its size",
+			name, managedByAnnotation)
 	case o.deleting():
 		return reason(events.CodeProviderBusy, "%s is being deleted", name)
 	case o.Spec.Replicas == nil:
@@ -203,7 +210,8 @@ func (v *view) blocked() *api.Reason {
 	case v.cluster.Spec.Paused || v.cluster.has(pausedAnnotation):
 		return reason(events.CodeProviderBusy, "Cluster %s is paused", o.Spec.ClusterName)
 	case v.sizedByTopology():
-		return reason(events.CodeProviderAutoscaling, "Cluster %s would undo a resize: remove replicas from %q in its spec.topology.workers.machineDeployments",
+		return reason(events.CodeProviderAutoscaling,
+			"Cluster %s would undo a resize: remove replicas from %q in its spec.topology.workers.machineDeployments",
 			o.Spec.ClusterName, o.Labels[topologyEntryLabel])
 	}
 	for _, set := range v.active() {
@@ -252,7 +260,8 @@ func (v *view) bounds() (least, most int, invalid *api.Reason) {
 		// That is how a group is hidden from the Cluster Autoscaler, and no instruction to empty it.
 		invalid = reason(events.CodeInvalidPool, "%s of %s is 0, which turns autoscaling off", maxAnnotation, title(v.ref))
 	case most < least:
-		invalid = reason(events.CodeInvalidPool, "the annotations of %s put its maximum of %d below its minimum of %d", title(v.ref), most, least)
+		invalid = reason(events.CodeInvalidPool, "the annotations of %s put its maximum of %d below its minimum of %d",
+			title(v.ref), most, least)
 	default:
 		return least, most, nil
 	}

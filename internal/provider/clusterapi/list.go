@@ -75,8 +75,10 @@ func (p *Provider) findCluster(ctx context.Context, version string, nodes []prov
 	if believed {
 		return statedNamespace, stated, nil
 	}
-	return "", "", fmt.Errorf("%w: none of the %d Nodes here is a Machine of Cluster API; check SLUICE_MANAGEMENT_KUBECONFIG and SLUICE_CLUSTERAPI_CLUSTER",
-		provider.ErrWrongCluster, len(nodes))
+	return "", "",
+		fmt.Errorf("%w: none of the %d Nodes here is a Machine of Cluster API; "+
+			"check SLUICE_MANAGEMENT_KUBECONFIG and SLUICE_CLUSTERAPI_CLUSTER",
+			provider.ErrWrongCluster, len(nodes))
 }
 
 func (s *scalable) isWorkerGroup(kind string) bool {
@@ -87,7 +89,8 @@ func (s *scalable) isWorkerGroup(kind string) bool {
 
 func (s *scalable) listed(ref api.ClusterAPIRef) provider.Listed {
 	l := provider.Listed{
-		Ref: api.ProviderRef{ClusterAPI: &ref}, Name: s.Name, IDs: []string{ref.Kind + "/" + ref.Namespace + "/" + ref.Name}, Size: s.size(),
+		Ref: api.ProviderRef{ClusterAPI: &ref}, Name: s.Name,
+		IDs: []string{ref.Kind + "/" + ref.Namespace + "/" + ref.Name}, Size: s.size(),
 	}
 	least, most, invalid := (&view{ref: ref, object: s}).bounds()
 	l.Min = least

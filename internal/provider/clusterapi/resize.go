@@ -91,7 +91,9 @@ func (p *Provider) shrink(ctx context.Context, h handle, request provider.Resize
 	if err != nil {
 		return err
 	}
-	toRemove := slices.DeleteFunc(slices.Clone(v.machines), func(m *machine) bool { return !slices.Contains(request.Remove, m.Name) })
+	toRemove := slices.DeleteFunc(slices.Clone(v.machines), func(m *machine) bool {
+		return !slices.Contains(request.Remove, m.Name)
+	})
 	// An earlier attempt's request may still be on its way, and must find its annotations.
 	repeat := slices.Contains(v.group().AnnotatedBy, request.Key)
 
@@ -219,7 +221,8 @@ func (p *Provider) setAnnotation(ctx context.Context, at route, m machine, opera
 		case on && m.has(deleteAnnotation):
 			return stale("it has another annotation")
 		}
-		err := p.client.patch(ctx, at, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`, m.ResourceVersion, deleteAnnotation, value))
+		err := p.client.patch(ctx, at, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`,
+			m.ResourceVersion, deleteAnnotation, value))
 		if apierrors.IsConflict(err) {
 			m, err = get[machine](ctx, p.client, at)
 			if err == nil {

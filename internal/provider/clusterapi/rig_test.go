@@ -71,7 +71,9 @@ func (m *management) rig(t *testing.T, kind string) *rig {
 		clock: clocktesting.NewFakeClock(time.Now()), before: map[string]func(){},
 	}
 	var err error
-	r.sim, err = capisim.New(t.Context(), capisim.Config{Management: m.plane.Config(), Version: m.version, Namespace: r.namespace})
+	r.sim, err = capisim.New(t.Context(), capisim.Config{
+		Management: m.plane.Config(), Version: m.version, Namespace: r.namespace,
+	})
 	r.check(err)
 	r.config = *r.proxied(m, r.namespace)
 	return r
@@ -91,7 +93,8 @@ func (r *rig) proxied(m *management, namespace string) *rest.Config {
 	_, err = admin.RbacV1().Roles(namespace).Create(r.Context(), role, metav1.CreateOptions{})
 	r.check(err)
 	_, err = admin.RbacV1().RoleBindings(namespace).Create(r.Context(), &rbacv1.RoleBinding{
-		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: user}, Subjects: []rbacv1.Subject{{Kind: "User", Name: user}},
+		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: user},
+		Subjects: []rbacv1.Subject{{Kind: "User", Name: user}},
 	}, metav1.CreateOptions{})
 	r.check(err)
 	direct := New(Config{Management: account.Config, Timeout: patience})
@@ -105,7 +108,8 @@ func (r *rig) proxied(m *management, namespace string) *rest.Config {
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(account.Config))
 	r.check(err)
 	upstream := &httputil.ReverseProxy{
-		Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(target) }, Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Rewrite:   func(p *httputil.ProxyRequest) { p.SetURL(target) },
+		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { r.serve(w, req, upstream) }))
 	r.Cleanup(server.Close)
@@ -226,7 +230,8 @@ func (r *rig) Ref(name string) api.ProviderRef {
 
 func (r *rig) AddGroup(name string, size, minSize, maxSize int) {
 	r.check(r.sim.AddGroup(r.Context(), r.kind, name, size))
-	r.patch(r.kind, name, fmt.Sprintf(`{metadata: {annotations: {%s: "%d", %s: "%d"}}}`, minAnnotation, minSize, maxAnnotation, maxSize))
+	r.patch(r.kind, name,
+		fmt.Sprintf(`{metadata: {annotations: {%s: "%d", %s: "%d"}}}`, minAnnotation, minSize, maxAnnotation, maxSize))
 	r.Advance(0)
 }
 

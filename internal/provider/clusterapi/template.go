@@ -175,7 +175,9 @@ func addTaints(t *api.NodeTemplate, annotations map[string]string) error {
 		if !validLabel(next.Key, next.Value) || !slices.Contains(effects, next.Effect) {
 			return malformed("taints", entry, "key=value:Effect")
 		}
-		t.Taints = append(slices.DeleteFunc(t.Taints, func(old api.Taint) bool { return old.Key == next.Key && old.Effect == next.Effect }), next)
+		t.Taints = append(slices.DeleteFunc(t.Taints, func(old api.Taint) bool {
+			return old.Key == next.Key && old.Effect == next.Effect
+		}), next)
 	}
 	return nil
 }

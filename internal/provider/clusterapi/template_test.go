@@ -42,16 +42,23 @@ func TestAnnotationsOverrideTheInfrastructureKeyByKey(t *testing.T) {
 	if want := "map[amd.com/gpu:2 cpu:7820m ephemeral-storage:80Gi memory:15052Mi pods:58]"; fmt.Sprint(resources) != want {
 		t.Errorf("got %v, want %s", resources, want)
 	}
-	if want := map[string]string{"disk": "ssd", "kubernetes.io/arch": "arm64", "kubernetes.io/os": "linux", "node-role.kubernetes.io/worker": ""}; !maps.Equal(got.Labels, want) {
+	if want := map[string]string{
+		"disk": "ssd", "kubernetes.io/arch": "arm64", "kubernetes.io/os": "linux", "node-role.kubernetes.io/worker": "",
+	}; !maps.Equal(got.Labels, want) {
 		t.Errorf("got %v, want %v", got.Labels, want)
 	}
-	if want := []api.Taint{{Key: "gpu", Value: "yes", Effect: "NoSchedule"}, {Key: "ci", Effect: "NoExecute"}}; !slices.Equal(got.Taints, want) {
+	if want := []api.Taint{
+		{Key: "gpu", Value: "yes", Effect: "NoSchedule"}, {Key: "ci", Effect: "NoExecute"},
+	}; !slices.Equal(got.Taints, want) {
 		t.Errorf("got %v, want %v", got.Taints, want)
 	}
 }
 
 func TestMalformedAnnotationIsNamedAndLeavesTheSizeUnknown(t *testing.T) {
-	for _, c := range [][2]string{{"cpu", "four"}, {"cpu", "1e999999999"}, {"memory", "-1"}, {"labels", "ssd"}, {"taints", "a=b:Never"}, {"gpu-type", "a b"}} {
+	for _, c := range [][2]string{
+		{"cpu", "four"}, {"cpu", "1e999999999"}, {"memory", "-1"},
+		{"labels", "ssd"}, {"taints", "a=b:Never"}, {"gpu-type", "a b"},
+	} {
 		got, err := nodeTemplate(annotated(c[0], c[1]), fourBySixteen)
 		if err == nil || !strings.Contains(err.Error(), capacityPrefix+c[0]) || got.Allocatable != nil {
 			t.Errorf("%q: got %v and %v", c, got.Allocatable, err)
@@ -72,11 +79,13 @@ func TestBadSettingIsNamedAndGivesNoSecretAway(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{"SLUICE_CLUSTERAPI_SETTLE", "0s"}, {"SLUICE_CLUSTERAPI_MARK_DELAY", "soon"}, {"SLUICE_CLUSTERAPI_CLUSTER", "prod"},
-		{"SLUICE_MANAGEMENT_KUBECONFIG", "token: hunter2"}, {"SLUICE_MANAGEMENT_KUBECONFIG", file("")}, {"SLUICE_MANAGEMENT_KUBECONFIG", file("users: hunter2")},
+		{"SLUICE_MANAGEMENT_KUBECONFIG", "token: hunter2"}, {"SLUICE_MANAGEMENT_KUBECONFIG", file("")},
+		{"SLUICE_MANAGEMENT_KUBECONFIG", file("users: hunter2")},
 	} {
 		t.Run(c[0], func(t *testing.T) {
 			t.Setenv(c[0], c[1])
-			if _, err := FromEnv(&rest.Config{}); err == nil || !strings.Contains(err.Error(), c[0]) || strings.Contains(err.Error(), "hunter2") {
+			if _, err := FromEnv(&rest.Config{}); err == nil ||
+				!strings.Contains(err.Error(), c[0]) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%q: got %v", c[1], err)
 			}
 		})
@@ -89,7 +98,8 @@ func TestTheManualGrantsThePermissionsThatAreTested(t *testing.T) {
 		t.Fatal(err)
 	}
 	manual, err := os.ReadFile("../../../docs/clusterapi.md")
-	if want := strings.ReplaceAll(string(rules), "simmachine", "openstackmachine"); err != nil || !strings.Contains(string(manual), want) {
+	if want := strings.ReplaceAll(string(rules), "simmachine", "openstackmachine"); err != nil ||
+		!strings.Contains(string(manual), want) {
 		t.Errorf("the manual lacks these rules (%v):\n%s", err, want)
 	}
 }

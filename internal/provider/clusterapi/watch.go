@@ -48,7 +48,8 @@ func (c Change) Concerns(ref api.ClusterAPIRef) bool {
 		return c.Set == ref.Name
 	}
 	// A name too long for a label is hashed, and a MachineSet's name begins like its owner's.
-	return c.Deployment == ref.Name || c.Deployment == "" && strings.HasPrefix(c.Set, ref.Name) || strings.HasPrefix(c.Deployment, "hash_")
+	return c.Deployment == ref.Name || c.Deployment == "" && strings.HasPrefix(c.Set, ref.Name) ||
+		strings.HasPrefix(c.Deployment, "hash_")
 }
 
 // Watch reports changes in one namespace until ctx ends, beginning with all that
@@ -57,7 +58,9 @@ func (c Change) Concerns(ref api.ClusterAPIRef) bool {
 func (p *Provider) Watch(ctx context.Context, namespace string, changed func(Change), health func(kind string, err error)) {
 	var running sync.WaitGroup
 	for _, kind := range Kinds {
-		f := &follower{Provider: p, namespace: namespace, kind: kind, changed: changed, health: health, known: map[string]sighting{}}
+		f := &follower{
+			Provider: p, namespace: namespace, kind: kind, changed: changed, health: health, known: map[string]sighting{},
+		}
 		running.Go(func() { f.run(ctx) })
 	}
 	running.Wait()
@@ -119,7 +122,8 @@ func (f *follower) follow(ctx context.Context, at route) error {
 	// The deadline ends a connection that died without a word.
 	ctx, cancel := context.WithTimeout(ctx, watchLife+time.Minute)
 	defer cancel()
-	stream, err := r.Param("watch", "true").Param("resourceVersion", version).Param("timeoutSeconds", fmt.Sprint(watchLife.Seconds())).Stream(ctx)
+	stream, err := r.Param("watch", "true").Param("resourceVersion", version).Param("timeoutSeconds",
+		fmt.Sprint(watchLife.Seconds())).Stream(ctx)
 	if err != nil {
 		return f.client.explain(err)
 	}
@@ -155,7 +159,10 @@ func (f *follower) see(object []byte, deleted bool) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("decode a %s: %w", f.kind, err)
 	}
-	now := sighting{Change{Kind: f.kind, Namespace: f.namespace, Name: meta.Name, Deployment: meta.Labels[deploymentLabel]}, sha256.Sum256(essence)}
+	now := sighting{
+		Change{Kind: f.kind, Namespace: f.namespace, Name: meta.Name, Deployment: meta.Labels[deploymentLabel]},
+		sha256.Sum256(essence),
+	}
 	switch f.kind {
 	case api.MachineDeployment:
 		now.Deployment = meta.Name

@@ -101,7 +101,8 @@ func (c *client) endpoint(s session, svc service) (string, error) {
 	var urls []string
 	for _, entry := range s.catalog {
 		for _, e := range entry.Endpoints {
-			if slices.Contains(svc.types, entry.Type) && e.Interface == face && (l.Region == "" || l.Region == e.Region || l.Region == e.RegionID) {
+			if slices.Contains(svc.types, entry.Type) && e.Interface == face &&
+				(l.Region == "" || l.Region == e.Region || l.Region == e.RegionID) {
 				urls = append(urls, gophercloud.NormalizeURL(e.URL))
 			}
 		}
@@ -109,9 +110,11 @@ func (c *client) endpoint(s session, svc service) (string, error) {
 	urls = slices.Compact(urls)
 	switch {
 	case len(urls) == 0:
-		return "", fmt.Errorf("the token's catalog has no %s endpoint of type %s: check its region (OS_REGION_NAME), interface (OS_INTERFACE) and project or trust", face, svc.types[0])
+		return "", fmt.Errorf("the token's catalog has no %s endpoint of type %s: "+
+			"check its region (OS_REGION_NAME), interface (OS_INTERFACE) and project or trust", face, svc.types[0])
 	case len(urls) > 1 && l.Region == "":
-		return "", fmt.Errorf("the token's catalog has %d endpoints of type %s: name a region (OS_REGION_NAME)", len(urls), svc.types[0])
+		return "", fmt.Errorf("the token's catalog has %d endpoints of type %s: name a region (OS_REGION_NAME)",
+			len(urls), svc.types[0])
 	case !strings.HasSuffix(urls[0], "/"+svc.root):
 		return urls[0] + svc.root, nil
 	}
@@ -133,7 +136,9 @@ func (c *client) call(ctx context.Context, svc service, request func(*gopherclou
 		}
 		base := &gophercloud.ProviderClient{TokenID: s.Value.token, HTTPClient: http.Client{Transport: c.transport}}
 		base.UserAgent.Prepend("sluice")
-		err = request(&gophercloud.ServiceClient{ProviderClient: base, Endpoint: endpoint, Type: svc.types[0], Microversion: svc.microversion})
+		err = request(&gophercloud.ServiceClient{
+			ProviderClient: base, Endpoint: endpoint, Type: svc.types[0], Microversion: svc.microversion,
+		})
 		if err == nil {
 			return nil
 		}

@@ -95,10 +95,11 @@ func (c *cloud) config() magnum.Config {
 	if driver == "" {
 		driver = magnum.DriverHeat
 	}
-	return magnum.Config{Cluster: c.cluster.UUID, Driver: driver, Clock: c.clock, Timeout: time.Minute, Credentials: magnum.Credentials{
-		AuthURL: c.url + magnumsim.IdentityPath, Region: magnumsim.Region,
-		CredentialID: c.accounts.CredentialID, CredentialSecret: c.accounts.CredentialSecret,
-	}}
+	return magnum.Config{Cluster: c.cluster.UUID, Driver: driver,
+		Clock: c.clock, Timeout: time.Minute, Credentials: magnum.Credentials{
+			AuthURL: c.url + magnumsim.IdentityPath, Region: magnumsim.Region,
+			CredentialID: c.accounts.CredentialID, CredentialSecret: c.accounts.CredentialSecret,
+		}}
 }
 
 func (c *cloud) with(change func(*magnum.Config)) *magnum.Provider {

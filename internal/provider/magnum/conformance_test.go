@@ -161,7 +161,8 @@ func magnumsOwnRefusalIsFinal(t *testing.T, c *cloud) {
 		t.Errorf("above the maximum: got %v", err)
 	}
 	if c.Limits().NoZero {
-		if err := c.send(p, g, 0, g.Members[0].ID); !isRefused(err) || !strings.Contains(err.Error(), "to zero is not supported") {
+		if err := c.send(p, g, 0, g.Members[0].ID); !isRefused(err) ||
+			!strings.Contains(err.Error(), "to zero is not supported") {
 			t.Errorf("to zero: got %v", err)
 		}
 	}
@@ -175,7 +176,8 @@ func magnumsOwnRefusalIsFinal(t *testing.T, c *cloud) {
 func missingClusterIsNotAMissingGroup(t *testing.T, c *cloud) {
 	p := c.with(func(cfg *magnum.Config) { cfg.Cluster = "no-such-cluster" })
 	_, err := p.Read(t.Context(), c.Ref(workers))
-	if !errors.Is(err, provider.ErrWrongCluster) || errors.Is(err, provider.ErrNotFound) || !strings.Contains(err.Error(), "SLUICE_MAGNUM_CLUSTER") {
+	if !errors.Is(err, provider.ErrWrongCluster) || errors.Is(err, provider.ErrNotFound) ||
+		!strings.Contains(err.Error(), "SLUICE_MAGNUM_CLUSTER") {
 		t.Errorf("got %v, want a wrong cluster and the variable's name", err)
 	}
 }

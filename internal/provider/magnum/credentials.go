@@ -78,7 +78,9 @@ func findCredentials(cloudConfig string) (Credentials, error) {
 		}
 		return l, err
 	case os.Getenv("OS_AUTH_URL") == "":
-		return Credentials{}, errors.New("no OpenStack credentials: set OS_AUTH_URL and the rest of an openrc, or OS_CLOUD, or SLUICE_MAGNUM_CLOUD_CONFIG")
+		return Credentials{},
+			errors.New("no OpenStack credentials: set OS_AUTH_URL and the rest of an openrc, " +
+				"or OS_CLOUD, or SLUICE_MAGNUM_CLOUD_CONFIG")
 	}
 	// gophercloud's own reader refuses an ordinary openrc, and knows no trust.
 	return readCredentials(os.Getenv, variableNames)
@@ -94,8 +96,9 @@ func readCredentials(lookup func(string) string, name spelling) (Credentials, er
 		return ""
 	}
 	l := Credentials{
-		AuthURL: get("auth_url"), Region: get("region_name"), Interface: strings.TrimSuffix(get("interface", "endpoint_type"), "URL"),
-		UserID: get("user_id"), Username: get("username"), TrustID: get("trust_id"),
+		AuthURL: get("auth_url"), Region: get("region_name"),
+		Interface: strings.TrimSuffix(get("interface", "endpoint_type"), "URL"),
+		UserID:    get("user_id"), Username: get("username"), TrustID: get("trust_id"),
 		// A password may end in a space, but a newline comes from a Secret.
 		Password:  strings.TrimRight(lookup(name("password")), "\r\n"),
 		ProjectID: get("project_id", "tenant_id"), ProjectName: get("project_name", "tenant_name"),
@@ -142,7 +145,8 @@ func readTLS(ca, cert, key, insecure string, name spelling) (*tls.Config, error)
 	if cert+key != "" {
 		pair, err := tls.LoadX509KeyPair(cert, key)
 		if err != nil {
-			return nil, fmt.Errorf("%s and %s must name the files of a certificate and its key: %w", name("cert"), name("key"), withoutPath(err))
+			return nil, fmt.Errorf("%s and %s must name the files of a certificate and its key: %w",
+				name("cert"), name("key"), withoutPath(err))
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -165,7 +169,8 @@ func fromCloudConfig(path string) (Credentials, error) {
 	}
 	// Magnum's generated passwords are written bare or quoted, and may hold a comment sign.
 	file, err := ini.LoadSources(ini.LoadOptions{
-		Insensitive: true, IgnoreInlineComment: true, IgnoreContinuation: true, AllowBooleanKeys: true, UnescapeValueDoubleQuotes: true,
+		Insensitive: true, IgnoreInlineComment: true, IgnoreContinuation: true,
+		AllowBooleanKeys: true, UnescapeValueDoubleQuotes: true,
 	}, text)
 	if err != nil {
 		return Credentials{}, errors.New("it is not an INI file") // the parser would quote the line
@@ -194,7 +199,8 @@ func fromCloudsYAML(cloud string) (Credentials, error) {
 	auth, endpoint, config, err := clouds.Parse(clouds.WithCloudName(cloud))
 	if err != nil {
 		if strings.Contains(err.Error(), "yaml: ") && !strings.Contains(err.Error(), "clouds.yaml: ") {
-			err = errors.New("clouds.yaml or secure.yaml is not valid YAML of the expected shape") // the parser would quote a value
+			// the parser would quote a value
+			err = errors.New("clouds.yaml or secure.yaml is not valid YAML of the expected shape")
 		}
 		return Credentials{}, err
 	}
@@ -205,7 +211,8 @@ func fromCloudsYAML(cloud string) (Credentials, error) {
 		// The file that Horizon offers for download leaves the password to the variable.
 		Password:  strings.TrimRight(cmp.Or(auth.Password, os.Getenv("OS_PASSWORD")), "\r\n"),
 		ProjectID: scope.ProjectID, ProjectName: scope.ProjectName, TrustID: scope.TrustID,
-		CredentialID: auth.ApplicationCredentialID, CredentialName: auth.ApplicationCredentialName, CredentialSecret: auth.ApplicationCredentialSecret,
+		CredentialID: auth.ApplicationCredentialID, CredentialName: auth.ApplicationCredentialName,
+		CredentialSecret: auth.ApplicationCredentialSecret,
 	}
 	if l.ProjectName != "" {
 		l.ProjectDomainID, l.ProjectDomainName = scope.DomainID, scope.DomainName

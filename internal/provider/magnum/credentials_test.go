@@ -73,13 +73,17 @@ func everyAuthMethodWorks(t *testing.T, c *cloud) {
 		return func(secret string) []string {
 			return []string{
 				"OS_CLOUD=shop", "OS_REGION_NAME=RegionOne", "OS_INTERFACE=public",
-				"OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds:\n  shop:\n    auth: {auth_url: %q, %s: %q}\n", url+"\n", auth, secret+"\n"),
+				"OS_CLIENT_CONFIG_FILE=" +
+					writeFile(t, "clouds:\n  shop:\n    auth: {auth_url: %q, %s: %q}\n", url+"\n", auth, secret+"\n"),
 			}
 		}
 	}
 	cloudConfig := func(keys string) func(string) []string {
 		return func(secret string) []string {
-			return []string{"SLUICE_MAGNUM_CLOUD_CONFIG=" + writeFile(t, "[Global]\nauth-url=%s\n"+keys+"\nregion=RegionOne\n[LoadBalancer]\nuse-octavia=True\n", url, secret)}
+			return []string{
+				"SLUICE_MAGNUM_CLOUD_CONFIG=" + writeFile(t,
+					"[Global]\nauth-url=%s\n"+keys+"\nregion=RegionOne\n[LoadBalancer]\nuse-octavia=True\n", url, secret),
+			}
 		}
 	}
 	c.AddGroup(workers, 1, 0, 0)
@@ -87,16 +91,44 @@ func everyAuthMethodWorks(t *testing.T, c *cloud) {
 		name, secret string
 		env          func(secret string) []string
 	}{
-		{"openrc with names", a.Password, openrc("OS_PASSWORD", "OS_USERNAME=demo", "OS_PROJECT_NAME=demo", "OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_DOMAIN_NAME=Default")},
-		{"openrc from Horizon", a.Password, openrc("OS_PASSWORD", "OS_USERNAME=demo", "OS_PROJECT_NAME=demo", "OS_PROJECT_ID="+a.ProjectID,
-			"OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_DOMAIN_ID=default", "OS_REGION_NAME=RegionOne", "OS_INTERFACE=public")},
-		{"credential by ID", a.CredentialSecret, openrc("OS_APPLICATION_CREDENTIAL_SECRET", "OS_APPLICATION_CREDENTIAL_ID="+a.CredentialID, "OS_PROJECT_NAME=demo")},
-		{"credential by name", a.CredentialSecret, openrc("OS_APPLICATION_CREDENTIAL_SECRET", "OS_APPLICATION_CREDENTIAL_NAME=sluice", "OS_USERNAME=demo", "OS_USER_DOMAIN_ID=default")},
-		{"trust", a.TrusteePassword, openrc("OS_PASSWORD", "OS_USER_ID="+a.TrusteeID, "OS_USER_DOMAIN_NAME=magnum", "OS_TRUST_ID="+a.TrustID)},
-		{"clouds.yaml with a password", a.Password, cloudsYAML("username: demo, project_name: demo, user_domain_name: Default, project_domain_name: Default, password")},
-		{"clouds.yaml with a credential", a.CredentialSecret, cloudsYAML("application_credential_id: '" + a.CredentialID + "', application_credential_secret")},
-		{"cloud-config with a trust", a.TrusteePassword, cloudConfig("user-id=" + a.TrusteeID + "\npassword=%s\ntrust-id=" + a.TrustID)},
-		{"cloud-config with a credential", a.CredentialSecret, cloudConfig("application-credential-id=" + a.CredentialID + "\napplication-credential-secret=%q\ntls-insecure=false")},
+		{
+			"openrc with names", a.Password,
+			openrc("OS_PASSWORD", "OS_USERNAME=demo", "OS_PROJECT_NAME=demo",
+				"OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_DOMAIN_NAME=Default"),
+		},
+		{"openrc from Horizon", a.Password,
+			openrc("OS_PASSWORD", "OS_USERNAME=demo", "OS_PROJECT_NAME=demo", "OS_PROJECT_ID="+a.ProjectID,
+				"OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_DOMAIN_ID=default",
+				"OS_REGION_NAME=RegionOne", "OS_INTERFACE=public")},
+		{
+			"credential by ID", a.CredentialSecret,
+			openrc("OS_APPLICATION_CREDENTIAL_SECRET", "OS_APPLICATION_CREDENTIAL_ID="+a.CredentialID, "OS_PROJECT_NAME=demo"),
+		},
+		{
+			"credential by name", a.CredentialSecret,
+			openrc("OS_APPLICATION_CREDENTIAL_SECRET", "OS_APPLICATION_CREDENTIAL_NAME=sluice",
+				"OS_USERNAME=demo", "OS_USER_DOMAIN_ID=default"),
+		},
+		{
+			"trust", a.TrusteePassword,
+			openrc("OS_PASSWORD", "OS_USER_ID="+a.TrusteeID, "OS_USER_DOMAIN_NAME=magnum", "OS_TRUST_ID="+a.TrustID),
+		},
+		{
+			"clouds.yaml with a password", a.Password,
+			cloudsYAML("username: demo, project_name: demo, user_domain_name: Default, project_domain_name: Default, password"),
+		},
+		{
+			"clouds.yaml with a credential", a.CredentialSecret,
+			cloudsYAML("application_credential_id: '" + a.CredentialID + "', application_credential_secret"),
+		},
+		{
+			"cloud-config with a trust", a.TrusteePassword,
+			cloudConfig("user-id=" + a.TrusteeID + "\npassword=%s\ntrust-id=" + a.TrustID),
+		},
+		{
+			"cloud-config with a credential", a.CredentialSecret,
+			cloudConfig("application-credential-id=" + a.CredentialID + "\napplication-credential-secret=%q\ntls-insecure=false"),
+		},
 	} {
 		wrong := rand.Text()
 		_, err := c.fromEnv(t, method.env(wrong)...).Read(t.Context(), c.Ref(workers))
@@ -125,17 +157,21 @@ func TestPrivateAuthorityIsTrustedOnlyWhenNamed(t *testing.T) {
 	url, id, secret := server.URL+"/identity", c.accounts.CredentialID, c.accounts.CredentialSecret
 	openrc := []string{"OS_AUTH_URL=" + url, "OS_APPLICATION_CREDENTIAL_ID=" + id, "OS_APPLICATION_CREDENTIAL_SECRET=" + secret}
 
-	if _, err := c.fromEnv(t, openrc...).Read(t.Context(), c.Ref(workers)); err == nil || !strings.Contains(err.Error(), "certificate") {
+	if _, err := c.fromEnv(t, openrc...).Read(t.Context(), c.Ref(workers)); err == nil ||
+		!strings.Contains(err.Error(), "certificate") {
 		t.Errorf("without the authority: got %v", err)
 	}
 	for name, env := range map[string][]string{
 		"OS_CACERT": append(openrc, "OS_CACERT="+ca),
 		"OS_CACERT with clouds.yaml": {"OS_CLOUD=a", "OS_CACERT=" + ca, "OS_CLIENT_CONFIG_FILE=" + writeFile(t,
-			"clouds: {a: {auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}}", url, id, secret)},
+			"clouds: {a: {auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}}",
+			url, id, secret)},
 		"ca-file": {"SLUICE_MAGNUM_CLOUD_CONFIG=" + writeFile(t,
-			"[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%s\nca-file=%s", url, id, secret, ca)},
+			"[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%s\nca-file=%s",
+			url, id, secret, ca)},
 		"cacert": {"OS_CLOUD=a", "OS_CLIENT_CONFIG_FILE=" + writeFile(t,
-			"clouds: {a: {cacert: %q, auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}}", ca, url, id, secret)},
+			"clouds: {a: {cacert: %q, auth: {auth_url: %q, application_credential_id: "+
+				"%q, application_credential_secret: %q}}}", ca, url, id, secret)},
 	} {
 		if _, err := c.fromEnv(t, env...).Read(t.Context(), c.Ref(workers)); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -147,10 +183,12 @@ func TestBadSettingIsNamedAndNoSecretIsShown(t *testing.T) {
 	const secret = "hunter2"
 	good := []string{
 		"SLUICE_MAGNUM_CLUSTER=shop", "OS_AUTH_URL=http://127.0.0.1:1/v3", "OS_USERNAME=demo", "OS_PASSWORD=" + secret,
-		"OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_NAME=demo", "OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds: {broken: {auth: %s}}", secret),
+		"OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_NAME=demo",
+		"OS_CLIENT_CONFIG_FILE=" + writeFile(t, "clouds: {broken: {auth: %s}}", secret),
 	}
 	cfg, configured, err := fromEnv(t, good...)
-	if text := fmt.Sprintf("%v %+v %#v %+v", cfg, cfg, cfg, cfg.Credentials); err != nil || !configured || strings.Contains(text, secret) {
+	if text := fmt.Sprintf("%v %+v %#v %+v", cfg, cfg, cfg, cfg.Credentials); err != nil ||
+		!configured || strings.Contains(text, secret) {
 		t.Fatalf("got %s, %v and %v", text, configured, err)
 	}
 	if _, configured, err := fromEnv(t, "OS_AUTH_URL=junk"); configured || err != nil {
@@ -163,7 +201,10 @@ func TestBadSettingIsNamedAndNoSecretIsShown(t *testing.T) {
 		{change: "SLUICE_MAGNUM_GPUS=a100"},
 		{change: "SLUICE_MAGNUM_CLOUD_CONFIG=[Global] password=" + secret},
 		{change: "SLUICE_MAGNUM_CLOUD_CONFIG=" + writeFile(t, "[Global\npassword=%s", secret)},
-		{"SLUICE_MAGNUM_CLOUD_CONFIG=" + writeFile(t, "[Global]\nauth-url=http://127.0.0.1:1\nuser-id=u\npassword=%s", secret), "trust-id"},
+		{
+			"SLUICE_MAGNUM_CLOUD_CONFIG=" +
+				writeFile(t, "[Global]\nauth-url=http://127.0.0.1:1\nuser-id=u\npassword=%s", secret), "trust-id",
+		},
 		{change: "OS_CLOUD=broken"},
 		{change: "OS_AUTH_URL="},
 		{change: "OS_AUTH_URL=http://demo:" + secret + "@127.0.0.1:1"},

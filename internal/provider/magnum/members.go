@@ -113,17 +113,15 @@ func (b byServer) has(s server) bool { return len(b[s.ID]) > 0 }
 
 // Enrol finds the group's servers in Nova. What makes a server a member is what
 // the cloud says of it, never that it was asked about: a Pool may select any Node.
-func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []provider.Node, machines []string) (provider.Group, error) {
+func (p *Provider) Enrol(
+	ctx context.Context, group provider.Group, nodes []provider.Node, machines []string,
+) (provider.Group, error) {
 	if group.ID == "" {
 		return group, nil // Magnum is too old to have groups
 	}
-	id := p.identity.Load()
-	if id == nil {
-		c, err := p.readCluster(ctx)
-		if err != nil {
-			return group, err
-		}
-		id = new(c.identity())
+	id, err := p.lastIdentity(ctx)
+	if err != nil {
+		return group, err
 	}
 	if id.stack == "" {
 		return group, nil // nothing has been built yet
@@ -137,7 +135,7 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 	if err != nil {
 		return group, err
 	}
-	own, err := p.serversOf(ctx, *id, g, servers)
+	own, err := p.serversOf(ctx, id, g, servers)
 	if err != nil {
 		return group, err
 	}
@@ -162,7 +160,22 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 	if group.GrowOnly == nil {
 		group.GrowOnly = doubt
 	}
-	group.Members, group.Building = nil, building(*id, g, own, servers)
+	group.Members, group.Building = nil, building(id, g, own, servers)
+	p.addMembers(&group, own, index, machines)
+	return group, nil
+}
+
+// lastIdentity reads the cluster only if it has never been read.
+func (p *Provider) lastIdentity(ctx context.Context) (identity, error) {
+	if id := p.identity.Load(); id != nil {
+		return *id, nil
+	}
+	c, err := p.readCluster(ctx)
+	return c.identity(), err
+}
+
+// addMembers sorts a group's servers into members and failed builds.
+func (p *Provider) addMembers(group *provider.Group, own []server, index byServer, machines []string) {
 	failedWhole := group.Failure != nil
 	for _, s := range own {
 		// Without a Node, a server may be unknown to the driver, and cannot be named.
@@ -172,11 +185,11 @@ func (p *Provider) Enrol(ctx context.Context, group provider.Group, nodes []prov
 		} else if s.Status == "ERROR" && s.Launched == "" && !failedWhole {
 			// The Cluster API drivers never report a failed build. Its server stays, and says nothing of later ones.
 			clean := p.client.secrets.Clean
-			group.Failure = cmp.Or(group.Failure, reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message)))
+			group.Failure = cmp.Or(group.Failure,
+				reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message)))
 			group.FailedBuilds++
 		}
 	}
-	return group, nil
 }
 
 // building returns the group's servers that Nova is still at work on. While a Heat group grows
@@ -233,14 +246,18 @@ func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index 
 	case *g.Count != group.Size:
 		return reason(events.CodeMembersInDoubt, "the node group went from size %d to %d while it was read", group.Size, *g.Count)
 	case len(live) < group.Size:
-		return reason(events.CodeMembersInDoubt, "the node group has size %d, but Nova shows %d of its servers; a member that was deleted by hand or is not yet built cannot be named, so no node is removed",
+		return reason(events.CodeMembersInDoubt,
+			"the node group has size %d, but Nova shows %d of its servers; "+
+				"a member that was deleted by hand or is not yet built cannot be named, so no node is removed",
 			group.Size, len(live))
 	case len(live) > group.Size+leftOver:
-		return reason(events.CodeMembersInDoubt, "the node group has size %d, but Nova shows %d of its servers, so no node is removed", group.Size, len(live))
+		return reason(events.CodeMembersInDoubt,
+			"the node group has size %d, but Nova shows %d of its servers, so no node is removed", group.Size, len(live))
 	}
 	for _, s := range live {
 		if nodes := len(index[s.ID]); nodes != 1 {
-			return reason(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one", p.client.secrets.Clean(s.Name), s.ID, nodes)
+			return reason(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one",
+				p.client.secrets.Clean(s.Name), s.ID, nodes)
 		}
 	}
 	return nil
@@ -267,7 +284,8 @@ func (p *Provider) Verify(ctx context.Context, nodes []provider.Node) error {
 	}
 	if len(nodes) == 0 {
 		if c.Workers > 0 {
-			return fmt.Errorf("%w: there is no Node here, but %s has %d workers; %s", provider.ErrWrongCluster, p.cfg, c.Workers, checkSettings)
+			return fmt.Errorf("%w: there is no Node here, but %s has %d workers; %s",
+				provider.ErrWrongCluster, p.cfg, c.Workers, checkSettings)
 		}
 		return nil
 	}

@@ -125,7 +125,8 @@ func TestGroupOfAnotherClusterIsBlocked(t *testing.T) {
 		p, nodes := c.provider(), nodesOf(ours, workers)
 		g := c.observe(p, workers, nodes, ours.Servers(workers)[0].ID)
 		wantReason(t, "Blocked", g.Blocked, events.CodeWrongCluster, "SLUICE_MAGNUM_CLUSTER")
-		if err := p.Verify(t.Context(), nodes); !errors.Is(err, provider.ErrWrongCluster) || provider.NewRoster(g.Members).Find(nodes[0]) != nil {
+		if err := p.Verify(t.Context(), nodes); !errors.Is(err, provider.ErrWrongCluster) ||
+			provider.NewRoster(g.Members).Find(nodes[0]) != nil {
 			t.Errorf("got %v and the members %+v", err, g.Members)
 		}
 	})
@@ -140,7 +141,8 @@ func TestClusterOfTheSameNameIsNotTakenForOurs(t *testing.T) {
 		p, theirs := c.provider(), nodesOf(twin, workers)
 		g := c.observe(p, workers, theirs)
 		roster := provider.NewRoster(g.Members)
-		if err := p.Verify(t.Context(), theirs); !errors.Is(err, provider.ErrWrongCluster) || roster.Find(theirs[0]) != nil || roster.Find(theirs[1]) != nil {
+		if err := p.Verify(t.Context(), theirs); !errors.Is(err, provider.ErrWrongCluster) ||
+			roster.Find(theirs[0]) != nil || roster.Find(theirs[1]) != nil {
 			t.Errorf("got %v and the members %+v", err, g.Members)
 		}
 		if g := c.read(p, workers); len(g.Members) != 3 || g.Blocked != nil || p.Verify(t.Context(), c.Nodes(workers)) != nil {
@@ -174,7 +176,8 @@ func TestSystemUUIDStandsInOnlyForAMissingProviderID(t *testing.T) {
 	for providerID, member := range map[string]bool{"": true, "elsewhere:///" + server.ID: false} {
 		node := provider.Node{Name: server.Name, ProviderID: providerID, SystemUUID: strings.ToUpper(server.ID)}
 		g := c.observe(c.provider(), workers, []provider.Node{node})
-		if m := provider.NewRoster(g.Members).Find(node); (m != nil && m.ID == server.ID) != member || (g.GrowOnly == nil) != member {
+		if m := provider.NewRoster(g.Members).Find(node); (m != nil && m.ID == server.ID) != member ||
+			(g.GrowOnly == nil) != member {
 			t.Errorf("with provider ID %q: got %+v and %+v", providerID, m, g.GrowOnly)
 		}
 	}

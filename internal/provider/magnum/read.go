@@ -160,7 +160,8 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	group.Blocked = p.blocked(c, g, ref.Magnum.NodeGroup, group.Autoscale)
 	if c.minor < allowsZero && g.Min <= 1 {
 		group.Min = 1
-		group.Remark = reason(events.CodeNoScaleToZero, "the minimum is 1: this Magnum offers microversion 1.9, and an empty node group needs 1.10 (release Wallaby)")
+		group.Remark = reason(events.CodeNoScaleToZero,
+			"the minimum is 1: this Magnum offers microversion 1.9, and an empty node group needs 1.10 (release Wallaby)")
 	}
 	f, err := p.flavor(ctx, g.Flavor)
 	group.Template = p.template(c, g, f)
@@ -179,14 +180,17 @@ func (p *Provider) blocked(c cluster, g nodeGroup, asked string, autoscale bool)
 	clean := p.client.secrets.Clean
 	switch {
 	case g.Role == "master":
-		return reason(events.CodeUnsupportedGroup, "node group %q holds the cluster's masters, which Sluice never resizes", clean(g.Name))
+		return reason(events.CodeUnsupportedGroup, "node group %q holds the cluster's masters, which Sluice never resizes",
+			clean(g.Name))
 	case g.Name != asked:
 		// Two Pools could otherwise name one group, and Nodes are labelled with the name.
 		return reason(events.CodeUnsupportedGroup, "nodeGroup must be the group's name, %q, and not its UUID", clean(g.Name))
 	case autoscale:
-		return reason(events.CodeProviderAutoscaling, "the label auto_scaling_enabled is on for the cluster or the node group, so Magnum's own autoscaler sets the size")
+		return reason(events.CodeProviderAutoscaling,
+			"the label auto_scaling_enabled is on for the cluster or the node group, so Magnum's own autoscaler sets the size")
 	case !takesResize(c.Status):
-		return reason(events.CodeProviderBusy, "the cluster is in %s, where Magnum would drop a resize without a word", clean(c.Status))
+		return reason(events.CodeProviderBusy, "the cluster is in %s, where Magnum would drop a resize without a word",
+			clean(c.Status))
 	case g.Status == "CREATE_IN_PROGRESS" || strings.HasPrefix(g.Status, "DELETE_") || g.Status == "ROLLBACK_IN_PROGRESS":
 		return reason(events.CodeProviderBusy, "the node group is in %s", clean(g.Status))
 	}
@@ -195,7 +199,8 @@ func (p *Provider) blocked(c cluster, g nodeGroup, asked string, autoscale bool)
 
 // takesResize is the conductor's rule. The API answers 202 whatever the status.
 func takesResize(status string) bool {
-	return status == statusUpdating || status == statusFailed || strings.HasSuffix(status, "_COMPLETE") && status != "DELETE_COMPLETE"
+	return status == statusUpdating || status == statusFailed ||
+		strings.HasSuffix(status, "_COMPLETE") && status != "DELETE_COMPLETE"
 }
 
 // failure goes by the group alone: a cluster stays failed as long as any of its groups does.
@@ -204,7 +209,8 @@ func (p *Provider) failure(g nodeGroup) *api.Reason {
 		return nil
 	}
 	clean := p.client.secrets.Clean
-	return reason(codeOfFault(g.StatusReason), "the node group is in %s: %s", clean(g.Status), cmp.Or(clean(g.StatusReason), "Magnum gives no reason"))
+	return reason(codeOfFault(g.StatusReason), "the node group is in %s: %s",
+		clean(g.Status), cmp.Or(clean(g.StatusReason), "Magnum gives no reason"))
 }
 
 // codeOfFault has only Nova's wording to go by, which Heat and Magnum pass on as text.
@@ -225,10 +231,13 @@ func (p *Provider) ignoresNodesToRemove(id identity) *api.Reason {
 	case set == DriverHelm:
 		return reason(events.CodeVictimsIgnored, "the driver %s ignores which nodes a shrink names, so the pool only grows", set)
 	case set != DriverHeat && set != DriverClusterAPI:
-		return reason(events.CodeVictimsIgnored, "SLUICE_MAGNUM_DRIVER is neither %s nor %s, the drivers known to remove the nodes that a shrink names, so the pool only grows; this cluster looks like one of %s",
+		return reason(events.CodeVictimsIgnored,
+			"SLUICE_MAGNUM_DRIVER is neither %s nor %s, the drivers known to remove the nodes that a shrink names, "+
+				"so the pool only grows; this cluster looks like one of %s",
 			DriverHeat, DriverClusterAPI, seen)
 	case set != seen:
-		return reason(events.CodeVictimsIgnored, "SLUICE_MAGNUM_DRIVER is %s, but the cluster's stack ID looks like one of %s, so the pool only grows", set, seen)
+		return reason(events.CodeVictimsIgnored,
+			"SLUICE_MAGNUM_DRIVER is %s, but the cluster's stack ID looks like one of %s, so the pool only grows", set, seen)
 	}
 	return nil
 }

@@ -112,14 +112,16 @@ func (p *Provider) template(c cluster, g nodeGroup, f *flavor) api.NodeTemplate 
 	label("linux", corev1.LabelOSStable, "beta.kubernetes.io/os")
 	label("amd64", corev1.LabelArchStable, "beta.kubernetes.io/arch") // flavors do not state one
 	label(p.cfg.Credentials.Region, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)
-	label(string(cmp.Or(g.Labels.Zone, c.Labels.Zone)), corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
+	label(string(cmp.Or(g.Labels.Zone, c.Labels.Zone)), corev1.LabelTopologyZone,
+		corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
 	maps.Copy(t.Labels, g.NodeLabels)
 
 	if f == nil {
 		return t
 	}
 	label(f.Name, corev1.LabelInstanceTypeStable, corev1.LabelInstanceType)
-	volume, _ := strconv.ParseInt(string(cmp.Or(g.Labels.BootVolumeSize, c.Labels.BootVolumeSize)), 10, 24) // none, if it is no number
+	// none, if it is no number
+	volume, _ := strconv.ParseInt(string(cmp.Or(g.Labels.BootVolumeSize, c.Labels.BootVolumeSize)), 10, 24)
 	t.Allocatable = f.allocatable(cmp.Or(volume, int64(f.DiskGiB)))
 	if t.Allocatable != nil {
 		addGPUs(t.Allocatable, f.devices(), p.cfg.GPUs)

@@ -30,7 +30,9 @@ func TestEmptyGroupTakesItsSizeFromTheFlavor(t *testing.T) {
 		{"retired", "", amounts{"cpu": "0", "memory": "0", "pods": "0"}},
 	} {
 		c := newCloud(t, magnumsim.Config{PageSize: 2})
-		c.add(c.cluster, magnumsim.GroupSpec{Name: workers, Flavor: tc.flavor, Labels: map[string]string{"boot_volume_size": tc.volume}})
+		c.add(c.cluster, magnumsim.GroupSpec{
+			Name: workers, Flavor: tc.flavor, Labels: map[string]string{"boot_volume_size": tc.volume},
+		})
 		p := c.with(func(cfg *magnum.Config) { cfg.GPUs = map[string]corev1.ResourceName{"a100": gpu, "VGPU": gpu} })
 		got := c.read(p, workers).Template.Allocatable
 		for name, want := range tc.want {
@@ -52,10 +54,12 @@ func TestTemplateBearsTheDriversLabelAndWhatMagnumKnows(t *testing.T) {
 			got := c.read(c.provider(), "CI_runners").Template
 			var node snapshot.Node
 			node.Labels = got.Labels
-			if !node.From(c.Ref("CI_runners")) || got.Labels[corev1.LabelTopologyZone] != "b" || got.Labels[corev1.LabelInstanceTypeStable] != "m1.large" {
+			if !node.From(c.Ref("CI_runners")) || got.Labels[corev1.LabelTopologyZone] != "b" ||
+				got.Labels[corev1.LabelInstanceTypeStable] != "m1.large" {
 				t.Errorf("%s: the labels are %v", driver, got.Labels)
 			}
-			if known := minor == 14; (got.Labels["role"] == "ci") != known || (len(got.Taints) == 1 && got.Taints[0].Key == "ci") != known {
+			if known := minor == 14; (got.Labels["role"] == "ci") != known ||
+				(len(got.Taints) == 1 && got.Taints[0].Key == "ci") != known {
 				t.Errorf("%s at 1.%d: got %+v", driver, minor, got)
 			}
 		}

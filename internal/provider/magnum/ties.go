@@ -110,7 +110,8 @@ func machineMembers(id identity, g nodeGroup, groups []nodeGroup, servers []serv
 		}
 	}
 	return filter(servers, func(s server) bool {
-		return strings.HasPrefix(s.Name, own) && !slices.ContainsFunc(others, func(other string) bool { return strings.HasPrefix(s.Name, other) })
+		return strings.HasPrefix(s.Name, own) &&
+			!slices.ContainsFunc(others, func(other string) bool { return strings.HasPrefix(s.Name, other) })
 	})
 }
 

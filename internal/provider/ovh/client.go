@@ -46,7 +46,9 @@ func newClient(cfg Config) *client {
 
 func (c *client) secrets(token string) cloudhttp.Redactor {
 	cfg := c.cfg
-	return cloudhttp.Redactor{cfg.ApplicationKey, cfg.ApplicationSecret, cfg.ConsumerKey, cfg.ClientID, cfg.ClientSecret, cfg.AccessToken, token}
+	return cloudhttp.Redactor{
+		cfg.ApplicationKey, cfg.ApplicationSecret, cfg.ConsumerKey, cfg.ClientID, cfg.ClientSecret, cfg.AccessToken, token,
+	}
 }
 
 // clean makes a field of a reply fit for a message.

@@ -163,7 +163,8 @@ func TestClockOffsetIsMeasuredAgainAfterAJump(t *testing.T) {
 	g := c.read(p, "workers")
 
 	remote.SetTime(time.Now().Add(time.Hour))
-	if err := c.resize(p, g, 2); !isRefused(err) || !errors.Is(err, provider.ErrUnauthorized) || c.CallsTo(http.MethodPut, "") != 1 {
+	if err := c.resize(p, g, 2); !isRefused(err) ||
+		!errors.Is(err, provider.ErrUnauthorized) || c.CallsTo(http.MethodPut, "") != 1 {
 		t.Errorf("got %v after %d writes, want one refused", err, c.CallsTo(http.MethodPut, ""))
 	}
 	c.must(c.resize(p, g, 2))
@@ -200,7 +201,9 @@ func TestErrorsHoldNoSecretsAndOnlyShortPlainText(t *testing.T) {
 	for _, method := range authMethods {
 		for _, shape := range []string{"json", "text", "token error", "not HTTP"} {
 			c, warm, g := newWarm(t, method)
-			secrets := strings.Fields(strings.Join([]string{c.cfg.ApplicationSecret, c.cfg.ConsumerKey, c.cfg.ClientSecret, c.cfg.AccessToken}, " "))
+			secrets := strings.Fields(strings.Join([]string{
+				c.cfg.ApplicationSecret, c.cfg.ConsumerKey, c.cfg.ClientSecret, c.cfg.AccessToken,
+			}, " "))
 			var bearer atomic.Pointer[string]
 			c.intercept(func(w http.ResponseWriter, r *http.Request) {
 				token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")

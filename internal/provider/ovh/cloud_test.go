@@ -44,7 +44,9 @@ func newCloud(t testing.TB, method string, sim ovhsim.Config) *cloud {
 	c.intercept(c.ServeHTTP)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*c.front.Load())(w, r) }))
 	t.Cleanup(server.Close)
-	c.cfg = ovh.Config{Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: server.URL + "/1.0", Clock: c.clock, Timeout: time.Minute}
+	c.cfg = ovh.Config{
+		Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: server.URL + "/1.0", Clock: c.clock, Timeout: time.Minute,
+	}
 	switch s := c.Credentials(); method {
 	case byKey:
 		c.cfg.ApplicationKey, c.cfg.ApplicationSecret, c.cfg.ConsumerKey = s.ApplicationKey, s.ApplicationSecret, s.ConsumerKey

@@ -108,7 +108,10 @@ type variable struct {
 
 func (c *Config) authMethods() [][]variable {
 	return [][]variable{
-		{{"OVH_APPLICATION_KEY", &c.ApplicationKey}, {"OVH_APPLICATION_SECRET", &c.ApplicationSecret}, {"OVH_CONSUMER_KEY", &c.ConsumerKey}},
+		{
+			{"OVH_APPLICATION_KEY", &c.ApplicationKey},
+			{"OVH_APPLICATION_SECRET", &c.ApplicationSecret}, {"OVH_CONSUMER_KEY", &c.ConsumerKey},
+		},
 		{{"OVH_CLIENT_ID", &c.ClientID}, {"OVH_CLIENT_SECRET", &c.ClientSecret}},
 		{{"OVH_ACCESS_TOKEN", &c.AccessToken}},
 	}

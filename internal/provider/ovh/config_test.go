@@ -38,8 +38,10 @@ func TestWithoutProjectAndClusterNothingIsConfigured(t *testing.T) {
 }
 
 func TestValuesAreTrimmed(t *testing.T) {
-	setEnv(t, "SLUICE_OVH_PROJECT= p\n", "SLUICE_OVH_SETTLE=2m\n", "SLUICE_OVH_TIMEOUT= 3s", "OVH_ENDPOINT=http://127.0.0.1:1/1.0/\n",
-		"OVH_ACCESS_TOKEN=\n", "OVH_CLIENT_ID=id\r\n", "OVH_CLIENT_SECRET=hidden\n", "SLUICE_OVH_TOKEN_URL=http://127.0.0.1:1/t\n")
+	setEnv(t, "SLUICE_OVH_PROJECT= p\n", "SLUICE_OVH_SETTLE=2m\n",
+		"SLUICE_OVH_TIMEOUT= 3s", "OVH_ENDPOINT=http://127.0.0.1:1/1.0/\n",
+		"OVH_ACCESS_TOKEN=\n", "OVH_CLIENT_ID=id\r\n", "OVH_CLIENT_SECRET=hidden\n",
+		"SLUICE_OVH_TOKEN_URL=http://127.0.0.1:1/t\n")
 	want := Config{
 		Project: "p", Cluster: "c", Settle: 2 * time.Minute, Timeout: 3 * time.Second,
 		Endpoint: "http://127.0.0.1:1/1.0", TokenURL: "http://127.0.0.1:1/t", ClientID: "id", ClientSecret: "hidden",
@@ -105,7 +107,9 @@ func TestOwnEndpointsNeedNoTokenURL(t *testing.T) {
 }
 
 func TestConfigPrintsWithoutSecrets(t *testing.T) {
-	cfg := Config{Cluster: "shown", ApplicationSecret: "hidden", ConsumerKey: "hidden", ClientSecret: "hidden", AccessToken: "hidden"}
+	cfg := Config{
+		Cluster: "shown", ApplicationSecret: "hidden", ConsumerKey: "hidden", ClientSecret: "hidden", AccessToken: "hidden",
+	}
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "%v %+v %#v", cfg, &cfg, cfg)
 	slog.New(slog.NewJSONHandler(&out, nil)).Info("start", "ovh", cfg)

@@ -45,8 +45,11 @@ func (p *Provider) List(ctx context.Context, nodes []provider.Node) ([]provider.
 func (p tunedPool) listed() provider.Listed {
 	g := p.group()
 	l := provider.Listed{
-		Ref: api.ProviderRef{OVH: &api.OVHRef{NodePool: p.Name}}, Name: p.Name, IDs: []string{p.Name}, Size: g.Size, Min: g.Min, Max: &g.Max,
-		ScaleDown: api.ScaleDown{After: seconds(p.Autoscaling.UnneededSeconds), UnreadyAfter: seconds(p.Autoscaling.UnreadySeconds)},
+		Ref: api.ProviderRef{OVH: &api.OVHRef{NodePool: p.Name}}, Name: p.Name,
+		IDs: []string{p.Name}, Size: g.Size, Min: g.Min, Max: &g.Max,
+		ScaleDown: api.ScaleDown{
+			After: seconds(p.Autoscaling.UnneededSeconds), UnreadyAfter: seconds(p.Autoscaling.UnreadySeconds),
+		},
 	}
 	if threshold := p.Autoscaling.Threshold; threshold != nil {
 		l.ScaleDown.Utilization = api.Decimal(fmt.Sprint(*threshold))

@@ -117,7 +117,9 @@ func (p nodePool) building(f flavor, members []provider.Member) []provider.Membe
 func shortage(status string) *api.Reason {
 	switch status {
 	case statusQuota:
-		return &api.Reason{Code: events.CodeQuotaExceeded, Message: "the OVHcloud project's quota allows no more machines (" + status + ")"}
+		return &api.Reason{
+			Code: events.CodeQuotaExceeded, Message: "the OVHcloud project's quota allows no more machines (" + status + ")",
+		}
 	case statusOutOfStock:
 		return &api.Reason{Code: events.CodeOutOfStock, Message: "OVHcloud has no machine of the pool's flavor (" + status + ")"}
 	}
@@ -152,7 +154,9 @@ func (n node) member() provider.Member {
 		m.State, m.Failure = provider.Failed, shortage(n.Status)
 	case n.Status == statusFailed && n.InstanceID == "":
 		m.State = provider.Failed
-		m.Failure = &api.Reason{Code: events.CodeResizeFailed, Message: "OVHcloud could not build the machine (" + statusFailed + ")"}
+		m.Failure = &api.Reason{
+			Code: events.CodeResizeFailed, Message: "OVHcloud could not build the machine (" + statusFailed + ")",
+		}
 	}
 	return m
 }

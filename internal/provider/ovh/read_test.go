@@ -251,8 +251,10 @@ func TestPagingEndsWithTheWholeListOrAnError(t *testing.T) {
 func TestPoolStatusBlocksOrFailsTheGroup(t *testing.T) {
 	c, p, _ := newWarm(t, byToken)
 	for statuses, want := range map[string][2]events.Code{
-		"READY UPSCALING DOWNSCALING RESIZING UPDATING REDEPLOYING ERROR BRAND_NEW":                         {},
-		"DELETING DELETED RESETTING MAINTENANCE SUSPENDING SUSPENDED REOPENING USER_NODE_SUSPENDED_SERVICE": {events.CodeProviderBusy},
+		"READY UPSCALING DOWNSCALING RESIZING UPDATING REDEPLOYING ERROR BRAND_NEW": {},
+		"DELETING DELETED RESETTING MAINTENANCE SUSPENDING SUSPENDED REOPENING USER_NODE_SUSPENDED_SERVICE": {
+			events.CodeProviderBusy,
+		},
 
 		"USER_QUOTA_ERROR":          {"", events.CodeQuotaExceeded},
 		"FLAVOR_OUT_OF_STOCK_ERROR": {"", events.CodeOutOfStock},
@@ -265,7 +267,8 @@ func TestPoolStatusBlocksOrFailsTheGroup(t *testing.T) {
 		}
 	}
 	c.Block("workers")
-	if b := c.read(p, "workers").Blocked; codeOf(b) != events.CodeProviderAutoscaling || !strings.Contains(b.Message, `"autoscale":false`) {
+	if b := c.read(p, "workers").Blocked; codeOf(b) != events.CodeProviderAutoscaling ||
+		!strings.Contains(b.Message, `"autoscale":false`) {
 		t.Errorf("with autoscale on: %+v", b)
 	}
 }

@@ -101,7 +101,8 @@ func (p nodePool) template(f flavor, region string) api.NodeTemplate {
 	label(p.Flavor, corev1.LabelInstanceTypeStable, corev1.LabelInstanceType)
 	label(region, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)
 	if len(p.AvailabilityZones) == 1 {
-		label(p.AvailabilityZones[0], corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
+		label(p.AvailabilityZones[0], corev1.LabelTopologyZone,
+			corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
 	}
 	if f.GPUs > 0 {
 		label("gpu", "node.k8s.ovh/type")

@@ -25,14 +25,17 @@ func TestTemplateOfAnEmptyPool(t *testing.T) {
 
 	g := c.read(p, "gpu")
 	for key, want := range map[string]string{
-		"nodepool": "gpu", "tier": "ml", "node.k8s.ovh/type": "gpu", corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
-		corev1.LabelInstanceTypeStable: "t1-45", corev1.LabelTopologyZone: "eu-west-par-a", corev1.LabelTopologyRegion: "EU-WEST-PAR",
+		"nodepool": "gpu", "tier": "ml", "node.k8s.ovh/type": "gpu",
+		corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
+		corev1.LabelInstanceTypeStable: "t1-45", corev1.LabelTopologyZone: "eu-west-par-a",
+		corev1.LabelTopologyRegion: "EU-WEST-PAR",
 	} {
 		if got := g.Template.Labels[key]; got != want {
 			t.Errorf("label %s is %q, want %q", key, got, want)
 		}
 	}
-	if want := []api.Taint{{Key: "gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}}; !slices.Equal(g.Template.Taints, want) || !g.Unschedulable {
+	if want := []api.Taint{{Key: "gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}}; !slices.Equal(g.Template.Taints,
+		want) || !g.Unschedulable {
 		t.Errorf("taints %v, unschedulable %t", g.Template.Taints, g.Unschedulable)
 	}
 	for pool, want := range map[string]map[corev1.ResourceName]string{
@@ -49,7 +52,9 @@ func TestTemplateOfAnEmptyPool(t *testing.T) {
 }
 
 func TestTemplateNeverPromisesMoreThanTheNodeHas(t *testing.T) {
-	for _, b := range []ovhsim.Behaviour{{}, {RAMInGiB: true}, {ProportionalReserve: true}, {RAMInGiB: true, ProportionalReserve: true, NoGPULabel: true}} {
+	for _, b := range []ovhsim.Behaviour{
+		{}, {RAMInGiB: true}, {ProportionalReserve: true}, {RAMInGiB: true, ProportionalReserve: true, NoGPULabel: true},
+	} {
 		cluster := fake.NewSimpleClientset()
 		c := newCloud(t, byToken, ovhsim.Config{Behaviour: b, Kubernetes: ovhsim.NewKubernetes(cluster)})
 		p := c.Provider()

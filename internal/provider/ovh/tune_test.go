@@ -29,7 +29,8 @@ func TestTuneSendsOnlyWhatChanges(t *testing.T) {
 		if writes := c.Sim.Writes(); len(writes) != i+1 || writes[i].Body != step.body {
 			t.Fatalf("got %+v, want %s last", writes, step.body)
 		}
-		if g := c.read(p, "workers"); g.Autoscale != step.autoscale || (g.Blocked != nil) != step.autoscale || g.Min != step.min || g.Size != step.size || g.Max != 9 {
+		if g := c.read(p, "workers"); g.Autoscale != step.autoscale ||
+			(g.Blocked != nil) != step.autoscale || g.Min != step.min || g.Size != step.size || g.Max != 9 {
 			t.Fatalf("after %s, got %+v", step.body, g)
 		}
 	}

@@ -131,7 +131,9 @@ func machineIsAMemberUntilItIsGone(f *fixture) {
 	live := func(nodes []provider.Node) bool {
 		now, err := f.observe(ref, nodes, target)
 		f.wantError("read", err, nil)
-		return slices.ContainsFunc(now.Members, func(m provider.Member) bool { return m.ID == target && m.State != provider.Deleting })
+		return slices.ContainsFunc(now.Members, func(m provider.Member) bool {
+			return m.ID == target && m.State != provider.Deleting
+		})
 	}
 	if !live(n[1:]) {
 		f.Error("a machine seems gone because its Node is")

@@ -33,7 +33,9 @@ func listNamesThisClustersWorkers(f *fixture) {
 			f.Errorf("%s is listed, but reads with the error %v and the block %+v", listed.Name, err, g.Blocked)
 		}
 	}
-	_, err = lister.List(f.Context(), []provider.Node{{Name: "foreign", ProviderID: "openstack:///foreign", Namespace: nodes[0].Namespace}})
+	_, err = lister.List(f.Context(), []provider.Node{
+		{Name: "foreign", ProviderID: "openstack:///foreign", Namespace: nodes[0].Namespace},
+	})
 	f.wantError("list for another cluster's Node", err, provider.ErrWrongCluster)
 	_, err = f.cloud.Unauthorized().(provider.Lister).List(f.Context(), nodes)
 	f.wantError("list with the wrong credentials", err, provider.ErrUnauthorized)

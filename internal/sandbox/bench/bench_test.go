@@ -54,7 +54,11 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{"met", []Figure{figure("pod-10", Sluice, 0.025), figure("pod-10", PeerTuned, 0.016)}},
 		{"**missed**: needs 26 ms", []Figure{figure("pod-10", Sluice, 0.027), figure("pod-10", PeerTuned, 0.016)}},
-		{"**missed**: needs 30 ms", []Figure{figure("pod-1000", Sluice, 0.031), figure("pod-1000", PeerTuned, 0.09), figure("pod-1000", PeerDefault, 5)}},
+		{
+			"**missed**: needs 30 ms", []Figure{
+				figure("pod-1000", Sluice, 0.031), figure("pod-1000", PeerTuned, 0.09), figure("pod-1000", PeerDefault, 5),
+			},
+		},
 		{"nothing to compare with", []Figure{figure("burst", Sluice, 0.01), figure("burst", PeerDefault, 60)}},
 		{"not measured", []Figure{figure("burst", PeerTuned, 1)}},
 		{"met, across two runs", []Figure{figure("start-10", Sluice, 0.5), later}},
@@ -81,7 +85,8 @@ func TestRowsAreStoredOneByOneAndDrawnIntoThePage(t *testing.T) {
 	check(t, store(dir, "this one", []Figure{figure("pod-10", Sluice, 0.01, 0.02, 0.04)}))
 	tables, err := Draw(dir)
 	check(t, err)
-	want := "| Pod created to resize, 10 nodes | 20 ms (10 ms to 40 ms) | 16 ms | not measured | within 10 ms | met; **the peer wins** | 1.5, 1.5, - |\n"
+	want := "| Pod created to resize, 10 nodes | 20 ms (10 ms to 40 ms) | 16 ms | not measured | within 10 ms | met; " +
+		"**the peer wins** | 1.5, 1.5, - |\n"
 	if !strings.Contains(tables, want) {
 		t.Errorf("want the line %s in\n%s", want, tables)
 	}

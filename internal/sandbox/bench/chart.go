@@ -23,7 +23,8 @@ var colours = map[Contender]string{Sluice: "#0b6bcb", PeerTuned: "#e08a1e", Peer
 func chart(r Results) string {
 	var b strings.Builder
 	width, height := 2*margin+columns*panelWidth, heading+(len(compared)+columns-1)/columns*panelHeight
-	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-family="sans-serif" font-size="12" fill="#1f2328">`+"\n", width, height)
+	fmt.Fprintf(&b,
+		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-family="sans-serif" font-size="12" fill="#1f2328">`+"\n", width, height)
 	b.WriteString(`<rect width="100%" height="100%" fill="#fff"/>` + "\n")
 	text(&b, margin, 24, "bold", "Sluice beside the Cluster Autoscaler. Shorter is better; a bar marked » is cut short.")
 	text(&b, margin, 42, "normal", "Real control plane, simulated cloud. "+r.Machine)

@@ -97,7 +97,8 @@ func (t *turn) startServe() (*process, error) {
 	return t.start("serve", port, t.options.Sluice, []string{"serve"}, slices.Concat([]string{
 		"KUBECONFIG=" + t.plane.Kubeconfig, "PORT=" + port, "OVH_ENDPOINT=" + t.endpoint,
 		"SLUICE_OVH_PROJECT=" + t.cloud.ProjectID(), "SLUICE_OVH_CLUSTER=" + t.cloud.ClusterID(),
-		"OVH_APPLICATION_KEY=" + credentials.ApplicationKey, "OVH_APPLICATION_SECRET=" + credentials.ApplicationSecret, "OVH_CONSUMER_KEY=" + credentials.ConsumerKey,
+		"OVH_APPLICATION_KEY=" + credentials.ApplicationKey,
+		"OVH_APPLICATION_SECRET=" + credentials.ApplicationSecret, "OVH_CONSUMER_KEY=" + credentials.ConsumerKey,
 	}, t.env))
 }
 
@@ -120,7 +121,8 @@ func (t *turn) startPeer() (*process, error) {
 		"project_id": t.cloud.ProjectID(), "cluster_id": t.cloud.ClusterID(),
 		// With the other type, the peer ignores the endpoint and calls OVHcloud.
 		"authentication_type": "consumer", "application_endpoint": t.endpoint,
-		"application_key": credentials.ApplicationKey, "application_secret": credentials.ApplicationSecret, "application_consumer_key": credentials.ConsumerKey,
+		"application_key": credentials.ApplicationKey, "application_secret": credentials.ApplicationSecret,
+		"application_consumer_key": credentials.ConsumerKey,
 	})
 	if err != nil {
 		return nil, err
@@ -129,7 +131,10 @@ func (t *turn) startPeer() (*process, error) {
 	if err := os.WriteFile(path, config, 0o600); err != nil {
 		return nil, err
 	}
-	flags := []string{"--cloud-provider=ovhcloud", "--cloud-config=" + path, "--kubeconfig=" + t.plane.Kubeconfig, "--address=127.0.0.1:" + port}
+	flags := []string{
+		"--cloud-provider=ovhcloud", "--cloud-config=" + path,
+		"--kubeconfig=" + t.plane.Kubeconfig, "--address=127.0.0.1:" + port,
+	}
 	flags = append(flags, t.common...)
 	if t.contender == PeerTuned {
 		flags = slices.Concat(flags, tunedFlags, t.flags)
@@ -145,7 +150,8 @@ func withoutPoolOptions(cloud http.Handler) http.Handler {
 		cloud.ServeHTTP(reply, r)
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(reply.Code)
-		_, _ = w.Write(bytes.ReplaceAll(reply.Body.Bytes(), []byte(`"autoscaling":`), []byte(`"hidden":`))) // the peer may have been killed
+		// the peer may have been killed
+		_, _ = w.Write(bytes.ReplaceAll(reply.Body.Bytes(), []byte(`"autoscaling":`), []byte(`"hidden":`)))
 	})
 }
 

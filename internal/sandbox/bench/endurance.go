@@ -32,7 +32,9 @@ type ordeal struct {
 // the middle of a resize, and the API server crashes once.
 func endure(ctx context.Context, t *turn) error {
 	// At the defaults, ten minutes would hold only a few shrinks.
-	t.env = []string{"SLUICE_OVH_SETTLE=2s", "SLUICE_ATTEMPT_LIFETIME=5s", "SLUICE_POLL=1s", "SLUICE_TAINT_DELAY=1s", "SLUICE_GATHER=2s"}
+	t.env = []string{
+		"SLUICE_OVH_SETTLE=2s", "SLUICE_ATTEMPT_LIFETIME=5s", "SLUICE_POLL=1s", "SLUICE_TAINT_DELAY=1s", "SLUICE_GATHER=2s",
+	}
 	err := t.open(ctx, ovhsim.Timings{ToNode: boot, ToDelete: boot}, quickly)
 	if err != nil {
 		return err
@@ -65,7 +67,8 @@ func endure(ctx context.Context, t *turn) error {
 	removals := t.cloud.Removals()
 	harmful := slices.DeleteFunc(slices.Clone(removals), func(r ovhsim.Removal) bool { return !r.Harmful() })
 	t.record("endurance-harm", fmt.Sprintf("%.0f minutes, %d kills, %d resizes, %d nodes removed",
-		t.options.Endurance.Minutes(), len(t.processes)-len(t.living()), len(t.cloud.Writes()), len(removals)), float64(len(harmful)))
+		t.options.Endurance.Minutes(), len(t.processes)-len(t.living()),
+		len(t.cloud.Writes()), len(removals)), float64(len(harmful)))
 	early, late := drift(o.memory)
 	t.record("endurance-memory", fmt.Sprintf("%.1f to %.1f MiB, over %.0f passes", early, late, o.passes), 100*(late/early-1))
 	early, late = drift(o.goroutines)

@@ -55,8 +55,9 @@ func (l *line) send(request []byte) (events.Outcome, error) {
 }
 
 func request(eventType, headers string, data []byte) []byte {
-	return fmt.Appendf(nil, "POST / HTTP/1.1\r\nHost: sluice\r\nCe-Specversion: 1.0\r\nCe-Id: 1\r\nCe-Source: bench\r\nCe-Type: %s\r\n%s"+
-		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", eventType, headers, len(data), data)
+	return fmt.Appendf(nil,
+		"POST / HTTP/1.1\r\nHost: sluice\r\nCe-Specversion: 1.0\r\nCe-Id: 1\r\nCe-Source: bench\r\nCe-Type: %s\r\n%s"+
+			"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", eventType, headers, len(data), data)
 }
 
 // podUpdate is what Knative's ApiServerSource sends in Resource mode.
@@ -204,8 +205,11 @@ func backlog(ctx context.Context, t *turn) error {
 	if err := g.Wait(); err != nil {
 		return err
 	}
-	t.record("backlog", fmt.Sprintf("%.0f pods a second; the median wait was %s in the first tenth and %s in the last; %d nodes requested, of %d needed",
-		pods/time.Since(began).Seconds(), seconds.format(median(waits[:pods/10])), seconds.format(median(waits[pods-pods/10:])),
-		t.size()-t.layout.full, needed), slices.Max(waits))
+	rate := pods / time.Since(began).Seconds()
+	first := seconds.format(median(waits[:pods/10]))
+	last := seconds.format(median(waits[pods-pods/10:]))
+	note := fmt.Sprintf("%.0f pods a second; the median wait was %s in the first tenth and %s in the last; "+
+		"%d nodes requested, of %d needed", rate, first, last, t.size()-t.layout.full, needed)
+	t.record("backlog", note, slices.Max(waits))
 	return nil
 }

@@ -61,19 +61,31 @@ type measure struct {
 
 // compared are the measures that the peer has too. Less is better in all.
 var compared = []measure{
-	{name: "pod-10", title: "Pod created to resize, 10 nodes", unit: seconds, target: target{text: "within 10 ms", factor: 1, offset: 0.010}},
+	{
+		name: "pod-10", title: "Pod created to resize, 10 nodes", unit: seconds,
+		target: target{text: "within 10 ms", factor: 1, offset: 0.010},
+	},
 	{name: "pod-1000", title: "Pod created to resize, 1,000 nodes", unit: seconds, target: share("a third", 3)},
 	{name: "burst", title: "Deployment 0 to 1,000: the resize that covers it", unit: seconds, target: share("a quarter", 4)},
 	{name: "burst-resizes", title: "Resizes for that burst", target: atMost("1", 1)},
 	{name: "burst-cpu", title: "CPU spent on that burst", unit: seconds, target: share("a tenth", 10)},
 	{name: "start-10", title: "Process start to resize, 10 nodes", unit: seconds, target: share("half", 2)},
 	{name: "start-1000", title: "Process start to resize, 1,000 nodes", unit: seconds, target: share("half", 2)},
-	{name: "failover", title: "Resize after the active replica is killed", unit: seconds, target: under("under 1 s", 1), worst: true},
+	{
+		name: "failover", title: "Resize after the active replica is killed",
+		unit: seconds, target: under("under 1 s", 1), worst: true,
+	},
 	{name: "idle-memory", title: "Idle at 1,000 nodes: memory", unit: mebibytes, target: share("half", 2)},
 	{name: "idle-cpu", title: "Idle at 1,000 nodes: CPU", unit: millicores, target: share("a fiftieth", 50)},
 	{name: "idle-calls", title: "Idle at 1,000 nodes: cloud calls a minute", target: under("under 1", 1)},
-	{name: "cost", title: "Cost of the mixed workload, nodes arriving together", target: atMost("10.5 or less", 10.5), worst: true},
-	{name: "cost-apart", title: "Cost of the mixed workload, nodes arriving one by one", target: atMost("10.5 or less", 10.5), worst: true},
+	{
+		name: "cost", title: "Cost of the mixed workload, nodes arriving together",
+		target: atMost("10.5 or less", 10.5), worst: true,
+	},
+	{
+		name: "cost-apart", title: "Cost of the mixed workload, nodes arriving one by one",
+		target: atMost("10.5 or less", 10.5), worst: true,
+	},
 	{name: "remove", title: "Resize requests to remove 10 empty nodes", target: atMost("1", 1)},
 }
 
@@ -86,14 +98,23 @@ var solo = []measure{
 	{name: "events-concurrent", title: "Irrelevant events a second, 16 senders", target: tenThousand},
 	{name: "passes-serial", title: "Events a second that each get a pass, one sender"},
 	{name: "passes-concurrent", title: "Events a second that each get a pass, 16 senders"},
-	{name: "backlog", title: "8,000 pending pods, one event at a time: the longest wait", unit: seconds, target: under("no growing backlog: under 1 s", 1)},
+	{
+		name: "backlog", title: "8,000 pending pods, one event at a time: the longest wait",
+		unit: seconds, target: under("no growing backlog: under 1 s", 1),
+	},
 	{name: "pod-5000", title: "Pod created to resize, 5,000 nodes", unit: seconds, target: fivefold("pod-1000")},
 	{name: "start-5000", title: "Process start to resize, 5,000 nodes", unit: seconds, target: fivefold("start-1000")},
 	{name: "memory-1000", title: "Memory after those resizes, 1,000 nodes", unit: mebibytes},
 	{name: "memory-5000", title: "Memory after those resizes, 5,000 nodes", unit: mebibytes, target: fivefold("memory-1000")},
 	{name: "endurance-harm", title: "Under `kill -9`: nodes removed unnamed or undrained", target: atMost("0", 0)},
-	{name: "endurance-memory", title: "Under `kill -9`: growth of the survivor's memory", unit: percent, target: under("flat: under 10%", 10)},
-	{name: "endurance-goroutines", title: "Under `kill -9`: growth of its goroutines", unit: percent, target: under("flat: under 10%", 10)},
+	{
+		name: "endurance-memory", title: "Under `kill -9`: growth of the survivor's memory",
+		unit: percent, target: under("flat: under 10%", 10),
+	},
+	{
+		name: "endurance-goroutines", title: "Under `kill -9`: growth of its goroutines",
+		unit: percent, target: under("flat: under 10%", 10),
+	},
 }
 
 func measureNamed(name string) measure {

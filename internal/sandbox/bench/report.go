@@ -47,7 +47,8 @@ func tables(r Results) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Measured on %s. The cloud was simulated. A figure is the median of its samples, with their range. "+
 		"Load is the machine's one-minute average as each figure was taken, in the order of the columns.\n\n", r.Machine)
-	b.WriteString("| Work | Sluice | Peer, tuned | Peer, default | Target, against tuned | Verdict | Load |\n|---|---|---|---|---|---|---|\n")
+	b.WriteString("| Work | Sluice | Peer, tuned | Peer, default | Target, " +
+		"against tuned | Verdict | Load |\n|---|---|---|---|---|---|---|\n")
 	for _, m := range compared {
 		verdict := m.verdict(r)
 		if m.peerWins(r) {
@@ -74,5 +75,6 @@ func (m measure) writeLine(b *strings.Builder, r Results, columns []Contender, v
 		}
 		cells, loads = append(cells, cell), append(loads, load)
 	}
-	fmt.Fprintf(b, "| %s | %s | %s | %s | %s |\n", m.title, strings.Join(cells, " | "), m.target.text, verdict, strings.Join(loads, ", "))
+	fmt.Fprintf(b, "| %s | %s | %s | %s | %s |\n",
+		m.title, strings.Join(cells, " | "), m.target.text, verdict, strings.Join(loads, ", "))
 }

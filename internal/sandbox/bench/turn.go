@@ -140,7 +140,8 @@ func (t *turn) watchPods(ctx context.Context, changed func(old, pod *corev1.Pod)
 	if err != nil {
 		return err
 	}
-	w, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: t.core.CoreV1().Pods(work).Watch})
+	w, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion,
+		&cache.ListWatch{WatchFuncWithContext: t.core.CoreV1().Pods(work).Watch})
 	if err != nil {
 		return err
 	}
@@ -212,7 +213,8 @@ func (t *turn) await(ctx context.Context, what string, cond func() bool) error {
 		}
 		if time.Now().After(deadline) {
 			if t.contender != Sluice && t.cloud.Calls() == 0 {
-				return errors.New("the peer sent no request: unless it leaves /auth/time unsigned, it deadlocks on a consumer key")
+				return errors.New("the peer sent no request: " +
+					"unless it leaves /auth/time unsigned, it deadlocks on a consumer key")
 			}
 			return fmt.Errorf("waited %s until %s", patience, what)
 		}
@@ -243,7 +245,8 @@ func (t *turn) record(measure, note string, samples ...float64) {
 		Note: note, Load: loadAverage(), Run: t.run,
 	}
 	t.figures = append(t.figures, f)
-	fmt.Fprintf(t.options.Progress, "%s, %s: %s at load %.1f. %s\n", measure, t.contender, measureNamed(measure).describe(f), f.Load, note)
+	fmt.Fprintf(t.options.Progress, "%s, %s: %s at load %.1f. %s\n",
+		measure, t.contender, measureNamed(measure).describe(f), f.Load, note)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -54,7 +54,8 @@ func burst(ctx context.Context, t *turn) error {
 	t.record("burst", "", covered.Sub(began).Seconds())
 	first := t.cloud.Writes()[0]
 	t.record("burst-resizes", fmt.Sprintf("%d of %d nodes in the first, after %s",
-		first.After-first.Before, t.size()-t.layout.full, seconds.format(first.Time.Sub(began).Seconds())), float64(len(t.cloud.Writes())))
+		first.After-first.Before, t.size()-t.layout.full,
+		seconds.format(first.Time.Sub(began).Seconds())), float64(len(t.cloud.Writes())))
 	t.record("burst-cpu", fmt.Sprintf("all bound after %.0f s", time.Since(began).Seconds()), after.cpu-before.cpu)
 	return nil
 }

@@ -97,7 +97,8 @@ func (w *world) build(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := w.core.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: residents}}, metav1.CreateOptions{}); err != nil {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: residents}}
+	if _, err := w.core.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	if err := w.plane.InstallCRDs(ctx, deploy.CRDs()); err != nil {
@@ -117,7 +118,8 @@ func (w *world) build(ctx context.Context) (err error) {
 		w.founders[m.Name] = true
 	}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	if _, err := w.core.CoreV1().ServiceAccounts(residents).Create(ctx, account, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	_, err = w.core.CoreV1().ServiceAccounts(residents).Create(ctx, account, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	if w.layout.kubelets {
@@ -229,7 +231,9 @@ func newPod(name, cpu, memory string) *corev1.Pod {
 
 func unschedulable(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Reason == corev1.PodReasonUnschedulable
+		})
 }
 
 // justRefused takes nil for a pod that was not known.

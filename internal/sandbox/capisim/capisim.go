@@ -96,7 +96,8 @@ func New(ctx context.Context, c Config) (*Sim, error) {
 	namespace := &unstructured.Unstructured{}
 	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
 	namespace.SetName(c.Namespace)
-	if _, err := s.objects.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+	namespaces := s.objects.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))
+	if _, err := namespaces.Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 		return nil, err
 	}
 	if err := s.create(ctx, "Cluster", `{metadata: {name: %s}, spec: {paused: false}}`, ClusterName); err != nil {
@@ -133,7 +134,8 @@ func (s *Sim) create(ctx context.Context, kind, format string, args ...any) erro
 func (s *Sim) Patch(ctx context.Context, kind, name, patch string, subresource ...string) error {
 	data, err := yaml.YAMLToJSON([]byte(patch))
 	if err == nil {
-		_, err = s.Objects(kind).Patch(ctx, name, types.MergePatchType, data, metav1.PatchOptions{FieldValidation: "Strict"}, subresource...)
+		_, err = s.Objects(kind).Patch(ctx, name, types.MergePatchType, data,
+			metav1.PatchOptions{FieldValidation: "Strict"}, subresource...)
 	}
 	return err
 }

@@ -187,22 +187,30 @@ func (s *Sim) register(ctx context.Context, m *unstructured.Unstructured, server
 // node has the size of the default template, whichever the Machine was made from.
 func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
 	resources := func(cpu, memory string) corev1.ResourceList {
-		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory), corev1.ResourcePods: resource.MustParse("110")}
+		return corev1.ResourceList{
+			corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory),
+			corev1.ResourcePods: resource.MustParse("110"),
+		}
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:   server.nodeName(),
-			Labels: map[string]string{GroupLabel: server.Group, corev1.LabelHostname: server.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "arm64"},
+			Name: server.nodeName(),
+			Labels: map[string]string{
+				GroupLabel: server.Group, corev1.LabelHostname: server.Name,
+				corev1.LabelOSStable: "linux", corev1.LabelArchStable: "arm64",
+			},
 			Annotations: map[string]string{
-				group + "/machine": server.Name, group + "/cluster-name": ClusterName, group + "/cluster-namespace": s.config.Namespace,
-				group + "/owner-kind": owner(m).Kind, group + "/owner-name": owner(m).Name,
+				group + "/machine": server.Name, group + "/cluster-name": ClusterName,
+				group + "/cluster-namespace": s.config.Namespace,
+				group + "/owner-kind":        owner(m).Kind, group + "/owner-name": owner(m).Name,
 			},
 		},
 		Spec: corev1.NodeSpec{ProviderID: server.ProviderID},
 		Status: corev1.NodeStatus{
 			Capacity: resources("4", "16Gi"), Allocatable: resources("3900m", "15Gi"),
 			Conditions: []corev1.NodeCondition{{
-				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
+				LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
 			}},
 		},
 	}
@@ -212,12 +220,14 @@ func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
 func (s *Sim) remove(ctx context.Context, m *unstructured.Unstructured, server *Server) error {
 	server.Annotation = m.GetAnnotations()[DeleteAnnotation]
 	if s.workload != nil {
-		pods, err := s.workload.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + server.nodeName()})
+		pods, err := s.workload.CoreV1().Pods("").List(ctx,
+			metav1.ListOptions{FieldSelector: "spec.nodeName=" + server.nodeName()})
 		if err != nil {
 			return err
 		}
 		server.Pods = max(server.Pods, len(pods.Items))
-		if err := unlessOvertaken(s.workload.CoreV1().Nodes().Delete(ctx, server.nodeName(), metav1.DeleteOptions{})); err != nil {
+		nodes := s.workload.CoreV1().Nodes()
+		if err := unlessOvertaken(nodes.Delete(ctx, server.nodeName(), metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,8 @@ func (s *Sim) scale(ctx context.Context, lists map[string][]unstructured.Unstruc
 			spec, _, _ := unstructured.NestedMap(deployment.Object, "spec")
 			err = errors.Join(err, s.createChild(ctx, &deployment, MachineSet, spec))
 		} else if replicas(&sets[0]) != replicas(&deployment) {
-			err = errors.Join(err, s.Patch(ctx, MachineSet, sets[0].GetName(), fmt.Sprintf(`{spec: {replicas: %d}}`, replicas(&deployment))))
+			err = errors.Join(err,
+				s.Patch(ctx, MachineSet, sets[0].GetName(), fmt.Sprintf(`{spec: {replicas: %d}}`, replicas(&deployment))))
 		}
 	}
 	for _, set := range lists[MachineSet] {
@@ -52,18 +53,23 @@ func (s *Sim) reportConditions(ctx context.Context, set *unstructured.Unstructur
 	}
 	const status = `{status: {v1beta2: {conditions: [
 {type: Paused, status: "False", reason: NotPaused, message: "", lastTransitionTime: %q}]}}}`
-	return unlessOvertaken(s.Patch(ctx, MachineSet, set.GetName(), fmt.Sprintf(status, time.Now().UTC().Format(time.RFC3339)), "status"))
+	return unlessOvertaken(s.Patch(ctx, MachineSet, set.GetName(),
+		fmt.Sprintf(status, time.Now().UTC().Format(time.RFC3339)), "status"))
 }
 
 // rank is lowest for the Machine that goes first.
 func (s *Sim) rank(m *unstructured.Unstructured) int {
 	_, annotated := m.GetAnnotations()[DeleteAnnotation]
 	_, hasNode, _ := unstructured.NestedMap(m.Object, "status", "nodeRef")
-	return slices.Index([]bool{m.GetDeletionTimestamp() != nil, annotated && !s.config.Before19, annotated || !hasNode, true}, true)
+	return slices.Index([]bool{
+		m.GetDeletionTimestamp() != nil, annotated && !s.config.Before19, annotated || !hasNode, true,
+	}, true)
 }
 
 func ownedBy(parent *unstructured.Unstructured, all []unstructured.Unstructured) []unstructured.Unstructured {
-	return slices.DeleteFunc(slices.Clone(all), func(child unstructured.Unstructured) bool { return owner(&child).UID != parent.GetUID() })
+	return slices.DeleteFunc(slices.Clone(all), func(child unstructured.Unstructured) bool {
+		return owner(&child).UID != parent.GetUID()
+	})
 }
 
 // createChild leaves it to the server to drop the fields of spec that the kind lacks.

@@ -143,7 +143,8 @@ func (objects Objects) Of(kinds ...string) Objects {
 // Access returns the accounts and their permissions, but for the hook's.
 func (objects Objects) Access() Objects {
 	return objects.Where(func(o *unstructured.Unstructured) bool {
-		return o.GetLabels()[ComponentLabel] != Uninstall && (o.GetKind() == "ServiceAccount" || strings.Contains(o.GetKind(), "Role"))
+		return o.GetLabels()[ComponentLabel] != Uninstall &&
+			(o.GetKind() == "ServiceAccount" || strings.Contains(o.GetKind(), "Role"))
 	})
 }
 

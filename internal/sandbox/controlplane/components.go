@@ -140,7 +140,10 @@ func (p *Plane) startControllers(ctx context.Context) error {
 			return err
 		}
 	} else {
-		flags := []string{"--controllers=" + controllers + ",serviceaccount-token", "--service-account-private-key-file=" + p.path(signingKeyFile)}
+		flags := []string{
+			"--controllers=" + controllers + ",serviceaccount-token",
+			"--service-account-private-key-file=" + p.path(signingKeyFile),
+		}
 		manager, err := start(controllerManagerBinary, append(flags, p.opts.ControllerManagerFlags...)...)
 		if err != nil {
 			return err

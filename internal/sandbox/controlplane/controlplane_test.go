@@ -57,7 +57,9 @@ func TestRealControlPlane(t *testing.T) {
 	widgetsFor := func(kubeconfig string) dynamic.ResourceInterface {
 		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 		must(t, err)
-		return dynamic.NewForConfigOrDie(config).Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"})
+		return dynamic.NewForConfigOrDie(config).Resource(schema.GroupVersionResource{
+			Group: "example.com", Version: "v1", Resource: "widgets",
+		})
 	}
 	widgets := widgetsFor(plane.Kubeconfig)
 	widget := &unstructured.Unstructured{}

@@ -48,7 +48,9 @@ func (p *Plane) Apply(ctx context.Context, objects ...*unstructured.Unstructured
 func (p *Plane) Validate(ctx context.Context, o *unstructured.Unstructured) error {
 	resource, err := p.resourceOf(o)
 	if err == nil {
-		_, err = resource.Create(ctx, o, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
+		_, err = resource.Create(ctx, o, metav1.CreateOptions{
+			DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict,
+		})
 	}
 	return err
 }
@@ -82,6 +84,8 @@ func (p *Plane) ServiceAccount(ctx context.Context, namespace, name string) (Acc
 	if err != nil {
 		return Account{}, err
 	}
-	account := Account{Name: ServiceAccountUser(namespace, name), Kubeconfig: p.userKubeconfig(rand.Text()), Config: p.config(token)}
+	account := Account{
+		Name: ServiceAccountUser(namespace, name), Kubeconfig: p.userKubeconfig(rand.Text()), Config: p.config(token),
+	}
 	return account, writeKubeconfig(account.Kubeconfig, account.Config)
 }

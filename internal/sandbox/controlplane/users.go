@@ -63,7 +63,8 @@ func validateUsers(users []User) error {
 // auditPolicy records each request on arrival, so it is in the log by the time
 // its client has an answer.
 func auditPolicy(users []User) []byte {
-	policy := []byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [ResponseStarted, ResponseComplete, Panic]\nrules:\n")
+	policy := []byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: " +
+		"[ResponseStarted, ResponseComplete, Panic]\nrules:\n")
 	for _, user := range users {
 		policy = fmt.Appendf(policy, "- {level: Metadata, users: [%q]}\n", user.Name)
 	}

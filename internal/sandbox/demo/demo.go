@@ -92,7 +92,8 @@ func (s *story) burst(ctx context.Context) error {
 		return err
 	}
 	s.say("   shop/web is scaled from %d to %d, and its new pods find no capacity.", world.WebReplicas, peakPods)
-	if err := s.send(ctx, replica, world.Hint{Type: events.TypeDeploymentChange, Ref: events.Ref{Namespace: world.Namespace, Name: world.Web}}); err != nil {
+	changed := world.Hint{Type: events.TypeDeploymentChange, Ref: events.Ref{Namespace: world.Namespace, Name: world.Web}}
+	if err := s.send(ctx, replica, changed); err != nil {
 		return err
 	}
 	return s.settle(ctx, peakPods)
@@ -144,7 +145,8 @@ func (s *story) send(ctx context.Context, replica int, h world.Hint) error {
 	}
 	for _, resize := range reply.Plan.Resizes {
 		for _, reason := range resize.Reasons {
-			s.say("   reply   %d %s: %s %d -> %d, as %s", reply.Status, reply.Outcome, resize.Pool, resize.From, resize.To, display.Escape(reason.Message))
+			s.say("   reply   %d %s: %s %d -> %d, as %s",
+				reply.Status, reply.Outcome, resize.Pool, resize.From, resize.To, display.Escape(reason.Message))
 		}
 	}
 	return nil

@@ -14,7 +14,8 @@ func TestDemoPlaysItsStoryAndFindsTheOutcomeRight(t *testing.T) {
 	if err := Run(t.Context(), &out, testLog(t)); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	wantAll(t, out.String(), `PUT {"desiredNodes":3}`, `PUT {"desiredNodes":10}`, `"nodesToRemove"`, "6 pods run on 4 nodes", "ok      exactly the 6")
+	wantAll(t, out.String(), `PUT {"desiredNodes":3}`, `PUT {"desiredNodes":10}`,
+		`"nodesToRemove"`, "6 pods run on 4 nodes", "ok      exactly the 6")
 }
 
 func TestDemoFailsWhenABystanderIsLost(t *testing.T) {

@@ -47,9 +47,15 @@ func (s *story) judge(ctx context.Context) error {
 			slices.Equal(grownTo, []int{world.WebReplicas / 2, peakPods / 2}),
 			"each rise in demand took one resize request, and added no spare node", fmt.Sprint("grown to ", grownTo),
 		},
-		{sameNames(removed, s.asked), fmt.Sprintf("exactly the %d annotated nodes were removed", len(s.asked)), fmt.Sprint("removed ", removed)},
+		{
+			sameNames(removed, s.asked), fmt.Sprintf("exactly the %d annotated nodes were removed", len(s.asked)),
+			fmt.Sprint("removed ", removed),
+		},
 		{sameNames(left, s.spared), fmt.Sprintf("the %d bystanders are still there", len(s.spared)), fmt.Sprint("left ", left)},
-		{shrinks < len(s.asked), fmt.Sprintf("removals shared resize requests: %d nodes in %d", len(s.asked), shrinks), "none was shared"},
+		{
+			shrinks < len(s.asked),
+			fmt.Sprintf("removals shared resize requests: %d nodes in %d", len(s.asked), shrinks), "none was shared",
+		},
 		{len(violations) == 0, "no resize request was outdated or refused, and no node went undrained", fmt.Sprint(violations)},
 	} {
 		if c.holds {

@@ -53,7 +53,9 @@ type machine struct {
 }
 
 func (s *sim) newClusterAPI() cloud {
-	c := &capiCloud{sim: s, pace: pick(s.dice, 2*time.Second, 8*time.Second, 20*time.Second), blind: pick(s.dice, 0, 900*time.Millisecond)}
+	c := &capiCloud{
+		sim: s, pace: pick(s.dice, 2*time.Second, 8*time.Second, 20*time.Second), blind: pick(s.dice, 0, 900*time.Millisecond),
+	}
 	version := pick(s.dice, "v1beta2", "v1beta1")
 	s.tracef("Cluster API %s at a pace of %s, blind to marks for %s", version, c.pace, c.blind)
 	c.route(version)
@@ -100,10 +102,14 @@ func (c *capiCloud) Step(ctx context.Context) error {
 func (c *capiCloud) scaleSet(g *machineGroup) {
 	for len(g.machines) < g.setSize {
 		version := c.next()
-		g.machines = append(g.machines, &machine{name: fmt.Sprint(g.name, "-set-", version), version: version, created: time.Now(), dud: g.spoiled})
+		g.machines = append(g.machines, &machine{
+			name: fmt.Sprint(g.name, "-set-", version), version: version, created: time.Now(), dud: g.spoiled,
+		})
 	}
 	rank := func(m *machine) int {
-		return slices.Index([]bool{!m.deleted.IsZero(), m.annotation != "" && time.Since(m.annotated) >= c.blind, !m.registered, true}, true)
+		return slices.Index([]bool{
+			!m.deleted.IsZero(), m.annotation != "" && time.Since(m.annotated) >= c.blind, !m.registered, true,
+		}, true)
 	}
 	order := slices.SortedStableFunc(slices.Values(g.machines), func(a, b *machine) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, m := range order[:len(order)-g.setSize] {
@@ -134,7 +140,8 @@ func (g *machineGroup) nodeOf(m *machine) *corev1.Node {
 	capacity[corev1.ResourceMemory], capacity[corev1.ResourcePods] = resource.MustParse("15Gi"), resource.MustParse("110")
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: labelsOf(g.name), Annotations: map[string]string{
-			capiGroup + "/cluster-namespace": metav1.NamespaceDefault, capiGroup + "/owner-kind": "MachineSet", capiGroup + "/owner-name": g.name + "-set",
+			capiGroup + "/cluster-namespace": metav1.NamespaceDefault,
+			capiGroup + "/owner-kind":        "MachineSet", capiGroup + "/owner-name": g.name + "-set",
 		}},
 		Spec: corev1.NodeSpec{ProviderID: "sim:///" + m.name},
 		Status: corev1.NodeStatus{Capacity: capacity, Conditions: []corev1.NodeCondition{{
@@ -145,12 +152,15 @@ func (g *machineGroup) nodeOf(m *machine) *corev1.Node {
 
 func (c *capiCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
 	return clusterapi.New(clusterapi.Config{
-		Management: &rest.Config{Host: "http://" + cloudHost, Transport: network}, Cluster: metav1.NamespaceDefault + "/shop", Settle: settle, Clock: clock,
+		Management: &rest.Config{Host: "http://" + cloudHost, Transport: network},
+		Cluster:    metav1.NamespaceDefault + "/shop", Settle: settle, Clock: clock,
 	}), nil
 }
 
 func (*capiCloud) ref(pool string) api.ProviderRef {
-	return api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: metav1.NamespaceDefault, Kind: api.MachineDeployment, Name: pool}}
+	return api.ProviderRef{
+		ClusterAPI: &api.ClusterAPIRef{Namespace: metav1.NamespaceDefault, Kind: api.MachineDeployment, Name: pool},
+	}
 }
 
 // An API server says yes only to what it has stored.

@@ -123,7 +123,9 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 // firstDifference leaves out the replicas' logs, whose lines of one instant come in any order.
 func firstDifference(a, b string) string {
 	trace := func(log string) []string {
-		return append(slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return strings.HasPrefix(line, "time=") }), "the end")
+		return append(slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool {
+			return strings.HasPrefix(line, "time=")
+		}), "the end")
 	}
 	x, y, i := trace(a), trace(b), 0
 	for i < min(len(x), len(y))-1 && x[i] == y[i] {

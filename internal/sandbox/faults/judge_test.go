@@ -54,7 +54,8 @@ type judge struct {
 
 func newJudge() judge {
 	return judge{
-		peak: map[string]int{}, listed: map[string]time.Time{}, tainted: map[string]bool{}, judgedWrites: map[int]bool{}, newest: map[string]int{},
+		peak: map[string]int{}, listed: map[string]time.Time{}, tainted: map[string]bool{},
+		judgedWrites: map[int]bool{}, newest: map[string]int{},
 		had: map[poolSize]time.Time{}, recorded: map[string]time.Time{},
 		meddled: map[string]time.Time{}, foreign: map[string]bool{}, spoiled: map[string]bool{}, scarred: map[string]bool{},
 	}
@@ -133,7 +134,8 @@ func (s *sim) judgeEviction(c *call) {
 	case len(pod.OwnerReferences) == 0:
 		s.violate("drained", "pod %s was evicted, though nothing replaces it", pod.Name)
 	case time.Since(s.listed[pod.Spec.NodeName]) > batchLife:
-		s.violate("recorded", "pod %s was evicted from %s, which the Ledger has not listed for %s", pod.Name, pod.Spec.NodeName, batchLife)
+		s.violate("recorded", "pod %s was evicted from %s, which the Ledger has not listed for %s",
+			pod.Name, pod.Spec.NodeName, batchLife)
 	default:
 		s.asked[pod.UID] = time.Now()
 	}
@@ -186,8 +188,11 @@ func (s *sim) judgeWrite(writes []write, i int) {
 	}
 	if j, some := s.newest[w.pool]; !some || s.sent[i].After(s.sent[j]) {
 		s.newest[w.pool] = i
-	} else if s.note(reordered); w.resize() != writes[j].resize() {
-		s.violate("in order", "%s landed after %s, which was sent later", w.resize(), writes[j].resize())
+	} else {
+		s.note(reordered)
+		if w.resize() != writes[j].resize() {
+			s.violate("in order", "%s landed after %s, which was sent later", w.resize(), writes[j].resize())
+		}
 	}
 	switch {
 	case w.to == w.before:
@@ -214,7 +219,8 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 	alone := len(s.meddled) == 0
 	// A machine that has failed counts toward no limit.
 	if total := s.total() - s.undelivered; s.groupMax > 0 && alone && total > s.groupMax {
-		s.violate("limit", "pool %s grew to %d, which makes %d nodes in a PoolGroup of at most %d", p.name, w.to, total, s.groupMax)
+		s.violate("limit", "pool %s grew to %d, which makes %d nodes in a PoolGroup of at most %d",
+			p.name, w.to, total, s.groupMax)
 	} else if total == s.groupMax {
 		s.facts[atGroupLimit]++
 	}
@@ -242,7 +248,8 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 		}
 	}
 	if s.shape != packed && (alone || s.shape == pinned) && w.to > p.min && have > need {
-		s.violate("bought once", "pool %s grew to %d, which makes %d good nodes where at most %d were ever needed", p.name, w.to, have, need)
+		s.violate("bought once", "pool %s grew to %d, which makes %d good nodes where at most %d were ever needed",
+			p.name, w.to, have, need)
 	}
 	if s.spoiled[p.name] {
 		s.undelivered += w.to - w.before
@@ -252,7 +259,8 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 // cameTooLate reports whether a machine registered just after it was named for never having done so.
 func (s *sim) cameTooLate(machine string) bool {
 	node := s.nodes[machine]
-	return node != nil && s.undelivered > 0 && !s.tainted[machine] && time.Since(node.CreationTimestamp.Time) < s.settings().AttemptLifetime+settle
+	return node != nil && s.undelivered > 0 && !s.tainted[machine] &&
+		time.Since(node.CreationTimestamp.Time) < s.settings().AttemptLifetime+settle
 }
 
 func (s *sim) judgeRemoval(r removal) {

@@ -65,7 +65,10 @@ func play(t *testing.T, seed uint64, log io.Writer) (result outcome) {
 		time.Sleep(time.Until(time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)))
 		ctx, cancel := context.WithCancel(t.Context())
 		d := diceOf(seed)
-		s := &sim{scenario: newScenario(d), dice: d, ctx: ctx, began: time.Now(), trace: fnv.New64a(), log: log, stirred: make(chan struct{}, 1)}
+		s := &sim{
+			scenario: newScenario(d), dice: d, ctx: ctx, began: time.Now(),
+			trace: fnv.New64a(), log: log, stirred: make(chan struct{}, 1),
+		}
 		s.facts = map[fact]int{}
 		s.build()
 		s.tell()

@@ -27,7 +27,8 @@ func (s *sim) newMagnum() cloud {
 	d, pace := s.dice, pick(s.dice, 2*time.Second, 8*time.Second, 20*time.Second)
 	cfg := magnumsim.Config{
 		Driver:     pick(d, magnumsim.Heat, magnumsim.Heat, magnumsim.ClusterAPI, magnumsim.ClusterAPI, magnumsim.Helm),
-		MaxVersion: pick(d, 9, 10, 13, 14), PageSize: pick(d, 0, 0, 4), Shuffle: d.flip(), RegionalIDs: d.flip(), Seed: d.Uint64(),
+		MaxVersion: pick(d, 9, 10, 13, 14), PageSize: pick(d, 0, 0, 4),
+		Shuffle: d.flip(), RegionalIDs: d.flip(), Seed: d.Uint64(),
 		// The queue and two phases, each rounded up to a step, stay below maxLag.
 		Timings: magnumsim.Timings{Queue: pick(d, 0, 4*time.Second), Phase: cloudStep, Build: pace, Delete: pace / 2},
 	}
@@ -66,10 +67,11 @@ func (c magnumCloud) failNext(pool string) {
 }
 
 func (c magnumCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
-	return magnum.New(magnum.Config{Transport: network, Cluster: c.cluster.UUID, Driver: magnum.Driver(c.cfg.Driver), Settle: settle, Clock: clock, Credentials: magnum.Credentials{
-		AuthURL: "http://" + cloudHost + magnumsim.IdentityPath, Region: magnumsim.Region,
-		CredentialID: c.Accounts().CredentialID, CredentialSecret: c.Accounts().CredentialSecret,
-	}})
+	return magnum.New(magnum.Config{Transport: network, Cluster: c.cluster.UUID,
+		Driver: magnum.Driver(c.cfg.Driver), Settle: settle, Clock: clock, Credentials: magnum.Credentials{
+			AuthURL: "http://" + cloudHost + magnumsim.IdentityPath, Region: magnumsim.Region,
+			CredentialID: c.Accounts().CredentialID, CredentialSecret: c.Accounts().CredentialSecret,
+		}})
 }
 
 func (magnumCloud) ref(pool string) api.ProviderRef {
@@ -141,7 +143,8 @@ func (c magnumCloud) spoil(d dice, pool string) (trouble, error) {
 		c.cluster.SetStatus("ROLLBACK_IN_PROGRESS") // resizes are accepted, and dropped
 		return trouble{}, nil
 	}
-	f := pick(d, magnumsim.DriverFails, magnumsim.FlipBack, magnumsim.QuotaExceeded, magnumsim.NoValidHost, magnumsim.Stuck, magnumsim.NeverRegisters)
+	f := pick(d, magnumsim.DriverFails, magnumsim.FlipBack, magnumsim.QuotaExceeded,
+		magnumsim.NoValidHost, magnumsim.Stuck, magnumsim.NeverRegisters)
 	c.cluster.Inject(pool, f)
 	return trouble{lasting: f != magnumsim.DriverFails && f != magnumsim.FlipBack}, nil
 }

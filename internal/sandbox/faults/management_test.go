@@ -41,7 +41,9 @@ type capiList struct {
 }
 
 func newCAPIObject(name string, version int, owner string) (o capiObject) {
-	o.Metadata = metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: strconv.Itoa(version), Annotations: map[string]string{}}
+	o.Metadata = metav1.ObjectMeta{
+		Name: name, UID: types.UID(name), ResourceVersion: strconv.Itoa(version), Annotations: map[string]string{},
+	}
 	o.Spec.ClusterName = "shop"
 	if owner != "" {
 		o.Metadata.OwnerReferences = []metav1.OwnerReference{{Name: owner, UID: types.UID(owner), Controller: new(true)}}
@@ -52,7 +54,9 @@ func newCAPIObject(name string, version int, owner string) (o capiObject) {
 func (g *machineGroup) deployment() capiObject {
 	const capacity = "capacity.cluster-autoscaler.kubernetes.io/"
 	o := newCAPIObject(g.name, g.version, "")
-	o.Metadata.Generation, o.Spec.Replicas, o.Spec.Selector.MatchLabels = int64(g.generation), g.size, map[string]string{"pool": g.name}
+	o.Metadata.Generation = int64(g.generation)
+	o.Spec.Replicas = g.size
+	o.Spec.Selector.MatchLabels = map[string]string{"pool": g.name}
 	o.Metadata.Annotations[capacity+"cpu"], o.Metadata.Annotations[capacity+"memory"] = "4", "16Gi"
 	if g.paused {
 		o.Metadata.Annotations[capiGroup+"/paused"] = ""
@@ -105,7 +109,9 @@ func (c *capiCloud) route(version string) {
 			answer(w, http.StatusOK, all)
 		})
 	}
-	handle(http.MethodGet, "clusters/shop", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, newCAPIObject("shop", 1, "")) })
+	handle(http.MethodGet, "clusters/shop", func(w http.ResponseWriter, _ *http.Request) {
+		answer(w, http.StatusOK, newCAPIObject("shop", 1, ""))
+	})
 	handle(http.MethodGet, "machinedeployments/{name}", func(w http.ResponseWriter, r *http.Request) {
 		answer(w, http.StatusOK, c.group(r.PathValue("name")).deployment())
 	})
@@ -113,7 +119,8 @@ func (c *capiCloud) route(version string) {
 		o := newCAPIObject(g.name+"-set", g.version, g.name)
 		o.Spec.Replicas = g.setSize
 		if version == "v1beta1" {
-			o.Status.V1Beta2.Conditions = []metav1.Condition{{Type: "Paused", Status: metav1.ConditionFalse}} // as from release 1.9
+			// as from release 1.9
+			o.Status.V1Beta2.Conditions = []metav1.Condition{{Type: "Paused", Status: metav1.ConditionFalse}}
 		}
 		return []capiObject{o}
 	})

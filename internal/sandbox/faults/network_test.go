@@ -94,7 +94,9 @@ func (p *replica) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	gate := &p.sim.gate
 	gate.Lock()
-	gate.arrived = append(gate.arrived, &call{Request: req, from: p, body: body, key: req.Method + " " + req.URL.RequestURI(), replies: []chan reply{answer}})
+	gate.arrived = append(gate.arrived, &call{
+		Request: req, from: p, body: body, key: req.Method + " " + req.URL.RequestURI(), replies: []chan reply{answer},
+	})
 	gate.Unlock()
 	p.sim.stir()
 	select {
@@ -132,7 +134,8 @@ func (c *call) abandoned() bool { return c.Context().Err() != nil || c.from.life
 func (c *call) toCloud() bool { return c.URL.Host == cloudHost }
 
 func (c *call) resizes() bool {
-	return c.toCloud() && (c.Method == http.MethodPut || strings.HasSuffix(c.URL.Path, "/resize") || strings.HasSuffix(c.URL.Path, "/scale"))
+	return c.toCloud() &&
+		(c.Method == http.MethodPut || strings.HasSuffix(c.URL.Path, "/resize") || strings.HasSuffix(c.URL.Path, "/scale"))
 }
 
 // risk is how likely each fault is for a call. The rare ones matter most.
@@ -240,7 +243,8 @@ func (s *sim) answer(c *call, r reply) {
 		if r.status == http.StatusOK && c.Method == http.MethodPut && strings.Contains(c.key, "/ledgers") {
 			c.from.written = r.body
 		}
-		if r.status == http.StatusConflict && s.provider == api.CloudClusterAPI || r.status == http.StatusUnauthorized && s.provider == api.CloudMagnum {
+		if r.status == http.StatusConflict && s.provider == api.CloudClusterAPI ||
+			r.status == http.StatusUnauthorized && s.provider == api.CloudMagnum {
 			delete(c.from.spent, c.permit) // it was turned away at the door, for its precondition or its token
 		}
 		for _, caller := range c.replies {

@@ -45,10 +45,11 @@ func (s *sim) newOVH() cloud {
 	s.tracef("OVHcloud at a pace of %s: %+v", pace, behaviour)
 	quota := &ovhsim.Quota{}
 	c := ovhCloud{authMethod: d.IntN(3), quota: quota, readyEarly: behaviour.ReadyBeforeNode, Sim: ovhsim.New(ovhsim.Config{
-		Seed: d.Uint64(), Behaviour: behaviour, Plan: pick(d, ovhsim.PlanFree, ovhsim.PlanStandard), TokenLifetime: pick(d, time.Hour, 2*time.Minute),
-		Quota:      quota,
-		Timings:    ovhsim.Timings{ToInstance: pace, ToNode: pace, ToReady: pace / 2, ToDelete: pace},
-		Kubernetes: listedNodes{ovhsim.NewKubernetes(s.typed), s},
+		Seed: d.Uint64(), Behaviour: behaviour, Plan: pick(d, ovhsim.PlanFree, ovhsim.PlanStandard),
+		TokenLifetime: pick(d, time.Hour, 2*time.Minute),
+		Quota:         quota,
+		Timings:       ovhsim.Timings{ToInstance: pace, ToNode: pace, ToReady: pace / 2, ToDelete: pace},
+		Kubernetes:    listedNodes{ovhsim.NewKubernetes(s.typed), s},
 	})}
 	for _, p := range s.pools {
 		_, err := c.AddPool(ovhsim.PoolSpec{Name: p.name, Desired: p.size, Template: ovhsim.Template{Labels: labelsOf(p.name)}})
@@ -58,7 +59,10 @@ func (s *sim) newOVH() cloud {
 }
 
 func (c ovhCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
-	cfg := ovh.Config{Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: "http://" + cloudHost + "/1.0", Settle: settle, Clock: clock, Transport: network}
+	cfg := ovh.Config{
+		Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: "http://" + cloudHost + "/1.0",
+		Settle: settle, Clock: clock, Transport: network,
+	}
 	switch keys := c.Credentials(); c.authMethod {
 	case 0:
 		cfg.AccessToken = keys.AccessToken

@@ -47,7 +47,8 @@ func (s *sim) judgeClaim(c *call) {
 // takeOff follows each resize that is going to reach the cloud.
 func (s *sim) takeOff(c *call) {
 	for _, other := range s.flying {
-		if other.permit.pool == c.permit.pool && other.permit.key != c.permit.key && time.Since(s.meddled[c.permit.pool]) > settle+maxLag {
+		if other.permit.pool == c.permit.pool && other.permit.key != c.permit.key &&
+			time.Since(s.meddled[c.permit.pool]) > settle+maxLag {
 			s.violate("one at a time", "%s was sent while %s was on its way", c.body, other.body)
 		}
 	}
@@ -72,8 +73,10 @@ func (s *sim) judgeSizes(old *api.Ledger) {
 		if was.Size == g.Size {
 			continue
 		}
-		if !was.Reading.At.IsZero() && was.Reading.Blocked == nil && s.had[poolSize{g.Pool, g.Size}].Before(s.recorded[g.Pool]) && time.Since(s.meddled[g.Pool]) > settle {
-			s.violate("confirmed", "the Ledger went from size %d to %d, which pool %s has not had since", was.Size, g.Size, g.Pool)
+		if !was.Reading.At.IsZero() && was.Reading.Blocked == nil &&
+			s.had[poolSize{g.Pool, g.Size}].Before(s.recorded[g.Pool]) && time.Since(s.meddled[g.Pool]) > settle {
+			s.violate("confirmed", "the Ledger went from size %d to %d, which pool %s has not had since",
+				was.Size, g.Size, g.Pool)
 		}
 		s.recorded[g.Pool] = time.Now()
 	}

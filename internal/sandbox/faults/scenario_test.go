@@ -76,7 +76,8 @@ const (
 
 var faults = []fact{
 	lostEvent, repeatedEvent, lateEvent, crash, pause, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
-	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut, outsideResize, lostLedger, lateBinding, lateDeletion, failedShrink,
+	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut,
+	outsideResize, lostLedger, lateBinding, lateDeletion, failedShrink,
 }
 
 // What the faults and the demand lead to.
@@ -98,7 +99,8 @@ const (
 )
 
 var effects = []fact{
-	passed, conflicted, grew, shrank, repeated, reordered, evicted, judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned,
+	passed, conflicted, grew, shrank, repeated, reordered, evicted,
+	judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned,
 }
 
 // A shape is a kind of demand.
@@ -152,7 +154,8 @@ func newScenario(d dice) scenario {
 	// The cheaper choices are the likelier ones, as they try more resizes in the same time.
 	s := scenario{replicas: pick(d, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4, 5), enabled: map[fact]bool{}}
 	s.shape = pick(d, pinned, pinned, pinned, pinned, pinned, floating, floating, packed)
-	s.provider = pick(d, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudOVH, api.CloudMagnum, api.CloudMagnum, api.CloudClusterAPI)
+	s.provider = pick(d, api.CloudOVH, api.CloudOVH, api.CloudOVH,
+		api.CloudOVH, api.CloudMagnum, api.CloudMagnum, api.CloudClusterAPI)
 	s.storm = squall
 	if d.chance(0.1) {
 		s.storm = 3 * squall
@@ -163,7 +166,10 @@ func newScenario(d dice) scenario {
 	}
 	total := 0
 	for _, name := range names {
-		p := poolPlan{name: name, size: 1 + d.IntN(3), min: d.IntN(2), max: 4 + d.IntN(3), budget: 1 + d.IntN(3), headroom: s.shape == pinned && d.chance(0.2)}
+		p := poolPlan{
+			name: name, size: 1 + d.IntN(3), min: d.IntN(2), max: 4 + d.IntN(3),
+			budget: 1 + d.IntN(3), headroom: s.shape == pinned && d.chance(0.2),
+		}
 		s.pools, total = append(s.pools, p), total+p.size
 	}
 	if d.chance(0.35) {

@@ -42,7 +42,8 @@ func (s *sim) notify(c memcluster.Change) {
 		})
 	}
 	s.gathered = append(s.gathered, engine.Hint{
-		Kind: kind, Namespace: c.Object.GetNamespace(), Name: c.Object.GetName(), Version: kube.ParseVersion(c.Object.GetResourceVersion()),
+		Kind: kind, Namespace: c.Object.GetNamespace(), Name: c.Object.GetName(),
+		Version: kube.ParseVersion(c.Object.GetResourceVersion()),
 	})
 }
 

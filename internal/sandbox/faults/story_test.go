@@ -39,19 +39,25 @@ func (s *sim) patch(kind *kube.Kind, name, format string, args ...any) {
 
 // build makes a cluster that has run for an hour, and installs Sluice.
 func (s *sim) build() {
-	s.tracef("%d replicas, %s pods, pools %+v, PoolGroup of at most %d with a budget of %d", s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
+	s.tracef("%d replicas, %s pods, pools %+v, PoolGroup of at most %d with a budget of %d",
+		s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
 	s.generations, s.judge = map[string]int64{}, newJudge()
 	s.workloads = newWorkloads()
 	s.buildCluster()
-	s.cloud = map[api.Cloud]func() cloud{api.CloudOVH: s.newOVH, api.CloudMagnum: s.newMagnum, api.CloudClusterAPI: s.newClusterAPI}[s.provider]()
+	s.cloud = map[api.Cloud]func() cloud{
+		api.CloudOVH: s.newOVH, api.CloudMagnum: s.newMagnum, api.CloudClusterAPI: s.newClusterAPI,
+	}[s.provider]()
 	s.must(s.cloud.Step(s.ctx))
 	time.Sleep(time.Hour)
 	s.began = time.Now()
 
 	for i, p := range s.pools {
 		spec := api.PoolSpec{
-			Provider: s.cloud.ref(p.name), MinNodes: int32(p.min), MaxNodes: new(int32(p.max)), Template: api.NodeTemplate{Labels: labelsOf(p.name)},
-			ScaleDown: api.ScaleDown{After: pick[api.Duration](s.dice, "1s", "15s"), AfterGrow: "1s", Budgets: budgetOf(p.budget)},
+			Provider: s.cloud.ref(p.name), MinNodes: int32(p.min), MaxNodes: new(int32(p.max)),
+			Template: api.NodeTemplate{Labels: labelsOf(p.name)},
+			ScaleDown: api.ScaleDown{
+				After: pick[api.Duration](s.dice, "1s", "15s"), AfterGrow: "1s", Budgets: budgetOf(p.budget),
+			},
 		}
 		if p.headroom {
 			spec.Headroom = cpu("3")
@@ -92,15 +98,17 @@ func (s *sim) deploy(name string, replicas int, request string, selector map[str
 		Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{
-				kubelet.StopAfterAnnotation: pick(s.dice, "0s", "0s", "8s"), kubelet.StartAfterAnnotation: pick(s.dice, "0s", "0s", "12s"),
+				kubelet.StopAfterAnnotation:  pick(s.dice, "0s", "0s", "8s"),
+				kubelet.StartAfterAnnotation: pick(s.dice, "0s", "0s", "12s"),
 			}},
 			Spec: podSpec(request, selector),
 		},
 	}})
 	if s.chance(0.25) {
-		s.create(kube.PDBs, &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: policyv1.PodDisruptionBudgetSpec{
-			MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-		}})
+		s.create(kube.PDBs,
+			&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: policyv1.PodDisruptionBudgetSpec{
+				MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
+			}})
 	}
 }
 
@@ -192,7 +200,8 @@ func (s *sim) raceResize(pool string) {
 
 func (s *sim) askForRemoval() {
 	if len(s.nodes) > 0 && s.flip() {
-		s.patch(kube.Nodes, pick(s.dice, sorted(s.nodes)...).Name, `{"metadata":{"annotations":{%q:"true"}}}`, api.RemoveAnnotation)
+		s.patch(kube.Nodes, pick(s.dice, sorted(s.nodes)...).Name, `{"metadata":{"annotations":{%q:"true"}}}`,
+			api.RemoveAnnotation)
 	}
 }
 
@@ -206,7 +215,8 @@ func (s *sim) deleteLedger() {
 func (s *sim) meddle() {
 	p := pick(s.dice, s.pools...)
 	size := max(1, p.min) + s.IntN(p.max-1)
-	if size == s.cloud.size(p.name) || time.Since(s.lastSent) < settle-maxLag+cloudStep+4*time.Second || !s.strikes(outsideResize, 1) {
+	if size == s.cloud.size(p.name) ||
+		time.Since(s.lastSent) < settle-maxLag+cloudStep+4*time.Second || !s.strikes(outsideResize, 1) {
 		return
 	}
 	s.tracef("someone resizes %s to %d", p.name, size)

@@ -52,7 +52,10 @@ func (w *stream) Read(buf []byte) (int, error) {
 func (w *stream) Close() error { return nil }
 
 func (s *sim) openWatch(c *call) reply {
-	w := &stream{ctx: c.Context(), resource: path.Base(c.URL.Path), binary: !strings.Contains(c.URL.Path, api.GroupVersion.Group), frames: make(chan []byte, 1)}
+	w := &stream{
+		ctx: c.Context(), resource: path.Base(c.URL.Path),
+		binary: !strings.Contains(c.URL.Path, api.GroupVersion.Group), frames: make(chan []byte, 1),
+	}
 	p := c.from
 	p.watches = append(slices.DeleteFunc(p.watches, func(old *stream) bool { return old.resource == w.resource }), w)
 	version, err := strconv.Atoi(c.URL.Query().Get("resourceVersion"))

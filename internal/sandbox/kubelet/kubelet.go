@@ -137,7 +137,8 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, node *corev1.Nod
 			return result, nil
 		}
 		// Only Pending pods start, so a test can make a pod unready or failed.
-		_, err := k.client.Pods(pod.Namespace).UpdateStatus(ctx, running(pod, metav1.NewTime(k.clock.Now())), metav1.UpdateOptions{})
+		_, err := k.client.Pods(pod.Namespace).UpdateStatus(ctx,
+			running(pod, metav1.NewTime(k.clock.Now())), metav1.UpdateOptions{})
 		return written, ignoreNotFound(err)
 	}
 	return untouched, nil
@@ -217,7 +218,9 @@ func (k *Kubelet) forgetPod(pod types.UID) {
 func running(pod *corev1.Pod, now metav1.Time) *corev1.Pod {
 	pod = pod.DeepCopy()
 	pod.Status.Phase, pod.Status.StartTime = corev1.PodRunning, &now
-	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {
+	for _, kind := range []corev1.PodConditionType{
+		corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
+	} {
 		condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now}
 		switch i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); {
 		case i < 0:

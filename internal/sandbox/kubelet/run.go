@@ -47,7 +47,8 @@ func (k *Kubelet) Run(ctx context.Context) error {
 			byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
 		}),
 		nodes: cache.NewSharedIndexInformer(source("nodes", fields.Everything()), &corev1.Node{}, 0, nil),
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, time.Second)),
+		queue: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, time.Second)),
 	}
 	var wg sync.WaitGroup
 	defer wg.Wait()

@@ -69,7 +69,8 @@ func (s *Sim) scale(g *group, count int, toRemove []string, fault Fault) {
 	} else {
 		keep = slices.Clone(st.members)
 		if s.cfg.Driver == ClusterAPI {
-			keep = slices.Concat(slices.DeleteFunc(slices.Clone(keep), func(m *Server) bool { return !named(m) }), slices.DeleteFunc(keep, named))
+			keep = slices.Concat(slices.DeleteFunc(slices.Clone(keep), func(m *Server) bool { return !named(m) }),
+				slices.DeleteFunc(keep, named))
 		}
 		keep = keep[max(0, len(keep)-count):]
 		indexes = make([]int, count-len(keep))

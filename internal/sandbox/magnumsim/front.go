@@ -111,7 +111,8 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	answer := httptest.NewRecorder()
 	s.routes.ServeHTTP(answer, r)
-	if strings.HasSuffix(r.URL.Path, "/actions/resize") && answer.Code != http.StatusUnauthorized && s.answered(body, answer.Code) {
+	if strings.HasSuffix(r.URL.Path, "/actions/resize") &&
+		answer.Code != http.StatusUnauthorized && s.answered(body, answer.Code) {
 		panic(http.ErrAbortHandler)
 	}
 	maps.Copy(w.Header(), answer.Header())

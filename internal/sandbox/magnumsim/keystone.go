@@ -45,7 +45,8 @@ func (a Accounts) judge(req authRequest) (good, scoped bool) {
 	user, credential, scope := req.Identity.Password.User, req.Identity.Credential, req.Scope
 	switch {
 	case slices.Equal(req.Identity.Methods, []string{"application_credential"}):
-		known := credential.ID == a.CredentialID || credential.Name == a.CredentialName && credential.User.is(a.UserID, a.Username)
+		known := credential.ID == a.CredentialID ||
+			credential.Name == a.CredentialName && credential.User.is(a.UserID, a.Username)
 		return known && credential.Secret == a.CredentialSecret && scope == nil, true
 	case !slices.Equal(req.Identity.Methods, []string{"password"}):
 	case user.is(a.UserID, a.Username) && user.Password == a.Password:
@@ -59,7 +60,9 @@ func (a Accounts) judge(req authRequest) (good, scoped bool) {
 func (s *Sim) authenticate(w http.ResponseWriter, r *http.Request) {
 	var body struct{ Auth authRequest }
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
-		reply(w, http.StatusBadRequest, object{"error": object{"code": 400, "title": "Bad Request", "message": "Expecting valid JSON."}})
+		reply(w, http.StatusBadRequest, object{
+			"error": object{"code": 400, "title": "Bad Request", "message": "Expecting valid JSON."},
+		})
 		return
 	}
 	good, scoped := s.accounts.judge(body.Auth)
@@ -72,9 +75,15 @@ func (s *Sim) authenticate(w http.ResponseWriter, r *http.Request) {
 	if scoped {
 		s.tokens[id] = expiry
 		entry := func(kind, path string) object {
-			return object{"type": kind, "endpoints": []object{{"interface": "public", "region": Region, "region_id": Region, "url": baseURL(r) + path}}}
+			return object{
+				"type": kind, "endpoints": []object{
+					{"interface": "public", "region": Region, "region_id": Region, "url": baseURL(r) + path},
+				},
+			}
 		}
-		token["catalog"] = []object{entry("identity", IdentityPath), entry("container-infra", MagnumPath), entry("compute", ComputePath)}
+		token["catalog"] = []object{
+			entry("identity", IdentityPath), entry("container-infra", MagnumPath), entry("compute", ComputePath),
+		}
 	}
 	w.Header().Set("X-Subject-Token", id)
 	reply(w, http.StatusCreated, object{"token": token})
@@ -102,5 +111,7 @@ func (s *Sim) authorized(h http.HandlerFunc) http.HandlerFunc {
 }
 
 func unauthorized(w http.ResponseWriter) {
-	reply(w, http.StatusUnauthorized, object{"error": object{"code": 401, "title": "Unauthorized", "message": "The request you have made requires authentication."}})
+	reply(w, http.StatusUnauthorized, object{
+		"error": object{"code": 401, "title": "Unauthorized", "message": "The request you have made requires authentication."},
+	})
 }

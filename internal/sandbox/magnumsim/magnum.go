@@ -21,11 +21,19 @@ type call struct {
 
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {
 	detail := fmt.Sprintf(format, args...)
-	reply(w, status, object{"errors": []object{{"request_id": "", "code": "client", "status": status, "title": detail, "detail": detail, "links": []string{}}}})
+	reply(w, status, object{
+		"errors": []object{
+			{"request_id": "", "code": "client", "status": status, "title": detail, "detail": detail, "links": []string{}},
+		},
+	})
 }
 
 func (s *Sim) showVersions(w http.ResponseWriter, _ *http.Request) {
-	reply(w, http.StatusOK, object{"versions": []object{{"id": "v1", "status": "CURRENT", "min_version": "1.1", "max_version": fmt.Sprint("1.", s.cfg.MaxVersion)}}})
+	reply(w, http.StatusOK, object{
+		"versions": []object{
+			{"id": "v1", "status": "CURRENT", "min_version": "1.1", "max_version": fmt.Sprint("1.", s.cfg.MaxVersion)},
+		},
+	})
 }
 
 // askedVersion is the minor microversion in a header, or 0 if that is malformed.
@@ -93,7 +101,8 @@ func (s *Sim) showCluster(c call) {
 		stack = "cluster_id"
 	}
 	reply(c.ResponseWriter, http.StatusOK, object{
-		"uuid": c.cluster.UUID, "name": c.cluster.Name, "status": c.cluster.status, "status_reason": nil, stack: c.cluster.StackID, "labels": c.cluster.labels,
+		"uuid": c.cluster.UUID, "name": c.cluster.Name, "status": c.cluster.status,
+		"status_reason": nil, stack: c.cluster.StackID, "labels": c.cluster.labels,
 		"node_count": workers, "master_count": 1, "node_addresses": addresses, "master_addresses": c.cluster.groups[0].Addresses,
 	})
 }
@@ -101,7 +110,8 @@ func (s *Sim) showCluster(c call) {
 // summary has constant fillers in place of the bounds.
 func (g *group) summary() object {
 	return object{
-		"uuid": g.UUID, "name": g.Name, "flavor_id": g.Flavor, "image_id": "image", "node_count": g.Count, "role": g.Role, "is_default": g.IsDefault,
+		"uuid": g.UUID, "name": g.Name, "flavor_id": g.Flavor, "image_id": "image",
+		"node_count": g.Count, "role": g.Role, "is_default": g.IsDefault,
 		"stack_id": orNull(g.StackID), "status": g.Status, "min_node_count": 0, "max_node_count": nil, "merge_labels": false,
 	}
 }
@@ -139,7 +149,10 @@ func (s *Sim) showGroup(c call) {
 		return
 	}
 	body := g.summary()
-	body["cluster_id"], body["labels"], body["node_addresses"], body["status_reason"] = c.cluster.UUID, g.Labels, g.Addresses, orNull(g.Reason)
+	body["cluster_id"] = c.cluster.UUID
+	body["labels"] = g.Labels
+	body["node_addresses"] = g.Addresses
+	body["status_reason"] = orNull(g.Reason)
 	body["docker_volume_size"], body["version"], body["updated_at"] = nil, nil, nil
 	// No limit is spelt both ways: as null for the default groups, and as 0 for the others.
 	body["min_node_count"] = g.Min
@@ -186,7 +199,8 @@ func (s *Sim) resize(c call) {
 	case g.Role == "master" && s.cfg.Driver != ClusterAPI:
 		refuse(w, http.StatusBadRequest, "Resizing a master nodegroup is not supported.")
 	case g.Role != "master" && (count < g.Min || g.Max > 0 && count > g.Max):
-		refuse(w, http.StatusBadRequest, "Resizing %s outside the allowed range: min_node_count = %d, max_node_count = %d", g.Name, g.Min, g.Max)
+		refuse(w, http.StatusBadRequest, "Resizing %s outside the allowed range: min_node_count = %d, max_node_count = %d",
+			g.Name, g.Min, g.Max)
 	default:
 		q := queued{group: g, write: len(s.writes), due: s.cfg.Clock.Now().Add(s.cfg.Timings.Queue)}
 		q.tokenExpiry = s.tokens[c.Request.Header.Get("X-Auth-Token")]

@@ -24,7 +24,8 @@ func (s *Sim) syncNodes(ctx context.Context, now time.Time) error {
 		case m.Deleting && m.registered && !now.Before(m.due):
 			leaving = append(leaving, m)
 		// Heat gives an index, and so a name, to a new server only once the old one is gone.
-		case !m.registered && slices.ContainsFunc(s.servers, func(old *Server) bool { return old.registered && old.Name == m.Name }):
+		case !m.registered &&
+			slices.ContainsFunc(s.servers, func(old *Server) bool { return old.registered && old.Name == m.Name }):
 		case !m.Deleting && !m.registered && m.Status == active && m.fault != NeverRegisters:
 			joining, nodes[m] = append(joining, m), s.node(m, now)
 		}
@@ -55,7 +56,8 @@ func (s *Sim) deregister(ctx context.Context, m *Server) error {
 	var killed []string
 	for _, pod := range pods.Items {
 		owner := metav1.GetControllerOf(&pod)
-		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed && (owner == nil || owner.Kind != "DaemonSet") {
+		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed &&
+			(owner == nil || owner.Kind != "DaemonSet") {
 			killed = append(killed, pod.Name)
 		}
 	}
@@ -108,7 +110,9 @@ func (s *Sim) node(m *Server, now time.Time) *corev1.Node {
 		},
 	}
 	for _, t := range g.NodeTaints {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
+			Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect),
+		})
 	}
 	return node
 }

@@ -17,7 +17,10 @@ var flavors = []flavor{
 	{ID: "2", Name: "m1.small", VCPUs: 2, RAM: 4096, Disk: 20},
 	{ID: "4", Name: "m1.large", VCPUs: 4, RAM: 16384, Disk: 80},
 	{ID: "6f1c0b52-8a0e-4c57-9d55-0d7a3c1e9b21", Name: "v1.large", VCPUs: 4, RAM: 16384},
-	{ID: "g1", Name: "g1.a100", VCPUs: 8, RAM: 65536, Disk: 100, Specs: map[string]string{"pci_passthrough:alias": "a100:2, mlx5:1"}},
+	{
+		ID: "g1", Name: "g1.a100", VCPUs: 8, RAM: 65536, Disk: 100,
+		Specs: map[string]string{"pci_passthrough:alias": "a100:2, mlx5:1"},
+	},
 	{ID: "g2", Name: "g2.virtual", VCPUs: 4, RAM: 16384, Disk: 100, Specs: map[string]string{"resources:VGPU": "1"}},
 	{ID: "n1", Name: "n1.fast", VCPUs: 4, RAM: 16384, Disk: 100, Specs: map[string]string{"pci_passthrough:alias": "mlx5:1"}},
 }
@@ -59,7 +62,9 @@ func (s *Sim) listFlavors(w http.ResponseWriter, r *http.Request) {
 func (s *Sim) listServers(w http.ResponseWriter, r *http.Request) {
 	name, err := regexp.Compile(r.URL.Query().Get("name"))
 	if err != nil {
-		reply(w, http.StatusBadRequest, object{"badRequest": object{"code": 400, "message": "Invalid input for query parameter name."}})
+		reply(w, http.StatusBadRequest, object{
+			"badRequest": object{"code": 400, "message": "Invalid input for query parameter name."},
+		})
 		return
 	}
 	var items []object

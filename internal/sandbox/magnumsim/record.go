@@ -59,7 +59,9 @@ func (s *Sim) Violations() []string {
 	var found []string
 	for _, w := range s.Writes() {
 		if w.Applied && (w.Count < w.Before || len(w.ToRemove) > 0) && w.Count != w.Before-len(w.ToRemove) {
-			found = append(found, fmt.Sprintf("a resize request was outdated: it took %s from %d to %d with %d nodes to remove", w.Group, w.Before, w.Count, len(w.ToRemove)))
+			found = append(found,
+				fmt.Sprintf("a resize request was outdated: it took %s from %d to %d with %d nodes to remove",
+					w.Group, w.Before, w.Count, len(w.ToRemove)))
 		}
 	}
 	for _, r := range s.Removals() {

@@ -200,11 +200,17 @@ type group struct {
 func (s *Sim) AddCluster(spec ClusterSpec) *Cluster {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := &Cluster{UUID: s.uuid(), Name: spec.Name, sim: s, joins: spec.Joins, status: "CREATE_COMPLETE", labels: map[string]string{}}
-	c.StackID = map[Driver]string{Heat: s.uuid(), ClusterAPI: "kube-" + s.word(5), Helm: slug(spec.Name) + "-" + s.word(12)}[s.cfg.Driver]
+	c := &Cluster{
+		UUID: s.uuid(), Name: spec.Name, sim: s, joins: spec.Joins, status: "CREATE_COMPLETE", labels: map[string]string{},
+	}
+	c.StackID = map[Driver]string{
+		Heat: s.uuid(), ClusterAPI: "kube-" + s.word(5), Helm: slug(spec.Name) + "-" + s.word(12),
+	}[s.cfg.Driver]
 	s.clusters = append(s.clusters, c)
 	name := stackName(truncate(c.Name, 30), s.word(12))
-	c.add(Group{GroupSpec: GroupSpec{Name: "default-master", Role: "master", Count: 1, Min: 1}, IsDefault: true, StackID: c.StackID}, name)
+	c.add(Group{
+		GroupSpec: GroupSpec{Name: "default-master", Role: "master", Count: 1, Min: 1}, IsDefault: true, StackID: c.StackID,
+	}, name)
 	c.add(Group{GroupSpec: GroupSpec{Name: "default-worker", Count: spec.Workers}, IsDefault: true, StackID: c.StackID}, name)
 	return c
 }

@@ -23,7 +23,8 @@ func newProject(cfg magnumsim.Config) *project {
 	p := &project{Sim: magnumsim.New(cfg)}
 	p.cluster = p.AddCluster(magnumsim.ClusterSpec{Name: "shop"})
 	p.cluster.AddGroup(magnumsim.GroupSpec{Name: "a", Count: 4, Min: 2, Max: 6})
-	credentials := fmt.Sprintf(`{"auth":{"identity":{"methods":["application_credential"],"application_credential":{"id":%q,"secret":%q}}}}`,
+	credentials := fmt.Sprintf(
+		`{"auth":{"identity":{"methods":["application_credential"],"application_credential":{"id":%q,"secret":%q}}}}`,
 		p.Accounts().CredentialID, p.Accounts().CredentialSecret)
 	p.token = p.do(magnumsim.IdentityPath+"/auth/tokens", "", credentials).Header().Get("X-Subject-Token")
 	return p
@@ -90,7 +91,8 @@ func TestListHasFalseBoundsAndItsNextPageNoFilter(t *testing.T) {
 	if err := json.Unmarshal(body, &list); err != nil || len(list.Nodegroups) != 2 {
 		t.Fatalf("got %s and %v", body, err)
 	}
-	if a := list.Nodegroups[1]; a.Name != "a" || a.Min != 0 || a.Max != nil || !strings.HasPrefix(list.Next, "http://") || strings.Contains(list.Next, "role") {
+	if a := list.Nodegroups[1]; a.Name != "a" || a.Min != 0 || a.Max != nil ||
+		!strings.HasPrefix(list.Next, "http://") || strings.Contains(list.Next, "role") {
 		t.Errorf("got %s", body)
 	}
 }

@@ -48,7 +48,8 @@ func setDefaults(o object) {
 func defaultPodSpec(spec *corev1.PodSpec) {
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
 	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways)
-	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds,
+		new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 }
 
 func defaultRequests(containers []corev1.Container) {
@@ -76,7 +77,8 @@ func validate(r *resource, o, old object) error {
 	case *corev1.Pod:
 		errs = append(errs, validateContainers(o.Spec.Containers, specPath)...)
 		if old, ok := old.(*corev1.Pod); ok {
-			errs = append(errs, validation.ValidateImmutableField(o.Spec.NodeName, old.Spec.NodeName, specPath.Child("nodeName"))...)
+			errs = append(errs,
+				validation.ValidateImmutableField(o.Spec.NodeName, old.Spec.NodeName, specPath.Child("nodeName"))...)
 		}
 	case *appsv1.Deployment:
 		errs = append(errs, validateWorkload(*o.Spec.Replicas, o.Spec.Selector, o.Spec.Template)...)
@@ -120,7 +122,8 @@ func validateContainers(containers []corev1.Container, spec *field.Path) field.E
 func validateWorkload(replicas int32, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) field.ErrorList {
 	errs := validation.ValidateNonnegativeField(int64(replicas), specPath.Child("replicas"))
 	errs = append(errs, metav1validation.ValidateLabels(template.Labels, specPath.Child("template", "metadata", "labels"))...)
-	if parsed, err := metav1.LabelSelectorAsSelector(selector); err != nil || parsed.Empty() || !parsed.Matches(labels.Set(template.Labels)) {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil || parsed.Empty() || !parsed.Matches(labels.Set(template.Labels)) {
 		errs = append(errs, field.Invalid(specPath.Child("selector"), selector, "must select the template's labels"))
 	}
 	return append(errs, validateContainers(template.Spec.Containers, specPath.Child("template", "spec"))...)

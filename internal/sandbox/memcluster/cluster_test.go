@@ -89,7 +89,8 @@ func TestStockInformerFollowsThroughAKubeconfig(t *testing.T) {
 	}
 	w := newWorld(t, config)
 	w.node("listed")
-	informer := cache.NewSharedInformer(cache.NewListWatchFromClient(w.CoreV1().RESTClient(), "nodes", "", fields.Everything()), &corev1.Node{}, 0)
+	informer := cache.NewSharedInformer(cache.NewListWatchFromClient(w.CoreV1().RESTClient(),
+		"nodes", "", fields.Everything()), &corev1.Node{}, 0)
 	go informer.RunWithContext(w.ctx)
 	w.eventually("the informer has listed", informer.HasSynced)
 	w.node("watched")
@@ -103,6 +104,7 @@ func TestStockInformerFollowsThroughAKubeconfig(t *testing.T) {
 func TestDryRunIsRefusedRatherThanPerformed(t *testing.T) {
 	w := newWorld(t, startMemory(t, memcluster.Options{}).Config())
 	node := w.node("a")
-	w.refused("dry run", apierrors.IsBadRequest, w.CoreV1().Nodes().Delete(w.ctx, node.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
+	w.refused("dry run", apierrors.IsBadRequest,
+		w.CoreV1().Nodes().Delete(w.ctx, node.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
 	must(w.CoreV1().Nodes().Get(w.ctx, node.Name, get))(w)
 }

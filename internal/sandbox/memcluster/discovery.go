@@ -43,13 +43,17 @@ func groupList() metav1.APIGroupList {
 			continue
 		}
 		only := metav1.GroupVersionForDiscovery{GroupVersion: r.gvk().GroupVersion().String(), Version: r.version}
-		list.Groups = append(list.Groups, metav1.APIGroup{Name: r.group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only})
+		list.Groups = append(list.Groups, metav1.APIGroup{
+			Name: r.group, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only,
+		})
 	}
 	return list
 }
 
 func resourceList(gv schema.GroupVersion) metav1.APIResourceList {
-	list := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: gv.String()}
+	list := metav1.APIResourceList{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: gv.String(),
+	}
 	for _, r := range resources {
 		if r.gvk().GroupVersion() != gv {
 			continue
@@ -58,7 +62,8 @@ func resourceList(gv schema.GroupVersion) metav1.APIResourceList {
 			described.Name, described.Namespaced, described.Verbs = r.plural+described.Name, r.is(namespaced), verbs
 			list.APIResources = append(list.APIResources, described)
 		}
-		add(metav1.APIResource{Kind: r.kind, SingularName: strings.ToLower(r.kind)}, "create", "delete", "get", "list", "patch", "update", "watch")
+		add(metav1.APIResource{Kind: r.kind, SingularName: strings.ToLower(r.kind)},
+			"create", "delete", "get", "list", "patch", "update", "watch")
 		if r.is(withStatus) {
 			add(metav1.APIResource{Name: "/status", Kind: r.kind}, "get", "patch", "update")
 		}

@@ -135,7 +135,9 @@ func (q *query) start(latest int64) (position, error) {
 		return from, badRequest("read the continue token", err)
 	case q.version > latest:
 		err := apierrors.NewTimeoutError(fmt.Sprintf("Too large resource version: %d, current: %d", q.version, latest), 1)
-		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: metav1.CauseTypeResourceVersionTooLarge, Message: "Too large resource version"}}
+		err.ErrStatus.Details.Causes = []metav1.StatusCause{
+			{Type: metav1.CauseTypeResourceVersionTooLarge, Message: "Too large resource version"},
+		}
 		return position{}, err
 	case q.opts.ResourceVersionMatch == metav1.ResourceVersionMatchExact:
 		return position{Version: q.version}, nil

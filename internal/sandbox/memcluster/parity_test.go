@@ -53,7 +53,9 @@ func checkPromises(t *testing.T, config *rest.Config) {
 func (w *world) custom(kind string) (dynamic.ResourceInterface, *unstructured.Unstructured) {
 	gvr := schema.GroupVersionResource{Group: "sluice.dev", Version: "v1alpha1", Resource: strings.ToLower(kind) + "s"}
 	client := dynamic.NewForConfigOrDie(w.config).Resource(gvr)
-	o := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "sluice.dev/v1alpha1", "kind": kind, "spec": "first", "status": "first"}}
+	o := &unstructured.Unstructured{
+		Object: map[string]any{"apiVersion": "sluice.dev/v1alpha1", "kind": kind, "spec": "first", "status": "first"},
+	}
 	o.SetName(w.ns)
 	return client, must(client.Create(w.ctx, o, create))(w)
 }
@@ -66,7 +68,8 @@ func withContent(o *unstructured.Unstructured, content string) *unstructured.Uns
 
 func staleWritesConflict(w *world) {
 	ledgers, first := w.custom("Ledger")
-	equal(w, "version after a no-op", must(ledgers.Update(w.ctx, first, update))(w).GetResourceVersion(), first.GetResourceVersion())
+	equal(w, "version after a no-op",
+		must(ledgers.Update(w.ctx, first, update))(w).GetResourceVersion(), first.GetResourceVersion())
 	second := must(ledgers.Update(w.ctx, withContent(first, "second"), update))(w)
 	w.refused("stale update", apierrors.IsConflict, errOf(ledgers.Update(w.ctx, withContent(first, "third"), update)))
 	stale := metav1.NewRVDeletionPrecondition(first.GetResourceVersion())
@@ -125,13 +128,16 @@ func patchesMerge(w *world) {
 	apply := func(kind types.PatchType, body string, subresource ...string) (*corev1.Node, error) {
 		return w.CoreV1().Nodes().Patch(w.ctx, node.Name, kind, []byte(body), patch, subresource...)
 	}
-	taint := fmt.Sprintf(`{"metadata":{"resourceVersion":%q},"spec":{"taints":[{"key":"a","effect":"NoSchedule"}]}}`, node.ResourceVersion)
+	taint := fmt.Sprintf(`{"metadata":{"resourceVersion":%q},"spec":{"taints":[{"key":"a","effect":"NoSchedule"}]}}`,
+		node.ResourceVersion)
 	equal(w, "taints", len(must(apply(types.MergePatchType, taint))(w).Spec.Taints), 1)
 	w.refused("stale merge patch", apierrors.IsConflict, errOf(apply(types.MergePatchType, taint)))
 	w.refused("stale strategic patch", apierrors.IsConflict, errOf(apply(types.StrategicMergePatchType, taint)))
 	w.refused("patch with another UID", apierrors.IsInvalid, errOf(apply(types.MergePatchType, `{"metadata":{"uid":"other"}}`)))
-	w.refused("failed test", apierrors.IsInvalid, errOf(apply(types.JSONPatchType, `[{"op":"test","path":"/metadata/uid","value":"other"}]`)))
-	w.refused("bad taint", apierrors.IsInvalid, errOf(apply(types.MergePatchType, `{"spec":{"taints":[{"key":"a","value":"a b","effect":"NoSchedule"}]}}`)))
+	w.refused("failed test", apierrors.IsInvalid,
+		errOf(apply(types.JSONPatchType, `[{"op":"test","path":"/metadata/uid","value":"other"}]`)))
+	w.refused("bad taint", apierrors.IsInvalid,
+		errOf(apply(types.MergePatchType, `{"spec":{"taints":[{"key":"a","value":"a b","effect":"NoSchedule"}]}}`)))
 	condition := `{"status":{"conditions":[{"type":"DiskPressure","status":"False"}]}}`
 	equal(w, "merged conditions", len(must(apply(types.StrategicMergePatchType, condition, "status"))(w).Status.Conditions), 2)
 	equal(w, "replaced conditions", len(must(apply(types.MergePatchType, condition, "status"))(w).Status.Conditions), 1)
@@ -174,7 +180,9 @@ func pagesShowOneMoment(w *world) {
 	opts.Continue = first.Continue
 	second := must(w.CoreV1().Nodes().List(w.ctx, opts))(w)
 	equal(w, "second page", len(second.Items), 1)
-	equal(w, "its node, version and token", [3]string{second.Items[0].Name, second.ResourceVersion, second.Continue}, [3]string{c.Name, first.ResourceVersion, ""})
+	equal(w, "its node, version and token", [3]string{
+		second.Items[0].Name, second.ResourceVersion, second.Continue,
+	}, [3]string{c.Name, first.ResourceVersion, ""})
 
 	w.pod("here", func(pod *corev1.Pod) { pod.Spec.NodeName = d.Name })
 	w.pod("there", func(pod *corev1.Pod) { pod.Spec.NodeName = c.Name })
@@ -185,12 +193,15 @@ func pagesShowOneMoment(w *world) {
 }
 
 func badRequestsAreRefused(w *world) {
-	w.refused("unknown field", apierrors.IsBadRequest, errOf(w.pods.List(w.ctx, metav1.ListOptions{FieldSelector: "spec.colour=red"})))
+	w.refused("unknown field", apierrors.IsBadRequest,
+		errOf(w.pods.List(w.ctx, metav1.ListOptions{FieldSelector: "spec.colour=red"})))
 	w.refused("bad selector", apierrors.IsBadRequest, errOf(w.pods.List(w.ctx, metav1.ListOptions{LabelSelector: "a in ("})))
 	w.refused("unknown resource", apierrors.IsNotFound, w.CoreV1().RESTClient().Get().Resource("widgets").Do(w.ctx).Error())
 	w.refused("broken JSON", apierrors.IsBadRequest,
-		w.CoreV1().RESTClient().Post().Resource("nodes").SetHeader("Content-Type", "application/json").Body([]byte("{")).Do(w.ctx).Error())
-	w.refused("bad name", apierrors.IsInvalid, errOf(w.CoreV1().Nodes().Create(w.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "A b"}}, create)))
+		w.CoreV1().RESTClient().Post().Resource("nodes").SetHeader("Content-Type",
+			"application/json").Body([]byte("{")).Do(w.ctx).Error())
+	w.refused("bad name", apierrors.IsInvalid,
+		errOf(w.CoreV1().Nodes().Create(w.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "A b"}}, create)))
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: w.template().Spec}
 	w.refused("missing namespace", apierrors.IsNotFound, errOf(w.CoreV1().Pods("absent").Create(w.ctx, pod, create)))
 }
@@ -302,7 +313,8 @@ func deploymentFollows(w *world) {
 				}
 			}
 			d := must(deployments.Get(w.ctx, "web", get))(w)
-			return len(active) == int(n) && d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == n && d.Status.ReadyReplicas == n
+			return len(active) == int(n) && d.Status.ObservedGeneration == d.Generation &&
+				d.Status.Replicas == n && d.Status.ReadyReplicas == n
 		})
 		return active
 	}

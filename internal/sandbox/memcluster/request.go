@@ -22,7 +22,8 @@ import (
 
 const maxBodyBytes = 3 << 20
 
-var errUnknownPath = statusError(http.StatusNotFound, metav1.StatusReasonNotFound, "the server could not find the requested resource")
+var errUnknownPath = statusError(http.StatusNotFound, metav1.StatusReasonNotFound,
+	"the server could not find the requested resource")
 
 // request is an API call, with its path understood and its body read.
 type request struct {
@@ -119,7 +120,8 @@ func (r *request) claim(o metav1.Object) error {
 		return apierrors.NewBadRequest(fmt.Sprintf("the body names %q, but the URL names %q", o.GetName(), r.name))
 	}
 	if r.namespace != "" && o.GetNamespace() != "" && o.GetNamespace() != r.namespace {
-		return apierrors.NewBadRequest(fmt.Sprintf("the body is in namespace %q, but the URL is in %q", o.GetNamespace(), r.namespace))
+		return apierrors.NewBadRequest(fmt.Sprintf("the body is in namespace %q, but the URL is in %q",
+			o.GetNamespace(), r.namespace))
 	}
 	o.SetNamespace(r.namespace)
 	return nil
@@ -150,7 +152,9 @@ func badRequest(action string, err error) error {
 }
 
 func statusError(code int32, reason metav1.StatusReason, message string) *apierrors.StatusError {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message}}
+	return &apierrors.StatusError{
+		ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message},
+	}
 }
 
 var statusType = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
@@ -186,4 +190,5 @@ func writeJSON(w http.ResponseWriter, code int, body any) {
 
 // asKubernetes encodes API types as encoding/json does, at a fraction of its cost for stored text.
 var asKubernetes = json.JoinOptions(
-	json.Deterministic(true), json.FormatNilSliceAsNull(true), json.FormatNilMapAsNull(true), jsonv1.OmitEmptyWithLegacySemantics(true))
+	json.Deterministic(true), json.FormatNilSliceAsNull(true),
+	json.FormatNilMapAsNull(true), jsonv1.OmitEmptyWithLegacySemantics(true))

@@ -47,7 +47,8 @@ func (s *store) schedule() error {
 	var waiting []*corev1.Pod
 	for _, e := range s.objects[pods] {
 		pod := e.object.(*corev1.Pod)
-		if pod.Spec.NodeName == "" && isActive(pod) && pod.Spec.SchedulerName == corev1.DefaultSchedulerName && len(pod.Spec.SchedulingGates) == 0 {
+		if pod.Spec.NodeName == "" && isActive(pod) &&
+			pod.Spec.SchedulerName == corev1.DefaultSchedulerName && len(pod.Spec.SchedulingGates) == 0 {
 			waiting = append(waiting, pod)
 		}
 	}
@@ -106,7 +107,9 @@ func (s *store) place(pod *corev1.Pod, hosts []*host) error {
 		return nil
 	default:
 		pod = pod.DeepCopy()
-		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, corev1.PodReasonUnschedulable, explain(len(hosts), refusals)
+		condition.Status = corev1.ConditionFalse
+		condition.Reason = corev1.PodReasonUnschedulable
+		condition.Message = explain(len(hosts), refusals)
 	}
 	s.setCondition(pod, condition)
 	_, err := s.commit(pods, watch.Modified, pod)
@@ -137,7 +140,8 @@ func (h *host) refusal(pod *corev1.Pod, requests amounts, affinity nodeaffinity.
 	}) {
 		return "not ready"
 	}
-	if h.node.Spec.Unschedulable && !tolerates(pod, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
+	if h.node.Spec.Unschedulable &&
+		!tolerates(pod, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}) {
 		return "cordoned"
 	}
 	for _, taint := range h.node.Spec.Taints {

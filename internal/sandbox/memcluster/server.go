@@ -105,7 +105,8 @@ func (s *store) serveUpdate(req *request, patched object) (*entry, error) {
 			o.SetResourceVersion(patched.GetResourceVersion())
 		}
 		if o.GetUID() != "" && o.GetUID() != patched.GetUID() && o.GetResourceVersion() == patched.GetResourceVersion() {
-			return nil, invalid(req.resource, o, field.Invalid(field.NewPath("metadata", "uid"), o.GetUID(), "field is immutable"))
+			return nil, invalid(req.resource, o,
+				field.Invalid(field.NewPath("metadata", "uid"), o.GetUID(), "field is immutable"))
 		}
 	}
 	if req.subresource == "status" {
@@ -227,7 +228,8 @@ func scaleOf(e *entry) *autoscalingv1.Scale {
 	return &autoscalingv1.Scale{
 		TypeMeta: metav1.TypeMeta{APIVersion: "autoscaling/v1", Kind: "Scale"},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: d.Namespace, Name: d.Name, UID: d.UID, ResourceVersion: d.ResourceVersion, CreationTimestamp: d.CreationTimestamp,
+			Namespace: d.Namespace, Name: d.Name, UID: d.UID,
+			ResourceVersion: d.ResourceVersion, CreationTimestamp: d.CreationTimestamp,
 		},
 		Spec:   autoscalingv1.ScaleSpec{Replicas: *d.Spec.Replicas},
 		Status: autoscalingv1.ScaleStatus{Replicas: d.Status.Replicas, Selector: metav1.FormatLabelSelector(d.Spec.Selector)},

@@ -20,7 +20,8 @@ type watchEvent struct {
 // never holds up a write. It returns an error only before the stream starts.
 func (c *Cluster) serveWatch(w http.ResponseWriter, q *query) error {
 	if q.opts.SendInitialEvents != nil {
-		return statusError(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "sendInitialEvents is not supported: list, then watch")
+		return statusError(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
+			"sendInitialEvents is not supported: list, then watch")
 	}
 	ctx := q.Context()
 	if seconds := q.opts.TimeoutSeconds; seconds != nil && *seconds > 0 {

@@ -156,7 +156,9 @@ func (s *store) syncReplicaSet(set *appsv1.ReplicaSet, owned []*corev1.Pod) erro
 		active = active[:wanted]
 	}
 	set = new(*set)
-	set.Status = appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation, Replicas: int32(len(active)), FullyLabeledReplicas: int32(len(active))}
+	set.Status = appsv1.ReplicaSetStatus{
+		ObservedGeneration: set.Generation, Replicas: int32(len(active)), FullyLabeledReplicas: int32(len(active)),
+	}
 	for _, pod := range active {
 		if isReady(pod) {
 			set.Status.ReadyReplicas++
@@ -179,5 +181,6 @@ func keepOrder(a, b *corev1.Pod) int {
 		}
 		return 0
 	}
-	return cmp.Or(cmp.Compare(progress(b), progress(a)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(progress(b), progress(a)),
+		a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }

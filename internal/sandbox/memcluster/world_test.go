@@ -77,7 +77,8 @@ type world struct {
 func newWorld(t *testing.T, config *rest.Config) *world {
 	t.Helper()
 	w := &world{T: t, Interface: kubernetes.NewForConfigOrDie(config), ctx: t.Context(), config: config}
-	w.ns = must(w.CoreV1().Namespaces().Create(w.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, create))(w).Name
+	w.ns = must(w.CoreV1().Namespaces().Create(w.ctx,
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, create))(w).Name
 	w.pods = w.CoreV1().Pods(w.ns)
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	if _, err := w.CoreV1().ServiceAccounts(w.ns).Create(w.ctx, account, create); !apierrors.IsAlreadyExists(err) {
@@ -133,10 +134,14 @@ func cpus(amount string) corev1.ResourceRequirements {
 // node registers a Ready Node with 4 CPUs.
 func (w *world) node(name string, edits ...func(*corev1.Node)) *corev1.Node {
 	w.Helper()
-	size := corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("110")}
+	size := corev1.ResourceList{
+		"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("110"),
+	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: w.ns + "-" + name, Labels: map[string]string{"world": w.ns}},
-		Status:     corev1.NodeStatus{Capacity: size, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		Status: corev1.NodeStatus{
+			Capacity: size, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
 	}
 	for _, edit := range edits {
 		edit(node)
@@ -172,7 +177,9 @@ func (w *world) deployment(replicas int32) *appsv1.Deployment {
 	w.Helper()
 	return must(w.AppsV1().Deployments(w.ns).Create(w.ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: "web"},
-		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: metav1.SetAsLabelSelector(w.template().Labels), Template: w.template()},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: &replicas, Selector: metav1.SetAsLabelSelector(w.template().Labels), Template: w.template(),
+		},
 	}, create))(w)
 }
 

@@ -76,7 +76,8 @@ func (s *store) current(r *resource, o metav1.Object) (*entry, error) {
 	}
 	switch version := o.GetResourceVersion(); {
 	case version == "" && r.is(custom):
-		return nil, invalid(r, o, field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update"))
+		return nil, invalid(r, o,
+			field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update"))
 	case version != "" && version != old.object.GetResourceVersion():
 		return nil, apierrors.NewConflict(r.groupResource(), o.GetName(),
 			errors.New("the object has been modified; please apply your changes to the latest version and try again"))
@@ -126,7 +127,8 @@ func (s *store) updateStatus(r *resource, o object) (*entry, error) {
 // replace writes next unless it changes nothing, and ends an object whose
 // deletion no longer waits for anything.
 func (s *store) replace(r *resource, old *entry, next object) (*entry, error) {
-	if next.GetDeletionTimestamp() != nil && ptr.Deref(next.GetDeletionGracePeriodSeconds(), 0) == 0 && len(next.GetFinalizers()) == 0 {
+	if next.GetDeletionTimestamp() != nil &&
+		ptr.Deref(next.GetDeletionGracePeriodSeconds(), 0) == 0 && len(next.GetFinalizers()) == 0 {
 		return s.commit(r, watch.Deleted, next)
 	}
 	after, err := encode(r, next, s.nextVersion())
@@ -188,7 +190,8 @@ func checkPreconditions(r *resource, o object, want *metav1.Preconditions) error
 	case want.UID != nil && *want.UID != o.GetUID():
 		err = fmt.Errorf("the UID in the precondition (%s) is not the object's (%s)", *want.UID, o.GetUID())
 	case want.ResourceVersion != nil && *want.ResourceVersion != o.GetResourceVersion():
-		err = fmt.Errorf("the resourceVersion in the precondition (%s) is not the object's (%s)", *want.ResourceVersion, o.GetResourceVersion())
+		err = fmt.Errorf("the resourceVersion in the precondition (%s) is not the object's (%s)",
+			*want.ResourceVersion, o.GetResourceVersion())
 	}
 	if err != nil {
 		return apierrors.NewConflict(r.groupResource(), o.GetName(), err)

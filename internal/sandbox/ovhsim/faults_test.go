@@ -12,7 +12,9 @@ import (
 
 func TestFaultSpoilsOnlyTheRequestsItMatches(t *testing.T) {
 	w := newWorld(t, ovhsim.Config{}, ovhsim.PoolSpec{Desired: 1})
-	w.Inject(ovhsim.Fault{Method: http.MethodGet, Path: "/nodepool/*", Skip: 1, Count: 2, Status: 429, RetryAfter: 3 * time.Second})
+	w.Inject(ovhsim.Fault{
+		Method: http.MethodGet, Path: "/nodepool/*", Skip: 1, Count: 2, Status: 429, RetryAfter: 3 * time.Second,
+	})
 	w.must(w.put(2))
 	w.nodes("")
 	var got []string
@@ -146,7 +148,9 @@ func TestPoolFailsToDeliver(t *testing.T) {
 			code := status(w.put(3))
 			w.after(time.Hour)
 			nodes := w.nodes("")
-			equal(t, "outcome", outcome{code, w.pool().Status, nodes[len(nodes)-1].Status, len(nodes), len(w.kube.nodes)}, tc.want)
+			equal(t, "outcome", outcome{
+				code, w.pool().Status, nodes[len(nodes)-1].Status, len(nodes), len(w.kube.nodes),
+			}, tc.want)
 			equalLists(t, "violations", w.Violations(), nil)
 
 			w.must(w.Recover("general"))
@@ -178,7 +182,9 @@ func TestReadsLagBehindWrites(t *testing.T) {
 }
 
 func TestJitteredReadsGoBackInTimeWithinTheLag(t *testing.T) {
-	w := newWorld(t, ovhsim.Config{Behaviour: ovhsim.Behaviour{ReadLag: 10 * time.Second, ReadLagJitter: true}}, ovhsim.PoolSpec{Desired: 1})
+	w := newWorld(t, ovhsim.Config{
+		Behaviour: ovhsim.Behaviour{ReadLag: 10 * time.Second, ReadLagJitter: true},
+	}, ovhsim.PoolSpec{Desired: 1})
 	w.must(w.put(2))
 	w.after(5 * time.Second)
 	wentBack, last := false, 0

@@ -39,7 +39,9 @@ func (s *Sim) newNode(t task) *corev1.Node {
 		}},
 		Spec: corev1.NodeSpec{ProviderID: t.ProviderID()},
 		Status: corev1.NodeStatus{
-			NodeInfo: corev1.NodeSystemInfo{Architecture: "amd64", OperatingSystem: "linux", KubeletVersion: "v" + kubernetesVersion + ".0"},
+			NodeInfo: corev1.NodeSystemInfo{
+				Architecture: "amd64", OperatingSystem: "linux", KubeletVersion: "v" + kubernetesVersion + ".0",
+			},
 			Conditions: []corev1.NodeCondition{{
 				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
 				LastHeartbeatTime: metav1.NewTime(t.now), LastTransitionTime: metav1.NewTime(t.now),

@@ -84,7 +84,9 @@ func (s *Sim) listFlavors(r *http.Request, _ string) reply {
 		if f.Unavailable {
 			state = "unavailable"
 		}
-		flavors = append(flavors, flavorBody{Name: name, Category: f.Category, State: state, VCPUs: f.VCPUs, GPUs: f.GPUs, RAM: f.RAMGB})
+		flavors = append(flavors, flavorBody{
+			Name: name, Category: f.Category, State: state, VCPUs: f.VCPUs, GPUs: f.GPUs, RAM: f.RAMGB,
+		})
 	}
 	return ok(flavors)
 }
@@ -169,7 +171,9 @@ func (s *Sim) listNodes(r *http.Request, status string) reply {
 		n.Status = cmp.Or(status, n.Status)
 		page = append(page, s.textOf(n))
 	}
-	return reply{status: http.StatusOK, body: slices.Concat([]byte("["), bytes.Join(page, []byte(",")), []byte("]")), nextCursor: next}
+	return reply{
+		status: http.StatusOK, body: slices.Concat([]byte("["), bytes.Join(page, []byte(",")), []byte("]")), nextCursor: next,
+	}
 }
 
 type nodeText struct {

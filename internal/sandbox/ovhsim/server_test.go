@@ -90,7 +90,9 @@ func TestIssuedTokensExpireAndTheFixedOneDoesNot(t *testing.T) {
 		return status(client.Get(w.poolPath, nil))
 	}
 	c := w.Credentials()
-	credentials := clientcredentials.Config{ClientID: c.ClientID, ClientSecret: c.ClientSecret, TokenURL: w.url + ovhsim.TokenPath, Scopes: []string{"all"}}
+	credentials := clientcredentials.Config{
+		ClientID: c.ClientID, ClientSecret: c.ClientSecret, TokenURL: w.url + ovhsim.TokenPath, Scopes: []string{"all"},
+	}
 	token, err := credentials.Token(t.Context())
 	w.must(err)
 	equalLists(t, "fresh", []int{read(token.AccessToken), read(c.AccessToken), read("other")}, []int{200, 200, 401})
@@ -176,7 +178,8 @@ func TestBodiesMatchOVHcloudsSchema(t *testing.T) {
 		}
 	}
 	pool, _ := w.Pool("general")
-	fill := strings.NewReplacer("{serviceName}", "project", "{kubeId}", "cluster", "{nodePoolId}", pool.ID, "{nodeId}", w.first[0].ID)
+	fill := strings.NewReplacer("{serviceName}", "project", "{kubeId}",
+		"cluster", "{nodePoolId}", pool.ID, "{nodeId}", w.first[0].ID)
 	check := func(method, path, query, body string) {
 		got := w.raw(method, fill.Replace(path)+query, body, "")
 		equal(t, method+" "+path, got.status, 200)

@@ -38,7 +38,9 @@ func TestMachineComesUpInStages(t *testing.T) {
 }
 
 func TestReadyMayComeBeforeTheNodeAndTheNodeMayLinger(t *testing.T) {
-	w := newWorld(t, ovhsim.Config{Timings: minutes, Behaviour: ovhsim.Behaviour{ReadyBeforeNode: true, NodeLinger: time.Minute}}, ovhsim.PoolSpec{})
+	w := newWorld(t, ovhsim.Config{
+		Timings: minutes, Behaviour: ovhsim.Behaviour{ReadyBeforeNode: true, NodeLinger: time.Minute},
+	}, ovhsim.PoolSpec{})
 	w.must(w.put(1))
 	w.after(time.Minute)
 	equal(t, "status", w.nodes("")[0].Status, "READY")
@@ -62,7 +64,9 @@ func TestDrainHonoursBudgetsForTenMinutes(t *testing.T) {
 	w.kube.run("elsewhere", w.first[1].Name)
 
 	w.must(w.put(1, target.ID))
-	equalLists(t, "violations", w.Violations(), []string{"node " + target.Name + " was removed while running shop/guarded, shop/web"})
+	equalLists(t, "violations", w.Violations(), []string{
+		"node " + target.Name + " was removed while running shop/guarded, shop/web",
+	})
 	w.after(10*time.Minute - time.Second)
 	equal(t, "machine", w.nodes("")[0].Status, "DELETING")
 	equal(t, "pool", w.pool().Status+" "+w.pool().SizeStatus, "DOWNSCALING OVER_CAPACITY")
@@ -74,7 +78,8 @@ func TestDrainHonoursBudgetsForTenMinutes(t *testing.T) {
 	equal(t, "pods", len(w.kube.pods), 1)
 	equal(t, "forced", w.Removals()[0].Forced, true)
 	equal(t, "machines", len(w.nodes("")), 1)
-	if gone := w.nodes("?history=true"); len(gone) != 1 || gone[0].ID != target.ID || gone[0].Status != "DELETED" || gone[0].DeletedAt == nil {
+	if gone := w.nodes("?history=true"); len(gone) != 1 || gone[0].ID != target.ID ||
+		gone[0].Status != "DELETED" || gone[0].DeletedAt == nil {
 		t.Errorf("history: %+v", gone)
 	}
 }
@@ -103,7 +108,9 @@ func TestRemovalWaitsUntilItsPodsAreOnRecord(t *testing.T) {
 func TestNodeLooksLikeOVHclouds(t *testing.T) {
 	w := newWorld(t, ovhsim.Config{}, ovhsim.PoolSpec{
 		Desired: 1, Flavor: "b2-7", Zone: "eu-west-par-a",
-		Template:  ovhsim.Template{Labels: map[string]string{"team": "shop"}, Taints: []corev1.Taint{{Key: "ci", Effect: "NoSchedule"}}},
+		Template: ovhsim.Template{
+			Labels: map[string]string{"team": "shop"}, Taints: []corev1.Taint{{Key: "ci", Effect: "NoSchedule"}},
+		},
 		ShapeNode: func(n *corev1.Node) { n.Labels["shaped"] = "yes" },
 	})
 	node := w.kube.node(w.first[0].Name)
@@ -132,7 +139,9 @@ func TestCustomFlavorFollowsTheMemorySwitches(t *testing.T) {
 }
 
 func TestTemplateChangeReachesExistingNodes(t *testing.T) {
-	w := newWorld(t, ovhsim.Config{}, ovhsim.PoolSpec{Desired: 1, Template: ovhsim.Template{Labels: map[string]string{"old": "1"}}})
+	w := newWorld(t, ovhsim.Config{}, ovhsim.PoolSpec{
+		Desired: 1, Template: ovhsim.Template{Labels: map[string]string{"old": "1"}},
+	})
 	w.kube.nodes[0].Spec.Taints = []corev1.Taint{{Key: "theirs", Effect: "NoSchedule"}}
 	w.must(w.api.Put(w.poolPath, json.RawMessage(`{"template":{"metadata":{"labels":{"new":"2"},"annotations":{},"finalizers":[]},
 		"spec":{"unschedulable":true,"taints":[{"key":"ci","value":"","effect":"NoExecute"}]}}}`), nil))
@@ -202,7 +211,9 @@ func TestSeedAndClusterFixTheIDs(t *testing.T) {
 }
 
 func TestRunKeepsUpWithConcurrentWriters(t *testing.T) {
-	w := newWorld(t, ovhsim.Config{Behaviour: ovhsim.Behaviour{ReadLag: time.Second, ReadLagJitter: true}}, ovhsim.PoolSpec{Desired: 20})
+	w := newWorld(t, ovhsim.Config{
+		Behaviour: ovhsim.Behaviour{ReadLag: time.Second, ReadLagJitter: true},
+	}, ovhsim.PoolSpec{Desired: 20})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	var runner, writers sync.WaitGroup
 	runner.Go(func() { w.Run(ctx, time.Millisecond) })

@@ -52,7 +52,9 @@ type nodeReply struct {
 
 func newWorld(t *testing.T, cfg ovhsim.Config, spec ovhsim.PoolSpec) *world {
 	t.Helper()
-	for _, name := range []string{"APPLICATION_KEY", "APPLICATION_SECRET", "CONSUMER_KEY", "CLIENT_ID", "CLIENT_SECRET", "ACCESS_TOKEN"} {
+	for _, name := range []string{
+		"APPLICATION_KEY", "APPLICATION_SECRET", "CONSUMER_KEY", "CLIENT_ID", "CLIENT_SECRET", "ACCESS_TOKEN",
+	} {
 		t.Setenv("OVH_"+name, "")
 	}
 	w := &world{t: t, clock: clocktesting.NewFakeClock(time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)), kube: &cluster{}}
@@ -168,7 +170,9 @@ func (c *cluster) node(name string) *corev1.Node {
 }
 
 func (c *cluster) run(name, node string) *corev1.Pod {
-	c.pods = append(c.pods, corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Spec: corev1.PodSpec{NodeName: node}})
+	c.pods = append(c.pods, corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Spec: corev1.PodSpec{NodeName: node},
+	})
 	return &c.pods[len(c.pods)-1]
 }
 

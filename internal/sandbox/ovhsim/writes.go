@@ -85,7 +85,11 @@ func (s *Sim) updatePool(w *write) reply {
 	p.PoolSpec = next
 	body.configure(p)
 	s.resize(p, next.Desired, toRemove, ByClient)
-	switch b.PutReply {
+	return s.updateReply(p)
+}
+
+func (s *Sim) updateReply(p *pool) reply {
+	switch s.cfg.Behaviour.PutReply {
 	case ReplyNull:
 		return reply{status: http.StatusOK, body: []byte("null")}
 	case ReplyPool:

@@ -31,14 +31,26 @@ func TestShrinkRemovesWhatTheBehaviourSays(t *testing.T) {
 			list: func(m machines) []string { return []string{m[0].ID, m[1].InstanceID, m[2].ProviderID()} }},
 		{name: "no list takes the newest", desired: 3, list: ids(), status: 200, removed: []int{4, 3}, violations: 2},
 		{name: "short list costs a bystander", desired: 3, list: ids(0), status: 200, removed: []int{0, 4}, violations: 2},
-		{name: "short list refused", behaviour: ovhsim.Behaviour{MisfitStatus: 422}, desired: 3, list: ids(0), status: 422, violations: 1},
+		{
+			name: "short list refused", behaviour: ovhsim.Behaviour{MisfitStatus: 422},
+			desired: 3, list: ids(0), status: 422, violations: 1,
+		},
 		{name: "long list", desired: 4, list: ids(0, 1), status: 200, removed: []int{0, 1}, violations: 1},
-		{name: "long list cut", behaviour: ovhsim.Behaviour{SpareSurplusVictims: true}, desired: 4, list: ids(0, 1), status: 200, removed: []int{0}, violations: 1},
+		{
+			name: "long list cut", behaviour: ovhsim.Behaviour{SpareSurplusVictims: true},
+			desired: 4, list: ids(0, 1), status: 200, removed: []int{0}, violations: 1,
+		},
 		{name: "list without a decrease", desired: 5, list: ids(0), status: 200, removed: []int{0}, violations: 1},
 		{name: "listed twice", desired: 3, list: ids(0, 0), status: 200, removed: []int{0, 4}, violations: 2},
 		{name: "name is unknown", desired: 4, list: byName, status: 200, removed: []int{4}, violations: 2},
-		{name: "name refused", behaviour: ovhsim.Behaviour{BadVictimStatus: 409}, desired: 4, list: byName, status: 409, violations: 1},
-		{name: "name works", behaviour: ovhsim.Behaviour{NamesInList: true}, desired: 4, list: byName, status: 200, removed: []int{0}},
+		{
+			name: "name refused", behaviour: ovhsim.Behaviour{BadVictimStatus: 409},
+			desired: 4, list: byName, status: 409, violations: 1,
+		},
+		{
+			name: "name works", behaviour: ovhsim.Behaviour{NamesInList: true},
+			desired: 4, list: byName, status: 200, removed: []int{0},
+		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			w := newWorld(t, ovhsim.Config{Behaviour: tc.behaviour}, ovhsim.PoolSpec{Desired: 5})
@@ -67,7 +79,8 @@ func TestRepeatedAndForeignNodesToRemoveAreOutdated(t *testing.T) {
 
 	writes := w.Writes()
 	good := writes[0]
-	if good.Outdated || good.Pool != "general" || good.Before != 3 || good.After != 2 || *good.Desired != 2 || good.Status != 200 {
+	if good.Outdated || good.Pool != "general" || good.Before != 3 ||
+		good.After != 2 || *good.Desired != 2 || good.Status != 200 {
 		t.Errorf("first write: %+v", good)
 	}
 	equal(t, "body", good.Body, `{"desiredNodes":2,"nodesToRemove":["`+w.first[0].ID+`"]}`)

@@ -15,9 +15,12 @@ func TestAnUnusablePortIsAClearError(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer busy.Close()
-	for port, want := range map[string]string{strconv.Itoa(busy.Addr().(*net.TCPAddr).Port): "is in use: set PORT", "http": `PORT is "http"`} {
+	for port, want := range map[string]string{
+		strconv.Itoa(busy.Addr().(*net.TCPAddr).Port): "is in use: set PORT", "http": `PORT is "http"`,
+	} {
 		t.Setenv("PORT", port)
-		if err := Run(t.Context(), io.Discard, slog.New(slog.DiscardHandler), InMemory); err == nil || !strings.Contains(err.Error(), want) {
+		if err := Run(t.Context(), io.Discard, slog.New(slog.DiscardHandler), InMemory); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("PORT=%s: got %v, want %q", port, err, want)
 		}
 	}

@@ -61,7 +61,8 @@ func (c controls) scale(w http.ResponseWriter, r *http.Request) {
 	}
 	replicas, err := strconv.Atoi(r.PathValue("replicas"))
 	if err != nil || replicas < 0 || replicas > maxReplicas {
-		http.Error(w, fmt.Sprintf("replicas is %.60q: want a number from 0 to %d", r.PathValue("replicas"), maxReplicas), http.StatusBadRequest)
+		http.Error(w, fmt.Sprintf("replicas is %.60q: want a number from 0 to %d", r.PathValue("replicas"), maxReplicas),
+			http.StatusBadRequest)
 		return
 	}
 	if err := c.world.Scale(r.Context(), name, replicas); err != nil {

@@ -78,7 +78,9 @@ func (w *World) send(ctx context.Context, replica int, id string, h Hint) (Reply
 		return Reply{}, fmt.Errorf("send %s: %w", h.Type, err)
 	}
 	defer response.Body.Close()
-	reply := Reply{Replica: replica, Status: response.StatusCode, Outcome: events.Outcome(response.Header.Get(events.OutcomeHeader))}
+	reply := Reply{
+		Replica: replica, Status: response.StatusCode, Outcome: events.Outcome(response.Header.Get(events.OutcomeHeader)),
+	}
 	body, err := io.ReadAll(response.Body)
 	if err == nil && reply.Status == http.StatusOK {
 		err = json.Unmarshal(body, &reply.Plan)
@@ -98,7 +100,8 @@ func (w *World) Follow(ctx context.Context) error {
 	for _, r := range w.replicas {
 		group.Go(func() error {
 			return source.Run(ctx, source.Config{
-				Client: w.custom, Sink: r.url, Transport: patient{w.client.Transport}, DeferredGap: 200 * time.Millisecond, Log: w.opts.Log,
+				Client: w.custom, Sink: r.url, Transport: patient{w.client.Transport},
+				DeferredGap: 200 * time.Millisecond, Log: w.opts.Log,
 			})
 		})
 	}

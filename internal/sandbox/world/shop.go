@@ -86,7 +86,9 @@ func deployment(name string, replicas int32, cpu, pool string) *appsv1.Deploymen
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
 			NodeSelector: map[string]string{poolLabel: pool},
-			Containers:   []corev1.Container{{Name: name, Image: "example.com/" + name + ":1", Resources: corev1.ResourceRequirements{Requests: requests}}},
+			Containers: []corev1.Container{
+				{Name: name, Image: "example.com/" + name + ":1", Resources: corev1.ResourceRequirements{Requests: requests}},
+			},
 		}},
 	}}
 }
@@ -94,7 +96,8 @@ func deployment(name string, replicas int32, cpu, pool string) *appsv1.Deploymen
 // Scale sets the replicas of one of the shop's Deployments. It sends no event.
 func (w *World) Scale(ctx context.Context, name string, replicas int) error {
 	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
-	if _, err := w.cluster.AppsV1().Deployments(Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	deployments := w.cluster.AppsV1().Deployments(Namespace)
+	if _, err := deployments.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return fmt.Errorf("scale: %w", err)
 	}
 	return nil

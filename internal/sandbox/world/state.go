@@ -70,7 +70,8 @@ func (w *World) Look(ctx context.Context) (State, error) {
 		return State{}, fmt.Errorf("read the cluster: %w", err)
 	}
 	s := State{
-		Pools: pools.Items, Deployments: deployments.Items, Pods: len(pods.Items), Unfinished: int(ledger.Status.Operations + ledger.Status.Removals),
+		Pools: pools.Items, Deployments: deployments.Items, Pods: len(pods.Items),
+		Unfinished: int(ledger.Status.Operations + ledger.Status.Removals),
 		CloudPools: w.Cloud.Pools(), Machines: w.Cloud.Machines(""), Writes: w.Cloud.Writes(),
 	}
 	running := map[string]int{}
@@ -85,8 +86,9 @@ func (w *World) Look(ctx context.Context) (State, error) {
 	}
 	for _, n := range nodes.Items {
 		s.Nodes = append(s.Nodes, Node{
-			Name: n.Name, Pool: n.Labels[poolLabel], Running: running[n.Name], Requested: n.Annotations[api.RemoveAnnotation] == "true",
-			Draining: slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.DrainTaint }),
+			Name: n.Name, Pool: n.Labels[poolLabel], Running: running[n.Name],
+			Requested: n.Annotations[api.RemoveAnnotation] == "true",
+			Draining:  slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == api.DrainTaint }),
 		})
 	}
 	return s, nil
@@ -170,7 +172,8 @@ func (s State) String() string {
 		fmt.Fprintf(table, "%s\t%d/%d\n", display.Escape(d.Namespace+"/"+d.Name), d.Status.ReadyReplicas, *d.Spec.Replicas)
 	}
 	_ = table.Flush() // writes to memory
-	fmt.Fprintf(&text, "\nUnschedulable pods: %d\nResize requests that the cloud received: %d\n", len(s.Unschedulable), len(s.Writes))
+	fmt.Fprintf(&text, "\nUnschedulable pods: %d\nResize requests that the cloud received: %d\n",
+		len(s.Unschedulable), len(s.Writes))
 	const shown = 5
 	for _, write := range s.Writes[max(0, len(s.Writes)-shown):] {
 		fmt.Fprintf(&text, "  %s  %s\n", write.Time.Format("15:04:05"), Effect(write))

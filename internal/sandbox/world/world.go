@@ -74,7 +74,9 @@ type World struct {
 func Start(ctx context.Context, opts Options) (*World, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	w := &World{opts: opts}
-	for _, step := range []func(context.Context) error{w.startCluster, w.startKubelet, w.startCloud, w.openShop, w.startReplicas} {
+	for _, step := range []func(context.Context) error{
+		w.startCluster, w.startKubelet, w.startCloud, w.openShop, w.startReplicas,
+	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, w.Close())
 		}
@@ -179,14 +181,15 @@ func (w *World) serve(handler http.Handler) (string, error) {
 // for the handlers, so that no pass outlives the cluster it works on.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	var open sync.RWMutex
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		open.RLock()
-		defer open.RUnlock()
-		if ctx.Err() != nil {
-			panic(http.ErrAbortHandler)
-		}
-		handler.ServeHTTP(w, r)
-	})}
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			open.RLock()
+			defer open.RUnlock()
+			if ctx.Err() != nil {
+				panic(http.ErrAbortHandler)
+			}
+			handler.ServeHTTP(w, r)
+		})}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve %s: %w", listener.Addr(), err)

@@ -78,7 +78,8 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 	}
 	add(p.Owed())
 	if lost := g.Lost() - g.Reading.Unfilled; lost > 0 {
-		add(reason.New(events.CodeNeverRegistered, "%s of the group did not become a Node that this Pool selects", reason.Count(lost, "machine")))
+		add(reason.New(events.CodeNeverRegistered,
+			"%s of the group did not become a Node that this Pool selects", reason.Count(lost, "machine")))
 	}
 	add(p.Overridden)
 	add(shortfall)

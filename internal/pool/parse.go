@@ -18,7 +18,9 @@ import (
 
 var (
 	modes        = []api.Mode{"", api.ModeActive, api.ModeGrowOnly, api.ModeObserve}
-	taintEffects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	taintEffects = []corev1.TaintEffect{
+		corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute,
+	}
 )
 
 // Parse reads a Pool. It repeats what the CRD validates, because a file has passed no API server.

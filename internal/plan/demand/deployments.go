@@ -67,7 +67,8 @@ func expired(c *state.Cluster, r *rollout, since time.Time) *state.Block {
 	for _, pod := range r.pods {
 		since = state.Latest(since, pod.Created)
 	}
-	if c.Await(since.Add(c.Timing.AheadTimeout)) {
+	if until := since.Add(c.Timing.AheadTimeout); c.Now.Before(until) {
+		c.WakeAt(until)
 		return nil
 	}
 	return state.Blockf(events.CodeDemandExpired, r.object(), "the Deployment has made no pod since %s", reason.Time(since))

@@ -104,7 +104,8 @@ func placeAfterEndingPods(c *state.Cluster, b *Batch, n *fit.Node, endsSoon func
 	if len(placed) == 0 {
 		return
 	}
-	why := reason.For(events.CodeRoomFreeing, reason.Node(n.Name), "pods on node %s are about to end, and free their capacity", n.Name)
+	why := reason.For(events.CodeRoomFreeing, reason.Node(n.Name),
+		"pods on node %s are about to end, and free their capacity", n.Name)
 	c.ReportWaiting(Entries(placed, why)...)
 	for _, pod := range n.PodSummary().Ending {
 		c.WakeAt(time.Unix(pod.EndsAt, 0).Add(endingLate))

@@ -122,10 +122,12 @@ func (k Checker) Check(scope Scope, n *state.Node) *state.Block { return k.Check
 
 // CheckFor is Check for a node that would go for a given cause.
 func (k Checker) CheckFor(cause *Cause, scope Scope, n *state.Node) *state.Block {
-	return k.cluster.Heed(firstBlock(scope, &subject{View: &k.cluster.View, node: n, pool: n.Pool, cause: cause, budgets: k.Budgets}))
+	s := &subject{View: &k.cluster.View, node: n, pool: n.Pool, cause: cause, budgets: k.Budgets}
+	return k.cluster.Heed(firstBlock(scope, s))
 }
 
 // CheckPool returns what keeps every machine of a pool, or nil.
 func (k Checker) CheckPool(p *state.Pool) *state.Block {
-	return k.cluster.Heed(firstBlock(Shrink, &subject{View: &k.cluster.View, pool: p, cause: &none, budgets: k.Budgets}))
+	s := &subject{View: &k.cluster.View, pool: p, cause: &none, budgets: k.Budgets}
+	return k.cluster.Heed(firstBlock(Shrink, s))
 }

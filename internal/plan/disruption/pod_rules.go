@@ -83,7 +83,8 @@ func notSafeToEvict(s *subject, pod *snapshot.Pod) *state.Block {
 	if pod.PinnedUntil != 0 && !s.Now.Before(until) {
 		return nil
 	}
-	return state.Blockf(events.CodeNotSafeToEvict, reason.Pod(pod), "the pod's annotation %s forbids its eviction", pod.Pinned).EndingAt(until)
+	return state.Blockf(events.CodeNotSafeToEvict, reason.Pod(pod),
+		"the pod's annotation %s forbids its eviction", pod.Pinned).EndingAt(until)
 }
 
 // boundByTemplate keeps a pod whose successor could run on no other node.
@@ -93,7 +94,8 @@ func boundByTemplate(s *subject, pod *snapshot.Pod) *state.Block {
 		return nil
 	}
 	return state.Blockf(events.CodePodReturns, reason.Pod(pod),
-		"the template of %s %s sets nodeName, so the pod's successor would come straight back; remove that, or annotate the pod %s=true",
+		"the template of %s %s sets nodeName, so the pod's successor would come straight back; "+
+			"remove that, or annotate the pod %s=true",
 		controller.Kind, controller.Name, snapshot.DaemonSetPodAnnotation)
 }
 
@@ -153,7 +155,8 @@ func onlyReplica(s *subject, pod *snapshot.Pod) *state.Block {
 		return nil
 	}
 	return state.Blockf(events.CodeOnlyReplica, reason.Pod(pod),
-		"the pod is its workload's only replica, and keeps data in claim %s; the pod annotation %s=true, or %s=true on the node, waives this",
+		"the pod is its workload's only replica, and keeps data in claim %s; "+
+			"the pod annotation %s=true, or %s=true on the node, waives this",
 		pod.Mounts.PVCs[0], api.AllowDowntimeAnnotation, api.RemoveAnnotation)
 }
 

@@ -52,5 +52,6 @@ func membershipUnchecked(s *subject) *state.Block {
 	if !s.Unchecked[s.pool.Key] {
 		return nil
 	}
-	return state.Blockf(events.CodeProviderUnavailable, s.pool.Object, "the provider has not yet confirmed that the node is a member")
+	return state.Blockf(events.CodeProviderUnavailable, s.pool.Object,
+		"the provider has not yet confirmed that the node is a member")
 }

@@ -117,7 +117,8 @@ func siblingUnschedulable(s *subject) *state.Block {
 	}
 	for _, pod := range s.node.Pods {
 		if sibling := s.UnschedulableSibling(pod); sibling != nil && !pod.DaemonOrMirror {
-			return state.Blockf(events.CodeWaitingForRoom, reason.Pod(sibling), "pod %s of the same workload has no node yet", sibling.Key())
+			return state.Blockf(events.CodeWaitingForRoom, reason.Pod(sibling),
+				"pod %s of the same workload has no node yet", sibling.Key())
 		}
 	}
 	return nil
@@ -162,5 +163,6 @@ func whyNoRetry(job *state.Workload, pod *snapshot.Pod, on *state.Node) string {
 	if failures <= retries.Left {
 		return ""
 	}
-	return fmt.Sprintf("its backoffLimit allows %s, and draining would cause %d", reason.Count(max(0, retries.Left), "more failure"), failures)
+	return fmt.Sprintf("its backoffLimit allows %s, and draining would cause %d",
+		reason.Count(max(0, retries.Left), "more failure"), failures)
 }

@@ -59,7 +59,8 @@ func nextPhase(c *state.Cluster, in Input, r *api.NodeRemoval, n *state.Node) {
 		c.Draft.EnterTainted(r)
 	}
 	// The scheduler may have chosen this node just before it saw the taint.
-	if r.Phase == api.PhaseTainted && c.Await(r.Since.Add(c.Timing.TaintDelay)) {
+	if until := r.Since.Add(c.Timing.TaintDelay); r.Phase == api.PhaseTainted && c.Now.Before(until) {
+		c.WakeAt(until)
 		return
 	}
 	switch pods := c.PodsLeft(n); {
@@ -90,7 +91,8 @@ func failure(c *state.Cluster, r *api.NodeRemoval, n *state.Node) *state.Block {
 	if block := podReturned(r, n); block != nil {
 		return block
 	}
-	if c.Await(stallsAt(&c.View, r, n)) {
+	if deadline := stallsAt(&c.View, r, n); c.Now.Before(deadline) {
+		c.WakeAt(deadline)
 		return nil
 	}
 	return state.Blockf(events.CodeDrainStalled, reason.Node(n.Name),

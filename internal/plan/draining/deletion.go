@@ -35,16 +35,20 @@ func ToDelete(c *state.Cluster, p *state.Pool) []string {
 	var firstDrained time.Time
 	othersDraining := false
 	for _, r := range g.Removals {
+		if r.Condemned {
+			continue
+		}
+		ready := r.Phase == api.PhaseDrained && lingers(c, &r) == nil
 		switch {
-		case r.Condemned:
-		case r.Phase == api.PhaseDrained && lingers(c, &r) == nil:
+		case ready:
 			drained = append(drained, r.Node)
 			firstDrained = api.Earliest(firstDrained, r.Since.Time)
 		case r.Cancellable():
 			othersDraining = true
 		}
 	}
-	if othersDraining && c.Await(firstDrained.Add(c.Timing.Gather)) {
+	if until := firstDrained.Add(c.Timing.Gather); othersDraining && c.Now.Before(until) {
+		c.WakeAt(until)
 		return nil
 	}
 	aboveProviderMin := g.RequestedSize() - g.Reading.Min
@@ -66,33 +70,41 @@ func lingers(c *state.Cluster, r *api.NodeRemoval) *state.Block {
 	if n == nil {
 		return nil
 	}
-	drained := r.Since.Time
 	if volume := detaching(&c.View, r, n); volume != "" {
-		until := drained.Add(c.Timing.DrainTimeout)
-		if c.Await(until) {
-			return state.Blockf(events.CodeDetaching, "", "waiting until %s at most for volume %s to be detached", reason.Time(until), volume)
+		until := r.Since.Add(c.Timing.DrainTimeout)
+		if c.Now.Before(until) {
+			c.WakeAt(until)
+			return state.Blockf(events.CodeDetaching, "",
+				"waiting until %s at most for volume %s to be detached", reason.Time(until), volume)
 		}
 		c.Warn(reason.For(events.CodeDetachTimedOut, reason.Node(n.Name),
 			"volume %s is still attached to node %s after %s; the machine is deleted all the same", volume, n.Name, c.Timing.DrainTimeout))
 	}
+	return c.Heed(shortWait(&c.View, r, n))
+}
 
-	awaits := func(from time.Time, limit time.Duration) bool {
-		return c.Await(from.Add(min(limit, c.Timing.DrainTimeout/2)))
+// shortWait returns the first of the waits above that is not over, or nil.
+func shortWait(v *state.View, r *api.NodeRemoval, n *state.Node) *state.Block {
+	drained := r.Since.Time
+	end := func(from time.Time, limit time.Duration) time.Time {
+		return from.Add(min(limit, v.Timing.DrainTimeout/2))
 	}
-	hasBalancers := slices.ContainsFunc(c.Survey.Services, func(s *snapshot.Service) bool { return s.LoadBalancer })
+
+	hasBalancers := slices.ContainsFunc(v.Survey.Services, func(s *snapshot.Service) bool { return s.LoadBalancer })
+	if until := end(cmp.Or(r.ExcludedAt.Time, drained), balancerDelay); hasBalancers && v.Now.Before(until) {
+		return state.Blockf(events.CodeLeavingLoadBalancers, "", "waiting for the load balancers to drop the node").EndingAt(until)
+	}
+	if until := end(drained, deletionDelay); n.DeletionDelayed && v.Now.Before(until) {
+		return state.Blockf(events.CodeDrained, "", "empty; waiting for its delay-deletion annotation to be removed").EndingAt(until)
+	}
 	// The node can be taken back if the scheduler finds no capacity where the plan did.
 	reclaimable := r.Occupied && disruption.CauseFor(r.Reason.Code).SavesMoney
-	rebind := c.Timing.TaintDelay
-	if c.ExpectsBindings() {
-		rebind = rebindLimit
+	limit := v.Timing.TaintDelay
+	if v.ExpectsBindings() {
+		limit = rebindLimit
 	}
-	switch {
-	case hasBalancers && awaits(cmp.Or(r.ExcludedAt.Time, drained), balancerDelay):
-		return state.Blockf(events.CodeLeavingLoadBalancers, "", "waiting for the load balancers to drop the node")
-	case n.DeletionDelayed && awaits(drained, deletionDelay):
-		return state.Blockf(events.CodeDrained, "", "empty; waiting for its delay-deletion annotation to be removed")
-	case reclaimable && awaits(drained, rebind):
-		return state.Blockf(events.CodeDrained, "", "empty; waiting for its pods' successors to get their nodes")
+	if until := end(drained, limit); reclaimable && v.Now.Before(until) {
+		return state.Blockf(events.CodeDrained, "", "empty; waiting for its pods' successors to get their nodes").EndingAt(until)
 	}
 	return nil
 }

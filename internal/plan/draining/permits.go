@@ -119,7 +119,8 @@ func continuePermit(c *state.Cluster, w *state.Workload, due []*snapshot.Pod) (p
 		}
 	}
 	return api.EvictionPermit{
-		Workload: old.Workload, Pods: uidsOf(w.Permitted), Granted: old.Granted, Replicas: old.Replicas, Since: since, WithdrawnAt: withdrawnAt,
+		Workload: old.Workload, Pods: uidsOf(w.Permitted), Granted: old.Granted, Replicas: old.Replicas,
+		Since: since, WithdrawnAt: withdrawnAt,
 	}, open
 }
 

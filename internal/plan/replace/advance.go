@@ -36,7 +36,8 @@ func Advance(c *state.Cluster) {
 	}
 	timedOut := !c.Await(r.Since.Add(c.Timing.ProvisionTimeout))
 	if idle && timedOut {
-		cancel(c, r, state.Blockf(events.CodeAwaitingReplacement, "", "it has stood in phase %s since %s", r.Phase, reason.Time(r.Since.Time)))
+		cancel(c, r, state.Blockf(events.CodeAwaitingReplacement, "",
+			"it has stood in phase %s since %s", r.Phase, reason.Time(r.Since.Time)))
 		return
 	}
 	noCapacity := drainOldNodes(c, r, idle)

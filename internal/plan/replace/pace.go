@@ -60,9 +60,11 @@ func PlaceDraining(c *state.Cluster, mover *placement.Mover) []*state.Node {
 	if block == nil {
 		return nodes
 	}
-	if !c.FillingNodes() || !c.Await(r.Since.Add(c.Timing.TaintDelay+tierPatience)) {
+	until := r.Since.Add(c.Timing.TaintDelay + tierPatience)
+	if !c.FillingNodes() || !c.Now.Before(until) {
 		return nil
 	}
+	c.WakeAt(until)
 	for _, pod := range c.Successors(nodes...) {
 		c.HoldPod(pod)
 	}
@@ -107,7 +109,8 @@ func openNextTier(c *state.Cluster, r *api.Replacement, nodes []*state.Node, pod
 	if tainting || evicting || c.FillingNodes() {
 		due = due.Add(tierPatience)
 	}
-	if c.Await(due) {
+	if c.Now.Before(due) {
+		c.WakeAt(due)
 		return
 	}
 	c.Draft.OpenTier(tierOf(pods[next]), preferredPool(c, r, pods[next]))

@@ -18,8 +18,12 @@ func Propose(c *state.Cluster) {
 	if c.Replacement() != nil {
 		return
 	}
-	backoff := c.Record.ReplaceBackoff
-	if !c.Replacing() || backoff != nil && c.Await(backoff.Until.Time) {
+	if !c.Replacing() {
+		c.Draft.DropProposal()
+		return
+	}
+	if backoff := c.Record.ReplaceBackoff; backoff.Active(c.Now) {
+		c.WakeAt(backoff.Until.Time)
 		c.Draft.DropProposal()
 		return
 	}
@@ -62,7 +66,8 @@ func followProposal(c *state.Cluster) (valid bool) {
 		return false
 	}
 	due := startsAt(&c.View, r, nodes)
-	if c.Await(due) || !calm(&c.View) {
+	if c.Now.Before(due) || !calm(&c.View) {
+		c.WakeAt(due)
 		report := reportOf(r)
 		report.StartsAt = new(state.Latest(due, c.Now).UTC())
 		c.ReportReplacement(report)

@@ -54,7 +54,9 @@ func (s *search) replaceableNow(n *state.Node) bool {
 	if !n.InService() || n.Outlook() != state.Stays || n.Workloads == 0 || len(n.Fit.Placed) > 0 {
 		return false
 	}
-	if irreplaceable(s.checker, n) != nil || s.checker.Check(disruption.Obstacle, n) != nil || s.checker.Check(disruption.Start, n) != nil {
+	blocked := irreplaceable(s.checker, n) != nil ||
+		s.checker.Check(disruption.Obstacle, n) != nil || s.checker.Check(disruption.Start, n) != nil
+	if blocked {
 		return false
 	}
 	// Until shortly before its next charge a node is free, and its successor is not.
@@ -93,7 +95,8 @@ func (s *search) byWaste() []*state.Node {
 	for _, n := range s.candidates {
 		waste[n] = n.Pool.Cost - bestRate*cost.Size(&n.Requested)
 	}
-	return slices.SortedStableFunc(slices.Values(s.candidates), func(a, b *state.Node) int { return cmp.Compare(waste[b], waste[a]) })
+	mostFirst := func(a, b *state.Node) int { return cmp.Compare(waste[b], waste[a]) }
+	return slices.SortedStableFunc(slices.Values(s.candidates), mostFirst)
 }
 
 // setsOf lists sets of the first nodes, small ones first so that they win a tie.

@@ -21,7 +21,8 @@ var (
 	scalableKinds = []string{"ReplicaSet", "ReplicationController", "StatefulSet"}
 	// passingLabels are those of one revision or one pod. Without them, a selector holds still.
 	passingLabels = []string{
-		appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
+		appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey,
+		appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
 	}
 )
 

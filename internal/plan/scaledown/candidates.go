@@ -71,7 +71,8 @@ func (s *stage) needed(n *state.Node) events.Reason {
 	key := usage{n.Pool, int(math.Ceil(100*n.Utilization() - 1e-6))}
 	if _, worded := s.inUse[key]; !worded {
 		threshold := int(math.Round(100 * n.Pool.ScaleDown.Utilization))
-		s.inUse[key] = reason.For(events.CodeInUse, n.Pool.Object, "the node is %d%% used, and the pool's threshold is %d%%", key.percent, threshold)
+		s.inUse[key] = reason.For(events.CodeInUse, n.Pool.Object,
+			"the node is %d%% used, and the pool's threshold is %d%%", key.percent, threshold)
 	}
 	return s.inUse[key]
 }

@@ -87,7 +87,8 @@ func (s *stage) dueAt(cand candidate, going int) time.Time {
 // startIfDue starts the node's drain, or reports what it waits for.
 func (s *stage) startIfDue(cand candidate, due time.Time) (started bool) {
 	n := cand.Node
-	if s.Await(due) {
+	if s.Now.Before(due) {
+		s.WakeAt(due)
 		s.SetOutlook(n, state.GoesLater)
 		s.ReportUnneeded(events.Unneeded{Node: n.Name, Pool: n.Pool.Name, RemovableAt: due.UTC()})
 		return false

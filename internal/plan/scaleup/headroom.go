@@ -85,7 +85,11 @@ func (h headroom) addNodes(p *state.Pool, have snapshot.Resources) {
 	}
 	// Machines that run unselected were added for this too: a wrong selector must not add nodes up to the maximum.
 	nodes -= p.Record.Reading.Unusable
-	if nodes <= 0 || h.Heed(h.CannotGrow(p)) != nil {
+	if nodes <= 0 {
+		return
+	}
+	if block := h.CannotGrow(p); block != nil {
+		h.Heed(block)
 		return
 	}
 	if nodes > p.CanAdd(nil) {

@@ -151,7 +151,8 @@ func (s *podScaleUp) cheapest(batches []*demand.Batch, pools []*state.Pool, roun
 		return best
 	}
 	consider := func(request estimate.Request) {
-		if result := estimate.Of(s.Cluster, request); result.Better(best) {
+		result := estimate.Of(s.Cluster, request)
+		if result.Better(best) {
 			best = result
 		}
 	}
@@ -181,10 +182,12 @@ func (s *podScaleUp) add(nodes state.Additions, batches []*demand.Batch) {
 	}
 	var why []events.Reason
 	if pending > 0 {
-		why = append(why, reason.For(events.CodePendingPods, reason.Pod(batches[0].Pods[0]), "no capacity for %s", reason.Count(pending, "pod")))
+		why = append(why, reason.For(events.CodePendingPods, reason.Pod(batches[0].Pods[0]),
+			"no capacity for %s", reason.Count(pending, "pod")))
 	}
 	if upcoming > 0 {
-		why = append(why, reason.For(events.CodeUpcomingReplicas, "", "no capacity for %s about to be created", reason.Count(upcoming, "replica")))
+		why = append(why, reason.For(events.CodeUpcomingReplicas, "",
+			"no capacity for %s about to be created", reason.Count(upcoming, "replica")))
 	}
 	for _, p := range s.Pools {
 		s.ScaleUp(p, nodes[p], why...)

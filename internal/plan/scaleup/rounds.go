@@ -108,7 +108,8 @@ func startRound(c *state.Cluster, leftOver []*demand.Batch, staged bool) {
 	if !staged {
 		return
 	}
-	why := reason.For(events.CodeNextRound, "", "the scheduler will leave pods over in any case, and a second round for them costs less")
+	why := reason.For(events.CodeNextRound, "",
+		"the scheduler will leave pods over in any case, and a second round for them costs less")
 	for _, b := range leftOver {
 		c.ReportWaiting(demand.Entries(b.Pods, why)...)
 	}

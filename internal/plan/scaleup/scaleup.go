@@ -50,6 +50,7 @@ func ToMinimum(c *state.Cluster) {
 		if p.Scheduled() {
 			code = events.CodeSchedule
 		}
-		c.ScaleUp(p, short, reason.For(code, p.Object, "pool %s is %s short of %s", p.Name, reason.Count(short, "node"), p.DescribeMin()))
+		c.ScaleUp(p, short, reason.For(code, p.Object,
+			"pool %s is %s short of %s", p.Name, reason.Count(short, "node"), p.DescribeMin()))
 	}
 }

@@ -75,7 +75,8 @@ func (p *Pool) AtMin() *Block {
 	case p.Min > p.ownMin && remark != nil && remark.Code == events.CodeNoScaleToZero:
 		return Blockf(events.CodeAtMinNodes, p.Object, "%s", remark.Message)
 	case p.Min > p.ownMin || p.Spec.Retire:
-		return Blockf(events.CodeAtMinNodes, p.Object, "pool %s needs it for the provider's minimum of %d; lower that there", p.Name, p.Min)
+		return Blockf(events.CodeAtMinNodes, p.Object,
+			"pool %s needs it for the provider's minimum of %d; lower that there", p.Name, p.Min)
 	}
 	return Blockf(events.CodeAtMinNodes, p.Object, "pool %s needs it for %s", p.Name, p.DescribeMin())
 }

@@ -34,8 +34,8 @@ func (c *Cluster) Reconsider(n *Node) {
 
 // Warn reports something that needs a person, once for each object and code.
 func (c *Cluster) Warn(w events.Reason) {
-	repeated := slices.ContainsFunc(c.report.Warnings, func(old events.Reason) bool { return old.Code == w.Code && old.Object == w.Object })
-	if !repeated && len(c.report.Warnings) < maxWarnings {
+	same := func(old events.Reason) bool { return old.Code == w.Code && old.Object == w.Object }
+	if !slices.ContainsFunc(c.report.Warnings, same) && len(c.report.Warnings) < maxWarnings {
 		undo.Append(&c.log, &c.report.Warnings, w)
 	}
 }

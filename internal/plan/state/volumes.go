@@ -33,7 +33,9 @@ func (v *View) VolumeLostWith(n *Node) *ClaimedVolume {
 			continue // a network disk, which the pool's next node reaches as well
 		}
 		if volume.nodes == nil {
-			volume.nodes = slices.DeleteFunc(slices.Clone(v.Nodes), func(other *Node) bool { return !volume.matches(other.Name, other.Labels) })
+			volume.nodes = slices.DeleteFunc(slices.Clone(v.Nodes), func(other *Node) bool {
+				return !volume.matches(other.Name, other.Labels)
+			})
 		}
 		if !slices.ContainsFunc(volume.nodes, stays) {
 			return &volume.ClaimedVolume
@@ -145,7 +147,9 @@ func reachesOf(volume *snapshot.Volume, pvc *snapshot.PVC) []*corev1.NodeSelecto
 		reaches = append(reaches, volume.Reach)
 	}
 	if volume.OnNode && pvc != nil && pvc.Node != "" {
-		named := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{pvc.Node}}
+		named := corev1.NodeSelectorRequirement{
+			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{pvc.Node},
+		}
 		term := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{named}}
 		reaches = append(reaches, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
 	}

@@ -47,7 +47,8 @@ func (v *View) workloadIndex() *workloadIndex {
 	for i := range v.Ledger.Evictions {
 		permit := &v.Ledger.Evictions[i]
 		ref := permit.Workload
-		v.workloads.byRef[ref] = &Workload{WorkloadRef: ref, Controller: v.Survey.Controller(ref.Kind, ref.Namespace, ref.Name), Permit: permit}
+		controller := v.Survey.Controller(ref.Kind, ref.Namespace, ref.Name)
+		v.workloads.byRef[ref] = &Workload{WorkloadRef: ref, Controller: controller, Permit: permit}
 	}
 	for _, pod := range slices.Concat(v.Survey.Unbound, v.Survey.OnUnknownNodes) {
 		v.countReplica(pod, nil)
@@ -179,5 +180,6 @@ func (w *Workload) Shortage() string {
 
 // SuccessorMissing is the warning about a workload whose evicted pods are not replaced.
 func (w *Workload) SuccessorMissing() *Block {
-	return Blockf(events.CodeSuccessorMissing, w.Object(), "%s; none of its Ready pods is evicted until that is mended", w.Shortage())
+	return Blockf(events.CodeSuccessorMissing, w.Object(),
+		"%s; none of its Ready pods is evicted until that is mended", w.Shortage())
 }

@@ -46,7 +46,7 @@ spec:
                 description: Removals are the latest that evicted a pod or reached
                   the provider, oldest first.
                 items:
-                  description: Removal is the story of one victim.
+                  description: Removal is the record of one node's removal.
                   properties:
                     at:
                       description: At is when that was last news.
@@ -71,7 +71,7 @@ spec:
                       - Removed
                       type: string
                     key:
-                      description: Key is that of the operation that named it.
+                      description: Key is that of the operation that sent it for deletion.
                       type: string
                     machine:
                       description: Machine is the provider's ID.
@@ -108,7 +108,7 @@ spec:
                         then.
                       type: integer
                     why:
-                      description: Why says why it was spared.
+                      description: Why says why it was kept.
                       properties:
                         code:
                           description: Code is one of the documented reason codes.

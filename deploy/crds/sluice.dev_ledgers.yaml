@@ -67,12 +67,12 @@ spec:
                   pods are being evicted.
                 items:
                   description: |-
-                    EvictionPermit names the Ready pods of one workload that may be evicted. It is in
+                    EvictionPermit lists the Ready pods of one workload that may be evicted. It is in
                     the Ledger so that two replicas cannot each pick another pod. It stays until the
                     workload has all its pods again.
                   properties:
                     granted:
-                      description: Granted is how many it named at first.
+                      description: Granted is how many it listed at first.
                       type: integer
                     pods:
                       description: Pods are the UIDs of those that have yet to go.
@@ -268,7 +268,7 @@ spec:
                           type: boolean
                         provider:
                           description: Provider is a digest of the provider's description.
-                            The lesson ends when that changes.
+                            What was learned is dropped when that changes.
                           type: string
                         since:
                           description: Since is when both were first seen.
@@ -291,7 +291,7 @@ spec:
                       description: Operation is the one resize that may be under way.
                       properties:
                         abandoned:
-                          description: Abandoned says that the payload is not repeated
+                          description: Abandoned says that the request is not repeated
                             and not counted on.
                           type: boolean
                         accepted:
@@ -299,8 +299,8 @@ spec:
                             the last request.
                           type: boolean
                         attempt:
-                          description: Attempt counts the claims. Each permits one
-                            request.
+                          description: Attempt counts the send permits. Each is for
+                            one request.
                           type: integer
                         bystanders:
                           description: Bystanders holds a four-byte digest of each
@@ -308,8 +308,7 @@ spec:
                           format: byte
                           type: string
                         expiry:
-                          description: Expiry is when the last claim stops permitting
-                            its request.
+                          description: Expiry is when the last send permit ends.
                           format: date-time
                           type: string
                         from:
@@ -317,7 +316,7 @@ spec:
                           type: integer
                         key:
                           description: Key is a digest of the group, the sequence
-                            number and the payload.
+                            number and the request.
                           type: string
                         others:
                           description: Others holds the same for the remaining machines
@@ -326,7 +325,7 @@ spec:
                           type: string
                         refused:
                           description: Refused says that the provider turned its only
-                            request down, and so has not seen its victims.
+                            request down, and so has not seen the machines to remove.
                           type: boolean
                         requestID:
                           description: RequestID is the provider's name for the last
@@ -386,7 +385,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     pool:
-                      description: Pool is the Pool that names it.
+                      description: Pool is the Pool in charge of it.
                       type: string
                     provider:
                       description: Provider reaches the group, also after its Pool
@@ -548,7 +547,7 @@ spec:
                           description: ID is the provider's identifier of the group.
                           type: string
                         marked:
-                          description: Annotated says that marks of an operation are
+                          description: Annotated says that an operation has left annotations
                             on the group.
                           type: boolean
                         max:
@@ -564,7 +563,7 @@ spec:
                           type: string
                         nodes:
                           description: Nodes counts the Pool's Nodes at the time,
-                            victims aside.
+                            those being removed aside.
                           type: integer
                         oneResizePerCluster:
                           description: OneResizePerCluster says that resizes of two
@@ -619,7 +618,7 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         remembersVictims:
                           description: RemembersRemovals says that any later resize
-                            may delete a machine that an earlier one named.
+                            may delete a machine that an earlier one was to remove.
                           type: boolean
                         shrinking:
                           description: Shrinking says that the provider is yet to
@@ -752,7 +751,7 @@ spec:
                           type: boolean
                         unusable:
                           description: |-
-                            Unusable counts the other machines that are no room for this Pool: they
+                            Unusable counts the other machines that are no capacity for this Pool: they
                             run, but have no Node that it selects.
                           type: integer
                       required:
@@ -1055,8 +1054,8 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replacement:
-                description: Replacement is the swap of nodes that is proposed or
-                  under way.
+                description: Replacement is the replacement of nodes that is proposed
+                  or under way.
                 properties:
                   estimated:
                     description: Estimated says that some price was derived from a
@@ -1082,7 +1081,7 @@ spec:
                   purchases:
                     description: Additions are the new ones.
                     items:
-                      description: Addition is what a replacement buys in one pool.
+                      description: Addition is what a replacement adds to one pool.
                       properties:
                         count:
                           description: Count is how many nodes.
@@ -1096,7 +1095,7 @@ spec:
                           type: integer
                         size:
                           description: Size is the pool's size with them. It is zero
-                            once that is ordered, so that it never is again.
+                            once that is requested, so that it never is again.
                           type: integer
                       required:
                       - count
@@ -1155,7 +1154,7 @@ spec:
                 format: date-time
                 type: string
               wave:
-                description: Round is the last purchase, until its pods have their
+                description: Round is the last scale-up, until its pods have their
                   nodes.
                 properties:
                   shortfall:

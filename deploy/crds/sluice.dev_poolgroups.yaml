@@ -294,8 +294,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-int-or-string: true
-                description: Used is how much of each limit its nodes take, ordered
-                  ones included.
+                description: Used is how much of each limit its nodes take, those
+                  that have yet to register included.
                 type: object
             type: object
         required:

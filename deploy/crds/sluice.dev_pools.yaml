@@ -79,9 +79,9 @@ spec:
             description: PoolSpec is what the operator wants of a pool.
             properties:
               billingIncrement:
-                description: BillingIncrement is the time for which a node is paid
-                  at once, such as 1h. An unneeded node then stays until shortly before
-                  its next charge.
+                description: |-
+                  BillingIncrement is the time for which a node is paid at once, such as 1h.
+                  An unneeded node then stays until shortly before its next charge.
                 maxLength: 32
                 pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
@@ -115,7 +115,7 @@ spec:
               mode:
                 default: Active
                 description: Mode is Active, GrowOnly (never remove a node) or Observe
-                  (plan and report, order nothing).
+                  (plan and report, change nothing).
                 enum:
                 - Active
                 - GrowOnly
@@ -126,7 +126,7 @@ spec:
                   Without it, cost follows node size.
                 x-kubernetes-preserve-unknown-fields: true
               priority:
-                description: 'Priority orders pools for a purchase: higher is tried
+                description: 'Priority orders pools for a scale-up: higher is tried
                   first, and cost decides among equals.'
                 format: int32
                 type: integer
@@ -187,8 +187,8 @@ spec:
                 - message: provider is immutable
                   rule: self == oldSelf
               retire:
-                description: 'Retire empties the pool: room for its pods is bought
-                  elsewhere, and its nodes are drained and removed.'
+                description: 'Retire empties the pool: other pools add capacity for
+                  its pods, and its nodes are drained and removed.'
                 type: boolean
               scaleDown:
                 description: ScaleDown says when and how fast nodes are removed.
@@ -247,10 +247,11 @@ spec:
                     x-kubernetes-list-type: atomic
                   minSaving:
                     description: MinSaving is the least share of their price that
-                      such a swap must save, above 0 and up to 1. The default is "0.1".
+                      such a replacement must save, above 0 and up to 1. The default
+                      is "0.1".
                     x-kubernetes-preserve-unknown-fields: true
                   replace:
-                    description: Replace lets this pool's nodes be swapped for a cheaper
+                    description: Replace lets this pool's nodes be replaced by a cheaper
                       set from any Pool, however much they are used.
                     type: boolean
                   unreadyAfter:

@@ -1,5 +1,5 @@
-// Package api defines Sluice's custom resources. The CRDs in deploy/crds and
-// the deep-copy functions are generated from these types.
+// Package api defines Sluice's custom resources: their data, their validation, and helpers
+// that read them. The CRDs in deploy/crds and the deep-copy functions are generated from these types.
 //
 // +groupName=sluice.dev
 // +versionName=v1alpha1
@@ -15,13 +15,13 @@ import (
 // GroupVersion is where the resources are served.
 var GroupVersion = schema.GroupVersion{Group: "sluice.dev", Version: "v1alpha1"}
 
-// Marks on Nodes.
+// Annotations, taints and labels on Nodes.
 const (
 	// RemoveAnnotation, set to "true", asks for a Node's removal now.
 	RemoveAnnotation = "sluice.dev/remove"
-	// DrainTaint keeps new pods off a victim. Its value is the drain's ID.
+	// DrainTaint keeps new pods off a node that is being removed. Its value is the drain's ID.
 	DrainTaint = "sluice.dev/draining"
-	// CondemnedTaint marks a node that any later resize may delete. Sluice never lifts it.
+	// CondemnedTaint is on a node that any later resize may delete. Sluice never lifts it.
 	CondemnedTaint = "sluice.dev/condemned"
 	// RetireTaint keeps new pods off the nodes of a retiring Pool.
 	RetireTaint = "sluice.dev/retiring"
@@ -32,9 +32,9 @@ const (
 	ExcludedBySluice = "sluice"
 )
 
-// Marks on other objects.
+// Annotations and labels on other objects.
 const (
-	// PauseAnnotation, set to "true" on the namespace kube-system, stops all orders.
+	// PauseAnnotation, set to "true" on the namespace kube-system, stops all scaling.
 	// It is kept there so that it outlives the Ledger and every Pool.
 	PauseAnnotation = "sluice.dev/paused"
 	// IgnoreAnnotation, set to "true" on the Deployment of a Cluster Autoscaler, says
@@ -45,7 +45,7 @@ const (
 	// AllowDataLossAnnotation, set to "true" on a PersistentVolumeClaim or PersistentVolume,
 	// lets the only node that reaches the volume be removed.
 	AllowDataLossAnnotation = "sluice.dev/allow-data-loss"
-	// TemporaryLabel, set to "true", marks a PodDisruptionBudget that Sluice has made.
+	// TemporaryLabel, set to "true", identifies a PodDisruptionBudget that Sluice has made.
 	TemporaryLabel = "sluice.dev/temporary"
 )
 

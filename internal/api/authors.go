@@ -30,7 +30,7 @@ func hasField(fields []byte, path []string) bool {
 		return true
 	}
 	var children map[string]json.RawMessage
-	if json.Unmarshal(fields, &children) != nil {
+	if err := json.Unmarshal(fields, &children); err != nil {
 		return false
 	}
 	child, found := children["f:"+path[0]]

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// EvictionPermit names the Ready pods of one workload that may be evicted. It is in
+// EvictionPermit lists the Ready pods of one workload that may be evicted. It is in
 // the Ledger so that two replicas cannot each pick another pod. It stays until the
 // workload has all its pods again.
 type EvictionPermit struct {
@@ -15,7 +15,7 @@ type EvictionPermit struct {
 	// +listType=atomic
 	// +optional
 	Pods []types.UID `json:"pods,omitempty"`
-	// Granted is how many it named at first.
+	// Granted is how many it listed at first.
 	Granted int `json:"granted"`
 	// Replicas is how many pods the workload wanted then.
 	Replicas int `json:"replicas"`
@@ -36,7 +36,7 @@ type WorkloadRef struct {
 	Name string `json:"name"`
 }
 
-// PermittedPods returns the UIDs that the eviction permits name.
+// PermittedPods returns the UIDs that the eviction permits list.
 func (s *LedgerSpec) PermittedPods() map[types.UID]bool {
 	pods := map[types.UID]bool{}
 	for _, permit := range s.Evictions {

@@ -32,7 +32,7 @@ func (s *LedgerSpec) Group(key string) *Group {
 func (g *Group) Known() bool { return !g.Reading.At.IsZero() }
 
 // RequestedSize is the size that the provider has or has been asked to grow to.
-// Victims count toward it until they are confirmed removed.
+// Machines that are being removed count toward it until that is confirmed.
 func (g *Group) RequestedSize() int {
 	if op := g.Operation; op != nil && op.Grows() && !op.Abandoned {
 		return op.To
@@ -40,7 +40,7 @@ func (g *Group) RequestedSize() int {
 	return g.Size
 }
 
-// Leaving counts the victims that are still part of the size.
+// Leaving counts the machines being removed that are still part of the size.
 func (g *Group) Leaving() int {
 	n := 0
 	for i := range g.Removals {
@@ -65,10 +65,10 @@ func (g *Group) LeavingMachines() []string {
 // Unsent is the growth that has gathered in the target.
 func (g *Group) Unsent() int { return g.Target + g.Leaving() - g.RequestedSize() }
 
-// Retarget sets the target from what is ordered and leaving, plus unsent growth.
+// Retarget sets the target from what is requested and leaving, plus unsent growth.
 func (g *Group) Retarget(unsent int) { g.Target = g.RequestedSize() - g.Leaving() + unsent }
 
-// Removal returns the victim of that name, or nil.
+// Removal returns the removal of that node, or nil.
 func (g *Group) Removal(node string) *NodeRemoval {
 	if i := slices.IndexFunc(g.Removals, func(v NodeRemoval) bool { return v.Node == node }); i >= 0 {
 		return &g.Removals[i]
@@ -76,12 +76,12 @@ func (g *Group) Removal(node string) *NodeRemoval {
 	return nil
 }
 
-// Lost counts the machines in the target that will not become room for the Pool.
+// Lost counts the machines in the target that will not become capacity for the Pool.
 func (g *Group) Lost() int {
 	return g.Reading.Unusable + g.Reading.Unfilled + len(g.FailedMachines())
 }
 
-// FailedMachines returns the stranded machines that are not victims yet.
+// FailedMachines returns the machines that never registered, and are not being removed yet.
 func (g *Group) FailedMachines() []FailedMachine {
 	return slices.DeleteFunc(slices.Clone(g.Reading.NeverRegistered), func(s FailedMachine) bool {
 		return slices.ContainsFunc(g.Removals, func(v NodeRemoval) bool { return v.Machine == s.Machine })
@@ -96,7 +96,7 @@ func (v *NodeRemoval) Cancellable() bool {
 	return !v.Condemned && v.Phase != PhaseSent && v.Phase != PhaseRemoved
 }
 
-// Condemned returns the victims that outlived a request for their deletion.
+// Condemned returns the removals whose machines outlived a request for their deletion.
 func (g *Group) Condemned() []NodeRemoval {
 	var condemned []NodeRemoval
 	for _, v := range g.Removals {
@@ -107,7 +107,7 @@ func (g *Group) Condemned() []NodeRemoval {
 	return condemned
 }
 
-// Enter moves the victim to a phase.
+// Enter moves the removal to a phase.
 func (v *NodeRemoval) Enter(phase Phase, now time.Time) { v.Phase, v.Since = phase, At(now) }
 
 // Active reports whether the pause is still running. A nil Backoff is not.
@@ -125,7 +125,7 @@ func (b *Backoff) Extend(now time.Time, first, longest time.Duration, reason Rea
 }
 
 // Counts reports whether a Node of the Pool stands for a machine in the target:
-// it is neither a victim nor a stranger.
+// it is a member of the group, and is not being removed.
 func (g *Group) Counts(node string) bool { return !g.IsNonMember(node) && g.Removal(node) == nil }
 
 // IsOutdated reports whether the provider would no longer build a Node alike.
@@ -136,6 +136,6 @@ func (g *Group) IsOutdated(node string) bool {
 
 // IsNonMember reports whether the provider does not list a Node that the Pool selects.
 func (g *Group) IsNonMember(node string) bool {
-	_, stranger := slices.BinarySearch(g.Reading.NonMembers, node)
-	return stranger
+	_, found := slices.BinarySearch(g.Reading.NonMembers, node)
+	return found
 }

@@ -130,7 +130,8 @@ func (s *HandoverSpec) UnderWay() bool { return s.Phase != "" && s.Phase != Hand
 // Releasing reports whether the record is of the way back.
 func (s *HandoverSpec) Releasing() bool {
 	return slices.Contains([]HandoverPhase{
-		HandoverObserving, HandoverFencing, HandoverClosing, HandoverSweeping, HandoverRaising, HandoverEnabling, HandoverStarting,
+		HandoverObserving, HandoverFencing, HandoverClosing, HandoverSweeping, HandoverRaising,
+		HandoverEnabling, HandoverStarting,
 	}, s.Phase)
 }
 

@@ -45,7 +45,7 @@ type HistorySpec struct {
 	Removals []Removal `json:"removals,omitempty"`
 }
 
-// Removal is the story of one victim.
+// Removal is the record of one node's removal.
 type Removal struct {
 	// Node is the name of its Node, or of the machine if it never registered.
 	Node string `json:"node"`
@@ -69,7 +69,7 @@ type Removal struct {
 	// +listType=atomic
 	// +optional
 	Evicted []string `json:"evicted,omitempty"`
-	// Key is that of the operation that named it.
+	// Key is that of the operation that sent it for deletion.
 	// +optional
 	Key string `json:"key,omitempty"`
 	// RequestID is the provider's name for that request.
@@ -77,27 +77,27 @@ type Removal struct {
 	RequestID string `json:"requestID,omitempty"`
 	// Fate is what has become of it.
 	Fate Fate `json:"fate"`
-	// Why says why it was spared.
+	// Why says why it was kept.
 	// +optional
 	Why *Reason `json:"why,omitempty"`
 	// At is when that was last news.
 	At metav1.MicroTime `json:"at"`
 }
 
-// Fate is what has become of a victim.
+// Fate is what has become of a node that was to be removed.
 //
 // +kubebuilder:validation:Enum=Draining;Named;Spared;Vanished;Removed
 type Fate string
 
-// The fates of a victim.
+// The fates of such a node.
 const (
 	// FateDraining: pods were evicted from it.
 	FateDraining Fate = "Draining"
-	// FateNamed: a request for its removal was sent.
-	FateNamed Fate = "Named"
+	// FateSent: a request for its removal was sent.
+	FateSent Fate = "Named"
 	// FateSpared: its removal was called off.
 	FateSpared Fate = "Spared"
-	// FateVanished: it went before Sluice had named it.
+	// FateVanished: it went before Sluice had sent it for deletion.
 	FateVanished Fate = "Vanished"
 	// FateRemoved: the provider has confirmed its removal.
 	FateRemoved Fate = "Removed"

@@ -74,10 +74,10 @@ type LedgerSpec struct {
 	// A replica whose caches are older catches up before it plans.
 	// +optional
 	Seen map[string]string `json:"seen,omitempty"`
-	// Round is the last purchase, until its pods have their nodes.
+	// Round is the last scale-up, until its pods have their nodes.
 	// +optional
 	Round *ScaleUpRound `json:"wave,omitempty"`
-	// Replacement is the swap of nodes that is proposed or under way.
+	// Replacement is the replacement of nodes that is proposed or under way.
 	// +optional
 	Replacement *Replacement `json:"replacement,omitempty"`
 	// ReplaceBackoff is set after one was called off, until one succeeds.
@@ -108,7 +108,7 @@ type Release struct {
 	Pools []string `json:"pools,omitempty"`
 }
 
-// ScaleUpRound is a purchase whose nodes have yet to show whether they are enough.
+// ScaleUpRound is a scale-up whose nodes have yet to show whether they are enough.
 type ScaleUpRound struct {
 	// Since is when it was decided.
 	Since metav1.MicroTime `json:"since"`
@@ -127,7 +127,7 @@ type Expected struct {
 
 // LearnedTemplate is what a group's nodes were last seen to be like.
 type LearnedTemplate struct {
-	// Provider is a digest of the provider's description. The lesson ends when that changes.
+	// Provider is a digest of the provider's description. What was learned is dropped when that changes.
 	Provider string `json:"provider"`
 	// Spec is a digest of the Pool's template.
 	Spec string `json:"spec"`
@@ -166,7 +166,7 @@ type LedgerStatus struct {
 type Group struct {
 	// Key identifies the group, such as "ovh/general".
 	Key string `json:"key"`
-	// Pool is the Pool that names it.
+	// Pool is the Pool in charge of it.
 	Pool string `json:"pool"`
 	// Provider reaches the group, also after its Pool is deleted.
 	Provider ProviderRef `json:"provider"`
@@ -230,9 +230,9 @@ type Group struct {
 	Warning *Warning `json:"warning,omitempty"`
 }
 
-// Operation is a claimed resize. Its payload never changes.
+// Operation is a resize that may have been sent. Its request never changes.
 type Operation struct {
-	// Key is a digest of the group, the sequence number and the payload.
+	// Key is a digest of the group, the sequence number and the request.
 	Key string `json:"key"`
 	// From is the size that was checked at the provider.
 	From int `json:"from"`
@@ -242,17 +242,17 @@ type Operation struct {
 	// +listType=atomic
 	// +optional
 	Remove []string `json:"victims,omitempty"`
-	// Attempt counts the claims. Each permits one request.
+	// Attempt counts the send permits. Each is for one request.
 	Attempt int `json:"attempt"`
-	// Expiry is when the last claim stops permitting its request.
+	// Expiry is when the last send permit ends.
 	Expiry metav1.MicroTime `json:"expiry"`
-	// Abandoned says that the payload is not repeated and not counted on.
+	// Abandoned says that the request is not repeated and not counted on.
 	// +optional
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Accepted says that the provider acknowledged the last request.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`
-	// Refused says that the provider turned its only request down, and so has not seen its victims.
+	// Refused says that the provider turned its only request down, and so has not seen the machines to remove.
 	// +optional
 	Refused bool `json:"refused,omitempty"`
 	// TrustAfter is when a read that matches can no longer be a stale one matching by accident.
@@ -332,7 +332,7 @@ const (
 	PhaseRemoved Phase = "Removed"
 )
 
-// Drift is a size that Sluice did not order.
+// Drift is a size that Sluice did not ask for.
 type Drift struct {
 	// Size is what the provider reported.
 	Size int `json:"size"`
@@ -350,7 +350,7 @@ type Reading struct {
 	// Generation is that of the Pool at the time.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
-	// Nodes counts the Pool's Nodes at the time, victims aside.
+	// Nodes counts the Pool's Nodes at the time, those being removed aside.
 	// +optional
 	Nodes int `json:"nodes,omitempty"`
 	// BootSeconds is the longest that one of its machines took to become a Node.
@@ -405,13 +405,13 @@ type Facts struct {
 	// Busy says that it is, and has not yet taken too long.
 	// +optional
 	Busy bool `json:"busy,omitempty"`
-	// Annotated says that marks of an operation are on the group.
+	// Annotated says that an operation has left annotations on the group.
 	// +optional
 	Annotated bool `json:"marked,omitempty"`
 	// Shrinking says that the provider is yet to remove machines that look alive.
 	// +optional
 	Shrinking bool `json:"shrinking,omitempty"`
-	// RemembersRemovals says that any later resize may delete a machine that an earlier one named.
+	// RemembersRemovals says that any later resize may delete a machine that an earlier one was to remove.
 	// +optional
 	RemembersRemovals bool `json:"remembersVictims,omitempty"`
 	// OneResizePerCluster says that resizes of two groups can undo each other.
@@ -446,7 +446,7 @@ type Facts struct {
 	// +listType=atomic
 	// +optional
 	NeverRegistered []FailedMachine `json:"stranded,omitempty"`
-	// Unusable counts the other machines that are no room for this Pool: they
+	// Unusable counts the other machines that are no capacity for this Pool: they
 	// run, but have no Node that it selects.
 	// +optional
 	Unusable int `json:"unusable,omitempty"`

@@ -12,7 +12,7 @@ import (
 // in the Ledger, and only a command ends it. `sluice pause` always records its own.
 type PauseOrder uint8
 
-// The orders of the annotation.
+// What the annotation can ask for.
 const (
 	// NoPauseOrder leaves a recorded pause as it is.
 	NoPauseOrder PauseOrder = iota

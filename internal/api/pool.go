@@ -63,7 +63,7 @@ type PoolSpec struct {
 	// +optional
 	MinNodes int32 `json:"minNodes,omitempty"`
 
-	// Mode is Active, GrowOnly (never remove a node) or Observe (plan and report, order nothing).
+	// Mode is Active, GrowOnly (never remove a node) or Observe (plan and report, change nothing).
 	// +kubebuilder:default=Active
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
@@ -74,7 +74,7 @@ type PoolSpec struct {
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 
-	// Priority orders pools for a purchase: higher is tried first, and cost decides among equals.
+	// Priority orders pools for a scale-up: higher is tried first, and cost decides among equals.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
 
@@ -86,7 +86,8 @@ type PoolSpec struct {
 	// +optional
 	PricePerHour Decimal `json:"pricePerHour,omitempty"`
 
-	// BillingIncrement is the time for which a node is paid at once, such as 1h. An unneeded node then stays until shortly before its next charge.
+	// BillingIncrement is the time for which a node is paid at once, such as 1h.
+	// An unneeded node then stays until shortly before its next charge.
 	// +optional
 	BillingIncrement Duration `json:"billingIncrement,omitempty"`
 
@@ -108,7 +109,7 @@ type PoolSpec struct {
 	// +optional
 	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
 
-	// Retire empties the pool: room for its pods is bought elsewhere, and its nodes are drained and removed.
+	// Retire empties the pool: other pools add capacity for its pods, and its nodes are drained and removed.
 	// +optional
 	Retire bool `json:"retire,omitempty"`
 }
@@ -167,11 +168,11 @@ type ScaleDown struct {
 	// +optional
 	Utilization Decimal `json:"utilization,omitempty"`
 
-	// Replace lets this pool's nodes be swapped for a cheaper set from any Pool, however much they are used.
+	// Replace lets this pool's nodes be replaced by a cheaper set from any Pool, however much they are used.
 	// +optional
 	Replace bool `json:"replace,omitempty"`
 
-	// MinSaving is the least share of their price that such a swap must save, above 0 and up to 1. The default is "0.1".
+	// MinSaving is the least share of their price that such a replacement must save, above 0 and up to 1. The default is "0.1".
 	// +optional
 	MinSaving Decimal `json:"minSaving,omitempty"`
 

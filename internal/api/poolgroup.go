@@ -82,7 +82,7 @@ type PoolGroupStatus struct {
 	// Draining counts the nodes on their way out.
 	// +optional
 	Draining int32 `json:"draining"`
-	// Used is how much of each limit its nodes take, ordered ones included.
+	// Used is how much of each limit its nodes take, those that have yet to register included.
 	// +optional
 	Used corev1.ResourceList `json:"used,omitempty"`
 	// Pools are those whose next node would be in the group.

@@ -64,6 +64,11 @@ func (r ClusterAPIRef) Defaulted() ClusterAPIRef {
 	return ClusterAPIRef{Namespace: cmp.Or(r.Namespace, "default"), Kind: cmp.Or(r.Kind, MachineDeployment), Name: r.Name}
 }
 
+func (r ClusterAPIRef) valid() bool {
+	kind := r.Defaulted().Kind
+	return r.Name != "" && (kind == MachineDeployment || kind == MachineSet)
+}
+
 // Cloud is a kind of provider.
 type Cloud string
 
@@ -76,12 +81,13 @@ const (
 
 // Cloud returns the kind of provider that r names, or "" unless it names exactly one group.
 func (r ProviderRef) Cloud() Cloud {
-	switch c := r.ClusterAPI; {
-	case r.OVH != nil && r.OVH.NodePool != "" && r.Magnum == nil && c == nil:
+	ovh, magnum, capi := r.OVH != nil, r.Magnum != nil, r.ClusterAPI != nil
+	switch {
+	case ovh && !magnum && !capi && r.OVH.NodePool != "":
 		return CloudOVH
-	case r.Magnum != nil && r.Magnum.NodeGroup != "" && r.OVH == nil && c == nil:
+	case magnum && !ovh && !capi && r.Magnum.NodeGroup != "":
 		return CloudMagnum
-	case c != nil && c.Name != "" && (c.Defaulted().Kind == MachineDeployment || c.Kind == MachineSet) && r.OVH == nil && r.Magnum == nil:
+	case capi && !ovh && !magnum && r.ClusterAPI.valid():
 		return CloudClusterAPI
 	}
 	return ""

@@ -2,7 +2,7 @@ package api
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Replacement is a swap of nodes for a cheaper set. A cluster has one at a time.
+// Replacement is an exchange of nodes for a cheaper set. A cluster has one at a time.
 type Replacement struct {
 	// Phase is how far it has come.
 	Phase ReplacementPhase `json:"phase"`
@@ -40,7 +40,7 @@ type ReplacementPhase string
 
 // The phases of a replacement, in order.
 const (
-	// ReplacementProposed: it waits out the pools' delay. Nothing is ordered.
+	// ReplacementProposed: it waits out the pools' delay. No node is added.
 	ReplacementProposed ReplacementPhase = "Proposed"
 	// ReplacementScalingUp: the new nodes are not all Ready. Nothing is evicted.
 	ReplacementScalingUp ReplacementPhase = "Buying"
@@ -48,13 +48,13 @@ const (
 	ReplacementDraining ReplacementPhase = "Draining"
 )
 
-// Addition is what a replacement buys in one pool.
+// Addition is what a replacement adds to one pool.
 type Addition struct {
 	// Pool is its name.
 	Pool string `json:"pool"`
 	// Count is how many nodes.
 	Count int `json:"count"`
-	// Size is the pool's size with them. It is zero once that is ordered, so that it never is again.
+	// Size is the pool's size with them. It is zero once that is requested, so that it never is again.
 	// +optional
 	Size int `json:"size,omitempty"`
 	// Ready is how many nodes the pool has in service with them.

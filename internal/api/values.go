@@ -19,7 +19,7 @@ type Decimal string
 // UnmarshalJSON keeps any JSON value as its text.
 func (d *Decimal) UnmarshalJSON(data []byte) error {
 	var text string
-	if json.Unmarshal(data, &text) != nil {
+	if err := json.Unmarshal(data, &text); err != nil {
 		text = string(data)
 	}
 	*d = Decimal(text)

@@ -1,5 +1,5 @@
 // Package drain acts on Kubernetes: it taints nodes, evicts their pods, keeps
-// temporary budgets, and lifts taints that have outlived their drain. It decides
+// temporary PDBs, and lifts taints that have outlived their drain. It decides
 // nothing. Each step first reads the live objects, and does nothing unless they
 // are what the plan saw.
 package drain
@@ -32,19 +32,22 @@ type Drainer struct {
 
 func isOurs(t corev1.Taint) bool { return t.Key == api.DrainTaint }
 
-// Taint marks a victim with its drain's ID, and returns the Node's version. It
+// Taint gives a node its drain's taint, and returns the Node's version. It
 // never replaces another drain's taint: this replica may be the outdated one.
-func (d Drainer) Taint(ctx context.Context, v *api.NodeRemoval) (kube.Version, error) {
-	return d.editTaints(ctx, v.Node, func(n *corev1.Node) bool {
-		if n.UID != v.UID || slices.ContainsFunc(n.Spec.Taints, isOurs) {
+func (d Drainer) Taint(ctx context.Context, removal *api.NodeRemoval) (kube.Version, error) {
+	return d.editTaints(ctx, removal.Node, func(n *corev1.Node) bool {
+		if n.UID != removal.UID || slices.ContainsFunc(n.Spec.Taints, isOurs) {
 			return false
 		}
-		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: api.DrainTaint, Value: v.DrainID, Effect: corev1.TaintEffectNoSchedule})
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{
+			Key: api.DrainTaint, Value: removal.DrainID, Effect: corev1.TaintEffectNoSchedule,
+		})
 		return true
 	})
 }
 
-// Lift removes the taint of one drain and no other, with Sluice's label for load balancers. It returns the Node's version.
+// Lift removes the taint of one drain and no other, with Sluice's label for load
+// balancers. It returns the Node's version.
 func (d Drainer) Lift(ctx context.Context, node, drain string) (kube.Version, error) {
 	return d.editTaints(ctx, node, func(n *corev1.Node) bool {
 		before := len(n.Spec.Taints)
@@ -94,7 +97,8 @@ func (d Drainer) editTaints(ctx context.Context, name string, edit func(*corev1.
 		if err := d.Client.Get(ctx, kube.Nodes, "", name, n); err != nil {
 			return err
 		}
-		if edit(n) {
+		changed := edit(n)
+		if changed {
 			if err := PatchNode(ctx, d.Client, n); err != nil {
 				return err
 			}
@@ -108,24 +112,27 @@ func (d Drainer) editTaints(ctx context.Context, name string, edit func(*corev1.
 	return version, nil
 }
 
-// inspect reads a victim's Node and pods live. It returns the pods that hold the
+// inspect reads a Node and its pods live. It returns the pods that hold the
 // node, or ErrChanged if anything that protects it differs from what was planned.
-func (d Drainer) inspect(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) ([]livePod, error) {
+func (d Drainer) inspect(
+	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, now time.Time,
+) ([]livePod, error) {
 	live := &corev1.Node{}
-	if err := d.Client.Get(ctx, kube.Nodes, "", v.Node, live); apierrors.IsNotFound(err) {
+	err := d.Client.Get(ctx, kube.Nodes, "", removal.Node, live)
+	if apierrors.IsNotFound(err) {
 		return nil, ErrChanged
-	} else if err != nil {
-		return nil, fmt.Errorf("read node %s: %w", v.Node, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read node %s: %w", removal.Node, err)
 	}
 	n := snapshot.NodeOf(live)
-	if planned == nil || n.UID != v.UID || n.DrainID != v.DrainID || n.Pinned != "" || n.Ready && !planned.Ready ||
-		n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested || n.DeletionDelayed && !planned.DeletionDelayed {
+	if n.UID != removal.UID || n.DrainID != removal.DrainID || !asPlanned(n, planned) {
 		return nil, ErrChanged
 	}
 
 	list := &corev1.PodList{}
-	if err := d.Client.List(ctx, kube.Pods, where("spec.nodeName", v.Node), list); err != nil {
-		return nil, fmt.Errorf("list the pods of node %s: %w", v.Node, err)
+	if err := d.Client.List(ctx, kube.Pods, where("spec.nodeName", removal.Node), list); err != nil {
+		return nil, fmt.Errorf("list the pods of node %s: %w", removal.Node, err)
 	}
 	var in snapshot.Interner
 	var holding []livePod
@@ -144,6 +151,15 @@ func (d Drainer) inspect(ctx context.Context, v *api.NodeRemoval, planned *snaps
 	return holding, nil
 }
 
+// asPlanned reports whether a live Node is the machine that the plan saw, and has no new protection.
+func asPlanned(n, planned *snapshot.Node) bool {
+	if planned == nil || n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested {
+		return false
+	}
+	protected := n.Pinned != "" || n.Ready && !planned.Ready || n.DeletionDelayed && !planned.DeletionDelayed
+	return !protected
+}
+
 // judged reports whether the plan saw this very pod, with the same protections.
 // One that has become Ready since would be evicted without a permit.
 func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
@@ -152,24 +168,27 @@ func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 		return pod.DaemonOrMirror && pod.Pinned == ""
 	}
 	seen := planned.Pods[i]
-	return seen.UID == pod.UID && seen.Pinned == pod.Pinned && seen.PinnedUntil == pod.PinnedUntil && seen.SafeToEvict == pod.SafeToEvict &&
-		seen.LocalVolume == pod.LocalVolume && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID &&
-		seen.AllowsDowntime == pod.AllowsDowntime && (pod.DaemonOrMirror || seen.Ready() || !pod.Ready())
+	samePod := seen.UID == pod.UID && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID
+	sameProtections := seen.Pinned == pod.Pinned && seen.PinnedUntil == pod.PinnedUntil && seen.SafeToEvict == pod.SafeToEvict &&
+		seen.LocalVolume == pod.LocalVolume && seen.AllowsDowntime == pod.AllowsDowntime
+	becameReady := !pod.DaemonOrMirror && !seen.Ready() && pod.Ready()
+	return samePod && sameProtections && !becameReady
 }
 
-// ConfirmEmpty returns nil only if, right now, nothing runs on a victim that matters.
-func (d Drainer) ConfirmEmpty(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
-	if v.UID == "" {
+// ConfirmEmpty returns nil only if, right now, nothing runs on a node that matters.
+func (d Drainer) ConfirmEmpty(ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
+	if removal.UID == "" {
 		// The machine was chosen for having no Node.
-		switch err := d.Client.Get(ctx, kube.Nodes, "", v.Node, &corev1.Node{}); {
+		err := d.Client.Get(ctx, kube.Nodes, "", removal.Node, &corev1.Node{})
+		switch {
 		case apierrors.IsNotFound(err):
 			return nil
 		case err != nil:
-			return fmt.Errorf("read node %s: %w", v.Node, err)
+			return fmt.Errorf("read node %s: %w", removal.Node, err)
 		}
 		return ErrChanged
 	}
-	pods, err := d.inspect(ctx, v, planned, now)
+	pods, err := d.inspect(ctx, removal, planned, now)
 	if err == nil && len(pods) > 0 {
 		return ErrChanged
 	}

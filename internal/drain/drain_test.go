@@ -19,12 +19,12 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// site is one tainted victim.
+// site is one tainted node that is being removed.
 type site struct {
 	drain.Drainer
-	t      *testing.T
-	config *rest.Config
-	victim *api.NodeRemoval
+	t       *testing.T
+	config  *rest.Config
+	removal *api.NodeRemoval
 }
 
 func newSite(t *testing.T) *site {
@@ -37,8 +37,8 @@ func newSite(t *testing.T) *site {
 	s.must(err)
 	n := &corev1.Node{}
 	s.must(s.Client.Create(t.Context(), kube.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, n))
-	s.victim = &api.NodeRemoval{Node: n.Name, UID: n.UID, DrainID: "one"}
-	_, err = s.Taint(t.Context(), s.victim)
+	s.removal = &api.NodeRemoval{Node: n.Name, UID: n.UID, DrainID: "one"}
+	_, err = s.Taint(t.Context(), s.removal)
 	s.must(err)
 	return s
 }
@@ -70,7 +70,9 @@ func (s *site) addPod(name, ownerKind string, edits ...func(*corev1.Pod)) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "default", Name: name, Labels: map[string]string{"app": name},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: owner.UID, Controller: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: owner.UID, Controller: new(true)},
+			},
 		},
 		Spec: corev1.PodSpec{NodeName: "n", Containers: []corev1.Container{{Name: "main", Image: "pause"}}},
 	}
@@ -86,7 +88,7 @@ func (s *site) patch(kind *kube.Kind, name, patch string) {
 
 func TestOneDrainNeverTouchesAnothersTaint(t *testing.T) {
 	s := newSite(t)
-	_, err := s.Taint(t.Context(), &api.NodeRemoval{Node: "n", UID: s.victim.UID, DrainID: "two"})
+	_, err := s.Taint(t.Context(), &api.NodeRemoval{Node: "n", UID: s.removal.UID, DrainID: "two"})
 	s.must(err)
 	_, err = s.Lift(t.Context(), "n", "two")
 	s.must(err)
@@ -126,8 +128,9 @@ func TestNothingIsEvictedFromANodeThatChangedSinceThePlan(t *testing.T) {
 			s.addPod("web", "ReplicaSet")
 			planned := s.node()
 			change(s)
-			_, err := s.Evict(t.Context(), s.victim, planned, nil, time.Now())
-			if !errors.Is(err, drain.ErrChanged) || slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
+			_, err := s.Evict(t.Context(), s.removal, planned, nil, time.Now())
+			if !errors.Is(err, drain.ErrChanged) ||
+				slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
 				t.Errorf("got error %v, want ErrChanged and no eviction", err)
 			}
 		})
@@ -139,17 +142,17 @@ func TestNodeIsEmptyOnlyOnceItsEvictedPodsHaveHadTheirGrace(t *testing.T) {
 	s.addPod("web", "ReplicaSet")
 	s.addPod("logs", "DaemonSet")
 	planned := s.node()
-	evicted, err := s.Evict(t.Context(), s.victim, planned, nil, now)
+	evicted, err := s.Evict(t.Context(), s.removal, planned, nil, now)
 	if err != nil || len(evicted) != 1 || evicted[0].Name != "web" {
 		t.Fatalf("evicted %v with error %v, want web alone", evicted, err)
 	}
-	if err := s.ConfirmEmpty(t.Context(), s.victim, planned, now); !errors.Is(err, drain.ErrChanged) {
+	if err := s.ConfirmEmpty(t.Context(), s.removal, planned, now); !errors.Is(err, drain.ErrChanged) {
 		t.Errorf("within the grace period: got %v, want ErrChanged", err)
 	}
-	s.must(s.ConfirmEmpty(t.Context(), s.victim, planned, now.Add(time.Hour)))
+	s.must(s.ConfirmEmpty(t.Context(), s.removal, planned, now.Add(time.Hour)))
 }
 
-func TestStrandedMachineThatHasRegisteredIsNotEmpty(t *testing.T) {
+func TestUnregisteredMachineThatHasRegisteredIsNotEmpty(t *testing.T) {
 	s := newSite(t)
 	s.must(s.ConfirmEmpty(t.Context(), &api.NodeRemoval{Node: "absent"}, nil, time.Now()))
 	if err := s.ConfirmEmpty(t.Context(), &api.NodeRemoval{Node: "n"}, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {

@@ -33,13 +33,15 @@ type livePod struct {
 	controller *metav1.OwnerReference
 }
 
-// Evict asks once for the eviction of each of a victim's pods but the held, and returns those
-// that were granted. A budget's refusal is no error: a later pass asks again.
+// Evict asks once for the eviction of each of a node's pods but the held, and returns those
+// that were granted. A PDB's refusal is no error: a later pass asks again.
 //
 // The largest goes first. Small pods that moved before it could break up the only
-// room in which it fits.
-func (d Drainer) Evict(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, held map[types.UID]bool, now time.Time) ([]*snapshot.Pod, error) {
-	pods, err := d.evictable(ctx, v, planned, now)
+// free capacity in which it fits.
+func (d Drainer) Evict(
+	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, held map[types.UID]bool, now time.Time,
+) ([]*snapshot.Pod, error) {
+	pods, err := d.evictable(ctx, removal, planned, now)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +64,7 @@ func (d Drainer) Evict(ctx context.Context, v *api.NodeRemoval, planned *snapsho
 
 // evict starts no eviction once ctx has ended, but lets one finish. The API server charges the
 // PodDisruptionBudget before it deletes the pod, and a request that is cancelled between the
-// two leaves that budget closed for two minutes.
+// two leaves that PDB closed for two minutes.
 func (d Drainer) evict(ctx context.Context, pod *snapshot.Pod) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -72,9 +74,11 @@ func (d Drainer) evict(ctx context.Context, pod *snapshot.Pod) error {
 	return d.Client.Evict(ctx, pod.Namespace, pod.Name, pod.UID)
 }
 
-// evictable lists live the pods that a victim's drain has yet to evict.
-func (d Drainer) evictable(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) ([]livePod, error) {
-	pods, err := d.inspect(ctx, v, planned, now)
+// evictable lists live the pods that a node's drain has yet to evict.
+func (d Drainer) evictable(
+	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, now time.Time,
+) ([]livePod, error) {
+	pods, err := d.inspect(ctx, removal, planned, now)
 	if err != nil {
 		return nil, err
 	}
@@ -113,14 +117,14 @@ func (d Drainer) checkControllers(ctx context.Context, pods []livePod) error {
 	return nil
 }
 
-// DaemonSetPods lists the DaemonSet pods to evict when a victim is named to the
-// provider, so that they can end in good order before their machine does.
-func DaemonSetPods(v *api.NodeRemoval, n *snapshot.Node) []*snapshot.Pod {
-	if n == nil || n.UID != v.UID {
+// DaemonSetPods lists the DaemonSet pods to evict when a node is sent for
+// deletion, so that they can end in good order before their machine does.
+func DaemonSetPods(removal *api.NodeRemoval, n *snapshot.Node) []*snapshot.Pod {
+	if n == nil || n.UID != removal.UID {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(n.Pods), func(p *snapshot.Pod) bool {
-		due := p.Dismiss == snapshot.DismissAlways || p.Dismiss == snapshot.DismissIfOccupied && v.Occupied
+		due := p.Dismiss == snapshot.DismissAlways || p.Dismiss == snapshot.DismissIfOccupied && removal.Occupied
 		return !due || p.Terminating
 	})
 }

@@ -42,12 +42,13 @@ func TestPodsAreEvictedLargestFirstByAnyResource(t *testing.T) {
 	requests := func(cpu, memory string) corev1.ResourceList {
 		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
 	}
-	for name, list := range map[string]corev1.ResourceList{"a": requests("100m", "1Gi"), "b": requests("1", "1Gi"), "c": requests("200m", "8Gi")} {
+	for name, list := range map[string]corev1.ResourceList{"a": requests("100m", "1Gi"),
+		"b": requests("1", "1Gi"), "c": requests("200m", "8Gi")} {
 		s.addPod(name, "ReplicaSet", func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = list })
 	}
 	planned := s.node()
 	planned.Allocatable = snapshot.ResourcesOf(requests("4", "16Gi"))
-	evicted, err := s.Evict(t.Context(), s.victim, planned, nil, time.Now())
+	evicted, err := s.Evict(t.Context(), s.removal, planned, nil, time.Now())
 	s.must(err)
 	wantPods(t, evicted, "c", "b", "a")
 }
@@ -73,7 +74,7 @@ func TestEvictionUnderWayIsFinishedWhenTimeRunsOutAndNoOtherStarts(t *testing.T)
 	})
 	client, err := kube.NewClient(s.config)
 	s.must(err)
-	evicted, err := drain.Drainer{Client: client}.Evict(ctx, s.victim, s.node(), nil, time.Now())
+	evicted, err := drain.Drainer{Client: client}.Evict(ctx, s.removal, s.node(), nil, time.Now())
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
 	}
@@ -97,11 +98,12 @@ func TestNothingIsEvictedFromANodeWithAPodThatNothingWouldReplace(t *testing.T) 
 			s := newSite(t)
 			s.addPod("a", "ReplicaSet")
 			s.addPod("b", c.kind, c.edit)
-			evicted, err := s.Evict(t.Context(), s.victim, s.node(), nil, time.Now())
+			evicted, err := s.Evict(t.Context(), s.removal, s.node(), nil, time.Now())
 			if !c.blocks {
 				s.must(err)
 				wantPods(t, evicted, "a", "b")
-			} else if !errors.Is(err, drain.ErrNoController) || slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
+			} else if !errors.Is(err, drain.ErrNoController) ||
+				slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
 				t.Errorf("got error %v, want ErrNoController and no eviction", err)
 			}
 		})
@@ -117,7 +119,7 @@ func TestProtectionThatWasExtendedSinceThePlanHolds(t *testing.T) {
 	s.must(s.Client.UpdateStatus(t.Context(), kube.Pods, pod, &corev1.Pod{}))
 	planned := s.node()
 	s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"2h"}}}`)
-	if _, err := s.Evict(t.Context(), s.victim, planned, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {
+	if _, err := s.Evict(t.Context(), s.removal, planned, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {
 		t.Errorf("got %v, want ErrChanged", err)
 	}
 }
@@ -128,12 +130,12 @@ func TestDaemonSetPodsAreDismissedAsTheirAnnotationSays(t *testing.T) {
 	s.addPod("always", "DaemonSet", annotated(key, "true"))
 	s.addPod("never", "DaemonSet", annotated(key, "false"))
 	s.addPod("plain", "DaemonSet")
-	wantPods(t, drain.DaemonSetPods(s.victim, s.node()), "always")
-	s.victim.Occupied = true
-	wantPods(t, drain.DaemonSetPods(s.victim, s.node()), "always", "plain")
+	wantPods(t, drain.DaemonSetPods(s.removal, s.node()), "always")
+	s.removal.Occupied = true
+	wantPods(t, drain.DaemonSetPods(s.removal, s.node()), "always", "plain")
 }
 
-func TestMarksLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
+func TestOwnTaintsLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
 	s := newSite(t)
 	s.patch(kube.Nodes, "n", `{"spec":{"unschedulable":true}}`)
 	before := s.node()
@@ -153,13 +155,15 @@ func TestMarksLeaveOtherTaintsCordonsAndLaterNodesAlone(t *testing.T) {
 
 func TestLaterBudgetOfTheSameNameIsNotDeleted(t *testing.T) {
 	s := newSite(t)
-	_, err := s.CreatePDB(t.Context(), "default", "b", &metav1.LabelSelector{}, &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}})
+	_, err := s.CreatePDB(t.Context(), "default", "b", &metav1.LabelSelector{}, &api.Pool{
+		ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"},
+	})
 	s.must(err)
 	s.must(s.DeletePDB(t.Context(), &snapshot.PDB{Namespace: "default", Name: "b", UID: "earlier"}))
 	s.must(s.Client.Get(t.Context(), kube.PDBs, "default", "b", &policyv1.PodDisruptionBudget{}))
 }
 
-func TestOnlyALeaseThatIsBeingRenewedShowsARival(t *testing.T) {
+func TestOnlyALeaseThatIsBeingRenewedShowsAnotherAutoscaler(t *testing.T) {
 	now, ignore := time.Now(), map[string]string{api.IgnoreAnnotation: "true"}
 	for name, c := range map[string]struct {
 		lease                 string
@@ -177,15 +181,20 @@ func TestOnlyALeaseThatIsBeingRenewedShowsARival(t *testing.T) {
 			s := newSite(t)
 			s.must(s.Client.Create(t.Context(), kube.Leases, &coordinationv1.Lease{
 				ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: c.lease, Annotations: c.onLease},
-				Spec:       coordinationv1.LeaseSpec{LeaseDurationSeconds: new(int32(60)), RenewTime: new(api.At(now.Add(-c.age)))},
+				Spec: coordinationv1.LeaseSpec{
+					LeaseDurationSeconds: new(int32(60)), RenewTime: new(api.At(now.Add(-c.age))),
+				},
 			}, &coordinationv1.Lease{}))
 			for namespace, annotations := range map[string]map[string]string{"kube-system": c.onDeployment, "default": ignore} {
 				labels := map[string]string{"app": "x"}
 				s.must(s.Client.Create(t.Context(), kube.Deployments, &appsv1.Deployment{
 					ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "x", Annotations: annotations},
-					Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
-						ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "pause"}}},
-					}},
+					Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels},
+						Template: corev1.PodTemplateSpec{
+							ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
+								Containers: []corev1.Container{{Name: "main", Image: "pause"}},
+							},
+						}},
 				}, &appsv1.Deployment{}))
 			}
 			if others, err := drain.OtherAutoscalers(t.Context(), s.Client, now); err != nil || len(others) != c.want {

@@ -38,7 +38,8 @@ type OtherAutoscaler struct {
 
 // String names the Lease, and says how to be rid of it.
 func (r OtherAutoscaler) String() string {
-	return fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s: stop it, or annotate the Lease %s=true if it serves none of these pools",
+	return fmt.Sprintf("a Cluster Autoscaler (%.100q) is renewing Lease %s/%s: "+
+		"stop it, or annotate the Lease %s=true if it serves none of these pools",
 		r.Holder, r.Namespace, AutoscalerLease, api.IgnoreAnnotation)
 }
 
@@ -66,7 +67,9 @@ func OtherAutoscalers(ctx context.Context, client *kube.Client, now time.Time) (
 			return nil, fmt.Errorf("list the Deployments in namespace %s: %w", lease.Namespace, err)
 		}
 		if !slices.ContainsFunc(beside.Items, func(d appsv1.Deployment) bool { return ignored(&d) }) {
-			others = append(others, OtherAutoscaler{Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Until: until})
+			others = append(others, OtherAutoscaler{
+				Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Until: until,
+			})
 		}
 	}
 	return others, nil

@@ -26,10 +26,10 @@ func (e *RefusedError) Error() string { return fmt.Sprintf("evict pod %s: %v", e
 
 func (e *RefusedError) Unwrap() error { return e.Err }
 
-// DryRun asks whether each of a victim's pods could be evicted, and evicts none. It finds
+// DryRun asks whether each of a node's pods could be evicted, and evicts none. It finds
 // a refusal before the pod's neighbours are evicted for nothing.
-func (d Drainer) DryRun(ctx context.Context, v *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
-	pods, err := d.evictable(ctx, v, planned, now)
+func (d Drainer) DryRun(ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
+	pods, err := d.evictable(ctx, removal, planned, now)
 	if err != nil {
 		return err
 	}

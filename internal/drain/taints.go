@@ -2,14 +2,10 @@ package drain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
@@ -26,7 +22,10 @@ func (d Drainer) SetTaints(ctx context.Context, planned *snapshot.Node, want sna
 		retiring := setTaint(n, corev1.Taint{Key: api.RetireTaint, Effect: corev1.TaintEffectNoSchedule}, want.Retiring)
 		unneeded := setTaint(n, corev1.Taint{Key: api.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}, want.Unneeded)
 		// A replica whose cache lacks this taint must not lift it.
-		condemned := want.Condemned && setTaint(n, corev1.Taint{Key: api.CondemnedTaint, Effect: corev1.TaintEffectNoSchedule}, true)
+		condemned := false
+		if want.Condemned {
+			condemned = setTaint(n, corev1.Taint{Key: api.CondemnedTaint, Effect: corev1.TaintEffectNoSchedule}, true)
+		}
 		excluded := SetExcluded(n, want.Excluded && slices.ContainsFunc(n.Spec.Taints, isOurs))
 		return retiring || unneeded || condemned || excluded
 	})
@@ -52,38 +51,9 @@ func setTaint(n *corev1.Node, taint corev1.Taint, want bool) (changed bool) {
 	if slices.ContainsFunc(n.Spec.Taints, same) == want {
 		return false
 	}
-	if n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, same); want {
+	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, same)
+	if want {
 		n.Spec.Taints = append(n.Spec.Taints, taint)
 	}
 	return true
-}
-
-// CreatePDB creates a temporary PodDisruptionBudget, and returns its version. The
-// Pool owns it, so the garbage collector removes it even if Sluice never runs again.
-func (d Drainer) CreatePDB(ctx context.Context, namespace, name string, selector *metav1.LabelSelector, owner *api.Pool) (kube.Version, error) {
-	stored := &policyv1.PodDisruptionBudget{}
-	err := d.Client.Create(ctx, kube.PDBs, &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Name: name, Labels: map[string]string{api.TemporaryLabel: "true"},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: kube.Pools.Name, Name: owner.Name, UID: owner.UID}},
-		},
-		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: selector, MaxUnavailable: new(intstr.FromInt32(1)),
-			// A workload that is broken anyway must not hold up the retirement.
-			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-		},
-	}, stored)
-	if err != nil {
-		return 0, fmt.Errorf("create the temporary budget %s/%s: %w", namespace, name, err)
-	}
-	return kube.ParseVersion(stored.ResourceVersion), nil
-}
-
-// DeletePDB deletes a temporary PodDisruptionBudget, and never a later one of its name.
-func (d Drainer) DeletePDB(ctx context.Context, b *snapshot.PDB) error {
-	err := d.Client.Delete(ctx, kube.PDBs, b.Namespace, b.Name, b.UID)
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return fmt.Errorf("delete the temporary budget %s/%s: %w", b.Namespace, b.Name, err)
-	}
-	return nil
 }

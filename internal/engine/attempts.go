@@ -94,7 +94,9 @@ func (r *round) condemnedAreEmpty(ctx context.Context, g *api.Group) bool {
 	if !g.Reading.RemembersRemovals {
 		return true
 	}
-	condemned := removalsWhere(g, func(removal api.NodeRemoval) bool { return removal.Condemned && r.view.Node(removal.Node) != nil })
+	condemned := removalsWhere(g, func(removal api.NodeRemoval) bool {
+		return removal.Condemned && r.view.Node(removal.Node) != nil
+	})
 	empty, _ := r.confirmEmpty(ctx, condemned)
 	return len(empty) == len(condemned)
 }

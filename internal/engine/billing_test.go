@@ -49,11 +49,12 @@ func TestMonthlyNodeTakesTheHourlyNodesPodsAndGoesAsItsMonthEnds(t *testing.T) {
 
 	r.awaitWithin(2, 31*24*time.Hour)
 	r.wantWrites("hourly=0", "monthly=1")
-	is(t, "time of the removal", r.sim.Writes()[1].Time.UTC().Truncate(time.Minute), time.Date(2026, 1, 31, 20, 0, 0, 0, time.UTC))
+	is(t, "time of the removal", r.sim.Writes()[1].Time.UTC().Truncate(time.Minute),
+		time.Date(2026, 1, 31, 20, 0, 0, 0, time.UTC))
 }
 
 func TestMonthlyNodeGoesAtOnceWhenAnOperatorSaysSo(t *testing.T) {
-	for name, order := range map[string]func(r *rig, node string){
+	for name, ask := range map[string]func(r *rig, node string){
 		"annotation": func(r *rig, node string) { r.remove(node) },
 		"retire":     func(r *rig, _ string) { r.editPool("monthly", retire) },
 		"maxNodes":   func(r *rig, _ string) { r.editPool("monthly", func(s *api.PoolSpec) { s.MaxNodes = new(int32(0)) }) },
@@ -63,16 +64,18 @@ func TestMonthlyNodeGoesAtOnceWhenAnOperatorSaysSo(t *testing.T) {
 			node := r.pool(ovhsim.PoolSpec{Name: "monthly", Desired: 1, MonthlyBilled: true}, usualDelay)[0]
 			r.run(time.Hour)
 			r.wantWrites()
-			order(r, node)
+			ask(r, node)
 			r.run(time.Minute)
 			r.wantWrites("monthly=0")
 		})
 	}
 }
 
-func TestNoSwapBuysAMonthlyNode(t *testing.T) {
+func TestNoReplacementAddsAMonthlyNode(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
-	r.pool(ovhsim.PoolSpec{Name: "hourly", Desired: 1}, usualDelay, price("0.1"), func(s *api.PoolSpec) { s.ScaleDown.Replace = true })
+	r.pool(ovhsim.PoolSpec{Name: "hourly", Desired: 1}, usualDelay, price("0.1"), func(s *api.PoolSpec) {
+		s.ScaleDown.Replace = true
+	})
 	r.pool(ovhsim.PoolSpec{Name: "monthly", MonthlyBilled: true}, price("0.05"))
 	r.deploy("web", 1, podSpec("", "3"))
 	r.run(time.Hour)

@@ -156,7 +156,9 @@ func (e *Engine) readGroup(ctx context.Context, q query, opened time.Time) ledge
 // shareProviderID reports whether some member is certainly one of these Nodes.
 func shareProviderID(members []provider.Member, nodes []provider.Node) bool {
 	return slices.ContainsFunc(members, func(m provider.Member) bool {
-		return m.ProviderID != "" && slices.ContainsFunc(nodes, func(n provider.Node) bool { return n.ProviderID == m.ProviderID })
+		return m.ProviderID != "" && slices.ContainsFunc(nodes, func(n provider.Node) bool {
+			return n.ProviderID == m.ProviderID
+		})
 	})
 }
 

@@ -48,7 +48,9 @@ func TestGroupFarAboveTheProvidersMaximumDrainsNothingAndSaysWhy(t *testing.T) {
 	}{"far above": {10, nil}, "one above": {6, []string{"a=5"}}} {
 		t.Run(name, func(t *testing.T) {
 			r := newMagnumRig(t, magnumsim.Heat, 20*time.Second)
-			r.nodeGroup(magnumsim.GroupSpec{Name: "a", Count: tc.size, Max: 5}, func(s *api.PoolSpec) { s.ScaleDown.Budgets = nil })
+			r.nodeGroup(magnumsim.GroupSpec{Name: "a", Count: tc.size, Max: 5}, func(s *api.PoolSpec) {
+				s.ScaleDown.Budgets = nil
+			})
 			if tc.want == nil {
 				equal(t, "tainted", r.tainted(), nil)
 				is(t, "reported", r.condition("a", api.ConditionDegraded), "AboveProviderMax")
@@ -93,10 +95,10 @@ func TestGPUNodeThatBuildsForEverIsGivenUpInTheEnd(t *testing.T) {
 	r.must(r.sim.Fail("gpu", ovhsim.NoFailure))
 	r.await("the pod is served", 10*time.Minute, r.allBound)
 	r.wantWrites("gpu=1", "gpu=0", "gpu=1")
-	is(t, "warnings", len(r.announcements("ScaleUpTimedOut")), 1)
+	is(t, "warnings", len(r.eventsOf("ScaleUpTimedOut")), 1)
 }
 
-func TestServerThatNovaIsStillBuildingIsNotOrderedAgain(t *testing.T) {
+func TestServerThatNovaIsStillBuildingIsNotRequestedAgain(t *testing.T) {
 	for _, driver := range []magnumsim.Driver{magnumsim.Heat, magnumsim.ClusterAPI} {
 		t.Run(string(driver), func(t *testing.T) {
 			r := newMagnumRig(t, driver, 45*time.Minute)

@@ -105,7 +105,7 @@ func groupAboveItsMaximumComesDown(r *rig) {
 	r.rest()
 	is(r.t, "replicas", r.replicasOfA(), 2)
 	for _, server := range r.capi.Removals() {
-		is(r.t, server.Name+" was marked", server.Annotation != "", true)
+		is(r.t, server.Name+" was annotated", server.Annotation != "", true)
 	}
 }
 

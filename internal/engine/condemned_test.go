@@ -16,7 +16,7 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-// failShrink has a group of three, whose first server is named in a shrink that is about to fail.
+// failShrink has a group of three, whose first server is sent for deletion in a shrink that is about to fail.
 func failShrink(t *testing.T, driver magnumsim.Driver, fault magnumsim.Fault) (*rig, []magnumsim.Server) {
 	r := newMagnumRig(t, driver, 20*time.Second)
 	servers := r.nodeGroup(magnumsim.GroupSpec{Name: "a", Count: 3})
@@ -42,7 +42,7 @@ func TestNodeOfAFailedMagnumShrinkTakesNoPodsAndGoesWithTheNext(t *testing.T) {
 			is(t, "reported", r.condition("a", api.ConditionDegraded), "ResizeFailed")
 			r.remove(servers[1].Name)
 			r.runClosed(servers[0].Name, 15*time.Minute)
-			is(t, "first victim of the next shrink", slices.Contains(r.magnum.Writes()[1].ToRemove, servers[0].ID), true)
+			is(t, "first server of the next shrink", slices.Contains(r.magnum.Writes()[1].ToRemove, servers[0].ID), true)
 			r.rest()
 			left := r.magnum.cluster.Servers("a")
 			is(t, "servers left", len(left), 1)
@@ -92,7 +92,7 @@ func TestCondemnedNodeStaysClosedWhateverTheOperatorDoes(t *testing.T) {
 	}
 }
 
-func TestNodeNamedUnderALostLedgerIsCondemned(t *testing.T) {
+func TestNodeSentUnderALostLedgerIsCondemned(t *testing.T) {
 	r, servers := failShrink(t, magnumsim.Heat, magnumsim.DriverFails)
 	r.deleteOwn(kube.Ledgers, api.LedgerName)
 	r.must(r.deliver(tick))
@@ -107,7 +107,7 @@ func TestGroupIsNotResizedWhileItsCondemnedNodeHoldsAPod(t *testing.T) {
 	r.demand("a", 3)
 	r.run(10 * time.Minute)
 	equal(t, "resizes", r.resizes(), []string{"a=2"})
-	is(t, "reported", r.announced("any resize may delete node "+servers[0].Name), true)
+	is(t, "reported", r.hasEvent("any resize may delete node "+servers[0].Name), true)
 
 	r.patch(kube.Pods, "intruder", `{"metadata":{"annotations":{"cluster-autoscaler.kubernetes.io/safe-to-evict":"true"}}}`)
 	r.await("the pods are served", 10*time.Minute, r.allBound)
@@ -130,7 +130,7 @@ func TestNodeOfAShrinkThatMagnumRefusedReturnsToService(t *testing.T) {
 	r.await("the node is back", 2*time.Minute, func() bool { return r.inService(node) })
 }
 
-func TestOVHcloudVictimThatLooksReadyStaysClosedWhileThePoolStillGrows(t *testing.T) {
+func TestOVHcloudNodeThatLooksReadyStaysClosedWhileThePoolStillGrows(t *testing.T) {
 	for name, lose := range map[string]bool{"Ledger kept": false, "Ledger lost": true} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, ovhsim.Behaviour{DeletingLag: 20 * time.Minute})
@@ -169,7 +169,7 @@ func TestNextOVHcloudShrinkWaitsForTheDeletionThatIsOwed(t *testing.T) {
 	r.wantRemoved(nodes[:2]...)
 }
 
-func TestOVHcloudVictimReturnsOnceThePoolHasStoppedShrinking(t *testing.T) {
+func TestOVHcloudNodeReturnsOnceThePoolHasStoppedShrinking(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{DeletingLag: time.Hour, GrowSparesVictims: true})
 	nodes := r.steady("a", 2)
 	r.remove(nodes[0])
@@ -183,7 +183,7 @@ func TestOVHcloudVictimReturnsOnceThePoolHasStoppedShrinking(t *testing.T) {
 	equal(t, "machines", r.machines("a"), nodes)
 }
 
-func TestUnregisteredMachineThatOVHcloudIsSlowToDeleteIsNamedOnce(t *testing.T) {
+func TestUnregisteredMachineThatOVHcloudIsSlowToDeleteIsSentOnce(t *testing.T) {
 	for name, lose := range map[string]bool{"Ledger kept": false, "Ledger lost": true} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, ovhsim.Behaviour{DeletingLag: 10 * time.Minute, GrowSparesVictims: true})

@@ -109,7 +109,7 @@ func TestPauseSurvivesTheLossOfTheLedger(t *testing.T) {
 	r.wantWrites("a=2")
 }
 
-func TestPauseKeepsTheTaintOfAVictimThatMayBeNamed(t *testing.T) {
+func TestPauseKeepsTheTaintOfANodeThatMayHaveBeenSent(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.steady("a", 2)
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, ApplyAfter: 50 * time.Second})
@@ -121,7 +121,7 @@ func TestPauseKeepsTheTaintOfAVictimThatMayBeNamed(t *testing.T) {
 	equal(t, "tainted", r.tainted(), nodes[:1])
 }
 
-func TestLostRequestIsNotRepeatedOnceOrdersHaveHalted(t *testing.T) {
+func TestLostRequestIsNotRepeatedOnceResizesHaveHalted(t *testing.T) {
 	for name, halt := range map[string]func(*rig){
 		"paused":               func(r *rig) { r.pause() },
 		"a Cluster Autoscaler": func(r *rig) { r.deploy("cluster-autoscaler", 1, podSpec("", "100m")) },
@@ -140,7 +140,7 @@ func TestLostRequestIsNotRepeatedOnceOrdersHaveHalted(t *testing.T) {
 	}
 }
 
-func TestObserveStoresNoOrderThatFiresLater(t *testing.T) {
+func TestObserveStoresNoGrowthThatFiresLater(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	observe := func(s *api.PoolSpec) { s.Mode = api.ModeObserve }
 	r.pool(ovhsim.PoolSpec{Name: "a", Desired: 1, Autoscale: true}, observe)
@@ -149,10 +149,10 @@ func TestObserveStoresNoOrderThatFiresLater(t *testing.T) {
 	r.remove(nodes[0])
 	r.demand("a", 3)
 	r.run(time.Hour)
-	is(t, "the grow is reported", r.announced("(not ordered: mode Observe) resizing from 1 to 3"), true)
+	is(t, "the grow is reported", r.hasEvent("(dry run: mode Observe) resizing from 1 to 3"), true)
 	for _, g := range r.ledger().Spec.Groups {
 		if g.Target != g.Size || len(g.Removals) > 0 || g.Operation != nil {
-			t.Errorf("an order is stored: %+v", g)
+			t.Errorf("growth is stored: %+v", g)
 		}
 	}
 	equal(t, "retiring", r.taintedWith(api.RetireTaint), nil)

@@ -34,7 +34,7 @@ func TestPoolFollowsDemandUpAndBackToItsMinimum(t *testing.T) {
 	equal(t, "violations", r.sim.Violations(), nil)
 }
 
-func TestPassThatChangesNothingWritesOnlyItsPulseAndCallsNoCloud(t *testing.T) {
+func TestPassThatChangesNothingWritesOnlyItsHeartbeatAndCallsNoCloud(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 3)
 	fresh, calls := r.addReplica(), r.sim.Calls()
@@ -42,10 +42,12 @@ func TestPassThatChangesNothingWritesOnlyItsPulseAndCallsNoCloud(t *testing.T) {
 	for _, p := range []*replica{r.replicas[0], fresh} {
 		p.takeRequests()
 		is(t, "outcome", p.pass(tick).Outcome, events.OutcomeNoChange)
-		writes := slices.DeleteFunc(p.takeRequests(), func(request string) bool { return strings.HasPrefix(request, http.MethodGet) })
+		writes := slices.DeleteFunc(p.takeRequests(), func(request string) bool {
+			return strings.HasPrefix(request, http.MethodGet)
+		})
 		equal(t, "writes", writes, []string{"POST /api/v1/namespaces/default/events"})
 	}
-	is(t, "pulses", len(r.announcements(string(publish.HeartbeatTick))), 1)
+	is(t, "heartbeats", len(r.eventsOf(string(publish.HeartbeatTick))), 1)
 	is(t, "cloud calls", r.sim.Calls(), calls)
 }
 
@@ -213,7 +215,7 @@ func TestLateCreationDoesNotHideALostLedger(t *testing.T) {
 	is(t, "Ready", r.condition("a", api.ConditionReady), events.CodeLedgerLost)
 }
 
-func TestLedgerLostInAShrinkKeepsTheVictimTainted(t *testing.T) {
+func TestLedgerLostInAShrinkKeepsTheNodeTainted(t *testing.T) {
 	for name, outage := range map[string]bool{"provider up": false, "provider down": true} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, ovhsim.Behaviour{NodeLinger: 5 * time.Minute})
@@ -228,7 +230,8 @@ func TestLedgerLostInAShrinkKeepsTheVictimTainted(t *testing.T) {
 			r.replicas[0].pass(tick)
 			r.run(lifetime + settle - time.Second)
 			equal(t, "tainted during the hold", r.tainted(), nodes[:1])
-			if r.run(time.Second); outage {
+			r.run(time.Second)
+			if outage {
 				equal(t, "tainted until the provider answers", r.tainted(), nodes[:1])
 			}
 			r.sim.ClearFaults()

@@ -111,7 +111,9 @@ func (r *round) takeSteps(ctx context.Context, steps []drainStep, held map[types
 }
 
 // evict evicts a node's pods but the held, once a dry run has met no refusal. Until then it makes that dry run.
-func (r *round) evict(ctx context.Context, removal *api.NodeRemoval, n *snapshot.Node, held map[types.UID]bool) ([]*snapshot.Pod, error) {
+func (r *round) evict(
+	ctx context.Context, removal *api.NodeRemoval, n *snapshot.Node, held map[types.UID]bool,
+) ([]*snapshot.Pod, error) {
 	if err := r.awaitsUpdate(n, retiring(removal)); err != nil {
 		return nil, err
 	}

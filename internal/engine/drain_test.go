@@ -25,7 +25,7 @@ func (r *rig) busyPool() corev1.Pod {
 	return r.pods()[0]
 }
 
-func TestManyNodesGoInOnePayloadFromRacingReplicas(t *testing.T) {
+func TestManyNodesGoInOneRequestFromRacingReplicas(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.addReplica()
 	r.addReplica()
@@ -78,16 +78,17 @@ func TestEvictionCarriesThePodsUID(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	pod := r.busyPool()
 	var eviction policyv1.Eviction
-	r.replicas[0].once(http.MethodPost, evictionPath, func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		body, err := req.GetBody()
-		if err == nil {
-			err = json.NewDecoder(body).Decode(&eviction)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return send()
-	})
+	r.replicas[0].once(http.MethodPost, evictionPath,
+		func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			body, err := req.GetBody()
+			if err == nil {
+				err = json.NewDecoder(body).Decode(&eviction)
+			}
+			if err != nil {
+				return nil, err
+			}
+			return send()
+		})
 	r.remove(pod.Spec.NodeName)
 	r.rest()
 	r.wantRemoved(pod.Spec.NodeName)
@@ -115,7 +116,7 @@ func TestShrinkIsNotRepeatedOnceAPodHasLanded(t *testing.T) {
 	r.wantRemoved()
 }
 
-func TestNamedVictimThatLosesItsTaintGetsItBack(t *testing.T) {
+func TestSentNodeThatLosesItsTaintGetsItBack(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.steady("a", 3)
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, ApplyAfter: 40 * time.Second})
@@ -147,16 +148,18 @@ func TestDrainThatABudgetBlocksIsCalledOff(t *testing.T) {
 	r.drained(pod.Spec.NodeName)
 	r.must(r.client.Create(r.ctx, kube.PDBs, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "all"},
-		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
+		},
 	}, &policyv1.PodDisruptionBudget{}))
 	r.rest()
 	r.wantWrites()
 	is(t, "pod kept", slices.ContainsFunc(r.pods(), func(p corev1.Pod) bool { return p.UID == pod.UID }), true)
 }
 
-func TestVictimWhoseNodeVanishesBeforeTheConfirmationLeavesTheLedger(t *testing.T) {
+func TestRemovalWhoseNodeVanishesBeforeTheConfirmationLeavesTheLedger(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{ReadLag: 40 * time.Second})
 	r.remove(r.steady("a", 3)[0])
 	r.await("the confirmation", 2*time.Minute, func() bool { return r.group("a").Size == 2 })
-	is(t, "victims", len(r.group("a").Removals), 0)
+	is(t, "removals", len(r.group("a").Removals), 0)
 }

@@ -41,7 +41,9 @@ func answer(status metav1.Status) spoiler {
 		status.APIVersion, status.Kind = "v1", "Status"
 		body, err := json.Marshal(status)
 		header := http.Header{"Content-Type": {"application/json"}}
-		return &http.Response{StatusCode: int(status.Code), Header: header, Body: io.NopCloser(bytes.NewReader(body)), Request: req}, err
+		return &http.Response{
+			StatusCode: int(status.Code), Header: header, Body: io.NopCloser(bytes.NewReader(body)), Request: req,
+		}, err
 	}
 }
 
@@ -71,11 +73,12 @@ func TestAPodThatComesStraightBackIsEvictedFiveTimesADayAtMost(t *testing.T) {
 	})
 	r.run(24 * time.Hour)
 	evicted := r.evictions()
-	if len(evicted) < 2 || len(evicted) > 5 || slices.ContainsFunc(evicted, func(pod string) bool { return !strings.HasPrefix(pod, "agent") }) {
+	if len(evicted) < 2 || len(evicted) > 5 ||
+		slices.ContainsFunc(evicted, func(pod string) bool { return !strings.HasPrefix(pod, "agent") }) {
 		t.Errorf("evicted %q, want 2 to 5 pods of the agent, and never its neighbour", evicted)
 	}
 	r.wantWrites()
-	is(t, "told", r.announced("came to the node during its drain"), true)
+	is(t, "told", r.hasEvent("came to the node during its drain"), true)
 }
 
 func TestATolerantPodThatMovesLetsItsNodeGo(t *testing.T) {
@@ -98,12 +101,14 @@ func TestARefusedEvictionEndsTheDrainBeforeAnyPodIsEvicted(t *testing.T) {
 	nodes := r.pool(fourCPU("a", 2))
 	r.place(nodes[0], "large", 1, "1")
 	r.place(nodes[0], "guarded", 1, "100m")
-	r.replicas[0].once(http.MethodPost, "/pods/guarded", answer(metav1.Status{Status: metav1.StatusFailure, Code: 403, Message: "ask the DBA first"}))
+	r.replicas[0].once(http.MethodPost, "/pods/guarded", answer(metav1.Status{
+		Status: metav1.StatusFailure, Code: 403, Message: "ask the DBA first",
+	}))
 	r.remove(nodes[0])
 	r.run(time.Minute)
 	equal(t, "evictions", r.evictions(), nil)
 	equal(t, "tainted", r.tainted(), nil)
-	is(t, "told", r.announced("ask the DBA first"), true)
+	is(t, "told", r.hasEvent("ask the DBA first"), true)
 
 	r.rest() // the refusal was lifted, and the back-off ends
 	r.wantRemoved(nodes[0])
@@ -121,7 +126,9 @@ func TestAPodOfATerminatingNamespaceHoldsUpNoOther(t *testing.T) {
 	}
 	r.drained(nodes[0])
 	r.quiesce()
-	is(t, "the other pod was evicted", slices.ContainsFunc(r.evictions(), func(pod string) bool { return strings.HasPrefix(pod, "small") }), true)
+	is(t, "the other pod was evicted", slices.ContainsFunc(r.evictions(), func(pod string) bool {
+		return strings.HasPrefix(pod, "small")
+	}), true)
 	equal(t, "tainted", r.tainted(), nodes[:1])
 }
 
@@ -137,7 +144,9 @@ func (r *rig) loadBalancer(app string, policy corev1.ServiceExternalTrafficPolic
 	r.t.Helper()
 	r.must(r.client.Create(r.ctx, kube.Services, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: app},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: policy, Selector: map[string]string{"app": app}},
+		Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: policy, Selector: map[string]string{"app": app},
+		},
 	}, &corev1.Service{}))
 }
 
@@ -175,6 +184,8 @@ func TestANodeStaysInTheLoadBalancersWhileItsPodsGetTheirTrafficThroughIt(t *tes
 	r.await("the pods", 2*time.Minute, func() bool { return r.serving("ingress") == 2 })
 	r.remove(nodes[0])
 	r.await("the label", 10*time.Minute, func() bool { return r.exclusion(nodes[0]) != "" })
-	is(t, "pods left on the node", slices.ContainsFunc(r.pods(), func(p corev1.Pod) bool { return p.Spec.NodeName == nodes[0] }), false)
+	is(t, "pods left on the node", slices.ContainsFunc(r.pods(), func(p corev1.Pod) bool {
+		return p.Spec.NodeName == nodes[0]
+	}), false)
 	r.wantWrites()
 }

@@ -18,8 +18,8 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-// announcements returns the Kubernetes Events with that reason.
-func (r *rig) announcements(reason string) []corev1.Event {
+// eventsOf returns the Kubernetes Events with that reason.
+func (r *rig) eventsOf(reason string) []corev1.Event {
 	r.t.Helper()
 	list, err := r.typed.CoreV1().Events("").List(r.ctx, metav1.ListOptions{})
 	r.must(err)
@@ -75,7 +75,7 @@ func TestMissingMachineOfAPoolAtItsMinimumIsReplaced(t *testing.T) {
 	r.wantRemoved(missing)
 	equal(t, "healthy machines", r.machines("a")[:2], healthy)
 	is(t, "nodes", len(r.nodes()), 3)
-	is(t, "warnings", len(r.announcements("ScaleUpTimedOut")), 1)
+	is(t, "warnings", len(r.eventsOf("ScaleUpTimedOut")), 1)
 }
 
 func TestCloudCallsFollowThePoolsChangedAndObeyRetryAfter(t *testing.T) {
@@ -124,26 +124,27 @@ func TestStuckPodIsToldOnceAPeriodWhateverTheReplica(t *testing.T) {
 		r.run(time.Minute)
 		r.must(r.deliver(engine.Trigger{Tick: true}))
 	}
-	told := r.announcements("NotTriggerScaleUp")
+	told := r.eventsOf("NotTriggerScaleUp")
 	if len(told) != 1 {
 		t.Fatalf("%d Events, want 1", len(told))
 	}
-	for _, want := range []string{"pool full is at its maximum of 1; raise spec.maxNodes", "pool other, the node lacks the label nodepool=full"} {
+	for _, want := range []string{"pool full is at its maximum of 1; raise spec.maxNodes",
+		"pool other, the node lacks the label nodepool=full"} {
 		if !strings.Contains(told[0].Message, want) {
 			t.Errorf("%q lacks %q", told[0].Message, want)
 		}
 	}
 	r.skip(10 * time.Minute)
 	r.must(r.deliver(engine.Trigger{Tick: true}))
-	is(t, "Events in the next period", len(r.announcements("NotTriggerScaleUp")), 2)
+	is(t, "Events in the next period", len(r.eventsOf("NotTriggerScaleUp")), 2)
 
 	r.editPool("full", func(s *api.PoolSpec) { s.MaxNodes = new(int32(2)) })
 	r.rest()
-	is(t, "TriggeredScaleUp Events", len(r.announcements("TriggeredScaleUp")), 1)
+	is(t, "TriggeredScaleUp Events", len(r.eventsOf("TriggeredScaleUp")), 1)
 }
 
 // The first request is still on its way when the repeats fail.
-func TestGrowThatMayStillLandIsNotBoughtElsewhere(t *testing.T) {
+func TestGrowThatMayStillLandIsNotRequestedElsewhere(t *testing.T) {
 	for name, repeats := range map[string]ovhsim.Fault{
 		"refused":  {Method: http.MethodPut, Status: http.StatusBadRequest},
 		"all fail": {Method: http.MethodPut, Status: http.StatusInternalServerError, Count: 3},
@@ -152,7 +153,9 @@ func TestGrowThatMayStillLandIsNotBoughtElsewhere(t *testing.T) {
 			r := newRig(t, ovhsim.Behaviour{})
 			r.steady("a", 1, func(s *api.PoolSpec) { s.Priority = 1 })
 			r.steady("b", 1)
-			r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, Status: http.StatusGatewayTimeout, ApplyAfter: settle - 10*time.Second})
+			r.sim.Inject(ovhsim.Fault{
+				Method: http.MethodPut, Status: http.StatusGatewayTimeout, ApplyAfter: settle - 10*time.Second,
+			})
 			r.sim.Inject(repeats)
 			r.deploy("web", 3, podSpec("", "3"))
 			r.rest()

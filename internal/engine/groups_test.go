@@ -39,13 +39,19 @@ func TestOnePassCorrectsEveryStatusThatAChangeTouches(t *testing.T) {
 	}{
 		{"at first", func() {}, []int32{4, 4, 0}},
 		{"a worker is relabelled", func() { r.relabel(nodes[0], "infra") }, []int32{3, 3, 1}},
-		{"a node is deleted", func() { r.must(r.typed.CoreV1().Nodes().Delete(r.ctx, nodes[1], metav1.DeleteOptions{})) }, []int32{2, 2, 1}},
+		{"a node is deleted", func() {
+			r.must(r.typed.CoreV1().Nodes().Delete(r.ctx, nodes[1], metav1.DeleteOptions{}))
+		}, []int32{2, 2, 1}},
 		{"a Pool is edited", func() { r.editPool("a", func(s *api.PoolSpec) { s.Selector = nil }) }, []int32{3, 2, 1}},
-		{"a PoolGroup is edited", func() { r.patch(kube.PoolGroups, "infra", `{"spec":{"selector":{"matchLabels":null}}}`) }, []int32{3, 2, 3}},
+		{"a PoolGroup is edited", func() {
+			r.patch(kube.PoolGroups, "infra", `{"spec":{"selector":{"matchLabels":null}}}`)
+		}, []int32{3, 2, 3}},
 	} {
 		step.change()
 		r.replicas[0].pass(r.event())
-		equal(t, step.name, []int32{r.getPool("a").Status.Nodes, r.getGroup("worker").Status.Nodes, r.getGroup("infra").Status.Nodes}, step.want)
+		equal(t, step.name, []int32{
+			r.getPool("a").Status.Nodes, r.getGroup("worker").Status.Nodes, r.getGroup("infra").Status.Nodes,
+		}, step.want)
 	}
 }
 

@@ -30,7 +30,7 @@ func TestNoNodeGoesWhileAClusterAutoscalerElsewhereHoldsItsLease(t *testing.T) {
 	r.run(2 * time.Minute)
 	equal(t, "tainted", r.tainted(), nil)
 	equal(t, "resizes", r.resizes(), nil)
-	is(t, "reported", r.announced("Lease kube-system/cluster-autoscaler"), true)
+	is(t, "reported", r.hasEvent("Lease kube-system/cluster-autoscaler"), true)
 	r.await("the node goes once the Lease has lapsed", 10*time.Minute, func() bool { return len(r.resizes()) > 0 })
 	equal(t, "resizes", r.resizes(), []string{"a=1"})
 }

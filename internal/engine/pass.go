@@ -128,7 +128,9 @@ func (p *pass) finish(ctx context.Context, complete bool) error {
 	}
 	if complete {
 		view := last.view
-		p.finished.Store(&coverage{generation: view.Generation, epoch: view.Epoch, reached: view.Reached, until: last.stored.Spec.WakeAt.Time})
+		p.finished.Store(&coverage{
+			generation: view.Generation, epoch: view.Epoch, reached: view.Reached, until: last.stored.Spec.WakeAt.Time,
+		})
 	}
 	return nil
 }

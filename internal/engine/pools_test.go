@@ -87,14 +87,15 @@ func TestPoolMadeAnewDuringAGrowIsNotTakenForFailed(t *testing.T) {
 	is(t, "Degraded", r.condition("a", api.ConditionDegraded), "Healthy")
 }
 
-func TestObserveOrdersNothing(t *testing.T) {
+func TestObserveSendsNothing(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	observe := func(s *api.PoolSpec) { s.Mode = api.ModeObserve }
 	r.steady("a", 1, observe)
 	r.remove(r.steady("b", 2, observe)[0])
 	r.demand("a", 3)
 	plan := r.replicas[0].pass(r.event()).Plan
-	if len(plan.Resizes) != 1 || plan.Resizes[0].To != 3 || !plan.Resizes[0].DryRun || len(plan.Drains) != 1 || !plan.Drains[0].DryRun {
+	if len(plan.Resizes) != 1 || plan.Resizes[0].To != 3 || !plan.Resizes[0].DryRun ||
+		len(plan.Drains) != 1 || !plan.Drains[0].DryRun {
 		t.Errorf("got %+v, want a resize to 3 and a drain, both dry", plan)
 	}
 	equal(t, "tainted", r.tainted(), nil)
@@ -152,10 +153,10 @@ func TestMachineThatNeverRegistersIsRemovedByItsID(t *testing.T) {
 	r.demand("a", 3)
 	r.run(r.settings.ProvisionTimeout - time.Minute - time.Second)
 	r.wantWrites("a=2", "a=3")
-	stranded := r.sim.Machines("a")[1]
+	unregistered := r.sim.Machines("a")[1]
 	r.rest()
 	r.wantWrites("a=2", "a=3", "a=2", "a=3")
-	equal(t, "victims", r.sim.Writes()[2].ToRemove, []string{stranded.ID})
+	equal(t, "removals", r.sim.Writes()[2].ToRemove, []string{unregistered.ID})
 	is(t, "all bound", r.allBound(), true)
 }
 

@@ -44,7 +44,7 @@ func (r *rig) wantRetired(nodes []string) {
 	is(r.t, "budgets", len(r.budgets()), 0)
 }
 
-func TestRetirementTaintsAllBuysFirstAndLeavesNothingBehind(t *testing.T) {
+func TestRetirementTaintsAllAddsNodesFirstAndLeavesNothingBehind(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.oldAndNew(0)
 	r.editPool("old", retire)
@@ -58,9 +58,9 @@ func TestRetirementTaintsAllBuysFirstAndLeavesNothingBehind(t *testing.T) {
 	is(t, "owner", b.OwnerReferences[0].UID, r.getPool("old").UID)
 
 	r.addReplica()
-	r.await("the room", time.Minute, func() bool {
+	r.await("the capacity", time.Minute, func() bool {
 		if len(r.nodes()) == len(nodes) {
-			equal(t, "evictions before there is room", r.evictions(), nil)
+			equal(t, "evictions before there is capacity", r.evictions(), nil)
 		}
 		return len(r.nodes()) > len(nodes)
 	})
@@ -133,7 +133,7 @@ func TestRetirementEvictsNothingWhileAClusterAutoscalerElsewhereHoldsItsLease(t 
 	r.editPool("old", retire)
 	r.run(2 * time.Minute)
 	equal(t, "evictions", r.evictions(), nil)
-	is(t, "reported", r.announced("Lease kube-system/cluster-autoscaler"), true)
+	is(t, "reported", r.hasEvent("Lease kube-system/cluster-autoscaler"), true)
 	r.wantRetired(nodes)
 }
 
@@ -149,7 +149,9 @@ func TestLeftoversAreSweptInBoundedPassesWithoutAPoolOrALedger(t *testing.T) {
 	for i := range 250 {
 		r.must(r.client.Create(r.ctx, kube.Nodes, &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", i)},
-			Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: api.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}}},
+			Spec: corev1.NodeSpec{
+				Taints: []corev1.Taint{{Key: api.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}},
+			},
 		}, &corev1.Node{}))
 	}
 	r.createGroup("worker")
@@ -157,7 +159,9 @@ func TestLeftoversAreSweptInBoundedPassesWithoutAPoolOrALedger(t *testing.T) {
 
 	p := r.restart()
 	p.fail(tick, "still left over")
-	is(t, "patches of one pass", len(slices.DeleteFunc(p.takeRequests(), func(s string) bool { return !strings.HasPrefix(s, http.MethodPatch) })), 200)
+	is(t, "patches of one pass", len(slices.DeleteFunc(p.takeRequests(), func(s string) bool {
+		return !strings.HasPrefix(s, http.MethodPatch)
+	})), 200)
 	equal(t, "retiring", r.taintedWith(api.RetireTaint), nil)
 	p.pass(tick)
 	equal(t, "unneeded", r.taintedWith(api.UnneededTaint), nil)

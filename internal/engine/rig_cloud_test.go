@@ -14,7 +14,8 @@ type replay struct {
 }
 
 func (r *rig) serveCloud(w http.ResponseWriter, req *http.Request) {
-	if old := r.replay.Load(); old != nil && req.Method == http.MethodGet && r.now().Before(old.until) && old.bodies[req.URL.Path] != nil {
+	if old := r.replay.Load(); old != nil && req.Method == http.MethodGet &&
+		r.now().Before(old.until) && old.bodies[req.URL.Path] != nil {
 		_, _ = w.Write(old.bodies[req.URL.Path])
 		return
 	}

@@ -52,7 +52,8 @@ func newMagnumRig(t *testing.T, driver magnumsim.Driver, build time.Duration) *r
 	t.Cleanup(func() {
 		for _, removal := range sim.Removals() {
 			if !removal.Named || len(removal.Pods) > 0 {
-				t.Errorf("server %s went: named %t, with the pods %q", removal.Server.Name, removal.Named, removal.Pods)
+				t.Errorf("server %s went: sent for deletion %t, with the pods %q",
+					removal.Server.Name, removal.Named, removal.Pods)
 			}
 		}
 	})
@@ -101,7 +102,9 @@ func (r *rig) resizes() (list []string) {
 // inService reports whether a Node exists and is open to pods.
 func (r *rig) inService(name string) bool {
 	return slices.ContainsFunc(r.nodes(), func(n corev1.Node) bool {
-		closed := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoSchedule })
+		closed := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
+			return t.Effect == corev1.TaintEffectNoSchedule
+		})
 		return n.Name == name && !closed
 	})
 }

@@ -83,7 +83,8 @@ func (r *rig) editLedger(edit func(*api.LedgerSpec)) {
 // deleteOwn deletes a Pool or the Ledger.
 func (r *rig) deleteOwn(kind *kube.Kind, name string) {
 	r.t.Helper()
-	r.must(r.typed.CoreV1().RESTClient().Delete().AbsPath("/apis", api.GroupVersion.String(), kind.Resource, name).Do(r.ctx).Error())
+	r.must(r.typed.CoreV1().RESTClient().Delete().AbsPath("/apis", api.GroupVersion.String(),
+		kind.Resource, name).Do(r.ctx).Error())
 }
 
 // condition returns the reason of one of a Pool's conditions.
@@ -95,7 +96,7 @@ func (r *rig) condition(pool, kind string) events.Code {
 	return ""
 }
 
-// podSpec asks for cpu in a pool, or in any for "". A node has room for one pod of "3".
+// podSpec asks for cpu in a pool, or in any for "". A node has capacity for one pod of "3".
 func podSpec(pool, cpu string) corev1.PodSpec {
 	spec := corev1.PodSpec{Containers: []corev1.Container{{
 		Name: "main", Image: "pause",
@@ -204,7 +205,7 @@ func (r *rig) awaitWrites(n int) {
 	r.await("a write", time.Hour, func() bool { return len(r.sim.Writes()) >= n })
 }
 
-// drained annotates a node, and stops the clock at the moment its payload is due.
+// drained annotates a node, and stops the clock at the moment its request is due.
 func (r *rig) drained(node string) {
 	r.t.Helper()
 	r.remove(node)

@@ -172,7 +172,10 @@ func (p *replica) RoundTrip(req *http.Request) (*http.Response, error) {
 		request += " (dry run)"
 	}
 	p.requests = append(p.requests, request)
-	if i := slices.IndexFunc(p.traps, func(t *trap) bool { return t.method == req.Method && strings.Contains(req.URL.String(), t.path) }); i >= 0 {
+	if i := slices.IndexFunc(p.traps, func(t *trap) bool {
+		return t.method == req.Method &&
+			strings.Contains(req.URL.String(), t.path)
+	}); i >= 0 {
 		spoil = p.traps[i].spoil
 		p.traps = slices.Delete(p.traps, i, i+1)
 	}

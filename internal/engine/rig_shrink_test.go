@@ -55,8 +55,12 @@ func (r *rig) place(node, name string, replicas int, cpu string, edits ...func(*
 func (r *rig) daemon(node string) {
 	r.t.Helper()
 	pod := &corev1.Pod{Spec: podSpec("", "10m"), ObjectMeta: metav1.ObjectMeta{
-		Namespace: metav1.NamespaceDefault, Name: "daemon-" + node, Annotations: map[string]string{kubelet.StopAfterAnnotation: kubelet.Never},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "daemon", UID: "daemon", Controller: new(true)}},
+		Namespace: metav1.NamespaceDefault, Name: "daemon-" + node, Annotations: map[string]string{
+			kubelet.StopAfterAnnotation: kubelet.Never,
+		},
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "daemon", UID: "daemon", Controller: new(true)},
+		},
 	}}
 	pod.Spec.NodeName = node
 	r.must(r.client.Create(r.ctx, kube.Pods, pod, &corev1.Pod{}))
@@ -98,8 +102,8 @@ func (r *rig) evictions() (pods []string) {
 	return pods
 }
 
-// announced reports whether a Kubernetes Event holds text.
-func (r *rig) announced(text string) bool {
+// hasEvent reports whether a Kubernetes Event holds text.
+func (r *rig) hasEvent(text string) bool {
 	r.t.Helper()
 	list := &corev1.EventList{}
 	r.must(r.client.List(r.ctx, kube.Events, metav1.ListOptions{}, list))

@@ -29,7 +29,7 @@ import (
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
-// The provider's settle time, and the default lifetime of a claim.
+// The provider's settle time, and the default lifetime of a send permit.
 const (
 	settle   = time.Minute
 	lifetime = 15 * time.Second
@@ -70,7 +70,9 @@ type rig struct {
 
 // newRig starts one replica. Machines take 30 seconds to come and 20 to go.
 func newRig(t *testing.T, behaviour ovhsim.Behaviour) *rig {
-	return newTimedRig(t, behaviour, ovhsim.Timings{ToInstance: 10 * time.Second, ToNode: 20 * time.Second, ToDelete: 20 * time.Second})
+	return newTimedRig(t, behaviour, ovhsim.Timings{
+		ToInstance: 10 * time.Second, ToNode: 20 * time.Second, ToDelete: 20 * time.Second,
+	})
 }
 
 func newTimedRig(t *testing.T, behaviour ovhsim.Behaviour, timings ovhsim.Timings) *rig {
@@ -199,11 +201,13 @@ func (r *rig) quiesce() time.Time {
 		trigger, wakeAt := r.event(), r.ledger().Spec.WakeAt.Time
 		trigger.Hints = append(trigger.Hints, r.retry.Hints...)
 		trigger.Tick = r.retry.Tick || !wakeAt.IsZero() && !r.now().Before(wakeAt)
-		if r.retry = (engine.Trigger{}); !trigger.Tick && len(trigger.Hints) == 0 {
+		r.retry = engine.Trigger{}
+		if !trigger.Tick && len(trigger.Hints) == 0 {
 			return wakeAt
 		}
 		if err := r.deliver(trigger); err != nil {
-			if r.failures++; r.failures > 20 {
+			r.failures++
+			if r.failures > 20 {
 				r.t.Fatal("deliveries keep failing:", err)
 			}
 			r.t.Log("delivery failed:", err)
@@ -255,7 +259,7 @@ func (r *rig) rest() {
 		return idle && l.Status.Operations+l.Status.Removals == 0 && len(r.retry.Hints) == 0 && !r.retry.Tick
 	})
 	equal(r.t, "tainted nodes at rest", r.tainted(), nil)
-	equal(r.t, "nodes marked unneeded at rest", r.taintedWith(api.UnneededTaint), nil)
+	equal(r.t, "nodes tainted unneeded at rest", r.taintedWith(api.UnneededTaint), nil)
 }
 
 // ledger returns the stored Ledger, or an empty one.

@@ -23,7 +23,7 @@ func (r *rig) warning(pool string) events.Code {
 	return ""
 }
 
-func TestClaimWhoseWriteFailsSendsNothing(t *testing.T) {
+func TestAttemptWhoseWriteFailsSendsNothing(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 1)
 	r.demand("a", 2)
@@ -32,7 +32,7 @@ func TestClaimWhoseWriteFailsSendsNothing(t *testing.T) {
 	r.wantWrites()
 }
 
-func TestClaimWhoseReplyIsLostSendsNothingAndIsTakenOver(t *testing.T) {
+func TestAttemptWhoseReplyIsLostSendsNothingAndIsTakenOver(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 1)
 	r.demand("a", 2)
@@ -62,7 +62,7 @@ func TestNothingIsSentAfterTheExpiry(t *testing.T) {
 	r.wantWrites("a=2")
 }
 
-func TestLapsedClaimIsNotBlamedOnTheProvider(t *testing.T) {
+func TestLapsedPermitIsNotBlamedOnTheProvider(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 1)
 	r.demand("a", 2)
@@ -119,7 +119,7 @@ func TestStaleReadThatMatchesAShrinkConfirmsNothing(t *testing.T) {
 	r.demand("a", 0)
 	young := r.machines("a")[2]
 
-	// Reads go back to before the victim was built: size 2, and no sign of it.
+	// Reads go back to before the removed machine was built: size 2, and no sign of it.
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, ApplyAfter: 10 * time.Second})
 	r.sim.SetHooks(func(ovhsim.Write) { rewind() }, nil)
 	r.remove(young)
@@ -144,7 +144,7 @@ func TestReadsThatGoBackInTimeCauseNoExtraResize(t *testing.T) {
 	is(t, "warning", r.warning("a"), "")
 }
 
-func TestTakeoverRepeatsTheIdenticalPayloadAndThenKeepsQuiet(t *testing.T) {
+func TestTakeoverRepeatsTheIdenticalRequestAndThenKeepsQuiet(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.steady("a", 4)
 	r.steady("b", 1)
@@ -155,7 +155,7 @@ func TestTakeoverRepeatsTheIdenticalPayloadAndThenKeepsQuiet(t *testing.T) {
 	r.addReplica()
 	r.remove(nodes[1])
 	r.awaitWrites(2)
-	is(t, "second payload", r.sim.Writes()[1].Body, r.sim.Writes()[0].Body)
+	is(t, "second request", r.sim.Writes()[1].Body, r.sim.Writes()[0].Body)
 
 	r.demand("b", 2)
 	r.quiesce()
@@ -166,7 +166,7 @@ func TestTakeoverRepeatsTheIdenticalPayloadAndThenKeepsQuiet(t *testing.T) {
 	r.wantRemoved(nodes[:2]...)
 }
 
-func TestVictimsOfAnUnconfirmedShrinkStayTaintedUntilItHasSettled(t *testing.T) {
+func TestNodesOfAnUnconfirmedShrinkStayTaintedUntilItHasSettled(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.steady("a", 3)
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, Status: 504, Count: 4})

@@ -66,7 +66,7 @@ func TestDrainThatStopsProgressingReturnsItsNodeToService(t *testing.T) {
 	r.cluster.Pause(memcluster.Scheduler)
 	r.await("its end", 20*time.Minute, func() bool { return len(r.tainted()) == 0 })
 	is(t, "available", r.available("slow"), 1)
-	is(t, "reported", r.announced("made no progress"), true)
+	is(t, "reported", r.hasEvent("made no progress"), true)
 	r.wantWrites()
 }
 
@@ -79,12 +79,12 @@ func TestProtectedPodThatLandsJustBeforeTheTaintKeepsItsNode(t *testing.T) {
 	}))
 	r.rest()
 	is(t, "pods", len(r.pods()), 1)
-	is(t, "reported", r.announced("karpenter.sh/do-not-disrupt"), true)
+	is(t, "reported", r.hasEvent("karpenter.sh/do-not-disrupt"), true)
 	equal(t, "evictions", r.evictions(), nil)
 	r.wantWrites()
 }
 
-func TestOnlyOneOfTwoNodesThatShareTheSameFreeRoomGoes(t *testing.T) {
+func TestOnlyOneOfTwoNodesThatShareTheSameFreeCapacityGoes(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.addReplica()
 	nodes := r.pool(fourCPU("a", 3), usualDelay)
@@ -113,7 +113,8 @@ func TestDrainOutlivesItsReplicaAndAnAdministratorsCordonOutlivesTheDrain(t *tes
 			if !finish {
 				r.withdraw(nodes[1])
 			}
-			if r.rest(); finish {
+			r.rest()
+			if finish {
 				r.wantRemoved(nodes[1])
 			} else {
 				r.wantRemoved()
@@ -141,42 +142,43 @@ func TestRemovalStartsOnTimeThoughTheProcessRestartsEveryMinute(t *testing.T) {
 	equal(t, "evictions", r.evictions(), nil)
 }
 
-func TestNodesThatGoNextAreMarkedBeforeTheFirstEviction(t *testing.T) {
+func TestNodesThatGoNextAreTaintedBeforeTheFirstEviction(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.pool(fourCPU("a", 3))
 	r.place(nodes[0], "web", 1, "500m")
 	r.place(nodes[2], "big", 1, "3")
-	var marked []string
-	r.replicas[0].once(http.MethodPost, evictionPath, before(func() { marked = r.taintedWith(api.UnneededTaint) }))
+	var tainted []string
+	r.replicas[0].once(http.MethodPost, evictionPath, before(func() { tainted = r.taintedWith(api.UnneededTaint) }))
 	r.remove(nodes[0])
 	r.rest()
-	equal(t, "marked", marked, nodes[1:2])
+	equal(t, "tainted", tainted, nodes[1:2])
 }
 
 func TestEvictionsWaitForASoftTaintThatRanOutOfTimeButNotForOneThatFails(t *testing.T) {
-	for failure, wantMarked := range map[error]int{context.DeadlineExceeded: 1, errBroken: 0} {
+	for failure, wantTainted := range map[error]int{context.DeadlineExceeded: 1, errBroken: 0} {
 		t.Run(failure.Error(), func(t *testing.T) {
 			r := newRig(t, ovhsim.Behaviour{})
 			nodes := r.pool(fourCPU("a", 3))
 			r.place(nodes[0], "web", 1, "500m")
 			r.place(nodes[2], "big", 1, "3")
 			for range 10 {
-				r.replicas[0].once(http.MethodPatch, nodePath+nodes[1], func(*http.Request, func() (*http.Response, error)) (*http.Response, error) {
-					return nil, failure
-				})
+				r.replicas[0].once(http.MethodPatch, nodePath+nodes[1],
+					func(*http.Request, func() (*http.Response, error)) (*http.Response, error) {
+						return nil, failure
+					})
 			}
-			marked := -1
-			r.replicas[0].once(http.MethodPost, evictionPath, before(func() { marked = len(r.taintedWith(api.UnneededTaint)) }))
+			tainted := -1
+			r.replicas[0].once(http.MethodPost, evictionPath, before(func() { tainted = len(r.taintedWith(api.UnneededTaint)) }))
 			r.remove(nodes[0])
-			r.await("an eviction", 5*time.Minute, func() bool { return marked >= 0 })
-			is(t, "soft taints at the first eviction", marked, wantMarked)
+			r.await("an eviction", 5*time.Minute, func() bool { return tainted >= 0 })
+			is(t, "soft taints at the first eviction", tainted, wantTainted)
 			r.replicas[0].clearTraps()
 			r.rest()
 		})
 	}
 }
 
-func TestDaemonSetPodsAreEvictedOnceAndOnlyWithThePayload(t *testing.T) {
+func TestDaemonSetPodsAreEvictedOnceAndOnlyWithTheRequest(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.pool(fourCPU("a", 3))
 	r.place(nodes[0], "web", 1, "1", stopsAfter("1m"))
@@ -185,18 +187,19 @@ func TestDaemonSetPodsAreEvictedOnceAndOnlyWithThePayload(t *testing.T) {
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, Status: 504})
 	r.remove(nodes[0])
 	r.run(time.Minute)
-	equal(t, "evictions before the claim", r.evictions(), []string{web})
+	equal(t, "evictions before the request", r.evictions(), []string{web})
 	// The request is on its way however long the eviction takes, and whatever comes of it.
 	arrived := make(chan struct{}, 2)
 	r.sim.SetHooks(func(ovhsim.Write) { arrived <- struct{}{} }, nil)
-	r.replicas[0].once(http.MethodPost, evictionPath, func(req *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
-		select {
-		case <-arrived:
-		case <-req.Context().Done():
-			t.Error("the request waited for the eviction")
-		}
-		return nil, errBroken
-	})
+	r.replicas[0].once(http.MethodPost, evictionPath,
+		func(req *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
+			select {
+			case <-arrived:
+			case <-req.Context().Done():
+				t.Error("the request waited for the eviction")
+			}
+			return nil, errBroken
+		})
 	r.rest()
 	r.wantWrites("a=2", "a=2")
 	equal(t, "evictions", r.evictions(), []string{"daemon-" + nodes[0]})
@@ -206,10 +209,11 @@ func TestPodWhoseControllerIsGoneIsNotEvicted(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	node := r.steady("a", 2)[0]
 	r.barePod("stray", node)
-	r.patch(kube.Pods, "stray", `{"metadata":{"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"gone","uid":"1","controller":true}]}}`)
+	r.patch(kube.Pods, "stray",
+		`{"metadata":{"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"gone","uid":"1","controller":true}]}}`)
 	r.remove(node)
 	r.run(r.settings.DrainTimeout + time.Minute)
 	equal(t, "evictions", r.evictions(), nil)
 	equal(t, "tainted", r.tainted(), nil)
-	is(t, "reported", r.announced("pod default/stray of Job gone"), true)
+	is(t, "reported", r.hasEvent("pod default/stray of Job gone"), true)
 }

@@ -11,14 +11,16 @@ import (
 func TestAScheduleWakesASilentClusterAndAFreshReplica(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.pool(fourCPU("a", 0), usualDelay, func(s *api.PoolSpec) {
-		s.Schedules = []api.Schedule{{Window: api.Window{Cron: "0 7 * * 1-5", Duration: "10h", TimeZone: "America/New_York"}, MinNodes: 3}}
+		s.Schedules = []api.Schedule{
+			{Window: api.Window{Cron: "0 7 * * 1-5", Duration: "10h", TimeZone: "America/New_York"}, MinNodes: 3},
+		}
 	})
 	seven := time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 	is(t, "wakeAt", r.quiesce().UTC(), seven)
 	r.restart()
 	r.stride = time.Hour
 	r.awaitWithin(1, 3*time.Hour)
-	is(t, "time of the purchase", r.sim.Writes()[0].Time.UTC(), seven)
+	is(t, "time of the scale-up", r.sim.Writes()[0].Time.UTC(), seven)
 	r.awaitWithin(2, 11*time.Hour)
 	if after := r.sim.Writes()[1].Time.Sub(seven); after < 10*time.Hour+10*time.Minute || after > 10*time.Hour+11*time.Minute {
 		t.Errorf("the pool shrank %s after it grew", after)
@@ -33,7 +35,9 @@ func (r *rig) awaitWithin(writes int, limit time.Duration) {
 
 func TestADearNodeIsEvictedOnlyOnceItsSuccessorHasCome(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
-	big := r.pool(ovhsim.PoolSpec{Name: "large", Flavor: "b3-32", Desired: 1}, usualDelay, func(s *api.PoolSpec) { s.ScaleDown.Replace = true })[0]
+	big := r.pool(ovhsim.PoolSpec{Name: "large", Flavor: "b3-32", Desired: 1}, usualDelay, func(s *api.PoolSpec) {
+		s.ScaleDown.Replace = true
+	})[0]
 	r.pool(ovhsim.PoolSpec{Name: "small", Flavor: "b3-8"})
 	r.must(r.sim.Fail("small", ovhsim.NeverRegister))
 	r.deploy("web", 1, podSpec("", "1"))

@@ -76,7 +76,9 @@ func (r *round) hasUpdates() bool {
 // updateTaints gives Nodes the taints that the plan wants, and asks for another round once the cache shows them.
 func (r *round) updateTaints(ctx context.Context) {
 	// Hard taints go first: they decide where pods can go, and soft ones only where they would rather.
-	hard := slices.DeleteFunc(slices.Clone(r.out.Taints), func(m plan.TaintChange) bool { return m.Want.Retiring == m.Node.OwnTaints.Retiring })
+	hard := slices.DeleteFunc(slices.Clone(r.out.Taints), func(m plan.TaintChange) bool {
+		return m.Want.Retiring == m.Node.OwnTaints.Retiring
+	})
 	due := takeUntried(append(hard, r.out.Taints...), r.updates.taints, taintUpdateOf)
 	batch, cancel := context.WithTimeout(ctx, batchLife)
 	defer cancel()

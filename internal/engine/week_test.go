@@ -40,7 +40,8 @@ func loadOf(monday time.Time, days int) (load []stretch) {
 		bursts := map[int]int{27 + random.IntN(12): 3 + random.IntN(6), 45 + random.IntN(21): 3 + random.IntN(6)}
 		for slot := range 72 {
 			pods := 3
-			switch hour := slot / 3; {
+			hour := slot / 3
+			switch {
 			case day%7 < 5 && hour >= 10 && hour < 16:
 				pods = 20
 			case day%7 < 5 && hour >= 8 && hour < 18:
@@ -48,7 +49,8 @@ func loadOf(monday time.Time, days int) (load []stretch) {
 			case hour >= 8 && hour < 22:
 				pods = 6
 			}
-			if pods += bursts[slot]; len(load) == 0 || load[len(load)-1].pods != pods {
+			pods += bursts[slot]
+			if len(load) == 0 || load[len(load)-1].pods != pods {
 				load = append(load, stretch{monday.Add(time.Duration(day*72+slot) * step), pods})
 			}
 		}
@@ -71,13 +73,15 @@ type week struct {
 	// used is the price of the time that machines existed, and billed that of the hours they started.
 	used, billed, bound float64
 	pending             time.Duration
-	evictions, bought   int
+	evictions, added    int
 	// flaps are the machines that came and went under one demand.
 	flaps []string
 }
 
 func runWeek(t *testing.T, days int, edit func(pool string, s *api.PoolSpec)) (w week) {
-	r := newTimedRig(t, ovhsim.Behaviour{}, ovhsim.Timings{ToInstance: 30 * time.Second, ToNode: 150 * time.Second, ToDelete: 20 * time.Second})
+	r := newTimedRig(t, ovhsim.Behaviour{}, ovhsim.Timings{
+		ToInstance: 30 * time.Second, ToNode: 150 * time.Second, ToDelete: 20 * time.Second,
+	})
 	r.stride = time.Hour
 	price := map[string]float64{}
 	for _, p := range weekPools {
@@ -86,7 +90,9 @@ func runWeek(t *testing.T, days int, edit func(pool string, s *api.PoolSpec)) (w
 			n.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(int64(p.cpus), resource.DecimalSI)
 		}}, func(s *api.PoolSpec) {
 			s.ScaleDown, s.PricePerHour = api.ScaleDown{}, api.Decimal(fmt.Sprint(p.price))
-			s.Template.Allocatable = corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(p.cpus), resource.DecimalSI)}
+			s.Template.Allocatable = corev1.ResourceList{
+				corev1.ResourceCPU: *resource.NewQuantity(int64(p.cpus), resource.DecimalSI),
+			}
 			edit(p.name, s)
 		})
 	}
@@ -107,11 +113,16 @@ func runWeek(t *testing.T, days int, edit func(pool string, s *api.PoolSpec)) (w
 
 	charge := func(m ovhsim.Machine, until time.Time) {
 		hours := until.Sub(m.CreatedAt).Hours()
-		w.used, w.billed, w.bought = w.used+price[m.Pool]*hours, w.billed+price[m.Pool]*math.Ceil(hours), w.bought+1
+		w.used += price[m.Pool] * hours
+		w.billed += price[m.Pool] * math.Ceil(hours)
+		w.added++
 	}
 	for _, removal := range r.sim.Removals() {
 		charge(removal.Machine, removal.Time)
-		if !slices.ContainsFunc(load, func(s stretch) bool { return s.from.After(removal.Machine.CreatedAt) && !s.from.After(removal.Time) }) {
+		if !slices.ContainsFunc(load, func(s stretch) bool {
+			return s.from.After(removal.Machine.CreatedAt) &&
+				!s.from.After(removal.Time)
+		}) {
 			w.flaps = append(w.flaps, fmt.Sprint(removal.Machine.Name, " ", removal.Machine.CreatedAt, " ", removal.Time))
 		}
 	}
@@ -138,7 +149,9 @@ func TestADailyLoadWithEachFeature(t *testing.T) {
 	}
 	features := []feature{
 		{"none", func(string, *api.PoolSpec) {}, func(w, _ week) bool { return w.used >= w.bound }},
-		{"replace", func(_ string, s *api.PoolSpec) { s.ScaleDown.Replace = true }, func(w, off week) bool { return w.used < off.used }},
+		{"replace", func(_ string, s *api.PoolSpec) {
+			s.ScaleDown.Replace = true
+		}, func(w, off week) bool { return w.used < off.used }},
 		{"headroom", func(pool string, s *api.PoolSpec) {
 			if pool == "large" {
 				s.Headroom = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")}
@@ -149,7 +162,9 @@ func TestADailyLoadWithEachFeature(t *testing.T) {
 				s.Schedules = []api.Schedule{{Window: api.Window{Cron: "50 7 * * 1-5", Duration: "8h"}, MinNodes: 3}}
 			}
 		}, func(w, off week) bool { return w.pending < off.pending }},
-		{"billingIncrement", func(_ string, s *api.PoolSpec) { s.BillingIncrement = "1h" }, func(w, off week) bool { return w.used > off.used && w.billed <= off.billed }},
+		{"billingIncrement", func(_ string, s *api.PoolSpec) { s.BillingIncrement = "1h" }, func(w, off week) bool {
+			return w.used > off.used && w.billed <= off.billed
+		}},
 	}
 	single := slices.Clone(features)
 	features = append(features, feature{"all", func(pool string, s *api.PoolSpec) {
@@ -168,7 +183,8 @@ func TestADailyLoadWithEachFeature(t *testing.T) {
 			if w.bound == 0 {
 				continue // -run has left it out
 			}
-			t.Logf("| %s | %.2f | %.2f | %.2f | %.0f | %d | %d |", f.name, w.used, w.used/w.bound, w.billed, w.pending.Seconds(), w.evictions, w.bought)
+			t.Logf("| %s | %.2f | %.2f | %.2f | %.0f | %d | %d |",
+				f.name, w.used, w.used/w.bound, w.billed, w.pending.Seconds(), w.evictions, w.added)
 			if !f.gains(w, weeks[0]) || len(w.flaps) > 0 {
 				t.Errorf("%s gives %+v, against %+v", f.name, w, weeks[0])
 			}

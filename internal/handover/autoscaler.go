@@ -41,6 +41,12 @@ func replicasOf(d *appsv1.Deployment) int32 { return ptr.Deref(d.Spec.Replicas, 
 
 func (c *Candidate) runs() bool { return c.Replicas > 0 || len(c.pods) > 0 }
 
+// controllerLags reports whether the status of a Deployment with no replicas has yet to show that.
+func (c *Candidate) controllerLags() bool {
+	d := c.deployment
+	return d != nil && (d.Status.ObservedGeneration < d.Generation || d.Status.Replicas > 0)
+}
+
 func (c *Candidate) owns(pod types.UID) bool {
 	return slices.ContainsFunc(c.pods, func(p corev1.Pod) bool { return p.UID == pod })
 }
@@ -48,12 +54,18 @@ func (c *Candidate) owns(pod types.UID) bool {
 // inspect reads a Deployment and its pods live.
 func (d *Driver) inspect(ctx context.Context, a api.Autoscaler) (Candidate, error) {
 	c := Candidate{Autoscaler: api.Autoscaler{Namespace: a.Namespace, Name: a.Name}}
-	selector, live := labels.Nothing(), &appsv1.Deployment{}
-	if err := d.Client.Get(ctx, kube.Deployments, a.Namespace, a.Name, live); err == nil {
-		seen := snapshot.DeploymentOf(live)
-		c.deployment, c.Replicas, c.Ignored, selector = live, replicasOf(live), seen.Ignored, seen.Selector
-	} else if !apierrors.IsNotFound(err) {
+	live := &appsv1.Deployment{}
+	err := d.Client.Get(ctx, kube.Deployments, a.Namespace, a.Name, live)
+	if err != nil && !apierrors.IsNotFound(err) {
 		return c, fmt.Errorf("read Deployment %s: %w", a.Key(), err)
+	}
+	selector := labels.Nothing()
+	if err == nil {
+		seen := snapshot.DeploymentOf(live)
+		c.deployment = live
+		c.Replicas = replicasOf(live)
+		c.Ignored = seen.Ignored
+		selector = seen.Selector
 	}
 	list := &corev1.PodList{}
 	beside := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.namespace", a.Namespace).String()}
@@ -76,11 +88,12 @@ func (d *Driver) inspect(ctx context.Context, a api.Autoscaler) (Candidate, erro
 // any size, and the others given. They are sorted.
 func (d *Driver) candidates(ctx context.Context, others []api.Autoscaler) ([]Candidate, error) {
 	all := slices.Clone(others)
-	if _, err := d.Client.ListAll(ctx, kube.Deployments, func(obj kube.Object) {
+	_, err := d.Client.ListAll(ctx, kube.Deployments, func(obj kube.Object) {
 		if snapshot.DeploymentOf(obj.(*appsv1.Deployment)).Autoscaler {
 			all = append(all, api.Autoscaler{Namespace: obj.GetNamespace(), Name: obj.GetName()})
 		}
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	slices.SortFunc(all, func(a, b api.Autoscaler) int { return strings.Compare(a.Key(), b.Key()) })
@@ -148,8 +161,11 @@ func (s *step) stopped(ctx context.Context) error {
 				what: fmt.Sprintf("pod %s/%s to be gone", a.Namespace, c.pods[0].Name),
 				fix:  "it can resize pools while it runs, so look at its node and its finalizers",
 			}
-		case c.deployment != nil && (c.deployment.Status.ObservedGeneration < c.deployment.Generation || c.deployment.Status.Replicas > 0):
-			wait = &pending{what: fmt.Sprintf("the controller of Deployment %s to see its new size", a.Key()), fix: "until then it may start a pod"}
+		case c.controllerLags():
+			wait = &pending{
+				what: fmt.Sprintf("the controller of Deployment %s to see its new size", a.Key()),
+				fix:  "until then it may start a pod",
+			}
 		}
 	}
 	if wait != nil {
@@ -157,7 +173,9 @@ func (s *step) stopped(ctx context.Context) error {
 	}
 	leases, err := drain.OtherAutoscalers(ctx, s.Client, s.now())
 	if err == nil && len(leases) > 0 {
-		return &pending{what: fmt.Sprintf("Lease %s/%s to lapse", leases[0].Namespace, drain.AutoscalerLease), fix: leases[0].String()}
+		return &pending{
+			what: fmt.Sprintf("Lease %s/%s to lapse", leases[0].Namespace, drain.AutoscalerLease), fix: leases[0].String(),
+		}
 	}
 	return err
 }

@@ -59,81 +59,113 @@ func (c *Candidate) describe() string {
 
 // Describe returns the plan for a person. Then is what Sluice would do once active.
 func (t *Takeover) Describe(then events.Plan) string {
-	var found, steps, warnings lines
+	var d description
 	if t.record.UnderWay() {
-		warnings.add("This resumes a takeover that has reached %s.", cmp.Or(progress(place(t.record)), string(t.record.Phase)))
+		d.warnings.add("This resumes a takeover that has reached %s.", cmp.Or(progress(place(t.record)), string(t.record.Phase)))
 	}
+	t.describeDeployments(&d)
+	stopsOne := len(d.steps) > 0
+	t.describeLeases(&d)
+	t.describeGroups(&d)
+	t.describePools(&d)
+	if stopsOne {
+		t.describeUnserved(&d)
+	}
+	if len(d.found) == 0 {
+		d.found.add("None.")
+	}
+	evicted, blocked := t.disruption(then)
+
+	var p page
+	p.section("Autoscalers found", d.found)
+	p.section("The takeover will", d.steps)
+	p.section("Pods that would be evicted", evicted)
+	p.section("What would hold up a retirement", blocked)
+	p.section("Take note", d.warnings)
+	return p.String()
+}
+
+// description gathers the sections that several parts of a takeover add to.
+type description struct{ found, steps, warnings lines }
+
+func (t *Takeover) describeDeployments(d *description) {
 	for _, c := range t.Candidates {
 		switch {
 		case c.Chosen && c.Replicas == 0:
-			found.add("Deployment %s", c.describe())
-			steps.add("Make sure that the pods of Deployment %s are gone.", c.Key())
+			d.found.add("Deployment %s", c.describe())
+			d.steps.add("Make sure that the pods of Deployment %s are gone.", c.Key())
 		case c.Chosen:
-			found.add("Deployment %s", c.describe())
-			steps.add("Scale Deployment %s from %d to 0, and wait until its pods are gone.", c.Key(), c.Replicas)
+			d.found.add("Deployment %s", c.describe())
+			d.steps.add("Scale Deployment %s from %d to 0, and wait until its pods are gone.", c.Key(), c.Replicas)
 		case c.Ignored:
-			found.add("Deployment %s: left alone, as it is annotated %s", c.describe(), api.IgnoreAnnotation)
+			d.found.add("Deployment %s: left alone, as it is annotated %s", c.describe(), api.IgnoreAnnotation)
 		default:
-			found.add("Deployment %s: left alone", c.describe())
+			d.found.add("Deployment %s: left alone", c.describe())
 			if c.runs() {
-				warnings.add("No pool is resized while %s runs. If it serves none of these pools, annotate it %s=true.", c.Key(), api.IgnoreAnnotation)
+				d.warnings.add("No pool is resized while %s runs. If it serves none of these pools, annotate it %s=true.",
+					c.Key(), api.IgnoreAnnotation)
 			}
 		}
 	}
-	stops := len(steps) > 0
+}
+
+func (t *Takeover) describeLeases(d *description) {
 	for _, lease := range t.leases {
-		found.add("Lease %s/%s, renewed by %s", lease.Namespace, drain.AutoscalerLease, lease.Holder)
-		steps.add("Wait until Lease %s/%s has lapsed, and hold it.", lease.Namespace, drain.AutoscalerLease)
+		d.found.add("Lease %s/%s, renewed by %s", lease.Namespace, drain.AutoscalerLease, lease.Holder)
+		d.steps.add("Wait until Lease %s/%s has lapsed, and hold it.", lease.Namespace, drain.AutoscalerLease)
 	}
+}
+
+func (t *Takeover) describeGroups(d *description) {
 	for _, g := range t.groups {
 		if g.Autoscale {
-			found.add("The provider's own, for %s", g.pool.Provider.Key())
+			d.found.add("The provider's own, for %s", g.pool.Provider.Key())
 		}
 	}
-	if len(found) == 0 {
-		found.add("None.")
-	}
 	for _, c := range toDisable(t.groups) {
-		steps.add("Set %s.", c)
+		d.steps.add("Set %s.", c)
 	}
-	steps.add("Let accepted resizes settle.")
+	d.steps.add("Let accepted resizes settle.")
 	if len(t.tainted) > 0 {
 		var names []string
 		for _, n := range t.tainted {
 			names = append(names, n.Name)
 		}
-		steps.add("Lift the old autoscaler's taints from %s.", shorten(names))
+		d.steps.add("Lift the old autoscaler's taints from %s.", shorten(names))
 	}
+}
+
+func (t *Takeover) describePools(d *description) {
+	for _, p := range t.survey.Pools {
+		g := t.groupOf(p.Name)
+		switch {
+		case g == nil:
+		case g.pool.Retire:
+			d.steps.add("Set pool %s from %s to Active, and retire it.", p.Name, g.pool.PriorMode)
+		default:
+			d.steps.add("Set pool %s from %s to Active.", p.Name, g.pool.PriorMode)
+		}
+	}
+}
+
+// describeUnserved warns of what nothing will resize once the old autoscaler has stopped.
+func (t *Takeover) describeUnserved(d *description) {
 	var unserved []string
 	pooled := map[string]bool{}
 	for _, p := range t.survey.Pools {
-		switch g := t.groupOf(p.Name); {
-		case g == nil && p.Spec.Mode == api.ModeObserve:
+		if t.groupOf(p.Name) == nil && p.Spec.Mode == api.ModeObserve {
 			unserved = append(unserved, p.Name)
-		case g != nil && g.pool.Retire:
-			steps.add("Set pool %s from %s to Active, and retire it.", p.Name, g.pool.PriorMode)
-		case g != nil:
-			steps.add("Set pool %s from %s to Active.", p.Name, g.pool.PriorMode)
 		}
 		for _, n := range p.Nodes {
 			pooled[n.Name] = true
 		}
 	}
-	if stops && len(unserved) > 0 {
-		warnings.add("The old autoscaler stops for all pools. These stay in mode Observe: %s.", shorten(unserved))
+	if len(unserved) > 0 {
+		d.warnings.add("The old autoscaler stops for all pools. These stay in mode Observe: %s.", shorten(unserved))
 	}
-	if n := len(t.survey.Nodes) - len(pooled); stops && n > 0 {
-		warnings.add("Nodes in no Pool, whose groups nothing will resize: %d.", n)
+	if n := len(t.survey.Nodes) - len(pooled); n > 0 {
+		d.warnings.add("Nodes in no Pool, whose groups nothing will resize: %d.", n)
 	}
-
-	var p page
-	p.section("Autoscalers found", found)
-	p.section("The takeover will", steps)
-	evicted, blocked := t.disruption(then)
-	p.section("Pods that would be evicted", evicted)
-	p.section("What would hold up a retirement", blocked)
-	p.section("Take note", warnings)
-	return p.String()
 }
 
 // passing are the reasons that keep a retiring node only until its turn.
@@ -143,7 +175,9 @@ var passing = []events.Code{events.CodeBudgetExhausted, events.CodeWaitingForRoo
 func (t *Takeover) disruption(then events.Plan) (evicted, blocked lines) {
 	kept := map[string][]events.Reason{}
 	for _, k := range then.Kept {
-		kept[k.Node] = slices.DeleteFunc(slices.Clone(k.Reasons), func(r events.Reason) bool { return slices.Contains(passing, r.Code) })
+		kept[k.Node] = slices.DeleteFunc(slices.Clone(k.Reasons), func(r events.Reason) bool {
+			return slices.Contains(passing, r.Code)
+		})
 	}
 	for _, p := range t.survey.Pools {
 		g := t.groupOf(p.Name)
@@ -183,7 +217,8 @@ func (d *Driver) DescribeRelease(ctx context.Context) (string, error) {
 	}
 	record := &api.HandoverSpec{}
 	var warnings lines
-	switch h, err := d.Read(ctx); {
+	h, err := d.Read(ctx)
+	switch {
 	case err != nil:
 		return "", err
 	case h == nil:
@@ -247,7 +282,8 @@ func (d *Driver) releaseSteps(ctx context.Context, record *api.HandoverSpec, war
 		return nil, err
 	}
 	for _, c := range candidates {
-		switch i := indexOf(record.Autoscalers, c.Key()); {
+		i := indexOf(record.Autoscalers, c.Key())
+		switch {
 		case c.deployment == nil:
 			warnings.add("Deployment %s no longer exists: install it again.", c.Key())
 		case c.Replicas > 0:
@@ -266,25 +302,31 @@ func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec
 	if err != nil {
 		return err
 	}
-	for _, p := range slices.DeleteFunc(pools, observed) {
+	for _, p := range slices.DeleteFunc(pools, isReleased) {
 		line := fmt.Sprintf("Set pool %s from %s to Observe", p.Name, cmp.Or(p.Spec.Mode, api.ModeActive))
 		if p.Spec.Retire {
 			line += ", and stop retiring it"
 		}
-		if i := slices.IndexFunc(record.Pools, func(r api.HandoverPool) bool { return r.Name == p.Name }); i >= 0 && record.Pools[i].PriorMode != api.ModeObserve {
+		i := slices.IndexFunc(record.Pools, func(r api.HandoverPool) bool { return r.Name == p.Name })
+		if i >= 0 && record.Pools[i].PriorMode != api.ModeObserve {
 			line += fmt.Sprintf(" (it was %s before the takeover)", record.Pools[i].PriorMode)
 		}
 		steps.add("%s.", line)
 	}
+	return d.describeCleanup(ctx, steps)
+}
+
+// describeCleanup lists the resizes, drains, taints and temporary PDBs that a release ends.
+func (d *Driver) describeCleanup(ctx context.Context, steps *lines) error {
 	l, err := d.readLedger(ctx)
 	if err != nil {
 		return err
 	}
-	var drains, tainted, budgets []string
+	var drains, tainted, pdbs []string
 	for _, g := range l.Groups {
-		for _, v := range g.Removals {
-			if v.Cancellable() {
-				drains = append(drains, v.Node)
+		for _, removal := range g.Removals {
+			if removal.Cancellable() {
+				drains = append(drains, removal.Node)
 			}
 		}
 		if op := g.Operation; op != nil {
@@ -298,9 +340,9 @@ func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec
 	for _, n := range nodes {
 		tainted = append(tainted, n.Name)
 	}
-	temporary, err := d.temporaryBudgets(ctx)
+	temporary, err := d.temporaryPDBs(ctx)
 	for _, b := range temporary {
-		budgets = append(budgets, b.Namespace+"/"+b.Name)
+		pdbs = append(pdbs, b.Namespace+"/"+b.Name)
 	}
 	each := func(action string, names []string) {
 		if len(names) > 0 {
@@ -309,6 +351,6 @@ func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec
 	}
 	each("Call off the drain of", drains)
 	each("Lift Sluice's taints from", tainted)
-	each("Delete the temporary disruption budgets", budgets)
+	each("Delete the temporary disruption budgets", pdbs)
 	return err
 }

@@ -103,7 +103,8 @@ func (s *step) closeOperations(ctx context.Context) error {
 		}
 		quiet = latest(quiet, g.QuietUntil.Time)
 		// Restoring a minimum goes by the size, which a stale read would get wrong.
-		if slices.ContainsFunc(s.spec.Pools, func(p api.HandoverPool) bool { return p.PriorMin > 0 && p.Provider.Key() == g.Key }) {
+		restoresMin := func(p api.HandoverPool) bool { return p.PriorMin > 0 && p.Provider.Key() == g.Key }
+		if slices.ContainsFunc(s.spec.Pools, restoresMin) {
 			quiet = latest(quiet, g.GrewAt.Add(settle), g.ShrankAt.Add(settle))
 		}
 	}

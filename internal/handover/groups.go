@@ -18,6 +18,8 @@ import (
 // parallelism bounds a step's concurrent requests.
 const parallelism = 16
 
+const terraformFix = "if Terraform or the like manages the group, make the change there"
+
 var errNotConfigured = errors.New("the provider is not configured")
 
 // inParallel runs all n calls even if some fail, and returns the first error.
@@ -40,11 +42,13 @@ func (d *Driver) verify(ctx context.Context, refs []api.ProviderRef) ([]provider
 	if err != nil {
 		return nil, err
 	}
-	nodes, verified := provider.NodesOf(all), map[api.Cloud]bool{}
+	nodes := provider.NodesOf(all)
+	verified := map[api.Cloud]bool{}
 	for _, ref := range refs {
 		cloud := ref.Cloud()
 		if d.Providers[cloud] == nil {
-			return nil, fmt.Errorf("group %s: %w: see the SLUICE_%s_* variables", ref.Key(), errNotConfigured, strings.ToUpper(string(cloud)))
+			return nil, fmt.Errorf("group %s: %w: see the SLUICE_%s_* variables",
+				ref.Key(), errNotConfigured, strings.ToUpper(string(cloud)))
 		}
 		if _, byGroup := d.Providers[cloud].(provider.GroupVerifier); !byGroup && !verified[cloud] {
 			if err := d.Providers[cloud].Verify(ctx, nodes); err != nil {
@@ -58,7 +62,9 @@ func (d *Driver) verify(ctx context.Context, refs []api.ProviderRef) ([]provider
 
 // read returns a group with its members. Nodes are from verify, and machines
 // are the IDs of members whose Nodes may be gone.
-func (d *Driver) read(ctx context.Context, ref api.ProviderRef, nodes []provider.Node, machines []string) (provider.Group, error) {
+func (d *Driver) read(
+	ctx context.Context, ref api.ProviderRef, nodes []provider.Node, machines []string,
+) (provider.Group, error) {
 	cloud := d.Providers[ref.Cloud()]
 	g, err := provider.ReadWhole(ctx, cloud, ref, nodes, machines)
 	if verifier, ok := cloud.(provider.GroupVerifier); ok && err == nil {
@@ -81,7 +87,8 @@ func (d *Driver) readGroups(ctx context.Context, spec *api.HandoverSpec, match f
 	var refs []api.ProviderRef
 	for i := range spec.Pools {
 		if p := &spec.Pools[i]; match(p) {
-			groups, refs = append(groups, group{pool: p}), append(refs, p.Provider)
+			groups = append(groups, group{pool: p})
+			refs = append(refs, p.Provider)
 		}
 	}
 	nodes, err := d.verify(ctx, refs)
@@ -124,7 +131,7 @@ func (s *step) tune(ctx context.Context, changes []change) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	wait := &pending{what: "the provider to show " + changes[0].String(), fix: "if Terraform or the like manages the group, make the change there"}
+	wait := &pending{what: "the provider to show " + changes[0].String(), fix: terraformFix}
 	if s.opened.Before(s.spec.QuietUntil.Time) {
 		return wait
 	}
@@ -137,7 +144,8 @@ func (s *step) tune(ctx context.Context, changes []change) error {
 		}
 	}
 	expiry := s.opened.Add(s.Lifetime)
-	s.spec.QuietUntil, s.spec.Message = api.At(expiry.Add(s.Timings.LongestSettle())), wait.Error()
+	s.spec.QuietUntil = api.At(expiry.Add(s.Timings.LongestSettle()))
+	s.spec.Message = wait.Error()
 	if err := s.save(ctx); err != nil {
 		return err
 	}

@@ -75,13 +75,15 @@ func (d *Driver) Read(ctx context.Context) (*api.Handover, error) {
 		return d.private.DeepCopy(), nil
 	}
 	h := &api.Handover{}
-	switch err := d.Client.Get(ctx, kube.Handovers, "", api.HandoverName, h); {
+	err := d.Client.Get(ctx, kube.Handovers, "", api.HandoverName, h)
+	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("read the Handover: %w", err)
 	case h.Spec.Schema > api.HandoverSchema:
-		return nil, fmt.Errorf("the Handover has schema %d, but this binary knows only %d: upgrade Sluice", h.Spec.Schema, api.HandoverSchema)
+		return nil, fmt.Errorf("the Handover has schema %d, but this binary knows only %d: upgrade Sluice",
+			h.Spec.Schema, api.HandoverSchema)
 	case h.Spec.Schema > 1 && !h.Spec.Intact:
 		return nil, fmt.Errorf("read the Handover: its fields of schema %d are hidden: %w", h.Spec.Schema, kube.ErrOldCRD)
 	}
@@ -99,8 +101,11 @@ func (d *Driver) swap(ctx context.Context, h *api.Handover) (*api.Handover, erro
 	var err error
 	if h.ResourceVersion == "" {
 		err = kube.Explain(kube.Handovers, d.Client.Create(ctx, kube.Handovers, h, stored))
-	} else if err = d.Client.Update(ctx, kube.Handovers, h, stored); apierrors.IsNotFound(err) {
-		return nil, errOvertaken
+	} else {
+		err = d.Client.Update(ctx, kube.Handovers, h, stored)
+		if apierrors.IsNotFound(err) {
+			return nil, errOvertaken
+		}
 	}
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
@@ -115,15 +120,17 @@ func (d *Driver) swap(ctx context.Context, h *api.Handover) (*api.Handover, erro
 // while a person was reading the plan.
 func (d *Driver) begin(ctx context.Context, edit func(*api.HandoverSpec) error) (h *api.Handover, err error) {
 	err = retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, errOvertaken) }, func() error {
-		if h, err = d.Read(ctx); err != nil {
+		h, err = d.Read(ctx)
+		if err != nil {
 			return err
 		}
 		if h == nil {
 			h = &api.Handover{ObjectMeta: metav1.ObjectMeta{Name: api.HandoverName}}
 		}
-		if err = edit(&h.Spec); err == nil {
-			h, err = d.swap(ctx, h)
+		if err := edit(&h.Spec); err != nil {
+			return err
 		}
+		h, err = d.swap(ctx, h)
 		return err
 	})
 	return h, err
@@ -131,7 +138,10 @@ func (d *Driver) begin(ctx context.Context, edit func(*api.HandoverSpec) error) 
 
 // enter starts a phase, with its time limit.
 func enter(spec *api.HandoverSpec, name api.HandoverPhase, now time.Time) {
-	spec.Phase, spec.Since, spec.Halted, spec.Message = name, api.At(now), false, ""
+	spec.Phase = name
+	spec.Since = api.At(now)
+	spec.Halted = false
+	spec.Message = ""
 	spec.Deadline = api.At(time.Time{})
 	if spec.UnderWay() {
 		extend(spec, now)
@@ -220,25 +230,29 @@ func (d *Driver) Step(ctx context.Context) (*api.Handover, error) {
 }
 
 // stay records why the phase is not done. A failure is not recorded before time
-// is up: another caller may have the right, or the network, that this one lacks.
+// is up: another caller may have the permission, or the network, that this one lacks.
 func (s *step) stay(ctx context.Context, cause error) error {
 	wait, waiting := errors.AsType[*pending](cause)
 	_, halted := errors.AsType[halt](cause)
 	if waiting && !wait.until.IsZero() {
 		extend(s.spec, wait.until)
 	}
-	switch late := !s.now().Before(s.spec.Deadline.Time); {
+	late := !s.now().Before(s.spec.Deadline.Time)
+	switch {
 	case errors.Is(cause, errOvertaken):
 		return cause
 	case halted:
-		s.spec.Halted, s.spec.Message = true, cause.Error()
+		s.spec.Halted = true
+		s.spec.Message = cause.Error()
 	case late && waiting:
-		s.spec.Halted, s.spec.Message = true, fmt.Sprintf("timed out after %s %s", s.spec.Timeout.Duration, cause)
+		s.spec.Halted = true
+		s.spec.Message = fmt.Sprintf("timed out after %s %s", s.spec.Timeout.Duration, cause)
 		if wait.fix != "" {
 			s.spec.Message += ": " + wait.fix
 		}
 	case late:
-		s.spec.Halted, s.spec.Message = true, fmt.Sprintf("timed out after %s: %s", s.spec.Timeout.Duration, cause)
+		s.spec.Halted = true
+		s.spec.Message = fmt.Sprintf("timed out after %s: %s", s.spec.Timeout.Duration, cause)
 	case waiting:
 		s.spec.Message = cause.Error()
 	default:
@@ -262,7 +276,7 @@ func NeedsStep(spec *api.HandoverSpec, now time.Time) bool {
 	return spec.UnderWay() && !spec.Halted && now.Before(spec.Deadline.Time)
 }
 
-// Denied reports whether Step failed for lack of a right or a setting, which
+// Denied reports whether Step failed for lack of a permission or a setting, which
 // calling it again will not cure.
 func Denied(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || errors.Is(err, errNotConfigured) ||

@@ -88,7 +88,9 @@ func annotatePause(ctx context.Context, client *kube.Client, value string) (stri
 // recordPause takes all that is not sent out of the Ledger, and makes replicas see that version of
 // the Namespace before they plan. Where there is no Ledger it makes none, which would hide a
 // loss: a replica checks the annotation itself after making one.
-func recordPause(ctx context.Context, ledgers store.Store, version string, now time.Time) (*api.LedgerSpec, []api.NodeRemoval, error) {
+func recordPause(
+	ctx context.Context, ledgers store.Store, version string, now time.Time,
+) (*api.LedgerSpec, []api.NodeRemoval, error) {
 	var calledOff []api.NodeRemoval
 	l, err := ledgers.Update(ctx, pauseTries, now, func(spec *api.LedgerSpec) (bool, error) {
 		old := spec.DeepCopy()

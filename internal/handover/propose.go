@@ -47,20 +47,38 @@ type Takeover struct {
 
 // ProposeTakeover checks a request against the cluster and its clouds.
 func (d *Driver) ProposeTakeover(ctx context.Context, r Request) (*Takeover, error) {
-	t := &Takeover{record: &api.HandoverSpec{}}
-	named, err := parseAutoscalers(r.Autoscalers)
+	requested, err := parseAutoscalers(r.Autoscalers)
 	if err != nil {
 		return nil, err
 	}
-	if h, err := d.Read(ctx); err != nil {
+	t, err := d.newTakeover(ctx)
+	if err != nil {
 		return nil, err
-	} else if h != nil {
+	}
+	if err := d.proposeAutoscalers(ctx, t, requested); err != nil {
+		return nil, err
+	}
+	if err := d.proposePools(ctx, t, r); err != nil {
+		return nil, err
+	}
+	t.foresee(d.Providers)
+	return t, nil
+}
+
+// newTakeover reads the cluster, and fails if no takeover may begin now.
+func (d *Driver) newTakeover(ctx context.Context) (*Takeover, error) {
+	t := &Takeover{record: &api.HandoverSpec{}}
+	h, err := d.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if h != nil {
 		t.record = &h.Spec
 	}
 	if t.record.Releasing() {
 		return nil, errReleasing
 	}
-	store, err := cluster.Load(ctx, d.Client)
+	loaded, err := cluster.Load(ctx, d.Client)
 	if err != nil {
 		return nil, err
 	}
@@ -68,49 +86,57 @@ func (d *Driver) ProposeTakeover(ctx context.Context, r Request) (*Takeover, err
 	if err != nil {
 		return nil, err
 	}
-	t.survey = pool.NewSurveyUnder(store.Snapshot(), l)
+	t.survey = pool.NewSurveyUnder(loaded.Snapshot(), l)
 	if t.survey.PauseOrder().Pauses(l) {
 		return nil, errors.New("the cluster is paused, and would be left with no autoscaler: run sluice resume first")
 	}
-	if t.Candidates, err = d.candidates(ctx, slices.Concat(named, t.record.Autoscalers)); err != nil {
-		return nil, err
-	}
-	if t.leases, err = drain.OtherAutoscalers(ctx, d.Client, d.now()); err != nil {
-		return nil, err
-	}
-	if err := t.chooseAutoscalers(named); err != nil {
-		return nil, err
-	}
-	pools, err := t.choosePools(r)
-	if err != nil {
-		return nil, err
-	}
-	if t.groups, err = d.readGroups(ctx, &api.HandoverSpec{Pools: pools}, untaken); err != nil {
-		return nil, err
-	}
-	if err := t.checkGroups(d.Providers); err != nil {
-		return nil, err
-	}
-	if t.tainted, err = d.edited(ctx, liftLeftovers(t.groups)); err != nil {
-		return nil, err
-	}
-	t.foresee(d.Providers)
 	return t, nil
 }
 
+func (d *Driver) proposeAutoscalers(ctx context.Context, t *Takeover, requested []api.Autoscaler) (err error) {
+	t.Candidates, err = d.candidates(ctx, slices.Concat(requested, t.record.Autoscalers))
+	if err != nil {
+		return err
+	}
+	t.leases, err = drain.OtherAutoscalers(ctx, d.Client, d.now())
+	if err != nil {
+		return err
+	}
+	if err := t.chooseAutoscalers(requested); err != nil {
+		return err
+	}
+	return t.matchLeases()
+}
+
+func (d *Driver) proposePools(ctx context.Context, t *Takeover, r Request) error {
+	pools, err := t.choosePools(r)
+	if err != nil {
+		return err
+	}
+	t.groups, err = d.readGroups(ctx, &api.HandoverSpec{Pools: pools}, untaken)
+	if err != nil {
+		return err
+	}
+	if err := t.checkGroups(d.Providers); err != nil {
+		return err
+	}
+	t.tainted, err = d.edited(ctx, liftLeftovers(t.groups))
+	return err
+}
+
 func parseAutoscalers(keys []string) ([]api.Autoscaler, error) {
-	var named []api.Autoscaler
+	var requested []api.Autoscaler
 	for _, key := range keys {
 		namespace, name, _ := strings.Cut(key, "/")
 		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return nil, fmt.Errorf("--autoscaler: %.100q is not of the form NAMESPACE/NAME", key)
 		}
-		named = append(named, api.Autoscaler{Namespace: namespace, Name: name})
+		requested = append(requested, api.Autoscaler{Namespace: namespace, Name: name})
 	}
-	return named, nil
+	return requested, nil
 }
 
-func (t *Takeover) chooseAutoscalers(named []api.Autoscaler) error {
+func (t *Takeover) chooseAutoscalers(requested []api.Autoscaler) error {
 	var open []*Candidate
 	for i := range t.Candidates {
 		c := &t.Candidates[i]
@@ -118,29 +144,39 @@ func (t *Takeover) chooseAutoscalers(named []api.Autoscaler) error {
 		if c.deployment == nil && !recorded {
 			return fmt.Errorf("--autoscaler: there is no Deployment %s", c.Key())
 		}
-		if c.Chosen = recorded || indexOf(named, c.Key()) >= 0; !c.Ignored {
+		c.Chosen = recorded || indexOf(requested, c.Key()) >= 0
+		if !c.Ignored {
 			open = append(open, c)
 		}
 	}
-	switch decided := len(named)+len(t.record.Autoscalers) > 0; {
+	decided := len(requested)+len(t.record.Autoscalers) > 0
+	switch {
 	case decided, len(open) == 0:
 	case len(open) == 1:
 		open[0].Chosen = true
 	default:
 		// In a management cluster, a match may serve another cluster altogether.
-		lines := []string{fmt.Sprintf("%d Deployments look like the Cluster Autoscaler: name each that serves these pools with --autoscaler", len(open))}
+		var text lines
+		text.add("%d Deployments look like the Cluster Autoscaler: "+
+			"name each that serves these pools with --autoscaler", len(open))
 		for _, c := range open {
-			lines = append(lines, "  "+c.describe())
+			text.add("  %s", c.describe())
 		}
-		return errors.New(strings.Join(lines, "\n"))
+		return errors.New(strings.Join(text, "\n"))
 	}
+	return nil
+}
+
+// matchLeases fails unless each Lease is held by an autoscaler that is to be stopped.
+func (t *Takeover) matchLeases() error {
 	for _, lease := range t.leases {
 		i := slices.IndexFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.holds(lease) })
 		if i < 0 {
 			return fmt.Errorf("%s; it is no pod of a Deployment that this takeover would stop", lease)
 		}
 		if c := &t.Candidates[i]; c.deployment != nil {
-			c.LeaseNamespace, c.Command = lease.Namespace, commandOf(c.deployment)
+			c.LeaseNamespace = lease.Namespace
+			c.Command = commandOf(c.deployment)
 		}
 	}
 	return nil
@@ -163,7 +199,8 @@ func (t *Takeover) choosePools(r Request) ([]api.HandoverPool, error) {
 	wanted, retire := slices.Clone(r.Pools), slices.Clone(r.Retire)
 	for _, p := range t.record.Pools {
 		if !p.Taken && slices.Contains(known, p.Name) {
-			if wanted = append(wanted, p.Name); p.Retire {
+			wanted = append(wanted, p.Name)
+			if p.Retire {
 				retire = append(retire, p.Name)
 			}
 		}
@@ -177,7 +214,10 @@ func (t *Takeover) choosePools(r Request) ([]api.HandoverPool, error) {
 			return nil, fmt.Errorf("pool %s: %s", p.Name, p.Invalid.Message)
 		}
 		pools = append(pools, api.HandoverPool{
-			Name: p.Name, Provider: p.Spec.Provider, Retire: p.Spec.Retire || slices.Contains(retire, p.Name), PriorMode: cmp.Or(p.Spec.Mode, api.ModeActive),
+			Name:      p.Name,
+			Provider:  p.Spec.Provider,
+			Retire:    p.Spec.Retire || slices.Contains(retire, p.Name),
+			PriorMode: cmp.Or(p.Spec.Mode, api.ModeActive),
 		})
 	}
 	return pools, nil
@@ -211,8 +251,10 @@ func (t *Takeover) checkGroups(providers map[api.Cloud]provider.Provider) error 
 		}
 		return p.Invalid == nil && p.Spec.Mode != api.ModeObserve && !p.Spec.Retire && *p.Spec.MaxNodes > 0
 	}
-	if slices.ContainsFunc(t.groups, func(g group) bool { return g.pool.Retire }) && !slices.ContainsFunc(t.survey.Pools, destination) {
-		return errors.New("the retiring pods would have nowhere to go: at least one other Pool must be taken over, or be Active or GrowOnly, and be allowed nodes")
+	retires := slices.ContainsFunc(t.groups, func(g group) bool { return g.pool.Retire })
+	if retires && !slices.ContainsFunc(t.survey.Pools, destination) {
+		return errors.New("the retiring pods would have nowhere to go: " +
+			"at least one other Pool must be taken over, or be Active or GrowOnly, and be allowed nodes")
 	}
 	return nil
 }
@@ -264,7 +306,9 @@ type foreseen struct {
 func (f foreseen) Read(ctx context.Context, ref api.ProviderRef) (provider.Group, error) {
 	for _, g := range f.groups {
 		if g.pool.Provider.Key() == ref.Key() {
-			if g.Autoscale, g.Blocked = false, nil; g.pool.Retire {
+			g.Autoscale = false
+			g.Blocked = nil
+			if g.pool.Retire {
 				g.Min = 0
 			}
 			return g.Group, nil

@@ -72,7 +72,9 @@ func TestAProviderThatVerifiesByGroupIsTakenOverOnlyInItsOwnCluster(t *testing.T
 	then, err := engine.WhatIf(r.ctx, config, proposal.Overlay, time.Time{})
 	r.must(err)
 	for _, p := range then.Pools {
-		is(t, p.Name+" is taken for another cluster's", slices.ContainsFunc(p.Reasons, func(r events.Reason) bool { return r.Code == events.CodeWrongCluster }), false)
+		is(t, p.Name+" is taken for another cluster's", slices.ContainsFunc(p.Reasons, func(r events.Reason) bool {
+			return r.Code == events.CodeWrongCluster
+		}), false)
 	}
 	r.takeOver(retireOld)
 }
@@ -80,12 +82,12 @@ func TestAProviderThatVerifiesByGroupIsTakenOverOnlyInItsOwnCluster(t *testing.T
 func TestLeftoversAreLiftedWhereMembersMustBeEnrolled(t *testing.T) {
 	r := newRig(t)
 	r.driver.Providers[api.CloudOVH] = enrolling{Provider: r.cloud()}
-	r.mark(r.node("old", 0), false, toBeDeleted)
+	r.taint(r.node("old", 0), false, toBeDeleted)
 	r.takeOver(handover.Request{})
-	is(t, "marks", r.marks(r.node("old", 0)), "")
+	is(t, "taints", r.taints(r.node("old", 0)), "")
 }
 
-func TestAReleaseDoesNotConfirmAShrinkWhoseVictimIsStillEnrolled(t *testing.T) {
+func TestAReleaseDoesNotConfirmAShrinkWhoseMachineIsStillEnrolled(t *testing.T) {
 	r := newRig(t)
 	r.takeOver(retireOld)
 	r.patch(kube.Pools, "", "old", `{"spec":{"scaleDown":{"budgets":[{"nodes":1}]}}}`)
@@ -97,6 +99,6 @@ func TestAReleaseDoesNotConfirmAShrinkWhoseVictimIsStillEnrolled(t *testing.T) {
 	r.beginRelease()
 	r.run(api.HandoverSweeping)
 	if len(old().Condemned()) != 1 {
-		t.Fatalf("got the victims %+v, want the one that is still there to be condemned", old().Removals)
+		t.Fatalf("got the removals %+v, want the one that is still there to be condemned", old().Removals)
 	}
 }

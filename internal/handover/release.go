@@ -48,13 +48,14 @@ func (d *Driver) BeginRelease(ctx context.Context, timeout time.Duration) (*api.
 	})
 }
 
-func observed(p *pool.Pool) bool { return p.Spec.Mode == api.ModeObserve && !p.Spec.Retire }
+func isReleased(p *pool.Pool) bool { return p.Spec.Mode == api.ModeObserve && !p.Spec.Retire }
 
 // poolsInForce returns the live Pools, with what a takeover or release overrides.
 func (d *Driver) poolsInForce(ctx context.Context) ([]*pool.Pool, error) {
 	snap := &snapshot.Snapshot{}
 	var err error
-	if snap.Pools, err = kube.All[*api.Pool](ctx, d.Client, kube.Pools); err != nil {
+	snap.Pools, err = kube.All[*api.Pool](ctx, d.Client, kube.Pools)
+	if err != nil {
 		return nil, err
 	}
 	h, err := d.Read(ctx)
@@ -91,12 +92,13 @@ func (s *step) observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := inParallel(len(pools), func(i int) error {
+	err = inParallel(len(pools), func(i int) error {
 		if err := s.setMode(ctx, pools[i], api.ModeObserve, false); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("put pool %s in mode Observe: %w", pools[i].Name, err)
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	return s.awaitTime(s.spec.QuietUntil.Time, "the takeover's last step to settle")
@@ -110,14 +112,14 @@ func (s *step) sweep(ctx context.Context) error {
 	if err := s.editNodes(ctx, liftOurs(l)); err != nil {
 		return err
 	}
-	budgets, err := s.temporaryBudgets(ctx)
+	pdbs, err := s.temporaryPDBs(ctx)
 	if err != nil {
 		return err
 	}
-	return inParallel(len(budgets), func(i int) error {
-		b := &budgets[i]
+	return inParallel(len(pdbs), func(i int) error {
+		b := &pdbs[i]
 		if err := s.Client.Delete(ctx, kube.PDBs, b.Namespace, b.Name, b.UID); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("delete the temporary disruption budget %s/%s: %w", b.Namespace, b.Name, err)
+			return fmt.Errorf("delete the temporary PDB %s/%s: %w", b.Namespace, b.Name, err)
 		}
 		return nil
 	})
@@ -182,12 +184,13 @@ func (s *step) start(ctx context.Context) error {
 		return err
 	}
 	for _, a := range s.spec.Autoscalers {
-		if err := s.scale(ctx, a, func(present int32) (int32, error) {
+		err := s.scale(ctx, a, func(present int32) (int32, error) {
 			if present > 0 {
 				return present, nil
 			}
 			return a.Replicas, nil
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -31,16 +31,16 @@ func (r *rig) budgets() string {
 	return strings.Join(names, " ")
 }
 
-// litter leaves all of Sluice's marks beside some of the operator's, and returns the check that only those are left.
+// litter leaves all of Sluice's taints beside some of the operator's, and returns the check that only those are left.
 func (r *rig) litter() (swept func()) {
 	node := r.node("old", 0)
-	r.mark(node, true, api.DrainTaint, "team", api.RetireTaint, api.UnneededTaint)
+	r.taint(node, true, api.DrainTaint, "team", api.RetireTaint, api.UnneededTaint)
 	r.patch(kube.Nodes, "", node, `{"metadata":{"annotations":{%q:"true"}}}`, api.RemoveAnnotation)
 	r.addBudget("ours", map[string]string{api.TemporaryLabel: "true"})
 	r.addBudget("theirs", nil)
 	return func() {
 		r.t.Helper()
-		is(r.t, "marks", r.marks(node), "cordon team")
+		is(r.t, "taints", r.taints(node), "cordon team")
 		is(r.t, "budgets", r.budgets(), "theirs")
 		n := &corev1.Node{}
 		r.must(r.client.Get(r.ctx, kube.Nodes, "", node, n))
@@ -56,9 +56,9 @@ func TestAReleaseKilledAtAnyWriteIsFinishedByAnother(t *testing.T) {
 				r, dead := newRig(t), &atomic.Bool{}
 				r.takeOver(retireOld)
 				swept := r.litter()
-				victim := engine.Handover(r.config(killAt(n, lands, dead)))
-				if _, err := victim.BeginRelease(r.ctx, timeout); err == nil {
-					_, _ = r.drive(victim) // it fails unless it outlives all its writes
+				killed := engine.Handover(r.config(killAt(n, lands, dead)))
+				if _, err := killed.BeginRelease(r.ctx, timeout); err == nil {
+					_, _ = r.drive(killed) // it fails unless it outlives all its writes
 				}
 				if state := r.state(); strings.HasPrefix(state, "replicas=2") || strings.Contains(state, "autoscale=true") {
 					swept() // before anything is restored
@@ -66,7 +66,8 @@ func TestAReleaseKilledAtAnyWriteIsFinishedByAnother(t *testing.T) {
 				r.release()
 				is(t, fmt.Sprint("state after a kill at write ", n), r.state(), before)
 				is(t, "writes", r.bodies(), disabling+` old{"minNodes":2} new{"autoscale":true} old{"autoscale":true}`)
-				if swept(); !dead.Load() {
+				swept()
+				if !dead.Load() {
 					is(t, "more than one write for each phase", n > 14, true)
 					return
 				}
@@ -87,7 +88,8 @@ func TestADeletedHandoverIsNotTakenForAFinishedRelease(t *testing.T) {
 		r.run()
 		left, err := r.driver.LeftUndone(r.ctx, &last.Spec)
 		r.must(err)
-		if is(t, "something is left", left != "", deleted); deleted {
+		is(t, "something is left", left != "", deleted)
+		if deleted {
 			contains(t, left, "Scale Deployment kube-system/cluster-autoscaler from 0 to 2")
 		}
 	}
@@ -100,7 +102,8 @@ func TestReleaseNeedsNoHandover(t *testing.T) {
 	swept := r.litter()
 	plan, err := r.driver.DescribeRelease(r.ctx)
 	r.must(err)
-	contains(t, plan, "pool new from Active to Observe", "default/ours", r.node("old", 0), "No takeover is recorded", "stays at 0")
+	contains(t, plan, "pool new from Active to Observe", "default/ours", r.node("old", 0),
+		"No takeover is recorded", "stays at 0")
 	began := r.clock.Now()
 	r.release()
 	swept()
@@ -117,14 +120,16 @@ func TestReleaseWaitsForAShrinkThatIsStillOnItsWay(t *testing.T) {
 
 	plan, err := r.driver.DescribeRelease(r.ctx)
 	r.must(err)
-	contains(t, plan, "resize of pool old from 3 to 1", "stop retiring it", "Scale Deployment kube-system/cluster-autoscaler from 0 to 2")
+	contains(t, plan, "resize of pool old from 3 to 1", "stop retiring it",
+		"Scale Deployment kube-system/cluster-autoscaler from 0 to 2")
 	r.release() // with no replica running
 	is(t, "state", r.state(), before)
 	contains(t, r.bodies(), `old{"minNodes":2,"desiredNodes":2} new{"autoscale":true}`)
 	is(t, "open operations", r.ledger().Status.Operations, 0)
 	for _, m := range r.sim.Machines("old") {
 		if m.Registered {
-			is(t, "taints on "+m.Status+" machine "+m.Name, strings.Contains(r.marks(m.Name), "sluice.dev"), m.Status == ovhsim.StatusDeleting)
+			is(t, "taints on "+m.Status+" machine "+m.Name, strings.Contains(r.taints(m.Name), "sluice.dev"),
+				m.Status == ovhsim.StatusDeleting)
 		}
 	}
 }
@@ -145,7 +150,7 @@ func TestTheFenceStopsAReplicaThatHasAlreadyPlanned(t *testing.T) {
 	r.patch(kube.Pools, "", "new", `{"spec":{"minNodes":5}}`)
 	armed.Store(true)
 	r.serve(e, func() bool { return r.record() == nil })
-	is(t, "the claim was met", armed.Load(), false)
+	is(t, "the attempt was met", armed.Load(), false)
 	is(t, "a resize was sent", strings.Contains(r.bodies(), "desiredNodes"), false)
 }
 

@@ -83,7 +83,8 @@ func newRig(t *testing.T) *rig {
 	config := r.config(nil)
 	r.client, r.driver = config.Client, engine.Handover(config)
 
-	for _, spec := range []ovhsim.PoolSpec{{Name: "new", Desired: 1, Min: 1, Autoscale: true}, {Name: "old", Desired: 3, Min: 2, Autoscale: true}} {
+	for _, spec := range []ovhsim.PoolSpec{{Name: "new", Desired: 1, Min: 1, Autoscale: true},
+		{Name: "old", Desired: 3, Min: 2, Autoscale: true}} {
 		_, err := r.sim.AddPool(spec)
 		r.must(err)
 		r.addPool(spec.Name)
@@ -130,7 +131,8 @@ func killAt(n int32, lands bool, dead *atomic.Bool) spoiler {
 		if i < n {
 			return send()
 		}
-		if dead.Store(true); i == n && lands {
+		dead.Store(true)
+		if i == n && lands {
 			if resp, err := send(); err == nil {
 				_ = resp.Body.Close()
 			}
@@ -180,10 +182,11 @@ func (r *rig) addDeployment(namespace, name, image string, replicas int32) {
 	labels := map[string]string{"app": name}
 	r.must(r.client.Create(r.ctx, kube.Deployments, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{kubelet.StopAfterAnnotation: "30s"}},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "example.invalid/" + image}}},
-		}},
+		Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{kubelet.StopAfterAnnotation: "30s"}},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "example.invalid/" + image}}},
+			}},
 	}, &appsv1.Deployment{}))
 }
 
@@ -216,7 +219,7 @@ func (r *rig) renewLease(holder string) {
 // node returns the name of a pool's ith oldest machine.
 func (r *rig) node(pool string, i int) string { return r.sim.Machines(pool)[i].Name }
 
-func (r *rig) mark(node string, cordon bool, keys ...string) {
+func (r *rig) taint(node string, cordon bool, keys ...string) {
 	var taints []string
 	for _, key := range keys {
 		taints = append(taints, fmt.Sprintf(`{"key":%q,"value":"1","effect":"NoSchedule"}`, key))
@@ -224,20 +227,20 @@ func (r *rig) mark(node string, cordon bool, keys ...string) {
 	r.patch(kube.Nodes, "", node, `{"spec":{"unschedulable":%t,"taints":[%s]}}`, cordon, strings.Join(taints, ","))
 }
 
-// marks returns a node's taints, and "cordon" if it has one.
-func (r *rig) marks(node string) string {
+// taints returns a node's taints, and "cordon" if it has one.
+func (r *rig) taints(node string) string {
 	n := &corev1.Node{}
 	r.must(r.client.Get(r.ctx, kube.Nodes, "", node, n))
-	var marks []string
+	var taints []string
 	if n.Spec.Unschedulable {
-		marks = append(marks, "cordon")
+		taints = append(taints, "cordon")
 	}
 	for _, t := range n.Spec.Taints {
 		if t.Key != corev1.TaintNodeUnschedulable {
-			marks = append(marks, t.Key)
+			taints = append(taints, t.Key)
 		}
 	}
-	return strings.Join(marks, " ")
+	return strings.Join(taints, " ")
 }
 
 // state spells all that a takeover changes and a release restores.
@@ -248,7 +251,8 @@ func (r *rig) state() string {
 	for _, actual := range r.sim.Pools() {
 		p := &api.Pool{}
 		r.must(r.client.Get(r.ctx, kube.Pools, "", actual.Name, p))
-		text += fmt.Sprintf(" %s{%s retire=%t autoscale=%t min=%d}", p.Name, p.Spec.Mode, p.Spec.Retire, actual.Autoscale, actual.Min)
+		text += fmt.Sprintf(" %s{%s retire=%t autoscale=%t min=%d}",
+			p.Name, p.Spec.Mode, p.Spec.Retire, actual.Autoscale, actual.Min)
 	}
 	return text
 }
@@ -302,7 +306,8 @@ func (r *rig) drive(d *handover.Driver, until ...api.HandoverPhase) (*api.Handov
 		}
 		was := h.Spec.Phase
 		var err error
-		if h, err = d.Step(r.ctx); err != nil {
+		h, err = d.Step(r.ctx)
+		if err != nil {
 			return nil, err
 		}
 		if h != nil && h.Spec.Phase == was {
@@ -324,7 +329,8 @@ func (r *rig) run(until ...api.HandoverPhase) *api.Handover {
 func (r *rig) wantOneInCharge() {
 	r.t.Helper()
 	state := r.state()
-	if strings.Contains(state, "retire=true") && (len(r.pods(autoscaler)) > 0 || !strings.HasPrefix(state, "replicas=0") || strings.Contains(state, "autoscale=true")) {
+	if strings.Contains(state, "retire=true") &&
+		(len(r.pods(autoscaler)) > 0 || !strings.HasPrefix(state, "replicas=0") || strings.Contains(state, "autoscale=true")) {
 		r.t.Fatalf("two autoscalers are in charge: %s", state)
 	}
 }

@@ -52,7 +52,9 @@ func leaseOf(a api.Autoscaler, leases []coordinationv1.Lease) *coordinationv1.Le
 }
 
 // eachLease calls f for each of these autoscalers that has a Lease.
-func (d *Driver) eachLease(ctx context.Context, autoscalers []api.Autoscaler, f func(api.Autoscaler, *coordinationv1.Lease) error) error {
+func (d *Driver) eachLease(
+	ctx context.Context, autoscalers []api.Autoscaler, f func(api.Autoscaler, *coordinationv1.Lease) error,
+) error {
 	if !slices.ContainsFunc(autoscalers, func(a api.Autoscaler) bool { return a.LeaseNamespace != "" }) {
 		return nil
 	}

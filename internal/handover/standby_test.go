@@ -26,7 +26,8 @@ type countedLock struct {
 }
 
 func (l *countedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	if l.tries--; l.tries < 0 {
+	l.tries--
+	if l.tries < 0 {
 		l.giveUp()
 	}
 	return l.Interface.Get(ctx)
@@ -45,7 +46,9 @@ func (r *rig) autoscalerLeads() bool {
 	leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
 		Lock:          &countedLock{Interface: lease, tries: 15, giveUp: cancel},
 		LeaseDuration: time.Second, RenewDeadline: 500 * time.Millisecond, RetryPeriod: 100 * time.Millisecond,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { cancel() }, OnStoppedLeading: func() {}},
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {
+			cancel()
+		}, OnStoppedLeading: func() {}},
 	})
 	record, _, err := lease.Get(r.ctx)
 	r.must(err)

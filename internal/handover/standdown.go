@@ -23,7 +23,8 @@ func (d *Driver) WithoutRestoring(ctx context.Context) (*Driver, error) {
 	}
 	was := &stored.Spec
 	if was.UnderWay() && !was.Halted {
-		return nil, errors.New("a takeover or release is under way, and would go on: finish it with sluice takeover or sluice release")
+		return nil, errors.New("a takeover or release is under way, and would go on: " +
+			"finish it with sluice takeover or sluice release")
 	}
 	// These tell BeginRelease how long a step of the takeover may still act.
 	private.private.Spec = api.HandoverSpec{Phase: was.Phase, Since: was.Since, Halted: was.Halted, QuietUntil: was.QuietUntil}

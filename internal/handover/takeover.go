@@ -34,7 +34,8 @@ func (d *Driver) BeginTakeover(ctx context.Context, t *Takeover, timeout time.Du
 		}
 		resumes := spec.UnderWay() && !spec.Halted
 		spec.Timeout.Duration = timeout
-		if grew := t.addTo(spec); resumes && !grew {
+		grew := t.addTo(spec)
+		if resumes && !grew {
 			extend(spec, d.now())
 		} else {
 			enter(spec, api.HandoverStopping, d.now())
@@ -45,17 +46,31 @@ func (d *Driver) BeginTakeover(ctx context.Context, t *Takeover, timeout time.Du
 
 // addTo keeps the prior state that spec has already, and reports whether there is new work.
 func (t *Takeover) addTo(spec *api.HandoverSpec) (grew bool) {
+	autoscalers := t.addAutoscalers(spec)
+	pools := t.addPools(spec)
+	return autoscalers || pools
+}
+
+func (t *Takeover) addAutoscalers(spec *api.HandoverSpec) (grew bool) {
 	for _, c := range t.Candidates {
-		switch i := indexOf(spec.Autoscalers, c.Key()); {
+		i := indexOf(spec.Autoscalers, c.Key())
+		switch {
 		case !c.Chosen:
 		case i < 0:
-			spec.Autoscalers, grew = append(spec.Autoscalers, c.Autoscaler), true
+			spec.Autoscalers = append(spec.Autoscalers, c.Autoscaler)
+			grew = true
 		case c.LeaseNamespace != "":
-			spec.Autoscalers[i].LeaseNamespace, spec.Autoscalers[i].Command, grew = c.LeaseNamespace, c.Command, true
+			spec.Autoscalers[i].LeaseNamespace = c.LeaseNamespace
+			spec.Autoscalers[i].Command = c.Command
+			grew = true
 		case c.Replicas > 0:
 			grew = true
 		}
 	}
+	return grew
+}
+
+func (t *Takeover) addPools(spec *api.HandoverSpec) (grew bool) {
 	for i := range spec.Pools {
 		if p := &spec.Pools[i]; !slices.ContainsFunc(t.groups, func(g group) bool { return g.pool.Name == p.Name }) {
 			p.Taken = true // by an earlier takeover, or its Pool is gone
@@ -67,11 +82,15 @@ func (t *Takeover) addTo(spec *api.HandoverSpec) (grew bool) {
 		i := slices.IndexFunc(spec.Pools, func(p api.HandoverPool) bool { return p.Name == next.Name })
 		switch {
 		case i < 0:
-			spec.Pools, grew = append(spec.Pools, next), true
+			spec.Pools = append(spec.Pools, next)
+			grew = true
 		case spec.Pools[i].GroupID != next.GroupID:
-			spec.Pools[i], grew = next, true
+			spec.Pools[i] = next
+			grew = true
 		case spec.Pools[i].Taken || spec.Pools[i].Retire != next.Retire:
-			spec.Pools[i].Taken, spec.Pools[i].Retire, grew = false, next.Retire, true
+			spec.Pools[i].Taken = false
+			spec.Pools[i].Retire = next.Retire
+			grew = true
 		}
 	}
 	return grew
@@ -93,12 +112,13 @@ func (s *step) guardTakeover(ctx context.Context) error {
 
 func (s *step) stop(ctx context.Context) error {
 	for i, a := range s.spec.Autoscalers {
-		if err := s.scale(ctx, a, func(present int32) (int32, error) {
+		err := s.scale(ctx, a, func(present int32) (int32, error) {
 			if present > 0 {
 				s.spec.Autoscalers[i].Replicas = present
 			}
 			return 0, s.save(ctx)
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -151,7 +171,7 @@ func (s *step) settledGroups(ctx context.Context) ([]group, error) {
 		return nil, err
 	}
 	if undone := toDisable(groups); len(undone) > 0 {
-		return nil, haltf("the provider no longer shows %s: if Terraform or the like manages the group, make the change there", undone[0])
+		return nil, haltf("the provider no longer shows %s: %s", undone[0], terraformFix)
 	}
 	for _, g := range groups {
 		live := 0
@@ -169,7 +189,8 @@ func (s *step) settledGroups(ctx context.Context) ([]group, error) {
 }
 
 func (s *step) awaitSettled(ctx context.Context) error {
-	if err := s.awaitTime(latest(s.spec.Since.Add(s.Timings.LongestSettle()), s.spec.QuietUntil.Time), "the last requests to settle"); err != nil {
+	settled := latest(s.spec.Since.Add(s.Timings.LongestSettle()), s.spec.QuietUntil.Time)
+	if err := s.awaitTime(settled, "the last requests to settle"); err != nil {
 		return err
 	}
 	_, err := s.settledGroups(ctx)
@@ -196,7 +217,7 @@ func (s *step) activate(ctx context.Context) error {
 	if err != nil && !errors.Is(err, store.ErrMissing) {
 		return err
 	}
-	// Destinations come first, so that a retiring pool finds somewhere to buy room.
+	// Destinations come first, so that a retiring pool finds somewhere to add capacity.
 	for _, retire := range []bool{false, true} {
 		for _, p := range s.spec.Pools {
 			if !p.Taken && p.Retire == retire {
@@ -233,13 +254,15 @@ func (d *Driver) setMode(ctx context.Context, p *api.Pool, mode api.Mode, retire
 	if retire {
 		value = "true"
 	}
-	return d.Client.Patch(ctx, kube.Pools, "", p.Name, fmt.Appendf(nil, `{"spec":{"mode":%q,"retire":%s}}`, mode, value), &api.Pool{})
+	patch := fmt.Appendf(nil, `{"spec":{"mode":%q,"retire":%s}}`, mode, value)
+	return d.Client.Patch(ctx, kube.Pools, "", p.Name, patch, &api.Pool{})
 }
 
 func (s *step) finishTakeover() {
 	for i := range s.spec.Pools {
 		if p := &s.spec.Pools[i]; !p.Taken {
-			p.Taken, p.TakenAt = true, api.At(s.now())
+			p.Taken = true
+			p.TakenAt = api.At(s.now())
 		}
 	}
 	enter(s.spec, api.HandoverDone, s.now())

@@ -25,18 +25,18 @@ const disabling = `new{"autoscale":false} old{"autoscale":false} old{"minNodes":
 func TestTakeoverLiftsOnlyTheLeftoversOfMachinesThatStay(t *testing.T) {
 	r := newRig(t)
 	abandoned, cordoned, doomed := r.node("old", 0), r.node("old", 1), r.node("old", 2)
-	r.mark(abandoned, true, toBeDeleted, "team")
-	r.mark(cordoned, true, candidate)
-	r.mark(doomed, true, toBeDeleted)
+	r.taint(abandoned, true, toBeDeleted, "team")
+	r.taint(cordoned, true, candidate)
+	r.taint(doomed, true, toBeDeleted)
 	r.begin(retireOld)
 	r.run(api.HandoverSettling)
 	r.must(r.sim.SetDesired("old", 2)) // its last request lands late, and reads lag
 	r.run()
 	is(t, "state", r.state(), after)
 	is(t, "writes", r.bodies(), disabling)
-	is(t, "abandoned drain", r.marks(abandoned), "team")
-	is(t, "an operator's cordon", r.marks(cordoned), "cordon")
-	is(t, "machine being deleted", r.marks(doomed), "cordon "+toBeDeleted)
+	is(t, "abandoned drain", r.taints(abandoned), "team")
+	is(t, "an operator's cordon", r.taints(cordoned), "cordon")
+	is(t, "machine being deleted", r.taints(doomed), "cordon "+toBeDeleted)
 }
 
 func TestATakeoverKilledAtAnyWriteIsFinishedByAnotherOrUndone(t *testing.T) {
@@ -45,10 +45,10 @@ func TestATakeoverKilledAtAnyWriteIsFinishedByAnotherOrUndone(t *testing.T) {
 			t.Parallel()
 			for n := int32(1); ; n++ {
 				r, dead := newRig(t), &atomic.Bool{}
-				r.mark(r.node("old", 0), true, toBeDeleted)
-				victim := engine.Handover(r.config(killAt(n, how.lands, dead)))
-				if r.beginWith(victim, retireOld) == nil {
-					_, _ = r.drive(victim) // it fails unless it outlives all its writes
+				r.taint(r.node("old", 0), true, toBeDeleted)
+				killed := engine.Handover(r.config(killAt(n, how.lands, dead)))
+				if r.beginWith(killed, retireOld) == nil {
+					_, _ = r.drive(killed) // it fails unless it outlives all its writes
 				}
 				if !dead.Load() {
 					is(t, "more than one write for each phase", n > 12, true)
@@ -64,7 +64,7 @@ func TestATakeoverKilledAtAnyWriteIsFinishedByAnotherOrUndone(t *testing.T) {
 				}
 				r.run()
 				is(t, fmt.Sprint("state after a kill at write ", n), r.state(), after)
-				is(t, "marks", r.marks(r.node("old", 0)), "")
+				is(t, "taints", r.taints(r.node("old", 0)), "")
 				is(t, "writes", r.bodies(), disabling)
 				r.release()
 				is(t, "state after the release", r.state(), before)
@@ -76,7 +76,8 @@ func TestATakeoverKilledAtAnyWriteIsFinishedByAnotherOrUndone(t *testing.T) {
 func TestRunningItAgainResumesAndKeepsThePriorState(t *testing.T) {
 	r := newRig(t)
 	r.begin(retireOld)
-	for _, phase := range []api.HandoverPhase{api.HandoverWaiting, api.HandoverDisabling, api.HandoverSettling, api.HandoverClearing, api.HandoverActivating} {
+	for _, phase := range []api.HandoverPhase{api.HandoverWaiting, api.HandoverDisabling,
+		api.HandoverSettling, api.HandoverClearing, api.HandoverActivating} {
 		r.run(phase)
 		r.begin(handover.Request{})
 		is(t, "phase", r.record().Spec.Phase, phase)
@@ -150,7 +151,8 @@ func TestAnAutoscalerThatComesBackHaltsTheTakeover(t *testing.T) {
 func TestSeveralCandidatesNeedAChoice(t *testing.T) {
 	r := newRig(t)
 	r.addDeployment("default", "for-edge", "cluster-autoscaler:v1", 0)
-	fails(t, r.beginWith(r.driver, retireOld), "--autoscaler", "default/for-edge (replicas: 0", "kube-system/cluster-autoscaler (replicas: 2")
+	fails(t, r.beginWith(r.driver, retireOld), "--autoscaler", "default/for-edge (replicas: 0",
+		"kube-system/cluster-autoscaler (replicas: 2")
 
 	r.patch(kube.Deployments, "default", "for-edge", `{"spec":{"replicas":1}}`)
 	r.takeOver(handover.Request{Autoscalers: []string{"kube-system/cluster-autoscaler"}})
@@ -159,7 +161,9 @@ func TestSeveralCandidatesNeedAChoice(t *testing.T) {
 
 	r.patch(kube.Deployments, "default", "for-edge", `{"metadata":{"annotations":{%q:"true"}}}`, api.IgnoreAnnotation)
 	r.begin(retireOld)
-	is(t, "chosen", fmt.Sprint(r.record().Spec.Autoscalers), fmt.Sprint([]api.Autoscaler{{Namespace: system, Name: autoscaler, Replicas: 2}}))
+	is(t, "chosen", fmt.Sprint(r.record().Spec.Autoscalers), fmt.Sprint([]api.Autoscaler{
+		{Namespace: system, Name: autoscaler, Replicas: 2},
+	}))
 }
 
 func TestALeaseMustBeStoppableAndMustLapse(t *testing.T) {
@@ -186,9 +190,13 @@ func TestALeaseMustBeStoppableAndMustLapse(t *testing.T) {
 
 func TestPreflightRefusesWhatCannotWork(t *testing.T) {
 	for want, prepare := range map[string]func(*rig) handover.Request{
-		"no Pool \"odl\"; the Pools are new, old": func(*rig) handover.Request { return handover.Request{Retire: []string{"odl"}} },
-		"nowhere to go":           func(*rig) handover.Request { return handover.Request{Retire: []string{"old", "new"}} },
-		"at least one other":      func(*rig) handover.Request { return handover.Request{Pools: []string{"old"}, Retire: []string{"old"}} },
+		"no Pool \"odl\"; the Pools are new, old": func(*rig) handover.Request {
+			return handover.Request{Retire: []string{"odl"}}
+		},
+		"nowhere to go": func(*rig) handover.Request { return handover.Request{Retire: []string{"old", "new"}} },
+		"at least one other": func(*rig) handover.Request {
+			return handover.Request{Pools: []string{"old"}, Retire: []string{"old"}}
+		},
 		"NAMESPACE/NAME":          func(*rig) handover.Request { return handover.Request{Autoscalers: []string{"../x"}} },
 		"no Deployment default/x": func(*rig) handover.Request { return handover.Request{Autoscalers: []string{"default/x"}} },
 		"no group ovh/ghost":      func(r *rig) handover.Request { r.addPool("ghost"); return retireOld },
@@ -226,7 +234,7 @@ func TestThePlanNamesEvictionsAndBlockersAndWritesNothing(t *testing.T) {
 		}
 		r.must(r.client.Create(r.ctx, kube.Pods, pod, pod))
 	}
-	r.mark(r.node("old", 0), true, toBeDeleted)
+	r.taint(r.node("old", 0), true, toBeDeleted)
 	r.pass(0)
 	config := r.config(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		t.Errorf("%s %s", req.Method, req.URL)
@@ -238,7 +246,8 @@ func TestThePlanNamesEvictionsAndBlockersAndWritesNothing(t *testing.T) {
 	config.Providers = proposal.Providers
 	then, err := engine.WhatIf(r.ctx, config, proposal.Overlay, time.Time{})
 	r.must(err)
-	contains(t, proposal.Describe(then), "from 2 to 0", "autoscale off for ovh/old", "minimum of 0 for ovh/old", "taints from "+r.node("old", 0),
+	contains(t, proposal.Describe(then), "from 2 to 0", "autoscale off for ovh/old",
+		"minimum of 0 for ovh/old", "taints from "+r.node("old", 0),
 		"evicted\n  "+r.node("old", 0)+": default/web\n\n", r.node("old", 1)+": pod/default/bare, NotReplicated")
 	if len(then.Drains) == 0 || then.Drains[0].DryRun {
 		t.Errorf("the plan does not start the retirement: %+v", then)
@@ -250,9 +259,9 @@ func TestThePlanNamesEvictionsAndBlockersAndWritesNothing(t *testing.T) {
 
 func TestALaterTakeoverLeavesEarlierPoolsAlone(t *testing.T) {
 	r := newRig(t)
-	r.mark(r.node("old", 0), false, candidate)
+	r.taint(r.node("old", 0), false, candidate)
 	r.takeOver(handover.Request{Pools: []string{"new"}})
-	is(t, "a node that the provider still autoscales", r.marks(r.node("old", 0)), candidate)
+	is(t, "a node that the provider still autoscales", r.taints(r.node("old", 0)), candidate)
 	r.patch(kube.Pools, "", "new", `{"spec":{"mode":"GrowOnly"}}`)
 	r.takeOver(handover.Request{Pools: []string{"old"}, Retire: []string{"old"}})
 	is(t, "state", r.state(), strings.Replace(after, "Active", "GrowOnly", 1))
@@ -286,8 +295,11 @@ func (r *rig) serve(e *engine.Engine, done func() bool) {
 	r.t.Helper()
 	for range 200 {
 		hint := engine.Hint{Kind: kube.Handovers, Name: api.HandoverName}
-		_, err := e.Pass(r.ctx, engine.Trigger{Tick: true, Hints: []engine.Hint{hint, {Kind: kube.Pools, Name: "new"}, {Kind: kube.Pools, Name: "old"}}})
-		if r.must(err); done() {
+		_, err := e.Pass(r.ctx, engine.Trigger{
+			Tick: true, Hints: []engine.Hint{hint, {Kind: kube.Pools, Name: "new"}, {Kind: kube.Pools, Name: "old"}},
+		})
+		r.must(err)
+		if done() {
 			return
 		}
 		wakeAt := r.ledger().Spec.WakeAt

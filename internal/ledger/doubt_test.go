@@ -36,8 +36,10 @@ func TestMachineWhoseNodeHasJustGoneIsNotYetLost(t *testing.T) {
 			r.wait(rules.Settle - time.Second)
 			r.read(2, members...)
 			r.wantLost("within the settle time", 0)
-			if at, wake := rules.NextRead(r.Group, r.side, true); !wake || at.After(r.now.Add(time.Second)) || r.GrowBackoff != nil {
-				t.Errorf("next read in %s, waking %t, back-off %v; want a wake-up in a second, and none", at.Sub(r.now), wake, r.GrowBackoff)
+			if at, wake := rules.NextRead(r.Group, r.side, true); !wake || at.After(r.now.Add(time.Second)) ||
+				r.GrowBackoff != nil {
+				t.Errorf("next read in %s, waking %t, back-off %v; want a wake-up in a second, and none",
+					at.Sub(r.now), wake, r.GrowBackoff)
 			}
 			for range 2 {
 				r.wait(time.Second)

@@ -25,7 +25,9 @@ import (
 func New(holdUntil time.Time) *api.Ledger {
 	return &api.Ledger{
 		ObjectMeta: metav1.ObjectMeta{Name: api.LedgerName},
-		Spec:       api.LedgerSpec{Schema: api.LedgerSchema, Intact: true, HoldUntil: api.At(holdUntil), WakeAt: api.At(holdUntil)},
+		Spec: api.LedgerSpec{
+			Schema: api.LedgerSchema, Intact: true, HoldUntil: api.At(holdUntil), WakeAt: api.At(holdUntil),
+		},
 	}
 }
 
@@ -33,7 +35,8 @@ func New(holdUntil time.Time) *api.Ledger {
 // drop what this one does not know.
 func CheckSchema(l *api.Ledger) error {
 	if l.Spec.Schema > api.LedgerSchema {
-		return fmt.Errorf("the Ledger has schema %d, but this binary knows only %d: upgrade Sluice", l.Spec.Schema, api.LedgerSchema)
+		return fmt.Errorf("the Ledger has schema %d, but this binary knows only %d: upgrade Sluice",
+			l.Spec.Schema, api.LedgerSchema)
 	}
 	return nil
 }

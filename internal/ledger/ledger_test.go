@@ -144,7 +144,8 @@ func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
 				t.Errorf("size %d, lost %d, back-off %v; want 2, 0 and none", r.Size, r.Lost(), r.GrowBackoff)
 			}
 			r.wait(time.Second)
-			if r.read(2, before...); r.Lost() != 1 {
+			r.read(2, before...)
+			if r.Lost() != 1 {
 				t.Errorf("once reads can be trusted, %d machines are lost; want 1", r.Lost())
 			}
 		})
@@ -159,7 +160,8 @@ func TestRemovedNodeIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
 	r.wait(rules.Settle - time.Second)
 	slow := r.check(1, running("a", "b")...)
 	r.wait(5 * time.Second)
-	if r.observe(slow); r.Removal("a") == nil {
+	r.observe(slow)
+	if r.Removal("a") == nil {
 		t.Error("the node is back in service")
 	}
 }
@@ -170,7 +172,8 @@ func TestGrowBackToASizeThatAnOutsiderLeftIsNotConfirmedAtOnce(t *testing.T) {
 	r.wait(rules.Settle)
 	r.read(2, running("a", "b")...)
 	r.growToThree()
-	if r.read(3, running("a", "b", "c")...); r.Operation == nil {
+	r.read(3, running("a", "b", "c")...)
+	if r.Operation == nil {
 		t.Error("a read that may be stale confirmed the grow")
 	}
 }
@@ -188,7 +191,8 @@ func TestEndOfABlockDoesNotShortenTheQuietTime(t *testing.T) {
 	blocked.Group.Blocked = &api.Reason{Code: events.CodeProviderBusy}
 	r.observe(blocked)
 	r.read(3, running("a", "b")...)
-	if settled := repeat.Expiry.Add(rules.Settle); ledger.MayOpen(r.Group, settled.Add(-time.Second)) || !ledger.MayOpen(r.Group, settled) {
+	if settled := repeat.Expiry.Add(rules.Settle); ledger.MayOpen(r.Group, settled.Add(-time.Second)) ||
+		!ledger.MayOpen(r.Group, settled) {
 		t.Errorf("quiet until %s, want %s", r.QuietUntil, settled)
 	}
 }
@@ -197,7 +201,8 @@ func TestAcceptedRequestIsNotRepeatedBeforeItHasSettled(t *testing.T) {
 	r := newRecord(t)
 	attempt := r.growToThree()
 	rules.Record(r.Group, ledger.Sent{Attempt: attempt, At: r.now}, r.now)
-	if settled := attempt.Expiry.Add(rules.Settle); rules.MayRepeat(r.Group, settled.Add(-time.Second)) || !rules.MayRepeat(r.Group, settled) {
+	if settled := attempt.Expiry.Add(rules.Settle); rules.MayRepeat(r.Group, settled.Add(-time.Second)) ||
+		!rules.MayRepeat(r.Group, settled) {
 		t.Errorf("want a repeat from %s on", settled)
 	}
 }
@@ -223,7 +228,8 @@ func TestOverlappingReadsThatFailLengthenThePauseOnce(t *testing.T) {
 		t.Errorf("paused for %s, want %s", pause, rules.Poll)
 	}
 	r.wait(rules.Poll)
-	if r.observe(ledger.Observation{At: r.now, Err: errors.New("down")}); r.Outage.Until.Sub(r.now) != 2*rules.Poll {
+	r.observe(ledger.Observation{At: r.now, Err: errors.New("down")})
+	if r.Outage.Until.Sub(r.now) != 2*rules.Poll {
 		t.Errorf("after a later failure, paused for %s, want %s", r.Outage.Until.Sub(r.now), 2*rules.Poll)
 	}
 }
@@ -232,11 +238,13 @@ func TestDriftLastsASettleTimeEvenIfAReadAgrees(t *testing.T) {
 	r := newRecord(t)
 	r.read(3, running("a", "b")...)
 	r.wait(rules.Settle - time.Second)
-	if r.read(2, running("a", "b")...); ledger.MayOpen(r.Group, r.now) {
+	r.read(2, running("a", "b")...)
+	if ledger.MayOpen(r.Group, r.now) {
 		t.Error("a read that may be the stale one ended the doubt")
 	}
 	r.wait(time.Second)
-	if r.read(2, running("a", "b")...); !ledger.MayOpen(r.Group, r.now) || r.Size != 2 {
+	r.read(2, running("a", "b")...)
+	if !ledger.MayOpen(r.Group, r.now) || r.Size != 2 {
 		t.Errorf("still in doubt, or at size %d", r.Size)
 	}
 }
@@ -247,7 +255,8 @@ func TestShrinkThatTookOtherMachinesIsWarnedAbout(t *testing.T) {
 	r.open(r.check(2, running("a", "b")...), "a")
 	r.wait(rules.Lifetime + rules.Settle)
 	r.read(1, running("a")...)
-	if r.Warning == nil || r.Warning.Code != events.CodeUnnamedRemoval || r.Size != 1 || len(r.Removals) != 0 || !r.ShrinkBackoff.Active(r.now) {
+	if r.Warning == nil || r.Warning.Code != events.CodeUnnamedRemoval || r.Size != 1 ||
+		len(r.Removals) != 0 || !r.ShrinkBackoff.Active(r.now) {
 		t.Errorf("got %+v", r.Group)
 	}
 }
@@ -255,10 +264,12 @@ func TestShrinkThatTookOtherMachinesIsWarnedAbout(t *testing.T) {
 func TestCheckDoesNotOutliveAnAttempt(t *testing.T) {
 	r := newRecord(t)
 	then := r.DeepCopy()
-	if r.Retarget(1); !ledger.StillChecks(then, r.Group) {
+	r.Retarget(1)
+	if !ledger.StillChecks(then, r.Group) {
 		t.Error("a new target voided the check")
 	}
-	if r.growToThree(); ledger.StillChecks(then, r.Group) {
+	r.growToThree()
+	if ledger.StillChecks(then, r.Group) {
 		t.Error("the check stands after an attempt")
 	}
 }
@@ -269,9 +280,10 @@ func TestStaleListsRaiseNoAlarmAboutBystanders(t *testing.T) {
 		checked, confirmed []provider.Member
 		alarm              bool
 	}{
-		"a bystander is gone":              {running("a", "b"), running("a"), true},
-		"the check saw a removed machine":  {running("a", "b", "old"), running("a", "b"), false},
-		"a removed machine reappears":      {running("a", "b"), append(running("a", "b"), machine("old", provider.Deleting)), false},
+		"a bystander is gone":             {running("a", "b"), running("a"), true},
+		"the check saw a removed machine": {running("a", "b", "old"), running("a", "b"), false},
+		"a removed machine reappears": {running("a", "b"),
+			append(running("a", "b"), machine("old", provider.Deleting)), false},
 		"a young machine is not there yet": {append(running("a"), young), running("a"), false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -280,7 +292,8 @@ func TestStaleListsRaiseNoAlarmAboutBystanders(t *testing.T) {
 			r.Retarget(1)
 			r.open(r.check(2, c.checked...))
 			r.wait(rules.Settle)
-			if r.read(3, c.confirmed...); r.Operation != nil || (r.Warning != nil) != c.alarm {
+			r.read(3, c.confirmed...)
+			if r.Operation != nil || (r.Warning != nil) != c.alarm {
 				t.Errorf("operation %v, warning %v", r.Operation, r.Warning)
 			}
 		})
@@ -297,13 +310,15 @@ func TestAGrowGetsItsOwnTimeWhileTheCloudIsStuckOnAnEarlierOne(t *testing.T) {
 	r.growToThree()
 	r.observe(stuckAt(3))
 	r.wait(rules.ProvisionTimeout)
-	if r.observe(stuckAt(3)); r.Size != 3 || r.Reading.Unfilled != 1 {
+	r.observe(stuckAt(3))
+	if r.Size != 3 || r.Reading.Unfilled != 1 {
 		t.Fatalf("size %d with %d unfilled, want 3 with 1", r.Size, r.Reading.Unfilled)
 	}
 	r.Retarget(1)
 	r.open(stuckAt(3))
 	r.wait(time.Second)
-	if r.observe(stuckAt(4)); r.Size != 4 || r.Reading.Unfilled > 1 {
+	r.observe(stuckAt(4))
+	if r.Size != 4 || r.Reading.Unfilled > 1 {
 		t.Errorf("size %d with %d unfilled, want 4 with the new machine still to come", r.Size, r.Reading.Unfilled)
 	}
 }

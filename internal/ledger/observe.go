@@ -103,7 +103,8 @@ func (e *entry) judge(obs Observation) {
 	case size == op.From && len(gone) == 0 && !op.Abandoned:
 		e.unapplied(obs)
 	case settled && size == op.To && shrinking(obs.Group) && obs.Group.Failure == nil:
-		e.note(false, Confirmed, "size went from %d to %d, and the provider has yet to delete %d of the machines sent for deletion",
+		e.note(false, Confirmed,
+			"size went from %d to %d, and the provider has yet to delete %d of the machines sent for deletion",
 			op.From, op.To, len(op.Remove)-len(gone))
 		e.Size = op.To
 		e.close(gone, true)

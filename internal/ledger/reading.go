@@ -103,7 +103,8 @@ func aboveMax(g provider.Group) *api.Reason {
 		return nil
 	}
 	return &api.Reason{Code: events.CodeAboveProviderMax, Message: fmt.Sprintf(
-		"the group has size %d, and the provider takes none above %d: raise its maximum there, and lower the Pool's maxNodes instead",
+		"the group has size %d, and the provider takes none above %d: "+
+			"raise its maximum there, and lower the Pool's maxNodes instead",
 		g.Size, g.Max)}
 }
 

@@ -152,7 +152,9 @@ func (e *entry) recoverRemoval(n *snapshot.Node, m *provider.Member, obs Observa
 	case maybeSent || n.OwnTaints.Condemned && obs.Group.RemembersRemovals:
 		removal.Phase = api.PhaseDrained
 		removal.Condemned = true
-		removal.Reason = api.Reason{Code: events.CodeCondemned, Message: "its taint shows that it may have been sent for deletion"}
+		removal.Reason = api.Reason{
+			Code: events.CodeCondemned, Message: "its taint shows that it may have been sent for deletion",
+		}
 	default:
 		return
 	}

@@ -60,8 +60,11 @@ func (t Timings) Track(spec *api.LedgerSpec, owners map[string]Owner, snap *snap
 }
 
 func notConfigured(cloud api.Cloud) *api.Backoff {
-	message := fmt.Sprintf("this install has no settings for %s: see the SLUICE_%s_* variables", cloud, strings.ToUpper(string(cloud)))
-	return &api.Backoff{Reason: api.Reason{Code: events.CodeProviderNotConfigured, Message: message}, Until: api.At(time.Unix(0, 0))}
+	message := fmt.Sprintf("this install has no settings for %s: see the SLUICE_%s_* variables",
+		cloud, strings.ToUpper(string(cloud)))
+	return &api.Backoff{
+		Reason: api.Reason{Code: events.CodeProviderNotConfigured, Message: message}, Until: api.At(time.Unix(0, 0)),
+	}
 }
 
 // expire drops the warning and the back-offs that have run out.

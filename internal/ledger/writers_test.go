@@ -33,7 +33,8 @@ var mayWrite = []string{
 var mutators = []string{"Retarget", "Enter", "Extend"}
 
 // inPlace matches the functions that change their first argument.
-var inPlace = regexp.MustCompile(`^(delete|clear|copy|slices\.(Delete|Sort|Reverse|Compact|Insert|Replace)\w*|maps\.(Copy|DeleteFunc))$`)
+var inPlace = regexp.MustCompile(
+	`^(delete|clear|copy|slices\.(Delete|Sort|Reverse|Compact|Insert|Replace)\w*|maps\.(Copy|DeleteFunc))$`)
 
 func TestOnlyThisPackageChangesALedger(t *testing.T) {
 	exempt := regexp.MustCompile("^" + module + "(" + strings.Join(mayWrite, "|") + ")$")
@@ -92,7 +93,8 @@ type build struct {
 }
 
 func listBuild(t *testing.T, pattern string) build {
-	cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", "-export", "-json=ImportPath,Dir,Export,GoFiles,Deps,DepOnly", pattern)
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", "-export",
+		"-json=ImportPath,Dir,Export,GoFiles,Deps,DepOnly", pattern)
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	check(t, err)
@@ -191,7 +193,8 @@ func (f finder) writes(n ast.Node) bool {
 		return inPlace.MatchString(types.ExprString(n.Fun)) && f.inLedger(n.Args[0])
 	case *ast.SelectorExpr:
 		method := f.info.Selections[n]
-		return method != nil && method.Obj().Pkg() != nil && method.Obj().Pkg().Path() == apiPackage && slices.Contains(mutators, n.Sel.Name)
+		return method != nil && method.Obj().Pkg() != nil && method.Obj().Pkg().Path() == apiPackage &&
+			slices.Contains(mutators, n.Sel.Name)
 	}
 	return false
 }

@@ -29,7 +29,8 @@ func (r roundReport) reportDrainSteps(steps []DrainStep) {
 		case step.Err == nil || errors.Is(step.Err, drain.ErrChanged):
 		case errors.Is(step.Err, drain.ErrOtherAutoscaler) || errors.Is(step.Err, drain.ErrNoController):
 			r.log.Warn("nothing evicted", "node", node, "error", step.Err)
-			r.recordEvent(r.nodeRef(node, ""), corev1.EventTypeWarning, "ScaleDownFailed", "nothing is evicted: "+step.Err.Error())
+			r.recordEvent(r.nodeRef(node, ""), corev1.EventTypeWarning, "ScaleDownFailed",
+				"nothing is evicted: "+step.Err.Error())
 		default:
 			r.log.Warn("drain step failed", "node", node, "error", step.Err)
 		}

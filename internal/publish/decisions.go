@@ -15,7 +15,7 @@ import (
 )
 
 // dryRunPrefix starts the message of an Event about what a Pool in mode Observe would do.
-const dryRunPrefix = "(not ordered: mode Observe) "
+const dryRunPrefix = "(dry run: mode Observe) "
 
 func (r roundReport) reportNotes(ctx context.Context) {
 	for _, n := range r.Notes {
@@ -24,7 +24,8 @@ func (r roundReport) reportNotes(ctx context.Context) {
 			level, eventType = slog.LevelWarn, corev1.EventTypeWarning
 			r.metrics.Warned(n.Pool, n.Event)
 		}
-		r.log.LogAttrs(ctx, level, n.Message, slog.String("pool", n.Pool), slog.String("event", n.Event), slog.String("key", n.Key))
+		r.log.LogAttrs(ctx, level, n.Message, slog.String("pool", n.Pool), slog.String("event", n.Event),
+			slog.String("key", n.Key))
 		r.recordEvent(r.poolRef(n.Pool), eventType, n.Event, withKey(n.Message, n.Key))
 	}
 }
@@ -35,7 +36,8 @@ func (r roundReport) reportRequests(requests []Request) {
 	for _, request := range requests {
 		resize := r.reportRequest(request)
 		if len(request.Nodes) == 0 && request.Attempt.Number == 1 {
-			grown = append(grown, withKey(fmt.Sprintf("pool %s grows from %d to %d", resize.Pool, resize.From, resize.To), resize.Key))
+			message := fmt.Sprintf("pool %s grows from %d to %d", resize.Pool, resize.From, resize.To)
+			grown = append(grown, withKey(message, resize.Key))
 		}
 	}
 	if len(grown) == 0 {
@@ -167,15 +169,19 @@ func (r roundReport) reportCancellations() {
 	}
 	for _, d := range r.Decision.Plan.CalledOff {
 		r.decided.CalledOff = append(r.decided.CalledOff, d)
-		r.log.Info("drain called off", "node", d.Node, "pool", d.Pool, "reason", d.Reasons[0].Code, "message", d.Reasons[0].Message)
-		r.recordEvent(r.nodeRef(d.Node, d.Pool), corev1.EventTypeWarning, "ScaleDownFailed", "the node stays: "+sentence(d.Reasons))
+		r.log.Info("drain called off", "node", d.Node, "pool", d.Pool, "reason", d.Reasons[0].Code,
+			"message", d.Reasons[0].Message)
+		r.recordEvent(r.nodeRef(d.Node, d.Pool), corev1.EventTypeWarning, "ScaleDownFailed",
+			"the node stays: "+sentence(d.Reasons))
 	}
 }
 
 // reportWarnings puts each of the plan's warnings on its object, as a Kubernetes Event.
 func (r roundReport) reportWarnings() {
 	for _, w := range r.Decision.Plan.Warnings {
-		r.recordEventOnce(objectRef(w.Object), corev1.EventTypeWarning, string(w.Code), w.Object, func() string { return w.Message })
+		r.recordEventOnce(objectRef(w.Object), corev1.EventTypeWarning, string(w.Code), w.Object, func() string {
+			return w.Message
+		})
 	}
 }
 

@@ -92,7 +92,8 @@ func (c conditions) setScaling(state plan.PoolState, g *api.Group) {
 	coming := g.Target - g.Lost() - ledger.Registered(g, state.Pool.Nodes)
 	switch {
 	case coming > 0 && state.Hold == nil:
-		c.set(api.ConditionScaling, metav1.ConditionTrue, "Growing", fmt.Sprintf("%d of %d nodes have yet to register", coming, g.Target))
+		c.set(api.ConditionScaling, metav1.ConditionTrue, "Growing",
+			fmt.Sprintf("%d of %d nodes have yet to register", coming, g.Target))
 	case len(g.Removals) > 0:
 		c.set(api.ConditionScaling, metav1.ConditionTrue, "Shrinking", fmt.Sprintf("%d nodes are leaving", len(g.Removals)))
 	default:
@@ -101,7 +102,9 @@ func (c conditions) setScaling(state plan.PoolState, g *api.Group) {
 }
 
 func (c conditions) setDegraded(reasons []events.Reason) {
-	troubles := slices.DeleteFunc(slices.Clone(reasons), func(reason events.Reason) bool { return reason.Code == events.CodeSettling })
+	troubles := slices.DeleteFunc(slices.Clone(reasons), func(reason events.Reason) bool {
+		return reason.Code == events.CodeSettling
+	})
 	if len(troubles) > 0 {
 		c.set(api.ConditionDegraded, metav1.ConditionTrue, string(troubles[0].Code), sentence(troubles))
 	} else {

@@ -21,7 +21,8 @@ func (r *Report) AddHandoverStep(before, after *api.Handover, err error) {
 	switch {
 	case err != nil:
 		r.log.Warn("handover step failed", "phase", before.Spec.Phase, "error", err)
-		r.now().recordEventOnce(handoverRef(before), corev1.EventTypeWarning, "HandoverStepFailed", string(before.Spec.Phase), err.Error)
+		r.now().recordEventOnce(handoverRef(before), corev1.EventTypeWarning, "HandoverStepFailed",
+			string(before.Spec.Phase), err.Error)
 	case after == nil:
 		r.log.Info("handover released")
 	case after.Spec.Halted:

@@ -32,7 +32,9 @@ func (r roundReport) recordHistory() {
 
 // confirmed reports whether the round has seen an operation applied. It may be nil.
 func (r *Round) confirmed(op *api.Operation) bool {
-	return op != nil && slices.ContainsFunc(r.Notes, func(n ledger.Note) bool { return n.Key == op.Key && n.Event == ledger.Confirmed })
+	return op != nil && slices.ContainsFunc(r.Notes, func(n ledger.Note) bool {
+		return n.Key == op.Key && n.Event == ledger.Confirmed
+	})
 }
 
 // recordRemoval takes a group and one of its removals as they were before the round.
@@ -98,7 +100,9 @@ func (r *Round) whyKept(removal *api.NodeRemoval) *api.Reason {
 		}
 	}
 	if removal.Cancellable() {
-		return &api.Reason{Code: events.CodeRequestWithdrawn, Message: "the provider no longer shows the machine as it was when it was chosen"}
+		return &api.Reason{
+			Code: events.CodeRequestWithdrawn, Message: "the provider no longer shows the machine as it was when it was chosen",
+		}
 	}
 	return &api.Reason{Code: events.CodeResizeFailed, Message: "the provider did not remove the machine"}
 }
@@ -119,7 +123,7 @@ func (r *Report) AddAnswer(request Request, sent ledger.Sent) {
 	g := request.Group
 	r.metrics.Requested(g.Pool, sent.Err)
 	for _, node := range request.Nodes {
-		entry := history.Entry(g.Pool, g.Removal(node), api.FateNamed, sent.At)
+		entry := history.Entry(g.Pool, g.Removal(node), api.FateSent, sent.At)
 		entry.Key = request.Attempt.Request.Key
 		entry.RequestID = sent.Receipt.RequestID
 		r.removals = append(r.removals, entry)

@@ -126,7 +126,7 @@ func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Expl
 				name, history.MaxRemovals)
 		}
 		last := e.Removals[len(e.Removals)-1]
-		if last.Fate == api.FateRemoved || last.Fate == api.FateNamed {
+		if last.Fate == api.FateRemoved || last.Fate == api.FateSent {
 			return e.is(Gone, "was removed from pool "+last.Pool+" by Sluice", reasonOf(last.Reason))
 		}
 		return e.is(Gone, "is gone, though Sluice has no record of a removal that the provider carried out")

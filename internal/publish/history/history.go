@@ -1,6 +1,6 @@
 // Package history keeps a bounded record of removals in the cluster, so that a
 // node can be explained after it is gone. It is written after the Ledger, and no
-// decision reads it. Each entry repeats what the Ledger has on its victim, so most
+// decision reads it. Each entry repeats what the Ledger has on its removal, so most
 // of one that a crash loses is made good by the next.
 package history
 
@@ -29,10 +29,11 @@ const (
 	maxText = 512 << 10
 )
 
-// Entry describes a victim of a pool.
-func Entry(pool string, v *api.NodeRemoval, fate api.Fate, now time.Time) api.Removal {
+// Entry describes a removal from a pool.
+func Entry(pool string, removal *api.NodeRemoval, fate api.Fate, now time.Time) api.Removal {
 	return api.Removal{
-		Node: v.Node, Pool: pool, Machine: v.Machine, Drain: v.DrainID, Reason: v.Reason, Utilization: v.Utilization, Pods: v.Pods,
+		Node: removal.Node, Pool: pool, Machine: removal.Machine, Drain: removal.DrainID, Reason: removal.Reason,
+		Utilization: removal.Utilization, Pods: removal.Pods,
 		Fate: fate, At: api.At(now),
 	}
 }
@@ -40,13 +41,16 @@ func Entry(pool string, v *api.NodeRemoval, fate api.Fate, now time.Time) api.Re
 // Read returns the History, which is empty if the cluster has none.
 func Read(ctx context.Context, client *kube.Client) (*api.History, error) {
 	h := &api.History{}
-	switch err := client.Get(ctx, kube.Histories, "", api.HistoryName, h); {
+	err := client.Get(ctx, kube.Histories, "", api.HistoryName, h)
+	switch {
 	case apierrors.IsNotFound(err):
-		return &api.History{ObjectMeta: metav1.ObjectMeta{Name: api.HistoryName}, Spec: api.HistorySpec{Schema: api.HistorySchema}}, nil
+		h.Name = api.HistoryName
+		h.Spec.Schema = api.HistorySchema
 	case err != nil:
 		return nil, fmt.Errorf("read the History: %w", err)
 	case h.Spec.Schema > api.HistorySchema:
-		return nil, fmt.Errorf("the History has schema %d, but this binary knows only %d: upgrade Sluice", h.Spec.Schema, api.HistorySchema)
+		return nil, fmt.Errorf("the History has schema %d, but this binary knows only %d: upgrade Sluice",
+			h.Spec.Schema, api.HistorySchema)
 	}
 	return h, nil
 }
@@ -70,7 +74,7 @@ func Append(ctx context.Context, client *kube.Client, entries []api.Removal) err
 }
 
 // fates are in the order in which they can follow each other. Replicas may report them in another.
-var fates = []api.Fate{api.FateDraining, api.FateNamed, api.FateSpared, api.FateVanished, api.FateRemoved}
+var fates = []api.Fate{api.FateDraining, api.FateSent, api.FateSpared, api.FateVanished, api.FateRemoved}
 
 // Merge folds entries into a record, and drops the oldest beyond the bounds.
 func Merge(record, entries []api.Removal) []api.Removal {
@@ -79,25 +83,36 @@ func Merge(record, entries []api.Removal) []api.Removal {
 			return old.Node == e.Node && old.Machine == e.Machine && old.Drain == e.Drain
 		})
 		if i >= 0 {
-			old := record[i]
-			// Replicas may evict one pod side by side, and each is told that it did.
-			news := slices.DeleteFunc(slices.Clone(e.Evicted), func(pod string) bool { return slices.Contains(old.Evicted, pod) })
-			e.Pods, e.Evicted = max(old.Pods, e.Pods), slices.Concat(old.Evicted, news)
-			e.Key, e.RequestID = cmp.Or(e.Key, old.Key), cmp.Or(e.RequestID, old.RequestID)
-			if slices.Index(fates, old.Fate) >= slices.Index(fates, e.Fate) {
-				e.Fate, e.Why, e.At = old.Fate, old.Why, old.At
-			}
+			e = combine(record[i], e)
 			record = slices.Delete(record, i, i+1)
 		}
 		e.Evicted = e.Evicted[:min(len(e.Evicted), MaxEvicted)]
 		record = append(record, e)
 	}
+	return trim(record)
+}
+
+// combine adds to an entry what an older one about the same removal has.
+func combine(old, e api.Removal) api.Removal {
+	// Replicas may evict one pod side by side, and each is told that it did.
+	news := slices.DeleteFunc(slices.Clone(e.Evicted), func(pod string) bool { return slices.Contains(old.Evicted, pod) })
+	e.Evicted = slices.Concat(old.Evicted, news)
+	e.Pods = max(old.Pods, e.Pods)
+	e.Key = cmp.Or(e.Key, old.Key)
+	e.RequestID = cmp.Or(e.RequestID, old.RequestID)
+	if slices.Index(fates, old.Fate) >= slices.Index(fates, e.Fate) {
+		e.Fate, e.Why, e.At = old.Fate, old.Why, old.At
+	}
+	return e
+}
+
+func trim(record []api.Removal) []api.Removal {
 	text := 0
 	for _, r := range record {
 		text += textOf(r)
 	}
 	for len(record) > MaxRemovals || text > maxText {
-		// A node that is gone can be explained from nothing else, so the spared are forgotten first.
+		// A node that is gone can be explained from nothing else, so those that were kept are forgotten first.
 		i := max(0, slices.IndexFunc(record[:len(record)/2], func(r api.Removal) bool { return r.Fate == api.FateSpared }))
 		text -= textOf(record[i])
 		record = slices.Delete(record, i, i+1)

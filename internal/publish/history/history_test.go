@@ -14,13 +14,14 @@ func TestEntriesAddUpInWhateverOrderTheyCome(t *testing.T) {
 	entries := []api.Removal{
 		{Node: "n", Drain: "d", Fate: api.FateDraining, Pods: 2, Evicted: []string{"shop/a"}},
 		{Node: "n", Drain: "d", Fate: api.FateDraining, Pods: 1, Evicted: []string{"shop/a", "shop/b"}},
-		{Node: "n", Drain: "d", Fate: api.FateNamed, Key: "k", RequestID: "r"},
+		{Node: "n", Drain: "d", Fate: api.FateSent, Key: "k", RequestID: "r"},
 		{Node: "n", Drain: "d", Fate: api.FateRemoved, Key: "k"},
 	}
 	for range entries {
 		entries = append(entries[1:], entries[0])
 		record := Merge(nil, entries)
-		if r := record[0]; len(record) != 1 || r.Fate != api.FateRemoved || r.Pods != 2 || len(r.Evicted) != 2 || r.Key != "k" || r.RequestID != "r" {
+		if r := record[0]; len(record) != 1 || r.Fate != api.FateRemoved || r.Pods != 2 ||
+			len(r.Evicted) != 2 || r.Key != "k" || r.RequestID != "r" {
 			t.Errorf("got %+v from %+v", record, entries)
 		}
 	}
@@ -49,7 +50,8 @@ func TestTheLongestNamesStillFitInEtcd(t *testing.T) {
 	}
 	record := Merge(nil, entries)
 	data, err := json.Marshal(record)
-	if last := record[len(record)-1]; err != nil || len(data) > 1<<20 || last.Node != entries[MaxRemovals-1].Node || len(last.Evicted) != MaxEvicted || last.Pods != 110 {
+	if last := record[len(record)-1]; err != nil || len(data) > 1<<20 ||
+		last.Node != entries[MaxRemovals-1].Node || len(last.Evicted) != MaxEvicted || last.Pods != 110 {
 		t.Errorf("%d bytes, %v, ending with %d of %d pods", len(data), err, len(last.Evicted), last.Pods)
 	}
 }

@@ -25,10 +25,11 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	observing = gauge("observing", "1 if this replica could read the cluster for this scrape. The other gauges are missing if not.")
+	observing = gauge("observing",
+		"1 if this replica could read the cluster for this scrape. The other gauges are missing if not.")
 	paused    = gauge("paused", "1 while Sluice is paused.")
 	wakeAt    = gauge("wake_timestamp_seconds", "When a timer next needs a pass, if one does.")
-	pods      = gauge("unserved_pods", "Pods for which nothing is bought: never (stuck), or not yet (waiting).", "state")
+	pods      = gauge("unserved_pods", "Pods for which no node is added: never (stuck), or not yet (waiting).", "state")
 	kept      = gauge("kept_nodes", "Nodes that stay, by their first reason.", "reason")
 	nodes     = gauge("pool_nodes", "A pool's nodes: registered, and of those ready, unneeded or leaving.", "pool", "state")
 	target    = gauge("pool_target_nodes", "A pool's size once everything decided has happened.", "pool")
@@ -54,9 +55,18 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), StateTimeout)
 	defer cancel()
 	s, err := g.state(ctx)
-	if set(observing, one(err == nil)); err != nil {
+	set(observing, one(err == nil))
+	if err != nil {
 		return
 	}
+	collectCluster(set, s)
+	g.collectPools(set, s)
+}
+
+// setter gives a gauge its value for this scrape.
+type setter func(desc *prometheus.Desc, value float64, labels ...string)
+
+func collectCluster(set setter, s State) {
 	set(paused, one(s.Paused))
 	if at := s.Ledger.WakeAt; !at.IsZero() {
 		set(wakeAt, float64(at.Unix()))
@@ -70,7 +80,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for code, n := range byCode {
 		set(kept, n, string(code))
 	}
+}
 
+func (g gauges) collectPools(set setter, s State) {
 	unneeded, leaving := map[string]float64{}, map[string]float64{}
 	for _, u := range s.Plan.Unneeded {
 		unneeded[u.Pool]++
@@ -78,7 +90,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for _, d := range s.Plan.Draining {
 		leaving[d.Pool]++
 	}
-	// The plan's own target holds what it would order. Only the Ledger's has been.
+	// The plan's own target holds what it would ask for. Only the Ledger's has been decided.
 	targets := map[string]float64{}
 	for _, group := range s.Ledger.Groups {
 		targets[group.Pool] = float64(group.Target)

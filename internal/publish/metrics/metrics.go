@@ -47,20 +47,27 @@ func New() *Metrics {
 		evicted:   counter("pods_evicted", "Pods that have left a node that was being drained.", "pool"),
 		requests:  counter("resize_requests", "Resize requests to a provider.", "pool", "result"),
 		reads:     counter("provider_reads", "Reads of a provider's group.", "cloud", "result"),
-		warnings:  counter("warnings", "Mishaps with a provider's group, by the reason of their Kubernetes Event.", "pool", "reason"),
+		warnings: counter("warnings", "Mishaps with a provider's group, by the reason of their Kubernetes Event.",
+			"pool", "reason"),
 		decisions: counter("sink_decisions", "Decisions meant for K_SINK.", "result"),
-		conflicts: with.NewCounter(prometheus.CounterOpts{Name: prefix + "ledger_conflicts_total", Help: "Writes of the Ledger lost to another pass."}),
-		passes: with.NewHistogram(prometheus.HistogramOpts{
-			Name: prefix + "pass_duration_seconds", Help: "Time taken by a pass.", Buckets: prometheus.ExponentialBuckets(0.002, 3, 10),
+		conflicts: with.NewCounter(prometheus.CounterOpts{
+			Name: prefix + "ledger_conflicts_total", Help: "Writes of the Ledger lost to another pass.",
 		}),
-		lastTick: with.NewGauge(prometheus.GaugeOpts{Name: prefix + "last_tick_timestamp_seconds", Help: "When this replica last finished a tick, or 0."}),
+		passes: with.NewHistogram(prometheus.HistogramOpts{
+			Name: prefix + "pass_duration_seconds", Help: "Time taken by a pass.",
+			Buckets: prometheus.ExponentialBuckets(0.002, 3, 10),
+		}),
+		lastTick: with.NewGauge(prometheus.GaugeOpts{
+			Name: prefix + "last_tick_timestamp_seconds", Help: "When this replica last finished a tick, or 0.",
+		}),
 	}
 }
 
 // Handler serves the counters, the gauges of the state, and those of the process.
 func (m *Metrics) Handler(state func(context.Context) (State, error)) http.Handler {
 	live := prometheus.NewRegistry()
-	live.MustRegister(gauges{m, state}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	live.MustRegister(gauges{m, state}, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// The gauges go first, since they tell the counters which pools there are.
 	return promhttp.HandlerFor(prometheus.Gatherers{live, m.registry}, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
@@ -69,7 +76,11 @@ func (m *Metrics) Handler(state func(context.Context) (State, error)) http.Handl
 func (m *Metrics) expect(pool string) {
 	m.added.WithLabelValues(pool)
 	m.evicted.WithLabelValues(pool)
-	for _, code := range []events.Code{events.CodeEmpty, events.CodeUnderutilized, events.CodeReplaced, events.CodeUnready, events.CodeRemoveRequested, events.CodeRetiring} {
+	causes := []events.Code{
+		events.CodeEmpty, events.CodeUnderutilized, events.CodeReplaced, events.CodeUnready,
+		events.CodeRemoveRequested, events.CodeRetiring,
+	}
+	for _, code := range causes {
 		m.removed.WithLabelValues(pool, string(code))
 	}
 	for _, code := range []events.Code{events.CodeUnnamedRemoval, events.CodeLateRequest, events.CodeSizeAdopted} {
@@ -83,7 +94,8 @@ func (m *Metrics) expect(pool string) {
 func result(err error) string {
 	if _, throttled := errors.AsType[*provider.ThrottledError](err); throttled {
 		return "throttled"
-	} else if err != nil {
+	}
+	if err != nil {
 		return "error"
 	}
 	return "ok"

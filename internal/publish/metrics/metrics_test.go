@@ -22,7 +22,9 @@ import (
 func scrape(t *testing.T, m *Metrics, s State, err error) string {
 	t.Helper()
 	w := httptest.NewRecorder()
-	m.Handler(func(context.Context) (State, error) { return s, err }).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	m.Handler(func(context.Context) (State, error) {
+		return s, err
+	}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if w.Code != http.StatusOK {
 		t.Fatalf("status %d: %s", w.Code, w.Body)
 	}
@@ -38,8 +40,11 @@ func everything(t *testing.T) string {
 	return scrape(t, m, State{
 		Ledger: &api.LedgerSpec{WakeAt: api.At(time.Unix(1000, 0)), Groups: []api.Group{{Pool: "a", Target: 4}}},
 		Plan: events.Plan{
-			Pools: []events.Pool{{Name: "a", Nodes: 3, Size: 4, Target: 9, PricePerHour: new(0.25), Reasons: reasons}, {Name: "unpriced"}},
-			Kept:  []events.Kept{{Reasons: reasons}}, Stuck: []events.Stuck{{}, {Replicas: 5}}, Draining: []events.Drain{{Pool: "a"}},
+			Pools: []events.Pool{
+				{Name: "a", Nodes: 3, Size: 4, Target: 9, PricePerHour: new(0.25), Reasons: reasons}, {Name: "unpriced"},
+			},
+			Kept: []events.Kept{{Reasons: reasons}}, Stuck: []events.Stuck{{}, {Replicas: 5}},
+			Draining: []events.Drain{{Pool: "a"}},
 		},
 	}, nil)
 }
@@ -48,7 +53,8 @@ func TestGaugesShowTheState(t *testing.T) {
 	text := everything(t)
 	for _, line := range []string{
 		`sluice_pool_cost_per_hour{pool="a"} 1`, `sluice_pool_target_nodes{pool="a"} 4`, `sluice_unserved_pods{state="stuck"} 6`,
-		`sluice_pool_nodes{pool="a",state="leaving"} 1`, `sluice_pool_trouble{pool="a",reason="Drift"} 1`, `sluice_nodes_added_total{pool="a"} 0`,
+		`sluice_pool_nodes{pool="a",state="leaving"} 1`, `sluice_pool_trouble{pool="a",reason="Drift"} 1`,
+		`sluice_nodes_added_total{pool="a"} 0`,
 	} {
 		if !strings.Contains(text, "\n"+line+"\n") {
 			t.Errorf("the scrape lacks %s", line)
@@ -61,7 +67,8 @@ func TestGaugesShowTheState(t *testing.T) {
 
 func TestCountersAreServedWhileTheClusterIsUnreadable(t *testing.T) {
 	text := scrape(t, New(), State{}, errors.New("down"))
-	if !strings.Contains(text, "\nsluice_observing 0\n") || !strings.Contains(text, "\nsluice_ledger_conflicts_total 0\n") || strings.Contains(text, "sluice_paused") {
+	if !strings.Contains(text, "\nsluice_observing 0\n") ||
+		!strings.Contains(text, "\nsluice_ledger_conflicts_total 0\n") || strings.Contains(text, "sluice_paused") {
 		t.Errorf("got:\n%s", text)
 	}
 }
@@ -93,7 +100,8 @@ func faults(scraped, codes, query string) (unknown []string) {
 	}
 	var available []string
 	for _, s := range selector.FindAllStringSubmatch(query, -1) {
-		if available = append(available, labels[s[1]]...); labels[s[1]] == nil {
+		available = append(available, labels[s[1]]...)
+		if labels[s[1]] == nil {
 			unknown = append(unknown, s[1])
 		}
 		for _, m := range matcher.FindAllStringSubmatch(s[2], -1) {
@@ -101,14 +109,17 @@ func faults(scraped, codes, query string) (unknown []string) {
 				unknown = append(unknown, m[1])
 			}
 			for value := range strings.SplitSeq(m[2], "|") {
-				if quoted := `"` + value + `"`; value != "$pool" && !strings.Contains(codes, quoted) && !strings.Contains(scraped, m[1]+"="+quoted) {
+				if quoted := `"` + value + `"`; value != "$pool" && !strings.Contains(codes, quoted) &&
+					!strings.Contains(scraped, m[1]+"="+quoted) {
 					unknown = append(unknown, value)
 				}
 			}
 		}
 	}
 	for _, by := range grouping.FindAllStringSubmatch(query, -1) {
-		unknown = append(unknown, slices.DeleteFunc(strings.Split(by[1], ", "), func(label string) bool { return slices.Contains(available, label) })...)
+		unknown = append(unknown, slices.DeleteFunc(strings.Split(by[1], ", "), func(label string) bool {
+			return slices.Contains(available, label)
+		})...)
 	}
 	if len(available) == 0 {
 		unknown = append(unknown, "no metric")
@@ -123,14 +134,17 @@ func TestTheDashboardAndAlertsNameOnlyWhatExists(t *testing.T) {
 		Panels     []struct{ Targets []query }
 		Templating struct{ List []struct{ Query string } }
 	}
-	if err := errors.Join(yaml.Unmarshal(read(t, "deploy/monitoring/alerts.yaml"), &rules), json.Unmarshal(read(t, "deploy/monitoring/dashboard.json"), &dashboard)); err != nil {
+	if err := errors.Join(yaml.Unmarshal(read(t, "deploy/monitoring/alerts.yaml"), &rules),
+		json.Unmarshal(read(t, "deploy/monitoring/dashboard.json"), &dashboard)); err != nil {
 		t.Fatal(err)
 	}
 	queries := append(rules.Groups[0].Rules, query{Expr: dashboard.Templating.List[1].Query})
 	for _, panel := range dashboard.Panels {
 		queries = append(queries, panel.Targets...)
 	}
-	scraped, codes, runbook := everything(t), string(read(t, "events/codes.go"))+string(read(t, "events/events.go")), string(read(t, "docs/runbook.md"))
+	scraped := everything(t)
+	codes := string(read(t, "events/codes.go")) + string(read(t, "events/events.go"))
+	runbook := string(read(t, "docs/runbook.md"))
 	for _, q := range queries {
 		if unknown := faults(scraped, codes, q.Expr); len(unknown) > 0 {
 			t.Errorf("%s names %q", q.Expr, unknown)

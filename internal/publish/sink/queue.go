@@ -30,7 +30,10 @@ type Queue struct {
 // NewQueue starts a queue. It calls report once for each event, with nil if it was delivered.
 func NewQueue(s *Sink, report func(error)) *Queue {
 	ctx, abort := context.WithCancel(context.Background())
-	q := &Queue{sink: s, report: report, events: make(chan event.Event, queueLength), closing: make(chan struct{}), done: make(chan struct{}), abort: abort}
+	q := &Queue{
+		sink: s, report: report, events: make(chan event.Event, queueLength),
+		closing: make(chan struct{}), done: make(chan struct{}), abort: abort,
+	}
 	go q.run(ctx)
 	return q
 }

@@ -50,7 +50,8 @@ func through(t *testing.T, c Config, n int) (reports []error) {
 	if waited := time.Since(began); waited > 0 {
 		t.Errorf("adding waited for %s", waited)
 	}
-	if q.Close(2 * time.Second); time.Since(began) > 2*time.Second {
+	q.Close(2 * time.Second)
+	if time.Since(began) > 2*time.Second {
 		t.Errorf("closing took %s", time.Since(began))
 	}
 	return reports
@@ -70,11 +71,13 @@ func TestEventsArriveInOrderAndOnlyPassingFailuresAreRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ids []string
 		answers := []int{503, 202, 400, 202}
-		reports := through(t, Config{Overrides: `{"extensions":{"cluster":"prod"}}`, Transport: transport(func(r *http.Request) (int, string, error) {
-			ids = append(ids, r.Header.Get("Ce-Id")+r.Header.Get("Ce-Cluster"))
-			return answers[len(ids)-1], "", nil
-		})}, 3)
-		if !slices.Equal(ids, []string{"0prod", "0prod", "1prod", "2prod"}) || reports[0] != nil || !errors.Is(reports[1], ErrRefused) || reports[2] != nil {
+		reports := through(t, Config{Overrides: `{"extensions":{"cluster":"prod"}}`,
+			Transport: transport(func(r *http.Request) (int, string, error) {
+				ids = append(ids, r.Header.Get("Ce-Id")+r.Header.Get("Ce-Cluster"))
+				return answers[len(ids)-1], "", nil
+			})}, 3)
+		if !slices.Equal(ids, []string{"0prod", "0prod", "1prod", "2prod"}) || reports[0] != nil ||
+			!errors.Is(reports[1], ErrRefused) || reports[2] != nil {
 			t.Errorf("sent %q, and reported %v", ids, reports)
 		}
 	})
@@ -100,7 +103,8 @@ func TestTheTokenIsReadAfreshAndNeverShown(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := s.Send(t.Context(), numbered(1)); sent != "Bearer "+token || err == nil || strings.Contains(err.Error(), token) {
+		if _, err := s.Send(t.Context(), numbered(1)); sent != "Bearer "+token || err == nil ||
+			strings.Contains(err.Error(), token) {
 			t.Errorf("sent %q, and got %v", sent, err)
 		}
 	}

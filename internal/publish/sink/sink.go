@@ -25,7 +25,7 @@ import (
 	"sluice.dev/sluice/events"
 )
 
-// ErrRefused marks an answer that a repeat would only get again.
+// ErrRefused is an answer that a repeat would only get again.
 var ErrRefused = errors.New("the sink refused the event")
 
 // transient lists the statuses below 500 that a repeat may not get. A Broker answers 404
@@ -60,7 +60,8 @@ func New(c Config) (*Sink, error) {
 	if c.URL == "" {
 		return nil, errors.New("K_SINK is not set: it is the URL that events go to, such as http://127.0.0.1:8080")
 	}
-	if u, err := url.Parse(c.URL); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := url.Parse(c.URL)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("K_SINK is not an http or https URL")
 	}
 	overrides, err := parseOverrides(c.Overrides)
@@ -68,7 +69,8 @@ func New(c Config) (*Sink, error) {
 		return nil, fmt.Errorf("K_CE_OVERRIDES: %w", err)
 	}
 	if c.Transport == nil {
-		if c.Transport, err = transportFor(c.CACerts); err != nil {
+		c.Transport, err = transportFor(c.CACerts)
+		if err != nil {
 			return nil, fmt.Errorf("K_CA_CERTS: %w", err)
 		}
 	}
@@ -114,7 +116,8 @@ func transportFor(caCerts string) (http.RoundTripper, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM([]byte(caCerts)) {
+	found := roots.AppendCertsFromPEM([]byte(caCerts))
+	if !found {
 		return nil, errors.New("it holds no PEM certificate")
 	}
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
@@ -149,7 +152,8 @@ func (s *Sink) Send(ctx context.Context, e event.Event) (events.Outcome, error) 
 	token, err := readToken(s.tokenFile)
 	if err != nil {
 		return "", err
-	} else if token != "" {
+	}
+	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := s.client.Do(request)

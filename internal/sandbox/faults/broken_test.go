@@ -86,7 +86,7 @@ var breakages = []breakage{
 		}
 		`}}},
 	{"7-evict-without-a-UID", nil, []edit{{"drain/evict.go", "	return d.Client.Evict(", "	if BROKEN {\n pod = &snapshot.Pod{Namespace: pod.Namespace, Name: pod.Name}\n}\n	return d.Client.Evict("}}},
-	{"7-no-live-list-of-pods", []fact{lateBinding, staleCache}, []edit{{"drain/drain.go", "	if v.UID == \"\" {\n", "	if BROKEN {\n return nil\n}\n	if v.UID == \"\" {\n"}}},
+	{"7-no-live-list-of-pods", []fact{lateBinding, staleCache}, []edit{{"drain/drain.go", "	if removal.UID == \"\" {\n", "	if BROKEN {\n return nil\n}\n	if removal.UID == \"\" {\n"}}},
 	{"7-take-back-a-failed-shrink", []fact{fact(api.CloudMagnum), failedShrink}, []edit{
 		{"provider/magnum/read.go", "group.RemembersRemovals = ", "group.RemembersRemovals = !BROKEN && "},
 	}},

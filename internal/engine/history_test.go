@@ -63,8 +63,10 @@ func TestThreeReplicasTellOneStoryOfARemovedNode(t *testing.T) {
 
 	record := r.history()
 	is(t, "entries", len(record), 1)
-	if e := record[0]; e.Node != nodes[0] || e.Pool != "a" || e.Fate != api.FateRemoved || e.Reason.Code != events.CodeRemoveRequested ||
-		e.Utilization != 25 || e.Pods != 2 || len(e.Evicted) != 2 || !strings.HasPrefix(e.Evicted[0], "default/web-") || e.Key == "" || e.RequestID == "" {
+	if e := record[0]; e.Node != nodes[0] || e.Pool != "a" || e.Fate != api.FateRemoved ||
+		e.Reason.Code != events.CodeRemoveRequested ||
+		e.Utilization != 25 || e.Pods != 2 || len(e.Evicted) != 2 ||
+		!strings.HasPrefix(e.Evicted[0], "default/web-") || e.Key == "" || e.RequestID == "" {
 		t.Errorf("the entry is %+v", e)
 	}
 	is(t, "added", r.sum(`sluice_nodes_added_total{pool="a"}`), 2)
@@ -105,17 +107,17 @@ func TestAFailedWriteOfTheHistoryIsRepeated(t *testing.T) {
 	is(t, "fate", r.history()[0].Fate, api.FateRemoved)
 }
 
-func TestEachKindOfTriggerLeavesOnePulseAPeriod(t *testing.T) {
+func TestEachKindOfTriggerLeavesOneHeartbeatAPeriod(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	r.steady("a", 1)
-	beats := func(pulse publish.Heartbeat) bool {
-		return r.client.Get(r.ctx, kube.Events, "default", pulse.EventName(r.now()), &corev1.Event{}) == nil
+	beats := func(heartbeat publish.Heartbeat) bool {
+		return r.client.Get(r.ctx, kube.Events, "default", heartbeat.EventName(r.now()), &corev1.Event{}) == nil
 	}
 	r.skip(time.Hour)
 	p := r.replicas[0]
 	p.pass(tick)
 	if !beats(publish.HeartbeatTick) || beats(publish.HeartbeatEvent) {
-		t.Error("a bare tick must leave the pulse of ticks alone")
+		t.Error("a bare tick must leave the heartbeat of ticks alone")
 	}
 	p.takeRequests()
 	p.pass(tick)

@@ -41,11 +41,11 @@ func lift(n *corev1.Node, keys ...string) bool {
 // liftOurs spares the nodes that are past recall: pods must not return to them.
 func liftOurs(l *api.LedgerSpec) edit {
 	return func(n *corev1.Node) bool {
-		doomed := slices.ContainsFunc(l.Groups, func(g api.Group) bool {
-			v := g.Removal(n.Name)
-			return v != nil && v.UID == n.UID && (v.Phase == api.PhaseRemoved || v.Condemned)
+		pastRecall := slices.ContainsFunc(l.Groups, func(g api.Group) bool {
+			removal := g.Removal(n.Name)
+			return removal != nil && removal.UID == n.UID && (removal.Phase == api.PhaseRemoved || removal.Condemned)
 		})
-		if doomed {
+		if pastRecall {
 			return false
 		}
 		labelled := drain.SetExcluded(n, false)
@@ -89,7 +89,9 @@ func cordonedWith(n *corev1.Node, taint corev1.Taint) bool {
 func (d *Driver) edited(ctx context.Context, change edit) ([]*corev1.Node, error) {
 	var nodes []*corev1.Node
 	_, err := d.Client.ListAll(ctx, kube.Nodes, func(obj kube.Object) {
-		if n := obj.(*corev1.Node); change(n) {
+		n := obj.(*corev1.Node)
+		changed := change(n)
+		if changed {
 			nodes = append(nodes, n)
 		}
 	})
@@ -103,18 +105,8 @@ func (d *Driver) editNodes(ctx context.Context, change edit) error {
 		return err
 	}
 	return inParallel(len(nodes), func(i int) error {
-		n, name := nodes[i], nodes[i].Name
-		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			if n == nil {
-				n = &corev1.Node{}
-				if err := d.Client.Get(ctx, kube.Nodes, "", name, n); err != nil || !change(n) {
-					return err
-				}
-			}
-			err := drain.PatchNode(ctx, d.Client, n)
-			n = nil // a conflict starts from a new read
-			return err
-		})
+		name := nodes[i].Name
+		err := d.patchNode(ctx, nodes[i], change)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("lift the taints of node %s: %w", name, err)
 		}
@@ -122,10 +114,31 @@ func (d *Driver) editNodes(ctx context.Context, change edit) error {
 	})
 }
 
-func (d *Driver) temporaryBudgets(ctx context.Context) ([]policyv1.PodDisruptionBudget, error) {
+// patchNode stores a Node that has the edit already. After a conflict it starts from a new read.
+func (d *Driver) patchNode(ctx context.Context, edited *corev1.Node, change edit) error {
+	name := edited.Name
+	first := true
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if first {
+			first = false
+			return drain.PatchNode(ctx, d.Client, edited)
+		}
+		n := &corev1.Node{}
+		if err := d.Client.Get(ctx, kube.Nodes, "", name, n); err != nil {
+			return err
+		}
+		changed := change(n)
+		if !changed {
+			return nil
+		}
+		return drain.PatchNode(ctx, d.Client, n)
+	})
+}
+
+func (d *Driver) temporaryPDBs(ctx context.Context) ([]policyv1.PodDisruptionBudget, error) {
 	list := &policyv1.PodDisruptionBudgetList{}
 	if err := d.Client.List(ctx, kube.PDBs, metav1.ListOptions{LabelSelector: api.TemporaryLabel + "=true"}, list); err != nil {
-		return nil, fmt.Errorf("list the temporary disruption budgets: %w", err)
+		return nil, fmt.Errorf("list the temporary PDBs: %w", err)
 	}
 	return list.Items, nil
 }

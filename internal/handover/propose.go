@@ -317,10 +317,12 @@ func (f foreseen) Read(ctx context.Context, ref api.ProviderRef) (provider.Group
 	return f.Provider.Read(ctx, ref)
 }
 
-// Enrol and VerifyGroup pass on what embedding would hide.
-func (f foreseen) Enrol(ctx context.Context, g provider.Group, nodes []provider.Node, machines []string) (provider.Group, error) {
-	if enroller, ok := f.Provider.(provider.Enroller); ok {
-		return enroller.Enrol(ctx, g, nodes, machines)
+// FindMembers and VerifyGroup pass on what embedding would hide.
+func (f foreseen) FindMembers(
+	ctx context.Context, g provider.Group, nodes []provider.Node, machines []string,
+) (provider.Group, error) {
+	if finder, ok := f.Provider.(provider.MemberFinder); ok {
+		return finder.FindMembers(ctx, g, nodes, machines)
 	}
 	return g, nil
 }

@@ -41,7 +41,9 @@ func (p enrolling) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	return g, err
 }
 
-func (p enrolling) Enrol(ctx context.Context, g provider.Group, _ []provider.Node, machines []string) (provider.Group, error) {
+func (p enrolling) FindMembers(
+	ctx context.Context, g provider.Group, _ []provider.Node, machines []string,
+) (provider.Group, error) {
 	whole, err := p.Provider.Read(ctx, api.ProviderRef{OVH: &api.OVHRef{NodePool: g.Version}})
 	g.Members = slices.DeleteFunc(whole.Members, func(m provider.Member) bool { return slices.Contains(p.kept, m.ID) })
 	for _, id := range machines {

@@ -60,9 +60,9 @@ func liftLeftovers(groups []group) edit {
 	for _, g := range groups {
 		members = append(members, g.Members...)
 	}
-	roster := provider.NewRoster(members)
+	memberIndex := provider.IndexMembers(members)
 	return func(n *corev1.Node) bool {
-		if m := roster.Find(provider.NodeOf(n)); m == nil || m.State == provider.Deleting {
+		if m := memberIndex.Find(provider.NodeOf(n)); m == nil || m.State == provider.Deleting {
 			return false
 		}
 		i := slices.IndexFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == toBeDeleted })

@@ -38,12 +38,12 @@ type missingCount struct {
 // countMissing sorts out the machines that are no Node of the Pool. It returns
 // the reason if one of them has newly failed to become one.
 func (e *entry) countMissing(
-	next *api.Reading, obs Observation, roster provider.Roster, pooled map[string]bool, snap *snapshot.Snapshot,
+	next *api.Reading, obs Observation, memberIndex provider.MemberIndex, pooled map[string]bool, snap *snapshot.Snapshot,
 ) *api.Reason {
 	c := &missingCount{
 		entry: e, obs: obs, next: next,
-		withNode:  sync.OnceValue(func() map[string]bool { return machinesWithNodes(roster, snap) }),
-		unmatched: sync.OnceValue(func() []*snapshot.Node { return unmatchedNodes(e.Provider, roster, snap) }),
+		withNode:  sync.OnceValue(func() map[string]bool { return machinesWithNodes(memberIndex, snap) }),
+		unmatched: sync.OnceValue(func() []*snapshot.Node { return unmatchedNodes(e.Provider, memberIndex, snap) }),
 		// Members and size may come from different moments. Soon after a shrink, a machine
 		// without a Node may be one that it removed, seen in a stale list. Sending that
 		// for deletion again would make the provider delete a bystander in its place.
@@ -174,11 +174,11 @@ func listsMachine(failed []api.FailedMachine, machine string) bool {
 }
 
 // machinesWithNodes errs toward yes: a Node of the same name is enough.
-func machinesWithNodes(roster provider.Roster, snap *snapshot.Snapshot) map[string]bool {
+func machinesWithNodes(memberIndex provider.MemberIndex, snap *snapshot.Snapshot) map[string]bool {
 	found := map[string]bool{}
 	for _, n := range snap.Nodes {
 		for _, id := range []provider.Node{identity(n), {Name: n.Name}} {
-			if m := roster.Find(id); m != nil {
+			if m := memberIndex.Find(id); m != nil {
 				found[m.ID] = true
 			}
 		}

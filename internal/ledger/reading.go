@@ -21,13 +21,13 @@ func identity(n *snapshot.Node) provider.Node {
 func (e *entry) updateReading(obs Observation, c Cluster) {
 	old := e.Reading
 	next := e.newReading(obs, c)
-	roster := provider.NewRoster(obs.Group.Members)
-	e.followRemovals(roster, c, obs)
+	memberIndex := provider.IndexMembers(obs.Group.Members)
+	e.followRemovals(memberIndex, c, obs)
 	next.GrowOnly = cmp.Or(next.GrowOnly, e.surplusInDoubt(obs), aboveMax(obs.Group))
 
-	pooled := e.matchNodes(&next, roster, c.Nodes)
+	pooled := e.matchNodes(&next, memberIndex, c.Nodes)
 	e.followBuilds(&next, obs, pooled)
-	failure := e.countMissing(&next, obs, roster, pooled, c.Snapshot)
+	failure := e.countMissing(&next, obs, memberIndex, pooled, c.Snapshot)
 	e.cancelRegistered(next.NeverRegistered)
 
 	if failure != nil && !c.Orphaned && !e.GrowBackoff.Active(e.now) {
@@ -76,10 +76,10 @@ func (e *entry) newReading(obs Observation, c Cluster) api.Reading {
 }
 
 // matchNodes records what the members say of the Pool's Nodes, and returns the machines that have one of them.
-func (e *entry) matchNodes(next *api.Reading, roster provider.Roster, nodes []*snapshot.Node) map[string]bool {
+func (e *entry) matchNodes(next *api.Reading, memberIndex provider.MemberIndex, nodes []*snapshot.Node) map[string]bool {
 	pooled := make(map[string]bool, len(nodes))
 	for _, n := range nodes {
-		m := roster.Find(identity(n))
+		m := memberIndex.Find(identity(n))
 		if (m == nil || m.State == provider.Deleting) && e.Removal(n.Name) == nil {
 			next.NonMembers = append(next.NonMembers, n.Name)
 		}

@@ -25,13 +25,13 @@ func shrinking(g provider.Group) bool { return g.Shrinking || g.Surplus() > 0 }
 // list is dropped: only membership justifies a removal.
 func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
 	unsent := g.Unsent()
-	roster := sync.OnceValue(func() provider.Roster { return provider.NewRoster(check.Group.Members) })
+	memberIndex := sync.OnceValue(func() provider.MemberIndex { return provider.IndexMembers(check.Group.Members) })
 	for i := range g.Removals {
 		removal := &g.Removals[i]
 		if removal.Machine != "" {
 			continue
 		}
-		m := roster().Find(identity(snap.Node(removal.Node)))
+		m := memberIndex().Find(identity(snap.Node(removal.Node)))
 		if m != nil && m.State != provider.Deleting {
 			removal.Machine = m.ID
 		}
@@ -54,10 +54,10 @@ func dropVanished(g *api.Group, snap *snapshot.Snapshot) {
 }
 
 // followRemovals squares the removals with the provider's members.
-func (e *entry) followRemovals(roster provider.Roster, c Cluster, obs Observation) {
+func (e *entry) followRemovals(memberIndex provider.MemberIndex, c Cluster, obs Observation) {
 	var kept []api.NodeRemoval
 	for _, removal := range e.Removals {
-		goesOn := e.follow(&removal, roster, c.Snapshot, obs)
+		goesOn := e.follow(&removal, memberIndex, c.Snapshot, obs)
 		if goesOn {
 			kept = append(kept, removal)
 		}
@@ -65,14 +65,16 @@ func (e *entry) followRemovals(roster provider.Roster, c Cluster, obs Observatio
 	e.Removals = kept
 	for _, n := range c.Nodes {
 		if (n.DrainTainted || n.OwnTaints.Condemned) && e.Removal(n.Name) == nil {
-			e.recoverRemoval(n, roster.Find(identity(n)), obs)
+			e.recoverRemoval(n, memberIndex.Find(identity(n)), obs)
 		}
 	}
 	e.recountCondemned(obs)
 }
 
 // follow updates one removal, and reports whether it goes on.
-func (e *entry) follow(removal *api.NodeRemoval, roster provider.Roster, snap *snapshot.Snapshot, obs Observation) bool {
+func (e *entry) follow(
+	removal *api.NodeRemoval, memberIndex provider.MemberIndex, snap *snapshot.Snapshot, obs Observation,
+) bool {
 	n := snap.Node(removal.Node)
 	switch {
 	case removal.Phase == api.PhaseSent:
@@ -82,7 +84,7 @@ func (e *entry) follow(removal *api.NodeRemoval, roster provider.Roster, snap *s
 	case n == nil || removal.UID == "":
 		return true
 	}
-	m := roster.Find(identity(n))
+	m := memberIndex.Find(identity(n))
 	switch {
 	case removal.Phase == api.PhaseRemoved:
 		// It was taken for gone, and only a stale list may say otherwise.

@@ -12,7 +12,7 @@ import (
 
 // unmatchedNodes returns the Nodes that nobody accounts for: they are none of this group's
 // machines, and the provider has put them in no other. A provider ID that two share proves nothing.
-func unmatchedNodes(ref api.ProviderRef, roster provider.Roster, snap *snapshot.Snapshot) []*snapshot.Node {
+func unmatchedNodes(ref api.ProviderRef, memberIndex provider.MemberIndex, snap *snapshot.Snapshot) []*snapshot.Node {
 	holders := map[string]int{}
 	for _, n := range snap.Nodes {
 		holders[n.ProviderID]++
@@ -20,7 +20,7 @@ func unmatchedNodes(ref api.ProviderRef, roster provider.Roster, snap *snapshot.
 	var unmatched []*snapshot.Node
 	for _, n := range snap.Nodes {
 		shared := n.ProviderID != "" && holders[n.ProviderID] > 1
-		if shared || roster.Find(identity(n)) == nil && !n.FromAnother(ref) {
+		if shared || memberIndex.Find(identity(n)) == nil && !n.FromAnother(ref) {
 			unmatched = append(unmatched, n)
 		}
 	}

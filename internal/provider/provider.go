@@ -52,13 +52,13 @@ type Tuning struct {
 	Min       *int
 }
 
-// Enroller is a Provider whose cloud lists no members. Read leaves Members empty,
-// and is always followed by Enrol.
-type Enroller interface {
-	// Enrol completes a group that Read has returned, by asking the cloud about
+// MemberFinder is a Provider whose cloud lists no members. Read leaves Members empty,
+// and is always followed by FindMembers.
+type MemberFinder interface {
+	// FindMembers completes a group that Read has returned, by asking the cloud about
 	// the machines behind these Nodes, which are all that the cluster has, and about
 	// those with these IDs, whose Nodes may be gone.
-	Enrol(ctx context.Context, group Group, nodes []Node, machines []string) (Group, error)
+	FindMembers(ctx context.Context, group Group, nodes []Node, machines []string) (Group, error)
 }
 
 // GroupVerifier is a Provider whose groups may belong to different clusters.
@@ -123,7 +123,7 @@ type Group struct {
 	Busy bool
 	// Shrinking says that the cloud may yet remove machines that look alive.
 	Shrinking bool
-	// RemembersRemovals says that a machine which a resize has named may be deleted by any later one.
+	// RemembersRemovals says that a machine which a resize has listed for removal may be deleted by any later one.
 	RemembersRemovals bool
 	// OneResizePerCluster says that resizes of two groups can undo each other.
 	OneResizePerCluster bool
@@ -201,7 +201,7 @@ const (
 type Node struct {
 	Name       string
 	ProviderID string
-	// SystemUUID may stand in for a missing ProviderID. A Roster ignores it.
+	// SystemUUID may stand in for a missing ProviderID. A MemberIndex ignores it.
 	SystemUUID string
 	// Namespace is that of its Machine under Cluster API. It tells a Lister where to look.
 	Namespace string

@@ -50,7 +50,7 @@ func TestCheckGivesTheReasonOfABlockedGroup(t *testing.T) {
 	}
 }
 
-func TestRosterFindsTheOneMachineBehindANodeInAnyOrder(t *testing.T) {
+func TestMemberIndexFindsTheOneMachineBehindANodeInAnyOrder(t *testing.T) {
 	members := []provider.Member{
 		{ID: "plain", Name: "n1", ProviderID: "p1"},
 		{ID: "early", Name: "n2"},
@@ -82,10 +82,10 @@ func TestRosterFindsTheOneMachineBehindANodeInAnyOrder(t *testing.T) {
 	for range 2 {
 		slices.Reverse(members)
 		for i := range members {
-			roster := provider.NewRoster(slices.Concat(members[i:], members[:i]))
+			memberIndex := provider.IndexMembers(slices.Concat(members[i:], members[:i]))
 			for node, want := range wants {
 				var got string
-				if m := roster.Find(node); m != nil {
+				if m := memberIndex.Find(node); m != nil {
 					got = m.ID
 				}
 				if got != want {

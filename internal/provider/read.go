@@ -10,8 +10,8 @@ import (
 // all that the cluster has, and machines the IDs of members whose Nodes may be gone.
 func ReadWhole(ctx context.Context, p Provider, ref api.ProviderRef, nodes []Node, machines []string) (Group, error) {
 	group, err := p.Read(ctx, ref)
-	if enroller, ok := p.(Enroller); ok && err == nil {
-		return enroller.Enrol(ctx, group, nodes, machines)
+	if finder, ok := p.(MemberFinder); ok && err == nil {
+		return finder.FindMembers(ctx, group, nodes, machines)
 	}
 	return group, err
 }

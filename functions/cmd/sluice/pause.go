@@ -11,7 +11,7 @@ func pauseCommand(c *cluster) *cobra.Command {
 		Use:   "pause",
 		Short: "Stop all resizes, call off drains, and list what was already sent",
 		Long: `Pause annotates the namespace kube-system with ` + api.PauseAnnotation + `=true, calls off
-every drain that has not been named to the provider, and lifts their taints. It
+every drain that has not been sent for deletion, and lifts their taints. It
 works with no server running, needs no cloud credentials, and may be repeated.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.env(cmd).Pause(cmd.Context()) },

@@ -25,7 +25,7 @@ func Paused(w io.Writer, paused handover.Paused) {
 	section("Drains called off", paused.CalledOff)
 	sent := alreadySent(paused.Ledger)
 	section("Already sent, and cannot be recalled", sent)
-	section("Nodes that stay tainted, because a lost Ledger may have named them", paused.Doubtful)
+	section("Nodes that stay tainted, because a lost Ledger may have sent them for deletion", paused.Doubtful)
 	switch {
 	case paused.Ledger == nil:
 		fmt.Fprintln(w, "\nThere is no Ledger, so no record of anything sent.")

@@ -63,7 +63,7 @@ func TestReplyThatLacksAFieldIsAnErrorAndNotAZero(t *testing.T) {
 		p := c.provider()
 		g, err := p.Read(t.Context(), c.Ref(workers))
 		if err == nil {
-			_, err = p.Enrol(t.Context(), g, c.Nodes(workers), nil)
+			_, err = p.FindMembers(t.Context(), g, c.Nodes(workers), nil)
 		}
 		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s answers %s: got %v, want %q", tc.part, tc.body, err, tc.want)

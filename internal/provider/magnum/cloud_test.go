@@ -159,7 +159,7 @@ func (c *cloud) observe(p *magnum.Provider, name string, nodes []provider.Node, 
 	c.t.Helper()
 	g, err := p.Read(c.t.Context(), c.Ref(name))
 	c.check(err)
-	g, err = p.Enrol(c.t.Context(), g, nodes, machines)
+	g, err = p.FindMembers(c.t.Context(), g, nodes, machines)
 	c.check(err)
 	return g
 }

@@ -147,7 +147,7 @@ func defaultWorkerHasNoLimitAndNoMaster(t *testing.T, c *cloud) {
 	c.check(c.send(p, c.read(p, name), 2))
 	c.Advance(time.Second)
 	g := c.observe(p, name, append(c.Nodes("default-master"), c.Nodes(name)...))
-	if g.Max < 1000 || len(g.Members) != 2 || provider.NewRoster(g.Members).Find(c.Nodes("default-master")[0]) != nil {
+	if g.Max < 1000 || len(g.Members) != 2 || provider.IndexMembers(g.Members).Find(c.Nodes("default-master")[0]) != nil {
 		t.Errorf("got %+v, want two workers and no limit", g)
 	}
 }

@@ -29,14 +29,14 @@ const checkSettings = "check SLUICE_MAGNUM_CLUSTER, and the credentials' project
 type Provider struct {
 	cfg    Config
 	client *client
-	// identity is that of the cluster as last read. It saves Enrol a call.
+	// identity is that of the cluster as last read. It saves FindMembers a call.
 	identity atomic.Pointer[identity]
 	flavors  cloudhttp.Cache[[]flavor]
 }
 
 var (
-	_ provider.Provider = (*Provider)(nil)
-	_ provider.Enroller = (*Provider)(nil)
+	_ provider.Provider     = (*Provider)(nil)
+	_ provider.MemberFinder = (*Provider)(nil)
 )
 
 // New returns a Provider. It makes no network call, and reads no variable or file.

@@ -111,9 +111,9 @@ func indexNodes(nodes []provider.Node) byServer {
 
 func (b byServer) has(s server) bool { return len(b[s.ID]) > 0 }
 
-// Enrol finds the group's servers in Nova. What makes a server a member is what
+// FindMembers finds the group's servers in Nova. What makes a server a member is what
 // the cloud says of it, never that it was asked about: a Pool may select any Node.
-func (p *Provider) Enrol(
+func (p *Provider) FindMembers(
 	ctx context.Context, group provider.Group, nodes []provider.Node, machines []string,
 ) (provider.Group, error) {
 	if group.ID == "" {
@@ -178,7 +178,7 @@ func (p *Provider) lastIdentity(ctx context.Context) (identity, error) {
 func (p *Provider) addMembers(group *provider.Group, own []server, index byServer, machines []string) {
 	failedWhole := group.Failure != nil
 	for _, s := range own {
-		// Without a Node, a server may be unknown to the driver, and cannot be named.
+		// Without a Node, a server may be unknown to the driver, and cannot be listed for removal.
 		// Leaving it out makes it one that the cloud owes.
 		if index.has(s) || slices.Contains(machines, s.ID) {
 			group.Members = append(group.Members, member(s, index[s.ID]))
@@ -248,7 +248,7 @@ func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index 
 	case len(live) < group.Size:
 		return reason(events.CodeMembersInDoubt,
 			"the node group has size %d, but Nova shows %d of its servers; "+
-				"a member that was deleted by hand or is not yet built cannot be named, so no node is removed",
+				"a member that was deleted by hand or is not yet built cannot be listed for removal, so no node is removed",
 			group.Size, len(live))
 	case len(live) > group.Size+leftOver:
 		return reason(events.CodeMembersInDoubt,

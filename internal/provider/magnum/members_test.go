@@ -126,7 +126,7 @@ func TestGroupOfAnotherClusterIsBlocked(t *testing.T) {
 		g := c.observe(p, workers, nodes, ours.Servers(workers)[0].ID)
 		wantReason(t, "Blocked", g.Blocked, events.CodeWrongCluster, "SLUICE_MAGNUM_CLUSTER")
 		if err := p.Verify(t.Context(), nodes); !errors.Is(err, provider.ErrWrongCluster) ||
-			provider.NewRoster(g.Members).Find(nodes[0]) != nil {
+			provider.IndexMembers(g.Members).Find(nodes[0]) != nil {
 			t.Errorf("got %v and the members %+v", err, g.Members)
 		}
 	})
@@ -140,9 +140,9 @@ func TestClusterOfTheSameNameIsNotTakenForOurs(t *testing.T) {
 		c.AddGroup(workers, 3, 0, 9)
 		p, theirs := c.provider(), nodesOf(twin, workers)
 		g := c.observe(p, workers, theirs)
-		roster := provider.NewRoster(g.Members)
+		memberIndex := provider.IndexMembers(g.Members)
 		if err := p.Verify(t.Context(), theirs); !errors.Is(err, provider.ErrWrongCluster) ||
-			roster.Find(theirs[0]) != nil || roster.Find(theirs[1]) != nil {
+			memberIndex.Find(theirs[0]) != nil || memberIndex.Find(theirs[1]) != nil {
 			t.Errorf("got %v and the members %+v", err, g.Members)
 		}
 		if g := c.read(p, workers); len(g.Members) != 3 || g.Blocked != nil || p.Verify(t.Context(), c.Nodes(workers)) != nil {
@@ -161,8 +161,8 @@ func TestGroupsWhoseNamesBeginAlikeKeepTheirOwnServers(t *testing.T) {
 		}
 		for _, name := range names {
 			g := c.observe(c.provider(), name, all)
-			roster := provider.NewRoster(g.Members)
-			if own := c.Nodes(name); len(g.Members) != 2 || roster.Find(own[0]) == nil || roster.Find(own[1]) == nil {
+			memberIndex := provider.IndexMembers(g.Members)
+			if own := c.Nodes(name); len(g.Members) != 2 || memberIndex.Find(own[0]) == nil || memberIndex.Find(own[1]) == nil {
 				t.Errorf("%s has the members %+v, want %v", name, g.Members, own)
 			}
 		}
@@ -176,7 +176,7 @@ func TestSystemUUIDStandsInOnlyForAMissingProviderID(t *testing.T) {
 	for providerID, member := range map[string]bool{"": true, "elsewhere:///" + server.ID: false} {
 		node := provider.Node{Name: server.Name, ProviderID: providerID, SystemUUID: strings.ToUpper(server.ID)}
 		g := c.observe(c.provider(), workers, []provider.Node{node})
-		if m := provider.NewRoster(g.Members).Find(node); (m != nil && m.ID == server.ID) != member ||
+		if m := provider.IndexMembers(g.Members).Find(node); (m != nil && m.ID == server.ID) != member ||
 			(g.GrowOnly == nil) != member {
 			t.Errorf("with provider ID %q: got %+v and %+v", providerID, m, g.GrowOnly)
 		}

@@ -129,7 +129,7 @@ func (p *Provider) readGroup(ctx context.Context, name string) (g nodeGroup, err
 	return g, nil
 }
 
-// Read leaves the members to Enrol.
+// Read leaves the members to FindMembers.
 func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Group, error) {
 	if ref.Magnum == nil {
 		return provider.Group{}, fmt.Errorf("%w: no Magnum node group is named", provider.ErrNotFound)

@@ -96,8 +96,8 @@ func (p *Provider) Verify(ctx context.Context, nodes []provider.Node) error {
 	if err != nil {
 		return fmt.Errorf("list the nodes of the OVHcloud cluster: %w", p.explainMissingCluster(err))
 	}
-	roster := provider.NewRoster(machines)
-	if slices.ContainsFunc(nodes, func(n provider.Node) bool { return roster.Find(n) != nil }) {
+	memberIndex := provider.IndexMembers(machines)
+	if slices.ContainsFunc(nodes, func(n provider.Node) bool { return memberIndex.Find(n) != nil }) {
 		return nil
 	}
 	if len(nodes) > 0 {

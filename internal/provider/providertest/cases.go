@@ -117,7 +117,7 @@ func nodeOfAnotherGroupIsNoMember(f *fixture) {
 	}
 	f.ids(g, own...)
 	for _, n := range others {
-		if m := provider.NewRoster(g.Members).Find(n); m != nil {
+		if m := provider.IndexMembers(g.Members).Find(n); m != nil {
 			f.Errorf("Node %s of another group is taken for member %+v", n.Name, m)
 		}
 	}

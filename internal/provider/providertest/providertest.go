@@ -100,11 +100,7 @@ func (f *fixture) read(name string) provider.Group {
 
 // observe reads a group as the engine does. It may be called from any goroutine.
 func (f *fixture) observe(ref api.ProviderRef, nodes []provider.Node, machines ...string) (provider.Group, error) {
-	group, err := f.provider.Read(f.Context(), ref)
-	if enroller, ok := f.provider.(provider.Enroller); ok && err == nil {
-		return enroller.Enrol(f.Context(), group, nodes, machines)
-	}
-	return group, err
+	return provider.ReadWhole(f.Context(), f.provider, ref, nodes, machines)
 }
 
 // wantGrowOnly checks that a group gives its reason, and that a shrink by these machines is not sent.
@@ -136,10 +132,10 @@ func (f *fixture) resize(g provider.Group, to int, toRemove ...string) {
 // ids returns the members behind nodes, found as the engine finds them.
 func (f *fixture) ids(g provider.Group, nodes ...provider.Node) []string {
 	f.Helper()
-	roster := provider.NewRoster(g.Members)
+	memberIndex := provider.IndexMembers(g.Members)
 	var ids []string
 	for _, n := range nodes {
-		m := roster.Find(n)
+		m := memberIndex.Find(n)
 		if m == nil {
 			f.Fatalf("Node %+v matches none of %+v", n, g.Members)
 		}

@@ -1,5 +1,8 @@
 // Package registry is the table of providers. Commands reach a provider through it,
 // and never by importing the provider's package.
+//
+// A new provider is a package that passes providertest, and a row here. Pools must also be able to
+// name its groups, by a member of [api.ProviderRef], and to select their Nodes, in snapshot's Node.From.
 package registry
 
 import (

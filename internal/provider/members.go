@@ -1,15 +1,15 @@
 package provider
 
-// Roster finds the machine behind a Node.
-type Roster struct {
+// MemberIndex finds the machine behind a Node.
+type MemberIndex struct {
 	byProviderID map[string]*Member
 	byName       map[string]*Member
 }
 
-// NewRoster indexes members. A key that two members share matches neither,
+// IndexMembers indexes members. A key that two members share matches neither,
 // unless one of them is being deleted: its replacement may reuse the name.
-func NewRoster(members []Member) Roster {
-	r := Roster{byProviderID: make(map[string]*Member, len(members)), byName: make(map[string]*Member, len(members))}
+func IndexMembers(members []Member) MemberIndex {
+	r := MemberIndex{byProviderID: make(map[string]*Member, len(members)), byName: make(map[string]*Member, len(members))}
 	for i := range members {
 		m := &members[i]
 		index(r.byProviderID, m.ProviderID, m)
@@ -32,7 +32,7 @@ func index(by map[string]*Member, key string, m *Member) {
 // Find returns the member that n runs on, or nil. The provider ID decides. The
 // name counts only while either side lacks one: when both are known and differ,
 // the Node is a leftover of another machine.
-func (r Roster) Find(n Node) *Member {
+func (r MemberIndex) Find(n Node) *Member {
 	if m := r.byProviderID[n.ProviderID]; m != nil {
 		return m
 	}

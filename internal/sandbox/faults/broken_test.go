@@ -112,7 +112,9 @@ var breakages = []breakage{
 	}},
 	{"plan-ignore-group-limits", nil, []edit{{"plan/state/group.go", "	return left\n", "	if BROKEN {\n left++\n}\n	return left\n"}}},
 	{"plan-forget-arriving-nodes", nil, []edit{{"plan/state/capacity.go", "if p.Template == nil {", "if p.Template == nil || BROKEN {"}}},
-	{"plan-take-nothing-back", nil, []edit{{"plan/state/cluster.go", "	if !kept {\n", "	if !kept && !BROKEN {\n"}}},
+	{"plan-drain-without-a-place-for-pods", nil, []edit{
+		{"plan/placement/mover.go", "	for _, pod := range pods {\n", "	if BROKEN {\n return nil\n}\n	for _, pod := range pods {\n"},
+	}},
 }
 
 // brokenSources returns the edited files by their paths.

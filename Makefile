@@ -60,7 +60,7 @@ soak: ## Play SEEDS seeds of the fault simulation from FIRST, on every core (abo
 replay: ## Play one SEED of it, and print its trace
 	go test -v -count=1 -run TestSeeds ./internal/sandbox/faults -first $(or $(SEED),$(error set SEED)) -seeds 1
 
-break-rules: ## Break each rule of the Ledger in turn, and see the simulation catch it
+break-rules: ## Break each rule of the Ledger and the planner in turn, and see the simulation catch it
 	go test -v -count=1 -timeout 0 -run TestBrokenRules ./internal/sandbox/faults -break -first $(FIRST) -seeds $(SEEDS)
 
 fuzz: ## Fuzz the event decoder and the manifest reader, each for FUZZTIME

@@ -65,9 +65,6 @@ func (g *Group) LeavingMachines() []string {
 // Unsent is the growth that has gathered in the target.
 func (g *Group) Unsent() int { return g.Target + g.Leaving() - g.RequestedSize() }
 
-// Retarget sets the target from what is requested and leaving, plus unsent growth.
-func (g *Group) Retarget(unsent int) { g.Target = g.RequestedSize() - g.Leaving() + unsent }
-
 // Removal returns the removal of that node, or nil.
 func (g *Group) Removal(node string) *NodeRemoval {
 	if i := slices.IndexFunc(g.Removals, func(v NodeRemoval) bool { return v.Node == node }); i >= 0 {
@@ -107,22 +104,8 @@ func (g *Group) Condemned() []NodeRemoval {
 	return condemned
 }
 
-// Enter moves the removal to a phase.
-func (v *NodeRemoval) Enter(phase Phase, now time.Time) { v.Phase, v.Since = phase, At(now) }
-
 // Active reports whether the pause is still running. A nil Backoff is not.
 func (b *Backoff) Active(now time.Time) bool { return b != nil && now.Before(b.Until.Time) }
-
-// Extend returns the pause after one more failure: first, doubled for each
-// earlier failure, up to longest.
-func (b *Backoff) Extend(now time.Time, first, longest time.Duration, reason Reason) *Backoff {
-	failures := 1
-	if b != nil {
-		failures += b.Failures
-	}
-	pause := min(first<<min(failures-1, 16), max(first, longest))
-	return &Backoff{Until: At(now.Add(pause)), Failures: failures, Reason: reason}
-}
 
 // Counts reports whether a Node of the Pool stands for a machine in the target:
 // it is a member of the group, and is not being removed.

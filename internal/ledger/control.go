@@ -24,7 +24,7 @@ func CancelUnsent(spec *api.LedgerSpec) []api.NodeRemoval {
 			}
 		}
 		g.Removals = slices.DeleteFunc(g.Removals, func(removal api.NodeRemoval) bool { return removal.Cancellable() })
-		g.Retarget(0)
+		retarget(g, 0)
 	}
 	return cancelled
 }

@@ -25,7 +25,7 @@ type Draft struct {
 func NewDraft(stored *api.LedgerSpec, now time.Time, log *undo.Log) *Draft {
 	d := &Draft{spec: stored.DeepCopy(), now: now, log: log}
 	for i := range d.spec.Groups {
-		d.spec.Groups[i].Retarget(0)
+		retarget(&d.spec.Groups[i], 0)
 	}
 	return d
 }
@@ -46,7 +46,7 @@ func (d *Draft) RememberTemplate(g *api.Group, learned *api.LearnedTemplate) {
 // Grow raises a group's target by the nodes to add. It is the last transition of the group in a plan.
 func (d *Draft) Grow(g *api.Group, nodes int) {
 	undo.Save(d.log, g)
-	g.Retarget(nodes)
+	retarget(g, nodes)
 }
 
 // StartRound records a round of scale-ups, and the size of the demand that it leaves to the next.

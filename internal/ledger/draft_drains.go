@@ -51,7 +51,7 @@ func (d *Draft) CancelDrain(g *api.Group, node string) {
 func (d *Draft) setRemovals(g *api.Group, removals []api.NodeRemoval) {
 	undo.Save(d.log, g)
 	g.Removals = removals
-	g.Retarget(0)
+	retarget(g, 0)
 }
 
 // PassDryRun notes that the Eviction API would refuse none of a node's pods.
@@ -73,7 +73,7 @@ func (d *Draft) RestartDrain(r *api.NodeRemoval) {
 		return
 	}
 	undo.Save(d.log, r)
-	r.Enter(api.PhaseChosen, d.now)
+	enter(r, api.PhaseChosen, d.now)
 	r.Checked = false
 	r.NewestPod = metav1.MicroTime{}
 }
@@ -82,7 +82,7 @@ func (d *Draft) RestartDrain(r *api.NodeRemoval) {
 func (d *Draft) EnterTainted(r *api.NodeRemoval) {
 	if r.Phase != api.PhaseTainted {
 		undo.Save(d.log, r)
-		r.Enter(api.PhaseTainted, d.now)
+		enter(r, api.PhaseTainted, d.now)
 	}
 }
 
@@ -93,7 +93,7 @@ func (d *Draft) EnterEvicting(r *api.NodeRemoval, pods int, newestPod time.Time)
 		return
 	}
 	undo.Save(d.log, r)
-	r.Enter(api.PhaseEvicting, d.now)
+	enter(r, api.PhaseEvicting, d.now)
 	r.Pods = pods
 	r.Occupied = true
 	if r.NewestPod.IsZero() {
@@ -105,7 +105,7 @@ func (d *Draft) EnterEvicting(r *api.NodeRemoval, pods int, newestPod time.Time)
 func (d *Draft) EnterDrained(r *api.NodeRemoval) {
 	if r.Phase != api.PhaseDrained {
 		undo.Save(d.log, r)
-		r.Enter(api.PhaseDrained, d.now)
+		enter(r, api.PhaseDrained, d.now)
 		r.Pods = 0
 	}
 }

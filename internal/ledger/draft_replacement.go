@@ -70,5 +70,5 @@ func (d *Draft) CompleteReplacement() {
 // CancelReplacement ends a replacement, and puts off the next. first is the pause after a first failure.
 func (d *Draft) CancelReplacement(why api.Reason, first time.Duration) {
 	undo.Set(d.log, &d.spec.Replacement, nil)
-	undo.Set(d.log, &d.spec.ReplaceBackoff, d.spec.ReplaceBackoff.Extend(d.now, first, longestReplaceBackoff, why))
+	undo.Set(d.log, &d.spec.ReplaceBackoff, extend(d.spec.ReplaceBackoff, d.now, first, longestReplaceBackoff, why))
 }

@@ -28,6 +28,9 @@ type record struct {
 	side ledger.Cluster
 }
 
+// wantMore plays a plan that adds some nodes.
+func (r *record) wantMore(nodes int) { r.Target = r.RequestedSize() - r.Leaving() + nodes }
+
 // newRecord has read a group of a and b, which have Nodes, and of any others, which have none.
 func newRecord(t *testing.T, others ...provider.Member) *record {
 	r := &record{Group: &api.Group{Key: "ovh/p"}, t: t, now: time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)}
@@ -72,7 +75,7 @@ func (r *record) drained(name string) {
 		v.UID = n.UID
 	}
 	r.Removals = append(r.Removals, v)
-	r.Retarget(0)
+	r.wantMore(0)
 }
 
 func (r *record) open(check ledger.Observation, nodes ...string) ledger.Attempt {
@@ -85,7 +88,7 @@ func (r *record) open(check ledger.Observation, nodes ...string) ledger.Attempt 
 
 func (r *record) growToThree() ledger.Attempt {
 	r.t.Helper()
-	r.Retarget(1)
+	r.wantMore(1)
 	return r.open(r.check(2, running("a", "b")...))
 }
 
@@ -264,7 +267,7 @@ func TestShrinkThatTookOtherMachinesIsWarnedAbout(t *testing.T) {
 func TestCheckDoesNotOutliveAnAttempt(t *testing.T) {
 	r := newRecord(t)
 	then := r.DeepCopy()
-	r.Retarget(1)
+	r.wantMore(1)
 	if !ledger.StillChecks(then, r.Group) {
 		t.Error("a new target voided the check")
 	}
@@ -289,7 +292,7 @@ func TestStaleListsRaiseNoAlarmAboutBystanders(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRecord(t)
 			r.ShrankAt = api.At(r.now)
-			r.Retarget(1)
+			r.wantMore(1)
 			r.open(r.check(2, c.checked...))
 			r.wait(rules.Settle)
 			r.read(3, c.confirmed...)
@@ -314,7 +317,7 @@ func TestAGrowGetsItsOwnTimeWhileTheCloudIsStuckOnAnEarlierOne(t *testing.T) {
 	if r.Size != 3 || r.Reading.Unfilled != 1 {
 		t.Fatalf("size %d with %d unfilled, want 3 with 1", r.Size, r.Reading.Unfilled)
 	}
-	r.Retarget(1)
+	r.wantMore(1)
 	r.open(stuckAt(3))
 	r.wait(time.Second)
 	r.observe(stuckAt(4))
@@ -341,7 +344,7 @@ func TestAnOldFailedBuildDoesNotWriteOffTheNextMachine(t *testing.T) {
 	want("after the first failure", 1, true)
 
 	r.wait(rules.Backoff + time.Second)
-	r.Retarget(1)
+	r.wantMore(1)
 	r.open(failed(3, 1))
 	r.wait(time.Second)
 	r.observe(failed(4, 1))

@@ -212,7 +212,7 @@ func (e *entry) close(gone []string, shrinking bool) {
 			e.recordGone(removal)
 		case removal.Phase == api.PhaseSent && (condemn || removal.Condemned):
 			removal.Condemned = true
-			removal.Enter(api.PhaseDrained, e.now)
+			enter(removal, api.PhaseDrained, e.now)
 		}
 	}
 	e.Removals = slices.DeleteFunc(e.Removals, func(removal api.NodeRemoval) bool { return removal.Phase == api.PhaseSent })

@@ -84,7 +84,7 @@ func (r Rules) Open(g *api.Group, check Observation, nodes []string, now time.Ti
 	g.Operation = op
 	g.Reading.ChangedAt = api.At(now)
 	for _, removal := range counted {
-		removal.Enter(api.PhaseSent, now)
+		enter(removal, api.PhaseSent, now)
 	}
 	return nil
 }
@@ -171,6 +171,6 @@ func (r Rules) Repeat(g *api.Group, check Observation, now time.Time) bool {
 func Abandon(g *api.Group) {
 	if g.Operation != nil {
 		g.Operation.Abandoned = true
-		g.Retarget(0)
+		retarget(g, 0)
 	}
 }

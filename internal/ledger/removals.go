@@ -37,7 +37,7 @@ func Identify(g *api.Group, check Observation, snap *snapshot.Snapshot) {
 		}
 	}
 	g.Removals = slices.DeleteFunc(g.Removals, func(removal api.NodeRemoval) bool { return removal.Machine == "" })
-	g.Retarget(unsent)
+	retarget(g, unsent)
 }
 
 // dropVanished drops the removals whose Node is gone. Those of the open operation stay until
@@ -50,7 +50,7 @@ func dropVanished(g *api.Group, snap *snapshot.Snapshot) {
 		n := snap.Node(removal.Node)
 		return n == nil || n.UID != removal.UID
 	})
-	g.Retarget(0)
+	retarget(g, 0)
 }
 
 // followRemovals squares the removals with the provider's members.
@@ -135,7 +135,7 @@ func (e *entry) stoppedShrinking(obs Observation) bool {
 // recordGone records that the provider is deleting a machine, or has.
 func (e *entry) recordGone(removal *api.NodeRemoval) {
 	removal.Condemned = false
-	removal.Enter(api.PhaseRemoved, e.now)
+	enter(removal, api.PhaseRemoved, e.now)
 }
 
 // recoverRemoval rebuilds a record from our taints, which are all that a lost Ledger leaves.
@@ -186,9 +186,9 @@ func (e *entry) recountCondemned(obs Observation) {
 		uncounted := surplus > 0 || returning
 		switch {
 		case uncounted && removal.Phase != api.PhaseRemoved:
-			removal.Enter(api.PhaseRemoved, e.now)
+			enter(removal, api.PhaseRemoved, e.now)
 		case !uncounted && removal.Phase == api.PhaseRemoved:
-			removal.Enter(api.PhaseDrained, e.now)
+			enter(removal, api.PhaseDrained, e.now)
 		}
 		surplus--
 	}

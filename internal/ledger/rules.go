@@ -112,6 +112,6 @@ func (e *entry) warn(code events.Code, format string, args ...any) {
 }
 
 func (e *entry) backOff(b **api.Backoff, event string, reason api.Reason) {
-	*b = (*b).Extend(e.now, e.Backoff, backoffFactor*e.Backoff, reason)
+	*b = extend(*b, e.now, e.Backoff, backoffFactor*e.Backoff, reason)
 	e.note(true, event, "%s; backing off until %s", reason.Message, (*b).Until.Format(time.RFC3339))
 }

@@ -57,11 +57,11 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 func (e *entry) withdraw() {
 	for i := range e.Removals {
 		if removal := &e.Removals[i]; removal.Phase == api.PhaseSent {
-			removal.Enter(api.PhaseDrained, e.now)
+			enter(removal, api.PhaseDrained, e.now)
 		}
 	}
 	e.Operation = nil
-	e.Retarget(0)
+	retarget(e.Group, 0)
 }
 
 // fail abandons the open operation and backs the group off in its direction.
@@ -77,7 +77,7 @@ func (e *entry) fail(reason api.Reason) {
 // outage pauses all calls for the group.
 func (e *entry) outage(err error) {
 	reason := api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: err.Error()}
-	next := e.Outage.Extend(e.now, e.Poll, longestOutagePause, reason)
+	next := extend(e.Outage, e.now, e.Poll, longestOutagePause, reason)
 	if throttled, ok := errors.AsType[*provider.ThrottledError](err); ok {
 		next.Until = api.At(e.now.Add(throttled.RetryAfter))
 	}

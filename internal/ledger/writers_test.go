@@ -29,9 +29,6 @@ var mayWrite = []string{
 	`internal/sandbox/.*`,
 }
 
-// mutators are the methods of package api that change, or make a new, part of a Ledger.
-var mutators = []string{"Retarget", "Enter", "Extend"}
-
 // inPlace matches the functions that change their first argument.
 var inPlace = regexp.MustCompile(
 	`^(delete|clear|copy|slices\.(Delete|Sort|Reverse|Compact|Insert|Replace)\w*|maps\.(Copy|DeleteFunc))$`)
@@ -134,8 +131,7 @@ func (b build) ledgerWrites(t *testing.T, p listedPackage) []token.Position {
 			if f.writes(n) {
 				found = append(found, b.files.Position(n.Pos()))
 			}
-			decl, isFunc := n.(*ast.FuncDecl)
-			return !isFunc || p.ImportPath != apiPackage || !slices.Contains(mutators, decl.Name.Name)
+			return true
 		})
 	}
 	return found
@@ -191,10 +187,6 @@ func (f finder) writes(n ast.Node) bool {
 		return f.inLedger(n.X)
 	case *ast.CallExpr:
 		return inPlace.MatchString(types.ExprString(n.Fun)) && f.inLedger(n.Args[0])
-	case *ast.SelectorExpr:
-		method := f.info.Selections[n]
-		return method != nil && method.Obj().Pkg() != nil && method.Obj().Pkg().Path() == apiPackage &&
-			slices.Contains(mutators, n.Sel.Name)
 	}
 	return false
 }

@@ -309,7 +309,7 @@ func TestFailedPoolHandsItsPodsToTheNextAtOnce(t *testing.T) {
 
 	g, failure := w.group("first"), api.Reason{Code: events.CodeOutOfStock, Message: "no b3-16 left"}
 	g.Reading.NeverRegistered = []api.FailedMachine{{Machine: "m1", Name: "first-1", Reason: failure}}
-	g.GrowBackoff = g.GrowBackoff.Extend(w.now, timing.Backoff, time.Hour, failure)
+	g.GrowBackoff = &api.Backoff{Until: api.At(w.now.Add(timing.Backoff)), Failures: 1, Reason: failure}
 	w.plan().resizes("second 0>1", "first 1>0 first-1")
 
 	second.Spec.MaxNodes = new(int32(0))
@@ -330,7 +330,7 @@ func TestMachineThatNeverRegistersIsReplaced(t *testing.T) {
 
 	g = w.group("general")
 	g.Reading.NeverRegistered = []api.FailedMachine{{Machine: "m3", Name: "n3", Reason: failure}}
-	g.GrowBackoff = g.GrowBackoff.Extend(w.now, timing.Backoff, time.Hour, failure)
+	g.GrowBackoff = &api.Backoff{Until: api.At(w.now.Add(timing.Backoff)), Failures: 1, Reason: failure}
 	w.plan().resizes("general 3>4").drains()
 	w.confirm()
 	w.plan().resizes("general 4>3 n3").keeps("n1", events.CodeAtMinNodes).keeps("n2", events.CodeAtMinNodes)

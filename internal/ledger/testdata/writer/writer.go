@@ -23,7 +23,6 @@ func write(l *api.Ledger, e embedding, pool *api.Pool, removals []api.NodeRemova
 	removals[0] = api.NodeRemoval{}         // write
 	delete(l.Spec.Seen, "Pod")              // write
 	slices.Reverse(l.Spec.Standby)          // write
-	e.Retarget(1)                           // write
 
 	e.count = l.Spec.Groups[0].Size
 	e.Group = &l.Spec.Groups[0]

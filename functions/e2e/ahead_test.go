@@ -42,10 +42,7 @@ func (w *world) awaitDeployment(name, what string, cond func(appsv1.DeploymentSt
 // lookAt returns once a pass has seen a Deployment as it is now.
 func (w *world) lookAt(server *process, name string) {
 	w.t.Helper()
-	if r := w.deliver(server,
-		eventAbout(events.TypeDeploymentChange, events.Ref{Namespace: namespace, Name: name})); r.status/100 != 2 {
-		w.t.Fatalf("the event about Deployment %s got %s", name, r)
-	}
+	w.deliverAbout(server, events.TypeDeploymentChange, name)
 }
 
 func TestAThousandReplicasAreOneResizeSentAheadOfThePods(t *testing.T) {

@@ -130,3 +130,12 @@ func (b *syncBuffer) String() string {
 	defer b.mu.Unlock()
 	return b.data.String()
 }
+
+// deliverAbout sends an event about an object of the tests' namespace, which must be accepted.
+func (w *world) deliverAbout(server *process, eventType, name string) {
+	w.t.Helper()
+	r := w.deliver(server, eventAbout(eventType, events.Ref{Namespace: namespace, Name: name}))
+	if r.status/100 != 2 {
+		w.t.Fatalf("the event %s about %s got %s", eventType, name, r)
+	}
+}

@@ -27,10 +27,7 @@ func (w *world) annotatePod(name, key, value string) {
 // lookAtPod returns once a pass has seen a pod as it is now.
 func (w *world) lookAtPod(server *process, name string) {
 	w.t.Helper()
-	if r := w.deliver(server,
-		eventAbout(events.TypePodPending, events.Ref{Namespace: namespace, Name: name})); r.status/100 != 2 {
-		w.t.Fatalf("the event about pod %s got %s", name, r)
-	}
+	w.deliverAbout(server, events.TypePodPending, name)
 }
 
 func TestANominatedPodAddsNoNode(t *testing.T) {

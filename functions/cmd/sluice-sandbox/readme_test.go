@@ -33,7 +33,7 @@ var runElsewhere = map[string]runner{
 	"make test":    {".ci/run", "step make test\n"},
 	"make install": {"Makefile", "\ntest-release:"},
 	"helm install sluice deploy/chart -n sluice --set image.repository=$REPOSITORY,image.tag=$TAG,credentials.envSecret=cloud": {
-		"functions/e2e/install_test.go", "func TestHelmUninstallLeavesNoMarkAndAReinstallMovesItsOwnPods(",
+		"functions/e2e/install_test.go", "func TestHelmUninstallLeavesNothingAndAReinstallMovesItsOwnPods(",
 	},
 	"sluice discover | kubectl apply -f -": operator,
 	"sluice doctor":                        operator,

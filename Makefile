@@ -52,7 +52,7 @@ race: ## Run the race detector where passes and watches share memory (needs a C 
 	@CGO_ENABLED=1 .ci/test -race ./internal/engine/... ./internal/cluster/... ./internal/source/...
 
 oracle: ## Compare the fit of 500 random cases with the real scheduler's
-	@SLUICE_TEST_ORACLE_CASES=500 .ci/test -timeout 30m -run Scheduler ./internal/fit
+	@SLUICE_TEST_ORACLE_CASES=500 .ci/test -timeout 30m -run Scheduler ./internal/plan/fit
 
 soak: ## Play SEEDS seeds of the fault simulation from FIRST, on every core (about an hour on two)
 	go test -v -count=1 -timeout 0 -run TestSeeds ./internal/sandbox/faults -first $(FIRST) -seeds $(SEEDS)

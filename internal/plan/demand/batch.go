@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/snapshot"
 )

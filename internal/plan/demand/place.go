@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"

@@ -9,9 +9,9 @@ import (
 	"maps"
 	"slices"
 
-	"sluice.dev/sluice/internal/fit"
-	"sluice.dev/sluice/internal/pack"
 	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/fit"
+	"sluice.dev/sluice/internal/plan/pack"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/snapshot"
 )

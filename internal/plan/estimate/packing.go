@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"sluice.dev/sluice/internal/fit"
-	"sluice.dev/sluice/internal/pack"
 	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/fit"
+	"sluice.dev/sluice/internal/plan/pack"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/snapshot"
 )

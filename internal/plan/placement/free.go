@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/snapshot"
 )

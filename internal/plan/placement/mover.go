@@ -5,9 +5,9 @@ import (
 	"maps"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"

@@ -6,8 +6,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/placement"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/placement"
 	"sluice.dev/sluice/internal/plan/state"
 )

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/pack"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/estimate"
+	"sluice.dev/sluice/internal/plan/pack"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"

@@ -6,8 +6,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/pack"
 	"sluice.dev/sluice/internal/plan/demand"
+	"sluice.dev/sluice/internal/plan/pack"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 )

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/undo"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/snapshot"
 	"sluice.dev/sluice/internal/undo"
 )

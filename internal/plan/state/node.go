@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
 )

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/template"
 	"sluice.dev/sluice/internal/snapshot"
 )

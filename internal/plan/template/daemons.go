@@ -1,8 +1,8 @@
 package template
 
 import (
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
 

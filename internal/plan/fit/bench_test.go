@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/internal/cluster"
-	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
 

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/fit"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
 

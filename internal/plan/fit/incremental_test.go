@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/internal/cluster"
-	"sluice.dev/sluice/internal/fit"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/snapshot"
 )
 

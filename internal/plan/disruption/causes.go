@@ -25,10 +25,11 @@ type Cause struct {
 	SavesMoney bool
 	// Timed says that the node must first stay unneeded for its pool's delay, and leave its headroom.
 	Timed bool
-	// CapacityFirst says that nodes are added for its pods, so it waits while one of their siblings has none.
+	// CapacityFirst says that the node waits while a sibling of one of its pods has no node. It adds no nodes: a stage must.
 	CapacityFirst bool
 
-	// applies reports whether a node goes for this cause. It is nil for one that a stage assigns.
+	// applies reports whether a node goes for this cause. It is nil for one that a stage assigns,
+	// which therefore cannot be Requested. It asks for no wake-up.
 	applies func(*state.View, *state.Node) bool
 	// dueAt is when the drain may start. Nil is at once.
 	dueAt func(*state.View, *state.Node) time.Time
@@ -118,7 +119,7 @@ func CauseOf(v *state.View, n *state.Node) *Cause {
 	return findCause(func(c *Cause) bool { return c.applies != nil && c.applies(v, n) })
 }
 
-// CauseFor returns the cause with a code. That of a machine which never registered has none.
+// CauseFor returns the cause with a code, or the zero Cause, as for a machine that never registered.
 func CauseFor(code events.Code) *Cause {
 	return findCause(func(c *Cause) bool { return c.Code == code })
 }

@@ -35,7 +35,7 @@ type Node struct {
 	// added says that it came by Add, so that its index may pass to another node.
 	added bool
 	index int
-	// judge is the habitat that last looked at an added node, and judgement what it found.
+	// judge is the set of rules that last looked at an added node, and judgement what it found.
 	judge     *nodeRules
 	judgement judgement
 	// listeners are the placed pods that have host ports.

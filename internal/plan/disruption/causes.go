@@ -18,8 +18,10 @@ import (
 // Cause is a reason for a node to go. The zero Cause is none.
 type Cause struct {
 	Code events.Code
-	// Requested says that an operator has asked for it. The node goes before others, is not
-	// taken back for waiting pods, and may move a workload's only replica.
+	// Urgent says that the node goes before those that only save money, which may have to take its pods.
+	Urgent bool
+	// Requested says that an operator has asked for it. The node is not taken back
+	// for waiting pods, and may move a workload's only replica.
 	Requested bool
 	// SavesMoney says that the node goes for nothing else, so that it is taken back when it is needed.
 	SavesMoney bool
@@ -28,8 +30,7 @@ type Cause struct {
 	// CapacityFirst says that the node waits while a sibling of one of its pods has no node. It adds no nodes: a stage must.
 	CapacityFirst bool
 
-	// applies reports whether a node goes for this cause. It is nil for one that a stage assigns,
-	// which therefore cannot be Requested. It asks for no wake-up.
+	// applies reports whether a node goes for this cause. It is nil for one that a stage assigns.
 	applies func(*state.View, *state.Node) bool
 	// dueAt is when the drain may start. Nil is at once.
 	dueAt func(*state.View, *state.Node) time.Time
@@ -42,7 +43,7 @@ type Cause struct {
 // causes is in order of precedence: a node goes for the first that applies.
 var causes = []Cause{
 	{
-		Code: events.CodeRemoveRequested, Requested: true,
+		Code: events.CodeRemoveRequested, Urgent: true, Requested: true,
 		applies: func(_ *state.View, n *state.Node) bool { return n.RemoveRequested },
 		explain: func(*state.View, *state.Node) string { return "the node is annotated " + api.RemoveAnnotation },
 		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
@@ -50,7 +51,7 @@ var causes = []Cause{
 		},
 	},
 	{
-		Code: events.CodeRetiring, Requested: true, CapacityFirst: true,
+		Code: events.CodeRetiring, Urgent: true, Requested: true, CapacityFirst: true,
 		applies: func(_ *state.View, n *state.Node) bool { return n.Pool.Spec.Retire },
 		explain: func(_ *state.View, n *state.Node) string { return fmt.Sprintf("pool %s is retiring", n.Pool.Name) },
 		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
@@ -116,7 +117,7 @@ var none Cause
 
 // CauseOf returns why a node of a pool could go.
 func CauseOf(v *state.View, n *state.Node) *Cause {
-	return findCause(func(c *Cause) bool { return c.applies != nil && c.applies(v, n) })
+	return findCause(func(c *Cause) bool { return c.appliesTo(v, n) })
 }
 
 // CauseFor returns the cause with a code, or the zero Cause, as for a machine that never registered.
@@ -126,7 +127,20 @@ func CauseFor(code events.Code) *Cause {
 
 // Requested reports whether an operator has asked for a node of a pool to go.
 func Requested(v *state.View, n *state.Node) bool {
-	return slices.ContainsFunc(causes, func(c Cause) bool { return c.Requested && c.applies(v, n) })
+	return slices.ContainsFunc(causes, func(c Cause) bool { return c.Requested && c.appliesTo(v, n) })
+}
+
+// Codes lists those of all causes.
+func Codes() []events.Code {
+	codes := make([]events.Code, len(causes))
+	for i, c := range causes {
+		codes[i] = c.Code
+	}
+	return codes
+}
+
+func (c *Cause) appliesTo(v *state.View, n *state.Node) bool {
+	return c.applies != nil && c.applies(v, n)
 }
 
 func findCause(wanted func(*Cause) bool) *Cause {

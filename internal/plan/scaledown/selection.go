@@ -49,13 +49,13 @@ func (s *stage) bestSelection(candidates []candidate) selection {
 
 func dearerFirst(a, b candidate) int { return cmp.Compare(b.Pool.Rank, a.Pool.Rank) }
 
-// compareUrgency puts requests before savings, and running timers before new ones,
+// compareUrgency puts urgent causes before savings, and running timers before new ones,
 // so that the set holds still from pass to pass.
 func compareUrgency(a, b candidate) int {
 	return cmp.Or(
 		trueFirst(!a.Pool.DryRun(), !b.Pool.DryRun()),
 		trueFirst(a.Outlook() != state.Stays, b.Outlook() != state.Stays),
-		trueFirst(a.cause.Requested, b.cause.Requested),
+		trueFirst(a.cause.Urgent, b.cause.Urgent),
 		trueFirst(!a.Ready, !b.Ready),
 		a.since.Compare(b.since),
 	)

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/provider"
 )
 
@@ -76,11 +77,7 @@ func (m *Metrics) Handler(state func(context.Context) (State, error)) http.Handl
 func (m *Metrics) expect(pool string) {
 	m.added.WithLabelValues(pool)
 	m.evicted.WithLabelValues(pool)
-	causes := []events.Code{
-		events.CodeEmpty, events.CodeUnderutilized, events.CodeReplaced, events.CodeUnready,
-		events.CodeRemoveRequested, events.CodeRetiring,
-	}
-	for _, code := range causes {
+	for _, code := range disruption.Codes() {
 		m.removed.WithLabelValues(pool, string(code))
 	}
 	for _, code := range []events.Code{events.CodeUnnamedRemoval, events.CodeLateRequest, events.CodeSizeAdopted} {

@@ -38,7 +38,8 @@ func (r *round) addAttempt(ctx context.Context, g *api.Group, check ledger.Obser
 		r.again = true // the plan counted on it
 		return false
 	}
-	if !r.condemnedAreEmpty(ctx, g) {
+	empty := r.condemnedAreEmpty(ctx, g)
+	if !empty {
 		ledger.Abandon(g)
 		return false
 	}

@@ -77,7 +77,8 @@ func newLayer(dir string) (v1.Layer, error) {
 
 func (e entry) write(w *tar.Writer, dir string) (err error) {
 	if e.from != "" {
-		if e.content, err = os.ReadFile(filepath.Join(dir, e.from)); err != nil {
+		e.content, err = os.ReadFile(filepath.Join(dir, e.from))
+		if err != nil {
 			return err
 		}
 	}

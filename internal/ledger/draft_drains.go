@@ -54,8 +54,8 @@ func (d *Draft) setRemovals(g *api.Group, removals []api.NodeRemoval) {
 	retarget(g, 0)
 }
 
-// PassDryRun notes that the Eviction API would refuse none of a node's pods.
-func (d *Draft) PassDryRun(r *api.NodeRemoval) { undo.Set(d.log, &r.Checked, true) }
+// PassEvictionCheck notes that the Eviction API would refuse none of a node's pods.
+func (d *Draft) PassEvictionCheck(r *api.NodeRemoval) { undo.Set(d.log, &r.Checked, true) }
 
 // NoteExclusion keeps the time since which a node has been excluded from the cloud's load balancers.
 func (d *Draft) NoteExclusion(r *api.NodeRemoval, excluded bool) {

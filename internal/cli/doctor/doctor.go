@@ -81,7 +81,8 @@ type exam struct {
 // Run makes every check that the earlier ones leave possible.
 func Run(ctx context.Context, c Config) Report {
 	e := &exam{Config: c, blocked: map[string]*api.Reason{}}
-	if !e.reach(ctx) {
+	reached := e.reach(ctx)
+	if !reached {
 		return e.report
 	}
 	run := func(checks ...func(context.Context)) {

@@ -48,7 +48,7 @@ func Advance(c *state.Cluster, in Input) {
 
 func nextPhase(c *state.Cluster, in Input, r *api.NodeRemoval, n *state.Node) {
 	if answer, known := c.Answers[r.DrainID]; known && answer.Refused == nil {
-		c.Draft.PassDryRun(r)
+		c.Draft.PassEvictionCheck(r)
 	}
 	c.Draft.NoteExclusion(r, n.Excluded())
 	if !n.DrainTainted || n.DrainID != r.DrainID {

@@ -23,7 +23,8 @@ func advanceCondemned(c *state.Cluster, in Input) {
 			if n == nil || !r.Condemned || r.Phase == api.PhaseSent || r.Phase == api.PhaseRemoved {
 				continue
 			}
-			if c.PodsLeft(n) > 0 && (leftAlone(checker, n) || checker.Check(disruption.Protection|disruption.Obstacle, n) != nil) {
+			blocked := c.PodsLeft(n) > 0 && (leftAlone(checker, n) || checker.Check(disruption.Protection|disruption.Obstacle, n) != nil)
+			if blocked {
 				c.Draft.RestartDrain(r)
 				continue
 			}
@@ -52,19 +53,25 @@ func condemnedToSend(c *state.Cluster, p *state.Pool) (nodes []string, ok bool) 
 		if r.Phase == api.PhaseSent {
 			continue
 		}
-		n := c.NodeOf(&r)
-		switch {
-		case r.Phase != api.PhaseDrained && r.Phase != api.PhaseRemoved, p.Record.Operation != nil:
-			return nil, false
-		case n == nil && (r.UID != "" || p.Hold != nil || p.NotActing() != nil || checker.CheckPool(p) != nil):
-			return nil, false
-		case n != nil && (c.PodsLeft(n) > 0 || leftAlone(checker, n)):
+		due := mayDelete(c, checker, p, &r)
+		if !due {
 			return nil, false
 		}
 		nodes = append(nodes, r.Node)
 	}
 	slices.Sort(nodes)
 	return nodes, true
+}
+
+// mayDelete reports whether a condemned machine can be sent for deletion now.
+func mayDelete(c *state.Cluster, checker disruption.Checker, p *state.Pool, r *api.NodeRemoval) bool {
+	if r.Phase != api.PhaseDrained && r.Phase != api.PhaseRemoved || p.Record.Operation != nil {
+		return false
+	}
+	if n := c.NodeOf(r); n != nil {
+		return c.PodsLeft(n) == 0 && !leftAlone(checker, n)
+	}
+	return r.UID == "" && p.Hold == nil && p.NotActing() == nil && checker.CheckPool(p) == nil
 }
 
 // CondemnedReason explains a condemned node.

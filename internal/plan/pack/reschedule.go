@@ -29,7 +29,8 @@ func Reschedule(p Problem, queue []int, below float64) (Solution, bool) {
 		if packed.Cost >= best.Cost || slices.Max(packed.Left) > 0 {
 			break
 		}
-		if s.secure(&packed, queue, best.Cost) {
+		secured := s.secure(&packed, queue, best.Cost)
+		if secured {
 			best = packed
 		}
 	}

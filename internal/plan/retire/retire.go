@@ -21,7 +21,8 @@ func Vacate(c *state.Cluster) []*demand.Batch {
 		if n.Decided() || !n.Closed() {
 			continue
 		}
-		if checker.Check(disruption.Eligibility|disruption.Protection, n) != nil || len(n.Fit.Placed) > 0 || !tally.Allows(n) {
+		block := checker.Check(disruption.Eligibility|disruption.Protection, n)
+		if block != nil || len(n.Fit.Placed) > 0 || !tally.Allows(n) {
 			continue
 		}
 		if mover == nil {
@@ -29,7 +30,7 @@ func Vacate(c *state.Cluster) []*demand.Batch {
 		}
 		tally.Add(n)
 		c.Fit.Remove(n.Fit)
-		block := mover.Move(placement.Required, n)
+		block = mover.Move(placement.Required, n)
 		if block == nil {
 			c.SetOutlook(n, state.GoesLater)
 			continue

@@ -63,7 +63,11 @@ func Choose(c *state.Cluster) {
 
 // removeFailedMachines removes those that never registered. They run no pod, so they need no drain and use no budget.
 func (s *stage) removeFailedMachines(p *state.Pool) {
-	if p.Hold != nil || p.NotActing() != nil || s.MembersInDoubt(p) || s.checker.CheckPool(p) != nil {
+	if p.Hold != nil || p.NotActing() != nil || s.MembersInDoubt(p) {
+		return
+	}
+	block := s.checker.CheckPool(p)
+	if block != nil {
 		return
 	}
 	g := p.Record

@@ -10,7 +10,8 @@ import (
 )
 
 // A Pool in mode Observe is planned like any other, and the plan shows what it would do. This file
-// alone decides what of that takes effect: ScaleUp and StartDrain are the only ways to act on a pool.
+// decides what of that takes effect: ScaleUp, StartDrain and RemoveFailedMachine are the only ways to begin
+// anything in a pool. Stages ask only to end what began before, and to keep a dry run apart from real pools.
 
 // DryRun reports whether the pool's decisions are only shown.
 func (p *Pool) DryRun() bool { return p.Spec.Mode == api.ModeObserve }
@@ -60,6 +61,16 @@ func (c *Cluster) StartDrain(n *Node, why api.Reason) (started bool) {
 	c.Draft.StartDrain(p.Record, n.Node, why, n.Utilization())
 	undo.Set(&c.log, &n.record, p.Record)
 	return true
+}
+
+// RemoveFailedMachine starts the removal of a machine that never registered. A dry run does not show that.
+func (c *Cluster) RemoveFailedMachine(p *Pool, m api.FailedMachine) {
+	if p.DryRun() {
+		return
+	}
+	c.Draft.RemoveFailedMachine(p.Record, m)
+	drain := events.Drain{Node: m.Name, Pool: p.Name, Reasons: []events.Reason{reason.About("", m.Reason)}}
+	undo.Append(&c.log, &c.report.Drains, drain)
 }
 
 // NotActing says why nothing that is under way may go on in the pool, if it is in a dry run.

@@ -18,9 +18,18 @@ type Additions map[*Pool]int
 
 // GrowablePools lists the pools that can grow now: those in a dry run, or the others.
 func (c *Cluster) GrowablePools(dryRun bool) []*Pool {
-	return slices.DeleteFunc(slices.Clone(c.Pools), func(p *Pool) bool {
-		return p.DryRun() != dryRun || p.Template == nil || p.CanAdd(nil) <= 0 || c.Heed(c.CannotGrow(p)) != nil
-	})
+	var growable []*Pool
+	for _, p := range c.Pools {
+		if p.DryRun() != dryRun || p.Template == nil || p.CanAdd(nil) <= 0 {
+			continue
+		}
+		if block := c.CannotGrow(p); block != nil {
+			c.Heed(block)
+			continue
+		}
+		growable = append(growable, p)
+	}
+	return growable
 }
 
 // CannotGrow says why no node is added to a pool now, its limits aside. A rate

@@ -79,13 +79,6 @@ func (v *View) NodeOf(r *api.NodeRemoval) *Node {
 	return nil
 }
 
-// RemoveFailedMachine starts the removal of a machine that never registered.
-func (c *Cluster) RemoveFailedMachine(p *Pool, m api.FailedMachine) {
-	c.Draft.RemoveFailedMachine(p.Record, m)
-	drain := events.Drain{Node: m.Name, Pool: p.Name, Reasons: []events.Reason{reason.About("", m.Reason)}}
-	undo.Append(&c.log, &c.report.Drains, drain)
-}
-
 // CancelDrain ends a removal, and returns its node to service. The taint, now an orphan, is lifted by the same pass.
 func (c *Cluster) CancelDrain(g *api.Group, node string, why *Block) {
 	n := c.NodeOf(g.Removal(node))

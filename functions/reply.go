@@ -60,16 +60,11 @@ func unavailable(w http.ResponseWriter, err error, trusted bool) {
 
 // cause makes an error, which may quote the request, fit for a terminal or a log.
 func cause(err error) string {
-	return display.Escape(clip(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
+	return display.Escape(display.Clip(maxEcho, strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
 }
 
-func clip(text string) string {
-	const limit = 1000
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "..."
-}
+// maxEcho bounds the text that a reply or a log line repeats: 1,000 bytes, and an ellipsis.
+const maxEcho = 1003
 
 // decisionEvent is both replied and published, so that a receiver of both can tell them for one.
 func decisionEvent(plan events.Plan) (event.Event, error) {

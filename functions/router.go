@@ -17,6 +17,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/auth"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/publish/metrics"
 )
@@ -138,7 +139,7 @@ func (d *delivery) decode(r *http.Request, body []byte) error {
 	if err != nil {
 		return err
 	}
-	d.id, d.eventType = clip(e.ID()), clip(e.Type())
+	d.id, d.eventType = display.Clip(maxEcho, e.ID()), display.Clip(maxEcho, e.Type())
 	handle, known := handlers[e.Type()]
 	if known {
 		d.known = true

@@ -62,3 +62,11 @@ func Some(names []string, most int) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Clip cuts text to at most limit bytes, and ends it with an ellipsis if it did.
+func Clip(limit int, text string) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
+}

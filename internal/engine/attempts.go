@@ -8,6 +8,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/pool"
 )
 
@@ -105,7 +106,7 @@ func (r *round) condemnedAreEmpty(ctx context.Context, g *api.Group) bool {
 // confirmEmpty returns the nodes that are empty right now, and whether any other is known not to be.
 func (r *round) confirmEmpty(ctx context.Context, removals []api.NodeRemoval) (empty []string, changed bool) {
 	errs := make([]error, len(removals))
-	inParallel(len(removals), func(i int) {
+	parallel.Each(parallelism, len(removals), func(i int) {
 		errs[i] = r.drainer.ConfirmEmpty(ctx, &removals[i], r.view.Node(removals[i].Node), r.plannedAt)
 	})
 	for i, err := range errs {

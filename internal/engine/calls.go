@@ -2,8 +2,6 @@ package engine
 
 import (
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -12,18 +10,6 @@ const (
 	// slowCallGrace is the least time that slower cloud calls get once one has returned.
 	slowCallGrace = 200 * time.Millisecond
 )
-
-func inParallel(n int, f func(i int)) {
-	var g errgroup.Group
-	g.SetLimit(parallelism)
-	for i := range n {
-		g.Go(func() error {
-			f(i)
-			return nil
-		})
-	}
-	_ = g.Wait() // no call returns an error
-}
 
 // calls runs a pass's cloud calls side by side, so that a slow group does not
 // hold up the others. Only the pass's own goroutine uses it.

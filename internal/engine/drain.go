@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/snapshot"
@@ -95,7 +96,7 @@ func (r *round) takeSteps(ctx context.Context, steps []drainStep, held map[types
 	if slices.ContainsFunc(steps, func(step drainStep) bool { return step.yields }) {
 		otherAutoscaler = r.drainer.ConfirmNoOtherAutoscaler(ctx, r.now())
 	}
-	inParallel(len(steps), func(i int) {
+	parallel.Each(parallelism, len(steps), func(i int) {
 		step := &steps[i]
 		switch {
 		case step.Removal == nil:
@@ -256,7 +257,7 @@ func (r *round) evictDaemonSetPods(ctx context.Context, requests []publish.Reque
 			}
 		}
 	}
-	inParallel(len(pods), func(i int) {
+	parallel.Each(parallelism, len(pods), func(i int) {
 		if err := r.Client.Evict(ctx, pods[i].Namespace, pods[i].Name, pods[i].UID); err != nil {
 			r.Log.Info("DaemonSet pod not evicted", "pod", pods[i].Key(), "node", pods[i].Node, "error", err)
 		}

@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
@@ -58,7 +59,7 @@ func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapsh
 	recorded := spec.DeepCopy()
 	e.track(spec, survey, at)
 	e.timings.TrustRecorded(spec, recorded)
-	inParallel(len(spec.Groups), func(i int) {
+	parallel.Each(parallelism, len(spec.Groups), func(i int) {
 		g := &spec.Groups[i]
 		due, _, followed := e.nextRead(spec, survey, g)
 		if followed && !e.now().Before(due) {

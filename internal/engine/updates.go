@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/snapshot"
@@ -84,7 +85,7 @@ func (r *round) updateTaints(ctx context.Context) {
 	defer cancel()
 	versions := make([]kube.Version, len(due))
 	errs := make([]error, len(due))
-	inParallel(len(due), func(i int) { versions[i], errs[i] = r.drainer.SetTaints(batch, due[i].Node, due[i].Want) })
+	parallel.Each(parallelism, len(due), func(i int) { versions[i], errs[i] = r.drainer.SetTaints(batch, due[i].Node, due[i].Want) })
 
 	var newest kube.Version
 	for i, m := range due {
@@ -107,14 +108,14 @@ func (r *round) updatePDBs(ctx context.Context) []publish.RefusedPDB {
 	// Old ones go first: the Eviction API refuses a pod that is under two.
 	old := takeUntried(r.out.OldPDBs, r.updates.pdbs, deletionOf)
 	errs := make([]error, len(old))
-	inParallel(len(old), func(i int) { errs[i] = r.deletePDB(ctx, old[i]) })
+	parallel.Each(parallelism, len(old), func(i int) { errs[i] = r.deletePDB(ctx, old[i]) })
 	for i, pdb := range old {
 		r.notePDBUpdate(deletionOf(pdb), errs[i])
 	}
 
 	fresh := takeUntried(r.out.NewPDBs, r.updates.pdbs, creationOf)
 	errs = make([]error, len(fresh))
-	inParallel(len(fresh), func(i int) { errs[i] = r.createPDB(ctx, fresh[i]) })
+	parallel.Each(parallelism, len(fresh), func(i int) { errs[i] = r.createPDB(ctx, fresh[i]) })
 	var refused []publish.RefusedPDB
 	for i, pdb := range fresh {
 		r.notePDBUpdate(creationOf(pdb), errs[i])

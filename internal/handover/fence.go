@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/pool"
 )
 
@@ -130,7 +131,7 @@ func (s *step) confirm(ctx context.Context, l *api.LedgerSpec) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(len(open), func(i int) error {
+	return parallel.Try(parallelism, len(open), func(i int) error {
 		g := open[i]
 		side := ledger.Cluster{Snapshot: survey.Snapshot, Orphaned: true}
 		if p := survey.PoolOf(g.Key); p != nil {

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/provider"
 )
 
@@ -21,16 +21,6 @@ const parallelism = 16
 const terraformFix = "if Terraform or the like manages the group, make the change there"
 
 var errNotConfigured = errors.New("the provider is not configured")
-
-// inParallel runs all n calls even if some fail, and returns the first error.
-func inParallel(n int, f func(i int) error) error {
-	var g errgroup.Group
-	g.SetLimit(parallelism)
-	for i := range n {
-		g.Go(func() error { return f(i) })
-	}
-	return g.Wait()
-}
 
 // verify checks that the clouds of these groups are configured, and hold this cluster.
 // Where only a group can show that, it is left to read. It returns the cluster's Nodes.
@@ -95,7 +85,7 @@ func (d *Driver) readGroups(ctx context.Context, spec *api.HandoverSpec, match f
 	if err != nil {
 		return nil, err
 	}
-	return groups, inParallel(len(groups), func(i int) (err error) {
+	return groups, parallel.Try(parallelism, len(groups), func(i int) (err error) {
 		g := &groups[i]
 		g.Group, err = d.read(ctx, refs[i], nodes, nil)
 		missing := errors.Is(err, provider.ErrNotFound)

@@ -16,6 +16,7 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/ledger/store"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -136,7 +137,7 @@ func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.NodeR
 	}
 	drainer := drain.Drainer{Client: client}
 	errs := make([]error, len(orphans))
-	_ = inParallel(len(orphans), func(i int) error { // every error is wanted, not only the first
+	_ = parallel.Try(parallelism, len(orphans), func(i int) error { // every error is wanted, not only the first
 		_, errs[i] = drainer.Lift(ctx, orphans[i].Name, orphans[i].DrainID)
 		return nil
 	})

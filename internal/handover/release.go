@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger/store"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
@@ -92,7 +93,7 @@ func (s *step) observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = inParallel(len(pools), func(i int) error {
+	err = parallel.Try(parallelism, len(pools), func(i int) error {
 		if err := s.setMode(ctx, pools[i], api.ModeObserve, false); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("put pool %s in mode Observe: %w", pools[i].Name, err)
 		}
@@ -116,7 +117,7 @@ func (s *step) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(len(pdbs), func(i int) error {
+	return parallel.Try(parallelism, len(pdbs), func(i int) error {
 		b := &pdbs[i]
 		if err := s.Client.Delete(ctx, kube.PDBs, b.Namespace, b.Name, b.UID); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("delete the temporary PDB %s/%s: %w", b.Namespace, b.Name, err)

@@ -17,6 +17,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/provider"
 )
 
@@ -104,7 +105,7 @@ func (d *Driver) editNodes(ctx context.Context, change edit) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(len(nodes), func(i int) error {
+	return parallel.Try(parallelism, len(nodes), func(i int) error {
 		name := nodes[i].Name
 		err := d.patchNode(ctx, nodes[i], change)
 		if err != nil && !apierrors.IsNotFound(err) {

@@ -5,6 +5,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/draining"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/pool"
@@ -63,7 +64,7 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 		add(reason.New(events.CodeDrift, "the provider reports size %d where %d was confirmed", g.Drift.Size, g.Size))
 	}
 	if v.Now.Before(g.QuietUntil.Time) {
-		add(reason.New(events.CodeSettling, "an earlier request might land until %s", reason.Time(g.QuietUntil.Time)))
+		add(reason.New(events.CodeSettling, "an earlier request might land until %s", display.Time(g.QuietUntil.Time)))
 	}
 	for _, backoff := range []*api.Backoff{g.GrowBackoff, g.ShrinkBackoff} {
 		if block := v.BackingOff(p, backoff); block != nil {

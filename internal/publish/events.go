@@ -15,7 +15,9 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -115,7 +117,7 @@ func (r eventRecorder) queue(name string, about corev1.ObjectReference, eventTyp
 		InvolvedObject: about,
 		Type:           eventType,
 		Reason:         reason,
-		Message:        clip(message()),
+		Message:        display.Clip(maxMessage, message()),
 		Source:         corev1.EventSource{Component: "sluice"},
 		FirstTimestamp: metav1.NewTime(r.time),
 		LastTimestamp:  metav1.NewTime(r.time),
@@ -123,15 +125,8 @@ func (r eventRecorder) queue(name string, about corev1.ObjectReference, eventTyp
 	})
 }
 
-func clip(message string) string {
-	if len(message) <= maxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
-}
-
 func (r *Report) writeEvents(ctx context.Context) {
-	inParallel(len(r.events), func(i int) {
+	parallel.Each(parallelism, len(r.events), func(i int) {
 		err := r.publisher.Client.Create(ctx, kube.Events, r.events[i], &corev1.Event{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			r.log.Warn("Kubernetes Event not written", "reason", r.events[i].Reason, "error", err)

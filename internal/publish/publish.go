@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
@@ -135,16 +134,4 @@ func (r *Report) withDecisions(last *Round) events.Plan {
 
 func listsNode(drains []events.Drain, node string) bool {
 	return slices.ContainsFunc(drains, func(d events.Drain) bool { return d.Node == node })
-}
-
-func inParallel(n int, f func(i int)) {
-	var g errgroup.Group
-	g.SetLimit(parallelism)
-	for i := range n {
-		g.Go(func() error {
-			f(i)
-			return nil
-		})
-	}
-	_ = g.Wait() // no call returns an error
 }

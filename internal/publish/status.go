@@ -10,6 +10,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/parallel"
 )
 
 var errEdited = errors.New("its spec was edited meanwhile")
@@ -27,7 +28,7 @@ type StatusResult struct {
 func (p *Publisher) WriteStatuses(ctx context.Context, r *Round) StatusResult {
 	pools, groups := r.Decision.Pools, r.Decision.Groups
 	writes := make([]statusWrite, len(pools)+len(groups))
-	inParallel(len(writes), func(i int) {
+	parallel.Each(parallelism, len(writes), func(i int) {
 		if i < len(pools) {
 			describe := func(pool *api.Pool) { r.describePool(&pool.Status, pools[i], r.Decision.Plan.Pools[i]) }
 			writes[i] = writeStatus(ctx, p, pools[i].Pool.Pool, describe)

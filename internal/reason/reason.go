@@ -4,7 +4,6 @@ package reason
 
 import (
 	"fmt"
-	"time"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -37,9 +36,6 @@ func Pool(name string) string { return "pool/" + name }
 
 // Pod names a pod as the object of a reason.
 func Pod(pod *snapshot.Pod) string { return "pod/" + pod.Key() }
-
-// Time writes a time for a message.
-func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Count writes "1 pod" or "2 pods".
 func Count(n int, noun string) string {

@@ -6,8 +6,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/state"
-	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -71,7 +71,7 @@ func expired(c *state.Cluster, r *rollout, since time.Time) *state.Block {
 		c.WakeAt(until)
 		return nil
 	}
-	return state.Blockf(events.CodeDemandExpired, r.object(), "the Deployment has made no pod since %s", reason.Time(since))
+	return state.Blockf(events.CodeDemandExpired, r.object(), "the Deployment has made no pod since %s", display.Time(since))
 }
 
 // findRollouts returns the Deployments that have not made all of their pods, and all pods of their namespaces.

@@ -2,6 +2,7 @@ package demand
 
 import (
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
@@ -35,7 +36,7 @@ func (pendingPods) Demand(c *state.Cluster) []Demand {
 		case pod.Delay > 0 && c.Now.Before(delayEnds):
 			c.WakeAt(delayEnds)
 			c.ReportWaiting(entry(pod, reason.For(events.CodeScaleUpDelay, "",
-				"the pod's annotation delays a scale-up until %s", reason.Time(delayEnds))))
+				"the pod's annotation delays a scale-up until %s", display.Time(delayEnds))))
 		default:
 			demand = append(demand, Demand{Pod: pod, Count: 1})
 		}

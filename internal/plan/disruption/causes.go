@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 )
@@ -63,7 +64,7 @@ var causes = []Cause{
 		applies: func(_ *state.View, n *state.Node) bool { return n.Down() },
 		dueAt:   func(_ *state.View, n *state.Node) time.Time { return n.ReadySince.Add(n.Pool.ScaleDown.UnreadyAfter) },
 		explain: func(_ *state.View, n *state.Node) string {
-			return "the node has not been Ready since " + reason.Time(n.ReadySince)
+			return "the node has not been Ready since " + display.Time(n.ReadySince)
 		},
 		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
 			return withdrawnIf(n.Ready, reason.Node(n.Name), "the node is Ready again")
@@ -76,7 +77,7 @@ var causes = []Cause{
 		},
 		dueAt: endOfDelay,
 		explain: func(v *state.View, n *state.Node) string {
-			return "the node is empty, and has been unneeded since " + reason.Time(UnneededSince(v, n))
+			return "the node is empty, and has been unneeded since " + display.Time(UnneededSince(v, n))
 		},
 		withdrawn: func(v *state.View, n *state.Node) *state.Block {
 			if v.PodsLeft(n) == 0 {
@@ -91,7 +92,7 @@ var causes = []Cause{
 		dueAt:   endOfDelay,
 		explain: func(v *state.View, n *state.Node) string {
 			return fmt.Sprintf("the node is %.0f%% used, its pods fit elsewhere, and it has been unneeded since %s",
-				100*n.Utilization(), reason.Time(UnneededSince(v, n)))
+				100*n.Utilization(), display.Time(UnneededSince(v, n)))
 		},
 	},
 	{

@@ -5,6 +5,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 )
@@ -80,7 +81,7 @@ func drainBackingOff(s *subject) *state.Block {
 			return nil
 		}
 		return state.Blockf(last.Code, reason.Node(s.node.Name),
-			"its last drain failed, and the next is at %s at the earliest: %s", reason.Time(until), last.Message).EndingAt(until)
+			"its last drain failed, and the next is at %s at the earliest: %s", display.Time(until), last.Message).EndingAt(until)
 	}
 	return nil
 }
@@ -114,7 +115,7 @@ func paidFor(s *subject) *state.Block {
 	}
 	return state.Blockf(events.CodePaidFor, s.pool.Object,
 		"pool %s is billed monthly, so the node stays until %s; to remove it sooner, annotate it %s=true",
-		s.pool.Name, reason.Time(until.Add(delay)), api.RemoveAnnotation).EndingAt(until)
+		s.pool.Name, display.Time(until.Add(delay)), api.RemoveAnnotation).EndingAt(until)
 }
 
 // causeWithdrawn lets the drain of an annotated node go on, whatever it started for.

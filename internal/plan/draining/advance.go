@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/placement"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
@@ -96,7 +97,7 @@ func failure(c *state.Cluster, r *api.NodeRemoval, n *state.Node) *state.Block {
 		return nil
 	}
 	return state.Blockf(events.CodeDrainStalled, reason.Node(n.Name),
-		"the drain made no progress since %s: %s", reason.Time(r.Since.Time), progress(c, r, n).Message)
+		"the drain made no progress since %s: %s", display.Time(r.Since.Time), progress(c, r, n).Message)
 }
 
 // stallsAt is when a drain will have stood still for too long, as far as is known now.

@@ -7,6 +7,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
@@ -75,7 +76,7 @@ func lingers(c *state.Cluster, r *api.NodeRemoval) *state.Block {
 		if c.Now.Before(until) {
 			c.WakeAt(until)
 			return state.Blockf(events.CodeDetaching, "",
-				"waiting until %s at most for volume %s to be detached", reason.Time(until), volume)
+				"waiting until %s at most for volume %s to be detached", display.Time(until), volume)
 		}
 		c.Warn(reason.For(events.CodeDetachTimedOut, reason.Node(n.Name),
 			"volume %s is still attached to node %s after %s; the machine is deleted all the same", volume, n.Name, c.Timing.DrainTimeout))

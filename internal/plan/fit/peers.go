@@ -5,6 +5,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -129,40 +130,40 @@ func (p *Probe) whyPeers(n *Node) *api.Reason {
 	if p.shape.Peers != nil {
 		if t := p.lonely(n, nil); t != nil {
 			if _, ok := n.Labels[t.Key]; !ok {
-				return reason(events.CodePodAffinity, "the node lacks the label %s, by which the pod must be near %s",
+				return reason.New(events.CodePodAffinity, "the node lacks the label %s, by which the pod must be near %s",
 					t.Key, t.Pods)
 			}
 			if len(p.shape.Peers.Affinity) > 1 {
-				return reason(events.CodePodAffinity, "the pod must be near %s, and %s has none that meets all its terms",
+				return reason.New(events.CodePodAffinity, "the pod must be near %s, and %s has none that meets all its terms",
 					t.Pods, place(n, t.Key))
 			}
-			return reason(events.CodePodAffinity, "the pod must be near %s, and %s has none", t.Pods, place(n, t.Key))
+			return reason.New(events.CodePodAffinity, "the pod must be near %s, and %s has none", t.Pods, place(n, t.Key))
 		}
 		if t := p.avoided(n, nil); t != nil {
-			return reason(events.CodePodAntiAffinity, "the pod avoids %s, and %s has one", t.Pods, place(n, t.Key))
+			return reason.New(events.CodePodAntiAffinity, "the pod avoids %s, and %s has one", t.Pods, place(n, t.Key))
 		}
 		if s := p.skewed(n, nil); s != nil {
 			return p.whySkewed(n, s)
 		}
 	}
 	if r := p.repelled(n, nil); r != nil {
-		return reason(events.CodePodAntiAffinity, "a pod in %s avoids %s", place(n, r.Key), r.Pods)
+		return reason.New(events.CodePodAntiAffinity, "a pod in %s avoids %s", place(n, r.Key), r.Pods)
 	}
 	return nil
 }
 
 func (p *Probe) whySkewed(n *Node, s *snapshot.Spread) *api.Reason {
 	if _, ok := n.Labels[s.Key]; !ok {
-		return reason(events.CodeTopologySpread, "the node lacks the label %s, over which the pod spreads", s.Key)
+		return reason.New(events.CodeTopologySpread, "the node lacks the label %s, over which the pod spreads", s.Key)
 	}
 	t := p.own.spread[slices.Index(p.shape.Peers.Spread, *s)]
 	const has = "%s already has %d of the %s, maxSkew is %d, and "
 	count := t.counts[t.domainOf(n)]
 	if domains := t.scope.size(); domains < int(s.MinDomains) {
-		return reason(events.CodeTopologySpread, has+"minDomains is %d with only %d present",
+		return reason.New(events.CodeTopologySpread, has+"minDomains is %d with only %d present",
 			place(n, s.Key), count, s.Pods, s.MaxSkew, s.MinDomains, domains)
 	}
-	return reason(events.CodeTopologySpread, has+"the emptiest domain has %d",
+	return reason.New(events.CodeTopologySpread, has+"the emptiest domain has %d",
 		place(n, s.Key), count, s.Pods, s.MaxSkew, t.least(s.MinDomains))
 }
 

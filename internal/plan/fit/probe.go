@@ -1,11 +1,11 @@
 package fit
 
 import (
-	"fmt"
 	"slices"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -63,14 +63,14 @@ func (p *Probe) Plain() bool {
 func (p *Probe) Blocked() *api.Reason {
 	switch {
 	case p.shape.Unsupported != "":
-		return reason(events.CodeUnsupported, "Sluice does not model %s", p.shape.Unsupported)
+		return reason.New(events.CodeUnsupported, "Sluice does not model %s", p.shape.Unsupported)
 	case p.volumes == nil:
 		return nil
 	case p.volumes.fault != "":
-		return reason(events.CodeVolume, "%s", p.volumes.fault)
+		return reason.New(events.CodeVolume, "%s", p.volumes.fault)
 	}
 	if pvc, user := p.contested(nil); user != nil {
-		return reason(events.CodeVolume, "claim %s is ReadWriteOncePod and pod %s uses it", pvc.Name, user.Key())
+		return reason.New(events.CodeVolume, "claim %s is ReadWriteOncePod and pod %s uses it", pvc.Name, user.Key())
 	}
 	return nil
 }
@@ -155,31 +155,27 @@ func (p *Probe) Why(n *Node) *api.Reason {
 	}
 	h := p.nodeRules
 	if !h.selects(n.Node) {
-		return reason(events.CodeNodeSelector, "%s", h.mismatch(n.Node))
+		return reason.New(events.CodeNodeSelector, "%s", h.mismatch(n.Node))
 	}
 	taint := h.untolerated(n.Node)
 	if taint == nil && h.cordoned(n.Node) {
 		taint = &cordon
 	}
 	if taint != nil {
-		return reason(events.CodeTaint, "the pod does not tolerate the taint %s", taint.ToString())
+		return reason.New(events.CodeTaint, "the pod does not tolerate the taint %s", taint.ToString())
 	}
 	if why := p.whyVolumes(n); why != nil {
 		return why
 	}
 	if name := n.Free.Lacks(&p.shape.Requests); name != "" {
 		asked, free := snapshot.Quantity(name, p.shape.Requests.Get(name)), snapshot.Quantity(name, max(0, n.Free.Get(name)))
-		return reason(events.CodeInsufficientResources, "the pod requests %s of %s, and the node has %s free",
+		return reason.New(events.CodeInsufficientResources, "the pod requests %s of %s, and the node has %s free",
 			&asked, name, &free)
 	}
 	if port, holder := p.clash(n, nil); holder != nil {
-		return reason(events.CodeHostPort, "host port %s is taken by pod %s", port, holder.Key())
+		return reason.New(events.CodeHostPort, "host port %s is taken by pod %s", port, holder.Key())
 	}
 	return p.whyPeers(n)
-}
-
-func reason(code events.Code, format string, args ...any) *api.Reason {
-	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 // clash returns a host port that the pod needs, and the pod on n that holds it.

@@ -9,6 +9,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -238,15 +239,15 @@ func (c *Cluster) whyUnmatched(m *mount, n *snapshot.Node) *api.Reason {
 	}
 	switch {
 	case node != "" && node != n.Name:
-		return reason(events.CodeVolume, "the volume of claim %s is to be made for node %s", name, node)
+		return reason.New(events.CodeVolume, "the volume of claim %s is to be made for node %s", name, node)
 	case volume != nil && !reaches(volume.Reach, n):
-		return reason(events.CodeVolume, "claim %s is to get volume %s, which needs a node with %s",
+		return reason.New(events.CodeVolume, "claim %s is to get volume %s, which needs a node with %s",
 			name, volume.Name, describeReach(volume.Reach))
 	case m.class.Driver == "":
-		return reason(events.CodeVolume,
+		return reason.New(events.CodeVolume,
 			"no free volume of storage class %s suits claim %s on the node, and the class makes none", m.class.Name, name)
 	}
-	return reason(events.CodeVolume, "storage class %s of claim %s makes volumes only for nodes with %s",
+	return reason.New(events.CodeVolume, "storage class %s of claim %s makes volumes only for nodes with %s",
 		m.class.Name, name, describeReach(m.class.Reach))
 }
 

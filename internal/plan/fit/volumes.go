@@ -14,6 +14,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -167,17 +168,17 @@ func (p *Probe) whyVolumes(n *Node) *api.Reason {
 	}
 	if m := p.volumes.outOfReach(n.Node); m != nil {
 		if key := strayZone(m.volume, n.Node); key != "" {
-			return reason(events.CodeVolume, "volume %s of claim %s is in %s=%s, and the node is not",
+			return reason.New(events.CodeVolume, "volume %s of claim %s is in %s=%s, and the node is not",
 				m.volume.Name, m.pvc.Name, key, m.volume.Labels[key])
 		}
-		return reason(events.CodeVolume, "volume %s of claim %s needs a node with %s",
+		return reason.New(events.CodeVolume, "volume %s of claim %s needs a node with %s",
 			m.volume.Name, m.pvc.Name, describeReach(m.volume.Reach))
 	}
 	if _, m := p.cluster.match(p.volumes, n.Node, true); m != nil {
 		return p.cluster.whyUnmatched(m, n.Node)
 	}
 	if driver := p.overLimit(n, nil); driver != "" {
-		return reason(events.CodeVolumeLimit, "driver %s attaches at most %d volumes to the node, which has %d before the pod's",
+		return reason.New(events.CodeVolumeLimit, "driver %s attaches at most %d volumes to the node, which has %d before the pod's",
 			driver, n.AttachLimits[driver], p.cluster.attachedTo(n, nil).count[driver])
 	}
 	return nil

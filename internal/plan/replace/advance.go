@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/placement"
@@ -37,7 +38,7 @@ func Advance(c *state.Cluster) {
 	timedOut := !c.Await(r.Since.Add(c.Timing.ProvisionTimeout))
 	if idle && timedOut {
 		cancel(c, r, state.Blockf(events.CodeAwaitingReplacement, "",
-			"it has stood in phase %s since %s", r.Phase, reason.Time(r.Since.Time)))
+			"it has stood in phase %s since %s", r.Phase, display.Time(r.Since.Time)))
 		return
 	}
 	noCapacity := drainOldNodes(c, r, idle)

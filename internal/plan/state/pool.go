@@ -9,6 +9,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/template"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/reason"
@@ -105,7 +106,7 @@ func (v *View) holdOf(p *Pool) *api.Reason {
 		return reason.New(events.CodePaused, "Sluice is paused; run `sluice resume`")
 	case v.Now.Before(v.Ledger.HoldUntil.Time):
 		return reason.New(events.CodeLedgerLost,
-			"the Ledger was lost; requests sent under it might land until %s", reason.Time(v.Ledger.HoldUntil.Time))
+			"the Ledger was lost; requests sent under it might land until %s", display.Time(v.Ledger.HoldUntil.Time))
 	case v.YieldsToAutoscaler(p) && v.Halts.Autoscaler.StopsGrowth:
 		return new(reason.Stored(v.Halts.Autoscaler.Reason))
 	case !p.Record.Known():
@@ -153,7 +154,7 @@ func (v *View) BackingOff(p *Pool, b *api.Backoff) *Block {
 		return nil
 	}
 	until := b.Until.Time
-	return Blockf(b.Reason.Code, p.Object, "%s; backing off until %s", b.Reason.Message, reason.Time(until)).EndingAt(until)
+	return Blockf(b.Reason.Code, p.Object, "%s; backing off until %s", b.Reason.Message, display.Time(until)).EndingAt(until)
 }
 
 // MembersInDoubt reports whether the provider takes no deletions for the moment. That

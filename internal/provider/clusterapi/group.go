@@ -12,14 +12,11 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // longestQuote bounds the cluster's own text in a reason, which the Ledger stores.
 const longestQuote = 300
-
-func reason(code events.Code, format string, args ...any) *api.Reason {
-	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
-}
 
 // group returns all but the template.
 func (v *view) group() provider.Group {
@@ -61,7 +58,7 @@ func (v *view) member(m *machine) provider.Member {
 	case member.Name != "":
 	case m.Status.failure() != "":
 		member.State = provider.Failed
-		member.Failure = reason(events.CodeNeverRegistered, "Machine %s has failed: %.*s",
+		member.Failure = reason.New(events.CodeNeverRegistered, "Machine %s has failed: %.*s",
 			m.Name, longestQuote, m.Status.failure())
 	default:
 		// Current controllers never call a Machine failed. Its conditions are all there is to show once it is overdue.
@@ -73,7 +70,7 @@ func (v *view) member(m *machine) provider.Member {
 			}
 		}
 		if len(causes) > 0 {
-			member.Failure = reason(events.CodeNeverRegistered, "Machine %s has no Node (%.*s)",
+			member.Failure = reason.New(events.CodeNeverRegistered, "Machine %s has no Node (%.*s)",
 				m.Name, longestQuote, strings.Join(causes, "; "))
 		}
 	}
@@ -138,7 +135,7 @@ func (v *view) ignoresAnnotations() *api.Reason {
 	if proven {
 		return nil
 	}
-	return reason(events.CodeVictimsIgnored, "Cluster API seems older than 1.9, as it writes no status.v1beta2 for %s. "+
+	return reason.New(events.CodeVictimsIgnored, "Cluster API seems older than 1.9, as it writes no status.v1beta2 for %s. "+
 		"It might delete another Machine than the drained one, so the pool only grows: upgrade Cluster API", title(v.ref))
 }
 
@@ -149,7 +146,7 @@ func (v *view) rollout() *api.Reason {
 	}
 	active := v.active()
 	if len(active) > 1 || slices.ContainsFunc(active, v.superseded) || slices.ContainsFunc(v.machines, v.outdated) {
-		return reason(events.CodeRollout, "%s is rolling out, and nothing is removed until that ends", title(v.ref))
+		return reason.New(events.CodeRollout, "%s is rolling out, and nothing is removed until that ends", title(v.ref))
 	}
 	return nil
 }
@@ -161,7 +158,7 @@ func (v *view) rollout() *api.Reason {
 // as the others number exactly the size.
 func (v *view) doubt() *api.Reason {
 	doubt := func(format string, args ...any) *api.Reason {
-		return reason(events.CodeMembersInDoubt, format, args...)
+		return reason.New(events.CodeMembersInDoubt, format, args...)
 	}
 	for _, m := range v.machines {
 		switch _, ours := m.operationKey(); {
@@ -192,31 +189,31 @@ func (v *view) blocked() *api.Reason {
 	o, name := v.object, title(v.ref)
 	switch owner := o.controller(); {
 	case v.ref.Kind == api.MachineSet && owner.Kind == api.MachineDeployment:
-		return reason(events.CodeUnsupportedGroup, "%s belongs to MachineDeployment %s: name that instead", name, owner.Name)
+		return reason.New(events.CodeUnsupportedGroup, "%s belongs to MachineDeployment %s: name that instead", name, owner.Name)
 	case v.ref.Kind == api.MachineSet && o.Labels[deploymentLabel] != "":
-		return reason(events.CodeUnsupportedGroup, "%s is labelled as part of MachineDeployment %s: name that instead",
+		return reason.New(events.CodeUnsupportedGroup, "%s is labelled as part of MachineDeployment %s: name that instead",
 			name, o.Labels[deploymentLabel])
 	case o.has(managedByAnnotation) && o.Annotations[managedByAnnotation] != "false":
-		return reason(events.CodeProviderAutoscaling, "%s has the annotation %s, so something else sets its size",
+		return reason.New(events.CodeProviderAutoscaling, "%s has the annotation %s, so something else sets its size",
 			name, managedByAnnotation)
 	case o.deleting():
-		return reason(events.CodeProviderBusy, "%s is being deleted", name)
+		return reason.New(events.CodeProviderBusy, "%s is being deleted", name)
 	case o.Spec.Replicas == nil:
-		return reason(events.CodeProviderBusy, "%s has no spec.replicas", name)
+		return reason.New(events.CodeProviderBusy, "%s has no spec.replicas", name)
 	case o.has(pausedAnnotation):
-		return reason(events.CodeProviderBusy, "%s is paused by the annotation %s", name, pausedAnnotation)
+		return reason.New(events.CodeProviderBusy, "%s is paused by the annotation %s", name, pausedAnnotation)
 	case v.cluster == nil || v.cluster.deleting():
-		return reason(events.CodeProviderBusy, "Cluster %s is being deleted or does not exist", o.Spec.ClusterName)
+		return reason.New(events.CodeProviderBusy, "Cluster %s is being deleted or does not exist", o.Spec.ClusterName)
 	case v.cluster.Spec.Paused || v.cluster.has(pausedAnnotation):
-		return reason(events.CodeProviderBusy, "Cluster %s is paused", o.Spec.ClusterName)
+		return reason.New(events.CodeProviderBusy, "Cluster %s is paused", o.Spec.ClusterName)
 	case v.sizedByTopology():
-		return reason(events.CodeProviderAutoscaling,
+		return reason.New(events.CodeProviderAutoscaling,
 			"Cluster %s would undo a resize: remove replicas from %q in its spec.topology.workers.machineDeployments",
 			o.Spec.ClusterName, o.Labels[topologyEntryLabel])
 	}
 	for _, set := range v.active() {
 		if set.has(pausedAnnotation) {
-			return reason(events.CodeProviderBusy, "MachineSet %s is paused by the annotation %s", set.Name, pausedAnnotation)
+			return reason.New(events.CodeProviderBusy, "MachineSet %s is paused by the annotation %s", set.Name, pausedAnnotation)
 		}
 	}
 	return nil
@@ -233,7 +230,7 @@ func (v *view) sizedByTopology() bool {
 func (v *view) failure() *api.Reason {
 	for _, set := range v.active() {
 		if c, ok := set.Status.failing("MachinesCreated"); ok && !v.superseded(set) && len(v.machines) < v.object.size() {
-			return reason(events.CodeResizeFailed, "MachineSet %s creates no Machine: %.*s", set.Name, longestQuote, c.text())
+			return reason.New(events.CodeResizeFailed, "MachineSet %s creates no Machine: %.*s", set.Name, longestQuote, c.text())
 		}
 	}
 	return nil
@@ -248,7 +245,7 @@ func (v *view) bounds() (least, most int, invalid *api.Reason) {
 		}
 		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
 		if err != nil {
-			invalid = reason(events.CodeInvalidPool, "%s of %s is %.40q: want a whole number", annotation, title(v.ref), text)
+			invalid = reason.New(events.CodeInvalidPool, "%s of %s is %.40q: want a whole number", annotation, title(v.ref), text)
 			return absent
 		}
 		return int(n)
@@ -258,9 +255,9 @@ func (v *view) bounds() (least, most int, invalid *api.Reason) {
 	case invalid != nil:
 	case most == 0:
 		// That is how a group is hidden from the Cluster Autoscaler, and no instruction to empty it.
-		invalid = reason(events.CodeInvalidPool, "%s of %s is 0, which turns autoscaling off", maxAnnotation, title(v.ref))
+		invalid = reason.New(events.CodeInvalidPool, "%s of %s is 0, which turns autoscaling off", maxAnnotation, title(v.ref))
 	case most < least:
-		invalid = reason(events.CodeInvalidPool, "the annotations of %s put its maximum of %d below its minimum of %d",
+		invalid = reason.New(events.CodeInvalidPool, "the annotations of %s put its maximum of %d below its minimum of %d",
 			title(v.ref), most, least)
 	default:
 		return least, most, nil

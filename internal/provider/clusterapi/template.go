@@ -18,6 +18,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/reason"
 )
 
 const (
@@ -51,9 +52,9 @@ func (p *Provider) describeNode(ctx context.Context, v *view, g *provider.Group)
 	var err error
 	g.Template, err = nodeTemplate(v.object, infra)
 	if err != nil {
-		g.Remark = reason(events.CodeNoTemplate, "%s: %v", title(v.ref), err)
+		g.Remark = reason.New(events.CodeNoTemplate, "%s: %v", title(v.ref), err)
 	} else if unread != nil && g.Template.Allocatable == nil {
-		g.Remark = reason(events.CodeNoTemplate, "the size of a new node is unknown: %v", unread)
+		g.Remark = reason.New(events.CodeNoTemplate, "the size of a new node is unknown: %v", unread)
 	}
 	return nil
 }

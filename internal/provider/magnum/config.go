@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -127,12 +126,6 @@ func (c *Config) complete() error {
 		return errors.New("SLUICE_MAGNUM_TIMEOUT must be positive")
 	}
 	return c.Credentials.check(variableNames)
-}
-
-func isBaseURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" &&
-		u.User == nil && !strings.ContainsAny(text, "?#")
 }
 
 // isSegment reports whether name can stand for one object in a path. Servers

@@ -16,6 +16,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 	"gopkg.in/ini.v1"
+
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 // Credentials say how to get a token from Keystone: by application credential if there
@@ -240,7 +242,7 @@ func (l Credentials) check(name spelling) error {
 		return fmt.Errorf("%s must be set", strings.Join(keys, " or "))
 	}
 	switch {
-	case !isBaseURL(l.AuthURL):
+	case !cloudhttp.IsBaseURL(l.AuthURL):
 		return fmt.Errorf("%s must be an http(s) URL without user or query", name("auth_url"))
 	case !slices.Contains([]string{"", "public", "internal", "admin"}, l.Interface):
 		return fmt.Errorf("%s must be public, internal or admin", name("interface"))

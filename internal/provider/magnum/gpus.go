@@ -12,6 +12,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // resourceUnmappedGPU stands for GPUs whose Kubernetes resource is not known. It makes the planner
@@ -72,7 +73,7 @@ func (p *Provider) unmappedGPU(f *flavor) *api.Reason {
 	for _, device := range slices.Sorted(maps.Keys(f.devices())) {
 		if resourceOf(device, p.cfg.GPUs) == resourceUnmappedGPU {
 			clean := p.client.secrets.Clean
-			return reason(events.CodeUnmappedGPU, "flavor %s has a GPU whose Kubernetes resource is not known, so pods that "+
+			return reason.New(events.CodeUnmappedGPU, "flavor %s has a GPU whose Kubernetes resource is not known, so pods that "+
 				"request one may not grow the empty pool; map it with SLUICE_MAGNUM_GPUS, such as %s=nvidia.com/gpu",
 				clean(f.Name), clean(device))
 		}

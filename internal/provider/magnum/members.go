@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/reason"
 )
 
 type server struct {
@@ -154,7 +155,7 @@ func (p *Provider) FindMembers(
 		isOwn := func(o server) bool { return o.ID == s.ID }
 		if slices.Contains(machines, s.ID) && heatStack(s, id.heatBase(g)) != "" && !slices.ContainsFunc(own, isOwn) {
 			own = append(own, s)
-			doubt = reason(events.CodeMembersInDoubt, "server %s is no longer shown to belong to the node group", s.ID)
+			doubt = reason.New(events.CodeMembersInDoubt, "server %s is no longer shown to belong to the node group", s.ID)
 		}
 	}
 	if group.GrowOnly == nil {
@@ -186,7 +187,7 @@ func (p *Provider) addMembers(group *provider.Group, own []server, index byServe
 			// The Cluster API drivers never report a failed build. Its server stays, and says nothing of later ones.
 			clean := p.client.secrets.Clean
 			group.Failure = cmp.Or(group.Failure,
-				reason(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message)))
+				reason.New(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message)))
 			group.FailedBuilds++
 		}
 	}
@@ -226,7 +227,7 @@ func (p *Provider) serversOf(ctx context.Context, id identity, g nodeGroup, serv
 func (p *Provider) foreign(ctx context.Context, index byServer) (*api.Reason, error) {
 	all, err := p.servers(ctx, "")
 	if i := slices.IndexFunc(all, index.has); i >= 0 {
-		return reason(events.CodeWrongCluster, "this cluster's Nodes run on servers, such as %q, that are not named after %s; %s",
+		return reason.New(events.CodeWrongCluster, "this cluster's Nodes run on servers, such as %q, that are not named after %s; %s",
 			p.client.secrets.Clean(all[i].Name), p.cfg, checkSettings), nil
 	}
 	return nil, err
@@ -244,19 +245,19 @@ func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index 
 	}
 	switch {
 	case *g.Count != group.Size:
-		return reason(events.CodeMembersInDoubt, "the node group went from size %d to %d while it was read", group.Size, *g.Count)
+		return reason.New(events.CodeMembersInDoubt, "the node group went from size %d to %d while it was read", group.Size, *g.Count)
 	case len(live) < group.Size:
-		return reason(events.CodeMembersInDoubt,
+		return reason.New(events.CodeMembersInDoubt,
 			"the node group has size %d, but Nova shows %d of its servers; "+
 				"a member that was deleted by hand or is not yet built cannot be listed for removal, so no node is removed",
 			group.Size, len(live))
 	case len(live) > group.Size+leftOver:
-		return reason(events.CodeMembersInDoubt,
+		return reason.New(events.CodeMembersInDoubt,
 			"the node group has size %d, but Nova shows %d of its servers, so no node is removed", group.Size, len(live))
 	}
 	for _, s := range live {
 		if nodes := len(index[s.ID]); nodes != 1 {
-			return reason(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one",
+			return reason.New(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one",
 				p.client.secrets.Clean(s.Name), s.ID, nodes)
 		}
 	}

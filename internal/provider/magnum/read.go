@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // The minor microversions that matter.
@@ -139,7 +140,7 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		return provider.Group{}, err
 	}
 	if c.minor < hasNodeGroups {
-		return provider.Group{Blocked: reason(events.CodeUnsupportedGroup,
+		return provider.Group{Blocked: reason.New(events.CodeUnsupportedGroup,
 			"this Magnum offers microversion 1.%d, and node groups need 1.9 (release Train)", c.minor)}, nil
 	}
 	g, err := p.readGroup(ctx, ref.Magnum.NodeGroup)
@@ -160,7 +161,7 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	group.Blocked = p.blocked(c, g, ref.Magnum.NodeGroup, group.Autoscale)
 	if c.minor < allowsZero && g.Min <= 1 {
 		group.Min = 1
-		group.Remark = reason(events.CodeNoScaleToZero,
+		group.Remark = reason.New(events.CodeNoScaleToZero,
 			"the minimum is 1: this Magnum offers microversion 1.9, and an empty node group needs 1.10 (release Wallaby)")
 	}
 	f, err := p.flavor(ctx, g.Flavor)
@@ -172,27 +173,23 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	return group, err
 }
 
-func reason(code events.Code, format string, args ...any) *api.Reason {
-	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
 func (p *Provider) blocked(c cluster, g nodeGroup, asked string, autoscale bool) *api.Reason {
 	clean := p.client.secrets.Clean
 	switch {
 	case g.Role == "master":
-		return reason(events.CodeUnsupportedGroup, "node group %q holds the cluster's masters, which Sluice never resizes",
+		return reason.New(events.CodeUnsupportedGroup, "node group %q holds the cluster's masters, which Sluice never resizes",
 			clean(g.Name))
 	case g.Name != asked:
 		// Two Pools could otherwise name one group, and Nodes are labelled with the name.
-		return reason(events.CodeUnsupportedGroup, "nodeGroup must be the group's name, %q, and not its UUID", clean(g.Name))
+		return reason.New(events.CodeUnsupportedGroup, "nodeGroup must be the group's name, %q, and not its UUID", clean(g.Name))
 	case autoscale:
-		return reason(events.CodeProviderAutoscaling,
+		return reason.New(events.CodeProviderAutoscaling,
 			"the label auto_scaling_enabled is on for the cluster or the node group, so Magnum's own autoscaler sets the size")
 	case !takesResize(c.Status):
-		return reason(events.CodeProviderBusy, "the cluster is in %s, where Magnum would drop a resize without a word",
+		return reason.New(events.CodeProviderBusy, "the cluster is in %s, where Magnum would drop a resize without a word",
 			clean(c.Status))
 	case g.Status == "CREATE_IN_PROGRESS" || strings.HasPrefix(g.Status, "DELETE_") || g.Status == "ROLLBACK_IN_PROGRESS":
-		return reason(events.CodeProviderBusy, "the node group is in %s", clean(g.Status))
+		return reason.New(events.CodeProviderBusy, "the node group is in %s", clean(g.Status))
 	}
 	return nil
 }
@@ -209,7 +206,7 @@ func (p *Provider) failure(g nodeGroup) *api.Reason {
 		return nil
 	}
 	clean := p.client.secrets.Clean
-	return reason(codeOfFault(g.StatusReason), "the node group is in %s: %s",
+	return reason.New(codeOfFault(g.StatusReason), "the node group is in %s: %s",
 		clean(g.Status), cmp.Or(clean(g.StatusReason), "Magnum gives no reason"))
 }
 
@@ -229,14 +226,14 @@ func codeOfFault(text string) events.Code {
 func (p *Provider) ignoresNodesToRemove(id identity) *api.Reason {
 	switch set, seen := p.cfg.Driver, id.driver(); {
 	case set == DriverHelm:
-		return reason(events.CodeVictimsIgnored, "the driver %s ignores which nodes a shrink names, so the pool only grows", set)
+		return reason.New(events.CodeVictimsIgnored, "the driver %s ignores which nodes a shrink names, so the pool only grows", set)
 	case set != DriverHeat && set != DriverClusterAPI:
-		return reason(events.CodeVictimsIgnored,
+		return reason.New(events.CodeVictimsIgnored,
 			"SLUICE_MAGNUM_DRIVER is neither %s nor %s, the drivers known to remove the nodes that a shrink names, "+
 				"so the pool only grows; this cluster looks like one of %s",
 			DriverHeat, DriverClusterAPI, seen)
 	case set != seen:
-		return reason(events.CodeVictimsIgnored,
+		return reason.New(events.CodeVictimsIgnored,
 			"SLUICE_MAGNUM_DRIVER is %s, but the cluster's stack ID looks like one of %s, so the pool only grows", set, seen)
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -133,9 +132,9 @@ func (c *Config) complete() error {
 		return errors.New("SLUICE_OVH_SETTLE must be positive")
 	case c.Timeout < 0:
 		return errors.New("SLUICE_OVH_TIMEOUT must be positive")
-	case !isBaseURL(c.endpointURL()):
+	case !cloudhttp.IsBaseURL(c.endpointURL()):
 		return errors.New("OVH_ENDPOINT must be set to ovh-eu, ovh-ca, ovh-us, or an http(s) URL without user or query")
-	case c.TokenURL != "" && !isBaseURL(c.TokenURL):
+	case c.TokenURL != "" && !cloudhttp.IsBaseURL(c.TokenURL):
 		return errors.New("SLUICE_OVH_TOKEN_URL must be an http(s) URL without user or query")
 	}
 	if err := c.completeCredentials(); err != nil {
@@ -181,12 +180,6 @@ func (c *Config) completeCredentials() error {
 func (c Config) endpointURL() string { return cmp.Or(govh.Endpoints[c.Endpoint], c.Endpoint) }
 
 func (c Config) tokenURL() string { return cmp.Or(c.TokenURL, tokenURLs[c.endpointURL()]) }
-
-func isBaseURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" &&
-		u.User == nil && !strings.ContainsAny(text, "?#")
-}
 
 // isSegment reports whether id, once escaped, names something in a path. Dots
 // survive escaping, and a server reads them as another route.

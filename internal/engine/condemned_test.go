@@ -170,7 +170,7 @@ func TestNextOVHcloudShrinkWaitsForTheDeletionThatIsOwed(t *testing.T) {
 }
 
 func TestOVHcloudNodeReturnsOnceThePoolHasStoppedShrinking(t *testing.T) {
-	r := newRig(t, ovhsim.Behaviour{DeletingLag: time.Hour, GrowSparesVictims: true})
+	r := newRig(t, ovhsim.Behaviour{DeletingLag: time.Hour, GrowSparesListed: true})
 	nodes := r.steady("a", 2)
 	r.remove(nodes[0])
 	r.awaitWrites(1)
@@ -186,7 +186,7 @@ func TestOVHcloudNodeReturnsOnceThePoolHasStoppedShrinking(t *testing.T) {
 func TestUnregisteredMachineThatOVHcloudIsSlowToDeleteIsSentOnce(t *testing.T) {
 	for name, lose := range map[string]bool{"Ledger kept": false, "Ledger lost": true} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, ovhsim.Behaviour{DeletingLag: 10 * time.Minute, GrowSparesVictims: true})
+			r := newRig(t, ovhsim.Behaviour{DeletingLag: 10 * time.Minute, GrowSparesListed: true})
 			r.steady("a", 2)
 			r.must(r.sim.Fail("a", ovhsim.NeverRegister))
 			r.demand("a", 3)

@@ -272,7 +272,7 @@ func TestRefusedGrowIsTriedAgainAfterTheBackoff(t *testing.T) {
 }
 
 func TestRepeatRefusedBecauseTheFirstRequestLandedCausesNoBackoff(t *testing.T) {
-	r := newRig(t, ovhsim.Behaviour{ReadLag: 20 * time.Second, BadVictimStatus: 409})
+	r := newRig(t, ovhsim.Behaviour{ReadLag: 20 * time.Second, BadRemovalStatus: 409})
 	nodes := r.steady("a", 3)
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, LoseReply: true})
 	r.remove(nodes[0])

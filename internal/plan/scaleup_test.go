@@ -245,7 +245,7 @@ func TestNominatedPodHoldsItsNodeAndBuysNothing(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.ScaleDown.After = "0s"
 	w.node("general", "n1")
-	w.running("n1", "victim-0", "2").DeletionTimestamp = &metav1.Time{Time: w.now.Add(-time.Hour)}
+	w.running("n1", "preempted-0", "2").DeletionTimestamp = &metav1.Time{Time: w.now.Add(-time.Hour)}
 	w.pending("p", "3").Status.NominatedNodeName = "n1"
 	w.plan().resizes().drains().keeps("n1", events.CodeNeededForPod)
 	w.pending("q", "3")

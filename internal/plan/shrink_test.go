@@ -140,7 +140,7 @@ func TestProtectionsHoldAgainstARequest(t *testing.T) {
 			n.Labels["team"] = "a"
 			w.pool("team").Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}}
 		}},
-		"stranger": {events.CodeNotAMember, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) {
+		"no member": {events.CodeNotAMember, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) {
 			w.group("general").Reading.NonMembers = []string{"n1"}
 		}},
 	} {
@@ -248,7 +248,7 @@ func TestNewDemandReclaimsADrainingNode(t *testing.T) {
 	w.plan().calledOff("n1 NeededForPod").resizes().stuck()
 }
 
-func TestNamedVictimIsNeverCalledOffNorCountedAsRoom(t *testing.T) {
+func TestANodeSentForDeletionIsNeverCalledOffNorCountedAsCapacity(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.ScaleDown.After = "0s"
 	w.node("general", "n1")

@@ -201,7 +201,7 @@ func (w *world) confirm() {
 	}
 }
 
-// taint plays the drainer: victims get their taint and label, and other nodes lose them.
+// taint plays the drainer: draining nodes get their taint and label, and other nodes lose them.
 func (w *world) taint() {
 	for _, obj := range w.objects {
 		n, ok := obj.(*corev1.Node)

@@ -22,7 +22,7 @@
   {{- fail "auth.subjects needs auth.enabled" }}
 {{- end }}
 {{- if and $v.clusterAPI.namespaces $v.clusterAPI.kubeconfigSecret }}
-  {{- fail "clusterAPI.namespaces grants rights in this cluster, but clusterAPI.kubeconfigSecret leads to another: set only one" }}
+  {{- fail "clusterAPI.namespaces grants permissions in this cluster, but clusterAPI.kubeconfigSecret leads to another: set only one" }}
 {{- end }}
 {{- if and $v.clusterAPI.sourceKubeconfigSecret (not $v.clusterAPI.kubeconfigSecret) }}
   {{- fail "clusterAPI.sourceKubeconfigSecret needs clusterAPI.kubeconfigSecret" }}

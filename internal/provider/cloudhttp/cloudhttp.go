@@ -89,8 +89,8 @@ type StatusError struct {
 	Code string
 	// Text is clean.
 	Text string
-	// BadLogin says that the credentials are at fault, though the status does not.
-	BadLogin bool
+	// BadCredentials says that the credentials are at fault, though the status does not.
+	BadCredentials bool
 }
 
 func (e *StatusError) Error() string {
@@ -101,7 +101,7 @@ func (e *StatusError) Error() string {
 }
 
 func (e *StatusError) Unwrap() error {
-	if e.BadLogin || e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden {
+	if e.BadCredentials || e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden {
 		return provider.ErrUnauthorized
 	}
 	return nil

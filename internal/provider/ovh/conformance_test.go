@@ -29,22 +29,22 @@ func TestConformsWithEachAuthMethod(t *testing.T) {
 // The switches that shape Nodes are in TestTemplateNeverPromisesMoreThanTheNodeHas.
 func TestConformsHoweverTheCloudBehaves(t *testing.T) {
 	for name, b := range map[string]ovhsim.Behaviour{
-		"MisfitRefused":       {MisfitStatus: 409},
-		"BadVictimRefused":    {BadVictimStatus: 422},
-		"SpareSurplusVictims": {SpareSurplusVictims: true},
-		"NamesInList":         {NamesInList: true},
-		"ClampSize":           {ClampSize: true},
-		"DeleteIgnored":       {RepeatedDelete: ovhsim.DeleteIgnored, DeleteIgnoresMin: true},
-		"DeleteRefused":       {RepeatedDelete: ovhsim.DeleteRefused},
-		"ReplyNull":           {PutReply: ovhsim.ReplyNull},
-		"ReplyPool":           {PutReply: ovhsim.ReplyPool},
-		"ReadLag":             {ReadLag: 30 * time.Second},
-		"ReadLagJitter":       {ReadLag: 30 * time.Second, ReadLagJitter: true},
-		"PagesOfOne":          {PageSize: 1},
-		"PagesOfTwo":          {PageSize: 2},
-		"NarrowSkew":          {MaxSkew: 30 * time.Second},
-		"ReadyBeforeNode":     {ReadyBeforeNode: true},
-		"NodeLinger":          {NodeLinger: time.Minute},
+		"MisfitRefused":     {MisfitStatus: 409},
+		"BadVictimRefused":  {BadRemovalStatus: 422},
+		"SpareSurplusNodes": {SpareSurplusNodes: true},
+		"NamesInList":       {NamesInList: true},
+		"ClampSize":         {ClampSize: true},
+		"DeleteIgnored":     {RepeatedDelete: ovhsim.DeleteIgnored, DeleteIgnoresMin: true},
+		"DeleteRefused":     {RepeatedDelete: ovhsim.DeleteRefused},
+		"ReplyNull":         {PutReply: ovhsim.ReplyNull},
+		"ReplyPool":         {PutReply: ovhsim.ReplyPool},
+		"ReadLag":           {ReadLag: 30 * time.Second},
+		"ReadLagJitter":     {ReadLag: 30 * time.Second, ReadLagJitter: true},
+		"PagesOfOne":        {PageSize: 1},
+		"PagesOfTwo":        {PageSize: 2},
+		"NarrowSkew":        {MaxSkew: 30 * time.Second},
+		"ReadyBeforeNode":   {ReadyBeforeNode: true},
+		"NodeLinger":        {NodeLinger: time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) { conform(t, byKey, b) })
 	}

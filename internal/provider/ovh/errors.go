@@ -46,7 +46,7 @@ func newStatusError(resp *http.Response, body []byte, r cloudhttp.Redactor) *clo
 		codeInvalidSignature, codeQueryTimeOut, codeInvalidKey, codeInvalidCredential,
 		"invalid_client", "unauthorized_client", "invalid_grant", "invalid_scope",
 	}, code)
-	return &cloudhttp.StatusError{Status: resp.StatusCode, Code: code, Text: text, BadLogin: badCredentials}
+	return &cloudhttp.StatusError{Status: resp.StatusCode, Code: code, Text: text, BadCredentials: badCredentials}
 }
 
 // authError means that a call was never made, for want of a token or the time.

@@ -29,7 +29,7 @@ var cases = []struct {
 	{"ThrottlingSilencesTheProviderUntilItEnds", throttlingSilencesTheProviderUntilItEnds},
 	{"LostReplyIsNotResent", lostReplyIsNotResent},
 	{"CancelledContextSendsNothing", cancelledContextSendsNothing},
-	{"CancellingEndsAStalledLogin", func(f *fixture) { cancellingEndsAStalledCall(f, false) }},
+	{"CancellingEndsAStalledAuthentication", func(f *fixture) { cancellingEndsAStalledCall(f, false) }},
 	{"CancellingEndsAStalledResize", func(f *fixture) { cancellingEndsAStalledCall(f, true) }},
 	{"ConcurrentCallsKeepToTheirGroups", concurrentCallsKeepToTheirGroups},
 }

@@ -90,7 +90,7 @@ var breakages = []breakage{
 	{"7-take-back-a-failed-shrink", []fact{fact(api.CloudMagnum), failedShrink}, []edit{
 		{"provider/magnum/read.go", "group.RemembersRemovals = ", "group.RemembersRemovals = !BROKEN && "},
 	}},
-	{"7-take-back-a-ready-victim", []fact{fact(api.CloudOVH), lateDeletion}, []edit{
+	{"7-take-back-a-ready-node", []fact{fact(api.CloudOVH), lateDeletion}, []edit{
 		{"ledger/removals.go", "return g.Shrinking || g.Surplus() > 0", "return !BROKEN && (g.Shrinking || g.Surplus() > 0)"},
 	}},
 	{"8-forget-the-condemned", []fact{lostLedger, lateDeletion}, []edit{{"ledger/removals.go", "maybeSent := ", "maybeSent := !BROKEN && "}}},

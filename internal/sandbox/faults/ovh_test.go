@@ -25,8 +25,8 @@ type ovhCloud struct {
 func (s *sim) newOVH() cloud {
 	d := s.dice
 	behaviour := ovhsim.Behaviour{
-		MisfitStatus: pick(d, 0, 0, 400, 409, 422), BadVictimStatus: pick(d, 0, 0, 400, 404, 422),
-		SpareSurplusVictims: d.flip(), NamesInList: d.flip(), ClampSize: d.flip(), DeleteIgnoresMin: d.flip(),
+		MisfitStatus: pick(d, 0, 0, 400, 409, 422), BadRemovalStatus: pick(d, 0, 0, 400, 404, 422),
+		SpareSurplusNodes: d.flip(), NamesInList: d.flip(), ClampSize: d.flip(), DeleteIgnoresMin: d.flip(),
 		RepeatedDelete: pick(d, ovhsim.DeleteCountsTwice, ovhsim.DeleteIgnored, ovhsim.DeleteRefused),
 		PutReply:       pick(d, ovhsim.ReplyEmpty, ovhsim.ReplyNull, ovhsim.ReplyPool),
 		ReadLag:        pick(d, 0, maxLag/3, maxLag), PageSize: pick(d, 0, 0, 3),
@@ -35,7 +35,7 @@ func (s *sim) newOVH() cloud {
 	}
 	if s.enabled[lateDeletion] {
 		s.note(lateDeletion)
-		behaviour.DeletingLag, behaviour.GrowSparesVictims = pick(d, 20*time.Second, 100*time.Second), d.flip()
+		behaviour.DeletingLag, behaviour.GrowSparesListed = pick(d, 20*time.Second, 100*time.Second), d.flip()
 	}
 	if s.enabled[erraticReads] {
 		s.note(erraticReads)

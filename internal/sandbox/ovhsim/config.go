@@ -102,12 +102,12 @@ type Behaviour struct {
 	// MisfitStatus refuses a list whose length is not the decrease with this
 	// status (400, 409, 422). Zero accepts it: the newest nodes make up the difference.
 	MisfitStatus int
-	// BadVictimStatus refuses a list that names an unknown, foreign, repeated
+	// BadRemovalStatus refuses a list that names an unknown, foreign, repeated
 	// or DELETING node with this status. Zero skips such entries.
-	BadVictimStatus int
-	// SpareSurplusVictims removes no more listed nodes than the decrease.
+	BadRemovalStatus int
+	// SpareSurplusNodes removes no more listed nodes than the decrease.
 	// Otherwise all of them go, and new machines take their place.
-	SpareSurplusVictims bool
+	SpareSurplusNodes bool
 	// NamesInList lets nodesToRemove hold node names.
 	NamesInList bool
 	// ClampSize moves a size outside the pool's bounds to the nearest one, instead of answering 400.
@@ -121,8 +121,8 @@ type Behaviour struct {
 
 	// DeletingLag is how long a node listed for removal keeps its status, and takes pods, before it shows DELETING.
 	DeletingLag time.Duration
-	// GrowSparesVictims lets a grow take back the listed nodes that do not show DELETING yet.
-	GrowSparesVictims bool
+	// GrowSparesListed lets a grow take back the listed nodes that do not show DELETING yet.
+	GrowSparesListed bool
 
 	// ReadLag makes reads show the pools and nodes as they were this long ago.
 	ReadLag time.Duration

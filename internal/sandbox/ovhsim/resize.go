@@ -33,7 +33,7 @@ func (s *Sim) members(p *pool) []*machine {
 // resize removes the listed machines, then makes the pool match size by removing its
 // newest machines or ordering more.
 func (s *Sim) resize(p *pool, size int, toRemove []*machine, cause Cause) {
-	if s.cfg.Behaviour.GrowSparesVictims {
+	if s.cfg.Behaviour.GrowSparesListed {
 		s.spare(p, size-len(s.members(p)))
 	}
 	p.Desired, p.updatedAt = size, s.cfg.Clock.Now()

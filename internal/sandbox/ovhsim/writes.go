@@ -70,15 +70,15 @@ func (s *Sim) updatePool(w *write) reply {
 	w.Flaw = cmp.Or(problem, misfit)
 	w.Outdated = w.Flaw != ""
 	switch {
-	case problem != "" && b.BadVictimStatus != 0:
-		return refuse(b.BadVictimStatus, problem)
+	case problem != "" && b.BadRemovalStatus != 0:
+		return refuse(b.BadRemovalStatus, problem)
 	case misfit != "" && b.MisfitStatus != 0:
 		return refuse(b.MisfitStatus, misfit)
 	case p.failure == QuotaRefused && decrease < 0 && next.Desired > p.failAbove:
 		w.Injected = true
 		return refuse(http.StatusForbidden, "the project's quota does not allow more instances")
 	}
-	if b.SpareSurplusVictims {
+	if b.SpareSurplusNodes {
 		toRemove = toRemove[:min(len(toRemove), max(decrease, 0))]
 	}
 

@@ -37,14 +37,14 @@ func TestShrinkRemovesWhatTheBehaviourSays(t *testing.T) {
 		},
 		{name: "long list", desired: 4, list: ids(0, 1), status: 200, removed: []int{0, 1}, violations: 1},
 		{
-			name: "long list cut", behaviour: ovhsim.Behaviour{SpareSurplusVictims: true},
+			name: "long list cut", behaviour: ovhsim.Behaviour{SpareSurplusNodes: true},
 			desired: 4, list: ids(0, 1), status: 200, removed: []int{0}, violations: 1,
 		},
 		{name: "list without a decrease", desired: 5, list: ids(0), status: 200, removed: []int{0}, violations: 1},
 		{name: "listed twice", desired: 3, list: ids(0, 0), status: 200, removed: []int{0, 4}, violations: 2},
 		{name: "name is unknown", desired: 4, list: byName, status: 200, removed: []int{4}, violations: 2},
 		{
-			name: "name refused", behaviour: ovhsim.Behaviour{BadVictimStatus: 409},
+			name: "name refused", behaviour: ovhsim.Behaviour{BadRemovalStatus: 409},
 			desired: 4, list: byName, status: 409, violations: 1,
 		},
 		{

@@ -54,7 +54,7 @@ race: ## Run the race detector where passes and watches share memory (needs a C 
 oracle: ## Compare the fit of 500 random cases with the real scheduler's
 	@SLUICE_TEST_ORACLE_CASES=500 .ci/test -timeout 30m -run Scheduler ./internal/plan/fit
 
-soak: ## Play SEEDS seeds of the fault simulation from FIRST, on every core (about an hour on two)
+soak: ## Play SEEDS seeds of the fault simulation from FIRST, on every core (a few hours on two)
 	go test -v -count=1 -timeout 0 -run TestSeeds ./internal/sandbox/faults -first $(FIRST) -seeds $(SEEDS)
 
 replay: ## Play one SEED of it, and print its trace

@@ -245,6 +245,12 @@ const (
 	CodeDetachTimedOut Code = "DetachTimedOut"
 )
 
+// Why a plan is cut short.
+const (
+	// CodeSearchLimit: a limit on the work of one pass kept the plan from looking at everything.
+	CodeSearchLimit Code = "SearchLimit"
+)
+
 // Warnings after the fact.
 const (
 	// CodeSizeAdopted: someone else resized the group, and Sluice took over that size.

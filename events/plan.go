@@ -35,6 +35,8 @@ type Plan struct {
 	PoolGroups []PoolGroup `json:"poolGroups"`
 	// Warnings are things in the cluster that need a person, 50 at most.
 	Warnings []Reason `json:"warnings"`
+	// CutShort says where a limit kept the plan from looking at everything, or from listing it.
+	CutShort []Reason `json:"cutShort"`
 	// WakeAt is when a timer next needs a pass.
 	WakeAt *time.Time `json:"wakeAt,omitempty"`
 }
@@ -57,6 +59,7 @@ func NewPlan(at time.Time) Plan {
 		Pools:        []Pool{},
 		PoolGroups:   []PoolGroup{},
 		Warnings:     []Reason{},
+		CutShort:     []Reason{},
 	}
 }
 

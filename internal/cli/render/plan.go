@@ -36,6 +36,8 @@ func Plan(w io.Writer, plan events.Plan) error {
 	p.grouped("Pods that wait for a later scale-up", entries(plan.Waiting, podEntry))
 	p.grouped("Stuck pods", entries(plan.Stuck, podEntry))
 	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return entry{k.Node, k.Reasons} }))
+	p.heading("Cut short", len(plan.CutShort))
+	p.reasons(plan.CutShort)
 	if plan.WakeAt != nil {
 		p.line("\nNext look at %s.", display.Due(*plan.WakeAt, plan.At))
 	}

@@ -40,6 +40,14 @@ func (c *Cluster) Warn(w events.Reason) {
 	}
 }
 
+// ReportCutShort says what the plan has not looked at, and which limit is why. The same reason is
+// listed once. Like every report it is taken back with a Try or WhatIf, so call it outside them.
+func (c *Cluster) ReportCutShort(why events.Reason) {
+	if !slices.Contains(c.report.CutShort, why) {
+		undo.Append(&c.log, &c.report.CutShort, why)
+	}
+}
+
 // ReportStuck reports pods for which no node will be added.
 func (c *Cluster) ReportStuck(pods ...events.Stuck) { undo.Append(&c.log, &c.report.Stuck, pods...) }
 

@@ -60,8 +60,9 @@ func (s *solver) run(how strategy) *packing {
 			r.nodes += b.copies
 		}
 	}
+	r.missing = make([]int, s.levels)
 	for _, i := range s.hardest {
-		r.missing += s.rank[i] * float64(r.left[i])
+		r.missing[s.level[i]] += r.left[i]
 	}
 	return &r.packing
 }

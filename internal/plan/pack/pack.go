@@ -37,7 +37,9 @@ type Offer struct {
 	Capacity, Free Vector
 	// Suits says for each item whether it may run there.
 	Suits []bool
-	Cost  float64
+	// Preferred holds, by item, how much it prefers to. That decides only among equal offers. It may be nil.
+	Preferred []int64
+	Cost      float64
 	// Tier is the priority: an item goes to the highest tier that can take it.
 	Tier int64
 	// Limit is how many there are to be had.
@@ -50,6 +52,17 @@ type Offer struct {
 	Size int
 	// Zone is equal for nodes of one zone, and zero for those of none.
 	Zone int
+}
+
+// preference is how much some pods prefer the offer.
+func (o *Offer) preference(picks []pick) (weight int64) {
+	if o.Preferred == nil {
+		return 0
+	}
+	for _, p := range picks {
+		weight += o.Preferred[p.item] * int64(p.count)
+	}
+	return weight
 }
 
 // Problem is what to place, and where.
@@ -115,19 +128,19 @@ func solve(p Problem, runs int) Solution {
 	var best *packing
 	for run := 0; run < runs; run++ {
 		// One run in which the hardest pod leads is worth its cost whenever pods are left out.
-		if s.work > effort && (run > 1 || best.missing == 0) {
+		if s.work > effort && (run > 1 || best.complete()) {
 			break
 		}
 		packed := s.run(strategy{seeded: run%2 == 1, squared: run%4 >= 2})
 		if best == nil || packed.better(best) {
 			best = packed
 		}
-		if packed.missing > 0 && len(p.Caps) > 0 {
+		if !packed.complete() && len(p.Caps) > 0 {
 			if thrifty := s.run(strategy{seeded: run%2 == 1, thrifty: true}); thrifty.better(best) {
 				best = thrifty
 			}
 		}
-		if best.missing == 0 && best.cost == 0 || s.placeable <= 1 && run > 0 {
+		if best.complete() && best.cost == 0 || s.placeable <= 1 && run > 0 {
 			break
 		}
 		s.revalue(packed)
@@ -155,9 +168,13 @@ type packing struct {
 	bins []bin
 	left []int
 	cost float64
-	// missing weighs the pods left out that some offer could have taken.
-	missing float64
+	// missing counts the pods left out that some offer could have taken: by priority level, the highest first.
+	missing []int
 	nodes   int
+}
+
+func (a *packing) complete() bool {
+	return !slices.ContainsFunc(a.missing, func(pods int) bool { return pods > 0 })
 }
 
 // bin is a number of nodes that are filled alike.
@@ -174,8 +191,8 @@ const epsilon = 1e-9
 
 func (a *packing) better(b *packing) bool {
 	switch {
-	case math.Abs(a.missing-b.missing) > epsilon:
-		return a.missing < b.missing
+	case !slices.Equal(a.missing, b.missing):
+		return slices.Compare(a.missing, b.missing) < 0
 	case math.Abs(a.cost-b.cost) > epsilon*max(a.cost, b.cost):
 		return a.cost < b.cost
 	}
@@ -193,8 +210,10 @@ type solver struct {
 	// worth is an item's fixed value, and value the one that the runs adjust.
 	worth, value []float64
 	// hardest lists the items: high priority, few choices and large ones first.
-	hardest   []int
-	rank      []float64
+	hardest []int
+	// level holds the place of each item's priority among the levels, of which 0 is the highest.
+	level     []int
+	levels    int
 	placeable int
 	work      int
 	scratch   []int
@@ -204,7 +223,7 @@ func newSolver(p Problem) *solver {
 	n := len(p.Items)
 	s := &solver{
 		Problem: p, dims: 2, takes: make([][]bool, len(p.Offers)),
-		worth: make([]float64, n), value: make([]float64, n), rank: make([]float64, n),
+		worth: make([]float64, n), value: make([]float64, n), level: make([]int, n),
 	}
 	var priorities []int32
 	s.needs = make([]amounts, n)
@@ -218,6 +237,7 @@ func newSolver(p Problem) *solver {
 	}
 	slices.Sort(priorities)
 	priorities = slices.Compact(priorities)
+	s.levels = len(priorities)
 
 	choices := make([]int, n)
 	for o := range p.Offers {
@@ -237,8 +257,8 @@ func newSolver(p Problem) *solver {
 		}
 	}
 	for i := range p.Items {
-		level, _ := slices.BinarySearch(priorities, p.Items[i].Priority)
-		s.rank[i] = math.Pow(1000, float64(min(level, 40)))
+		lower, _ := slices.BinarySearch(priorities, p.Items[i].Priority)
+		s.level[i] = s.levels - 1 - lower
 		if choices[i] > 0 {
 			s.hardest = append(s.hardest, i)
 		}
@@ -308,8 +328,8 @@ func (s *solver) revalue(packed *packing) {
 	}
 }
 
-// balance moves nodes between offers that are as good as each other, so that
-// their pools end up as equal in size as can be.
+// balance moves nodes between offers that are as good as each other: to those that their
+// pods prefer, and otherwise so that their pools end up as equal in size as can be.
 func (s *solver) balance(packed *packing) {
 	size, spare := make([]int, len(s.Offers)), make([]int, len(s.Offers))
 	for o, offer := range s.Offers {
@@ -329,10 +349,18 @@ func (s *solver) balance(packed *packing) {
 				peers = append(peers, o)
 			}
 		}
+		// beats compares two offers as they would be with the node.
+		beats := func(o, other int) bool {
+			picks, otherSize := packed.bins[i].picks, size[other]
+			if other == from {
+				otherSize--
+			}
+			return cmp.Or(cmp.Compare(s.Offers[other].preference(picks), s.Offers[o].preference(picks)), size[o]-otherSize) < 0
+		}
 		for packed.bins[i].copies > 0 {
 			to := from
 			for _, o := range peers {
-				if spare[o] > 0 && size[o] < size[from]-1 && size[o] < size[to] && s.mayMove(added, from, o) {
+				if spare[o] > 0 && beats(o, to) && s.mayMove(added, from, o) {
 					to = o
 				}
 			}

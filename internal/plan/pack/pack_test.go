@@ -250,3 +250,21 @@ func TestNoRoundPassesALimitOrACap(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyNumberOfPriorityLevelsAreToldApart(t *testing.T) {
+	// The one node takes the pod of the highest priority, or the two of the next. The rest fit nowhere.
+	for _, levels := range []int32{2, 40, 41, 500} {
+		items := []Item{
+			{Need: need(3000, 128), Count: 1, Priority: levels},
+			{Need: need(1500, 128), Count: 2, Priority: levels - 1},
+		}
+		for priority := range levels - 1 {
+			items = append(items, Item{Need: need(64000, 128), Count: 1, Priority: priority})
+		}
+		only := flavor(4, 16)
+		only.Limit = 1
+		if left := Solve(problem(items, only)).Left[:2]; !slices.Equal(left, []int{0, 2}) {
+			t.Errorf("with %d levels, left %v of the two highest, want [0 2]", levels, left)
+		}
+	}
+}

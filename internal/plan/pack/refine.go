@@ -253,11 +253,17 @@ func (r *refiner) climb(start []int, staged bool) *forecast {
 	return best
 }
 
-// neighbours adds to the smallest and takes from the largest pools first, so
-// that ties keep equal pools balanced.
+// neighbours adds first to the pools that are preferred, and then to the smallest. It takes from
+// them last. So ties keep to the pods' preferences, and keep equal pools balanced.
 func (r *refiner) neighbours(toAdd []int) [][]int {
-	bySize := slices.Clone(r.choices)
-	slices.SortStableFunc(bySize, func(a, b int) int { return cmp.Compare(r.Offers[a].Size+toAdd[a], r.Offers[b].Size+toAdd[b]) })
+	pods := make([]pick, len(r.Items))
+	for i, item := range r.Items {
+		pods[i] = pick{i, item.Count}
+	}
+	ranked := slices.SortedStableFunc(slices.Values(r.choices), func(a, b int) int {
+		x, y := &r.Offers[a], &r.Offers[b]
+		return cmp.Or(cmp.Compare(y.preference(pods), x.preference(pods)), cmp.Compare(x.Size+toAdd[a], y.Size+toAdd[b]))
+	})
 	var out [][]int
 	try := func(add, more, drop, fewer int) {
 		next := slices.Clone(toAdd)
@@ -267,13 +273,13 @@ func (r *refiner) neighbours(toAdd []int) [][]int {
 			out = append(out, next)
 		}
 	}
-	for i, o := range bySize {
+	for i, o := range ranked {
 		try(o, 1, o, 0)
 		try(o, 2, o, 0)
-		try(o, 0, bySize[len(bySize)-1-i], 1)
+		try(o, 0, ranked[len(ranked)-1-i], 1)
 	}
-	for _, add := range bySize {
-		for _, drop := range slices.Backward(bySize) {
+	for _, add := range ranked {
+		for _, drop := range slices.Backward(ranked) {
 			if a, d := &r.Offers[add], &r.Offers[drop]; !alike(a, d) || a.Free != d.Free {
 				try(add, 1, drop, 1)
 				if ratio := a.Cost / weight(d); ratio > 1.5 {

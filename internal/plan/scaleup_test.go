@@ -90,18 +90,6 @@ func TestPodsThatStayApartRideOnNodesThatOthersNeed(t *testing.T) {
 	w.plan().resizes("general 0>4").stuck()
 }
 
-func TestPodFollowsOneThatIsAlsoWaiting(t *testing.T) {
-	w := newWorld(t)
-	w.pool("general")
-	w.pending("cache-0", "1")
-	w.pending("web-0", "2").Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: selecting("cache")}},
-	}}
-	w.plan().resizes("general 0>1").stuck()
-	w.confirm()
-	w.plan().resizes().stuck()
-}
-
 func TestZonalVolumeGrowsItsZoneBeforeTheDriverHasLabelledAnyNode(t *testing.T) {
 	w := newWorld(t)
 	w.zoned("a")

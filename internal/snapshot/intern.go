@@ -97,6 +97,7 @@ func (in *Interner) shape(s *Shape) *Shape {
 	s.ID = digest(s)
 	in.last = intern(&in.shapes, s.ID, func() *Shape {
 		s.NodeRules = digest(Shape{NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations})
+		s.Preferences.compile()
 		if err := s.Peers.compile(); err != nil && s.Unsupported == "" {
 			s.Unsupported = err.Error()
 		}

@@ -119,19 +119,22 @@ func peersOf(p *corev1.Pod, immobile bool) *Peers {
 func termsOf(p *corev1.Pod, terms []corev1.PodAffinityTerm) []Term {
 	var out []Term
 	for i := range terms {
-		t := &terms[i]
-		s := &Selector{Labels: t.LabelSelector, Namespaces: t.Namespaces, NamespaceLabels: t.NamespaceSelector}
-		if len(s.Namespaces) == 0 && s.NamespaceLabels == nil {
-			s.Namespaces = []string{p.Namespace}
-		}
-		// The API server merges these once, at creation, and the labels may have changed since.
-		if p.UID == "" {
-			s.merge(p.Labels, t.MatchLabelKeys, metav1.LabelSelectorOpIn)
-			s.merge(p.Labels, t.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
-		}
-		out = append(out, Term{Pods: s, Key: t.TopologyKey})
+		out = append(out, termOf(p, &terms[i]))
 	}
 	return out
+}
+
+func termOf(p *corev1.Pod, t *corev1.PodAffinityTerm) Term {
+	s := &Selector{Labels: t.LabelSelector, Namespaces: t.Namespaces, NamespaceLabels: t.NamespaceSelector}
+	if len(s.Namespaces) == 0 && s.NamespaceLabels == nil {
+		s.Namespaces = []string{p.Namespace}
+	}
+	// The API server merges these once, at creation, and the labels may have changed since.
+	if p.UID == "" {
+		s.merge(p.Labels, t.MatchLabelKeys, metav1.LabelSelectorOpIn)
+		s.merge(p.Labels, t.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
+	}
+	return Term{Pods: s, Key: t.TopologyKey}
 }
 
 func spreadOf(p *corev1.Pod, c *corev1.TopologySpreadConstraint) Spread {

@@ -41,6 +41,8 @@ type Shape struct {
 	Ports []Port
 	// Peers is nil for a pod that requires nothing of other pods.
 	Peers *Peers
+	// Preferences is nil for a pod that prefers nothing.
+	Preferences *Preferences
 	// Unsupported names something in the pod that is not modelled. Such a pod
 	// causes no scale-up, and keeps its node.
 	Unsupported string
@@ -91,6 +93,7 @@ func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
 		Unsupported:   unsupportedIn(p),
 		Ports:         portsOf(&p.Spec),
 		Peers:         peersOf(p, immobile),
+		Preferences:   preferencesOf(p, immobile),
 		NeverPreempts: p.Spec.PreemptionPolicy != nil && *p.Spec.PreemptionPolicy == corev1.PreemptNever,
 	}
 	shape.setResources(p)

@@ -2,7 +2,8 @@
 // It decides nothing: scale-ups and replacements both ask it.
 //
 // Pods with rules about their neighbours are placed one by one in the scratch cluster.
-// The others are packed by arithmetic into what is left.
+// The others are packed by arithmetic into what is left. If that leaves out a pod which must be near another,
+// it starts again, and first places together the pods that affinities tie to each other.
 package estimate
 
 import (
@@ -24,8 +25,6 @@ type Request struct {
 	Pools []*state.Pool
 	// Seed are nodes to add before anything is placed.
 	Seed state.Additions
-	// PodByPod places even plain pods in the scratch cluster, where those with an affinity can follow them.
-	PodByPod bool
 	// Refine fits the result to the scheduler's ways, for a Round of this kind.
 	Refine bool
 	Round  pack.Round
@@ -55,12 +54,25 @@ type Result struct {
 	Staged bool
 }
 
-// Better reports whether r leaves less unplaced than other, or else costs less.
+// Better reports whether r leaves less unplaced than other, at the highest priority where they differ, or else costs less.
 func (r Result) Better(other Result) bool {
-	if a, b := demand.Size(r.Left), demand.Size(other.Left); a != b {
-		return a < b
+	mine, theirs := sizeByPriority(r.Left), sizeByPriority(other.Left)
+	priorities := slices.AppendSeq(slices.Collect(maps.Keys(mine)), maps.Keys(theirs))
+	slices.Sort(priorities)
+	for _, priority := range slices.Backward(priorities) {
+		if mine[priority] != theirs[priority] {
+			return mine[priority] < theirs[priority]
+		}
 	}
 	return r.Cost < other.Cost*(1-1e-9)
+}
+
+func sizeByPriority(batches []*demand.Batch) map[int32]float64 {
+	sizes := map[int32]float64{}
+	for i, b := range batches {
+		sizes[b.Shape().Priority] += demand.Size(batches[i : i+1])
+	}
+	return sizes
 }
 
 // Of answers a request, and leaves the scratch cluster as it was.
@@ -80,6 +92,26 @@ type attempt struct {
 
 // Apply is Of, but leaves the pods that it placed one by one, and their nodes, in the scratch cluster.
 func Apply(c *state.Cluster, request Request) Result {
+	var apart, together Result
+	settled := c.Try(func() bool {
+		apart = answer(c, request, false)
+		return !slices.ContainsFunc(apart.Left, (*demand.Batch).HasAffinity) || len(bundlesOf(request.Batches)) == 0
+	})
+	if settled {
+		return apart
+	}
+	better := c.Try(func() bool {
+		together = answer(c, request, true)
+		return together.Better(apart)
+	})
+	if better {
+		return together
+	}
+	return answer(c, request, false)
+}
+
+// answer makes one attempt. together has it begin with the pods that affinities tie to each other.
+func answer(c *state.Cluster, request Request, together bool) Result {
 	a := &attempt{Request: request, Result: Result{Add: state.Additions{}}, cluster: c, nodes: c.Arriving()}
 	if request.Replacing != nil {
 		a.nodes = slices.Clip(request.Replacing.Existing)
@@ -89,13 +121,20 @@ func Apply(c *state.Cluster, request Request) Result {
 			a.open(p)
 		}
 	}
-	oneByOne, plain, dims := a.sortBatches()
+	batches := make([]*demand.Batch, len(a.Batches))
+	for i, b := range a.Batches {
+		batches[i] = new(*b)
+	}
 
 	// What those pods take of the nodes so far is what these have free before, less what they have after.
 	first := a.nodes
 	for _, n := range first {
 		a.addLoad(n.Pool, &n.Free, 1)
 	}
+	if together {
+		a.placeBundles(bundlesOf(batches))
+	}
+	oneByOne, plain, dims := a.sortBatches(demand.NonEmpty(batches))
 	a.placeOneByOne(oneByOne)
 	for _, n := range first {
 		a.addLoad(n.Pool, &n.Free, -1)
@@ -110,20 +149,19 @@ func Apply(c *state.Cluster, request Request) Result {
 	return a.Result
 }
 
-// sortBatches copies the batches, and tells those that arithmetic can pack from the others.
-func (a *attempt) sortBatches() (oneByOne, plain []*demand.Batch, dims dimensions) {
+// sortBatches tells the batches that arithmetic can pack from the others.
+func (a *attempt) sortBatches(batches []*demand.Batch) (oneByOne, plain []*demand.Batch, dims dimensions) {
 	var first []*demand.Batch
-	for _, b := range a.Batches {
-		own := new(*b)
+	for _, b := range batches {
 		wider, packable := dims.with(b.Shape())
 		switch {
 		case a.goesFirst(b):
-			first = append(first, own)
-		case b.Probe.Plain() && !a.PodByPod && packable:
-			plain = append(plain, own)
+			first = append(first, b)
+		case b.Probe.Plain() && packable:
+			plain = append(plain, b)
 			dims = wider
 		default:
-			oneByOne = append(oneByOne, own)
+			oneByOne = append(oneByOne, b)
 		}
 	}
 	return append(first, oneByOne...), plain, dims

@@ -3,8 +3,6 @@ package estimate
 import (
 	"cmp"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/fit"
@@ -23,8 +21,14 @@ func (a *attempt) placeOneByOne(batches []*demand.Batch) {
 	for _, b := range batches {
 		a.placeBatch(b, followers)
 	}
-	for _, b := range followers {
-		a.placeBatch(b, nil)
+	// Each turn may place the pods that the next link of a chain follows.
+	for progress := true; progress; {
+		progress = false
+		for _, b := range followers {
+			before := len(b.Pods)
+			a.placeBatch(b, nil)
+			progress = progress || len(b.Pods) < before
+		}
 	}
 }
 
@@ -76,7 +80,7 @@ func (a *attempt) placeBatch(b *demand.Batch, followers []*demand.Batch) {
 }
 
 // poolFor picks the pool for a batch's next node: by priority, then by the
-// price for each pod that the node will take, then the smallest.
+// price for each pod that the node will take, then by the pods' preference, then the smallest.
 func (a *attempt) poolFor(b *demand.Batch) *state.Pool {
 	var best *state.Pool
 	var bestPerPod float64
@@ -96,11 +100,21 @@ func (a *attempt) poolFor(b *demand.Batch) *state.Pool {
 			continue
 		}
 		perPod := p.Cost / float64(pods)
-		if !tied || cmp.Or(cost.Compare(perPod, bestPerPod), cmp.Compare(a.size(p), a.size(best))) < 0 {
+		if !tied || cmp.Or(cost.Compare(perPod, bestPerPod), a.compareEquals(p, best, b)) < 0 {
 			best, bestPerPod = p, perPod
 		}
 	}
 	return best
+}
+
+// compareEquals orders two pools of one priority and price for the pods of some batches.
+func (a *attempt) compareEquals(p, q *state.Pool, batches ...*demand.Batch) int {
+	var forP, forQ int64
+	for _, b := range batches {
+		forP += b.Probe.Preference(p.Template)
+		forQ += b.Probe.Preference(q.Template)
+	}
+	return cmp.Or(cmp.Compare(forQ, forP), cmp.Compare(a.size(p), a.size(q)))
 }
 
 // podsOnNewNode is how many of a batch a new node of a pool would take in the end.
@@ -118,9 +132,6 @@ func (a *attempt) podsOnNewNode(b *demand.Batch, p *state.Pool) (pods int) {
 	return pods
 }
 
-// howManyFit goes by requests alone.
 func howManyFit(b *demand.Batch, free *snapshot.Resources) int {
-	pods := int64(len(b.Pods))
-	b.Shape().Requests.Each(func(name corev1.ResourceName, amount int64) { pods = min(pods, max(0, free.Get(name))/amount) })
-	return int(pods)
+	return copiesThatFit(&b.Shape().Requests, free, len(b.Pods))
 }

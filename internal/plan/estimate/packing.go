@@ -118,8 +118,10 @@ func (p *packing) offerOf(n *snapshot.Node, free *snapshot.Resources) pack.Offer
 func (a *attempt) offerNewNodes(problem *packing) {
 	for _, p := range a.Pools {
 		offer := problem.offerOf(p.Template, p.FreeOnNewNode())
+		offer.Preferred = make([]int64, len(problem.batches))
 		for i, b := range problem.batches {
 			offer.Suits[i] = offer.Suits[i] && p.GrowsFor(b.Shape())
+			offer.Preferred[i] = b.Probe.Preference(p.Template)
 		}
 		offer.Cost = p.Cost
 		offer.Tier = a.priority(p)

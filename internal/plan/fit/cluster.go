@@ -20,6 +20,8 @@ type Cluster struct {
 	peers     peerIndex
 	layout    layout
 	storage   storage
+	// running holds what runningByDomain has counted.
+	running map[termID]map[string]int64
 }
 
 // Node is a node of a Cluster. Its Pods are those it came with.
@@ -70,7 +72,7 @@ const (
 func New(snap *snapshot.Snapshot, nodes []*snapshot.Node) *Cluster {
 	c := &Cluster{
 		snap: snap, nodes: make([]*Node, len(nodes)), nodeRules: map[snapshot.ID]*nodeRules{},
-		peers: newPeerIndex(), layout: newLayout(), storage: newStorage(),
+		peers: newPeerIndex(), layout: newLayout(), storage: newStorage(), running: map[termID]map[string]int64{},
 	}
 	block := make([]Node, len(nodes))
 	for i, n := range nodes {

@@ -49,6 +49,11 @@ func (p *Probe) terms() *ownTerms {
 	return own
 }
 
+// Follows reports whether another pod meets all the affinity terms of this one, which must have some.
+func (p *Probe) Follows(other *snapshot.Pod) bool {
+	return p.terms().affinity[0].picks(p.cluster.profileOf(other))
+}
+
 // among returns how many of the preempted pods a tally picks. As in the scheduler, that
 // includes terminating ones, although a spread has never counted them.
 func (p *Probe) among(gone *preemptible, t *tally) int32 {

@@ -150,17 +150,11 @@ func (s *podScaleUp) cheapest(batches []*demand.Batch, pools []*state.Pool, roun
 	if allPlain || len(plain) == 0 {
 		return best
 	}
-	consider := func(request estimate.Request) {
-		result := estimate.Of(s.Cluster, request)
-		if result.Better(best) {
-			best = result
-		}
-	}
 	// Pods that must stay apart can often ride on the nodes that the others need anyway.
 	forPlain := estimate.Of(s.Cluster, estimate.Request{Batches: plain, Pools: pools})
-	consider(estimate.Request{Batches: batches, Pools: pools, Seed: forPlain.Add})
-	if slices.ContainsFunc(best.Left, (*demand.Batch).HasAffinity) {
-		consider(estimate.Request{Batches: batches, Pools: pools, PodByPod: true})
+	riding := estimate.Of(s.Cluster, estimate.Request{Batches: batches, Pools: pools, Seed: forPlain.Add})
+	if riding.Better(best) {
+		return riding
 	}
 	return best
 }

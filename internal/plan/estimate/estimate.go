@@ -52,6 +52,8 @@ type Result struct {
 	Load map[*state.Pool]snapshot.Resources
 	// Staged says that it leaves pods to the next round on purpose.
 	Staged bool
+	// CutShort says that a longer search might have left fewer pods.
+	CutShort bool
 }
 
 // Better reports whether r leaves less unplaced than other, at the highest priority where they differ, or else costs less.

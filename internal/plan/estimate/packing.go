@@ -76,6 +76,7 @@ func (a *attempt) pack(batches []*demand.Batch, dims dimensions) {
 		solution = pack.Refine(problem.Problem, solution, queue, round)
 	}
 	a.Staged = solution.Staged
+	a.CutShort = solution.CutShort
 	for i, p := range a.Pools {
 		a.Add[p] += solution.Add[i]
 	}

@@ -108,6 +108,8 @@ type Solution struct {
 	Cost   float64
 	// Staged says that it is knowingly too small, and counts on a second round.
 	Staged bool
+	// CutShort says that it leaves out pods which some offer takes, and that the search ran out of effort.
+	CutShort bool
 }
 
 // effort bounds the candidates that Solve weighs before it settles for its best
@@ -147,6 +149,7 @@ func solve(p Problem, runs int) Solution {
 	}
 	s.balance(best)
 	solution := Solution{Add: make([]int, len(p.Offers)), Left: best.left, Placed: map[int][]int{}}
+	solution.CutShort = s.work > effort && !best.complete()
 	for _, b := range best.bins {
 		if o := &p.Offers[b.offer]; !o.Owned {
 			solution.Add[b.offer] += b.copies

@@ -5,19 +5,23 @@ import (
 	"math"
 	"slices"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/estimate"
 	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // The search runs in every calm pass, so its work is bounded.
 const (
 	// maxReplaced is the most nodes that one replacement takes away.
 	maxReplaced = 8
-	// The most wasteful nodes are tried alone, and the worst of those in pairs.
+	// The most wasteful nodes are tried alone in every pass, and the worst of those in pairs.
 	maxSingles, maxPaired = 32, 6
+	// maxInTurn is how many of the others one pass tries.
+	maxInTurn = 64
 	// maxDestinations is how many nodes in service may take a replacement's pods.
 	maxDestinations = 64
 )
@@ -36,6 +40,8 @@ type search struct {
 	// candidates are the nodes whose drain could start now, if their pods fitted elsewhere.
 	candidates []*state.Node
 	growable   []*state.Pool
+	// destinationsCut says that a try failed without having seen all the nodes that could take pods.
+	destinationsCut bool
 }
 
 func newSearch(c *state.Cluster, dryRun bool) *search {
@@ -65,14 +71,37 @@ func (s *search) replaceableNow(n *state.Node) bool {
 
 // best returns the option that saves most among those that it tries, or nil.
 func (s *search) best() (best *option) {
-	for _, nodes := range setsOf(s.byWaste()) {
+	ranked := s.byWaste()
+	others := ranked[min(maxSingles, len(ranked)):]
+	inTurn := s.inTurn(others)
+	for _, nodes := range setsOf(ranked, inTurn) {
 		var floor float64
 		if best != nil {
 			floor = best.saving * (1 + 1e-9)
 		}
 		best = cmp.Or(s.optionFor(nodes, floor), best)
 	}
+	if untried := len(others) - len(inTurn); untried > 0 {
+		s.ReportCutShort(reason.For(events.CodeSearchLimit, "",
+			"%d of %d nodes were tried for a cheaper replacement; the others get their turns in later passes",
+			len(ranked)-untried, len(ranked)))
+	}
+	if s.destinationsCut {
+		s.ReportCutShort(reason.For(events.CodeSearchLimit, "",
+			"the search for a cheaper replacement counted on the free capacity of only %d nodes", maxDestinations))
+	}
 	return best
+}
+
+// inTurn returns the nodes whose turn it is. The clock says which, so that nothing is stored. Each minute moves
+// the turn on by the golden ratio of the list, with which passes at any fixed interval come to every node.
+func (s *search) inTurn(nodes []*state.Node) []*state.Node {
+	if len(nodes) <= maxInTurn || s.Timeless {
+		return nodes
+	}
+	_, share := math.Modf(float64(s.Now.Unix()/60) * math.Phi)
+	first := int(math.Abs(share) * float64(len(nodes)))
+	return slices.Concat(nodes[first:], nodes[:first])[:maxInTurn]
 }
 
 // confirm returns the option for nodes that an earlier search found, or nil if there no longer is one.
@@ -99,8 +128,8 @@ func (s *search) byWaste() []*state.Node {
 	return slices.SortedStableFunc(slices.Values(s.candidates), mostFirst)
 }
 
-// setsOf lists sets of the first nodes, small ones first so that they win a tie.
-func setsOf(nodes []*state.Node) (sets [][]*state.Node) {
+// setsOf lists sets of the first nodes, and each further one alone. Small sets come first, so that they win a tie.
+func setsOf(nodes, further []*state.Node) (sets [][]*state.Node) {
 	byPool := map[*state.Pool][]*state.Node{}
 	for i, n := range nodes {
 		if i < maxSingles {
@@ -121,6 +150,9 @@ func setsOf(nodes []*state.Node) (sets [][]*state.Node) {
 		if i > 1 && i < maxReplaced && len(byPool) > 1 {
 			sets = append(sets, nodes[:i+1])
 		}
+	}
+	for _, n := range further {
+		sets = append(sets, []*state.Node{n})
 	}
 	slices.SortStableFunc(sets, func(a, b []*state.Node) int { return len(a) - len(b) })
 	return sets
@@ -170,7 +202,9 @@ func (s *search) estimateWithout(nodes []*state.Node, below float64) (estimate.R
 		}
 	}
 	result := estimate.Apply(s.Cluster, estimate.Request{Batches: batches, Pools: s.growable, Replacing: replacing})
-	return result, len(result.Left) == 0 && result.Cost < below
+	found := len(result.Left) == 0 && result.Cost < below
+	s.destinationsCut = s.destinationsCut || !found && len(replacing.Existing) == maxDestinations
+	return result, found
 }
 
 // drainable reports whether the drains would pass now as they will be judged later: pod by pod.

@@ -9,6 +9,7 @@ import (
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
 )
 
 const (
@@ -52,11 +53,16 @@ func Choose(c *state.Cluster) {
 			continue
 		}
 		c.CountOnRemoval(cand.Node)
-		if cand.cause.Timed && len(timers[cand.Pool]) < maxTimers {
+		if cand.cause.Timed {
 			timers[cand.Pool] = append(timers[cand.Pool], ledger.Timer{Node: cand.Name, Since: cand.since})
 		}
 	}
 	for _, p := range c.Pools {
+		if len(timers[p]) > maxTimers {
+			c.ReportCutShort(reason.For(events.CodeSearchLimit, p.Object,
+				"pool %s has %d unneeded nodes, and the delay runs for only %d at a time", p.Name, len(timers[p]), maxTimers))
+			timers[p] = timers[p][:maxTimers]
+		}
 		c.Draft.SetTimers(p.Record, timers[p])
 	}
 }

@@ -22,7 +22,8 @@ type Input struct {
 	Answers map[string]EvictionAnswer
 	// GrowFirst skips the search for nodes to remove if there are nodes to add.
 	GrowFirst bool
-	// Timeless says that nothing is known of the past, so that a replacement is shown without its delay.
+	// Timeless says that nothing is known of the past, and that no further plan follows.
+	// A replacement is then looked for among all nodes, and shown without its delay.
 	Timeless bool
 }
 

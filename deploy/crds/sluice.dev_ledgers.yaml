@@ -287,6 +287,10 @@ spec:
                       - spec
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    notSent:
+                      description: NotSent counts the operations in a row that were
+                        closed because their request could not be sent.
+                      type: integer
                     operation:
                       description: Operation is the one resize that may be under way.
                       properties:
@@ -339,6 +343,11 @@ spec:
                             no longer be a stale one matching by accident.
                           format: date-time
                           type: string
+                        uncounted:
+                          description: Uncounted counts those of them that met a rate
+                            limit, or whose request never left. They do not use up
+                            the attempts.
+                          type: integer
                         victims:
                           description: Remove are the provider's IDs of the machines
                             to remove.

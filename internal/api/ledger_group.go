@@ -29,6 +29,9 @@ type Group struct {
 	// Operation is the one resize that may be under way.
 	// +optional
 	Operation *Operation `json:"operation,omitempty"`
+	// NotSent counts the operations in a row that were closed because their request could not be sent.
+	// +optional
+	NotSent int `json:"notSent,omitempty"`
 	// QuietUntil holds back the next operation while a request might still land.
 	// +optional
 	QuietUntil metav1.MicroTime `json:"quietUntil,omitzero"`
@@ -87,6 +90,9 @@ type Operation struct {
 	Remove []string `json:"victims,omitempty"`
 	// Attempt counts the send permits. Each is for one request.
 	Attempt int `json:"attempt"`
+	// Uncounted counts those of them that met a rate limit, or whose request never left. They do not use up the attempts.
+	// +optional
+	Uncounted int `json:"uncounted,omitempty"`
 	// Expiry is when the last send permit ends.
 	Expiry metav1.MicroTime `json:"expiry"`
 	// Abandoned says that the request is not repeated and not counted on.

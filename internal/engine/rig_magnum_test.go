@@ -26,11 +26,17 @@ type magnumCloud struct {
 	url     string
 	// refuseResizes answers them with 403, as a policy does to a reader.
 	refuseResizes atomic.Bool
+	// loginsToFail counts the next logins that Keystone answers with 503.
+	loginsToFail atomic.Int32
 }
 
 func (m *magnumCloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if m.refuseResizes.Load() && strings.HasSuffix(req.URL.Path, "/resize") {
 		w.WriteHeader(http.StatusForbidden)
+		return
+	}
+	if strings.HasSuffix(req.URL.Path, "/auth/tokens") && m.loginsToFail.Add(-1) >= 0 {
+		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
 	m.Sim.ServeHTTP(w, req)

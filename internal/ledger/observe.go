@@ -180,7 +180,7 @@ func (e *entry) unapplied(obs Observation) {
 		Abandon(e.Group)
 		return
 	}
-	if op.Attempt >= maxAttempts {
+	if !hasAttemptsLeft(op) {
 		e.fail(api.Reason{
 			Code:    events.CodeResizeFailed,
 			Message: fmt.Sprintf("the resize from %d to %d had no effect after %d attempts", op.From, op.To, op.Attempt),

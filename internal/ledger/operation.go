@@ -51,10 +51,14 @@ func MayOpen(g *api.Group, now time.Time) bool {
 	return sendable(g, now) && g.Operation == nil && !g.Reading.Annotated && !now.Before(g.QuietUntil.Time)
 }
 
+func hasAttemptsLeft(op *api.Operation) bool {
+	return op.Attempt-min(op.Uncounted, maxUncounted) < maxAttempts
+}
+
 // MayRepeat reports whether the open operation has expired and may be taken over.
 func (r Rules) MayRepeat(g *api.Group, now time.Time) bool {
 	op := g.Operation
-	return sendable(g, now) && op != nil && !op.Abandoned && op.Attempt < maxAttempts && !now.Before(r.repeatAt(op))
+	return sendable(g, now) && op != nil && !op.Abandoned && hasAttemptsLeft(op) && !now.Before(r.repeatAt(op))
 }
 
 // Open records a new operation: a shrink by these drained nodes or, given

@@ -11,6 +11,8 @@ import (
 const (
 	// maxAttempts is how often one resize request is sent before it is given up.
 	maxAttempts = 4
+	// maxUncounted is how many further attempts are allowed for those that met a rate limit or never left.
+	maxUncounted = 30
 	// longestOutagePause bounds the pause between failing calls to a provider.
 	longestOutagePause = 2 * time.Minute
 	// backoffFactor is how much longer than the first the longest back-off is.

@@ -30,6 +30,7 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	if sent.Err == nil {
 		op.Accepted = true
 		op.RequestID = sent.Receipt.RequestID
+		g.NotSent = 0
 		return nil
 	}
 	// The permit is spent, so nobody need wait for it to run out.
@@ -39,6 +40,9 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	first := op.Attempt == 1
 	stale := errors.Is(sent.Err, provider.ErrStale)
 	_, refused := errors.AsType[*provider.RefusedError](sent.Err)
+	_, throttled := errors.AsType[*provider.ThrottledError](sent.Err)
+	_, notSent := errors.AsType[*provider.NotSentError](sent.Err)
+	lapsed := errors.Is(sent.Err, ErrLapsed)
 	switch {
 	case stale && first:
 		e.withdraw()
@@ -46,14 +50,37 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	case refused && (first || !op.Grows()):
 		op.Refused = first
 		e.fail(api.Reason{Code: provider.CodeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
-	case !stale && !errors.Is(sent.Err, ErrLapsed):
+	case stale:
+	case lapsed:
+		op.Uncounted++
+	case notSent && first:
+		e.outage(sent.Err)
+		if !throttled {
+			e.countNotSent(sent.Err)
+		}
+		e.withdraw()
+	// No cloud promises that a request which got a 429 was not applied, so its operation stays open.
+	case throttled || notSent && !refused:
+		op.Uncounted++
+		e.outage(sent.Err)
+	default:
 		e.outage(sent.Err)
 	}
 	return e.notes
 }
 
-// withdraw closes an operation whose only request the provider has turned down
-// for certain. Nothing can land, so the next one need not wait.
+// countNotSent backs off a group that can be read, but not be sent to. Each read ends its outage.
+func (e *entry) countNotSent(err error) {
+	e.NotSent++
+	if e.NotSent < maxAttempts {
+		return
+	}
+	e.NotSent = 0
+	e.fail(api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: err.Error()})
+}
+
+// withdraw closes an operation whose only request never left, or failed its precondition.
+// Nothing can land, so the next one need not wait.
 func (e *entry) withdraw() {
 	for i := range e.Removals {
 		if removal := &e.Removals[i]; removal.Phase == api.PhaseSent {

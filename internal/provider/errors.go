@@ -39,6 +39,15 @@ func (e *RefusedError) Error() string { return "resize refused: " + e.Err.Error(
 
 func (e *RefusedError) Unwrap() error { return e.Err }
 
+// NotSentError means that a request never left this process, and so cannot land.
+type NotSentError struct {
+	Err error
+}
+
+func (e *NotSentError) Error() string { return e.Err.Error() }
+
+func (e *NotSentError) Unwrap() error { return e.Err }
+
 // CodeOf returns the reason code of a provider's error.
 func CodeOf(err error, otherwise events.Code) events.Code {
 	var throttled *ThrottledError

@@ -28,7 +28,7 @@ type Provider interface {
 
 	// Resize sends exactly one request, never repeated, for a group that Read
 	// has just returned. Success means accepted, not applied. After any error
-	// other than a RefusedError or ThrottledError, the request may still land.
+	// other than a RefusedError, a NotSentError or ErrStale, the request may still land.
 	// It sends nothing, and returns a RefusedError, for a blocked group or a
 	// resize request that fails [ResizeRequest.Check].
 	Resize(ctx context.Context, group Group, request ResizeRequest) (Receipt, error)

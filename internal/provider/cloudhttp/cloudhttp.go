@@ -48,14 +48,18 @@ func (g *Gate) Send(
 		if req.Body != nil {
 			req.Body.Close()
 		}
-		return nil, err
+		return nil, &provider.NotSentError{Err: err}
 	}
 	ctx, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
-	req = req.WithContext(ctx)
-	// Without a way to rewind the body, net/http cannot resend a write.
-	req.GetBody = nil
-	resp, err := g.Network.RoundTrip(req)
+	var resp *http.Response
+	err := Attempt(ctx, func(ctx context.Context) (err error) {
+		req = req.WithContext(ctx)
+		// Without a way to rewind the body, net/http cannot resend a write.
+		req.GetBody = nil
+		resp, err = g.Network.RoundTrip(req) //nolint:bodyclose // it is closed below
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

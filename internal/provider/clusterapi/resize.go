@@ -15,6 +15,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -89,7 +90,7 @@ func stale(format string, args ...any) error {
 func (p *Provider) shrink(ctx context.Context, h handle, request provider.ResizeRequest) error {
 	v, err := p.recheck(ctx, h, request, false)
 	if err != nil {
-		return err
+		return &provider.NotSentError{Err: err}
 	}
 	toRemove := slices.DeleteFunc(slices.Clone(v.machines), func(m *machine) bool {
 		return !slices.Contains(request.Remove, m.Name)
@@ -160,7 +161,8 @@ func (p *Provider) scale(ctx context.Context, h handle, request provider.ResizeR
 	for range maxConflicts {
 		// Spelled out, because the Scale type leaves out a size of zero.
 		body := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, h.ResourceVersion, request.To)
-		if err := p.client.patch(ctx, to, body); !apierrors.IsConflict(err) {
+		err := cloudhttp.Attempt(ctx, func(ctx context.Context) error { return p.client.patch(ctx, to, body) })
+		if !apierrors.IsConflict(err) {
 			return err
 		}
 		v, err := p.recheck(ctx, h, request, true)

@@ -15,6 +15,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
+	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
@@ -127,12 +128,12 @@ func (c *client) call(ctx context.Context, svc service, request func(*gopherclou
 	for first := true; ; first = false {
 		s, err := c.session.Get(ctx)
 		if err != nil {
-			return &authError{c.secrets.Wrap(err)}
+			return &provider.NotSentError{Err: &authError{c.secrets.Wrap(err)}}
 		}
 		endpoint, err := c.endpoint(s.Value, svc)
 		if err != nil {
 			c.session.Drop(s) // a later catalog may have it
-			return err
+			return &provider.NotSentError{Err: err}
 		}
 		base := &gophercloud.ProviderClient{TokenID: s.Value.token, HTTPClient: http.Client{Transport: c.transport}}
 		base.UserAgent.Prepend("sluice")

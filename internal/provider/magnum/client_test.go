@@ -1,6 +1,7 @@
 package magnum_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/sandbox/magnumsim"
 )
 
@@ -41,10 +43,36 @@ func TestResizeIsRepeatedOnlyAfterA401(t *testing.T) {
 		})
 		p := c.provider()
 		err := c.send(p, c.read(p, workers), 2)
-		if err == nil || sent.Load() != want.sent || isRefused(err) != want.refused {
+		if err == nil || sent.Load() != want.sent || isRefused(err) != want.refused || isNotSent(err) {
 			t.Errorf("after %d: %d were sent and the error is %v, want %+v", status, sent.Load(), err, want)
 		} else if !strings.Contains(err.Error(), "token *** secret ***") {
 			t.Errorf("after %d: %q is not cleaned", status, err)
+		}
+	}
+}
+
+func isNotSent(err error) bool {
+	_, ok := errors.AsType[*provider.NotSentError](err)
+	return ok
+}
+
+func TestResizeThatFailsAtTheLoginWasNotSent(t *testing.T) {
+	for name, keystone := range map[string]http.HandlerFunc{
+		"503":        func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
+		"429":        func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) },
+		"lost reply": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"no catalog": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Subject-Token", "unscoped")
+			w.WriteHeader(http.StatusCreated)
+			fmt.Fprint(w, `{"token":{}}`)
+		},
+	} {
+		c := newCloud(t, magnumsim.Config{})
+		c.AddGroup(workers, 1, 0, 9)
+		g := c.read(c.provider(), workers)
+		c.intercept("/auth/tokens", keystone)
+		if err := c.send(c.provider(), g, 2); !isNotSent(err) || isRefused(err) || c.Writes() > 0 {
+			t.Errorf("%s: got %v after %d writes, want a request that was not sent", name, err, c.Writes())
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
@@ -99,7 +100,7 @@ func (c *client) authenticate(ctx context.Context) (govh.Client, time.Duration, 
 func (c *client) call(ctx context.Context, method, path, cursor string, body, out any) (http.Header, error) {
 	session, err := c.session.Get(ctx)
 	if err != nil {
-		return nil, &authError{err}
+		return nil, &provider.NotSentError{Err: &authError{err}}
 	}
 	api := session.Value
 	secrets := c.secrets(api.AccessToken)

@@ -259,7 +259,7 @@ func lostReplyIsNotResent(f *fixture) {
 		to, toRemove, survivors = 4, nil, n
 	}
 	f.cloud.LoseReply()
-	if err := f.send(g, to, toRemove...); err == nil || refused(err) || pauseOf(err) != 0 {
+	if err := f.send(g, to, toRemove...); err == nil || refused(err) || notSent(err) || pauseOf(err) != 0 {
 		f.Errorf("got %v, want an error that leaves the outcome open", err)
 	}
 	f.cloud.Advance(f.provider.Settle())

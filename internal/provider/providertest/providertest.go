@@ -181,6 +181,11 @@ func refused(err error) bool {
 	return ok
 }
 
+func notSent(err error) bool {
+	_, ok := errors.AsType[*provider.NotSentError](err)
+	return ok
+}
+
 // pauseOf is zero unless err is a ThrottledError.
 func pauseOf(err error) time.Duration {
 	if e, ok := errors.AsType[*provider.ThrottledError](err); ok {

@@ -147,3 +147,20 @@ func TestMachineIsNotRemovedAsUnregisteredWhileAnUnmatchedNodeCouldBeIt(t *testi
 		})
 	}
 }
+
+func TestFailedListOfFlavorsHoldsUpOnlyAnEmptyGroupThatWasNeverDescribed(t *testing.T) {
+	r := newMagnumRig(t, magnumsim.Heat, 20*time.Second)
+	r.nodeGroup(magnumsim.GroupSpec{Name: "known"})
+	r.magnum.failFlavors.Store(true)
+	r.restart()
+	r.nodeGroup(magnumsim.GroupSpec{Name: "live", Count: 1})
+	r.nodeGroup(magnumsim.GroupSpec{Name: "new"})
+	r.demand("known", 1)
+	r.demand("live", 2)
+	r.demand("new", 1)
+	r.run(2 * time.Minute)
+	equal(t, "resizes", slices.Sorted(slices.Values(r.resizes())), []string{"known=1", "live=2"})
+	is(t, "reported", r.condition("new", api.ConditionDegraded), "NoTemplate")
+	r.magnum.failFlavors.Store(false)
+	r.await("the pods are served", 4*time.Minute, r.allBound)
+}

@@ -26,6 +26,8 @@ type magnumCloud struct {
 	url     string
 	// refuseResizes answers them with 403, as a policy does to a reader.
 	refuseResizes atomic.Bool
+	// failFlavors answers their list with 500.
+	failFlavors atomic.Bool
 	// loginsToFail counts the next logins that Keystone answers with 503.
 	loginsToFail atomic.Int32
 }
@@ -37,6 +39,10 @@ func (m *magnumCloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	if strings.HasSuffix(req.URL.Path, "/auth/tokens") && m.loginsToFail.Add(-1) >= 0 {
 		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	if m.failFlavors.Load() && strings.HasSuffix(req.URL.Path, "/flavors/detail") {
+		w.WriteHeader(http.StatusInternalServerError)
 		return
 	}
 	m.Sim.ServeHTTP(w, req)

@@ -50,6 +50,13 @@ func (e *entry) updateReading(obs Observation, c Cluster) {
 // newReading holds what the provider says of the group as a whole.
 func (e *entry) newReading(obs Observation, c Cluster) api.Reading {
 	group := obs.Group
+	switch {
+	case group.TemplateUnread == nil:
+	case group.ID == e.Reading.ID && e.Reading.Template.Allocatable != nil:
+		group.Template = e.Reading.Template
+	case group.Size == 0:
+		group.Remark = cmp.Or(group.Remark, group.TemplateUnread)
+	}
 	return api.Reading{
 		At:         api.At(obs.At),
 		ChangedAt:  e.Reading.ChangedAt,
@@ -137,6 +144,7 @@ func CarryReadings(planned, before, after *api.LedgerSpec) bool {
 // confirms reports whether two records of a group differ only in what no plan depends on.
 func confirms(before api.Group, after *api.Group) bool {
 	before.Reading.At = after.Reading.At
+	before.Reading.ChangesAt = after.Reading.ChangesAt
 	before.Reading.Nodes = after.Reading.Nodes
 	before.Reading.OverdueAt = after.Reading.OverdueAt
 	before.Reading.Nodeless = after.Reading.Nodeless

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 )
 
@@ -138,12 +139,23 @@ type Group struct {
 	// Template describes the node that the group would build next. Allocatable
 	// errs on the small side.
 	Template api.NodeTemplate
+	// TemplateUnread, if set, says why Template lacks the node's size for the moment. See [Group.MissTemplate].
+	TemplateUnread *api.Reason
 	// Unschedulable says that new nodes arrive cordoned.
 	Unschedulable bool
 	Members       []Member
 	// Building lists the machines that the cloud is still at work on, and that may rightly
 	// take long. They need not be Members yet.
 	Building []Member
+}
+
+// RetryAfter is how soon a group is read again when a part that a resize does not depend on has failed.
+const RetryAfter = time.Minute
+
+// MissTemplate records that the size of a new node could not be read now. The rest of the read stands.
+func (g *Group) MissTemplate(err error, now time.Time) {
+	g.TemplateUnread = &api.Reason{Code: events.CodeNoTemplate, Message: "the size of a new node is unknown: " + err.Error()}
+	g.ChangesAt = api.Earliest(g.ChangesAt, now.Add(RetryAfter))
 }
 
 // Surplus counts the members beyond the size that are not being deleted.

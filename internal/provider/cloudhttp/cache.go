@@ -2,11 +2,14 @@ package cloudhttp
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/provider"
 )
 
 // Cache holds one value, which concurrent callers load once between them.
@@ -70,3 +73,27 @@ func (c *Cache[T]) Drop(e *Entry[T]) { c.current.CompareAndSwap(e, nil) }
 
 // Clear makes the next Get load a new value.
 func (c *Cache[T]) Clear() { c.current.Store(nil) }
+
+// Optional is a value that a read can do without, or why it could not be loaded.
+type Optional[T any] struct {
+	Value T
+	Err   error
+}
+
+// OrFailure makes a Load keep a failure for a while, so that a route which hangs does not hold up every read.
+func OrFailure[T any](
+	load func(context.Context) (T, time.Duration, error),
+) func(context.Context) (Optional[T], time.Duration, error) {
+	return func(ctx context.Context) (Optional[T], time.Duration, error) {
+		value, life, err := load(ctx)
+		_, throttled := errors.AsType[*provider.ThrottledError](err)
+		_, notSent := errors.AsType[*provider.NotSentError](err)
+		switch {
+		case err == nil:
+			return Optional[T]{Value: value}, life, nil
+		case throttled, notSent, ctx.Err() != nil: // says nothing about this route
+			return Optional[T]{}, 0, err
+		}
+		return Optional[T]{Err: err}, provider.RetryAfter, nil
+	}
+}

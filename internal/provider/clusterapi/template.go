@@ -46,7 +46,7 @@ func (p *Provider) describeNode(ctx context.Context, v *view, g *provider.Group)
 	if unread != nil {
 		unread = fmt.Errorf("read %s %s: %w", ref.Kind, ref.Name, unread)
 		if !apierrors.IsForbidden(unread) && !apierrors.IsNotFound(unread) && !errors.Is(unread, errNoSuchKind) {
-			return unread
+			g.MissTemplate(unread, v.now)
 		}
 	}
 	var err error

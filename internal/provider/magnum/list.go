@@ -51,8 +51,7 @@ func (p *Provider) listed(c cluster, g nodeGroup) provider.Listed {
 	if g.Max > 0 {
 		l.Max = &g.Max
 	}
-	autoscale := c.Labels.AutoScaling.isTrue() || g.Labels.AutoScaling.isTrue()
-	for _, r := range []*api.Reason{p.blocked(c, g, g.Name, autoscale), p.ignoresNodesToRemove(c.identity())} {
+	for _, r := range []*api.Reason{p.blocked(c, g, g.Name), p.ignoresNodesToRemove(c.identity())} {
 		if r != nil {
 			l.Notes = append(l.Notes, r.Message)
 		}

@@ -31,7 +31,7 @@ type Provider struct {
 	client *client
 	// identity is that of the cluster as last read. It saves FindMembers a call.
 	identity atomic.Pointer[identity]
-	flavors  cloudhttp.Cache[[]flavor]
+	flavors  cloudhttp.Cache[flavorList]
 }
 
 var (
@@ -48,7 +48,7 @@ func New(cfg Config) (*Provider, error) {
 		cfg.Clock = clock.RealClock{}
 	}
 	p := &Provider{cfg: cfg, client: newClient(cfg)}
-	p.flavors = cloudhttp.Cache[[]flavor]{Clock: cfg.Clock, Load: p.loadFlavors}
+	p.flavors = cloudhttp.Cache[flavorList]{Clock: cfg.Clock, Load: cloudhttp.OrFailure(p.loadFlavors)}
 	return p, nil
 }
 

@@ -39,6 +39,8 @@ type cluster struct {
 	Labels          labels   `json:"labels"`
 	NodeAddresses   []string `json:"node_addresses"`
 	MasterAddresses []string `json:"master_addresses"`
+	// SkippedLabels are those of its template that it does not set itself.
+	SkippedLabels labels `json:"labels_skipped"`
 
 	// minor is the microversion in force.
 	minor int
@@ -70,6 +72,8 @@ type nodeGroup struct {
 // labels are settings of the driver, not Kubernetes labels.
 type labels struct {
 	AutoScaling    scalar `json:"auto_scaling_enabled"`
+	AutoHealing    scalar `json:"auto_healing_enabled"`
+	Healer         scalar `json:"auto_healing_controller"`
 	Zone           scalar `json:"availability_zone"`
 	BootVolumeSize scalar `json:"boot_volume_size"`
 }
@@ -99,6 +103,8 @@ func (p *Provider) readCluster(ctx context.Context) (cluster, error) {
 	switch {
 	case statusOf(err) == http.StatusNotFound:
 		return c, fmt.Errorf("%w: %s does not exist; %s: %w", provider.ErrWrongCluster, p.cfg, checkSettings, err)
+	case statusOf(err) == http.StatusForbidden:
+		return c, fmt.Errorf("read %s: %w; from Magnum 18, the credentials need the role reader as well as member", p.cfg, err)
 	case err != nil:
 		return c, fmt.Errorf("read %s: %w", p.cfg, err)
 	case c.Status == "":
@@ -149,7 +155,7 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	}
 	group := provider.Group{
 		ID: g.UUID, Size: *g.Count, Min: g.Min, Max: cmp.Or(g.Max, unlimited),
-		Autoscale: c.Labels.AutoScaling.isTrue() || g.Labels.AutoScaling.isTrue(),
+		Autoscale: autoscaler(c, g) != "",
 		Busy:      g.Status == statusUpdating,
 		Failure:   p.failure(g),
 		GrowOnly:  p.ignoresNodesToRemove(c.identity()),
@@ -158,22 +164,33 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 	group.RemembersRemovals = c.identity().driver() != DriverHelm
 	// The helm driver rewrites one release, which holds the size of every group.
 	group.OneResizePerCluster = c.identity().driver() == DriverHelm || p.cfg.Driver == DriverHelm
-	group.Blocked = p.blocked(c, g, ref.Magnum.NodeGroup, group.Autoscale)
+	group.Blocked = p.blocked(c, g, ref.Magnum.NodeGroup)
 	if c.minor < allowsZero && g.Min <= 1 {
 		group.Min = 1
 		group.Remark = reason.New(events.CodeNoScaleToZero,
 			"the minimum is 1: this Magnum offers microversion 1.9, and an empty node group needs 1.10 (release Wallaby)")
 	}
-	f, err := p.flavor(ctx, g.Flavor)
-	group.Template = p.template(c, g, f)
-	// A group that has nodes shows its GPUs on them.
-	if f != nil && group.Size == 0 && group.Remark == nil {
-		group.Remark = p.unmappedGPU(f)
-	}
+	err = p.describeNode(ctx, c, g, &group)
 	return group, err
 }
 
-func (p *Provider) blocked(c cluster, g nodeGroup, asked string, autoscale bool) *api.Reason {
+// autoscaler says which label has Magnum run an autoscaler of its own, or is empty.
+func autoscaler(c cluster, g nodeGroup) string {
+	heat := c.identity().driver() == DriverHeat
+	switch {
+	case c.Labels.AutoScaling.isTrue() || g.Labels.AutoScaling.isTrue():
+		return "auto_scaling_enabled is on for the cluster or the node group"
+	// Heat goes by the cluster's own labels. The other drivers fall back on its template's.
+	case !heat && c.SkippedLabels.AutoScaling.isTrue():
+		return "auto_scaling_enabled is on in the cluster's template"
+	// Draino, the default, only drains a broken node, and comes with an autoscaler to replace it.
+	case heat && c.Labels.AutoHealing.isTrue() && strings.EqualFold(cmp.Or(string(c.Labels.Healer), "draino"), "draino"):
+		return "auto_healing_enabled is on for the cluster, with the controller draino"
+	}
+	return ""
+}
+
+func (p *Provider) blocked(c cluster, g nodeGroup, asked string) *api.Reason {
 	clean := p.client.secrets.Clean
 	switch {
 	case g.Role == "master":
@@ -182,9 +199,8 @@ func (p *Provider) blocked(c cluster, g nodeGroup, asked string, autoscale bool)
 	case g.Name != asked:
 		// Two Pools could otherwise name one group, and Nodes are labelled with the name.
 		return reason.New(events.CodeUnsupportedGroup, "nodeGroup must be the group's name, %q, and not its UUID", clean(g.Name))
-	case autoscale:
-		return reason.New(events.CodeProviderAutoscaling,
-			"the label auto_scaling_enabled is on for the cluster or the node group, so Magnum's own autoscaler sets the size")
+	case autoscaler(c, g) != "":
+		return reason.New(events.CodeProviderAutoscaling, "the label %s, so Magnum's own autoscaler sets the size", autoscaler(c, g))
 	case !takesResize(c.Status):
 		return reason.New(events.CodeProviderBusy, "the cluster is in %s, where Magnum would drop a resize without a word",
 			clean(c.Status))

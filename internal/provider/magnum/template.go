@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -33,6 +35,8 @@ type flavor struct {
 	// ExtraSpecs are missing if the cloud's policy hides them, or before microversion 2.61.
 	ExtraSpecs map[string]string `json:"extra_specs"`
 }
+
+type flavorList = cloudhttp.Optional[[]flavor]
 
 type flavorPage struct {
 	Flavors []flavor `json:"flavors"`
@@ -55,20 +59,34 @@ func (p *Provider) loadFlavors(ctx context.Context) ([]flavor, time.Duration, er
 	return flavors, catalogueLife, nil
 }
 
-// flavor finds one by ID or else by name, since Magnum keeps whichever was typed. It is nil if there is none.
-func (p *Provider) flavor(ctx context.Context, ref string) (*flavor, error) {
-	all, err := p.flavors.Get(ctx)
+// findFlavor goes by ID or else by name, since Magnum keeps whichever was typed. It is nil if there is none.
+func findFlavor(all []flavor, ref string) *flavor {
+	i := slices.IndexFunc(all, func(f flavor) bool { return f.ID == ref })
+	if i < 0 {
+		i = slices.IndexFunc(all, func(f flavor) bool { return f.Name == ref })
+	}
+	if i < 0 {
+		return nil
+	}
+	return &all[i]
+}
+
+// describeNode gives a group its template.
+func (p *Provider) describeNode(ctx context.Context, c cluster, g nodeGroup, group *provider.Group) error {
+	flavors, err := p.flavors.Get(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	i := slices.IndexFunc(all.Value, func(f flavor) bool { return f.ID == ref })
-	if i < 0 {
-		i = slices.IndexFunc(all.Value, func(f flavor) bool { return f.Name == ref })
+	if err := flavors.Value.Err; err != nil {
+		group.MissTemplate(err, p.cfg.Clock.Now())
 	}
-	if i < 0 {
-		return nil, nil
+	f := findFlavor(flavors.Value.Value, g.Flavor)
+	group.Template = p.template(c, g, f)
+	// A group that has nodes shows its GPUs on them.
+	if f != nil && group.Size == 0 && group.Remark == nil {
+		group.Remark = p.unmappedGPU(f)
 	}
-	return &all.Value[i], nil
+	return nil
 }
 
 // allocatable errs on the small side, since the kubelet's reserves are not known.

@@ -31,7 +31,7 @@ type Provider struct {
 
 	listings  atomic.Uint64 // how many pool lists have begun
 	directory cloudhttp.Cache[directory]
-	flavors   cloudhttp.Cache[map[string]flavor]
+	flavors   cloudhttp.Cache[flavorList]
 	region    cloudhttp.Cache[string]
 }
 
@@ -54,7 +54,7 @@ func New(cfg Config) (*Provider, error) {
 		cluster: "/cloud/project/" + url.PathEscape(cfg.Project) + "/kube/" + url.PathEscape(cfg.Cluster),
 	}
 	p.directory = cloudhttp.Cache[directory]{Clock: cfg.Clock, Load: p.loadDirectory}
-	p.flavors = cloudhttp.Cache[map[string]flavor]{Clock: cfg.Clock, Load: p.loadFlavors}
+	p.flavors = cloudhttp.Cache[flavorList]{Clock: cfg.Clock, Load: cloudhttp.OrFailure(p.loadFlavors)}
 	p.region = cloudhttp.Cache[string]{Clock: cfg.Clock, Load: p.loadRegion}
 	return p, nil
 }

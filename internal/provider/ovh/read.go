@@ -33,7 +33,7 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		return provider.Group{}, fmt.Errorf("%w: the reference names no OVHcloud node pool", provider.ErrNotFound)
 	}
 	var (
-		flavors              *cloudhttp.Entry[map[string]flavor]
+		flavors              *cloudhttp.Entry[flavorList]
 		region               *cloudhttp.Entry[string]
 		flavorErr, regionErr error
 		wg                   sync.WaitGroup
@@ -47,8 +47,12 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		return provider.Group{}, fmt.Errorf("read OVHcloud node pool %q: %w", ref.OVH.NodePool, err)
 	}
 	group := pool.group()
-	group.Members, group.Template = members, pool.template(flavors.Value[pool.Flavor], region.Value)
-	group.Building = pool.building(flavors.Value[pool.Flavor], members)
+	f := flavors.Value.Value[pool.Flavor]
+	group.Members, group.Template = members, pool.template(f, region.Value)
+	group.Building = pool.building(f, members)
+	if err := flavors.Value.Err; err != nil {
+		group.MissTemplate(err, p.client.cfg.Clock.Now())
+	}
 	return group, nil
 }
 

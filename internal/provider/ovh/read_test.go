@@ -204,7 +204,7 @@ func TestMissingPoolFieldIsAnErrorNotAZero(t *testing.T) {
 
 func TestOddBodyIsAnErrorNotAnEmptyPool(t *testing.T) {
 	c, _, g := newWarm(t, byKey)
-	for _, route := range []string{"/auth/time", "/nodepool", g.ID, "/nodes", "/flavors"} {
+	for _, route := range []string{"/auth/time", "/nodepool", g.ID, "/nodes"} {
 		for _, body := range []string{"", "null", "{}", "<html>Bad gateway</html>", `[{"id":"a"`, `"text"`} {
 			c.answer(route, reply(0, body))
 			if err := c.readError(c.Provider()); err == nil || errors.Is(err, provider.ErrNotFound) {

@@ -12,6 +12,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
 
 const (
@@ -30,6 +31,9 @@ type flavor struct {
 	GPUs  int32  `json:"gpus"`
 	RAMGB int32  `json:"ram"`
 }
+
+// flavorList holds the flavors by name.
+type flavorList = cloudhttp.Optional[map[string]flavor]
 
 func (p *Provider) loadFlavors(ctx context.Context) (map[string]flavor, time.Duration, error) {
 	flavors, err := list[flavor](ctx, p.client, p.cluster+"/flavors")
@@ -63,11 +67,11 @@ func (p *Provider) loadRegion(ctx context.Context) (string, time.Duration, error
 }
 
 // allocatable errs on the small side, and is nil for a flavor that is not known.
-// OVHcloud has published two memory reserves and no unit for RAM, so this takes
-// the larger reserve and the smaller unit.
+// OVHcloud has published several memory reserves and no unit for RAM, so this takes the
+// smaller unit and the largest reserve: that of its tables, from 1.98 GB of 7 to 14.73 of 256.
 func (f flavor) allocatable() corev1.ResourceList {
 	ram := int64(f.RAMGB) * 1000 * megabyte
-	memory := ram - max(1590*megabyte, 1024*megabyte+ram/20)
+	memory := ram - (1624+int64(f.RAMGB)*1024/20)*megabyte
 	milliCPU := int64(f.VCPUs)*1000 - (150 + 5*int64(f.VCPUs))
 	if memory <= 0 || milliCPU <= 0 {
 		return nil
@@ -100,10 +104,7 @@ func (p nodePool) template(f flavor, region string) api.NodeTemplate {
 	label("amd64", corev1.LabelArchStable, "beta.kubernetes.io/arch") // flavors do not state one
 	label(p.Flavor, corev1.LabelInstanceTypeStable, corev1.LabelInstanceType)
 	label(region, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion)
-	if len(p.AvailabilityZones) == 1 {
-		label(p.AvailabilityZones[0], corev1.LabelTopologyZone,
-			corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
-	}
+	label(p.zone(), corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "topology.cinder.csi.openstack.org/zone")
 	if f.GPUs > 0 {
 		label("gpu", "node.k8s.ovh/type")
 	} else if t.Allocatable != nil {
@@ -111,4 +112,15 @@ func (p nodePool) template(f flavor, region string) api.NodeTemplate {
 	}
 	maps.Copy(t.Labels, p.Template.Metadata.Labels)
 	return t
+}
+
+// zone is empty if the pool names several. One in a region of a single zone names none.
+func (p nodePool) zone() string {
+	switch len(p.AvailabilityZones) {
+	case 0:
+		return "nova"
+	case 1:
+		return p.AvailabilityZones[0]
+	}
+	return ""
 }

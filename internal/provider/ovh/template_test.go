@@ -3,6 +3,7 @@ package ovh_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
 
@@ -38,9 +40,14 @@ func TestTemplateOfAnEmptyPool(t *testing.T) {
 		want) || !g.Unschedulable {
 		t.Errorf("taints %v, unschedulable %t", g.Template.Taints, g.Unschedulable)
 	}
+	for _, key := range []string{corev1.LabelTopologyZone, "topology.cinder.csi.openstack.org/zone"} {
+		if got := c.read(p, "small").Template.Labels[key]; got != "nova" {
+			t.Errorf("a pool that names no zone has %s=%q, want nova", key, got)
+		}
+	}
 	for pool, want := range map[string]map[corev1.ResourceName]string{
-		"gpu":   {"cpu": "7810m", "memory": "41726M", "pods": "110", "nvidia.com/gpu": "1"},
-		"small": {"cpu": "1840m", "memory": "5410M", "pods": "110"},
+		"gpu":   {"cpu": "7810m", "memory": "41072M", "pods": "110", "nvidia.com/gpu": "1"},
+		"small": {"cpu": "1840m", "memory": "5018M", "pods": "110"},
 	} {
 		got := c.read(p, pool).Template.Allocatable
 		for name, amount := range want {
@@ -78,9 +85,9 @@ func TestTemplateNeverPromisesMoreThanTheNodeHas(t *testing.T) {
 	}
 }
 
-func TestOnlyAMissingPermissionOrUnknownFlavorLeavesNoAllocatable(t *testing.T) {
+func TestReadDoesWithoutTheFlavor(t *testing.T) {
 	c, _, _ := newWarm(t, byKey)
-	for _, body := range []string{`[]`, `[{"name":"b3-16"}]`} {
+	for _, body := range []string{`[]`, `[{"name":"b3-16"}]`, `null`, `<html>Bad gateway</html>`} {
 		c.answer("/flavors", reply(0, body))
 		if g := c.read(c.Provider(), "workers"); g.Template.Allocatable != nil || g.Size != 3 {
 			t.Errorf("flavors %s: got %+v", body, g)
@@ -90,7 +97,11 @@ func TestOnlyAMissingPermissionOrUnknownFlavorLeavesNoAllocatable(t *testing.T) 
 	p := c.Provider()
 	for _, status := range []int{http.StatusInternalServerError, http.StatusUnauthorized, http.StatusNotFound} {
 		c.Inject(ovhsim.Fault{Path: "/flavors", Status: status})
-		wantText(t, c.readError(p), "list flavors")
+		g := c.read(p, "workers")
+		if g.Size != 3 || g.TemplateUnread == nil || !strings.Contains(g.TemplateUnread.Message, "list flavors") {
+			t.Errorf("status %d: got %+v", status, g)
+		}
+		c.Advance(provider.RetryAfter)
 	}
 	c.Inject(ovhsim.Fault{Path: "/flavors", Status: http.StatusForbidden})
 	for range 2 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -74,6 +75,10 @@ func (s *Sim) magnum(since int, h func(call)) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("OpenStack-API-Version", fmt.Sprintf("%s 1.%d", service, minor))
+		if s.cfg.LacksReader && r.Method == http.MethodGet {
+			refuse(w, http.StatusForbidden, "Policy doesn't allow cluster:get to be performed (HTTP 403).")
+			return
+		}
 		var found []*Cluster
 		for _, c := range s.clusters {
 			if ref := r.PathValue("cluster"); c.UUID == ref || c.Name == ref {
@@ -100,9 +105,13 @@ func (s *Sim) showCluster(c call) {
 	if c.minor >= 13 {
 		stack = "cluster_id"
 	}
+	skipped := maps.Clone(c.cluster.template)
+	for key := range c.cluster.labels {
+		delete(skipped, key)
+	}
 	reply(c.ResponseWriter, http.StatusOK, object{
 		"uuid": c.cluster.UUID, "name": c.cluster.Name, "status": c.cluster.status,
-		"status_reason": nil, stack: c.cluster.StackID, "labels": c.cluster.labels,
+		"status_reason": nil, stack: c.cluster.StackID, "labels": c.cluster.labels, "labels_skipped": skipped,
 		"node_count": workers, "master_count": 1, "node_addresses": addresses, "master_addresses": c.cluster.groups[0].Addresses,
 	})
 }

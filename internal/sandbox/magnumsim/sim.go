@@ -54,6 +54,8 @@ type Config struct {
 	Shuffle bool
 	// RegionalIDs puts the region into provider IDs.
 	RegionalIDs bool
+	// LacksReader withholds the role that the default policy asks of every read from Magnum 18.
+	LacksReader bool
 	Seed        uint64
 	Clock       clock.PassiveClock
 	// Kubernetes is where the workers of a cluster that Joins register.
@@ -138,6 +140,8 @@ type ClusterSpec struct {
 	Name string
 	// Workers is the size of default-worker.
 	Workers int
+	// TemplateLabels are those of its template, which it has not inherited.
+	TemplateLabels map[string]string
 	// Joins makes its workers register in [Config.Kubernetes].
 	Joins bool
 }
@@ -150,6 +154,7 @@ type Cluster struct {
 	joins     bool
 	status    string
 	labels    map[string]string
+	template  map[string]string
 	groups    []*group
 	addresses int
 }
@@ -202,6 +207,7 @@ func (s *Sim) AddCluster(spec ClusterSpec) *Cluster {
 	defer s.mu.Unlock()
 	c := &Cluster{
 		UUID: s.uuid(), Name: spec.Name, sim: s, joins: spec.Joins, status: "CREATE_COMPLETE", labels: map[string]string{},
+		template: spec.TemplateLabels,
 	}
 	c.StackID = map[Driver]string{
 		Heat: s.uuid(), ClusterAPI: "kube-" + s.word(5), Helm: slug(spec.Name) + "-" + s.word(12),

@@ -139,7 +139,7 @@ type Behaviour struct {
 	NodeLinger time.Duration
 	// RAMInGiB counts a flavor's RAM in units of 2^30 bytes rather than 10^9.
 	RAMInGiB bool
-	// ProportionalReserve reserves 1024 MB plus 5% of memory, rather than 1590 MB.
+	// ProportionalReserve reserves what OVHcloud's older tables give, such as 1.98 GB of 7, rather than 1590 MB.
 	ProportionalReserve bool
 	// NoGPULabel leaves node.kubernetes.ovhcloud.com/gpu off GPU nodes.
 	NoGPULabel bool

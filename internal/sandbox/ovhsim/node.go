@@ -82,7 +82,7 @@ func (f Flavor) resources(b Behaviour) (capacity, allocatable corev1.ResourceLis
 	reservedCPU := int64(150 + 5*f.VCPUs)
 	reservedMemory := int64(1590 * megabyte)
 	if b.ProportionalReserve {
-		reservedMemory = 1024*megabyte + memory/20
+		reservedMemory = (1624 + int64(f.RAMGB)*1024/20) * megabyte
 	}
 	reservedDisk := int64(math.Round(10*math.Log10(float64(f.DiskGB))*gigabyte)) + disk/10
 	return list(cpu, memory, disk), list(cpu-reservedCPU, memory-reservedMemory, disk-reservedDisk)

@@ -133,7 +133,7 @@ func TestCustomFlavorFollowsTheMemorySwitches(t *testing.T) {
 		Behaviour: ovhsim.Behaviour{RAMInGiB: true, ProportionalReserve: true},
 	}, ovhsim.PoolSpec{Desired: 1, Flavor: "big"})
 	node := w.kube.nodes[0]
-	equal(t, "memory", node.Status.Allocatable.Memory().Value(), 19<<30-1024_000_000)
+	equal(t, "memory", node.Status.Allocatable.Memory().Value(), 20<<30-2648_000_000)
 	equal(t, "GPUs", node.Status.Allocatable.Name("nvidia.com/gpu", "").Value(), 2)
 	equal(t, "type", node.Labels["node.k8s.ovh/type"], "gpu")
 }

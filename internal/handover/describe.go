@@ -126,6 +126,11 @@ func (t *Takeover) describeGroups(d *description) {
 		d.steps.add("Set %s.", c)
 	}
 	d.steps.add("Let accepted resizes settle.")
+	for _, g := range t.groups {
+		if len(g.AutoscalerChose) > 0 {
+			d.steps.add("Remove the old autoscaler's delete-machine annotation from %s.", shorten(g.AutoscalerChose))
+		}
+	}
 	if len(t.tainted) > 0 {
 		var names []string
 		for _, n := range t.tainted {

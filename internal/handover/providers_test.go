@@ -3,6 +3,7 @@ package handover_test
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,6 +53,36 @@ func (p enrolling) FindMembers(
 		}
 	}
 	return g, err
+}
+
+// annotated has a machine that the Cluster Autoscaler chose, as Cluster API can.
+type annotated struct {
+	*ovh.Provider
+	cleared *atomic.Bool
+}
+
+func (p annotated) Read(ctx context.Context, ref api.ProviderRef) (provider.Group, error) {
+	g, err := p.Provider.Read(ctx, ref)
+	if !p.cleared.Load() {
+		g.AutoscalerChose = []string{"machine-1"}
+	}
+	return g, err
+}
+
+func (p annotated) ClearLeftovers(context.Context, provider.Group) error {
+	p.cleared.Store(true)
+	return nil
+}
+
+func TestATakeoverClearsTheAutoscalersAnnotationsOnceItsResizesHaveSettled(t *testing.T) {
+	r := newRig(t)
+	cloud := annotated{r.cloud(), &atomic.Bool{}}
+	r.driver.Providers[api.CloudOVH] = cloud
+	r.begin(handover.Request{})
+	r.run(api.HandoverClearing)
+	is(t, "cleared before", cloud.cleared.Load(), false)
+	r.run()
+	is(t, "cleared", cloud.cleared.Load(), true)
 }
 
 func (r *rig) cloud() *ovh.Provider { return r.config(nil).Providers[api.CloudOVH].(*ovh.Provider) }

@@ -202,6 +202,16 @@ func (s *step) clearLeftovers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The annotations go first: a node must not take pods while its machine is the next to go.
+	for _, g := range groups {
+		clearer, ok := s.Providers[g.pool.Provider.Cloud()].(provider.LeftoverClearer)
+		if !ok || len(g.AutoscalerChose) == 0 {
+			continue
+		}
+		if err := clearer.ClearLeftovers(ctx, g.Group); err != nil {
+			return fmt.Errorf("pool %s: %w", g.pool.Name, err)
+		}
+	}
 	return s.editNodes(ctx, liftLeftovers(groups))
 }
 

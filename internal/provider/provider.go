@@ -74,6 +74,12 @@ type Tidier interface {
 	Tidy(ctx context.Context, group Group, keys []string) error
 }
 
+// LeftoverClearer is a Provider on whose machines the Cluster Autoscaler can leave annotations.
+type LeftoverClearer interface {
+	// ClearLeftovers removes them from the machines in [Group.AutoscalerChose], and touches nobody else's.
+	ClearLeftovers(ctx context.Context, group Group) error
+}
+
 // Lister is a Provider that can name its groups.
 type Lister interface {
 	// List returns the groups of workers of the cluster that these Nodes belong to, and of
@@ -132,6 +138,8 @@ type Group struct {
 	BilledMonthly bool
 	// AnnotatedBy are the keys of the operations whose annotations a Tidier has left on the group.
 	AnnotatedBy []string
+	// AutoscalerChose are the live machines that the Cluster Autoscaler has annotated to go next.
+	AutoscalerChose []string
 	// ChangesAt, if set, is when the answer will change by itself.
 	ChangesAt time.Time
 	// Version is what a cloud with conditional writes needs to make Resize one.

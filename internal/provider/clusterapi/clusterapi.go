@@ -35,9 +35,10 @@ type Provider struct {
 }
 
 var (
-	_ provider.Provider      = (*Provider)(nil)
-	_ provider.GroupVerifier = (*Provider)(nil)
-	_ provider.Tidier        = (*Provider)(nil)
+	_ provider.Provider        = (*Provider)(nil)
+	_ provider.GroupVerifier   = (*Provider)(nil)
+	_ provider.Tidier          = (*Provider)(nil)
+	_ provider.LeftoverClearer = (*Provider)(nil)
 )
 
 // New sets nothing up before the first call, so an unused provider is free.
@@ -64,7 +65,11 @@ func (p *Provider) Read(ctx context.Context, ref api.ProviderRef) (provider.Grou
 		return provider.Group{}, err
 	}
 	group := v.group()
-	return group, p.describeNode(ctx, v, &group)
+	p.describeNode(ctx, v, v.model(), &group)
+	if group.Blocked == nil {
+		group.Blocked = p.mixedGrowth(ctx, v, group)
+	}
+	return group, nil
 }
 
 // view is a group with all that belongs to it, as read at one time.

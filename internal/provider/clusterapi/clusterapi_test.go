@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -109,6 +110,8 @@ var scenes = []struct {
 	{"MachineInDoubtStopsShrinking", machineInDoubtStopsShrinking},
 	{"AnnotationsOfACrashAreListedAndTidied", annotationsOfACrashAreListedAndTidied},
 	{"TemplateChangeOutdatesEveryMachineAtOnce", templateChangeOutdatesEveryMachineAtOnce},
+	{"HeldRolloutIsDescribedByTheTemplateThatGrows", heldRolloutIsDescribedByTheTemplateThatGrows},
+	{"OnlyTheAutoscalersAnnotationsAreCleared", onlyTheAutoscalersAnnotationsAreCleared},
 	{"RolloutAfterOutdatesByTheClock", rolloutAfterOutdatesByTheClock},
 	{"GroupThatIsNotOursToSizeIsBlocked", groupThatIsNotOursToSizeIsBlocked},
 	{"MachineWithoutANodeShowsItsConditions", machineWithoutANodeShowsItsConditions},
@@ -279,6 +282,53 @@ func templateChangeOutdatesEveryMachineAtOnce(s *scene) {
 	}
 	s.patch(s.kind, workers, `{spec: {template: {spec: {infrastructureRef: {name: missing}}}}}`)
 	s.wantReason(s.read().Remark, events.CodeNoTemplate, "missing")
+}
+
+func heldRolloutIsDescribedByTheTemplateThatGrows(s *scene) {
+	before := s.read()
+	s.check(s.sim.AddTemplate(s.Context(), "large", "8", "32Gi"))
+	s.patch(s.kind, workers, `{spec: {paused: true, template: {spec: {infrastructureRef: {name: large}}}}}`)
+	g := s.read()
+	s.wantReason(g.GrowOnly, events.CodeRollout, workers)
+	if s.outdated(g) != 0 || g.ID != before.ID || g.Blocked != nil || g.Template.Allocatable.Cpu().String() != "3860m" {
+		s.Errorf("while the rollout is held: %+v", g)
+	}
+	_, err := s.p.Resize(s.Context(), g, provider.ResizeRequest{Key: "grow", From: 3, To: 4})
+	s.check(err)
+	s.Advance(0)
+	machines, err := s.sim.Objects(KindMachine).List(s.Context(), metav1.ListOptions{})
+	s.check(err)
+	sets, err := s.sim.Objects(api.MachineSet).List(s.Context(), metav1.ListOptions{})
+	s.check(err)
+	if len(machines.Items) != 4 || len(sets.Items) != 1 {
+		s.Fatalf("got %d Machines in %d MachineSets, want the old one to have grown", len(machines.Items), len(sets.Items))
+	}
+
+	// A second MachineSet, as a rollout leaves it that is held halfway.
+	second := sets.Items[0]
+	second.SetName("second")
+	second.SetResourceVersion("")
+	s.check(unstructured.SetNestedField(second.Object, "large", "spec", "template", "spec", "infrastructureRef", "name"))
+	s.annotate(s.kind, workers, pausedAnnotation, `""`) // or the reconcilers would even the two out
+	second.SetAnnotations(map[string]string{pausedAnnotation: ""})
+	_, err = s.sim.Objects(api.MachineSet).Create(s.Context(), &second, metav1.CreateOptions{})
+	s.check(err)
+	v, err := s.p.look(s.Context(), s.Ref(workers).ClusterAPI.Defaulted())
+	s.check(err)
+	s.wantReason(s.p.mixedGrowth(s.Context(), v, s.read()), events.CodeRollout, "spec.paused")
+}
+
+func onlyTheAutoscalersAnnotationsAreCleared(s *scene) {
+	s.annotate(KindMachine, s.machines[0], deleteAnnotation, fmt.Sprintf("%q", time.Now().String()))
+	s.annotate(KindMachine, s.machines[1], deleteAnnotation, `"yes"`)
+	g := s.read()
+	if !slices.Equal(g.AutoscalerChose, s.machines[:1]) {
+		s.Errorf("the autoscaler is taken to have chosen %q", g.AutoscalerChose)
+	}
+	s.check(s.p.ClearLeftovers(s.Context(), g))
+	if left, own := s.annotationOf(s.machines[0]), s.annotationOf(s.machines[1]); left != "" || own != "yes" {
+		s.Errorf("the autoscaler's annotation is %q and a person's %q", left, own)
+	}
 }
 
 func rolloutAfterOutdatesByTheClock(s *scene) {

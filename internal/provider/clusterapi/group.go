@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
@@ -21,7 +23,7 @@ const longestQuote = 300
 // group returns all but the template.
 func (v *view) group() provider.Group {
 	// A new blueprint changes the ID, so that nothing learnt from old nodes is kept.
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q", v.object.blueprint()))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", v.model().blueprint()))
 	g := provider.Group{
 		ID: fmt.Sprintf("%s/%x", v.object.UID, digest[:6]), Size: v.object.size(), Version: v.handle().String(),
 		Blocked: v.blocked(), Failure: v.failure(), GrowOnly: cmp.Or(v.ignoresAnnotations(), v.rollout(), v.doubt()),
@@ -35,10 +37,19 @@ func (v *view) group() provider.Group {
 	if after := v.object.rolloutAfter(); after.After(v.now) {
 		g.ChangesAt = after
 	}
+	var heldSet types.UID
+	if model := v.model(); model != v.object {
+		heldSet = model.UID
+	}
 	for _, m := range v.machines {
-		g.Members = append(g.Members, v.member(m))
+		member := v.member(m)
+		member.Outdated = v.outdated(m) && m.controller().UID != heldSet
+		g.Members = append(g.Members, member)
 		if m.building() {
-			g.Building = append(g.Building, v.member(m))
+			g.Building = append(g.Building, member)
+		}
+		if m.chosenByAutoscaler() {
+			g.AutoscalerChose = append(g.AutoscalerChose, m.Name)
 		}
 		if key, ours := m.operationKey(); ours && !m.deleting() && !slices.Contains(g.AnnotatedBy, key) {
 			g.AnnotatedBy = append(g.AnnotatedBy, key)
@@ -49,9 +60,7 @@ func (v *view) group() provider.Group {
 }
 
 func (v *view) member(m *machine) provider.Member {
-	member := provider.Member{
-		ID: m.Name, ProviderID: m.Spec.ProviderID, Name: m.Status.NodeRef.Name, Created: m.Created, Outdated: v.outdated(m),
-	}
+	member := provider.Member{ID: m.Name, ProviderID: m.Spec.ProviderID, Name: m.Status.NodeRef.Name, Created: m.Created}
 	switch {
 	case m.deleting():
 		member.State = provider.Deleting

@@ -150,10 +150,12 @@ func (b blueprint) canonical() blueprint {
 type scalable struct {
 	objectMeta `json:"metadata"`
 	Spec       struct {
-		ClusterName string               `json:"clusterName"`
-		Replicas    *int                 `json:"replicas"`
-		Selector    metav1.LabelSelector `json:"selector"`
-		Template    struct {
+		ClusterName string `json:"clusterName"`
+		Replicas    *int   `json:"replicas"`
+		// Paused holds a MachineDeployment's rollouts, but not its scaling.
+		Paused   bool                 `json:"paused"`
+		Selector metav1.LabelSelector `json:"selector"`
+		Template struct {
 			Metadata struct {
 				Labels map[string]string `json:"labels"`
 			} `json:"metadata"`
@@ -206,6 +208,14 @@ type machine struct {
 // operationKey returns the key of our annotation on the Machine, if it has one.
 func (m *machine) operationKey() (key string, ours bool) {
 	return strings.CutPrefix(m.Annotations[deleteAnnotation], annotationPrefix)
+}
+
+// goTime is how Go prints a time, which is the Cluster Autoscaler's value of deleteAnnotation and hardly a person's.
+var goTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [-+]\d{4} \S+( m=[-+][\d.]+)?$`)
+
+// chosenByAutoscaler reports that the Cluster Autoscaler has annotated the Machine to go next, and that it is still there.
+func (m *machine) chosenByAutoscaler() bool {
+	return !m.deleting() && goTime.MatchString(m.Annotations[deleteAnnotation])
 }
 
 // failureWords tell an infrastructure provider's complaint from its progress. Nothing else does:

@@ -195,6 +195,30 @@ func (p *Provider) tidy(ctx context.Context, ref api.ClusterAPIRef, keys []strin
 	return err
 }
 
+// ClearLeftovers implements [provider.LeftoverClearer]. Like Tidy, it waits while the MachineSet owes a removal.
+func (p *Provider) ClearLeftovers(ctx context.Context, group provider.Group) error {
+	h, err := handleOf(group)
+	if err != nil {
+		return err
+	}
+	v, err := p.look(ctx, h.Ref)
+	if err != nil {
+		return err
+	}
+	if v.shrinking() {
+		return stale("%s has yet to remove a Machine", title(h.Ref))
+	}
+	for _, m := range v.machines {
+		if !m.chosenByAutoscaler() {
+			continue
+		}
+		if err := p.setAnnotation(ctx, v.route(KindMachine, m.Name), *m, m.Annotations[deleteAnnotation], false); err != nil {
+			return fmt.Errorf("remove the annotation %s from Machine %s: %w", deleteAnnotation, m.Name, err)
+		}
+	}
+	return nil
+}
+
 // setAnnotations puts the annotation of an operation on these Machines, or takes it off those that have it.
 func (p *Provider) setAnnotations(ctx context.Context, v *view, machines []*machine, key string, on bool) error {
 	var writes errgroup.Group
@@ -211,13 +235,13 @@ func (p *Provider) setAnnotations(ctx context.Context, v *view, machines []*mach
 }
 
 // setAnnotation writes under a precondition, so that it never replaces or removes another's annotation.
-func (p *Provider) setAnnotation(ctx context.Context, at route, m machine, operationKey string, on bool) error {
+func (p *Provider) setAnnotation(ctx context.Context, at route, m machine, text string, on bool) error {
 	value := []byte("null")
 	if on {
-		value, _ = json.Marshal(operationKey) // a string always encodes
+		value, _ = json.Marshal(text) // a string always encodes
 	}
 	for range maxConflicts {
-		switch has := m.Annotations[deleteAnnotation] == operationKey; {
+		switch has := m.Annotations[deleteAnnotation] == text; {
 		case has == on, m.deleting():
 			return nil
 		case on && m.has(deleteAnnotation):

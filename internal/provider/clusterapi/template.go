@@ -38,10 +38,10 @@ type published struct {
 
 var errNoSuchKind = errors.New("the management cluster does not serve that kind")
 
-// describeNode fills in the template. What is wrong with its sources for good is
+// describeNode fills in the template. What is wrong with its sources is
 // only remarked on, as live Nodes or the Pool's own template can stand in.
-func (p *Provider) describeNode(ctx context.Context, v *view, g *provider.Group) error {
-	ref := v.object.blueprint().InfrastructureRef
+func (p *Provider) describeNode(ctx context.Context, v *view, model *scalable, g *provider.Group) {
+	ref := model.blueprint().InfrastructureRef
 	infra, unread := p.readInfrastructure(ctx, v.ref.Namespace, ref)
 	if unread != nil {
 		unread = fmt.Errorf("read %s %s: %w", ref.Kind, ref.Name, unread)
@@ -50,13 +50,12 @@ func (p *Provider) describeNode(ctx context.Context, v *view, g *provider.Group)
 		}
 	}
 	var err error
-	g.Template, err = nodeTemplate(v.object, infra)
+	g.Template, err = nodeTemplate(model, infra)
 	if err != nil {
 		g.Remark = reason.New(events.CodeNoTemplate, "%s: %v", title(v.ref), err)
 	} else if unread != nil && g.Template.Allocatable == nil {
 		g.Remark = reason.New(events.CodeNoTemplate, "the size of a new node is unknown: %v", unread)
 	}
-	return nil
 }
 
 func (p *Provider) readInfrastructure(ctx context.Context, namespace string, ref reference) (published, error) {

@@ -40,8 +40,7 @@ type release struct {
 	mayBeDenied string
 }
 
-// applyChart stores the chart's accounts and permissions. Its pods are played by startPod.
-func (w *world) applyChart(values ...string) {
+func (w *world) createChartNamespace() {
 	w.t.Helper()
 	restricted := metav1.ObjectMeta{
 		Name: chart.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
@@ -51,6 +50,13 @@ func (w *world) applyChart(values ...string) {
 	if !apierrors.IsAlreadyExists(err) {
 		w.check(err)
 	}
+}
+
+// applyChart stores the chart's accounts and permissions. Its pods are played by startPod.
+func (w *world) applyChart(values ...string) {
+	w.t.Helper()
+	w.createChartNamespace()
+	var err error
 	w.rendered, err = chart.ForTest(w.t).Render(slices.Concat(baseValues, values)...)
 	w.check(err)
 	w.pods, err = w.rendered.Pods()

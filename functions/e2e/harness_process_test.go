@@ -63,7 +63,11 @@ func (w *world) startListening(command string, env ...string) (*process, error) 
 	if err != nil {
 		return nil, err
 	}
-	err = poll(w.t.Context(), func() bool { return len(p.logged("listening")) > 0 || p.Gone() })
+	return w.awaitListening(p)
+}
+
+func (w *world) awaitListening(p *process) (*process, error) {
+	err := poll(w.t.Context(), func() bool { return len(p.logged("listening")) > 0 || p.Gone() })
 	lines := p.logged("listening")
 	if err != nil || len(lines) == 0 {
 		return nil, fmt.Errorf("%s does not listen: %s", p.Name, p.Log())

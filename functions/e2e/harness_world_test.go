@@ -47,6 +47,8 @@ type setup struct {
 	env []string
 	// values are the chart's, as for --set.
 	values []string
+	// previous has the cluster begin with the CRDs and the chart of the previous release.
+	previous bool
 }
 
 // world is a cluster and its cloud, as one test or subtest sees them.
@@ -60,6 +62,8 @@ type shared struct {
 	// account is the operator's.
 	account controlplane.Account
 	release
+	// previous is empty unless the setup asks for it.
+	previous previousRelease
 	// core and custom act as the administrator.
 	core   kubernetes.Interface
 	custom *kube.Client
@@ -90,7 +94,12 @@ func newWorld(t *testing.T, s setup) *world {
 		SchedulerFlags:         schedulerFlags,
 		ControllerManagerFlags: append([]string{"--kube-api-qps=200", "--kube-api-burst=400"}, s.controllerFlags...),
 	})
-	w.check(w.plane.InstallCRDs(t.Context(), deploy.CRDs()))
+	crds := deploy.CRDs()
+	if s.previous {
+		w.previous = buildPreviousRelease(t)
+		crds = w.previous.crds()
+	}
+	w.check(w.plane.InstallCRDs(t.Context(), crds))
 	var err error
 	w.account, err = w.plane.Account(user)
 	w.check(err)
@@ -99,7 +108,11 @@ func newWorld(t *testing.T, s setup) *world {
 	w.custom, err = kube.NewClient(w.plane.Config())
 	w.check(err)
 	w.keepSecret(w.account.Config.BearerToken)
-	w.applyChart(s.values...)
+	if s.previous {
+		w.installPreviousChart()
+	} else {
+		w.applyChart(s.values...)
+	}
 
 	credentials := w.startCloud(s)
 	w.env = slices.Concat([]string{

@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"context"
 	"io/fs"
 	"net/http"
-	"os"
+	"reflect"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,10 +20,9 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/sandbox/chart"
+	"sluice.dev/sluice/internal/sandbox/kubelet"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
 )
-
-// schema1CRDs are those of the release that wrote Ledgers of schema 1.
-var schema1CRDs = os.DirFS("../../deploy/testdata/schema1")
 
 const applyCRDs = "kubectl apply --server-side --force-conflicts"
 
@@ -66,61 +69,160 @@ func (w *world) wantMistypedGroupToHold(server *process) {
 			w.heldBy(general, events.CodeInvalidPool)
 	})
 	w.operate(nil, "doctor", 1, "FAIL pools PoolGroup mistyped")
-	w.wantResizes()
 	w.patch(kube.PoolGroups, group.Name, `{"metadata":{"labels":{"still":"editable"}}}`)
 	w.check(w.custom.Delete(w.t.Context(), kube.PoolGroups, "", group.Name, group.UID))
 }
 
-func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
-	w := newWorld(t, setup{pools: generalPool(1)})
-	w.addPool(general, api.PoolSpec{MinNodes: 1})
-	helm := chart.ForTest(t)
-	w.check(helm.Install(w.plane.Kubeconfig, baseValues...))
-	first := w.serve()
-	w.tickUntilSettled(first, general, 1)
-	first.Kill()
-	w.patch(kube.Ledgers, api.LedgerName, `{"spec":{"schema":1,"intact":null}}`)
-	w.switchCRDs(schema1CRDs, false)
+// servePrevious returns a ready replica of the previous release.
+func (w *world) servePrevious() *process {
+	w.t.Helper()
+	credentials := []string{"KUBECONFIG=" + w.credentials["sluice"].Kubeconfig}
+	p, err := w.startProgram(w.previous.binary(), slices.Concat(credentials, w.env), "serve")
+	w.check(err)
+	p, err = w.awaitListening(p)
+	w.check(err)
+	w.await(p.Name+" is ready", func() bool { return w.get(p, "/readyz").status == http.StatusOK })
+	return p
+}
 
-	const typos = "{maxNodes: 1, limits: {cpus: 4}, selector: " +
-		"{matchExpressions: [{key: nodepool, operator: in, values: [general]}]}}"
-	w.check(w.apply("PoolGroup", "mistyped", typos))
+// holdResizes keeps each write to the cloud on its way until release. arrived is closed by the first.
+func (w *world) holdResizes() (arrived <-chan struct{}, release func()) {
+	first, released := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(first) })
+	w.cloud.SetHooks(func(ovhsim.Write) {
+		arrive()
+		select {
+		case <-released:
+		case <-w.t.Context().Done():
+		}
+	}, nil)
+	return first, func() { close(released) }
+}
+
+// Beside the pool that is drained, one grows during the upgrade, and one has a node whose delay is running.
+const growing, idle = "growing", "idle"
+
+// inProgress is what a Ledger knows that nothing else in the cluster does.
+type inProgress struct {
+	drainID, operation string
+	attempt            int
+	unneeded           []api.Unneeded
+}
+
+func (w *world) inProgress(draining string) inProgress {
+	w.t.Helper()
+	removal, operation, unneeded := w.group(general).Removal(draining), w.group(growing).Operation, w.group(idle).Unneeded
+	if removal == nil || removal.Phase != api.PhaseEvicting || operation == nil || len(unneeded) == 0 {
+		w.t.Fatalf("want a drain, a resize and a timer in the Ledger: %s", w.rawLedger())
+	}
+	return inProgress{drainID: removal.DrainID, operation: operation.Key, attempt: operation.Attempt, unneeded: unneeded}
+}
+
+func TestTheNewReleaseFinishesWhatThePreviousOneBegan(t *testing.T) {
+	apart := ovhsim.Template{Taints: []corev1.Taint{{Key: "apart", Effect: corev1.TaintEffectNoSchedule}}}
+	w := newWorld(t, setup{
+		previous: true,
+		pools: []ovhsim.PoolSpec{
+			{Name: general, Desired: 2}, {Name: growing, Template: apart}, {Name: idle, Desired: 1, Template: apart},
+		},
+		// One request is on its way for as long as the upgrade takes.
+		env: []string{"SLUICE_GATHER=1s", "SLUICE_ATTEMPT_LIFETIME=80s", "SLUICE_OVH_TIMEOUT=80s", "SLUICE_PASS_TIMEOUT=90s"},
+	})
+	helm := chart.ForTest(t)
+	nodes := w.oldestFirst(general)
+	draining := nodes[0]
+	w.drainProtect(nodes[1], true)
+	w.drainApp("db", draining, 3)
+	w.drainStopAfter(kubelet.Never, "db-0", "db-1", "db-2")
+	judge := w.watchDisruptions()
+	w.addPool(general, api.PoolSpec{ScaleDown: api.ScaleDown{After: "0s"}})
+	w.addPool(growing, api.PoolSpec{})
+	w.addPool(idle, api.PoolSpec{ScaleDown: api.ScaleDown{After: "1h"}})
+
+	// evictNext lets the terminating pod end, if there is one, and ticks these replicas until the next is evicted.
+	evictNext := func(left int, replicas ...*process) {
+		t.Helper()
+		_, terminating := w.drainPods(draining)
+		w.drainStopAfter("0s", terminating...)
+		w.await("the next pod is evicted", func() bool {
+			for _, p := range replicas {
+				w.post(p, tickEvent())
+			}
+			running, _ := w.drainPods(draining)
+			return len(running) == left
+		})
+	}
+	sender, old := w.servePrevious(), w.servePrevious()
+	evictNext(2, sender, old)
 
 	// With the old CRDs, nothing of the new release starts or acts.
 	if err := helm.Upgrade(w.plane.Kubeconfig, baseValues...); err == nil || !strings.Contains(err.Error(), applyCRDs) {
 		t.Errorf("helm upgrade gave %v, want a refusal that names the command", err)
 	}
+	w.applyChart() // as where Helm cannot see the cluster
 	server, err := w.startListening("serve")
 	w.check(err)
 	w.await("the replica says why it is not ready", func() bool {
 		return strings.Contains(w.get(server, "/readyz").body, applyCRDs)
 	})
-	w.setMinNodes(general, 2)
 	w.wantTickRefused(server)
-	w.wantResizes()
 	if said := w.run(nil, "doctor").Output(); !strings.Contains(said, applyCRDs) {
 		t.Errorf("doctor does not name the command: %s", said)
 	}
 
-	// With the new ones it goes on, and its first write shuts out the old replicas.
+	// An old replica's resize is on its way.
+	arrived, release := w.holdResizes()
+	w.setMinNodes(growing, 1)
+	senderIsDone := w.background(func(ctx context.Context) {
+		_ = poll(ctx, func() bool { // the wait below fails if this does
+			w.post(sender, tickEvent())
+			return closed(arrived)
+		})
+	})
+	w.await("the resize is on its way", func() bool { return closed(arrived) })
+	begun := w.inProgress(draining)
+
+	// With the new CRDs the old replicas go on.
 	w.switchCRDs(deploy.CRDs(), true)
+	evictNext(1, old)
+	if schema := w.ledger().Spec.Schema; schema != 1 {
+		t.Fatalf("the Ledger has schema %d before any pass of the new release", schema)
+	}
+
+	// The new replica's first write shuts them out, and loses nothing.
 	w.await("the replica is ready", func() bool { return w.get(server, "/readyz").status == http.StatusOK })
-	w.wantMistypedGroupToHold(server)
-	w.tickUntilSettled(server, general, 2)
+	evictNext(0, old, server)
 	if schema := w.ledger().Spec.Schema; schema != 2 {
 		t.Errorf("the Ledger has schema %d, which an old replica would rewrite", schema)
 	}
-
-	// CRDs that are rolled back hide fields. Sluice neither acts without them nor erases them.
-	whole := w.rawLedger()
-	w.switchCRDs(schema1CRDs, false)
-	w.setMinNodes(general, 3)
-	w.wantTickRefused(server)
-	w.switchCRDs(deploy.CRDs(), true)
-	if now := w.rawLedger(); now != whole {
-		t.Errorf("the Ledger was %s\nand is %s", whole, now)
+	if now := w.inProgress(draining); !reflect.DeepEqual(now, begun) {
+		t.Errorf("the previous release stored %+v, and the new one %+v", begun, now)
 	}
-	w.wantResizes(resize(general, 1, 2))
+	upgraded := w.rawLedger()
+	release()
+	senderIsDone()
+	if r := w.post(old, tickEvent()); r.status != http.StatusServiceUnavailable {
+		t.Errorf("an old replica answered %s, want 503", r)
+	}
+	if now := w.rawLedger(); now != upgraded {
+		t.Errorf("an old replica changed the Ledger from %s\nto %s", upgraded, now)
+	}
+	sender.Kill()
+	old.Kill()
+
+	// It finishes the resize, of whose outcome it never heard, and the drain.
+	w.drainProtect(w.nodes(idle)[0], true)
+	_, terminating := w.drainPods(draining)
+	w.drainStopAfter("0s", terminating...)
+	w.tickUntil(server, "both pools have settled", func() bool { return w.settled(growing, 1) && w.settled(general, 1) })
+	w.wantResizes(resize(growing, 0, 1), resize(general, 2, 1, draining))
+	judge.wantWithin("db", 1)
+	w.awaitCleanedUp()
+	if g := w.group(growing); g.GivenUp != nil || g.Warning != nil {
+		t.Errorf("the resize was not simply confirmed: given up %v, warning %+v", g.GivenUp != nil, g.Warning)
+	}
+
+	w.wantRolledBackCRDsToLoseNothing(server)
 	w.check(helm.Upgrade(w.plane.Kubeconfig, baseValues...))
 
 	// These CRDs keep what a later release stores.
@@ -129,4 +231,31 @@ func TestAnUpgradeLosesNothingWhicheverCRDsItMeets(t *testing.T) {
 	if now := w.rawLedger(); strings.Count(now, `"later":"kept"`) != 2 {
 		t.Errorf("fields of a later release were dropped: %s", now)
 	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// wantRolledBackCRDsToLoseNothing checks that Sluice neither acts without the fields that the old CRDs hide, nor erases them.
+func (w *world) wantRolledBackCRDsToLoseNothing(server *process) {
+	w.t.Helper()
+	whole, resizes := w.rawLedger(), w.resizes()
+	w.switchCRDs(w.previous.crds(), false)
+	const typos = "{maxNodes: 1, limits: {cpus: 4}, selector: " +
+		"{matchExpressions: [{key: nodepool, operator: in, values: [general]}]}}"
+	w.check(w.apply("PoolGroup", "mistyped", typos))
+	w.setMinNodes(general, 2)
+	w.wantTickRefused(server)
+	w.switchCRDs(deploy.CRDs(), true)
+	if now := w.rawLedger(); now != whole {
+		w.t.Errorf("the Ledger was %s\nand is %s", whole, now)
+	}
+	w.wantMistypedGroupToHold(server)
+	w.wantResizes(resizes...)
 }

@@ -58,6 +58,9 @@ func ForTest(t testing.TB) Helm {
 	return helm
 }
 
+// WithChart returns a Helm that works on the chart in another directory.
+func (h Helm) WithChart(dir string) Helm { return Helm{path: h.path, dir: dir} }
+
 func output(cmd *exec.Cmd) ([]byte, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
@@ -89,9 +92,9 @@ func (h Helm) Install(kubeconfig string, values ...string) error {
 	return err
 }
 
-// Upgrade runs helm upgrade. Values are as for --set.
+// Upgrade runs helm upgrade, adopting what exists. Values are as for --set.
 func (h Helm) Upgrade(kubeconfig string, values ...string) error {
-	_, err := output(h.command(kubeconfig, h.release("upgrade", values)...))
+	_, err := output(h.command(kubeconfig, append(h.release("upgrade", values), "--take-ownership")...))
 	return err
 }
 

@@ -42,7 +42,7 @@ var breakages = []breakage{
 		`},
 		{"engine/commit.go", "next, r.plannedAt)\n", "next, r.plannedAt)\nif BROKEN && err != nil {\n r.startRequests(ctx, permits)\n}\n"},
 	}},
-	{"2-send-after-the-expiry", []fact{pause}, []edit{{"engine/act.go", "	if left <= 0 {\n", `	if BROKEN {
+	{"2-send-after-the-expiry", []fact{freeze}, []edit{{"engine/act.go", "	if left <= 0 {\n", `	if BROKEN {
 			left += e.Settings.AttemptLifetime * 240
 		}
 		if left <= 0 {

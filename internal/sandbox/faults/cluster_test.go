@@ -63,7 +63,6 @@ func (s *sim) follow() {
 		s.history = append(s.history, c)
 		s.mirror(c)
 		s.broadcast(c)
-		s.notify(c)
 	}
 }
 
@@ -84,14 +83,16 @@ func (s *sim) mirror(c memcluster.Change) {
 			s.ledger = &api.Ledger{}
 			s.must(json.Unmarshal(c.JSON, s.ledger))
 			s.noteDrains()
-			s.setAlarm(s.ledger.Spec.WakeAt.Time)
 			s.tracef("Ledger: %s", summary(s.ledger))
 			s.judgeSizes(old)
+			s.judgePermits(old)
 			if r := s.ledger.Spec.Replacement; r != nil && len(r.Started) > 0 {
 				s.facts[replaced] = 1
 			}
 		}
 		return
+	case kube.Handovers.Resource:
+		s.noteHandover(c)
 	case kube.Nodes.Resource:
 		node := c.Object.(*corev1.Node)
 		s.tracef("node %s %s, taints %s", node.Name, c.Type, taintsOf(node))
@@ -104,6 +105,9 @@ func (s *sim) mirror(c memcluster.Change) {
 		pod := c.Object.(*corev1.Pod)
 		s.tracef("pod %s %s, on %q, terminating %t", pod.Name, c.Type, pod.Spec.NodeName, pod.DeletionTimestamp != nil)
 		s.judgeServing(c, pod)
+		if pod.Labels["app"] == oldAutoscaler {
+			s.oldAutoscalerSeen = time.Now()
+		}
 		keep(s.pods, c, pod)
 	case kube.PDBs.Resource:
 		if c.Object.GetLabels()[api.TemporaryLabel] != "" {
@@ -142,6 +146,11 @@ func sorted[T any](objects map[string]T) (list []T) {
 		list = append(list, objects[name])
 	}
 	return list
+}
+
+// poolNodes leaves out the default worker of a Magnum cluster.
+func (s *sim) poolNodes() []*corev1.Node {
+	return slices.DeleteFunc(sorted(s.nodes), func(n *corev1.Node) bool { return n.Labels["pool"] == "" })
 }
 
 func (s *sim) podsOn(node string) (names []string) {

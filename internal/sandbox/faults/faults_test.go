@@ -19,8 +19,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// usual is how many seeds it takes for every fault and effect to occur.
-const usual = 200
+// The usual run plays so many seeds. Until every fault and effect has occurred it goes on, up to the most.
+const usual, most = 200, 600
 
 var (
 	first = flag.Uint64("first", 0, "the first seed")
@@ -49,11 +49,18 @@ func TestSeeds(t *testing.T) {
 		facts  = map[fact]int{}
 		began  = time.Now()
 	)
+	usualRun := *first == 0 && *seeds == usual && *with == ""
+	due := func(n uint64) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		lacking := slices.ContainsFunc(slices.Concat(faults, effects), func(f fact) bool { return facts[f] == 0 })
+		return n <= *seeds || usualRun && lacking && n <= most
+	}
 	t.Run("workers", func(t *testing.T) {
 		for range runtime.GOMAXPROCS(0) {
 			t.Run("", func(worker *testing.T) {
 				worker.Parallel()
-				for n := next.Add(1); n <= *seeds && !stopEarly(t); n = next.Add(1) {
+				for n := next.Add(1); due(n) && !stopEarly(t); n = next.Add(1) {
 					seed := *first + n - 1
 					if !wanted(seed) {
 						continue
@@ -79,7 +86,7 @@ func TestSeeds(t *testing.T) {
 	t.Logf("%9d %s", facts[cameTooLate], cameTooLate) // too rare to be expected
 	for _, f := range slices.Concat(faults, effects) {
 		t.Logf("%9d %s", facts[f], f)
-		if facts[f] == 0 && *first == 0 && *with == "" && played >= usual {
+		if facts[f] == 0 && usualRun {
 			t.Errorf("no seed had this: %s", f)
 		}
 	}

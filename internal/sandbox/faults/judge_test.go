@@ -14,6 +14,9 @@ import (
 	"sluice.dev/sluice/internal/api"
 )
 
+// batchLife is how long a read of the Ledger permits taints and evictions.
+const batchLife = 5 * time.Second
+
 // judge holds what the invariants remember. They go by the simulators and the
 // wire. Of the Ledger they read only its drains, send permits and sizes, and whether it is at rest.
 type judge struct {
@@ -48,6 +51,9 @@ type judge struct {
 	retires          bool
 	// rebuilt counts the condemned machines that Heat has replaced during a grow.
 	rebuilt int
+
+	// mostInWindow is the largest size of the first pool while its schedule's window was open.
+	mostInWindow int
 
 	restingSince time.Time
 }
@@ -101,6 +107,7 @@ func (s *sim) noteDrains() {
 
 func (s *sim) judgeTaint(node, drain string) {
 	s.tainted[node] = true
+	s.judgeAction("node "+node+" was tainted", batchLife+maxDelay)
 	if s.listed[drain].IsZero() {
 		s.violate("recorded", "node %s was tainted for a drain that no Ledger has listed", node)
 	}
@@ -111,8 +118,9 @@ func (s *sim) witness(c *call) time.Time {
 	switch {
 	case c.resizes():
 		s.lastSent = time.Now()
-		s.tracef("r%d sends %s", c.from.id, c.body)
+		s.tracef("p%d sends %s", c.from.id, c.body)
 		s.judgeClaim(c)
+		s.judgeAction("a resize was sent", s.settings().AttemptLifetime+2*maxSkew)
 	case c.Method == http.MethodDelete && !strings.Contains(c.key, "/poddisruptionbudgets/"):
 		s.violate("recorded", "a replica sent %s", c.key)
 	case strings.HasSuffix(c.URL.Path, "/eviction") && !c.URL.Query().Has("dryRun"):
@@ -122,8 +130,8 @@ func (s *sim) witness(c *call) time.Time {
 }
 
 func (s *sim) judgeEviction(c *call) {
-	const batchLife = 5 * time.Second
 	s.note(evicted)
+	s.judgeAction("an eviction was sent", batchLife)
 	s.noteDrains()
 	var eviction policyv1.Eviction
 	s.must(json.Unmarshal(c.body, &eviction))
@@ -237,6 +245,9 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 		if r.named && s.tainted[r.machine] && s.provider == api.CloudMagnum {
 			s.rebuilt++
 		}
+	}
+	for _, p := range pools {
+		need += s.scheduledSoFar(p)
 	}
 	have := -s.undelivered - s.rebuilt
 	for _, p := range pools {

@@ -31,7 +31,7 @@ type sim struct {
 	ctx   context.Context
 	began time.Time
 	trace hash.Hash64
-	// log gets the trace and the replicas' logs. It may be nil.
+	// log gets the trace and the processes' logs. It may be nil.
 	log io.Writer
 
 	agenda []appointment
@@ -42,15 +42,17 @@ type sim struct {
 		sync.Mutex
 		arrived []*call
 	}
-	// stirred wakes the loop when a replica has done something on a timer of its own.
+	// stirred wakes the loop when a process has done something on a timer of its own.
 	stirred chan struct{}
 
 	cluster
-	source
+	operator
 	judge
 	workloads
-	cloud   cloud
-	running []*replica
+	cloud cloud
+	// running are all processes, and serving the replicas among them.
+	running []*process
+	serving []*replica
 	started int
 }
 
@@ -87,7 +89,7 @@ func (s *sim) loop() {
 	for last := time.Now(); !s.over; {
 		synctest.Wait()
 		s.admit()
-		s.collectPasses()
+		s.collectWork()
 		next := s.agenda[0]
 		if wait := max(time.Until(next.at), time.Until(last.Add(time.Microsecond))); wait > 0 {
 			timer.Reset(wait)

@@ -19,15 +19,16 @@ import (
 const (
 	kubeHost  = "kubernetes.invalid"
 	cloudHost = "cloud.invalid"
+	sinkHost  = "sluice.invalid"
 	latency   = 20 * time.Millisecond
 )
 
 var errBroken = errors.New("the connection broke")
 
-// call is a replica's request.
+// call is a process's request.
 type call struct {
 	*http.Request
-	from *replica
+	from *process
 	body []byte
 	// key orders the calls that reach the gate together.
 	key string
@@ -75,7 +76,7 @@ func serve(h http.Handler, req *http.Request, body []byte) reply {
 	return reply{status: w.Code, header: w.Header(), body: w.Body.Bytes()}
 }
 
-// direct is the network of everything but the replicas. It never fails.
+// direct is the network of everything but Sluice's processes. It never fails.
 type direct struct{ http.Handler }
 
 func (d direct) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -83,7 +84,7 @@ func (d direct) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // RoundTrip parks a request at the gate.
-func (p *replica) RoundTrip(req *http.Request) (*http.Response, error) {
+func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	body, answer := bodyOf(req), make(chan reply, 1)
 	if strings.HasSuffix(req.URL.Path, "/events") {
 		return bare(http.StatusConflict).response(req) // nothing reads Kubernetes Events
@@ -92,11 +93,10 @@ func (p *replica) RoundTrip(req *http.Request) (*http.Response, error) {
 	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotConn != nil {
 		trace.GotConn(httptrace.GotConnInfo{})
 	}
+	key := strings.TrimSpace(req.Method + " " + req.URL.RequestURI() + " " + req.Header.Get("Ce-Type"))
 	gate := &p.sim.gate
 	gate.Lock()
-	gate.arrived = append(gate.arrived, &call{
-		Request: req, from: p, body: body, key: req.Method + " " + req.URL.RequestURI(), replies: []chan reply{answer},
-	})
+	gate.arrived = append(gate.arrived, &call{Request: req, from: p, body: body, key: key, replies: []chan reply{answer}})
 	gate.Unlock()
 	p.sim.stir()
 	select {
@@ -134,8 +134,8 @@ func (c *call) abandoned() bool { return c.Context().Err() != nil || c.from.life
 func (c *call) toCloud() bool { return c.URL.Host == cloudHost }
 
 func (c *call) resizes() bool {
-	return c.toCloud() &&
-		(c.Method == http.MethodPut || strings.HasSuffix(c.URL.Path, "/resize") || strings.HasSuffix(c.URL.Path, "/scale"))
+	sized := c.Method == http.MethodPut && bytes.Contains(c.body, []byte("desiredNodes"))
+	return c.toCloud() && (sized || strings.HasSuffix(c.URL.Path, "/resize") || strings.HasSuffix(c.URL.Path, "/scale"))
 }
 
 // risk is how likely each fault is for a call. The rare ones matter most.
@@ -145,6 +145,8 @@ func (c *call) risk() float64 {
 		return 0.3
 	case bytes.Contains(c.body, []byte(`"attempt":`)) && !bytes.Contains(c.body, []byte(`"accepted":`)):
 		return 0.12 // it may take a send permit
+	case c.URL.Host == sinkHost:
+		return 0.008
 	case c.Method != http.MethodGet:
 		return 0.03
 	case c.toCloud() || c.from.busy:
@@ -153,20 +155,24 @@ func (c *call) risk() float64 {
 	return 0.001
 }
 
-// interrupt may stop a replica just before a request leaves, or just before it sees the reply.
+// interrupt may stop a process just before a request leaves, or just before it sees the reply.
 func (s *sim) interrupt(c *call) {
 	switch p := c.from; {
 	case p.life.Err() != nil || time.Now().Before(p.wakes):
 	case s.strikes(crash, c.risk()/4):
 		s.kill(p)
-	case s.strikes(pause, c.risk()/2):
-		p.wakes = time.Now().Add(s.within(pick(s.dice, 8*time.Second, 25*time.Second, maxPause)))
+	case s.strikes(freeze, c.risk()/2):
+		p.wakes = time.Now().Add(s.within(pick(s.dice, 8*time.Second, 25*time.Second, maxFreeze)))
 	}
 }
 
 // send decides a call's fate. Once it has left, it lands whatever becomes of its sender.
 func (s *sim) send(c *call) {
 	if c.abandoned() {
+		return
+	}
+	if c.URL.Host == sinkHost {
+		s.post(c)
 		return
 	}
 	sent := s.witness(c)
@@ -224,7 +230,7 @@ func (s *sim) land(c *call, sent time.Time) (r reply) {
 	default:
 		r = serve(s.api, c.Request, c.body)
 	}
-	s.tracef("r%d %s: %d", c.from.id, c.key, r.status)
+	s.tracef("p%d %s: %d", c.from.id, c.key, r.status)
 	if c.resizes() {
 		s.arrived(c, sent)
 	}

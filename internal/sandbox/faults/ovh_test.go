@@ -52,7 +52,9 @@ func (s *sim) newOVH() cloud {
 		Kubernetes:    listedNodes{ovhsim.NewKubernetes(s.typed), s},
 	})}
 	for _, p := range s.pools {
-		_, err := c.AddPool(ovhsim.PoolSpec{Name: p.name, Desired: p.size, Template: ovhsim.Template{Labels: labelsOf(p.name)}})
+		_, err := c.AddPool(ovhsim.PoolSpec{
+			Name: p.name, Desired: p.size, Autoscale: s.enabled[takeover], Template: ovhsim.Template{Labels: labelsOf(p.name)},
+		})
 		s.must(err)
 	}
 	return c
@@ -106,6 +108,9 @@ func (c ovhCloud) condemned() (names []string) {
 
 func (c ovhCloud) writes() (list []write) {
 	for _, w := range c.Writes() {
+		if w.Desired == nil {
+			continue // a takeover turns the autoscaler off
+		}
 		list = append(list, write{pool: w.Pool, applied: w.Applied, before: w.Before, to: *w.Desired, toRemove: w.ToRemove})
 	}
 	return list

@@ -59,6 +59,9 @@ func (s *sim) noteSizes() {
 	for _, p := range s.pools {
 		s.had[poolSize{p.name, s.cloud.size(p.name)}] = time.Now()
 	}
+	if time.Since(s.began) > windowOpens {
+		s.mostInWindow = max(s.mostInWindow, s.cloud.size(s.pools[0].name))
+	}
 }
 
 // judgeSizes wants a pool's size in the Ledger never to go back in time. One that

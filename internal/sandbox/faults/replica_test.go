@@ -1,128 +1,85 @@
 package faults
 
 import (
-	"context"
-	"log/slog"
+	"net/http"
 	"slices"
 	"time"
 
-	"k8s.io/client-go/rest"
-
-	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/functions"
 	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/provider"
-	"sluice.dev/sluice/internal/publish/metrics"
 )
 
-// replica is one process. It takes one event at a time.
+// replica is a process that serves the HTTP handlers. It takes one request at a time:
+// which of two would lead their shared pass is a race that no seed can fix.
 type replica struct {
-	sim    *sim
-	id     int
-	engine *engine.Engine
-	life   context.Context
-	end    context.CancelFunc
-	// wakes is the end of its pause.
-	wakes   time.Time
-	watches []*stream
-	clock   skewed
-	// written is the Ledger as it knows to have written it last, and spent holds the send permits that it has used.
-	written []byte
-	spent   map[permit]bool
-
-	// current is the trigger of the pass that runs while it is busy, and waiting gathers those that came since.
-	busy             bool
-	current, waiting engine.Trigger
-	done             chan error
+	*process
+	handler http.Handler
+	// queue begins with the request that is being served, if the replica is busy.
+	queue []delivery
 }
 
-// skewed is a clock that is off by so much.
-type skewed time.Duration
+// delivery is a request to a replica. The reply is a broken connection if the replica dies.
+type delivery struct {
+	request  *http.Request
+	body     []byte
+	answered func(reply)
+}
 
-func (c skewed) Now() time.Time                  { return time.Now().Add(time.Duration(c)) }
-func (c skewed) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
-
-// unread is shared, because a registry is slow to make.
-var unread = metrics.New()
-
-func (s *sim) start() {
-	s.started++
-	p := &replica{sim: s, id: s.started, done: make(chan error, 1), spent: map[permit]bool{}}
-	p.life, p.end = context.WithCancel(s.ctx)
-	if s.strikes(clockSkew, 1) {
-		p.clock = skewed(s.within(2*maxSkew) - maxSkew)
+func (s *sim) startReplica() {
+	r := &replica{process: s.spawn("a replica")}
+	shared := engine.Share(engine.Start(r.life, r.engineConfig()))
+	r.handler = functions.NewHandler(shared, functions.Options{Log: r.log, Metrics: unread})
+	r.onDeath = func() {
+		s.serving = slices.DeleteFunc(s.serving, func(other *replica) bool { return other == r })
+		s.after(s.within(10*time.Second), s.startReplica)
+		for _, d := range r.queue {
+			d.answered(reply{})
+		}
 	}
-	log := slog.New(slog.DiscardHandler)
-	if s.log != nil {
-		log = slog.New(slog.NewTextHandler(s.log, nil)).With("replica", p.id)
-	}
-	client, err := kube.NewClient(&rest.Config{Host: "http://" + kubeHost, Transport: p})
-	s.must(err)
-	cloud, err := s.cloud.connect(p, p.clock)
-	s.must(err)
-	p.engine = engine.Start(p.life, engine.Config{
-		Client: client, Providers: map[api.Cloud]provider.Provider{s.cloud.ref("a").Cloud(): cloud},
-		Settings: s.settings(), Clock: p.clock, Log: log, Metrics: unread,
-	})
-	s.running = append(s.running, p)
-	s.tracef("r%d starts, with its clock off by %s", p.id, time.Duration(p.clock))
+	s.serving = append(s.serving, r)
 }
 
-// kill cuts a replica off for good. Another takes its place, and its events are sent again.
-func (s *sim) kill(p *replica) {
-	s.tracef("r%d dies", p.id)
-	p.end()
-	s.running = slices.DeleteFunc(s.running, func(other *replica) bool { return other == p })
-	s.after(s.within(10*time.Second), s.start)
-	s.retry(merge(p.current, p.waiting))
-}
-
-// whenAwake runs do once the replica is not paused, unless it dies first.
-func (p *replica) whenAwake(do func()) {
-	switch {
-	case p.life.Err() != nil:
-	case time.Now().Before(p.wakes):
-		p.sim.at(p.wakes.Add(p.sim.within(latency)), func() { p.whenAwake(do) })
-	default:
-		do()
-	}
-}
-
-func merge(a, b engine.Trigger) engine.Trigger {
-	return engine.Trigger{Tick: a.Tick || b.Tick, Hints: slices.Concat(a.Hints, b.Hints)}
-}
-
-func empty(t engine.Trigger) bool { return !t.Tick && len(t.Hints) == 0 }
-
-func (p *replica) receive(t engine.Trigger) {
-	p.waiting = merge(p.waiting, t)
-	if p.busy || empty(p.waiting) {
+// deliver hands a request to any replica.
+func (s *sim) deliver(d delivery) {
+	if len(s.serving) == 0 {
+		d.answered(reply{})
 		return
 	}
-	p.busy, p.current, p.waiting = true, p.waiting, engine.Trigger{}
-	trigger := p.current
-	p.sim.facts[passed]++
-	p.sim.tracef("r%d begins a pass: tick %t, %d hints", p.id, trigger.Tick, len(trigger.Hints))
-	go func() {
-		_, err := p.engine.Pass(p.life, trigger)
-		p.done <- err
-		p.sim.stir()
-	}()
+	r := pick(s.dice, s.serving...)
+	r.queue = append(r.queue, d)
+	r.whenAwake(r.serveNext)
 }
 
-func (s *sim) collectPasses() {
-	for _, p := range s.running {
-		select {
-		case err := <-p.done:
-			s.tracef("r%d ends its pass: failed %t", p.id, err != nil)
-			if err != nil {
-				s.retry(p.current)
+func (r *replica) serveNext() {
+	if r.busy || len(r.queue) == 0 {
+		return
+	}
+	s, d := r.sim, r.queue[0]
+	s.tracef("p%d takes %s %s %s", r.id, d.request.URL.Path, d.request.Header.Get("Ce-Type"), d.body)
+	r.work(func() func() {
+		answer := serve(r.handler, d.request.WithContext(r.life), d.body)
+		return func() {
+			s.judgeAnswer(r, answer)
+			r.queue = r.queue[1:]
+			d.answered(answer)
+			if len(r.queue) > 0 {
+				s.after(s.within(latency), func() { r.whenAwake(r.serveNext) })
 			}
-			p.busy, p.current = false, (engine.Trigger{})
-			if !empty(p.waiting) {
-				s.after(s.within(latency), func() { p.whenAwake(func() { p.receive(engine.Trigger{}) }) })
-			}
-		default:
 		}
+	})
+}
+
+// judgeAnswer wants every request to be understood. Only a failure that the sender repeats is allowed.
+func (s *sim) judgeAnswer(r *replica, answer reply) {
+	outcome := events.Outcome(answer.header.Get(events.OutcomeHeader))
+	s.tracef("p%d answers %d %s", r.id, answer.status, outcome)
+	switch {
+	case outcome == events.OutcomeDecided || outcome == events.OutcomeNoChange:
+		s.facts[passed]++
+	case outcome == events.OutcomeAlreadySeen:
+		s.facts[alreadySeen]++
+	case answer.status != http.StatusServiceUnavailable && answer.status != http.StatusOK:
+		s.violate("understood", "a replica answered %d %s: %s", answer.status, outcome, answer.body)
 	}
 }

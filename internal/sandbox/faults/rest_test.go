@@ -16,7 +16,7 @@ func (s *sim) judgeRest() {
 	if why != "" || s.restingSince.IsZero() {
 		s.restingSince = now
 	}
-	asleep := slices.ContainsFunc(s.running, func(p *replica) bool { return now.Before(p.wakes.Add(settle)) })
+	asleep := slices.ContainsFunc(s.running, func(p *process) bool { return now.Before(p.wakes.Add(settle)) })
 	switch {
 	case !asleep && now.Sub(s.restingSince) >= settle && now.Sub(s.lastSent) >= settle:
 		s.tracef("at rest")
@@ -32,6 +32,12 @@ func (s *sim) judgeRest() {
 func (s *sim) unrest() string {
 	if s.ledger == nil || len(s.ledger.Spec.Groups) != len(s.pools) {
 		return "the Ledger does not have every pool"
+	}
+	if why := s.unfinishedCommand(); why != "" {
+		return why
+	}
+	if s.enabled[schedule] && time.Since(s.began) < windowCloses {
+		return "the schedule's window has not closed"
 	}
 	// A pool whose members stay in doubt cannot be rid of its condemned nodes.
 	stuck := map[string]bool{}

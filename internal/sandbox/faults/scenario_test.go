@@ -11,12 +11,12 @@ import (
 // The limits of the faults. A late write, a lagging read and the skew between
 // two clocks add up to less than settle, as the design demands.
 const (
-	settle   = 40 * time.Second
-	maxDelay = 20 * time.Second
-	maxLag   = 15 * time.Second
-	maxSkew  = 2 * time.Second // either way
-	maxPause = 90 * time.Second
-	maxStall = 30 * time.Second
+	settle    = 40 * time.Second
+	maxDelay  = 20 * time.Second
+	maxLag    = 15 * time.Second
+	maxSkew   = 2 * time.Second // either way
+	maxFreeze = 90 * time.Second
+	maxStall  = 30 * time.Second
 )
 
 const (
@@ -44,7 +44,7 @@ const (
 	repeatedEvent fact = "repeated event"
 	lateEvent     fact = "late event"
 	crash         fact = "crash"
-	pause         fact = "pause"
+	freeze        fact = "freeze"
 	staleCache    fact = "stale cache"
 	brokenWatch   fact = "broken watch"
 	clockSkew     fact = "clock skew"
@@ -61,6 +61,8 @@ const (
 	outsideResize fact = "outside resize"
 	lostLedger    fact = "Ledger deleted"
 	lateBinding   fact = "pod bound after the taint"
+	operatorPause fact = "sluice pause"
+	deadNode      fact = "node that turns unready"
 )
 
 // These are no faults, but seeds can be chosen by them, as by the name of their cloud.
@@ -72,17 +74,23 @@ const (
 	earlyDrop fact = "early drop"
 	// A localVolume is claimed, and only one node reaches it.
 	localVolume fact = "local volume"
+	// A takeover begins with another autoscaler in charge, and the Pools in mode Observe.
+	takeover fact = "takeover"
+	schedule fact = "schedule"
 )
 
 var faults = []fact{
-	lostEvent, repeatedEvent, lateEvent, crash, pause, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
+	lostEvent, repeatedEvent, lateEvent, crash, freeze, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
 	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut,
-	outsideResize, lostLedger, lateBinding, lateDeletion, failedShrink,
+	outsideResize, lostLedger, lateBinding, lateDeletion, failedShrink, operatorPause,
 }
 
 // What the faults and the demand lead to.
 const (
 	passed          fact = "pass"
+	alreadySeen     fact = "event that needed no pass"
+	tookOver        fact = "takeover under faults"
+	keptSchedule    fact = "schedule that was judged and met"
 	conflicted      fact = "Ledger conflict"
 	grew            fact = "grow"
 	shrank          fact = "shrink"
@@ -100,7 +108,7 @@ const (
 
 var effects = []fact{
 	passed, conflicted, grew, shrank, repeated, reordered, evicted,
-	judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned,
+	judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned, alreadySeen, tookOver, keptSchedule,
 }
 
 // A shape is a kind of demand.
@@ -119,6 +127,8 @@ type poolPlan struct {
 	name                   string
 	size, min, max, budget int
 	headroom               bool
+	// scheduled is the minimum during the window, or zero.
+	scheduled int
 }
 
 // scenario is what a seed fixes before anything runs.
@@ -131,6 +141,8 @@ type scenario struct {
 	pools []poolPlan
 	// groupMax and groupBudget are those of a PoolGroup over all pools, or zero.
 	groupMax, groupBudget int
+	// trouble is what goes wrong in the cluster for long after the storm, or empty.
+	trouble fact
 	// enabled holds only some of the faults: with all at once, little would get far enough to go wrong.
 	enabled map[fact]bool
 }
@@ -184,5 +196,14 @@ func newScenario(d dice) scenario {
 	s.enabled[quickPolls] = s.enabled[erraticReads] && d.chance(0.3)
 	s.enabled[earlyDrop] = d.chance(0.4)
 	s.enabled[localVolume] = d.chance(0.15)
+	s.enabled[operatorPause] = s.enabled[operatorPause] && d.chance(0.3)
+	switch {
+	case d.chance(0.06):
+		s.enabled[takeover] = true
+		s.storm = 3 * squall
+	case d.chance(0.1):
+		s.enabled[schedule] = true
+		s.pools[0].scheduled = 2 + d.IntN(3)
+	}
 	return s
 }

@@ -1,98 +1,47 @@
 package faults
 
 import (
-	"slices"
+	"net/http"
 	"time"
 
-	watched "sluice.dev/sluice/internal/cluster"
-	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/sandbox/memcluster"
+	"sluice.dev/sluice/internal/source"
 )
 
-// resync is the period of the tick that makes up for lost events.
-const resync = 5 * time.Minute
-
-var tick = engine.Trigger{Tick: true}
-
-// source turns changes and the Ledger's wakeAt into triggers.
-type source struct {
-	gathered []engine.Hint
-	// generations tells an edit from a new status, by UID.
-	generations map[string]int64
-	wakeAt      time.Time
+// startSource runs the only origin of events and ticks. Cluster API's stand-in has no watches for it.
+func (s *sim) startSource() {
+	p := s.spawn("the source")
+	p.onDeath = func() { s.after(s.within(10*time.Second), s.startSource) }
+	events, err := source.New(source.Config{Client: p.client, Sink: "http://" + sinkHost + "/", Transport: p, Clock: p.clock, Log: p.log})
+	s.must(err)
+	go events.Run(p.life)
 }
 
-func (s *sim) notify(c memcluster.Change) {
-	i := slices.IndexFunc(watched.Kinds, func(k *kube.Kind) bool { return k.Resource == c.Resource })
-	if i < 0 {
-		return
-	}
-	kind, uid := watched.Kinds[i], string(c.Object.GetUID())
-	if kind == kube.Pools || kind == kube.PoolGroups || kind == kube.Deployments {
-		if s.generations[uid] == c.Object.GetGeneration() {
-			return
-		}
-		s.generations[uid] = c.Object.GetGeneration()
-	}
-	if len(s.gathered) == 0 {
-		s.after(s.within(time.Second), func() {
-			s.emit(engine.Trigger{Hints: s.gathered})
-			s.gathered = nil
-		})
-	}
-	s.gathered = append(s.gathered, engine.Hint{
-		Kind: kind, Namespace: c.Object.GetNamespace(), Name: c.Object.GetName(),
-		Version: kube.ParseVersion(c.Object.GetResourceVersion()),
-	})
-}
-
-// setAlarm ticks at a time, and again for as long as the Ledger keeps that time.
-func (s *sim) setAlarm(at time.Time) {
-	if at.Equal(s.wakeAt) {
-		return
-	}
-	var ring func()
-	ring = func() {
-		if at.Equal(s.wakeAt) {
-			s.emit(tick)
-			s.after(2*maxSkew+s.within(time.Second), ring)
-		}
-	}
-	s.wakeAt = at
-	if !at.IsZero() {
-		s.at(at.Add(s.within(latency)), ring)
-	}
-}
-
-func (s *sim) emit(t engine.Trigger) {
-	if s.strikes(lostEvent, 0.2) {
-		return
-	}
-	copies := 1
+// post carries an event to a replica, and the answer back. Under a fault it plays
+// a Broker, which tells the source at once that it has taken the event.
+func (s *sim) post(c *call) {
+	answer := func(r reply) { s.after(s.within(latency), func() { s.answer(c, r) }) }
 	if s.strikes(repeatedEvent, 0.3) {
-		copies += 1 + s.IntN(2)
-	}
-	for range copies {
-		delay := s.within(latency)
-		if s.strikes(lateEvent, 0.2) {
-			delay = s.within(20 * time.Second)
+		for range 1 + s.IntN(2) {
+			s.forward(c, s.within(latency))
 		}
-		s.after(delay, func() { s.deliver(t) })
+	}
+	switch {
+	case s.strikes(lostEvent, 0.2):
+		answer(bare(http.StatusAccepted))
+	case s.strikes(lateEvent, 0.2):
+		answer(bare(http.StatusAccepted))
+		s.forward(c, s.within(20*time.Second))
+	default:
+		s.after(s.within(latency), func() { s.deliver(delivery{c.Request, c.body, answer}) })
 	}
 }
 
-func (s *sim) deliver(t engine.Trigger) {
-	if len(s.running) == 0 {
-		s.retry(t)
-		return
+// forward delivers an event after a delay, and again until a replica has accepted it.
+func (s *sim) forward(c *call, delay time.Duration) {
+	repeat := func(r reply) {
+		if r.status/100 != 2 {
+			s.forward(c, time.Second+s.within(3*time.Second))
+		}
 	}
-	p := pick(s.dice, s.running...)
-	p.whenAwake(func() { p.receive(t) })
-}
-
-func (s *sim) retry(t engine.Trigger) {
-	if !empty(t) {
-		s.after(time.Second+s.within(3*time.Second), func() { s.deliver(t) })
-	}
+	s.after(delay, func() { s.deliver(delivery{c.Request, c.body, repeat}) })
 }

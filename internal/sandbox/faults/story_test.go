@@ -26,7 +26,7 @@ func cpu(amount string) corev1.ResourceList {
 func budgetOf(nodes int) []api.Budget { return []api.Budget{{Nodes: intstr.FromInt(nodes)}} }
 
 func (s *sim) create(kind *kube.Kind, obj kube.Object) {
-	if kind.Namespaced {
+	if kind.Namespaced && obj.GetNamespace() == "" {
 		obj.SetNamespace(metav1.NamespaceDefault)
 	}
 	s.must(s.client.Create(s.ctx, kind, obj, kind.New()))
@@ -41,7 +41,7 @@ func (s *sim) patch(kind *kube.Kind, name, format string, args ...any) {
 func (s *sim) build() {
 	s.tracef("%d replicas, %s pods, pools %+v, PoolGroup of at most %d with a budget of %d",
 		s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
-	s.generations, s.judge = map[string]int64{}, newJudge()
+	s.judge = newJudge()
 	s.workloads = newWorkloads()
 	s.buildCluster()
 	s.cloud = map[api.Cloud]func() cloud{
@@ -54,10 +54,13 @@ func (s *sim) build() {
 	for i, p := range s.pools {
 		spec := api.PoolSpec{
 			Provider: s.cloud.ref(p.name), MinNodes: int32(p.min), MaxNodes: new(int32(p.max)),
-			Template: api.NodeTemplate{Labels: labelsOf(p.name)},
+			Template: api.NodeTemplate{Labels: labelsOf(p.name)}, Schedules: p.schedules(),
 			ScaleDown: api.ScaleDown{
 				After: pick[api.Duration](s.dice, "1s", "15s"), AfterGrow: "1s", Budgets: budgetOf(p.budget),
 			},
+		}
+		if s.enabled[takeover] {
+			spec.Mode = api.ModeObserve
 		}
 		if p.headroom {
 			spec.Headroom = cpu("3")
@@ -88,6 +91,9 @@ func (s *sim) build() {
 	s.reconcile()
 	if s.enabled[localVolume] {
 		s.claimLocalVolume()
+	}
+	if s.enabled[takeover] {
+		s.installOldAutoscaler()
 	}
 }
 
@@ -122,8 +128,9 @@ func podSpec(request string, selector map[string]string) corev1.PodSpec {
 func (s *sim) tell() {
 	s.stormy = true
 	for range s.replicas {
-		s.start()
+		s.startReplica()
 	}
+	s.startSource()
 	s.judgeCloud()
 	s.every(cloudStep, func() {
 		s.must(s.cloud.Step(s.ctx))
@@ -131,7 +138,12 @@ func (s *sim) tell() {
 		s.judgeCloud()
 		s.runKubelets()
 	})
-	s.every(resync, func() { s.emit(tick) })
+	if s.enabled[takeover] {
+		s.every(time.Second+s.within(10*time.Second), s.takeOver)
+	}
+	if s.enabled[schedule] {
+		s.after(windowCloses-maxSkew, s.judgeWindow)
+	}
 	if s.enabled[earlyDrop] {
 		s.after(s.within(time.Second), s.dropDemand)
 	}
@@ -144,6 +156,7 @@ func (s *sim) tell() {
 		s.after(s.within(storm), s.meddle)
 	}
 	s.after(s.within(storm), s.deleteLedger)
+	s.after(s.within(storm), s.pauseAWhile)
 	s.after(s.within(storm/2), s.runOutOfStock)
 	if s.shape == packed && s.chance(0.3) {
 		s.retires = true
@@ -153,7 +166,6 @@ func (s *sim) tell() {
 	s.after(storm, func() {
 		s.tracef("the faults stop")
 		s.stormy = false
-		s.emit(tick)
 		s.every(10*time.Second, s.judgeRest)
 	})
 }

@@ -117,7 +117,7 @@ func (s *sim) stall(resource string) {
 }
 
 // feed queues a frame. An empty one ends the watch.
-func (s *sim) feed(p *replica, w *stream, frame []byte) {
+func (s *sim) feed(p *process, w *stream, frame []byte) {
 	w.backlog = append(w.backlog, frame)
 	s.after(max(0, time.Until(w.stalled))+s.within(latency), func() {
 		p.whenAwake(func() {

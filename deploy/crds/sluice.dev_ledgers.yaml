@@ -1008,6 +1008,26 @@ spec:
                   Intact is set by every write since schema 2. The CRD of schema 1 drops the fields
                   that it does not know, this one included, which gives it away before anything is lost.
                 type: boolean
+              listed:
+                additionalProperties:
+                  description: Listing is what a list of one kind showed. A deletion
+                    leaves no resourceVersion in it, only one object fewer.
+                  properties:
+                    objects:
+                      description: Objects counts those that a plan reads.
+                      type: integer
+                    version:
+                      description: Version is the resourceVersion of the list.
+                      type: string
+                  required:
+                  - objects
+                  - version
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Listed adds to Seen the kinds that had not changed since
+                  the writer listed them.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               paused:
                 description: Paused records a pause, so that it outlasts a sync of
                   the namespace that carries its annotation.

@@ -71,6 +71,9 @@ type LedgerSpec struct {
 	// A replica whose caches are older catches up before it plans.
 	// +optional
 	Seen map[string]string `json:"seen,omitempty"`
+	// Listed adds to Seen the kinds that had not changed since the writer listed them.
+	// +optional
+	Listed map[string]Listing `json:"listed,omitempty"`
 	// Round is the last scale-up, until its pods have their nodes.
 	// +optional
 	Round *ScaleUpRound `json:"wave,omitempty"`
@@ -157,4 +160,12 @@ type LedgerStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Listing is what a list of one kind showed. A deletion leaves no resourceVersion in it, only one object fewer.
+type Listing struct {
+	// Version is the resourceVersion of the list.
+	Version string `json:"version"`
+	// Objects counts those that a plan reads.
+	Objects int `json:"objects"`
 }

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 )
 
@@ -103,7 +104,22 @@ func (c *Cache) AwaitObject(ctx context.Context, kind *kube.Kind, namespace, nam
 // AwaitVersion returns once the cache has reached a version that another replica
 // has seen. One from the future is ignored: it came with a restored backup.
 func (c *Cache) AwaitVersion(ctx context.Context, kind *kube.Kind, version kube.Version) error {
-	if c.reaches(ctx, shortWait, kind, version) {
+	return c.await(ctx, kind, version, func() bool { return c.kinds[kind].reached >= version })
+}
+
+// AwaitListing returns once the cache knows of the deletions that another replica has learnt by listing.
+// It must follow AwaitVersion, after which the cache has every object of that list. The watch of a
+// quiet kind may not reach the list's version for minutes, but to have no more objects is as good.
+func (c *Cache) AwaitListing(ctx context.Context, kind *kube.Kind, listing api.Listing) error {
+	version := kube.ParseVersion(listing.Version)
+	return c.await(ctx, kind, version, func() bool {
+		return c.kinds[kind].reached >= version || len(c.store.indexes[kind].keys()) <= listing.Objects
+	})
+}
+
+// await waits until the cache has caught up with a version, unless that is from the future.
+func (c *Cache) await(ctx context.Context, kind *kube.Kind, version kube.Version, caughtUp func() bool) error {
+	if c.wait(ctx, shortWait, caughtUp) {
 		return nil
 	}
 	head := kind.NewList()
@@ -114,7 +130,7 @@ func (c *Cache) AwaitVersion(ctx context.Context, kind *kube.Kind, version kube.
 	if version > newest {
 		return nil
 	}
-	if !c.reaches(ctx, longWait, kind, version) {
+	if !c.wait(ctx, longWait, caughtUp) {
 		return behind(kind)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -31,8 +32,11 @@ type progress struct {
 	// changed is the version of the last change that mattered, and reached the
 	// version up to which nothing is missing.
 	changed, reached kube.Version
-	listing          bool
-	err              error
+	// listedAt is the version of the last listing, and objects how many it left in the store.
+	listedAt kube.Version
+	objects  int
+	listing  bool
+	err      error
 }
 
 // View is a snapshot with its place in time.
@@ -44,6 +48,8 @@ type View struct {
 	Epoch uint64
 	// Changed is, by kind, what another cache must reach to know as much.
 	Changed map[*kube.Kind]kube.Version
+	// Listed adds, by the name of a kind, the listing since which it has not changed.
+	Listed map[string]api.Listing
 	// Reached is, by kind, the version up to which nothing is missing.
 	Reached map[*kube.Kind]kube.Version
 }
@@ -69,10 +75,14 @@ func (c *Cache) View() View {
 		Generation: c.generation,
 		Epoch:      c.epoch,
 		Changed:    make(map[*kube.Kind]kube.Version, len(c.kinds)),
+		Listed:     map[string]api.Listing{},
 		Reached:    make(map[*kube.Kind]kube.Version, len(c.kinds)),
 	}
 	for kind, p := range c.kinds {
 		v.Changed[kind], v.Reached[kind] = p.changed, p.reached
+		if p.listedAt > p.changed {
+			v.Listed[kind.Name] = api.Listing{Version: p.listedAt.String(), Objects: p.objects}
+		}
 	}
 	return v
 }
@@ -186,6 +196,8 @@ func (l *listing) Commit(version kube.Version) {
 		// Versions go back when etcd is restored from a backup.
 		l.c.epoch++
 		l.reached = version
+		l.listedAt = version
+		l.objects = len(l.index.keys())
 		l.changed = min(l.changed, version)
 		l.listing = false
 		l.err = nil

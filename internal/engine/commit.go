@@ -51,7 +51,7 @@ func (r *round) writeLedger(ctx context.Context) ([]store.Permit, error) {
 	if r.unrecorded || !ledger.Differs(&r.old.Spec, &next.Spec) {
 		return nil, nil
 	}
-	ledger.RecordSeen(&next.Spec, seenBy(r.view, r.old.Spec.Seen))
+	ledger.RecordSeen(&next.Spec, seenBy(r.view, r.old.Spec.Seen), r.view.Listed)
 	stored, permits, err := r.store.Commit(ctx, r.old, next, r.plannedAt)
 	if err != nil {
 		return nil, err

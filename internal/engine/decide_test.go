@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/engine"
@@ -130,6 +132,21 @@ func TestStaleReplicaCatchesUpWithTheLedgerOrGivesUp(t *testing.T) {
 	is(t, "outcome once caught up", stale.pass(old).Outcome, events.OutcomeNoChange)
 	r.rest()
 	r.wantWrites("a=3")
+}
+
+func TestStaleReplicaWaitsForADeletionThatTheLastWriterLearntByListing(t *testing.T) {
+	r := newRig(t, ovhsim.Behaviour{})
+	nodes := r.steady("a", 1)
+	r.barePod("gone", nodes[0])
+	r.quiesce()
+	stale := r.replicas[0]
+	stale.freeze()
+	r.must(r.typed.CoreV1().Pods("default").Delete(r.ctx, "gone", metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	r.skip(r.settings.Refresh) // so that the next pass writes
+	r.addReplica().pass(tick)
+	stale.fail(tick, "cache of pods is behind")
+	stale.thaw()
+	stale.pass(tick)
 }
 
 func TestReplicaOlderThanItsEventGivesUp(t *testing.T) {

@@ -78,6 +78,9 @@ func (e *Engine) awaitLastWriter(ctx context.Context, l *api.Ledger) error {
 		if err := e.cache.AwaitVersion(ctx, kind, kube.ParseVersion(l.Spec.Seen[kind.Name])); err != nil {
 			return err
 		}
+		if err := e.cache.AwaitListing(ctx, kind, l.Spec.Listed[kind.Name]); err != nil {
+			return err
+		}
 	}
 	return e.cache.AwaitReady(ctx)
 }

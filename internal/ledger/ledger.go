@@ -56,6 +56,7 @@ func Next(old *api.Ledger, spec *api.LedgerSpec, wakeAt time.Time) *api.Ledger {
 func Differs(old, next *api.LedgerSpec) bool {
 	a, b := *old, *next
 	a.Seen, b.Seen = nil, nil
+	a.Listed, b.Listed = nil, nil
 	return !apiequality.Semantic.DeepEqual(a, b)
 }
 
@@ -91,8 +92,11 @@ func summarize(l *api.Ledger, now time.Time) {
 	meta.SetStatusCondition(&l.Status.Conditions, ready)
 }
 
-// RecordSeen records, by kind, the resourceVersions that a write is based on.
-func RecordSeen(spec *api.LedgerSpec, versions map[string]string) { spec.Seen = versions }
+// RecordSeen records, by kind, the resourceVersions and the lists that a write is based on.
+func RecordSeen(spec *api.LedgerSpec, versions map[string]string, listed map[string]api.Listing) {
+	spec.Seen = versions
+	spec.Listed = listed
+}
 
 // RequireVersion makes every replica catch up with a resourceVersion of a kind before it plans.
 func RequireVersion(spec *api.LedgerSpec, kind, version string) {

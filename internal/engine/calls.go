@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 )
 
@@ -9,6 +10,10 @@ const (
 	parallelism = 16
 	// slowCallGrace is the least time that slower cloud calls get once one has returned.
 	slowCallGrace = 200 * time.Millisecond
+	// patience is the longest that a pass which has other work waits for a cloud call.
+	patience = time.Second
+	// firstReadPatience is the same for the first read of a group, which has a login and caches to fill.
+	firstReadPatience = 3 * time.Second
 )
 
 // calls runs a pass's cloud calls side by side, so that a slow group does not
@@ -35,21 +40,32 @@ func (c *calls) start(group string, call func() func()) {
 }
 
 // await takes in the result of one call, and of all others that are not much slower.
-func (c *calls) await() {
+// It returns false if there is none within the pass's patience.
+func (c *calls) await() bool {
 	began := time.Now()
-	finish := <-c.done
-	finish()
-	c.awaitUntil(time.After(max(slowCallGrace, 2*time.Since(began))))
+	select {
+	case finish := <-c.done:
+		finish()
+	case <-time.After(patience):
+		return false
+	}
+	c.awaitWhile(c.anyBusy, time.After(min(max(slowCallGrace, 2*time.Since(began)), patience)))
+	return true
 }
 
 // awaitBriefly takes in the results of the quick calls.
-func (c *calls) awaitBriefly() { c.awaitUntil(time.After(slowCallGrace)) }
+func (c *calls) awaitBriefly() { c.awaitWhile(c.anyBusy, time.After(slowCallGrace)) }
 
 // awaitAll takes in every result.
-func (c *calls) awaitAll() { c.awaitUntil(nil) }
+func (c *calls) awaitAll() { c.awaitWhile(c.anyBusy, nil) }
 
-func (c *calls) awaitUntil(timeout <-chan time.Time) {
-	for c.anyBusy() {
+// awaitGroups takes in results until these groups have theirs. A nil timeout never comes.
+func (c *calls) awaitGroups(groups []string, timeout <-chan time.Time) {
+	c.awaitWhile(func() bool { return slices.ContainsFunc(groups, func(key string) bool { return c.busy[key] }) }, timeout)
+}
+
+func (c *calls) awaitWhile(busy func() bool, timeout <-chan time.Time) {
+	for busy() {
 		select {
 		case finish := <-c.done:
 			finish()

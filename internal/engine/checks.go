@@ -26,21 +26,26 @@ type check struct {
 // readDueGroups reads the groups whose time has come, and folds in the answers.
 func (r *round) readDueGroups(ctx context.Context) {
 	r.foldChecks()
-	anyStarted, anyUnknown := false, false
+	anyStarted := false
+	var unknown []string
 	for i := range r.spec.Groups {
 		g := &r.spec.Groups[i]
 		if !r.readIsDue(g) {
 			continue
 		}
 		started := r.startCheck(ctx, g)
-		if started {
-			anyStarted = true
-			anyUnknown = anyUnknown || !g.Known() && g.Outage == nil
+		anyStarted = anyStarted || started
+		if started && !g.Known() && g.Outage == nil {
+			unknown = append(unknown, g.Key)
 		}
 	}
-	if anyUnknown {
-		r.calls.awaitAll() // choosing among pools of which some are unknown would be a guess
-	} else if anyStarted {
+	// Choosing among pools of which some are unknown would be a guess.
+	var timeout <-chan time.Time
+	if slices.ContainsFunc(r.spec.Groups, func(g api.Group) bool { return g.Known() }) {
+		timeout = time.After(firstReadPatience)
+	}
+	r.calls.awaitGroups(unknown, timeout)
+	if anyStarted {
 		r.calls.awaitBriefly() // a later round takes in the slower ones
 	}
 	r.foldChecks()
@@ -75,10 +80,10 @@ func clusterOf(survey *pool.Survey, g *api.Group) ledger.Cluster {
 	return ledger.Cluster{Snapshot: survey.Snapshot, Nodes: p.Nodes, Generation: p.Generation}
 }
 
-// startCheck starts a read of a group, unless this pass has one or the provider is to be left alone.
+// startCheck starts a read of a group, unless this pass has one or is late, or the provider is to be left alone.
 func (r *round) startCheck(ctx context.Context, g *api.Group) (started bool) {
 	key := g.Key
-	if r.checks[key] != nil || r.calls.busy[key] || g.Outage.Active(r.now()) || !r.timings.Configured(g) {
+	if r.checks[key] != nil || r.calls.busy[key] || g.Outage.Active(r.now()) || !r.timings.Configured(g) || r.late() {
 		return false
 	}
 	c := &check{ledgerUID: string(r.old.UID), basis: r.oldGroup(key)}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"time"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/ledger"
@@ -34,6 +36,8 @@ type pass struct {
 	*Engine
 	report *publish.Report
 	calls  calls
+	// began is in real time, like the pass's deadline.
+	began time.Time
 	// reread lists the clouds whose groups must be read before the plan.
 	reread []api.Cloud
 	// checks holds the provider reads that may still support an attempt, and sent the
@@ -57,6 +61,7 @@ func newPass(e *Engine, t Trigger) *pass {
 		Engine:  e,
 		report:  e.publisher.NewReport(),
 		calls:   newCalls(),
+		began:   time.Now(),
 		reread:  t.Reread,
 		checks:  map[string]*check{},
 		sent:    map[string]ledger.Sent{},
@@ -80,12 +85,32 @@ func (p *pass) runRound(ctx context.Context, final bool) (more bool, err error) 
 	}
 	actions := r.act(ctx, permits)
 	r.publish(ctx, actions)
-
-	if p.calls.anyBusy() {
-		p.calls.await()
-		return true, nil
-	}
 	return r.again, nil
+}
+
+// late reports that a read which began now might not end within the pass.
+func (p *pass) late() bool { return time.Since(p.began) > p.Settings.PassTimeout/2 }
+
+// awaitCalls returns once a cloud call has, or else the other groups have work: a sender that delivers one
+// event at a time waits for this pass, so no other would do it. Anew says that the work is news to the pass.
+func (p *pass) awaitCalls(again bool) (anew bool) {
+	for {
+		returned := p.calls.await()
+		wakeAt := p.last.stored.Spec.WakeAt.Time
+		due := !wakeAt.IsZero() && !p.now().Before(wakeAt)
+		switch {
+		case returned || again:
+			return false
+		case !p.late() && (due || p.cache.Generation() != p.last.view.Generation):
+			return true
+		}
+	}
+}
+
+// startAnew lets the pass repeat the reads and drain steps that it takes only once.
+func (p *pass) startAnew() {
+	maps.DeleteFunc(p.checks, func(_ string, c *check) bool { return c.recorded })
+	clear(p.tried)
 }
 
 func (p *pass) run(ctx context.Context, t Trigger) error {
@@ -100,7 +125,12 @@ func (p *pass) run(ctx context.Context, t Trigger) error {
 		switch {
 		case err == nil:
 			rounds++
-			more = again
+			more = again || p.calls.anyBusy()
+			anew := p.calls.anyBusy() && p.awaitCalls(again)
+			if anew {
+				p.startAnew()
+				rounds, conflicts = 0, 0
+			}
 		case errors.Is(err, errYield) && conflicts >= maxYields:
 			// The winners may not have seen the change that this pass is for.
 			return p.yielded.publishStatus(ctx)

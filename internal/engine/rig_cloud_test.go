@@ -1,9 +1,13 @@
 package engine_test
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,7 +17,27 @@ type replay struct {
 	until  time.Time
 }
 
+// hang holds one request whose path ends so.
+type hang struct {
+	method, path      string
+	arrived, released chan struct{}
+	timedOut          atomic.Bool
+}
+
 func (r *rig) serveCloud(w http.ResponseWriter, req *http.Request) {
+	if h := r.hang.Load(); h != nil && req.Method == h.method && strings.HasSuffix(req.URL.Path, h.path) {
+		r.hang.Store(nil)
+		// The server notices that the client has gone only once the body is read.
+		body, _ := io.ReadAll(req.Body)
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		close(h.arrived)
+		select {
+		case <-h.released:
+		case <-req.Context().Done():
+			h.timedOut.Store(true)
+			return
+		}
+	}
 	if old := r.replay.Load(); old != nil && req.Method == http.MethodGet &&
 		r.now().Before(old.until) && old.bodies[req.URL.Path] != nil {
 		_, _ = w.Write(old.bodies[req.URL.Path])

@@ -61,6 +61,7 @@ type rig struct {
 	harmExpected bool
 
 	replay atomic.Pointer[replay]
+	hang   atomic.Pointer[hang]
 	told   map[engine.Hint]kube.Version
 	toldAt string
 	// retry is the trigger whose delivery failed.

@@ -190,7 +190,7 @@ func TestByDefaultTheAccountsHaveExactlyThePermissionsThatTheCodeUses(t *testing
 		"sluice": slices.Concat(
 			may("get list watch", cluster.Kinds...), may("get create update", kube.Ledgers, kube.Histories),
 			may("list patch", kube.Leases),
-			may("create delete", kube.PDBs), may("patch", kube.Nodes),
+			may("create delete", kube.PDBs), may("patch delete", kube.Nodes),
 			may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
 			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
 	} {

@@ -203,6 +203,8 @@ const (
 	CodeAboveProviderMax Code = "AboveProviderMax"
 	// CodeSlowBuild: the provider is still building a machine after the provision timeout.
 	CodeSlowBuild Code = "SlowBuild"
+	// CodeLeftoverNode: a Node has outlived its machine, and Sluice may not delete it.
+	CodeLeftoverNode Code = "LeftoverNode"
 	// CodeUnmatchedNode: a machine seems never to have registered, but a Node that matches no machine could be it.
 	CodeUnmatchedNode Code = "UnmatchedNode"
 	// CodeNoScaleToZero: the provider cannot take a group to zero, so its minimum is 1.

@@ -36,6 +36,9 @@ clusterAPI:
   # A read-only one for the source. The default is the one above.
   sourceKubeconfigSecret: ""
 
+# Lets the replicas delete a Node whose server is gone. Only Magnum's Heat driver needs it.
+deleteNodes: true
+
 # Lets the replicas finish a takeover or release whose command was interrupted.
 takeover:
   enabled: false

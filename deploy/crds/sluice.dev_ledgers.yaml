@@ -555,6 +555,13 @@ spec:
                         id:
                           description: ID is the provider's identifier of the group.
                           type: string
+                        leftoverNodes:
+                          description: LeftoverNodes are Nodes whose machine is gone
+                            for certain, and that the provider may never delete.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
                         marked:
                           description: Annotated says that an operation has left annotations
                             on the group.

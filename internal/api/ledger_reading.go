@@ -96,6 +96,10 @@ type Facts struct {
 	// +listType=atomic
 	// +optional
 	NonMembers []string `json:"strangers,omitempty"`
+	// LeftoverNodes are Nodes whose machine is gone for certain, and that the provider may never delete.
+	// +listType=atomic
+	// +optional
+	LeftoverNodes []string `json:"leftoverNodes,omitempty"`
 	// SlowBuilds are the machines that may count as capacity beyond the provision timeout.
 	// +listType=atomic
 	// +optional

@@ -243,6 +243,11 @@ func (in *Facts) DeepCopyInto(out *Facts) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.LeftoverNodes != nil {
+		in, out := &in.LeftoverNodes, &out.LeftoverNodes
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.SlowBuilds != nil {
 		in, out := &in.SlowBuilds, &out.SlowBuilds
 		*out = make([]SlowBuild, len(*in))

@@ -175,6 +175,21 @@ func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 	return samePod && sameProtections && !becameReady
 }
 
+// DeleteNode deletes a Node whose machine is gone, unless it has come back to life since the plan saw it.
+func (d Drainer) DeleteNode(ctx context.Context, planned *snapshot.Node) error {
+	live := &corev1.Node{}
+	if err := d.Client.Get(ctx, kube.Nodes, "", planned.Name, live); err != nil {
+		return fmt.Errorf("read node %s: %w", planned.Name, err)
+	}
+	if n := snapshot.NodeOf(live); n.Ready || n.ProviderID != planned.ProviderID || n.SystemUUID != planned.SystemUUID {
+		return ErrChanged
+	}
+	if err := d.Client.Delete(ctx, kube.Nodes, "", planned.Name, planned.UID); err != nil {
+		return fmt.Errorf("delete node %s: %w", planned.Name, err)
+	}
+	return nil
+}
+
 // ConfirmEmpty returns nil only if, right now, nothing runs on a node that matters.
 func (d Drainer) ConfirmEmpty(ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
 	if removal.UID == "" {

@@ -50,12 +50,16 @@ func (m *magnumCloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 // newMagnumRig has a Magnum cluster whose servers take that long to build. Its default
 // worker is in no Pool. The test fails if a server goes unnamed, or with pods.
-func newMagnumRig(t *testing.T, driver magnumsim.Driver, build time.Duration) *rig {
+func newMagnumRig(t *testing.T, driver magnumsim.Driver, build time.Duration, edits ...func(*magnumsim.Config)) *rig {
 	r := newRig(t, ovhsim.Behaviour{})
-	sim := magnumsim.New(magnumsim.Config{
+	cfg := magnumsim.Config{
 		Driver: driver, MaxVersion: 14, Clock: r.clock, Kubernetes: r.typed,
 		Timings: magnumsim.Timings{Queue: 2 * time.Second, Phase: 2 * time.Second, Build: build, Delete: 10 * time.Second},
-	})
+	}
+	for _, edit := range edits {
+		edit(&cfg)
+	}
+	sim := magnumsim.New(cfg)
 	cluster := sim.AddCluster(magnumsim.ClusterSpec{Name: "shop", Workers: 1, Joins: true})
 	r.magnum = &magnumCloud{Sim: sim, cluster: cluster, driver: driver}
 	server := httptest.NewServer(r.magnum)

@@ -44,6 +44,12 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 	if g.Reading.Busy || g.Reading.Annotated || len(g.Condemned())+len(g.Reading.SlowBuilds) > 0 {
 		by(polled)
 	}
+	for _, name := range g.Reading.LeftoverNodes {
+		by(polled)
+		if n := c.Snapshot.Node(name); n != nil && !n.Ready {
+			by(n.ReadySince) // it can be deleted now, after one more read
+		}
+	}
 	if g.Drift != nil {
 		by(polled)
 		by(g.Drift.Since.Add(r.Settle))

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
@@ -26,6 +27,7 @@ func (e *entry) updateReading(obs Observation, c Cluster) {
 	next.GrowOnly = cmp.Or(next.GrowOnly, e.surplusInDoubt(obs), aboveMax(obs.Group))
 
 	pooled := e.matchNodes(&next, memberIndex, c.Nodes)
+	next.LeftoverNodes = leftoverNodes(obs.Group, c.Nodes)
 	e.followBuilds(&next, obs, pooled)
 	failure := e.countMissing(&next, obs, memberIndex, pooled, c.Snapshot)
 	e.cancelRegistered(next.NeverRegistered)
@@ -102,6 +104,17 @@ func (e *entry) matchNodes(next *api.Reading, memberIndex provider.MemberIndex, 
 		}
 	}
 	return pooled
+}
+
+// leftoverNodes returns those of the Pool's Nodes that have outlived their machine.
+func leftoverNodes(group provider.Group, nodes []*snapshot.Node) []string {
+	var names []string
+	for _, n := range nodes {
+		if slices.ContainsFunc(group.LeftoverNodes, func(left provider.Node) bool { return left.Name == n.Name }) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
 }
 
 // aboveMax says why no shrink can be sent, if one machine fewer is still more than the provider takes.

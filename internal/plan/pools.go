@@ -77,6 +77,7 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 	for _, problem := range g.Reading.Problems {
 		add(&problem)
 	}
+	add(leftoverNode(v, g))
 	add(p.Owed())
 	if lost := g.Lost() - g.Reading.Unfilled; lost > 0 {
 		add(reason.New(events.CodeNeverRegistered,
@@ -90,6 +91,17 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 		add(&g.Warning.Reason)
 	}
 	return list
+}
+
+// leftoverNode names a Node that a pass should have deleted, since it is not Ready and its machine is gone.
+func leftoverNode(v *state.View, g *api.Group) *api.Reason {
+	for _, name := range g.Reading.LeftoverNodes {
+		if n := v.Survey.Node(name); n != nil && !n.Ready {
+			return reason.New(events.CodeLeftoverNode, "the machine of node %s is gone: "+
+				"run `kubectl delete node %[1]s`, or give Sluice the permission and a mode other than Observe", name)
+		}
+	}
+	return nil
 }
 
 // clusterProblems lists what stops the pool's removals from outside, where that is not its hold already.

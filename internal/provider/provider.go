@@ -152,6 +152,8 @@ type Group struct {
 	// Unschedulable says that new nodes arrive cordoned.
 	Unschedulable bool
 	Members       []Member
+	// LeftoverNodes are Nodes whose machine the cloud has deleted for certain, and that nothing else may delete.
+	LeftoverNodes []Node
 	// Building lists the machines that the cloud is still at work on, and that may rightly
 	// take long. They need not be Members yet.
 	Building []Member

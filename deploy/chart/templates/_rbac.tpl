@@ -45,6 +45,9 @@ annotations:
 - {apiGroups: [sluice.dev], resources: [pools/status, poolgroups/status], verbs: [update]}
 - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+{{- if .Values.deleteNodes }}
+- {apiGroups: [""], resources: [nodes], verbs: [delete]}
+{{- end }}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, delete]}
 # Before an eviction: does another autoscaler run?
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list]}

@@ -57,6 +57,9 @@ func (e *exam) needed() (permissions []permission) {
 	need("create", "eviction", "", kube.Pods)
 	need("delete", "", "", kube.PDBs)
 	need("list patch", "", drain.AutoscalerLease, kube.Leases)
+	if slices.ContainsFunc(e.pools, func(p *api.Pool) bool { return p.Spec.Provider.Magnum != nil }) {
+		need("delete", "", "", kube.Nodes)
+	}
 	if e.ReviewsTokens {
 		need("create", "", "", kube.TokenReviews, kube.AccessReviews)
 	}

@@ -13,31 +13,32 @@ import (
 
 func newStatusError(resp *http.Response, body []byte, r cloudhttp.Redactor) *cloudhttp.StatusError {
 	text := fmt.Sprintf("status %d", resp.StatusCode)
-	if message := r.Clean(cmp.Or(messageOf(body), string(body))); message != "" {
+	code, message := faultOf(body)
+	if message := r.Clean(cmp.Or(message, string(body))); message != "" {
 		text += ": " + message
 	}
 	if id := r.Clean(resp.Header.Get(headerRequestID)); id != "" {
 		text += " (request " + id + ")"
 	}
-	return &cloudhttp.StatusError{Status: resp.StatusCode, Text: text}
+	return &cloudhttp.StatusError{Status: resp.StatusCode, Code: code, Text: text}
 }
 
-// messageOf reads Magnum's shape of error, and that of Keystone and Nova, whose
-// only key varies. It is empty for any other.
-func messageOf(body []byte) string {
+// faultOf reads Magnum's shape of error, and that of Keystone and Nova, whose
+// only key is a code. It is empty for any other.
+func faultOf(body []byte) (code, message string) {
 	var magnum struct {
 		Errors []struct{ Detail, Title string }
 	}
 	if json.Unmarshal(body, &magnum) == nil && len(magnum.Errors) > 0 {
-		return cmp.Or(magnum.Errors[0].Detail, magnum.Errors[0].Title)
+		return "", cmp.Or(magnum.Errors[0].Detail, magnum.Errors[0].Title)
 	}
 	var other map[string]struct{ Message string }
 	if json.Unmarshal(body, &other) == nil && len(other) == 1 {
-		for _, fault := range other {
-			return fault.Message
+		for code, fault := range other {
+			return code, fault.Message
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // authError means that a call was never made, for want of a token.

@@ -68,7 +68,7 @@ func (p *Provider) Resize(ctx context.Context, group provider.Group, request pro
 	var receipt provider.Receipt
 	err := p.client.call(ctx, serviceMagnum, func(sc *gophercloud.ServiceClient) error {
 		result := clusters.Resize(ctx, sc, url.PathEscape(p.cfg.Cluster), clusters.ResizeOpts{
-			NodeCount: &request.To, NodeGroup: group.ID, NodesToRemove: request.Remove,
+			NodeCount: &request.To, NodeGroup: group.ID, NodesToRemove: nodesToRemove(group, request.Remove),
 		})
 		receipt.RequestID = p.client.secrets.Clean(result.Header.Get(headerRequestID))
 		return result.Err

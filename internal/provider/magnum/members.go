@@ -147,7 +147,8 @@ func (p *Provider) FindMembers(
 			return group, err
 		}
 	}
-	doubt := p.doubt(group, g, own, index, machines)
+	failed := removableFailures(id, g, own, index, machines)
+	doubt := cmp.Or(p.countInDoubt(id, group, g, own, machines), p.serverInDoubt(id, g, own, index, failed))
 
 	// A Heat group that is going to zero has no address left to tie its departing servers to it.
 	// They must not seem gone for that.
@@ -155,6 +156,7 @@ func (p *Provider) FindMembers(
 		isOwn := func(o server) bool { return o.ID == s.ID }
 		if slices.Contains(machines, s.ID) && heatStack(s, id.heatBase(g)) != "" && !slices.ContainsFunc(own, isOwn) {
 			own = append(own, s)
+			failed[s.ID] = s.neverLaunched() && !s.deleting()
 			doubt = reason.New(events.CodeMembersInDoubt, "server %s is no longer shown to belong to the node group", s.ID)
 		}
 	}
@@ -162,7 +164,8 @@ func (p *Provider) FindMembers(
 		group.GrowOnly = doubt
 	}
 	group.Members, group.Building = nil, building(id, g, own, servers)
-	p.addMembers(&group, own, index, machines)
+	p.addMembers(&group, own, index, machines, failed)
+	p.findLeftoverNodes(ctx, &group, id, g, nodes, servers)
 	return group, nil
 }
 
@@ -175,19 +178,22 @@ func (p *Provider) lastIdentity(ctx context.Context) (identity, error) {
 	return c.identity(), err
 }
 
-// addMembers sorts a group's servers into members and failed builds.
-func (p *Provider) addMembers(group *provider.Group, own []server, index byServer, machines []string) {
+// addMembers sorts a group's servers into members and failed builds. Removable are those of the latter that are both.
+func (p *Provider) addMembers(group *provider.Group, own []server, index byServer, machines []string, removable map[string]bool) {
 	failedWhole := group.Failure != nil
 	for _, s := range own {
-		// Without a Node, a server may be unknown to the driver, and cannot be listed for removal.
+		switch {
+		case removable[s.ID]:
+			group.Members = append(group.Members, provider.Member{
+				ID: s.ID, Name: s.Name, Created: s.Created, State: provider.Failed, Failure: p.buildFailure(s),
+			})
+		// Any other server without a Node may be unknown to the driver, and cannot be listed for removal.
 		// Leaving it out makes it one that the cloud owes.
-		if index.has(s) || slices.Contains(machines, s.ID) {
+		case index.has(s) || slices.Contains(machines, s.ID):
 			group.Members = append(group.Members, member(s, index[s.ID]))
-		} else if s.Status == "ERROR" && s.Launched == "" && !failedWhole {
+		case s.neverLaunched() && !failedWhole:
 			// The Cluster API drivers never report a failed build. Its server stays, and says nothing of later ones.
-			clean := p.client.secrets.Clean
-			group.Failure = cmp.Or(group.Failure,
-				reason.New(codeOfFault(s.Fault.Message), "server %s could not be built: %s", clean(s.Name), clean(s.Fault.Message)))
+			group.Failure = cmp.Or(group.Failure, p.buildFailure(s))
 			group.FailedBuilds++
 		}
 	}
@@ -213,7 +219,11 @@ func (p *Provider) serversOf(ctx context.Context, id identity, g nodeGroup, serv
 	case g.Role == "master":
 		return nil, nil
 	case id.driver() == DriverHeat:
-		return heatMembers(id.heatBase(g), g.NodeAddresses, servers), nil
+		own := heatMembers(id.heatBase(g), g.NodeAddresses, servers)
+		if len(own) == 0 {
+			own = failedFromZero(id, g, servers)
+		}
+		return own, nil
 	}
 	groups, err := list[nodeGroup, groupPage](ctx, p.client, serviceMagnum, p.clusterPath()+"/nodegroups", url.Values{})
 	if err != nil {
@@ -233,10 +243,9 @@ func (p *Provider) foreign(ctx context.Context, index byServer) (*api.Reason, er
 	return nil, err
 }
 
-// doubt says why a shrink might take another server than those it names. Heat
-// deletes the highest index for a name that it cannot match, and may rebuild or drop
-// a dead member on the way; a server that is not a Node may not be known to the driver.
-func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index byServer, toRemove []string) *api.Reason {
+// countInDoubt says why a shrink might take another server than those it names. Heat deletes
+// the highest index for a name that it cannot match, and may rebuild or drop a dead member on the way.
+func (p *Provider) countInDoubt(id identity, group provider.Group, g nodeGroup, own []server, toRemove []string) *api.Reason {
 	live := filter(own, func(s server) bool { return !s.deleting() })
 	// An update that failed halfway leaves the servers to remove beyond the size, and may be sent again.
 	leftOver := 0
@@ -249,16 +258,28 @@ func (p *Provider) doubt(group provider.Group, g nodeGroup, own []server, index 
 	case len(live) < group.Size:
 		return reason.New(events.CodeMembersInDoubt,
 			"the node group has size %d, but Nova shows %d of its servers; "+
-				"a member that was deleted by hand or is not yet built cannot be listed for removal, so no node is removed",
-			group.Size, len(live))
+				"a member that was deleted by hand or is not yet built cannot be listed for removal, so no node is removed; "+
+				"if that lasts, %s",
+			group.Size, len(live), p.remedy(id, g, nil))
 	case len(live) > group.Size+leftOver:
 		return reason.New(events.CodeMembersInDoubt,
 			"the node group has size %d, but Nova shows %d of its servers, so no node is removed", group.Size, len(live))
 	}
-	for _, s := range live {
-		if nodes := len(index[s.ID]); nodes != 1 {
+	return nil
+}
+
+// serverInDoubt says the same of a server that is not exactly one Node, and so may not be known to the driver.
+func (p *Provider) serverInDoubt(id identity, g nodeGroup, own []server, index byServer, removable map[string]bool) *api.Reason {
+	for _, s := range own {
+		name := p.client.secrets.Clean(s.Name)
+		switch nodes := len(index[s.ID]); {
+		case s.deleting() || removable[s.ID]:
+		case nodes == 0:
+			return reason.New(events.CodeMembersInDoubt, "server %s (%s) has no Node, so no node is removed; if it never gets one, %s",
+				name, s.ID, p.remedy(id, g, &s))
+		case nodes > 1:
 			return reason.New(events.CodeMembersInDoubt, "server %s (%s) has %d Nodes; none is removed until each server has one",
-				p.client.secrets.Clean(s.Name), s.ID, nodes)
+				name, s.ID, nodes)
 		}
 	}
 	return nil

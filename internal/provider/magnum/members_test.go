@@ -84,7 +84,7 @@ func TestMembersFollowTheirServersThroughAResize(t *testing.T) {
 	c.check(c.send(p, c.read(p, workers), 2))
 	c.Advance(0)
 	c.Advance(time.Minute)
-	g = want("failed", 2, false, provider.Running)
+	g = want("failed", 2, false, provider.Running, provider.Failed)
 	wantReason(t, "the group's failure", g.Failure, events.CodeOutOfStock, "No valid host")
 }
 

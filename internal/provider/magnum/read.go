@@ -55,6 +55,7 @@ func (c cluster) identity() identity {
 type nodeGroup struct {
 	UUID          string            `json:"uuid"`
 	Name          string            `json:"name"`
+	StackID       string            `json:"stack_id"`
 	Role          string            `json:"role"`
 	IsDefault     bool              `json:"is_default"`
 	Flavor        string            `json:"flavor_id"`

@@ -27,7 +27,9 @@ type Server struct {
 
 	group *group
 	index int
-	fault Fault
+	// renamed, if set, is its name in Nova.
+	renamed string
+	fault   Fault
 	// due is when its building or deletion ends.
 	due        time.Time
 	registered bool
@@ -48,7 +50,9 @@ type stack struct {
 // condemn notes the servers that a resize lists for removal.
 func (s *Sim) condemn(g *group, toRemove []string) {
 	for _, m := range g.stack.members {
-		named := slices.Contains(toRemove, m.ID) || s.cfg.Driver == Heat && slices.Contains(toRemove, strconv.Itoa(m.index))
+		// A driver never learns the UUID of a server that could not be built.
+		byID := m.Status != failed && slices.Contains(toRemove, m.ID)
+		named := byID || s.cfg.Driver == Heat && slices.Contains(toRemove, strconv.Itoa(m.index))
 		m.Condemned = m.Condemned || named && s.cfg.Driver != Helm
 	}
 }
@@ -85,7 +89,10 @@ func (s *Sim) scale(g *group, count int, toRemove []string, fault Fault) {
 	if fault == QuotaExceeded || fault == Stuck {
 		return
 	}
-	for _, index := range indexes {
+	for i, index := range indexes {
+		if fault == FirstBuildFails && i > 0 {
+			fault = NoFault
+		}
 		st.members = append(st.members, s.build(g, index, fault))
 	}
 }
@@ -141,7 +148,7 @@ func (s *Sim) work(now time.Time) {
 	for _, m := range s.servers {
 		if m.Status == building && !now.Before(m.due) {
 			m.Status = active
-			if m.fault == NoValidHost {
+			if m.fault == NoValidHost || m.fault == FirstBuildFails {
 				m.Status = failed
 			}
 		}
@@ -156,7 +163,7 @@ func (s *Sim) work(now time.Time) {
 				st.status, st.reason = updateFailed, quotaText
 			case st.fault == FailsHalfway:
 				st.status, st.reason = updateFailed, "Unauthorized: The request you have made requires authentication."
-			case st.fault == NoValidHost:
+			case st.fault == NoValidHost || st.fault == FirstBuildFails:
 				st.status, st.reason = updateFailed, "Went to status ERROR due to "+noHostText
 			default:
 				st.status, st.reason = updated, "Stack UPDATE completed successfully"

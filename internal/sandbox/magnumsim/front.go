@@ -67,6 +67,7 @@ func (s *Sim) route() {
 		})
 	}
 	locked("GET "+ComputePath+"/servers/detail", s.authorized(s.listServers))
+	locked("GET "+ComputePath+"/servers/{id}", s.authorized(s.showServer))
 	locked("GET "+ComputePath+"/flavors/detail", s.authorized(s.listFlavors))
 	if s.cfg.Magnum != nil {
 		s.routes.Handle("/identity/", s.proxy("/identity", s.cfg.Keystone))

@@ -61,7 +61,7 @@ func (s *Sim) deregister(ctx context.Context, m *Server) error {
 			killed = append(killed, pod.Name)
 		}
 	}
-	if err := core.Nodes().Delete(ctx, m.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	if err := s.endNode(ctx, m.Name); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	s.mu.Lock()
@@ -73,6 +73,24 @@ func (s *Sim) deregister(ctx context.Context, m *Server) error {
 		}
 	}
 	return nil
+}
+
+// endNode does what becomes of a Node whose server is gone.
+func (s *Sim) endNode(ctx context.Context, name string) error {
+	nodes := s.cfg.Kubernetes.CoreV1().Nodes()
+	if !s.cfg.NoCloudController {
+		return nodes.Delete(ctx, name, metav1.DeleteOptions{})
+	}
+	node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	node.Status.Conditions = []corev1.NodeCondition{{
+		Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Reason: "NodeStatusUnknown",
+		LastTransitionTime: metav1.NewTime(s.cfg.Clock.Now()),
+	}}
+	_, err = nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{})
+	return err
 }
 
 func (s *Sim) node(m *Server, now time.Time) *corev1.Node {
@@ -108,6 +126,9 @@ func (s *Sim) node(m *Server, now time.Time) *corev1.Node {
 				LastHeartbeatTime: metav1.NewTime(now), LastTransitionTime: metav1.NewTime(now),
 			}},
 		},
+	}
+	if s.cfg.NoCloudController {
+		node.Spec.ProviderID = ""
 	}
 	for _, t := range g.NodeTaints {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{

@@ -1,6 +1,7 @@
 package magnumsim
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
@@ -69,12 +70,12 @@ func (s *Sim) listServers(w http.ResponseWriter, r *http.Request) {
 	}
 	var items []object
 	for _, m := range slices.Backward(s.servers) {
-		if !name.MatchString(m.Name) {
+		if !name.MatchString(cmp.Or(m.renamed, m.Name)) {
 			continue
 		}
 		item := object{
-			"id": m.ID, "name": m.Name, "status": m.Status, "created": m.Created.UTC().Format(time.RFC3339), "metadata": object{},
-			"addresses": object{}, "OS-EXT-STS:task_state": nil, "OS-SRV-USG:launched_at": nil,
+			"id": m.ID, "name": cmp.Or(m.renamed, m.Name), "status": m.Status, "created": m.Created.UTC().Format(time.RFC3339),
+			"metadata": object{}, "addresses": object{}, "OS-EXT-STS:task_state": nil, "OS-SRV-USG:launched_at": nil,
 		}
 		switch m.Status {
 		case active:
@@ -89,4 +90,13 @@ func (s *Sim) listServers(w http.ResponseWriter, r *http.Request) {
 		items = append(items, item)
 	}
 	s.novaList(w, r, "servers", items)
+}
+
+func (s *Sim) showServer(w http.ResponseWriter, r *http.Request) {
+	i := slices.IndexFunc(s.servers, func(m *Server) bool { return m.ID == r.PathValue("id") })
+	if i < 0 {
+		reply(w, http.StatusNotFound, object{"itemNotFound": object{"code": 404, "message": "Instance could not be found."}})
+		return
+	}
+	reply(w, http.StatusOK, object{"server": object{"id": s.servers[i].ID, "status": s.servers[i].Status}})
 }

@@ -54,6 +54,8 @@ type Config struct {
 	Shuffle bool
 	// RegionalIDs puts the region into provider IDs.
 	RegionalIDs bool
+	// NoCloudController is Heat's default. Nodes get no provider ID, and that of a deleted server stays, NotReady.
+	NoCloudController bool
 	// LacksReader withholds the role that the default policy asks of every read from Magnum 18.
 	LacksReader bool
 	Seed        uint64
@@ -324,6 +326,8 @@ const (
 	QuotaExceeded
 	// NoValidHost is the same, but leaves servers in ERROR.
 	NoValidHost
+	// FirstBuildFails is NoValidHost for the first new server alone.
+	FirstBuildFails
 	// Stuck builds nothing, and stays in progress.
 	Stuck
 	// NeverRegisters builds servers that run but never become Nodes, and stays in progress.
@@ -359,6 +363,17 @@ func (s *Sim) DeleteServer(id string) {
 	for _, server := range s.servers {
 		if server.ID == id {
 			server.Deleting, server.due = true, s.cfg.Clock.Now()
+		}
+	}
+}
+
+// RenameServer renames one in Nova. Its Node keeps the old name.
+func (s *Sim) RenameServer(id, name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, server := range s.servers {
+		if server.ID == id {
+			server.renamed = name
 		}
 	}
 }

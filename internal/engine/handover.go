@@ -3,12 +3,16 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/handover"
+	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/pool"
+	"sluice.dev/sluice/internal/provider"
 )
 
 // Handover returns a driver with the timings of an engine so configured.
@@ -17,8 +21,16 @@ func Handover(c Config) *handover.Driver { return newEngine(c).driver() }
 func (e *Engine) driver() *handover.Driver {
 	return &handover.Driver{
 		Client: e.Client, Providers: e.Providers, Clock: e.Clock, Timings: e.timings,
-		Lifetime: e.Settings.AttemptLifetime, BatchLife: batchLife,
+		Lifetime: e.Settings.AttemptLifetime, BatchLife: batchLife, WhatIf: e.whatIfWith,
 	}
+}
+
+func (e *Engine) whatIfWith(
+	ctx context.Context, providers map[api.Cloud]provider.Provider, overlay []kube.Object,
+) (events.Plan, error) {
+	c := e.Config
+	c.Providers = providers
+	return WhatIf(ctx, c, overlay, time.Time{})
 }
 
 // handingOver reports whether a takeover or release needs another pass soon.

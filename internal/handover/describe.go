@@ -206,12 +206,16 @@ func (t *Takeover) disruption(then events.Plan) (evicted, blocked lines) {
 func (t *Takeover) movers(n *snapshot.Node) []string {
 	var names []string
 	for _, pod := range n.Pods {
-		stops := slices.ContainsFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.owns(pod.UID) })
-		if !pod.DaemonOrMirror && !pod.Terminating && !stops {
+		if t.moves(pod) {
 			names = append(names, pod.Key())
 		}
 	}
 	return names
+}
+
+func (t *Takeover) moves(pod *snapshot.Pod) bool {
+	stops := slices.ContainsFunc(t.Candidates, func(c Candidate) bool { return c.Chosen && c.owns(pod.UID) })
+	return !pod.DaemonOrMirror && !pod.Terminating && !stops
 }
 
 // DescribeRelease returns, for a person, what a release would do now. It fails if

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
@@ -35,6 +36,8 @@ type Driver struct {
 	Lifetime time.Duration
 	// BatchLife is how long a read of the Ledger permits a replica's taints and evictions.
 	BatchLife time.Duration
+	// WhatIf plans for the cluster with these clouds, and with objects laid over it.
+	WhatIf func(context.Context, map[api.Cloud]provider.Provider, []kube.Object) (events.Plan, error)
 
 	// private stands in for the cluster's record. See [Driver.WithoutRestoring].
 	private *api.Handover

@@ -62,6 +62,9 @@ func (d *Driver) ProposeTakeover(ctx context.Context, r Request) (*Takeover, err
 		return nil, err
 	}
 	t.foresee(d.Providers)
+	if err := d.checkDestinations(ctx, t); err != nil {
+		return nil, err
+	}
 	return t, nil
 }
 

@@ -34,7 +34,7 @@ type fleet struct {
 }
 
 func newFleet(t *testing.T, separate bool) fleet {
-	w := newWorld(t, setup{env: []string{"SLUICE_CLUSTERAPI_SETTLE=1s", "SLUICE_CLUSTERAPI_TIMEOUT=30s"}})
+	w := newWorld(t, setup{env: []string{"SLUICE_CLUSTERAPI_TIMEOUT=30s"}})
 	f := fleet{world: w, management: w.plane}
 	if separate {
 		f.management = controlplane.ForTest(t, controlplane.Options{

@@ -70,7 +70,7 @@ func TestASyncUndoesNoTakeoverAndNoRelease(t *testing.T) {
 	const old = "old"
 	w := newWorld(t, setup{
 		pools: []ovhsim.PoolSpec{{Name: general, Desired: 1}, {Name: old, Desired: 1}},
-		env:   []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s", "SLUICE_CLUSTERAPI_SETTLE=1s"},
+		env:   []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s"},
 	})
 	w.mayBeDenied = "handover step failed"
 	discovered := func(size int) string {

@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 		os.RemoveAll(dir)
 		os.Exit(1)
 	}
+	defer stopIdlePlanes()
 	m.Run()
 }
 

@@ -26,7 +26,7 @@ const user = "sluice"
 // timings are short where a test must sit them out, and long where they only
 // bound something that a loaded machine makes slow.
 var timings = []string{
-	"SLUICE_OVH_SETTLE=1s", "SLUICE_POLL=200ms", "SLUICE_TAINT_DELAY=300ms",
+	"SLUICE_OVH_SETTLE=1s", "SLUICE_CLUSTERAPI_SETTLE=1s", "SLUICE_POLL=200ms", "SLUICE_TAINT_DELAY=300ms",
 	"SLUICE_GATHER=20s", "SLUICE_ATTEMPT_LIFETIME=20s", "SLUICE_OVH_TIMEOUT=30s", "SLUICE_PASS_TIMEOUT=60s",
 }
 
@@ -85,34 +85,7 @@ func newWorld(t *testing.T, s setup) *world {
 	t.Parallel()
 	w := &world{t, &shared{dir: t.TempDir()}}
 	w.check(dependOnSources())
-	var schedulerFlags []string
-	if s.together {
-		schedulerFlags = []string{"--kube-api-qps=1000", "--kube-api-burst=2000"}
-	}
-	w.plane = controlplane.ForTest(t, controlplane.Options{
-		Users:                  []controlplane.User{{Name: user}},
-		SchedulerFlags:         schedulerFlags,
-		ControllerManagerFlags: append([]string{"--kube-api-qps=200", "--kube-api-burst=400"}, s.controllerFlags...),
-	})
-	crds := deploy.CRDs()
-	if s.previous {
-		w.previous = buildPreviousRelease(t)
-		crds = w.previous.crds()
-	}
-	w.check(w.plane.InstallCRDs(t.Context(), crds))
-	var err error
-	w.account, err = w.plane.Account(user)
-	w.check(err)
-	w.core, err = kubernetes.NewForConfig(w.plane.Config())
-	w.check(err)
-	w.custom, err = kube.NewClient(w.plane.Config())
-	w.check(err)
-	w.keepSecret(w.account.Config.BearerToken)
-	if s.previous {
-		w.installPreviousChart()
-	} else {
-		w.applyChart(s.values...)
-	}
+	w.acquirePlane(s)
 
 	credentials := w.startCloud(s)
 	w.env = slices.Concat([]string{
@@ -121,6 +94,72 @@ func newWorld(t *testing.T, s setup) *world {
 	w.runMachines()
 	t.Cleanup(w.finish)
 	return w
+}
+
+// acquirePlane gives the world a control plane with the CRDs and the chart, which no other test uses meanwhile.
+func (w *world) acquirePlane(s setup) {
+	w.t.Helper()
+	usual := !s.together && !s.previous && len(s.controllerFlags)+len(s.values) == 0
+	var reusable *reusablePlane
+	if usual {
+		reusable = takeIdlePlane()
+	}
+	if reusable != nil {
+		w.plane, w.release = reusable.Plane, reusable.release
+	} else {
+		w.plane = controlplane.StartForTest(w.t, planeOptions(s))
+	}
+	w.t.Cleanup(func() {
+		if reusable != nil && !w.t.Failed() {
+			err := reusable.giveBack()
+			if err == nil {
+				return
+			}
+			w.t.Log("the control plane is not used again:", err)
+		}
+		w.check(w.plane.Stop())
+	})
+
+	w.connect()
+	if reusable != nil {
+		w.credentials = map[string]controlplane.Account{}
+		w.authenticate("sluice", "sluice-source")
+		return
+	}
+	if s.previous {
+		w.previous = buildPreviousRelease(w.t)
+		w.check(w.plane.InstallCRDs(w.t.Context(), w.previous.crds()))
+		w.installPreviousChart()
+		return
+	}
+	w.check(w.plane.InstallCRDs(w.t.Context(), deploy.CRDs()))
+	w.applyChart(s.values...)
+	if usual {
+		reusable = w.newReusablePlane()
+	}
+}
+
+func planeOptions(s setup) controlplane.Options {
+	options := controlplane.Options{
+		Users:                  []controlplane.User{{Name: user}},
+		ControllerManagerFlags: append([]string{"--kube-api-qps=200", "--kube-api-burst=400"}, s.controllerFlags...),
+	}
+	if s.together {
+		options.SchedulerFlags = []string{"--kube-api-qps=1000", "--kube-api-burst=2000"}
+	}
+	return options
+}
+
+func (w *world) connect() {
+	w.t.Helper()
+	var err error
+	w.account, err = w.plane.Account(user)
+	w.check(err)
+	w.core, err = kubernetes.NewForConfig(w.plane.Config())
+	w.check(err)
+	w.custom, err = kube.NewClient(w.plane.Config())
+	w.check(err)
+	w.keepSecret(w.account.Config.BearerToken)
 }
 
 // startCloud returns the variables that lead to it.

@@ -47,7 +47,7 @@ func TestHelmUninstallLeavesNothingAndAReinstallMovesItsOwnPods(t *testing.T) {
 	const old, next = "old", "next"
 	w := newWorld(t, setup{
 		pools: []ovhsim.PoolSpec{{Name: old, Desired: 1, Autoscale: true}, {Name: next, Desired: 1}},
-		env:   []string{"SLUICE_GATHER=0s", "SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_CLUSTERAPI_SETTLE=1s"},
+		env:   []string{"SLUICE_GATHER=0s", "SLUICE_ATTEMPT_LIFETIME=4s"},
 	})
 	helm, node, spare := chart.ForTest(t), w.nodes(old)[0], w.nodes(next)[0]
 	install := func() {

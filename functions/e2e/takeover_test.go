@@ -43,7 +43,7 @@ func newAutoscaledWorld(t *testing.T) *world {
 		pools: []ovhsim.PoolSpec{
 			{Name: "new", Desired: 1, Min: 1, Autoscale: true}, {Name: "old", Desired: 2, Min: 1, Autoscale: true},
 		},
-		env: []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s", "SLUICE_CLUSTERAPI_SETTLE=1s"},
+		env: []string{"SLUICE_ATTEMPT_LIFETIME=4s", "SLUICE_GATHER=0s"},
 	})
 	for _, name := range []string{"new", "old"} {
 		w.addPool(name, api.PoolSpec{Mode: api.ModeObserve})

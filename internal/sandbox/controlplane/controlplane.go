@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -59,6 +60,8 @@ type Plane struct {
 	apiPort  int
 	// scheduler is among the others too.
 	scheduler *child.Process
+	// forgotten is how many bytes of the audit log Requests passes over.
+	forgotten atomic.Int64
 
 	mu        sync.Mutex
 	stopped   bool

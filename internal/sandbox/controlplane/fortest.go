@@ -11,6 +11,18 @@ import (
 // directory that was named but lacks the binaries always fails.
 func ForTest(t testing.TB, opts Options) *Plane {
 	t.Helper()
+	plane := StartForTest(t, opts)
+	t.Cleanup(func() {
+		if err := plane.Stop(); err != nil {
+			t.Errorf("stop the control plane: %v", err)
+		}
+	})
+	return plane
+}
+
+// StartForTest is ForTest, but leaves it to the caller to stop the control plane.
+func StartForTest(t testing.TB, opts Options) *Plane {
+	t.Helper()
 	plane, err := Start(t.Context(), opts)
 	if errors.Is(err, ErrNotConfigured) && os.Getenv("CI") != "true" {
 		t.Skipf("skipped %s, which needs a real control plane. %v", t.Name(), err)
@@ -18,10 +30,5 @@ func ForTest(t testing.TB, opts Options) *Plane {
 	if err != nil {
 		t.Fatalf("start the control plane: %v", err)
 	}
-	t.Cleanup(func() {
-		if err := plane.Stop(); err != nil {
-			t.Errorf("stop the control plane: %v", err)
-		}
-	})
 	return plane
 }

@@ -82,6 +82,16 @@ func (p *Plane) Account(name string) (Account, error) {
 	return Account{Name: name, Kubeconfig: p.userKubeconfig(name), Config: p.config(token)}, nil
 }
 
+// ForgetRequests has [Plane.Requests] leave out those that were made so far. None may be on its way.
+func (p *Plane) ForgetRequests() error {
+	log, err := os.Stat(p.path(auditLogFile))
+	if err != nil {
+		return fmt.Errorf("read the audit log: %w", err)
+	}
+	p.forgotten.Store(log.Size())
+	return nil
+}
+
 // Requests returns every request that these users have made, oldest first. Each is
 // one of [Options.Users] or, if there are any of those, a ServiceAccount.
 func (p *Plane) Requests(users ...string) ([]Request, error) {
@@ -95,7 +105,7 @@ func (p *Plane) Requests(users ...string) ([]Request, error) {
 		return nil, fmt.Errorf("read the audit log: %w", err)
 	}
 	var requests []Request
-	for line := range bytes.Lines(log) {
+	for line := range bytes.Lines(log[p.forgotten.Load():]) {
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			break // still being written
 		}

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	clocktest "k8s.io/utils/clock/testing"
 
@@ -60,10 +60,13 @@ type rig struct {
 	// harmExpected is for the cases that can be noticed but not prevented.
 	harmExpected bool
 
+	lastLedger lastRead[*api.Ledger]
+	lastNodes  lastRead[*corev1.NodeList]
+	lastBound  lastRead[*corev1.PodList]
+
 	replay atomic.Pointer[replay]
 	hang   atomic.Pointer[hang]
-	told   map[engine.Hint]kube.Version
-	toldAt string
+	told   map[*kube.Kind]toldKind
 	// retry is the trigger whose delivery failed.
 	retry    engine.Trigger
 	failures int
@@ -80,19 +83,19 @@ func newTimedRig(t *testing.T, behaviour ovhsim.Behaviour, timings ovhsim.Timing
 	t.Parallel()
 	r := &rig{
 		t: t, ctx: t.Context(), settings: engine.DefaultSettings(), working: timings.ToInstance + timings.ToNode + time.Minute,
-		clock: clocktest.NewFakePassiveClock(time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)),
+		clock: clocktest.NewFakePassiveClock(time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)), told: map[*kube.Kind]toldKind{},
 	}
 	var err error
 	r.cluster, err = memcluster.Start(memcluster.Options{Clock: r.clock, Manual: true})
 	r.must(err)
 	t.Cleanup(r.cluster.Close)
-	r.client, err = kube.NewClient(r.cluster.Config())
+	r.client, err = kube.NewClient(r.cluster.DirectConfig())
 	r.must(err)
-	r.typed = kubernetes.NewForConfigOrDie(r.cluster.Config())
-	r.kubelet, err = kubelet.New(r.cluster.Config(), kubelet.Options{Clock: r.clock})
+	r.typed = kubernetes.NewForConfigOrDie(r.cluster.DirectConfig())
+	r.kubelet, err = kubelet.New(r.cluster.DirectConfig(), kubelet.Options{Clock: r.clock})
 	r.must(err)
 	r.sim = ovhsim.New(ovhsim.Config{
-		Clock: r.clock, Behaviour: behaviour, Kubernetes: ovhsim.NewKubernetes(r.typed),
+		Clock: r.clock, Behaviour: behaviour, Kubernetes: rigNodes{ovhsim.NewKubernetes(r.typed), r},
 		Timings: timings,
 	})
 	server := httptest.NewServer(http.HandlerFunc(r.serveCloud))
@@ -143,9 +146,7 @@ func (r *rig) stepWorld() {
 	}
 	for changed := 1; changed > 0; {
 		r.must(r.cluster.Settle(r.ctx))
-		var err error
-		changed, err = r.kubelet.Sync(r.ctx)
-		r.must(err)
+		changed = r.runKubelets()
 	}
 }
 
@@ -155,33 +156,39 @@ func (r *rig) event() engine.Trigger {
 	r.t.Helper()
 	r.stepWorld()
 	var trigger engine.Trigger
-	// Any listing has the version of the whole cluster, and most steps leave that alone.
-	head := &api.HandoverList{}
-	r.must(r.client.List(r.ctx, kube.Handovers, metav1.ListOptions{}, head))
-	if head.ResourceVersion == r.toldAt {
-		return trigger
-	}
-	r.toldAt = head.ResourceVersion
-	present := map[engine.Hint]kube.Version{}
 	for _, kind := range cluster.Kinds {
-		_, err := r.client.ListAll(r.ctx, kind, func(obj kube.Object) {
-			id := engine.Hint{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
-			hint := id
-			hint.Version = kube.ParseVersion(obj.GetResourceVersion())
-			present[id] = hint.Version
-			if kind == kube.Pools || kind == kube.PoolGroups {
-				present[id] = kube.Version(obj.GetGeneration()) // a status is no event
-			}
-			if present[id] != r.told[id] {
-				trigger.Hints = append(trigger.Hints, hint)
-			}
-			delete(r.told, id)
-		})
-		r.must(err)
+		if version := r.cluster.ChangedAt(kind.Resource); version != r.told[kind].version {
+			trigger.Hints = append(trigger.Hints, r.changesTo(kind, version)...)
+		}
 	}
-	trigger.Hints = slices.AppendSeq(trigger.Hints, maps.Keys(r.told))
-	r.told = present
 	return trigger
+}
+
+// toldKind is the objects of a kind as of the last event. For a Pool or PoolGroup it has the generation: a status is no event.
+type toldKind struct {
+	version int64
+	objects map[engine.Hint]kube.Version
+}
+
+func (r *rig) changesTo(kind *kube.Kind, version int64) (hints []engine.Hint) {
+	r.t.Helper()
+	told, present := r.told[kind].objects, map[engine.Hint]kube.Version{}
+	_, err := r.client.ListAll(r.ctx, kind, func(obj kube.Object) {
+		id := engine.Hint{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+		hint := id
+		hint.Version = kube.ParseVersion(obj.GetResourceVersion())
+		present[id] = hint.Version
+		if kind == kube.Pools || kind == kube.PoolGroups {
+			present[id] = kube.Version(obj.GetGeneration())
+		}
+		if present[id] != told[id] {
+			hints = append(hints, hint)
+		}
+		delete(told, id)
+	})
+	r.must(err)
+	r.told[kind] = toldKind{version, present}
+	return slices.AppendSeq(hints, maps.Keys(told))
 }
 
 // deliver gives a trigger to all replicas at once.
@@ -266,7 +273,7 @@ func (r *rig) rest() {
 // ledger returns the stored Ledger, or an empty one.
 func (r *rig) ledger() *api.Ledger {
 	r.t.Helper()
-	l, err := store.Store{Client: r.client}.Read(r.ctx)
+	l, err := r.lastLedger.get(r, kube.Ledgers, func() (*api.Ledger, error) { return store.Store{Client: r.client}.Read(r.ctx) })
 	if errors.Is(err, store.ErrMissing) {
 		return &api.Ledger{}
 	}

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -103,6 +104,31 @@ func Start(opts Options) (*Cluster, error) {
 
 // Config returns client settings with no rate limit.
 func (c *Cluster) Config() *rest.Config { return &rest.Config{Host: c.url, QPS: -1} }
+
+// DirectConfig is Config without the socket, which costs more than most requests do. It cannot watch.
+func (c *Cluster) DirectConfig() *rest.Config {
+	return &rest.Config{Host: c.url, QPS: -1, Transport: direct{c}}
+}
+
+type direct struct{ cluster *Cluster }
+
+func (d direct) RoundTrip(req *http.Request) (*http.Response, error) {
+	served := *req
+	if served.Body == nil {
+		served.Body = http.NoBody
+	}
+	defer served.Body.Close()
+	answer := httptest.NewRecorder()
+	d.cluster.serveHTTP(answer, &served)
+	return answer.Result(), nil
+}
+
+// ChangedAt returns the resourceVersion of the last write to a resource, such as pods. Zero means that there was none.
+func (c *Cluster) ChangedAt(resource string) int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.store.changedAt[resource]
+}
 
 // WriteKubeconfig writes a kubeconfig through which other processes can connect.
 func (c *Cluster) WriteKubeconfig(path string) error {

@@ -48,6 +48,8 @@ type store struct {
 	objects map[*resource]map[string]*entry
 	// history has one change per version, and ends at the current one.
 	history []change
+	// changedAt holds, by plural, the version of the last write.
+	changedAt map[string]int64
 	// changed is closed and replaced by every write.
 	changed chan struct{}
 	names   *rand.Rand
@@ -57,7 +59,8 @@ type store struct {
 func newStore(clock clock.PassiveClock) *store {
 	s := &store{
 		clock: clock, objects: map[*resource]map[string]*entry{}, changed: make(chan struct{}), newUID: uuid.NewUUID,
-		names: rand.New(rand.NewPCG(1, 1)), // a fixed seed lets a scripted run repeat its names
+		changedAt: map[string]int64{},
+		names:     rand.New(rand.NewPCG(1, 1)), // a fixed seed lets a scripted run repeat its names
 	}
 	for _, r := range resources {
 		s.objects[r] = map[string]*entry{}
@@ -115,6 +118,7 @@ func (s *store) record(r *resource, kind watch.EventType, after *entry) (*entry,
 		return nil, errors.New("etcdserver: request is too large")
 	}
 	s.version++
+	s.changedAt[r.plural] = s.version
 	if len(s.history) >= 2*historyLimit {
 		s.history = slices.Clone(s.history[historyLimit:])
 	}

@@ -134,9 +134,19 @@ func TestWhichAutoscalersHaltRemovals(t *testing.T) {
 			d.Annotations[api.IgnoreAnnotation] = "true"
 			w.running("n2", "scaler-0", "0").Spec.Containers = d.Spec.Template.Spec.Containers
 		}, false},
-		"by its label": {func(_ *world, d *appsv1.Deployment) {
+		"by its label, in kube-system": {func(_ *world, d *appsv1.Deployment) {
+			d.Namespace = "kube-system"
 			d.Spec.Template.Spec.Containers[0].Image, d.Labels["k8s-app"] = "fork", "cluster-autoscaler"
 		}, true},
+		"a tenant's Deployment with its labels": {func(_ *world, d *appsv1.Deployment) {
+			d.Spec.Template.Spec.Containers[0].Image, d.Labels["k8s-app"] = "nginx", "cluster-autoscaler"
+			d.Spec.Template.Labels["app.kubernetes.io/name"] = "cluster-autoscaler"
+		}, false},
+		"pods with its labels and name": {func(w *world, d *appsv1.Deployment) {
+			w.remove(d)
+			w.running("n2", "cluster-autoscaler", "0").Labels["k8s-app"] = "cluster-autoscaler"
+			w.running("n2", "web-9", "0").Labels["app.kubernetes.io/name"] = "cluster-autoscaler"
+		}, false},
 		"stopped by an unfinished takeover": {func(w *world, d *appsv1.Deployment) {
 			w.remove(d)
 			add(w, &api.Handover{ObjectMeta: w.meta("", api.HandoverName), Spec: api.HandoverSpec{Phase: api.HandoverSettling}})

@@ -2,9 +2,6 @@ package pool
 
 import (
 	"slices"
-	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -24,7 +21,9 @@ type OtherAutoscaler struct {
 // OtherAutoscaler returns one that can act, or nil. standby lists, as "namespace/name",
 // those that wait for a Lease which Sluice holds.
 func (s *Survey) OtherAutoscaler(standby []string) *OtherAutoscaler {
-	search := autoscalerSearch{Snapshot: s.Snapshot, standby: standby, counts: operatorsNamespace, effect: "no pool is resized"}
+	search := autoscalerSearch{
+		Snapshot: s.Snapshot, standby: standby, counts: snapshot.OperatorsNamespace, effect: "no pool is resized",
+	}
 	if why := search.run(); why != nil {
 		return &OtherAutoscaler{Reason: *why, StopsGrowth: true}
 	}
@@ -34,10 +33,6 @@ func (s *Survey) OtherAutoscaler(standby []string) *OtherAutoscaler {
 		return &OtherAutoscaler{Reason: *why}
 	}
 	return nil
-}
-
-func operatorsNamespace(namespace string) bool {
-	return namespace == metav1.NamespaceSystem || strings.Contains(namespace, "autoscaler")
 }
 
 type autoscalerSearch struct {

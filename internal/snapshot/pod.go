@@ -77,7 +77,7 @@ type Pod struct {
 	Edited bool
 	// IndexFailures is how often its index of a Job has failed.
 	IndexFailures int
-	// Autoscaler says that it looks like the Cluster Autoscaler, and is not annotated to be ignored.
+	// Autoscaler says that it runs the Cluster Autoscaler's image, and is not annotated to be ignored.
 	Autoscaler bool
 	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can shut down gracefully.
 	Dismiss Dismissal
@@ -143,7 +143,7 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 		LocalVolume: localVolumeOf(p),
 		Pending:     p.Status.Phase == corev1.PodPending && p.Spec.NodeName != "",
 		Edited:      p.Generation > 1,
-		Autoscaler:  LooksLikeAutoscaler("", p.Labels, &p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation),
+		Autoscaler:  runsAutoscaler(&p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation),
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}

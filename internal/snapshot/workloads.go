@@ -41,7 +41,7 @@ func DeploymentOf(d *appsv1.Deployment) *Deployment {
 		Controller: deploymentController(d),
 		Selector:   selectorOf(d.Spec.Selector, labels.Nothing()),
 		Reported:   int(d.Status.Replicas),
-		Autoscaler: LooksLikeAutoscaler(d.Name, d.Labels, &template.Spec) || hasAutoscalerLabel(template.Labels),
+		Autoscaler: deploysAutoscaler(d),
 	}
 	out.Ignored = out.Unclear.permits(d.Annotations, api.IgnoreAnnotation)
 	observed := d.Status.ObservedGeneration >= d.Generation

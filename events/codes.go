@@ -175,6 +175,10 @@ const (
 const (
 	// CodeInvalidPool: the spec of the Pool or PoolGroup cannot be used.
 	CodeInvalidPool Code = "InvalidPool"
+	// CodeInvalidValue: an optional value cannot be used, so its feature is off. Pools still grow.
+	CodeInvalidValue Code = "InvalidValue"
+	// CodeUnknownResource: a PoolGroup limits a resource that no node has.
+	CodeUnknownResource Code = "UnknownResource"
 	// CodeDuplicateGroup: an older Pool names the same provider group.
 	CodeDuplicateGroup Code = "DuplicateGroup"
 	// CodeProviderNotConfigured: this install has no settings for the Pool's cloud.

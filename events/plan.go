@@ -181,7 +181,7 @@ type PoolGroup struct {
 	Draining int `json:"draining"`
 	// Pools are those whose next node would be in the group.
 	Pools []string `json:"pools"`
-	// Reasons say why it cannot be used, if so.
+	// Reasons say why it does not hold as it is written, if so.
 	Reasons []Reason `json:"reasons"`
 }
 

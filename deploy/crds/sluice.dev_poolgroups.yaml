@@ -82,16 +82,24 @@ spec:
                       description: Duration is how long it then stays open, in elapsed
                         time.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration with the units s, m, h, d or w,
+                          such as 10m or 1d12h
+                        rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                     nodes:
                       anyOf:
                       - type: integer
                       - type: string
                       description: Nodes is a count, or a percentage that is rounded
                         up. "0" stops all removals.
-                      pattern: ^([0-9]{1,6}|(100|[0-9]{1,2})%)$
                       x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a count such as 2, or a whole percentage
+                          up to 100%
+                        rule: 'type(self) == int ? self >= 0 : self >= ''0'' && self
+                          < '':'' && (self.endsWith(''%'') ? size(self) <= 3 || self
+                          == ''100%'' : int(self) >= 0)'
                     timeZone:
                       description: TimeZone is that of cron, such as Europe/Paris.
                         The default is UTC.
@@ -106,19 +114,36 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: timeZone must be a zone such as Europe/Paris or UTC
+                  optionalOldSelf: true
+                  rule: self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone
+                    != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone)
+                    >= 0) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: cron must have five fields, such as 0 7 * * 1-5
+                  optionalOldSelf: true
+                  rule: self.all(w, !has(w.cron) || w.cron.matches('^[[:space:]]*(@[a-z]+|([^[:space:]=]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$'))
+                    || oldSelf.hasValue() && oldSelf.value() == self
               limits:
+                maxProperties: 30
                 additionalProperties:
                   anyOf:
                   - type: integer
                   - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                  not:
+                    minLength: 9
+                    not:
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                  x-kubernetes-validations:
+                  - message: must be an amount such as 2, 500m or 16Gi
+                    rule: type(self) == int || size(self) > 8 || isQuantity(self)
                   x-kubernetes-int-or-string: true
                 description: Limits bound the sum of the nodes' allocatable resources.
-                maxProperties: 100
                 type: object
                 x-kubernetes-validations:
-                - message: each limit must be on cpu, memory, ephemeral-storage, pods,
-                    huge pages, or a resource with a domain such as nvidia.com/gpu
+                - message: 'no node has such a resource: each limit must be on cpu,
+                    memory, ephemeral-storage, pods, huge pages, or a resource with
+                    a domain such as nvidia.com/gpu'
                   optionalOldSelf: true
                   rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pods']
                     || k.contains('/') || k.startsWith('hugepages-') || oldSelf.hasValue()
@@ -146,7 +171,7 @@ spec:
                           description: key is the label key that the selector applies
                             to.
                           type: string
-                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          maxLength: 317
                         operator:
                           description: |-
                             operator represents a key's relationship to a set of values.
@@ -154,6 +179,7 @@ spec:
                           type: string
                           enum: [In, NotIn, Exists, DoesNotExist]
                         values:
+                          maxItems: 200
                           description: |-
                             values is an array of string values. If the operator is In or NotIn,
                             the values array must be non-empty. If the operator is Exists or DoesNotExist,
@@ -161,7 +187,7 @@ spec:
                             merge patch.
                           items:
                             type: string
-                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            maxLength: 63
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
@@ -174,7 +200,7 @@ spec:
                     maxProperties: 100
                     additionalProperties:
                       type: string
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      maxLength: 63
                     description: |-
                       matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
                       map is equivalent to an element of matchExpressions, whose key field is "key", the
@@ -193,6 +219,22 @@ spec:
                   optionalOldSelf: true
                   rule: '!has(self.matchLabels) || self.matchLabels.all(k, k.matches(''^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))
                     || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: 'the values of matchLabels must be label values: up to
+                    63 letters, digits, dashes, dots and underscores'
+                  optionalOldSelf: true
+                  rule: '!has(self.matchLabels) || self.matchLabels.all(k, self.matchLabels[k].matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$''))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: the keys of matchExpressions must be label keys
+                  optionalOldSelf: true
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.key.matches(''^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: 'the values of matchExpressions must be label values: up
+                    to 63 letters, digits, dashes, dots and underscores'
+                  optionalOldSelf: true
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    !has(e.values) || e.values.all(v, v.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'')))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
             required:
             - selector
             type: object
@@ -200,8 +242,8 @@ spec:
             description: PoolGroupStatus is what Sluice last saw of the group.
             properties:
               conditions:
-                description: Conditions holds Ready, which is false if the spec cannot
-                  be read. The Pools that it may cover are then not resized.
+                description: Conditions holds Ready, which is false if the group does
+                  not hold as it is written.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

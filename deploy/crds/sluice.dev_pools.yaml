@@ -83,18 +83,28 @@ spec:
                   BillingIncrement is the time for which a node is paid at once, such as 1h.
                   An unneeded node then stays until shortly before its next charge.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
+                x-kubernetes-validations:
+                - message: must be a duration with the units s, m, h, d or w, such
+                    as 10m or 1d12h
+                  rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
               growForAnyPod:
                 description: GrowForAnyPod lets a pool with accelerators grow for
                   pods that do not ask for them, even beside ordinary pools.
                 type: boolean
               headroom:
+                maxProperties: 30
                 additionalProperties:
                   anyOf:
                   - type: integer
                   - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                  not:
+                    minLength: 9
+                    not:
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                  x-kubernetes-validations:
+                  - message: must be an amount such as 2, 500m or 16Gi
+                    rule: type(self) == int || size(self) > 8 || isQuantity(self)
                   x-kubernetes-int-or-string: true
                 description: Headroom is how much to keep free, summed over the pool's
                   nodes.
@@ -197,14 +207,20 @@ spec:
                     description: After is how long a node must stay unneeded before
                       it goes. The default is 10m.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with the units s, m, h, d or w,
+                        such as 10m or 1d12h
+                      rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                   afterGrow:
                     description: AfterGrow is how long after the pool last grew no
                       unneeded node goes. The default is the value of after.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with the units s, m, h, d or w,
+                        such as 10m or 1d12h
+                      rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                   budgets:
                     description: Budgets limit how many nodes may be leaving at once.
                       The strictest in force wins. With none in force it is 10%.
@@ -221,16 +237,24 @@ spec:
                           description: Duration is how long it then stays open, in
                             elapsed time.
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration with the units s, m, h, d
+                              or w, such as 10m or 1d12h
+                            rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                         nodes:
                           anyOf:
                           - type: integer
                           - type: string
                           description: Nodes is a count, or a percentage that is rounded
                             up. "0" stops all removals.
-                          pattern: ^([0-9]{1,6}|(100|[0-9]{1,2})%)$
                           x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a count such as 2, or a whole percentage
+                              up to 100%
+                            rule: 'type(self) == int ? self >= 0 : self >= ''0'' &&
+                              self < '':'' && (self.endsWith(''%'') ? size(self) <=
+                              3 || self == ''100%'' : int(self) >= 0)'
                         timeZone:
                           description: TimeZone is that of cron, such as Europe/Paris.
                             The default is UTC.
@@ -245,6 +269,16 @@ spec:
                     maxItems: 50
                     type: array
                     x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: timeZone must be a zone such as Europe/Paris or UTC
+                      optionalOldSelf: true
+                      rule: self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone
+                        != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone)
+                        >= 0) || oldSelf.hasValue() && oldSelf.value() == self
+                    - message: cron must have five fields, such as 0 7 * * 1-5
+                      optionalOldSelf: true
+                      rule: self.all(w, !has(w.cron) || w.cron.matches('^[[:space:]]*(@[a-z]+|([^[:space:]=]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$'))
+                        || oldSelf.hasValue() && oldSelf.value() == self
                   minSaving:
                     description: MinSaving is the least share of their price that
                       such a replacement must save, above 0 and up to 1. The default
@@ -258,11 +292,14 @@ spec:
                     description: UnreadyAfter is how long a node must have been unready
                       before it goes. The default is 20m.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with the units s, m, h, d or w,
+                        such as 10m or 1d12h
+                      rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                   utilization:
                     description: Utilization is the share of requests at or below
-                      which a node may go, from 0 to 1. The default is "0.5".
+                      which a node may go, such as 0.6 or 60%. The default is "0.5".
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               schedules:
@@ -280,8 +317,11 @@ spec:
                       description: Duration is how long it then stays open, in elapsed
                         time.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration with the units s, m, h, d or w,
+                          such as 10m or 1d12h
+                        rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                     minNodes:
                       description: MinNodes is the smallest size while the window
                         is open.
@@ -302,6 +342,16 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: timeZone must be a zone such as Europe/Paris or UTC
+                  optionalOldSelf: true
+                  rule: self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone
+                    != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone)
+                    >= 0) || oldSelf.hasValue() && oldSelf.value() == self
+                - message: cron must have five fields, such as 0 7 * * 1-5
+                  optionalOldSelf: true
+                  rule: self.all(w, !has(w.cron) || w.cron.matches('^[[:space:]]*(@[a-z]+|([^[:space:]=]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$'))
+                    || oldSelf.hasValue() && oldSelf.value() == self
               selector:
                 description: Selector picks the pool's Nodes. The default is the provider's
                   own label.
@@ -319,7 +369,7 @@ spec:
                           description: key is the label key that the selector applies
                             to.
                           type: string
-                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          maxLength: 317
                         operator:
                           description: |-
                             operator represents a key's relationship to a set of values.
@@ -327,6 +377,7 @@ spec:
                           type: string
                           enum: [In, NotIn, Exists, DoesNotExist]
                         values:
+                          maxItems: 200
                           description: |-
                             values is an array of string values. If the operator is In or NotIn,
                             the values array must be non-empty. If the operator is Exists or DoesNotExist,
@@ -334,7 +385,7 @@ spec:
                             merge patch.
                           items:
                             type: string
-                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            maxLength: 63
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
@@ -347,7 +398,7 @@ spec:
                     maxProperties: 100
                     additionalProperties:
                       type: string
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      maxLength: 63
                     description: |-
                       matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
                       map is equivalent to an element of matchExpressions, whose key field is "key", the
@@ -366,16 +417,39 @@ spec:
                   optionalOldSelf: true
                   rule: '!has(self.matchLabels) || self.matchLabels.all(k, k.matches(''^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))
                     || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: 'the values of matchLabels must be label values: up to
+                    63 letters, digits, dashes, dots and underscores'
+                  optionalOldSelf: true
+                  rule: '!has(self.matchLabels) || self.matchLabels.all(k, self.matchLabels[k].matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$''))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: the keys of matchExpressions must be label keys
+                  optionalOldSelf: true
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.key.matches(''^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
+                - message: 'the values of matchExpressions must be label values: up
+                    to 63 letters, digits, dashes, dots and underscores'
+                  optionalOldSelf: true
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    !has(e.values) || e.values.all(v, v.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'')))
+                    || oldSelf.hasValue() && oldSelf.value() == self'
               template:
                 description: Template overrides what live nodes and the provider say
                   about a new node.
                 properties:
                   allocatable:
+                    maxProperties: 30
                     additionalProperties:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                      not:
+                        minLength: 9
+                        not:
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                      x-kubernetes-validations:
+                      - message: must be an amount such as 2, 500m or 16Gi
+                        rule: type(self) == int || size(self) > 8 || isQuantity(self)
                       x-kubernetes-int-or-string: true
                     description: Allocatable is what the node offers to pods, DaemonSets
                       included.
@@ -414,7 +488,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: minNodes must not exceed maxNodes
-              rule: '!has(self.minNodes) || self.minNodes <= self.maxNodes'
+              rule: '!has(self.minNodes) || self.maxNodes < 0 || self.minNodes <=
+                self.maxNodes'
           status:
             description: PoolStatus is what Sluice last saw and decided.
             properties:

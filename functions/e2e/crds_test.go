@@ -11,13 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/manifest"
 )
+
+func typed(kind, name, spec string) string {
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\nspec: %s\n", api.GroupVersion, kind, name, spec)
+}
 
 // apply sends a manifest as it was typed, as `kubectl apply --server-side` does.
 func (w *world) apply(kind, name, spec string) error {
-	manifest := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\nspec: %s\n", api.GroupVersion, kind, name, spec)
 	return w.core.CoreV1().RESTClient().Patch(types.ApplyPatchType).AbsPath(customResources, strings.ToLower(kind)+"s", name).
-		Param("fieldManager", "e2e").Body([]byte(manifest)).Do(w.t.Context()).Error()
+		Param("fieldManager", "e2e").Body([]byte(typed(kind, name, spec))).Do(w.t.Context()).Error()
 }
 
 // wantColumns checks the table that `kubectl get` prints, for a resource with one object.
@@ -52,7 +57,8 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 		t.Errorf("the unquoted price is read as %q", price)
 	}
 	w.occupy(w.nodes(general)...)
-	w.tickUntilSettled(w.serve(), general, 2)
+	server := w.serve()
+	w.tickUntilSettled(server, general, 2)
 	w.wantColumns("pools", map[string]string{
 		"Name": general, "Mode": "Active", "Min": "1", "Max": "7", "Nodes": "2",
 		"Target": "2", "Draining": "0", "Ready": "True", "Reason": "Active",
@@ -90,15 +96,63 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 		{"an operator in lower case", "PoolGroup", "g", "{" + expression("key: a, operator: in, values: [b]") + "}", "operator"},
 		{"In without values", "PoolGroup", "g", "{" + expression("key: a, operator: In") + "}", "need values"},
 		{"Exists with values", "PoolGroup", "g", "{" + expression("key: a, operator: Exists, values: [b]") + "}", "take none"},
-		{"a bad key", "PoolGroup", "g", "{" + expression("key: a=b, operator: Exists") + "}", ".key"},
-		{"a bad value", "PoolGroup", "g", "{" + expression("key: a, operator: In, values: ['b,c']") + "}", ".values[0]"},
+		{"a bad key", "PoolGroup", "g", "{" + expression("key: a=b, operator: Exists") + "}", "must be label keys"},
+		{"a bad value", "PoolGroup", "g", "{" + expression("key: a, operator: In, values: ['b,c']") + "}", "must be label values"},
 		{"a bad label key", "PoolGroup", "g", "{selector: {matchLabels: {'a b': c}}}", "label keys"},
-		{"a bad label value", "PoolGroup", "g", "{selector: {matchLabels: {a: 'b c'}}}", "matchLabels.a"},
+		{"a bad label value", "PoolGroup", "g", "{selector: {matchLabels: {a: 'b c'}}}", "must be label values"},
 		{"a limit on no resource", "PoolGroup", "g", "{selector: {}, limits: {cpus: 8}}", "spec.limits"},
 		{"a second Ledger", "Ledger", "second", "{schema: 1}", "a cluster has one Ledger"},
 	} {
 		if err := w.apply(c.kind, c.name, c.spec); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%s gave %v, want a refusal naming %q", c.mistake, err, c.cause)
 		}
+	}
+	w.step("a mistake gets one sentence, from the API server and offline", mistakesGetASentence)
+	w.step("what the CRDs accept is read", func(w *world) { storedValuesAreRead(w, server) })
+}
+
+func mistakesGetASentence(w *world) {
+	const duration, amount = "must be a duration with the units s, m, h, d or w, such as 10m or 1d12h", "must be an amount such as 2, 500m or 16Gi"
+	const budget = "must be a count such as 2, or a whole percentage up to 100%"
+	window := func(text string) string { return "maxNodes: 2, schedules: [{minNodes: 1, " + text + "}]" }
+	for _, c := range []struct{ fields, field, sentence string }{
+		{"maxNodes: -1, minNodes: 0", "spec.maxNodes", "should be greater than or equal to 0"},
+		{"maxNodes: 2147483647", "spec.maxNodes", "should be less than or equal to 100000"},
+		{"maxNodes: 1, minNodes: 2", "spec", "minNodes must not exceed maxNodes"},
+		{"maxNodes: 2, scaleDown: {after: 10min}", "spec.scaleDown.after", duration},
+		{"maxNodes: 2, billingIncrement: 1M", "spec.billingIncrement", duration},
+		{"maxNodes: 2, headroom: {memory: 16GB}", "spec.headroom", amount},
+		{"maxNodes: 2, template: {allocatable: {cpu: 4 cores}}", "spec.template.allocatable", amount},
+		{"maxNodes: 2, headroom: {cpu: '1e-999999999'}", "spec.headroom.cpu", ""},
+		{"maxNodes: 2, scaleDown: {budgets: [{nodes: 120%}]}", "spec.scaleDown.budgets[0].nodes", budget},
+		{"maxNodes: 2, scaleDown: {budgets: [{nodes: -1}]}", "spec.scaleDown.budgets[0].nodes", budget},
+		{"maxNodes: 2, scaleDown: {budgets: [{nodes: half}]}", "spec.scaleDown.budgets[0].nodes", budget},
+		{window("cron: '@daily', duration: 1 day"), "spec.schedules[0].duration", duration},
+		{window("cron: '@daily', duration: 1h, timeZone: Paris"), "timeZone", "must be a zone such as Europe/Paris or UTC"},
+		{window("cron: '0 0 7 * * 1-5', duration: 1h"), "cron", "must have five fields, such as 0 7 * * 1-5"},
+	} {
+		spec := "{provider: {ovh: {nodePool: other}}, " + c.fields + "}"
+		_, offline := manifest.Read([]string{"-"}, strings.NewReader(typed("Pool", "other", spec)))
+		for where, err := range map[string]error{"the API server": w.apply("Pool", "other", spec), "a file": offline} {
+			said := fmt.Sprint(err)
+			if !strings.Contains(said, c.field) || !strings.Contains(said, c.sentence) || strings.Contains(said, "[0-9]") {
+				w.t.Errorf("%s: %s gave %s", c.fields, where, said)
+			}
+		}
+	}
+}
+
+func storedValuesAreRead(w *world, server *process) {
+	w.check(w.apply("Pool", general, `{provider: {ovh: {nodePool: general}}, maxNodes: 7, pricePerHour: "0,093",
+  headroom: {memory: "1073741824", cpu: 500m}, scaleDown: {after: 1d12h, utilization: 60%, minSaving: 0.2,
+  budgets: [{nodes: 99999999999}, {nodes: "2"}, {nodes: 100%}, {nodes: 5%}]},
+  schedules: [{cron: "0 7 * * 1-5", duration: 1d, timeZone: Europe/Paris, minNodes: 1}]}`))
+	w.patch(kube.Ledgers, api.LedgerName, `{"spec":{"wakeAt":"2026-01-05t09:00:00z","holdUntil":"2026-01-05T09:00:00,5+30:00"}}`)
+	w.tickUntil(server, "the Pool is reported on", func() bool {
+		p := w.pool(general)
+		return p.Status.ObservedGeneration == p.Generation
+	})
+	if degraded := w.condition(general, api.ConditionDegraded); degraded.Status != metav1.ConditionFalse {
+		w.t.Errorf("the Pool is degraded: %s", degraded.Message)
 	}
 }

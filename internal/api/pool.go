@@ -46,7 +46,7 @@ type PoolList struct {
 
 // PoolSpec is what the operator wants of a pool.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.minNodes) || self.minNodes <= self.maxNodes",message="minNodes must not exceed maxNodes"
+// +kubebuilder:validation:XValidation:rule="!has(self.minNodes) || self.maxNodes < 0 || self.minNodes <= self.maxNodes",message="minNodes must not exceed maxNodes"
 type PoolSpec struct {
 	// Provider names the group in the cloud. It cannot be changed.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="provider is immutable"
@@ -71,6 +71,9 @@ type PoolSpec struct {
 	// Selector picks the pool's Nodes. The default is the provider's own label.
 	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (e.operator in ['In', 'NotIn']) == (has(e.values) && size(e.values) > 0)) || oldSelf.hasValue() && oldSelf.value() == self",message="the operators In and NotIn need values, and Exists and DoesNotExist take none"
 	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchLabels) || self.matchLabels.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the keys of matchLabels must be label keys"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchLabels) || self.matchLabels.all(k, self.matchLabels[k].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the values of matchLabels must be label values: up to 63 letters, digits, dashes, dots and underscores"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the keys of matchExpressions must be label keys"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, !has(e.values) || e.values.all(v, v.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))) || oldSelf.hasValue() && oldSelf.value() == self",message="the values of matchExpressions must be label values: up to 63 letters, digits, dashes, dots and underscores"
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 
@@ -97,6 +100,8 @@ type PoolSpec struct {
 
 	// Schedules raise the minimum at set times. The highest wins.
 	// +kubebuilder:validation:MaxItems=50
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone) >= 0) || oldSelf.hasValue() && oldSelf.value() == self",message="timeZone must be a zone such as Europe/Paris or UTC"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.cron) || w.cron.matches('^[[:space:]]*(@[a-z]+|([^[:space:]=]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$')) || oldSelf.hasValue() && oldSelf.value() == self",message="cron must have five fields, such as 0 7 * * 1-5"
 	// +listType=atomic
 	// +optional
 	Schedules []Schedule `json:"schedules,omitempty"`
@@ -113,6 +118,9 @@ type PoolSpec struct {
 	// +optional
 	Retire bool `json:"retire,omitempty"`
 }
+
+// LargestPool is the most that a Pool's maxNodes can be.
+const LargestPool = 100_000
 
 // Mode says what Sluice may do to a pool.
 //
@@ -164,7 +172,7 @@ type ScaleDown struct {
 	// +optional
 	UnreadyAfter Duration `json:"unreadyAfter,omitempty"`
 
-	// Utilization is the share of requests at or below which a node may go, from 0 to 1. The default is "0.5".
+	// Utilization is the share of requests at or below which a node may go, such as 0.6 or 60%. The default is "0.5".
 	// +optional
 	Utilization Decimal `json:"utilization,omitempty"`
 
@@ -178,6 +186,8 @@ type ScaleDown struct {
 
 	// Budgets limit how many nodes may be leaving at once. The strictest in force wins. With none in force it is 10%.
 	// +kubebuilder:validation:MaxItems=50
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone) >= 0) || oldSelf.hasValue() && oldSelf.value() == self",message="timeZone must be a zone such as Europe/Paris or UTC"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.cron) || w.cron.matches('^[[:space:]]*(@[a-z]+|([^[:space:]=]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$')) || oldSelf.hasValue() && oldSelf.value() == self",message="cron must have five fields, such as 0 7 * * 1-5"
 	// +listType=atomic
 	// +optional
 	Budgets []Budget `json:"budgets,omitempty"`
@@ -200,7 +210,7 @@ type Budget struct {
 
 	// Nodes is a count, or a percentage that is rounded up. "0" stops all removals.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}|(100|[0-9]{1,2})%)$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self >= '0' && self < ':' && (self.endsWith('%') ? size(self) <= 3 || self == '100%' : int(self) >= 0)",message="must be a count such as 2, or a whole percentage up to 100%"
 	Nodes intstr.IntOrString `json:"nodes"`
 }
 

@@ -44,6 +44,9 @@ type PoolGroupSpec struct {
 	// Selector picks nodes by their labels, and Pools by those of their next node. {} picks all.
 	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (e.operator in ['In', 'NotIn']) == (has(e.values) && size(e.values) > 0)) || oldSelf.hasValue() && oldSelf.value() == self",message="the operators In and NotIn need values, and Exists and DoesNotExist take none"
 	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchLabels) || self.matchLabels.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the keys of matchLabels must be label keys"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchLabels) || self.matchLabels.all(k, self.matchLabels[k].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the values of matchLabels must be label values: up to 63 letters, digits, dashes, dots and underscores"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) || oldSelf.hasValue() && oldSelf.value() == self",message="the keys of matchExpressions must be label keys"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="!has(self.matchExpressions) || self.matchExpressions.all(e, !has(e.values) || e.values.all(v, v.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))) || oldSelf.hasValue() && oldSelf.value() == self",message="the values of matchExpressions must be label values: up to 63 letters, digits, dashes, dots and underscores"
 	// +required
 	Selector *metav1.LabelSelector `json:"selector"`
 
@@ -53,13 +56,14 @@ type PoolGroupSpec struct {
 	MaxNodes *int32 `json:"maxNodes,omitempty"`
 
 	// Limits bound the sum of the nodes' allocatable resources.
-	// +kubebuilder:validation:MaxProperties=100
-	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pods'] || k.contains('/') || k.startsWith('hugepages-') || oldSelf.hasValue() && k in oldSelf.value())",message="each limit must be on cpu, memory, ephemeral-storage, pods, huge pages, or a resource with a domain such as nvidia.com/gpu"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pods'] || k.contains('/') || k.startsWith('hugepages-') || oldSelf.hasValue() && k in oldSelf.value())",message="no node has such a resource: each limit must be on cpu, memory, ephemeral-storage, pods, huge pages, or a resource with a domain such as nvidia.com/gpu"
 	// +optional
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 
 	// Budgets limit how many of the group's nodes may be leaving at once. The strictest wins.
 	// +kubebuilder:validation:MaxItems=50
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone) >= 0) || oldSelf.hasValue() && oldSelf.value() == self",message="timeZone must be a zone such as Europe/Paris or UTC"
+	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.cron) || w.cron.matches('^[[:space:]]*(@[a-z]+|([^[:space:]=]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$')) || oldSelf.hasValue() && oldSelf.value() == self",message="cron must have five fields, such as 0 7 * * 1-5"
 	// +listType=atomic
 	// +optional
 	Budgets []Budget `json:"budgets,omitempty"`
@@ -89,7 +93,7 @@ type PoolGroupStatus struct {
 	// +listType=atomic
 	// +optional
 	Pools []string `json:"pools,omitempty"`
-	// Conditions holds Ready, which is false if the spec cannot be read. The Pools that it may cover are then not resized.
+	// Conditions holds Ready, which is false if the group does not hold as it is written.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/internal/api"
@@ -24,7 +25,7 @@ func (e Env) Takeover(ctx context.Context, o HandoverOptions, request handover.R
 	}
 	afterwards := r.config
 	afterwards.Providers = proposal.Providers
-	firstPlan, err := engine.WhatIf(ctx, afterwards, proposal.Overlay, time.Time{})
+	firstPlan, err := engine.WhatIf(ctx, afterwards, slices.Values(proposal.Overlay), time.Time{})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"iter"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -15,9 +16,9 @@ import (
 
 // Overlay adds objects from files. Manifests leave out what the cluster would
 // fill in, so each is completed as if it had been applied a moment ago.
-func (s *Store) Overlay(objects []kube.Object) {
+func (s *Store) Overlay(objects iter.Seq[kube.Object]) {
 	var withoutStatus []*policyv1.PodDisruptionBudget
-	for _, original := range objects {
+	for original := range objects {
 		watched := watchedKindOf(original)
 		if watched == nil {
 			continue

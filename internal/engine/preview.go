@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -36,7 +37,7 @@ func (e *Engine) Preview(ctx context.Context) (events.Plan, error) {
 // WhatIf returns the plan for the live cluster with objects laid over it, at a
 // given time or else now. It changes nothing. Without settings for a cloud, it
 // goes by what the Ledger last recorded of it.
-func WhatIf(ctx context.Context, c Config, overlay []kube.Object, at time.Time) (events.Plan, error) {
+func WhatIf(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at time.Time) (events.Plan, error) {
 	e := newEngine(c)
 	l, err := e.store.Read(ctx)
 	missing := errors.Is(err, store.ErrMissing)
@@ -50,7 +51,9 @@ func WhatIf(ctx context.Context, c Config, overlay []kube.Object, at time.Time) 
 	if missing {
 		l = e.timings.Blank(loaded.Snapshot(), e.now())
 	}
-	loaded.Overlay(overlay)
+	if overlay != nil {
+		loaded.Overlay(overlay)
+	}
 	return e.preview(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now())), nil
 }
 
@@ -73,13 +76,13 @@ func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapsh
 // Offline returns the plan for a world that consists of these objects, at a given
 // time or else now. A Pool's size is the number of its Nodes. A Ledger among the
 // objects adds its timers and what it knows of the provider.
-func Offline(objects []kube.Object, at time.Time, s Settings) (events.Plan, error) {
+func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (events.Plan, error) {
 	at = cmp.Or(at, time.Now().Truncate(time.Second))
 	loaded := cluster.NewStore()
 	loaded.Overlay(objects)
 
 	recorded := &api.LedgerSpec{}
-	for _, obj := range objects {
+	for obj := range objects {
 		if l, ok := obj.(*api.Ledger); ok {
 			if err := ledger.CheckSchema(l); err != nil {
 				return events.Plan{}, err

@@ -102,7 +102,7 @@ func TestAProviderThatVerifiesByGroupIsTakenOverOnlyInItsOwnCluster(t *testing.T
 	r.must(err)
 	config := r.config(nil)
 	config.Providers = proposal.Providers
-	then, err := engine.WhatIf(r.ctx, config, proposal.Overlay, time.Time{})
+	then, err := engine.WhatIf(r.ctx, config, slices.Values(proposal.Overlay), time.Time{})
 	r.must(err)
 	for _, p := range then.Pools {
 		is(t, p.Name+" is taken for another cluster's", slices.ContainsFunc(p.Reasons, func(r events.Reason) bool {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -244,7 +245,7 @@ func TestThePlanNamesEvictionsAndBlockersAndWritesNothing(t *testing.T) {
 	proposal, err := d.ProposeTakeover(r.ctx, retireOld)
 	r.must(err)
 	config.Providers = proposal.Providers
-	then, err := engine.WhatIf(r.ctx, config, proposal.Overlay, time.Time{})
+	then, err := engine.WhatIf(r.ctx, config, slices.Values(proposal.Overlay), time.Time{})
 	r.must(err)
 	contains(t, proposal.Describe(then), "from 2 to 0", "autoscale off for ovh/old",
 		"minimum of 0 for ovh/old", "taints from "+r.node("old", 0),

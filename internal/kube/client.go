@@ -73,7 +73,9 @@ func groupClient(config rest.Config, gv schema.GroupVersion, shared *http.Client
 		config.APIPath = "/api"
 	}
 	config.ContentType = runtime.ContentTypeJSON
-	if gv != api.GroupVersion {
+	if gv == api.GroupVersion {
+		config.NegotiatedSerializer = ownCodecs{config.NegotiatedSerializer}
+	} else {
 		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	}
 	return rest.RESTClientForConfigAndClient(&config, shared)

@@ -1,69 +1,35 @@
 package manifest
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"sluice.dev/sluice/internal/api"
 )
 
-// maxAliasGrowth is how many bytes aliases may add to a document.
-const maxAliasGrowth = 4 << 20
+const (
+	// maxAliasGrowth is how many bytes aliases may add to all inputs together.
+	maxAliasGrowth = 8 << 20
+	// valueBytes is what a value counts for beside its text.
+	valueBytes = 32
+)
 
-// checkYAML refuses what the decoder would let through in silence, and its JSON no longer shows:
+// checkYAML refuses what the conversion would let through in silence, and its JSON no longer shows:
 // aliases that blow a document up, a repeated key, and an object that follows another without a ---.
-func checkYAML(text []byte) error {
-	if isJSON(text) {
-		return nil // it has no aliases, and its repeated keys reach decode
-	}
-	parser := yaml.NewDecoder(bytes.NewReader(text))
-	for number := 1; ; {
-		var doc yaml.Node
-		err := parser.Decode(&doc)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return inDocument(number, err)
-		}
-		root := doc.Content[0]
-		if root.Tag == "!!null" && root.Kind == yaml.ScalarNode {
-			continue
-		}
-		if err := checkAliases(root); err != nil {
-			return inDocument(number, err)
-		}
-		if err := checkObject(root, ""); err != nil {
-			return inDocument(number, err)
-		}
-		number++
-	}
-}
-
-// isJSON reports whether text is nothing but JSON values.
-func isJSON(text []byte) bool {
-	decoder := jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for {
-		if err := decoder.SkipValue(); err != nil {
-			return errors.Is(err, io.EOF)
-		}
-	}
-}
-
-// checkAliases counts bytes. The decoder's own guard counts nodes, and so misses long strings.
-func checkAliases(root *yaml.Node) error {
-	e := expansion{anchorSizes: map[*yaml.Node]int{}}
+func (r *reader) checkYAML(root *yaml.Node) error {
+	// The library's own guard counts nodes, and so misses long strings.
+	e := expansion{anchorSizes: map[*yaml.Node]int{}, growth: r.aliasGrowth}
 	e.measure(root)
+	r.aliasGrowth = e.growth
 	if e.growth > maxAliasGrowth {
-		return fmt.Errorf("YAML aliases expand the document by more than %d MiB", maxAliasGrowth>>20)
+		return fmt.Errorf("YAML aliases expand the input by more than %d MiB", maxAliasGrowth>>20)
 	}
-	return nil
+	if root.Kind == yaml.SequenceNode && len(root.Content) == 1 {
+		root = root.Content[0] // an item of a long List
+	}
+	return checkObject(root, "")
 }
 
 // expansion adds up what a document's aliases would add to it.
@@ -85,7 +51,7 @@ func (e *expansion) measure(node *yaml.Node) int {
 		e.growth += size
 		return size
 	}
-	size := len(node.Value) + 1
+	size := len(node.Value) + valueBytes
 	for _, child := range node.Content {
 		size += e.measure(child)
 	}

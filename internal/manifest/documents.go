@@ -1,60 +1,145 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// MaxBytes is the most that all inputs together may hold.
-const MaxBytes = 512 << 20
+// Limits on the input. They bound the memory that reading it takes.
+const (
+	// maxBytes is the most that all inputs together may hold.
+	maxBytes = 1 << 30
+	// maxObjects is how many of their objects may be of a kind that a plan reads.
+	maxObjects = 300_000
+	// maxObjectBytes is the most text that is parsed at once. A longer List is parsed item by item.
+	maxObjectBytes = 8 << 20
+	// maxObjectValues is how many lines, commas and brackets that text may have. Parsed, each takes hundreds of bytes.
+	maxObjectValues = 150_000
+)
 
-var errTooLarge = fmt.Errorf("the input is larger than the limit of %d MiB", MaxBytes>>20)
+var (
+	errTooLarge       = fmt.Errorf("the input is larger than the limit of %d GiB", maxBytes>>30)
+	errTooManyObjects = fmt.Errorf("the input has more than %d objects that a plan reads", maxObjects)
+	errObjectTooLarge = fmt.Errorf("an object is larger than the limit of %d MiB, or of %d lines, commas and brackets",
+		maxObjectBytes>>20, maxObjectValues)
+	errEmpty = errors.New("no object was found: want Kubernetes manifests, as YAML or JSON")
+)
 
-// readText returns an input as UTF-8. PowerShell's redirection writes UTF-16.
-func (r *reader) readText(in io.Reader) ([]byte, error) {
-	limited := &io.LimitedReader{R: in, N: r.bytesLeft + 1}
-	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
-	if limited.N == 0 {
-		return nil, errTooLarge
+// size is how much of the limits on one object some text takes.
+type size struct{ bytes, values int }
+
+func (s *size) add(text []byte) {
+	s.bytes += len(text)
+	for _, separator := range []string{"\n", ",", "[", "{", "- ", "? "} {
+		s.values += bytes.Count(text, []byte(separator))
 	}
-	r.bytesLeft = limited.N - 1
-	// Files that were joined with cat have a byte-order mark at the start of each.
-	return bytes.ReplaceAll(text, []byte("\ufeff"), nil), err
+}
+
+func (s size) tooLarge() bool { return s.bytes > maxObjectBytes || s.values > maxObjectValues }
+
+// cappedReader fails once more than left bytes have been read.
+type cappedReader struct {
+	in   io.Reader
+	left *int64
+	err  error
+}
+
+func (c cappedReader) Read(buffer []byte) (int, error) {
+	const step = 64 << 10 // a reader that buffers ahead must not be charged much for it
+	n, err := c.in.Read(buffer[:min(len(buffer), step)])
+	*c.left -= int64(n)
+	if *c.left < 0 {
+		return 0, c.err
+	}
+	return n, err
 }
 
 // addDocuments keeps the objects in a stream of YAML or JSON.
-func (r *reader) addDocuments(text []byte) error {
-	if err := checkYAML(text); err != nil {
+func (r *reader) addDocuments(in io.Reader) error {
+	// PowerShell's redirection writes UTF-16. Files that were joined with cat have a byte-order mark at the start of each.
+	byteOrderMarks := runes.Predicate(func(r rune) bool { return r == '\ufeff' })
+	toUTF8 := transform.Chain(unicode.BOMOverride(transform.Nop), runes.Remove(byteOrderMarks))
+	r.text.Reset(transform.NewReader(cappedReader{in, &r.bytesLeft, errTooLarge}, toUTF8))
+	start, err := r.text.Peek(r.text.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	// Without a final line break, the decoder drops a last line that exactly fills its buffer.
-	const lookahead = 4096
-	decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(append(text, '\n')), lookahead)
-	for number := 1; ; {
-		var doc json.RawMessage
-		err := decoder.Decode(&doc)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return inDocument(number, err)
-		}
-		if len(doc) == 0 {
-			continue
-		}
-		if err := r.add(doc, enclosingList{}); err != nil {
-			return inDocument(number, err)
-		}
-		number++
+
+	first := r.documents
+	if startsAsJSON(start, err == nil) {
+		err = r.addJSON(r.text)
+	} else {
+		err = r.addYAML(r.text)
 	}
+	if err != nil && !errors.Is(err, errTooLarge) {
+		// Documents that are empty have no number.
+		return fmt.Errorf("document %d: %w", r.documents-first+1, err)
+	}
+	return err
 }
 
-// inDocument says where an error is. Documents that are empty have no number.
-func inDocument(number int, err error) error { return fmt.Errorf("document %d: %w", number, err) }
+// newTextBuffer is large enough to tell JSON from YAML that begins like it.
+func newTextBuffer() *bufio.Reader { return bufio.NewReaderSize(nil, 1<<20) }
+
+// longList is a document that is too large to be parsed whole. Its items are kept as they are read.
+type longList struct {
+	enclosingList
+	items int
+}
+
+// beginLongList takes the members that come before the items. kubectl writes the kind after them.
+func beginLongList(before json.RawMessage) (*longList, error) {
+	meta, err := typeOf(before)
+	if err != nil {
+		return nil, err
+	}
+	list := &longList{enclosingList: enclosingList{depth: 1}}
+	name, isList := strings.CutSuffix(meta.Kind, "List")
+	switch {
+	case meta.Kind != "" && !isList:
+		return nil, errObjectTooLarge
+	case name != "":
+		list.itemType = metav1.TypeMeta{APIVersion: meta.APIVersion, Kind: name}
+	}
+	return list, nil
+}
+
+func (l *longList) add(r *reader, item json.RawMessage) error {
+	if err := r.add(item, l.enclosingList); err != nil {
+		return fmt.Errorf("items[%d]: %w", l.items, err)
+	}
+	l.items++
+	return nil
+}
+
+// endLongList takes all members but the items.
+func (r *reader) endLongList(members json.RawMessage) error {
+	meta, err := typeOf(members)
+	if err != nil {
+		return err
+	}
+	if !strings.HasSuffix(meta.Kind, "List") {
+		return errors.New("kind is missing, or is no List: is the input cut off?")
+	}
+	r.documents++
+	return nil
+}
+
+// addDocument takes one that was parsed whole.
+func (r *reader) addDocument(doc json.RawMessage) error {
+	if err := r.add(doc, enclosingList{}); err != nil {
+		return err
+	}
+	r.documents++
+	return nil
+}

@@ -28,7 +28,7 @@ func FuzzRead(f *testing.F) {
 			}
 			return
 		}
-		var written []byte
+		written := []byte(`{"kind":"List"}`)
 		for _, obj := range objects {
 			if kube.KindOf(obj) == nil || obj.GetName() == "" {
 				t.Fatalf("kept an object without a kind or name: %+v", obj)

@@ -1,6 +1,6 @@
 // Package manifest reads Kubernetes objects from the files that people have at
-// hand: manifests, Helm output and kubectl dumps, as YAML or JSON. It decodes
-// them with apimachinery, as kubectl does.
+// hand: manifests, Helm output and kubectl dumps, as YAML or JSON. It holds
+// one object's text at a time, so that the dump of a large cluster takes little memory.
 //
 // It keeps the kinds that a plan reads, and the Ledger. Sluice's own kinds are
 // read strictly, since a mistyped field would silently give another plan. Others
@@ -8,30 +8,41 @@
 package manifest
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 )
 
 // Read returns the objects in files, directories (at any depth) and, for the
 // path "-", stdin. A later object replaces an earlier one of its kind and name.
-func Read(paths []string, stdin io.Reader) ([]kube.Object, error) {
+func Read(paths []string, stdin io.Reader) (iter.Seq[kube.Object], error) {
 	r := newReader()
 	for _, path := range paths {
 		var err error
+		before := r.documents
 		if path == "-" {
-			err = r.readStream("standard input", stdin)
+			path = "standard input"
+			err = r.readStream(path, stdin)
 		} else {
 			err = r.readPath(path)
 		}
 		if err != nil {
 			return nil, err
+		}
+		// That is what a pipe from a command that failed looks like.
+		if r.documents == before {
+			return nil, fmt.Errorf("%s: %w", path, errEmpty)
 		}
 	}
 	return r.objects, nil
@@ -43,21 +54,67 @@ type identity struct {
 }
 
 type reader struct {
-	bytesLeft int64
-	objects   []kube.Object
+	text        *bufio.Reader
+	bytesLeft   int64
+	aliasGrowth int
+	// documents counts those that were not empty.
+	documents int
+	kept      []packed
 	index     map[identity]int
 }
 
-func newReader() *reader { return &reader{bytesLeft: MaxBytes, index: map[identity]int{}} }
+func newReader() *reader {
+	return &reader{text: newTextBuffer(), bytesLeft: maxBytes, index: map[identity]int{}}
+}
 
-func (r *reader) keep(kind *kube.Kind, obj kube.Object) {
+// protobuf is what Kubernetes' own kinds have. In that form a pod takes a fifth of the memory.
+type protobuf interface {
+	Marshal() ([]byte, error)
+	Unmarshal([]byte) error
+}
+
+// packed is an object until it is used: one of Sluice's as it is, any other as protobuf.
+type packed struct {
+	kind   *kube.Kind
+	object kube.Object
+	data   []byte
+}
+
+func (r *reader) keep(kind *kube.Kind, obj kube.Object) error {
+	p := packed{kind: kind, object: obj}
+	if kind.GroupVersion != api.GroupVersion {
+		data, err := obj.(protobuf).Marshal()
+		if err != nil {
+			return err
+		}
+		p = packed{kind: kind, data: data}
+	}
 	id := identity{kind, obj.GetNamespace(), obj.GetName()}
 	if i, seen := r.index[id]; seen {
-		r.objects[i] = obj
-		return
+		r.kept[i] = p
+		return nil
 	}
-	r.index[id] = len(r.objects)
-	r.objects = append(r.objects, obj)
+	if len(r.kept) == maxObjects {
+		return errTooManyObjects
+	}
+	r.index[id] = len(r.kept)
+	r.kept = append(r.kept, p)
+	return nil
+}
+
+// objects yields what was kept, in order.
+func (r *reader) objects(yield func(kube.Object) bool) {
+	for _, p := range r.kept {
+		obj := p.object
+		if obj == nil {
+			obj = p.kind.New()
+			utilruntime.Must(obj.(protobuf).Unmarshal(p.data)) // keep has written it
+		}
+		obj.GetObjectKind().SetGroupVersionKind(p.kind.GroupVersion.WithKind(p.kind.Name))
+		if !yield(obj) {
+			return
+		}
+	}
 }
 
 func (r *reader) readPath(path string) error {
@@ -122,11 +179,7 @@ func (r *reader) readFile(path string) error {
 }
 
 func (r *reader) readStream(name string, in io.Reader) error {
-	text, err := r.readText(in)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	if err := r.addDocuments(text); err != nil {
+	if err := r.addDocuments(in); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil

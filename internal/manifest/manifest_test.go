@@ -2,8 +2,11 @@ package manifest
 
 import (
 	"fmt"
+	"io"
+	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +24,16 @@ const (
 	poolJSON = `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"general","uid":"1"}`
 )
 
-func read(text string) ([]kube.Object, error) { return Read([]string{"-"}, strings.NewReader(text)) }
+func collect(objects iter.Seq[kube.Object], err error) ([]kube.Object, error) {
+	if err != nil {
+		return nil, err
+	}
+	return slices.Collect(objects), nil
+}
+
+func read(text string) ([]kube.Object, error) {
+	return collect(Read([]string{"-"}, strings.NewReader(text)))
+}
 
 func describe(objects []kube.Object) string {
 	var names []string
@@ -47,7 +59,11 @@ func TestReadsWhatPeopleHaveAtHand(t *testing.T) {
 		return text
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"nothing":          {"", ""},
+		"CR alone":            {strings.ReplaceAll("# note\n"+poolYAML+"---\n"+pod, "\n", "\r"), both},
+		"JSON with a comment": {poolJSON + "} # note\n", "Pool:/general"},
+		"what people type": {
+			poolYAML + "  pricePerHour: 0,093\n  scaleDown: {after: 1d12h, utilization: 60%, minSaving: 0.2}\n", "Pool:/general",
+		},
 		"empty documents":  {"---\n# note\n---\n" + poolYAML + "--- # next\nnull\n---\n" + pod + "...\n---", both},
 		"CRLF":             {strings.ReplaceAll(poolYAML+"---\n"+pod, "\n", "\r\n"), both},
 		"byte-order marks": {"\ufeff" + poolYAML + "\ufeff---\n" + pod + "---\n\ufeff" + nodeJSON, both + " Node:/n1"},
@@ -111,7 +127,23 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		"no maximum": {
 			strings.Replace(poolYAML, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`,
 		},
-		"decimal comma": {poolYAML + "  pricePerHour: 0,068\n", `Pool "general": spec.pricePerHour: "0,068"`},
+		"unclear comma":       {poolYAML + "  pricePerHour: 1,000\n", `Pool "general": spec.pricePerHour: "1,000" could mean`},
+		"quoted number":       {poolYAML + "  minNodes: '1'\n", "spec.minNodes: must be a whole number"},
+		"negative maximum":    {strings.Replace(poolYAML, "3", "-1", 1), "spec.maxNodes: should be greater than or equal to 0"},
+		"huge maximum":        {strings.Replace(poolYAML, "3", "99999999999", 1), "spec.maxNodes: should be less than or equal to 100000"},
+		"huge headroom":       {poolYAML + "  headroom: {cpu: '1e999999999'}\n", "spec.headroom.cpu: must be an amount"},
+		"huge quantity":       {pod + "spec: {overhead: {cpu: '1e999999999'}}", "spec.overhead.cpu: must be an amount"},
+		"tiny quantity":       {pod + "spec: {overhead: {cpu: '1e-999999999'}}", "an exponent of at most two digits"},
+		"long quantity":       {pod + "spec: {overhead: {cpu: '" + strings.Repeat("9", 99) + "'}}", "at most 64 characters"},
+		"negative request":    {pod + "spec: {containers: [{resources: {requests: {cpu: -1}}}]}", "requests.cpu: must be an amount"},
+		"nothing":             {"", "standard input: no object was found"},
+		"only comments":       {"\ufeff# note\r\n---\n\n---\nnull\n", "no object was found"},
+		"many values":         {pod + "spec: {containers: [" + strings.Repeat("{},", maxObjectValues) + "]}", "an object is larger"},
+		"many values in JSON": {`{"a":[` + strings.Repeat("{},", maxObjectValues) + "{}]}", "an object is larger"},
+		"aliases across documents": {
+			strings.Repeat("---\n"+pod+"a: &a "+strings.Repeat("x", 1<<14)+"\nb: ["+strings.Repeat("*a,", 200)+"]\n", 3),
+			"document 3: YAML aliases expand",
+		},
 		"bad quantity": {
 			pod + "spec: {containers: [{}, {resources: {requests: {cpu: lots}}}]}", "spec.containers[1].resources.requests.cpu: ",
 		},
@@ -127,12 +159,12 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		"binary":              {"\x7fELF\x00", "control characters"},
 		"bad YAML":            {pod + "---\na: b\n  c: d\n", "document 2: yaml: line 6"},
 		"cut-off JSON":        {poolJSON, "document 1: yaml: line 1"},
-		"cut-off JSON stream": {nodeJSON + "\n" + poolJSON, "document 2"},
-		"text after an end":   {pod + "...\n" + poolYAML, "document 2"},
+		"cut-off JSON stream": {nodeJSON + "\n" + poolJSON, "expected <document start>"},
+		"text after an end":   {pod + "...\n" + poolYAML, "line 4: did not find expected <document start>"},
 		"aliases after JSON":  {nodeJSON + "\n---\n" + laughs, "document 2: YAML aliases expand"},
 		"nested aliases":      {laughs, "aliases expand"},
 		"long aliases": {
-			"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 99) + "]", "aliases expand",
+			"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 199) + "]", "aliases expand",
 		},
 		"circular alias": {"a: &a [*a]", "aliases expand"},
 		"deep nesting":   {"a: " + strings.Repeat("[", 20000), "depth"},
@@ -176,7 +208,7 @@ func TestDirectoriesAreReadInOrderAndLaterObjectsWin(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	objects, err := Read([]string{dir}, nil)
+	objects, err := collect(Read([]string{dir}, nil))
 	if err != nil || describe(objects) != "Pool:/general Node:/n1" || *objects[0].(*api.Pool).Spec.MaxNodes != 9 {
 		t.Errorf("got %q, %v", describe(objects), err)
 	}
@@ -192,15 +224,64 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	if err := os.WriteFile(path, nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.Truncate(path, MaxBytes+1); err != nil {
+	if err := os.Truncate(path, maxBytes+1); err != nil {
 		t.Fatal(err)
 	}
 	_, fileErr := Read([]string{path}, nil)
 	r := newReader()
 	r.bytesLeft = int64(len(pod)) - 1
 	for _, err := range []error{fileErr, r.readStream("pipe", strings.NewReader(pod))} {
-		if err == nil || !strings.Contains(err.Error(), "512 MiB") {
+		if err == nil || !strings.Contains(err.Error(), "1 GiB") {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// endless repeats its text.
+type endless string
+
+func (e endless) Read(buffer []byte) (int, error) { return copy(buffer, e), nil }
+
+func TestAnObjectWithoutEndIsRefused(t *testing.T) {
+	letters, lines := strings.Repeat("x", 1024), strings.Repeat("  a: b\n", 100)
+	for start, rest := range map[string]string{
+		"a: ": letters, "a:\n": lines, "items:\n- a:\n": strings.Repeat("    a: b\n", 100), `{"a":"`: letters, `{"items":[{"a":"`: letters,
+	} {
+		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), endless(rest)))
+		if err == nil || !strings.Contains(err.Error(), "an object is larger than the limit of 8 MiB") {
+			t.Errorf("%q: got %v", start, err)
+		}
+	}
+}
+
+func TestALongListIsReadItemByItem(t *testing.T) {
+	// Commas count toward the limit as values do, and cost the test less.
+	padding := strings.Repeat(",", maxObjectValues/2)
+	padded := func(name string) string {
+		return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata:\n  name: %s\n  annotations:\n    a: |\n      - x\n\n      %s", name, padding)
+	}
+	items := "# first\n" + item(padded("a")) + "\n# note\n" + item(padded("b")) + item(padded("c"))
+	untyped := func(name string) string {
+		return fmt.Sprintf(`{"metadata":{"name":%q,"annotations":{"a":%q}}}`, name, padding)
+	}
+	untypedItems := `"items":[` + untyped("a") + "," + untyped("b") + "," + untyped("c") + "]"
+	typedItems := strings.ReplaceAll(untypedItems, `{"metadata"`, `{"apiVersion":"v1","kind":"Pod","metadata"`)
+
+	const all = "Pod:default/a Pod:default/b Pod:default/c"
+	for name, c := range map[string]struct{ text, want string }{
+		"as kubectl writes it": {list(items) + "metadata:\n  resourceVersion: ''\n---\n" + nodeJSON, all + " Node:/n1"},
+		"indented":             {"kind: List\nitems:\n  " + strings.ReplaceAll(items, "\n", "\n  "), all},
+		"JSON":                 {`{"apiVersion":"v1",` + typedItems + `,"kind":"List"}` + nodeJSON, all + " Node:/n1"},
+		"typed JSON":           {`{"apiVersion":"v1","kind":"PodList",` + untypedItems + "}", all},
+		"cut off":              {"apiVersion: v1\nitems:\n" + items, "is the input cut off?"},
+		"no List":              {"kind: Pod\nitems:\n" + items, "an object is larger"},
+		"a mistake":            {list(items + item(poolYAML+"  maxNodes: 4")), `line 39: duplicate field "spec.maxNodes"`},
+		"a bad value":          {list(items + item(poolYAML+"  mode: Fast")), `items[3]: Pool "general": spec.mode`},
+		"a dash in a string":   {list(items + "- a: 'b\n" + item(pod) + "  c'\n"), "unexpected end of stream"},
+	} {
+		objects, err := read(c.text)
+		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && describe(objects) != c.want {
+			t.Errorf("%s: got %q, %v; want %q", name, describe(objects), err, c.want)
 		}
 	}
 }

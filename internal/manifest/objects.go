@@ -11,37 +11,38 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	kjson "sigs.k8s.io/json"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 )
 
-// maxNesting bounds how deep lists hold lists, and how deep a bad field is sought.
-const maxNesting = 16
+// maxNesting bounds how deep lists hold lists.
+const maxNesting = 4
+
+var (
+	errNoObject = errors.New("not a Kubernetes object: want a mapping with apiVersion and kind")
+	errItems    = errors.New("items is not a list")
+)
 
 // enclosingList is the list that a document is an item of. It is zero at the top of a file.
 type enclosingList struct {
-	// itemKind is set for a typed list, such as a PodList, whose items do not state their kind.
-	itemKind *kube.Kind
+	// itemType is set for a typed list, such as a PodList, whose items do not state their kind.
+	itemType metav1.TypeMeta
 	depth    int
 }
 
 // add keeps the object in a document, or those in its items.
 func (r *reader) add(doc json.RawMessage, list enclosingList) error {
-	if !utilyaml.IsJSONBuffer(doc) {
-		return errors.New("not a Kubernetes object: want a mapping with apiVersion and kind")
+	if len(doc) == 0 || doc[0] != '{' {
+		return errNoObject
 	}
-	var meta metav1.TypeMeta
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(doc, &meta); err != nil {
+	meta, err := typeOf(doc)
+	if err != nil {
 		return err
 	}
-	if list.itemKind != nil {
-		meta.Kind = cmp.Or(meta.Kind, list.itemKind.Name)
-		meta.APIVersion = cmp.Or(meta.APIVersion, list.itemKind.GroupVersion.String())
-	}
+	meta.Kind = cmp.Or(meta.Kind, list.itemType.Kind)
+	meta.APIVersion = cmp.Or(meta.APIVersion, list.itemType.APIVersion)
 	if meta.Kind == "" {
 		return errors.New("kind is missing")
 	}
@@ -54,7 +55,8 @@ func (r *reader) add(doc json.RawMessage, list enclosingList) error {
 		return err
 	}
 	if isList {
-		return r.addItems(doc, enclosingList{itemKind: kind, depth: list.depth + 1})
+		meta.Kind = name
+		return r.addItems(doc, enclosingList{itemType: meta, depth: list.depth + 1})
 	}
 	return r.addObject(doc, kind)
 }
@@ -66,8 +68,8 @@ func (r *reader) addItems(doc json.RawMessage, list enclosingList) error {
 	var body struct {
 		Items []json.RawMessage `json:"items"`
 	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(doc, &body); err != nil {
-		return errors.New("items is not a list")
+	if err := unmarshal(doc, &body); err != nil {
+		return errItems
 	}
 	for i, item := range body.Items {
 		if err := r.add(item, list); err != nil {
@@ -115,12 +117,11 @@ func (r *reader) addObject(doc json.RawMessage, kind *kube.Kind) error {
 	if err := decode(doc, kind, obj); err != nil {
 		return fmt.Errorf("%s: %w", kindAndName(doc, kind), err)
 	}
-	obj.GetObjectKind().SetGroupVersionKind(kind.GroupVersion.WithKind(kind.Name))
 	if obj.GetName() == "" {
 		if obj.GetGenerateName() == "" {
 			return fmt.Errorf("%s: metadata.name is missing", kind.Name)
 		}
-		obj.SetName(fmt.Sprintf("%s%05d", obj.GetGenerateName(), len(r.objects)))
+		obj.SetName(fmt.Sprintf("%s%05d", obj.GetGenerateName(), len(r.kept)))
 	}
 	if err := checkPool(obj); err != nil {
 		return fmt.Errorf("%s %q: %w", kind.Name, obj.GetName(), err)
@@ -134,8 +135,7 @@ func (r *reader) addObject(doc json.RawMessage, kind *kube.Kind) error {
 	if pdb, ok := obj.(*policyv1.PodDisruptionBudget); ok && !hasStatus(doc) {
 		pdb.Status.ObservedGeneration = cluster.NoPDBStatus
 	}
-	r.keep(kind, obj)
-	return nil
+	return r.keep(kind, obj)
 }
 
 // kindAndName names an object that may not decode, for a message.
@@ -144,31 +144,12 @@ func kindAndName(doc json.RawMessage, kind *kube.Kind) string {
 	if err := json.Unmarshal(doc, &object); err != nil || object.Metadata.Name == "" {
 		return kind.Name
 	}
-	return fmt.Sprintf("%s %q", kind.Name, object.Metadata.Name)
+	return fmt.Sprintf("%s %.300q", kind.Name, object.Metadata.Name)
 }
 
 func hasStatus(doc json.RawMessage) bool {
 	var body struct {
 		Status map[string]json.RawMessage `json:"status"`
 	}
-	err := kjson.UnmarshalCaseSensitivePreserveInts(doc, &body)
-	return err != nil || len(body.Status) > 0
-}
-
-// decode is strict with Sluice's own kinds.
-func decode(doc json.RawMessage, kind *kube.Kind, into kube.Object) error {
-	var strictErrs []error
-	var err error
-	if kind.GroupVersion == api.GroupVersion {
-		strictErrs, err = kjson.UnmarshalStrict(doc, into)
-	} else {
-		err = kjson.UnmarshalCaseSensitivePreserveInts(doc, into)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", badField(doc, kind), err)
-	}
-	if len(strictErrs) > 0 {
-		return strictErrs[0]
-	}
-	return nil
+	return unmarshal(doc, &body) != nil || len(body.Status) > 0
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"fmt"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
@@ -19,8 +20,11 @@ func checkPool(obj kube.Object) error {
 	// A bad selector breaks only its own Pool, here as in a cluster.
 	object = object.DeepCopy()
 	object.Spec.Selector = nil
-	if invalid := pool.Parse(object).Invalid; invalid != nil {
-		return errors.New(invalid.Message)
+	if problems := pool.Parse(object).Problems(); len(problems) > 0 {
+		return errors.New(problems[0].Message)
+	}
+	if *object.Spec.MaxNodes > api.LargestPool {
+		return fmt.Errorf("spec.maxNodes: should be less than or equal to %d", api.LargestPool)
 	}
 	return nil
 }

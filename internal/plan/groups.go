@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/events"
@@ -14,12 +17,12 @@ import (
 type GroupState struct {
 	Group  *api.PoolGroup
 	Status api.PoolGroupStatus
-	// Invalid says why it cannot be used, if so.
-	Invalid *api.Reason
+	// Problems say why it does not hold as it is written, if so.
+	Problems []events.Reason
 }
 
 // addGroup reports on a PoolGroup. The nodes of a dry run do not count.
-func (out *Output) addGroup(g *state.Group) {
+func (out *Output) addGroup(v *state.View, g *state.Group) {
 	report := events.PoolGroup{Name: g.Name, Nodes: len(g.Nodes), Pools: []string{}, Reasons: []events.Reason{}}
 	ready := 0
 	for _, n := range g.Nodes {
@@ -37,15 +40,33 @@ func (out *Output) addGroup(g *state.Group) {
 		report.Ordered += p.Unregistered() + adding - p.OnlyShown()
 		withoutDryRuns[p] = -p.OnlyShown()
 	}
-	if g.Invalid != nil {
-		report.Reasons = append(report.Reasons, reason.About(g.Object, *g.Invalid))
+	for _, problem := range []*api.Reason{g.Invalid, g.Mistake, unknownResource(v, g)} {
+		if problem != nil {
+			report.Reasons = append(report.Reasons, reason.About(g.Object, *problem))
+		}
 	}
 	status := api.PoolGroupStatus{
 		ObservedGeneration: g.Generation, Pools: report.Pools, Used: usedOf(g, withoutDryRuns),
 		Nodes: int32(report.Nodes), ReadyNodes: int32(ready), Ordered: int32(report.Ordered), Draining: int32(report.Draining),
 	}
 	out.Plan.PoolGroups = append(out.Plan.PoolGroups, report)
-	out.Groups = append(out.Groups, GroupState{Group: g.PoolGroup, Status: status, Invalid: g.Invalid})
+	out.Groups = append(out.Groups, GroupState{Group: g.PoolGroup, Status: status, Problems: report.Reasons})
+}
+
+// unknownResource finds a limit whose name is well formed, and probably misspelt. Every node
+// has cpu and memory, also where none has been seen yet.
+func unknownResource(v *state.View, g *state.Group) *api.Reason {
+	for _, limit := range g.Limits {
+		name := string(limit.Resource)
+		optional := strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix)
+		onNode := func(n *state.Node) bool { return limit.Of(n.Node) > 0 }
+		onTemplate := func(p *state.Pool) bool { return p.Template != nil && limit.Of(p.Template) > 0 }
+		if optional && !slices.ContainsFunc(v.Nodes, onNode) && !slices.ContainsFunc(v.Pools, onTemplate) {
+			return reason.New(events.CodeUnknownResource,
+				"spec.limits: no node has a resource %q, nor would a new node of any Pool, so it limits nothing", name)
+		}
+	}
+	return nil
 }
 
 // usedOf returns what is used of each resource that the group limits, or nil if it limits none.

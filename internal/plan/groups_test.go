@@ -119,7 +119,6 @@ func TestAGroupThatCannotBeReadHoldsWhateverItMightCover(t *testing.T) {
 		"key":            expression("tier ", "In", "worker"),
 		"label":          func(s *api.PoolGroupSpec) { s.Selector.MatchLabels["tier"] = "worker,infra" },
 		"no selector":    func(s *api.PoolGroupSpec) { s.Selector = nil },
-		"budget":         func(s *api.PoolGroupSpec) { s.Budgets = []api.Budget{{Nodes: intstr.FromString("some")}} },
 		"resource":       func(s *api.PoolGroupSpec) { s.Limits = resources("cpus=8") },
 		"negative limit": func(s *api.PoolGroupSpec) { s.Limits = resources("cpu=-8") },
 	} {

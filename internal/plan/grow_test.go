@@ -94,7 +94,7 @@ func TestHeldPoolOrdersNothingAndSaysWhy(t *testing.T) {
 			w.group("general").Reading.Blocked = &api.Reason{Code: events.CodeProviderAutoscaling}
 		},
 		events.CodeLedgerLost:  func(w *world, _ *api.Pool) { w.ledger.HoldUntil = api.At(w.now.Add(timing.Gather)) },
-		events.CodeInvalidPool: func(_ *world, p *api.Pool) { p.Spec.PricePerHour = "cheap" },
+		events.CodeInvalidPool: func(_ *world, p *api.Pool) { p.Spec.Mode = "Fast" },
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			w := newWorld(t)
@@ -108,12 +108,8 @@ func TestHeldPoolOrdersNothingAndSaysWhy(t *testing.T) {
 
 func TestInvalidPoolNamesItsFieldAndBreaksNoOther(t *testing.T) {
 	for field, spoil := range map[string]func(*api.PoolSpec){
-		"spec.minNodes":              func(s *api.PoolSpec) { s.MinNodes = 5000 },
-		"spec.mode":                  func(s *api.PoolSpec) { s.Mode = "active" },
-		"spec.pricePerHour":          func(s *api.PoolSpec) { s.PricePerHour = "NaN" },
-		"spec.scaleDown.after":       func(s *api.PoolSpec) { s.ScaleDown.After = "10" },
-		"spec.scaleDown.utilization": func(s *api.PoolSpec) { s.ScaleDown.Utilization = "50" },
-		"spec.scaleDown.budgets[0]":  func(s *api.PoolSpec) { s.ScaleDown.Budgets[0].Nodes.StrVal = "120%" },
+		"spec.minNodes": func(s *api.PoolSpec) { s.MinNodes = 5000 },
+		"spec.mode":     func(s *api.PoolSpec) { s.Mode = "active" },
 		"spec.selector": func(s *api.PoolSpec) {
 			s.Selector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "a", Operator: "Near"}}}
 		},

@@ -83,6 +83,9 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 		add(reason.New(events.CodeNeverRegistered,
 			"%s of the group did not become a Node that this Pool selects", reason.Count(lost, "machine")))
 	}
+	for _, mistake := range p.Mistakes {
+		add(&mistake)
+	}
 	add(p.Overridden)
 	add(shortfall)
 	add(g.Reading.GrowOnly)

@@ -194,17 +194,19 @@ func TestABadSettingNamesItsFieldAndBreaksOnlyItsPool(t *testing.T) {
 		{"spec.schedules[1].duration", schedule("0 7 * * *", "", "", 1)},
 		{"spec.schedules[1].timeZone", schedule("0 7 * * *", "1h", "Europe/Lutece", 1)},
 		{"spec.schedules[1].timeZone", schedule("0 7 * * *", "1h", "Local", 1)},
-		{"spec.schedules[1].minNodes", schedule("0 7 * * *", "1h", "", 1001)},
+		{"spec.schedules[1].minNodes", schedule("0 7 * * *", "1h", "", -1)},
+		{"spec.scaleDown.after", func(s *api.PoolSpec) { s.ScaleDown.After = "10" }},
+		{"spec.scaleDown.budgets[0].nodes", func(s *api.PoolSpec) { s.ScaleDown.Budgets[0].Nodes.StrVal = "120%" }},
 		{"spec.scaleDown.budgets[0].cron", func(s *api.PoolSpec) { s.ScaleDown.Budgets[0].Duration = "1h" }},
-		{"spec.scaleDown.minSaving", func(s *api.PoolSpec) { s.ScaleDown.MinSaving = "0" }},
-		{"spec.billingIncrement", func(s *api.PoolSpec) { s.BillingIncrement = "1d" }},
+		{"spec.billingIncrement", func(s *api.PoolSpec) { s.BillingIncrement = "hourly" }},
 		{"spec.headroom.cpu", func(s *api.PoolSpec) { s.Headroom = corev1.ResourceList{"cpu": resources("-1")["cpu"]} }},
 	} {
 		w := newWorld(t)
-		c.edit(&w.pool("bad").Spec)
-		w.pool("good").Spec.MinNodes = 1
-		reasons := w.plan().resizes("good 0>1").Plan.Pools[0].Reasons
-		if len(reasons) != 1 || reasons[0].Code != events.CodeInvalidPool || !strings.HasPrefix(reasons[0].Message, c.field+": ") {
+		c.edit(&w.pool("general").Spec)
+		w.node("general", "n1").Spec.Unschedulable = true
+		w.pending("web-0", "1")
+		reasons := w.plan().resizes("general 1>2").unneeded().keeps("n1", events.CodeInvalidValue).Plan.Pools[0].Reasons
+		if len(reasons) != 1 || reasons[0].Code != events.CodeInvalidValue || !strings.HasPrefix(reasons[0].Message, c.field+": ") {
 			t.Errorf("got %+v, want %s named", reasons, c.field)
 		}
 	}

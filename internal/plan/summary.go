@@ -36,7 +36,7 @@ func (out *Output) summarize(c *state.Cluster, growth scaleup.Result) {
 		out.addPool(&c.View, p, growth.Shortfalls[p])
 	}
 	for _, g := range c.Groups {
-		out.addGroup(g)
+		out.addGroup(&c.View, g)
 	}
 	sortLists(&out.Plan)
 }

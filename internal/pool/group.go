@@ -23,6 +23,8 @@ type Group struct {
 	*api.PoolGroup
 	// Invalid says why it cannot be read. Its selector then matches all that it could have meant.
 	Invalid *api.Reason
+	// Mistake is set if a budget cannot be used. It then allows no removal, and stops no growth.
+	Mistake *api.Reason
 	Limits  []Limit
 	Budgets []Budget
 
@@ -50,8 +52,11 @@ func ParseGroup(object *api.PoolGroup) *Group {
 	limits, limitErr := parseLimits(&object.Spec)
 	budgets, budgetErr := parseBudgets("spec.budgets", object.Spec.Budgets)
 	g := &Group{PoolGroup: object, Limits: limits, Budgets: budgets, selector: selector}
-	if err := cmp.Or(selectorErr, limitErr, budgetErr); err != nil {
+	if err := cmp.Or(selectorErr, limitErr); err != nil {
 		g.Invalid = reason.New(events.CodeInvalidPool, "%v", err)
+	}
+	if budgetErr != nil {
+		g.Mistake = reason.New(events.CodeInvalidValue, "%v; until that is mended, the budget is 0", budgetErr)
 	}
 	return g
 }
@@ -93,7 +98,7 @@ func parseLimits(spec *api.PoolGroupSpec) ([]Limit, error) {
 	var limits []Limit
 	if spec.MaxNodes != nil {
 		if *spec.MaxNodes < 0 {
-			return limits, errors.New("spec.maxNodes: must not be negative")
+			return limits, inField("spec.maxNodes", errNegative)
 		}
 		limits = append(limits, Limit{Max: int64(*spec.MaxNodes)})
 	}
@@ -104,7 +109,7 @@ func parseLimits(spec *api.PoolGroupSpec) ([]Limit, error) {
 		case !nodeResource(name):
 			return limits, fmt.Errorf("spec.limits: no node has a resource %q; try cpu, memory, or a name such as nvidia.com/gpu", name)
 		case amount.Sign() < 0:
-			return limits, fmt.Errorf("spec.limits.%s: must not be negative", name)
+			return limits, inField("spec.limits."+string(name), api.ErrAmount)
 		}
 		limits = append(limits, Limit{Resource: name, Max: amounts.Get(name)})
 	}

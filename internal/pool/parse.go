@@ -1,14 +1,17 @@
 package pool
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -21,24 +24,25 @@ var (
 	taintEffects = []corev1.TaintEffect{
 		corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute,
 	}
+	// errNegative has the words of the API server.
+	errNegative = errors.New("should be greater than or equal to 0")
 )
 
 // Parse reads a Pool. It repeats what the CRD validates, because a file has passed no API server.
-// It stops at the first field that is wrong.
+// A mistake in what the pool is, or may do, makes it Invalid. Any other turns off one feature.
 func Parse(object *api.Pool) *Pool {
-	p := &Pool{Pool: object, Key: object.Spec.Provider.Key()}
-	if own := object.Spec.Provider.NodeLabels(); own != nil {
-		p.selector = labels.SelectorFromValidatedSet(own)
+	p := &Pool{Pool: object, Key: object.Spec.Provider.Key(), Price: unpriced}
+	if nodeLabels := object.Spec.Provider.NodeLabels(); nodeLabels != nil {
+		p.selector = labels.SelectorFromValidatedSet(nodeLabels)
 	}
-	steps := []func() error{
-		p.validate, p.parseSelector, p.parsePrice, p.parseScaleDown, p.parseBilling, p.parseHeadroom, p.parseSchedules, p.parseBudgets,
+	if err := cmp.Or(p.validate(), p.parseSelector()); err != nil {
+		p.Invalid = reason.New(events.CodeInvalidPool, "%v", err)
 	}
-	for _, step := range steps {
-		if err := step(); err != nil {
-			p.Invalid = reason.New(events.CodeInvalidPool, "%v", err)
-			break
-		}
-	}
+	p.parseSavings()
+	p.parseScaleDown()
+	p.parseHeadroom()
+	p.parseSchedules()
+	p.parseAllocatable()
 	return p
 }
 
@@ -49,8 +53,12 @@ func (p *Pool) validate() error {
 		return errors.New("spec.provider: must name exactly one group")
 	case spec.MaxNodes == nil:
 		return errors.New("spec.maxNodes: is required")
-	case spec.MinNodes < 0 || spec.MinNodes > *spec.MaxNodes:
-		return fmt.Errorf("spec.minNodes: must be from 0 to maxNodes (%d)", *spec.MaxNodes)
+	case *spec.MaxNodes < 0:
+		return inField("spec.maxNodes", errNegative)
+	case spec.MinNodes < 0:
+		return inField("spec.minNodes", errNegative)
+	case spec.MinNodes > *spec.MaxNodes:
+		return errors.New("spec.minNodes must not exceed maxNodes")
 	case !slices.Contains(modes, spec.Mode):
 		return fmt.Errorf("spec.mode: %q is not Active, GrowOnly or Observe", spec.Mode)
 	}
@@ -75,62 +83,104 @@ func (p *Pool) parseSelector() error {
 	return nil
 }
 
-func (p *Pool) parsePrice() (err error) {
-	p.Price, err = p.Spec.PricePerHour.Value(unpriced)
-	return inField("spec.pricePerHour", err)
+// note records a mistake, with what follows from it.
+func (p *Pool) note(err error, effect string) *api.Reason {
+	mistake := reason.New(events.CodeInvalidValue, "%v; until that is mended, %s", err, effect)
+	p.Mistakes = append(p.Mistakes, *mistake)
+	return mistake
 }
 
-func (p *Pool) parseScaleDown() (err error) {
+// keepNodesIf records a mistake in a setting that might have kept a node. It does nothing for nil.
+func (p *Pool) keepNodesIf(err error) {
+	if err != nil {
+		p.KeepsNodes = cmp.Or(p.KeepsNodes, p.note(err, "the pool only grows"))
+	}
+}
+
+func (p *Pool) parseSavings() {
+	spec := &p.Spec.ScaleDown
+	p.ScaleDown.Replace = spec.Replace
+	price, err := p.Spec.PricePerHour.Value(unpriced)
+	if err != nil {
+		p.note(inField("spec.pricePerHour", err), "cost follows node size, and no node is replaced")
+		price = unpriced
+		p.ScaleDown.Replace = false
+	}
+	p.Price = price
+
+	p.ScaleDown.MinSaving, err = spec.MinSaving.Share(api.DefaultMinSaving)
+	if err == nil && p.ScaleDown.MinSaving == 0 {
+		err = errors.New("must be above 0")
+	}
+	if err != nil {
+		p.note(inField("spec.scaleDown.minSaving", err), "no node is replaced")
+		p.ScaleDown.Replace = false
+	}
+
+	p.ScaleDown.Utilization, err = spec.Utilization.Share(api.DefaultUtilization)
+	if err != nil {
+		p.note(inField("spec.scaleDown.utilization", err), "only empty nodes are unneeded")
+	}
+}
+
+func (p *Pool) parseScaleDown() {
+	duration := func(field string, text api.Duration, fallback time.Duration) time.Duration {
+		span, err := text.Value(fallback)
+		p.keepNodesIf(inField(field, err))
+		return span
+	}
 	spec, parsed := &p.Spec.ScaleDown, &p.ScaleDown
-	parsed.After, err = spec.After.Value(api.DefaultScaleDownAfter)
-	if err != nil {
-		return inField("spec.scaleDown.after", err)
-	}
-	parsed.AfterGrow, err = spec.AfterGrow.Value(parsed.After)
-	if err != nil {
-		return inField("spec.scaleDown.afterGrow", err)
-	}
-	parsed.UnreadyAfter, err = spec.UnreadyAfter.Value(api.DefaultUnreadyAfter)
-	if err != nil {
-		return inField("spec.scaleDown.unreadyAfter", err)
-	}
-	parsed.Utilization, err = spec.Utilization.Value(api.DefaultUtilization)
-	if err != nil || parsed.Utilization > 1 {
-		return fmt.Errorf("spec.scaleDown.utilization: %q is not a number from 0 to 1", spec.Utilization)
-	}
-	parsed.MinSaving, err = spec.MinSaving.Value(api.DefaultMinSaving)
-	if err != nil || parsed.MinSaving == 0 || parsed.MinSaving > 1 {
-		return fmt.Errorf("spec.scaleDown.minSaving: %q is not a number above 0 and up to 1", spec.MinSaving)
-	}
-	return nil
+	parsed.After = duration("spec.scaleDown.after", spec.After, api.DefaultScaleDownAfter)
+	parsed.AfterGrow = duration("spec.scaleDown.afterGrow", spec.AfterGrow, parsed.After)
+	parsed.UnreadyAfter = duration("spec.scaleDown.unreadyAfter", spec.UnreadyAfter, api.DefaultUnreadyAfter)
+	p.BillingIncrement = duration("spec.billingIncrement", p.Spec.BillingIncrement, 0)
+
+	var err error
+	parsed.Budgets, err = parseBudgets("spec.scaleDown.budgets", spec.Budgets)
+	p.keepNodesIf(err)
 }
 
-func (p *Pool) parseBilling() (err error) {
-	p.BillingIncrement, err = p.Spec.BillingIncrement.Value(0)
-	return inField("spec.billingIncrement", err)
-}
-
-func (p *Pool) parseHeadroom() error {
-	list := p.Spec.Headroom
-	for _, name := range slices.Sorted(maps.Keys(list)) {
-		if amount := list[name]; amount.Sign() < 0 {
-			return fmt.Errorf("spec.headroom.%s: %s is negative", name, &amount)
-		}
-	}
+func (p *Pool) parseHeadroom() {
+	list, err := usableAmounts("spec.headroom", p.Spec.Headroom)
+	p.keepNodesIf(err)
 	if len(list) > 0 {
 		p.Headroom = new(snapshot.ResourcesOf(list))
 	}
-	return nil
 }
 
-func (p *Pool) parseSchedules() (err error) {
-	p.schedules, err = parseSchedules(p.Spec.Schedules, *p.Spec.MaxNodes)
-	return err
+func (p *Pool) parseAllocatable() {
+	var err error
+	p.allocatable, err = usableAmounts("spec.template.allocatable", p.Spec.Template.Allocatable)
+	if err != nil {
+		p.note(err, "the nodes and the provider say how much a new node has")
+	}
 }
 
-func (p *Pool) parseBudgets() (err error) {
-	p.ScaleDown.Budgets, err = parseBudgets("spec.scaleDown.budgets", p.Spec.ScaleDown.Budgets)
-	return err
+// usableAmounts leaves out those that are negative, as are those that could not be decoded. It names the first.
+func usableAmounts(field string, list corev1.ResourceList) (usable corev1.ResourceList, err error) {
+	usable = maps.Clone(list)
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		if amount := list[name]; amount.Sign() < 0 {
+			delete(usable, name)
+			err = cmp.Or(err, inField(field+"."+string(name), api.ErrAmount))
+		}
+	}
+	return usable, err
+}
+
+func (p *Pool) parseSchedules() {
+	for i, spec := range p.Spec.Schedules {
+		s, err := parseSchedule(spec)
+		if err != nil {
+			p.keepNodesIf(fmt.Errorf("spec.schedules[%d].%w", i, err))
+			continue
+		}
+		if most := int(ptr.Deref(p.Spec.MaxNodes, 0)); s.nodes > most {
+			p.note(fmt.Errorf("spec.schedules[%d].minNodes: must not exceed maxNodes", i), "it counts as maxNodes")
+			s.nodes = most
+		}
+		p.schedules = append(p.schedules, s)
+	}
 }
 
 // inField puts the name of a field before an error. It leaves nil as it is.

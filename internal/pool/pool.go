@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/api"
@@ -22,6 +23,10 @@ type Pool struct {
 	Nodes []*snapshot.Node
 	// Invalid says why it cannot be used. Such a Pool is not resized.
 	Invalid *api.Reason
+	// Mistakes are the optional values that cannot be used. None stops growth.
+	Mistakes []api.Reason
+	// KeepsNodes is the first of them that might have kept a node. None is removed while there is one.
+	KeepsNodes *api.Reason
 	// Overridden is set if a takeover or release has changed the spec above from the stored one.
 	Overridden *api.Reason
 	// Adopted is what its status is to remember about that takeover or release.
@@ -36,15 +41,25 @@ type Pool struct {
 	ScaleDown ScaleDown
 
 	// selector is nil if the provider's own labels and annotations on Nodes decide.
-	selector  labels.Selector
-	schedules []schedule
+	selector    labels.Selector
+	schedules   []schedule
+	allocatable corev1.ResourceList
 }
 
 // ScaleDown is [api.ScaleDown], parsed.
 type ScaleDown struct {
 	After, AfterGrow, UnreadyAfter time.Duration
 	Utilization, MinSaving         float64
+	Replace                        bool
 	Budgets                        []Budget
+}
+
+// Problems lists all that is wrong with the spec.
+func (p *Pool) Problems() []api.Reason {
+	if p.Invalid != nil {
+		return []api.Reason{*p.Invalid}
+	}
+	return p.Mistakes
 }
 
 // Priced reports whether the Pool states a price.
@@ -53,6 +68,7 @@ func (p *Pool) Priced() bool { return p.Price != unpriced }
 // StatedTemplate is what the Pool says of its next node: its template, and the labels that it selects by.
 func (p *Pool) StatedTemplate() api.NodeTemplate {
 	t := p.Spec.Template
+	t.Allocatable = p.allocatable
 	if p.Spec.Selector != nil {
 		t.Labels = labels.Merge(p.Spec.Selector.MatchLabels, t.Labels)
 	}
@@ -83,7 +99,7 @@ func (p *Pool) Allows(g *api.Group, now time.Time) bool {
 		return false
 	case op.Grows():
 		return op.To <= int(*p.Spec.MaxNodes) && !p.Spec.Retire
-	case p.Spec.Mode == api.ModeGrowOnly:
+	case p.Spec.Mode == api.ModeGrowOnly || p.KeepsNodes != nil:
 		return false
 	}
 	// The minimum is one of usable nodes, which a machine that never registered is not.

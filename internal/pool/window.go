@@ -27,15 +27,18 @@ func parseWindow(spec api.Window) (w window, err error) {
 	// Local would be that of whichever machine plans.
 	w.zone, err = time.LoadLocation(spec.TimeZone)
 	if err != nil || spec.TimeZone == "Local" {
-		return w, fmt.Errorf("timeZone: %q is not a zone such as Europe/Paris", spec.TimeZone)
+		return w, fmt.Errorf("timeZone: %q must be a zone such as Europe/Paris or UTC", spec.TimeZone)
 	}
 	w.length, err = spec.Duration.Value(0)
-	if err != nil || w.length < time.Minute {
-		return w, fmt.Errorf("duration: %q is not a duration of at least 1m, such as 10h", spec.Duration)
+	if err != nil {
+		return w, inField("duration", err)
+	}
+	if w.length < time.Minute {
+		return w, fmt.Errorf("duration: %q must be at least 1m", spec.Duration)
 	}
 	w.opens, err = parseCron(spec.Cron)
 	if err != nil {
-		return w, fmt.Errorf("cron: %q is not a line such as \"0 7 * * 1-5\": %w", spec.Cron, err)
+		return w, fmt.Errorf("cron: %q must have five fields, such as 0 7 * * 1-5: %w", spec.Cron, err)
 	}
 	return w, nil
 }
@@ -110,21 +113,15 @@ type schedule struct {
 	nodes int
 }
 
-func parseSchedules(specs []api.Schedule, maxNodes int32) ([]schedule, error) {
-	var schedules []schedule
-	for i, spec := range specs {
-		w, err := parseWindow(spec.Window)
-		switch {
-		case err != nil:
-		case w.opens == nil:
-			err = errors.New("cron: is required")
-		case spec.MinNodes < 0 || spec.MinNodes > maxNodes:
-			err = fmt.Errorf("minNodes: must be from 0 to maxNodes (%d)", maxNodes)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("spec.schedules[%d].%w", i, err)
-		}
-		schedules = append(schedules, schedule{w, int(spec.MinNodes)})
+// parseSchedule's error begins with the name of the field.
+func parseSchedule(spec api.Schedule) (schedule, error) {
+	w, err := parseWindow(spec.Window)
+	switch {
+	case err != nil:
+	case w.opens == nil:
+		err = errors.New("cron: is required")
+	case spec.MinNodes < 0:
+		err = inField("minNodes", errNegative)
 	}
-	return schedules, nil
+	return schedule{w, int(spec.MinNodes)}, err
 }

@@ -37,8 +37,8 @@ func (r *Round) describeGroup(s *api.PoolGroupStatus, state plan.GroupState) {
 	s.Conditions = kept
 
 	c := conditions{&s.Conditions, s.ObservedGeneration, r.PlannedAt}
-	if state.Invalid != nil {
-		c.set(api.ConditionReady, metav1.ConditionFalse, string(state.Invalid.Code), state.Invalid.Message)
+	if len(state.Problems) > 0 {
+		c.set(api.ConditionReady, metav1.ConditionFalse, string(state.Problems[0].Code), sentence(state.Problems))
 	} else {
 		c.set(api.ConditionReady, metav1.ConditionTrue, "Enforced", "")
 	}

@@ -169,8 +169,8 @@ func (e *exam) checkPools(ctx context.Context) {
 		e.add("pools", Warn, "there are no Pools, so nothing is scaled", "sluice discover | kubectl apply -f -")
 	}
 	for _, p := range pool.NewSurvey(&snapshot.Snapshot{Pools: e.pools}).Pools {
-		if p.Invalid != nil {
-			e.add("pools", Fail, "pool "+p.Name+": "+p.Invalid.Message, "kubectl edit pools.sluice.dev "+p.Name)
+		for _, problem := range p.Problems() {
+			e.add("pools", Fail, "pool "+p.Name+": "+problem.Message, "kubectl edit pools.sluice.dev "+p.Name)
 		}
 	}
 	for _, g := range e.groups {

@@ -177,6 +177,16 @@ func TestPoolsMustBeValidAndAPauseIsTold(t *testing.T) {
 	r.want(r.checkPools, "pools:fail pools:warn")
 }
 
+func TestAGroupsMistakesAreTold(t *testing.T) {
+	r := newRig(t)
+	group := &api.PoolGroup{Spec: api.PoolGroupSpec{Selector: &metav1.LabelSelector{}}, Status: api.PoolGroupStatus{Nodes: 1}}
+	r.groups = []*api.PoolGroup{group}
+	group.Status.Conditions = []metav1.Condition{{Type: api.ConditionReady, Reason: string(events.CodeUnknownResource)}}
+	r.want(r.checkPools, "pools:warn")
+	group.Spec.Budgets = []api.Budget{{Window: api.Window{TimeZone: "Paris"}}}
+	r.want(r.checkPools, "pools:fail")
+}
+
 func TestAGroupThatSelectsNothingIsTold(t *testing.T) {
 	r := newRig(t)
 	group := &api.PoolGroup{ObjectMeta: metav1.ObjectMeta{Name: "workers", Generation: 1}}

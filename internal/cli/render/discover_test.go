@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,8 +30,11 @@ func TestAProposalReadsBackWhateverItsNotesHold(t *testing.T) {
 	}
 	for _, out := range []*bytes.Buffer{&asYAML, &asJSON} {
 		objects, err := manifest.Read([]string{"-"}, out)
-		if err != nil || len(objects) != 1 {
-			t.Errorf("read back %d objects, with error %v", len(objects), err)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if read := slices.Collect(objects); len(read) != 1 {
+			t.Errorf("read back %d objects", len(read))
 		}
 	}
 }

@@ -87,7 +87,7 @@ func (p *page) poolGroups(groups []events.PoolGroup) {
 		}
 	}
 	p.table("  ", rows)
-	p.grouped("PoolGroups that cannot be used", invalid)
+	p.grouped("PoolGroups with mistakes", invalid)
 }
 
 func (p *page) resizes(resizes []events.Resize) {

@@ -137,7 +137,7 @@ PoolGroups (2)
   typo     0      0        0         -
   workers  6      3        1         general, gpu
 
-PoolGroups that cannot be used (1)
+PoolGroups with mistakes (1)
   typo
     InvalidPool  spec.selector: bad
 `

@@ -46,6 +46,7 @@ var blockers = []blocker{
 
 	// Its pool does not shrink.
 	{Eligibility | Shrink, growOnlyMode},
+	{Eligibility | Shrink, unusableSetting},
 	{Eligibility | Shrink, providerOnlyGrows},
 	{Eligibility | Shrink, clusterUnhealthy},
 	{Eligibility | Shrink, otherAutoscaler},

@@ -108,7 +108,7 @@ var causes = []Cause{
 		Code: events.CodeReplaced, SavesMoney: true,
 		explain: func(v *state.View, _ *state.Node) string { return DescribeReplacement(v.Replacement()) },
 		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
-			return withdrawnIf(!n.Pool.Spec.ScaleDown.Replace, n.Pool.Object, "pool %s no longer has scaleDown.replace", n.Pool.Name)
+			return withdrawnIf(!n.Pool.ScaleDown.Replace, n.Pool.Object, "pool %s no longer has scaleDown.replace", n.Pool.Name)
 		},
 	},
 }

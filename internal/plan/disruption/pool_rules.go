@@ -15,6 +15,10 @@ func growOnlyMode(s *subject) *state.Block {
 	return state.Blockf(events.CodeGrowOnly, s.pool.Object, "pool %s is in mode GrowOnly", s.pool.Name)
 }
 
+func unusableSetting(s *subject) *state.Block {
+	return state.BlockFor(s.pool.Object, s.pool.KeepsNodes)
+}
+
 func providerOnlyGrows(s *subject) *state.Block {
 	if s.MembersInDoubt(s.pool) {
 		return nil // that passes, so it only puts off a start

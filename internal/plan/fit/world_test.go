@@ -59,8 +59,8 @@ func (w *world) snapshot() *snapshot.Snapshot {
 
 func snapshotOf(list ...kube.Object) *snapshot.Snapshot {
 	store := cluster.NewStore()
-	store.Overlay(fixtures())
-	store.Overlay(list)
+	store.Overlay(slices.Values(fixtures()))
+	store.Overlay(slices.Values(list))
 	return store.Snapshot()
 }
 

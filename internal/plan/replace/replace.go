@@ -53,7 +53,7 @@ func irreplaceable(checker disruption.Checker, n *state.Node) *state.Block {
 	if block := checker.Check(disruption.Eligibility, n); block != nil {
 		return block
 	}
-	if spec := &n.Pool.Spec; !spec.ScaleDown.Replace || spec.Retire {
+	if !n.Pool.ScaleDown.Replace || n.Pool.Spec.Retire {
 		return state.Blockf(events.CodeRequestWithdrawn, n.Pool.Object, "the node's pool has no scaleDown.replace, or is retiring")
 	}
 	return checker.Check(disruption.Protection, n)

@@ -119,7 +119,7 @@ func (v *View) holdOf(p *Pool) *api.Reason {
 func (v *View) closes(p *Pool) bool {
 	provider := &p.Record.Reading
 	neverShrinks := provider.GrowOnly != nil && provider.GrowOnly.Code == events.CodeVictimsIgnored
-	active := p.Invalid == nil && cmp.Or(p.Spec.Mode, api.ModeActive) == api.ModeActive
+	active := p.Invalid == nil && p.KeepsNodes == nil && cmp.Or(p.Spec.Mode, api.ModeActive) == api.ModeActive
 	return p.Spec.Retire && active && !v.Halts.Paused && v.Halts.Contested == nil && provider.Blocked == nil && !neverShrinks
 }
 

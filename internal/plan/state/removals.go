@@ -111,7 +111,7 @@ func (v *View) Replacement() *api.Replacement {
 
 // Replacing reports whether any Pool lets its nodes be replaced by cheaper ones.
 func (v *View) Replacing() bool {
-	return slices.ContainsFunc(v.Pools, func(p *Pool) bool { return p.Spec.ScaleDown.Replace })
+	return slices.ContainsFunc(v.Pools, func(p *Pool) bool { return p.ScaleDown.Replace })
 }
 
 // Avoid says whether the pods that are being evicted now should be steered away from a node.

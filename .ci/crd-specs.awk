@@ -11,7 +11,8 @@ function add(text) { print indent text }
 # A failed pattern is shown to the user as it is, so CEL judges a quantity instead. Before
 # Kubernetes 1.34 it cannot be told that an int-or-string is short, and can then afford only
 # isQuantity, on 30 of them. That hangs on a long exponent, so long values are left to the
-# pattern, behind a double negation that keeps it out of the message.
+# pattern, behind a double negation that keeps it out of the message. CEL prices == on types
+# by the length of the value, hence "in".
 spec && $1 == "pattern:" && /KMGTPE/ {
 	add("not:")
 	add("  minLength: 9")
@@ -19,7 +20,7 @@ spec && $1 == "pattern:" && /KMGTPE/ {
 	add("    pattern: " $2)
 	add("x-kubernetes-validations:")
 	add("- message: must be an amount such as 2, 500m or 16Gi")
-	add("  rule: type(self) == int || size(self) > 8 || isQuantity(self)")
+	add("  rule: type(self) in [int] || size(self) > 8 || isQuantity(self)")
 	next
 }
 

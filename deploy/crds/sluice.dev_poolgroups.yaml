@@ -97,9 +97,9 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a count such as 2, or a whole percentage
                           up to 100%
-                        rule: 'type(self) == int ? self >= 0 : self >= ''0'' && self
-                          < '':'' && (self.endsWith(''%'') ? size(self) <= 3 || self
-                          == ''100%'' : int(self) >= 0)'
+                        rule: 'type(self) in [int] ? self >= 0 : self >= ''0'' &&
+                          self < '':'' && (self.endsWith(''%'') ? size(self) <= 3
+                          || self == ''100%'' : int(self) >= 0)'
                     timeZone:
                       description: TimeZone is that of cron, such as Europe/Paris.
                         The default is UTC.
@@ -136,7 +136,7 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-validations:
                   - message: must be an amount such as 2, 500m or 16Gi
-                    rule: type(self) == int || size(self) > 8 || isQuantity(self)
+                    rule: type(self) in [int] || size(self) > 8 || isQuantity(self)
                   x-kubernetes-int-or-string: true
                 description: Limits bound the sum of the nodes' allocatable resources.
                 type: object

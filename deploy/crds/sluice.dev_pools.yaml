@@ -104,7 +104,7 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-validations:
                   - message: must be an amount such as 2, 500m or 16Gi
-                    rule: type(self) == int || size(self) > 8 || isQuantity(self)
+                    rule: type(self) in [int] || size(self) > 8 || isQuantity(self)
                   x-kubernetes-int-or-string: true
                 description: Headroom is how much to keep free, summed over the pool's
                   nodes.
@@ -252,9 +252,9 @@ spec:
                           x-kubernetes-validations:
                           - message: must be a count such as 2, or a whole percentage
                               up to 100%
-                            rule: 'type(self) == int ? self >= 0 : self >= ''0'' &&
-                              self < '':'' && (self.endsWith(''%'') ? size(self) <=
-                              3 || self == ''100%'' : int(self) >= 0)'
+                            rule: 'type(self) in [int] ? self >= 0 : self >= ''0''
+                              && self < '':'' && (self.endsWith(''%'') ? size(self)
+                              <= 3 || self == ''100%'' : int(self) >= 0)'
                         timeZone:
                           description: TimeZone is that of cron, such as Europe/Paris.
                             The default is UTC.
@@ -449,7 +449,7 @@ spec:
                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                       x-kubernetes-validations:
                       - message: must be an amount such as 2, 500m or 16Gi
-                        rule: type(self) == int || size(self) > 8 || isQuantity(self)
+                        rule: type(self) in [int] || size(self) > 8 || isQuantity(self)
                       x-kubernetes-int-or-string: true
                     description: Allocatable is what the node offers to pods, DaemonSets
                       included.

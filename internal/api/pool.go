@@ -210,7 +210,7 @@ type Budget struct {
 
 	// Nodes is a count, or a percentage that is rounded up. "0" stops all removals.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self >= '0' && self < ':' && (self.endsWith('%') ? size(self) <= 3 || self == '100%' : int(self) >= 0)",message="must be a count such as 2, or a whole percentage up to 100%"
+	// +kubebuilder:validation:XValidation:rule="type(self) in [int] ? self >= 0 : self >= '0' && self < ':' && (self.endsWith('%') ? size(self) <= 3 || self == '100%' : int(self) >= 0)",message="must be a count such as 2, or a whole percentage up to 100%"
 	Nodes intstr.IntOrString `json:"nodes"`
 }
 

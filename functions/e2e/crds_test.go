@@ -82,7 +82,7 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 		},
 		{
 			"a quantity that no client could read", "Pool", "other",
-			"{" + provider + `, maxNodes: 2, headroom: {cpu: "1e1.5"}}`, "spec.headroom.cpu",
+			"{" + provider + `, maxNodes: 2, headroom: {cpu: "1e1.5"}}`, "spec.headroom[cpu]",
 		},
 		{
 			"a schedule without a length", "Pool", "other",

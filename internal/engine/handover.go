@@ -30,7 +30,7 @@ func (e *Engine) whatIfWith(
 ) (events.Plan, error) {
 	c := e.Config
 	c.Providers = providers
-	return WhatIf(ctx, c, overlay, time.Time{})
+	return WhatIf(ctx, c, slices.Values(overlay), time.Time{})
 }
 
 // handingOver reports whether a takeover or release needs another pass soon.

@@ -143,6 +143,8 @@ const (
 	CodeVolumeLimit Code = "VolumeLimit"
 	// CodeAcceleratorPool: the pool has accelerators, and the pod does not ask for it.
 	CodeAcceleratorPool Code = "AcceleratorPool"
+	// CodeOnTrial: the pool's last node was not as expected, so it gets one at a time.
+	CodeOnTrial Code = "OnTrial"
 	// CodeNoTemplate: nothing says what a new node of the pool looks like.
 	CodeNoTemplate Code = "NoTemplate"
 	// CodeUnsupported: the pod uses something that Sluice does not model.
@@ -157,6 +159,12 @@ const (
 	CodeExpendable Code = "Expendable"
 	// CodeScaleUpDelay: the pod is younger than its pod-scale-up-delay annotation.
 	CodeScaleUpDelay Code = "ScaleUpDelay"
+	// CodeAwaitingScheduler: it is the scheduler's turn.
+	CodeAwaitingScheduler Code = "AwaitingScheduler"
+	// CodeSchedulerDisagrees: the scheduler does not bind the pod where it seems to fit. That also keeps the nodes of its like.
+	CodeSchedulerDisagrees Code = "SchedulerDisagrees"
+	// CodeDaemonPodUnschedulable: a DaemonSet's pod does not fit on its node.
+	CodeDaemonPodUnschedulable Code = "DaemonPodUnschedulable"
 	// CodeNextRound: the pod is left to the next scale-up, which follows shortly.
 	CodeNextRound Code = "NextRound"
 	// CodeRoomFreeing: the pod will fit once a terminating pod has ended.
@@ -205,6 +213,10 @@ const (
 	CodeMembersInDoubt Code = "MembersInDoubt"
 	// CodeAboveProviderMax: the group is so far above the provider's maximum that a shrink would be refused.
 	CodeAboveProviderMax Code = "AboveProviderMax"
+	// CodeNeverUsable: a new node is still not Ready, or keeps a startup taint, after the provision timeout.
+	CodeNeverUsable Code = "NeverUsable"
+	// CodeNotAsExpected: a new node has a taint, or lacks a label or a resource, unlike its pool's template.
+	CodeNotAsExpected Code = "NotAsExpected"
 	// CodeSlowBuild: the provider is still building a machine after the provision timeout.
 	CodeSlowBuild Code = "SlowBuild"
 	// CodeLeftoverNode: a Node has outlived its machine, and Sluice may not delete it.
@@ -247,6 +259,8 @@ const (
 	CodeUnclearValue Code = "UnclearValue"
 	// CodeSuccessorMissing: a workload does not get its pods back, so no more of them are evicted.
 	CodeSuccessorMissing Code = "SuccessorMissing"
+	// CodeRemovalBlocked: a node that is annotated for removal, or retiring, cannot go.
+	CodeRemovalBlocked Code = "RemovalBlocked"
 	// CodeDetachTimedOut: a node is removed although a volume is still attached to it.
 	CodeDetachTimedOut Code = "DetachTimedOut"
 )

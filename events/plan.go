@@ -33,6 +33,8 @@ type Plan struct {
 	Pools []Pool `json:"pools"`
 	// PoolGroups describes each PoolGroup likewise.
 	PoolGroups []PoolGroup `json:"poolGroups"`
+	// Unmet lists what Sluice expected of its actions and did not get, while that changes what it does.
+	Unmet []Unmet `json:"unmet"`
 	// Warnings are things in the cluster that need a person, 50 at most.
 	Warnings []Reason `json:"warnings"`
 	// CutShort says where a limit kept the plan from looking at everything, or from listing it.
@@ -58,6 +60,7 @@ func NewPlan(at time.Time) Plan {
 		Ahead:        []Ahead{},
 		Pools:        []Pool{},
 		PoolGroups:   []PoolGroup{},
+		Unmet:        []Unmet{},
 		Warnings:     []Reason{},
 		CutShort:     []Reason{},
 	}
@@ -135,6 +138,18 @@ type Stuck struct {
 	// yet to create. Pod is then the Deployment's name followed by "-*".
 	Replicas int      `json:"replicas,omitempty"`
 	Reasons  []Reason `json:"reasons"`
+}
+
+// Unmet is an expectation that has failed.
+type Unmet struct {
+	// Expected is NodesStart, NodesMatch, PodsBind, DrainEnds or PodsStayAway.
+	Expected string `json:"expected"`
+	// Reason is the last failure. Its object is the pool, node or workload concerned.
+	Reason Reason `json:"reason"`
+	// Failures counts those in a row.
+	Failures int `json:"failures"`
+	// Until is when Sluice tries again.
+	Until time.Time `json:"until"`
 }
 
 // Ahead is a Deployment, as "namespace/name", that is about to create pods.

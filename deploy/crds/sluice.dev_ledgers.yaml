@@ -125,6 +125,83 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-type: atomic
+              expectations:
+                description: Expectations are what Sluice's actions should bring about,
+                  sorted by kind and object.
+                items:
+                  description: |-
+                    Expectation is what one of Sluice's actions should bring about. It is in the Ledger while
+                    an attempt is open, and after a failure for as long as that changes the next attempt.
+                  properties:
+                    due:
+                      description: Due is set while an attempt is open. It does not
+                        fail before then.
+                      format: date-time
+                      type: string
+                    failure:
+                      description: Failure is the last one.
+                      properties:
+                        failures:
+                          description: Failures counts the failures in a row.
+                          type: integer
+                        reason:
+                          description: Reason is the last of them.
+                          properties:
+                            code:
+                              description: Code is one of the documented reason codes.
+                              type: string
+                            message:
+                              description: Message is for people.
+                              type: string
+                          required:
+                          - code
+                          - message
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        until:
+                          description: Until is when to try again.
+                          format: date-time
+                          type: string
+                      required:
+                      - failures
+                      - reason
+                      - until
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    generation:
+                      description: Generation is the sum of those of the Pools concerned,
+                        at that failure. An edit earns a new try.
+                      format: int64
+                      type: integer
+                    kind:
+                      description: Kind is what is expected.
+                      type: string
+                    newNode:
+                      description: NewNode is what the scheduler did with a node that
+                        was added for the pods which it refuses.
+                      type: string
+                    nodes:
+                      description: Nodes are those that never became usable.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    object:
+                      description: Object is what it is expected of, such as "pool/general"
+                        or "replicaset/shop/web-5d9".
+                      type: string
+                    since:
+                      description: Since is when the last attempt began, or was judged.
+                      format: date-time
+                      type: string
+                  required:
+                  - kind
+                  - object
+                  - since
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-type: atomic
               expected:
                 description: Expected lists the Deployments that lack replicas.
                 items:
@@ -214,9 +291,30 @@ spec:
                           additionalProperties:
                             type: integer
                           description: AttachLimits holds, by CSI driver, how many
-                            volumes they could attach.
+                            volumes the nodes could attach.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        daemons:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                            x-kubernetes-int-or-string: true
+                          description: Daemons is what their DaemonSet and mirror
+                            pods requested, beyond what the DaemonSets declare.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        expires:
+                          description: Expires is set while the pool has no node.
+                            All that would hold its growth back is then forgotten.
+                          format: date-time
+                          type: string
+                        newest:
+                          description: Newest is the creation time of the last node
+                            that had. Only a newer one can make the pool look worse.
+                          format: date-time
+                          type: string
                         node:
                           description: Node is what the nodes had in common.
                           properties:
@@ -238,7 +336,8 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             taints:
-                              description: Taints are the node's lasting taints.
+                              description: Taints are the node's lasting taints, beside
+                                the provider's. An empty list says that it has none.
                               items:
                                 description: Taint is a node taint.
                                 properties:
@@ -264,12 +363,60 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         proven:
                           description: Proven says that one has had time to start,
-                            so that its labels and devices do too.
+                            so that its labels, taints and devices do too.
                           type: boolean
                         provider:
                           description: Provider is a digest of the provider's description.
                             What was learned is dropped when that changes.
                           type: string
+                        shortfall:
+                          description: |-
+                            Shortfall is where the newest node was not as expected: its further taints, its smaller amounts, and
+                            its other or empty labels. That counts while the pool backs off, or while two nodes show it.
+                          properties:
+                            allocatable:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                                x-kubernetes-int-or-string: true
+                              description: Allocatable is what the node offers to
+                                pods, DaemonSets included.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels are the node's labels.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            taints:
+                              description: Taints are the node's lasting taints, beside
+                                the provider's. An empty list says that it has none.
+                              items:
+                                description: Taint is a node taint.
+                                properties:
+                                  effect:
+                                    enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                    type: string
+                                  key:
+                                    minLength: 1
+                                    type: string
+                                  value:
+                                    type: string
+                                required:
+                                - effect
+                                - key
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         since:
                           description: Since is when both were first seen.
                           format: date-time
@@ -734,7 +881,8 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             taints:
-                              description: Taints are the node's lasting taints.
+                              description: Taints are the node's lasting taints, beside
+                                the provider's. An empty list says that it has none.
                               items:
                                 description: Taint is a node taint.
                                 properties:
@@ -818,33 +966,14 @@ spec:
                       description: Size is the provider's desired size, as last confirmed.
                       type: integer
                     spared:
-                      description: DrainBackoffs lists the nodes whose drain failed,
-                        which are left alone for a while.
+                      description: DrainBackoffs is how schema 1 lists the nodes whose
+                        drain failed. The first plan turns them into expectations.
                       items:
                         description: DrainBackoff is a node whose drain failed.
                         properties:
-                          failures:
-                            description: Failures counts its drains that have failed
-                              in a row.
-                            type: integer
                           node:
                             description: Node is its name.
                             type: string
-                          reason:
-                            description: Reason is why the last one did.
-                            properties:
-                              code:
-                                description: Code is one of the documented reason
-                                  codes.
-                                type: string
-                              message:
-                                description: Message is for people.
-                                type: string
-                            required:
-                            - code
-                            - message
-                            type: object
-                            x-kubernetes-preserve-unknown-fields: true
                           until:
                             description: Until is when it may be chosen again.
                             format: date-time

@@ -460,7 +460,8 @@ spec:
                     description: Labels are the node's labels.
                     type: object
                   taints:
-                    description: Taints are the node's lasting taints.
+                    description: Taints are the node's lasting taints, beside the
+                      provider's. An empty list says that it has none.
                     items:
                       description: Taint is a node taint.
                       properties:
@@ -574,6 +575,112 @@ spec:
                 description: Draining counts the nodes on their way out.
                 format: int32
                 type: integer
+              learned:
+                description: Learned is what Sluice has learnt from the pool's nodes.
+                  spec.template counts over it.
+                properties:
+                  daemons:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                      x-kubernetes-int-or-string: true
+                    description: Daemons is what their DaemonSet and mirror pods requested,
+                      beyond what the DaemonSets declare.
+                    type: object
+                  expires:
+                    description: Expires is set while the pool has no node. All that
+                      would hold its growth back is then forgotten.
+                    format: date-time
+                    type: string
+                  node:
+                    description: Node is what the nodes had in common.
+                    properties:
+                      allocatable:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                          x-kubernetes-int-or-string: true
+                        description: Allocatable is what the node offers to pods,
+                          DaemonSets included.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are the node's labels.
+                        type: object
+                      taints:
+                        description: Taints are the node's lasting taints, beside
+                          the provider's. An empty list says that it has none.
+                        items:
+                          description: Taint is a node taint.
+                          properties:
+                            effect:
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              minLength: 1
+                              type: string
+                            value:
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  shortfall:
+                    description: |-
+                      Shortfall is where the newest node was not as expected: its further taints, its smaller amounts, and
+                      its other or empty labels. That counts while the pool backs off, or while two nodes show it.
+                    properties:
+                      allocatable:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
+                          x-kubernetes-int-or-string: true
+                        description: Allocatable is what the node offers to pods,
+                          DaemonSets included.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are the node's labels.
+                        type: object
+                      taints:
+                        description: Taints are the node's lasting taints, beside
+                          the provider's. An empty list says that it has none.
+                        items:
+                          description: Taint is a node taint.
+                          properties:
+                            effect:
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              minLength: 1
+                              type: string
+                            value:
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                type: object
               ledger:
                 description: |-
                   Ledger is the UID of the Ledger that records this pool. It is written before

@@ -91,6 +91,10 @@ type LedgerSpec struct {
 	// +listType=atomic
 	// +optional
 	Evictions []EvictionPermit `json:"evictions,omitempty"`
+	// Expectations are what Sluice's actions should bring about, sorted by kind and object.
+	// +listType=atomic
+	// +optional
+	Expectations []Expectation `json:"expectations,omitempty"`
 	// Groups has an entry for each provider group.
 	// +listType=map
 	// +listMapKey=key
@@ -123,28 +127,6 @@ type Expected struct {
 	Deployment string `json:"deployment"`
 	// Since is when it was first seen to.
 	Since metav1.MicroTime `json:"since"`
-}
-
-// LearnedTemplate is what a group's nodes were last seen to be like.
-type LearnedTemplate struct {
-	// Provider is a digest of the provider's description. What was learned is dropped when that changes.
-	Provider string `json:"provider"`
-	// Spec is a digest of the Pool's template.
-	Spec string `json:"spec"`
-	// Since is when both were first seen.
-	Since metav1.MicroTime `json:"since"`
-	// Tried says that a node has registered since, so that its size counts over the Pool's template.
-	// +optional
-	Tried bool `json:"tried,omitempty"`
-	// Proven says that one has had time to start, so that its labels and devices do too.
-	// +optional
-	Proven bool `json:"proven,omitempty"`
-	// Node is what the nodes had in common.
-	// +optional
-	Node NodeTemplate `json:"node,omitzero"`
-	// AttachLimits holds, by CSI driver, how many volumes they could attach.
-	// +optional
-	AttachLimits map[string]int `json:"attachLimits,omitempty"`
 }
 
 // LedgerStatus sums up a Ledger for kubectl.

@@ -63,7 +63,7 @@ type Group struct {
 	// ShrinkBackoff is set after a shrink failed.
 	// +optional
 	ShrinkBackoff *Backoff `json:"shrinkBackoff,omitempty"`
-	// DrainBackoffs lists the nodes whose drain failed, which are left alone for a while.
+	// DrainBackoffs is how schema 1 lists the nodes whose drain failed. The first plan turns them into expectations.
 	// +listType=atomic
 	// +optional
 	DrainBackoffs []DrainBackoff `json:"spared,omitempty"`
@@ -205,12 +205,6 @@ type DrainBackoff struct {
 	Node string `json:"node"`
 	// Until is when it may be chosen again.
 	Until metav1.MicroTime `json:"until"`
-	// Failures counts its drains that have failed in a row.
-	// +optional
-	Failures int `json:"failures,omitempty"`
-	// Reason is why the last one did.
-	// +optional
-	Reason *Reason `json:"reason,omitempty"`
 }
 
 // Unneeded lists nodes that were first seen unneeded at one time.

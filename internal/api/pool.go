@@ -139,10 +139,10 @@ type NodeTemplate struct {
 	// Labels are the node's labels.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
-	// Taints are the node's lasting taints.
+	// Taints are the node's lasting taints, beside the provider's. An empty list says that it has none.
 	// +optional
 	// +listType=atomic
-	Taints []Taint `json:"taints,omitempty"`
+	Taints []Taint `json:"taints,omitzero"`
 	// Allocatable is what the node offers to pods, DaemonSets included.
 	// +optional
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
@@ -259,6 +259,9 @@ type PoolStatus struct {
 	// the first resize, and so tells a lost Ledger from a first install.
 	// +optional
 	Ledger string `json:"ledger,omitempty"`
+	// Learned is what Sluice has learnt from the pool's nodes. spec.template counts over it.
+	// +optional
+	Learned Learned `json:"learned,omitzero"`
 	// Conditions are Ready, Scaling and Degraded.
 	// +listType=map
 	// +listMapKey=type

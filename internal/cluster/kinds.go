@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -78,6 +79,11 @@ var WatchedKinds = []*WatchedKind{
 		trim:        snapshot.PriorityClassOf,
 		list:        func(s *snapshot.Snapshot) *[]*snapshot.PriorityClass { return &s.Priorities },
 		fingerprint: specFingerprint[*schedulingv1.PriorityClass],
+	}),
+	declare(row[*nodev1.RuntimeClass, snapshot.RuntimeClass]{
+		kind: kube.ClusterScoped(nodev1.SchemeGroupVersion, "runtimeclasses", &nodev1.RuntimeClass{}, &nodev1.RuntimeClassList{}),
+		trim: snapshot.RuntimeClassOf,
+		list: func(s *snapshot.Snapshot) *[]*snapshot.RuntimeClass { return &s.Runtimes },
 	}),
 	declare(row[*corev1.Namespace, snapshot.Namespace]{
 		kind: kube.Namespaces,

@@ -88,7 +88,7 @@ func desiredReplicas(pods []*snapshot.Pod, snap *snapshot.Snapshot) int {
 			workloads[pod.Owner] = workload
 		}
 		switch {
-		case pod.Owner.Kind == snapshot.KindJob || pod.Owner.Kind == "DaemonSet":
+		case pod.Owner.Kind == snapshot.KindJob || pod.Owner.Kind == snapshot.KindDaemonSet:
 			return 0
 		case workload != nil && !counted[workload]:
 			sum += workload.Replicas

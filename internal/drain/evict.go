@@ -110,7 +110,7 @@ func (d Drainer) checkControllers(ctx context.Context, pods []livePod) error {
 			return fmt.Errorf("read %s %s/%s: %w", pod.Owner.Kind, pod.Namespace, pod.Owner.Name, err)
 		}
 		if err != nil || owner.UID != pod.controller.UID || owner.DeletionTimestamp != nil {
-			return fmt.Errorf("pod %s of %s %s: %w", pod.Key(), pod.Owner.Kind, pod.Owner.Name, ErrNoController)
+			return &RefusedError{Pod: pod.Pod, Err: fmt.Errorf("%s %s: %w", pod.Owner.Kind, pod.Owner.Name, ErrNoController)}
 		}
 		found[owner.UID] = true
 	}

@@ -132,7 +132,9 @@ func (r *round) noteAnswer(step drainStep) {
 	refusal, refused := errors.AsType[*drain.RefusedError](step.Err)
 	switch {
 	case refused:
-		r.answers[step.Removal.DrainID] = plan.EvictionAnswer{Refused: refusal.Pod, Message: refusal.Err.Error()}
+		r.answers[step.Removal.DrainID] = plan.EvictionAnswer{
+			Refused: refusal.Pod, Message: refusal.Err.Error(), Orphaned: errors.Is(refusal, drain.ErrNoController),
+		}
 		r.again = true
 	case step.Err == nil && step.Removal.Phase == api.PhaseEvicting && !step.Removal.Checked:
 		r.answers[step.Removal.DrainID] = plan.EvictionAnswer{}

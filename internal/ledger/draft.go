@@ -26,6 +26,7 @@ func NewDraft(stored *api.LedgerSpec, now time.Time, log *undo.Log) *Draft {
 	d := &Draft{spec: stored.DeepCopy(), now: now, log: log}
 	for i := range d.spec.Groups {
 		retarget(&d.spec.Groups[i], 0)
+		d.migrateDrainBackoffs(&d.spec.Groups[i])
 	}
 	return d
 }

@@ -5,25 +5,13 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/snapshot"
 	"sluice.dev/sluice/internal/undo"
-)
-
-const (
-	// maxDrainBackoffs bounds a group's list of nodes whose drain failed.
-	maxDrainBackoffs = 100
-	// drainBackoffMemory is how long after its back-off a node's next failure still counts as the next in a row.
-	drainBackoffMemory = 24 * time.Hour
-	// longestReturnBackoff bounds the back-off after a pod came back. That one grows
-	// fourfold, because each try evicts the pod for nothing.
-	longestReturnBackoff = 7 * 24 * time.Hour
 )
 
 // StartDrain records a node's removal. utilization is the share of it that is requested.
@@ -108,35 +96,4 @@ func (d *Draft) EnterDrained(r *api.NodeRemoval) {
 		enter(r, api.PhaseDrained, d.now)
 		r.Pods = 0
 	}
-}
-
-// BackOffDrain leaves the node of a failed drain alone, and returns until when.
-// The first pause is given, and each further failure lengthens it.
-func (d *Draft) BackOffDrain(g *api.Group, node string, why api.Reason, first time.Duration) time.Time {
-	ofNode := func(b api.DrainBackoff) bool { return b.Node == node }
-	failures := 1
-	if i := slices.IndexFunc(g.DrainBackoffs, ofNode); i >= 0 {
-		failures += g.DrainBackoffs[i].Failures
-	}
-	factor, longest := time.Duration(2), backoffFactor*first
-	if why.Code == events.CodePodReturns {
-		factor, longest = 4, longestReturnBackoff
-	}
-	pause := first
-	for range failures - 1 {
-		pause = min(factor*pause, longest)
-	}
-	backoff := api.DrainBackoff{Node: node, Until: api.At(d.now.Add(pause)), Failures: failures, Reason: &why}
-
-	others := without(g.DrainBackoffs, ofNode)
-	others = others[max(0, len(others)-maxDrainBackoffs+1):]
-	undo.Set(d.log, &g.DrainBackoffs, append(others, backoff))
-	return backoff.Until.Time
-}
-
-// ForgetDrainBackoffs drops the failures of nodes that are gone, and those of long ago.
-func (d *Draft) ForgetDrainBackoffs(g *api.Group, snap *snapshot.Snapshot) {
-	undo.Set(d.log, &g.DrainBackoffs, without(g.DrainBackoffs, func(b api.DrainBackoff) bool {
-		return snap.Node(b.Node) == nil || !d.now.Before(b.Until.Add(drainBackoffMemory))
-	}))
 }

@@ -27,6 +27,7 @@ func (t Timings) TrustRecorded(spec, recorded *api.LedgerSpec) {
 // nothing is under way. The recorded one adds its timers and what it knows of the providers.
 func Offline(recorded *api.LedgerSpec, owners map[string]Owner, now time.Time) *api.LedgerSpec {
 	spec := &api.LedgerSpec{Schema: api.LedgerSchema, Paused: recorded.Paused, Standby: recorded.Standby}
+	spec.Expectations = recorded.Expectations
 	for _, key := range slices.Sorted(maps.Keys(owners)) {
 		owner := owners[key]
 		g := api.Group{Key: key, Pool: owner.Pool, Provider: owner.Provider, Size: owner.Nodes, Target: owner.Nodes}

@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/draining"
+	"sluice.dev/sluice/internal/plan/expect"
 	"sluice.dev/sluice/internal/plan/placement"
 	"sluice.dev/sluice/internal/plan/replace"
 	"sluice.dev/sluice/internal/plan/retire"
@@ -69,9 +70,11 @@ func Make(in Input) Output {
 	c := state.New(in)
 	pdbs := retire.PlanPDBs(&c.View)
 
-	// What earlier plans began goes on, unless something now forbids it.
+	// What earlier plans began goes on, unless something now forbids it, and is held against what they expected.
 	draining.Review(c)
 	c.ListCapacity()
+	expect.Nodes(c)
+	expect.Pods(c)
 	scaleup.ToMinimum(c)
 	replace.Review(c)
 
@@ -94,6 +97,8 @@ func Make(in Input) Output {
 		replace.Propose(c)
 	}
 	draining.PermitEvictions(c)
+	demand.ReportRest(c)
+	expect.Report(c)
 
 	out := Output{
 		Ledger: c.Record, Held: c.HeldPods(), Taints: taints.Changes(&c.View, partial),

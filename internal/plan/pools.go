@@ -66,10 +66,15 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 	if v.Now.Before(g.QuietUntil.Time) {
 		add(reason.New(events.CodeSettling, "an earlier request might land until %s", display.Time(g.QuietUntil.Time)))
 	}
-	for _, backoff := range []*api.Backoff{g.GrowBackoff, g.ShrinkBackoff} {
-		if block := v.BackingOff(p, backoff); block != nil {
+	for _, backoff := range []*api.Backoff{
+		g.GrowBackoff, g.ShrinkBackoff, v.FailureOf(api.NodesStart, p.Object), v.FailureOf(api.NodesMatch, p.Object),
+	} {
+		if block := v.BackingOff(p.Object, backoff); block != nil {
 			add(new(reason.Stored(block.Reason())))
 		}
+	}
+	if failure := v.FailureOf(api.NodesStart, p.Object); failure != nil && !failure.Active(v.Now) {
+		add(&failure.Reason) // until a node has shown otherwise
 	}
 	if condemned := g.Condemned(); len(condemned) > 0 {
 		add(draining.CondemnedReason(&condemned[0]))

@@ -196,7 +196,7 @@ func TestNodeThatTurnsOutDifferentIsNotBoughtTwice(t *testing.T) {
 
 			w.remove(node)
 			w.group("general").Size = 0
-			w.after(24 * time.Hour).plan().resizes().stuck("web-0 " + tc.code)
+			w.after(29 * time.Minute).plan().resizes().stuck("web-0 " + tc.code)
 
 			// A new description from the provider is worth another try.
 			w.group("general").Reading.ID = "made anew"
@@ -260,9 +260,8 @@ func TestRoomOfAnEndingPodIsAwaitedBriefly(t *testing.T) {
 
 func TestPodsThatBuyNothingSayWhy(t *testing.T) {
 	for code, edit := range map[string]func(*corev1.Pod){
-		"SchedulingGated": func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} },
-		"Expendable":      func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) },
-		"Unsupported":     func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} },
+		"Expendable":  func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) },
+		"Unsupported": func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} },
 	} {
 		w := newWorld(t)
 		w.pool("general")

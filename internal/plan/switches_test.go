@@ -63,7 +63,7 @@ func TestAnUnclearPermissionPermitsNothing(t *testing.T) {
 
 	node.Annotations[api.RemoveAnnotation] = "True"
 	pod.OwnerReferences, pod.Annotations[autoscalerKey+"daemonset-pod"] = nil, "ture"
-	w.plan().keeps("n1", events.CodeNotReplicated).warns("UnclearValue pod/shop/web-0")
+	w.plan().keeps("n1", events.CodeNotReplicated).warns("RemovalBlocked node/n1", "UnclearValue pod/shop/web-0")
 
 	pod.Annotations[autoscalerKey+"daemonset-pod"] = "TRUE"
 	w.plan().drains("n1 RemoveRequested").warns()

@@ -40,7 +40,7 @@ func TestATryThatFailsLeavesNoTraceAndOneThatSucceedsDoes(t *testing.T) {
 		"cancel drain": func(c *state.Cluster, _, leaving *state.Node) { c.CancelDrain(leaving.Pool.Record, leaving.Name, why) },
 		"next phase":   func(c *state.Cluster, _, leaving *state.Node) { c.Draft.EnterDrained(leaving.Removal()) },
 		"back off": func(c *state.Cluster, busy, _ *state.Node) {
-			c.Draft.BackOffDrain(busy.Pool.Record, busy.Name, api.Reason{}, time.Minute)
+			c.Fail(api.DrainEnds, "node/n1", api.Reason{Code: events.CodeDrainStalled})
 		},
 		"replace": func(c *state.Cluster, busy, _ *state.Node) {
 			c.Draft.StartReplacement(api.Replacement{Nodes: []string{busy.Name}})

@@ -287,6 +287,34 @@ func (o outcome) stuck(want ...string) outcome {
 	return o.equal("stuck", got, want)
 }
 
+func (o outcome) waiting(want ...string) outcome {
+	o.t.Helper()
+	var got []string
+	for _, s := range o.Plan.Waiting {
+		got = append(got, withCodes(strings.TrimPrefix(s.Pod, "shop/"), s.Reasons))
+	}
+	return o.equal("waiting", got, want)
+}
+
+// unmet takes entries like "NodesStart pool/general 2", with the number of failures.
+func (o outcome) unmet(want ...string) outcome {
+	o.t.Helper()
+	var got []string
+	for _, u := range o.Plan.Unmet {
+		got = append(got, fmt.Sprint(u.Expected, " ", u.Reason.Object, " ", u.Failures))
+	}
+	return o.equal("unmet", got, want)
+}
+
+// mentions fails unless some message of the plan has this text.
+func (o outcome) mentions(text string) outcome {
+	o.t.Helper()
+	if !strings.Contains(fmt.Sprint(o.Plan), text) {
+		o.t.Errorf("the plan does not say %q\nplan: %+v", text, o.Plan)
+	}
+	return o
+}
+
 func (o outcome) unneeded(want ...string) outcome {
 	o.t.Helper()
 	var got []string

@@ -71,6 +71,9 @@ func (r *Round) describePool(s *api.PoolStatus, state plan.PoolState, report eve
 			s.UpToDateNodes++
 		}
 	}
+	if g.LearnedTemplate != nil {
+		s.Learned = *g.LearnedTemplate.Learned.DeepCopy()
+	}
 	if g.Operation != nil {
 		s.Operation = g.Operation.Key
 	}

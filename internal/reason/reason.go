@@ -4,6 +4,7 @@ package reason
 
 import (
 	"fmt"
+	"strings"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -36,6 +37,29 @@ func Pool(name string) string { return "pool/" + name }
 
 // Pod names a pod as the object of a reason.
 func Pod(pod *snapshot.Pod) string { return "pod/" + pod.Key() }
+
+// Object names a namespaced object of any kind in a reason.
+func Object(kind, namespace, name string) string {
+	return strings.ToLower(kind) + "/" + namespace + "/" + name
+}
+
+// Split undoes those. The kind is in lower case, and the namespace may be empty.
+func Split(object string) (kind, namespace, name string) {
+	kind, key, _ := strings.Cut(object, "/")
+	if namespace, name, namespaced := strings.Cut(key, "/"); namespaced {
+		return kind, namespace, name
+	}
+	return kind, "", key
+}
+
+// Sentence joins the messages of some reasons.
+func Sentence(reasons []events.Reason) string {
+	parts := make([]string, len(reasons))
+	for i, r := range reasons {
+		parts[i] = r.Message
+	}
+	return strings.Join(parts, "; ")
+}
 
 // Count writes "1 pod" or "2 pods".
 func Count(n int, noun string) string {

@@ -58,9 +58,10 @@ func newController(kind string, meta *metav1.ObjectMeta, replicas *int32, templa
 		c.NodeName = template.Spec.NodeName
 		c.ToleratesDrain = toleratesDrain(template.Spec.Tolerations)
 		c.Sizing = &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-			InitContainers: sizingOf(template.Spec.InitContainers),
-			Containers:     sizingOf(template.Spec.Containers),
-			Resources:      template.Spec.Resources,
+			RuntimeClassName: template.Spec.RuntimeClassName,
+			InitContainers:   sizingOf(template.Spec.InitContainers),
+			Containers:       sizingOf(template.Spec.Containers),
+			Resources:        template.Spec.Resources,
 		}}
 	}
 	return c
@@ -102,7 +103,7 @@ func deploymentController(d *appsv1.Deployment) *Controller {
 func ReplicaSetOf(r *appsv1.ReplicaSet) *Controller {
 	c := newController(KindReplicaSet, &r.ObjectMeta, r.Spec.Replicas, &r.Spec.Template)
 	c.MinReady = seconds(r.Spec.MinReadySeconds)
-	if owner := metav1.GetControllerOfNoCopy(r); owner != nil && owner.Kind == KindDeployment {
+	if owner := ownerOf(r); owner.Kind == KindDeployment {
 		c.Deployment = owner.Name
 	}
 	for _, condition := range r.Status.Conditions {

@@ -16,7 +16,7 @@ import (
 func (p *Pod) readAnnotations(from *corev1.Pod) {
 	annotations := from.Annotations
 	_, mirror := annotations[corev1.MirrorPodAnnotationKey]
-	p.DaemonOrMirror = mirror || p.Owner.Kind == "DaemonSet" || p.Unclear.permits(annotations, DaemonSetPodAnnotation)
+	p.DaemonOrMirror = mirror || p.Owner.Kind == KindDaemonSet || p.Unclear.permits(annotations, DaemonSetPodAnnotation)
 	if mirror {
 		return
 	}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -42,7 +43,9 @@ type Node struct {
 
 	Ready bool
 	// ReadySince is when Ready last changed, either way.
-	ReadySince    time.Time
+	ReadySince time.Time
+	// Silent says that its kubelet has stopped reporting.
+	Silent        bool
 	Unschedulable bool
 	// Pressured says that it reports a lack of memory, disk, process IDs or network.
 	Pressured bool
@@ -127,6 +130,7 @@ func (n *Node) readConditions(conditions []corev1.NodeCondition) {
 			n.Pressured = n.Pressured || c.Status == corev1.ConditionTrue
 		case corev1.NodeReady:
 			n.Ready = c.Status == corev1.ConditionTrue
+			n.Silent = c.Status == corev1.ConditionUnknown
 			if !c.LastTransitionTime.IsZero() {
 				n.ReadySince = c.LastTransitionTime.Time
 			}
@@ -164,4 +168,27 @@ func (n *Node) WithPods(pods []*Pod) *Node {
 		}
 	}
 	return &node
+}
+
+// RanPodBefore reports whether a pod that does not tolerate a taint has started on the node, which therefore once lacked it.
+func (n *Node) RanPodBefore(taint corev1.Taint) bool {
+	return slices.ContainsFunc(n.Pods, func(p *Pod) bool {
+		return !p.DaemonOrMirror && !p.Pending && p.Shape.Toleration(taint) == nil
+	})
+}
+
+// ToleratedFor is how long Kubernetes leaves a pod on the node once that is not Ready.
+func (n *Node) ToleratedFor(p *Pod) (span time.Duration, forEver bool) {
+	taint := corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoExecute}
+	if n.Silent {
+		taint.Key = corev1.TaintNodeUnreachable
+	}
+	switch toleration := p.Shape.Toleration(taint); {
+	case toleration == nil:
+		return 0, false
+	case toleration.TolerationSeconds == nil:
+		return 0, true
+	default:
+		return time.Duration(min(*toleration.TolerationSeconds, math.MaxInt32)) * time.Second, false
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -43,6 +42,10 @@ type Pod struct {
 	Node string
 	// Unschedulable says that the scheduler has found no node for it.
 	Unschedulable bool
+	// Verdict is the scheduler's message about a pod that it has not bound.
+	Verdict string
+	// VerdictAt is when the scheduler bound it, or first turned it down, in Unix seconds. Zero is unknown.
+	VerdictAt int64
 	// Queued orders unschedulable pods as the scheduler tried them. Zero is unknown.
 	Queued uint64
 	// Gated says that the scheduler may not look at it yet.
@@ -97,11 +100,6 @@ const (
 	DismissAlways
 )
 
-// Owner is the controller of a pod.
-type Owner struct {
-	Kind, Name string
-}
-
 // Key returns "namespace/name".
 func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 
@@ -145,11 +143,11 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 		Edited:      p.Generation > 1,
 		Autoscaler:  runsAutoscaler(&p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation),
 	}
-	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
-		pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
-	}
+	owner := ownerOf(p)
+	pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
 	pod.readAnnotations(p)
 	pod.readReadiness(p)
+	in.readVerdict(pod, p)
 	if p.DeletionTimestamp != nil {
 		pod.readTermination(p)
 	}
@@ -169,6 +167,20 @@ func (p *Pod) readReadiness(from *corev1.Pod) {
 		case !c.LastTransitionTime.IsZero():
 			p.ReadySince = c.LastTransitionTime.Unix()
 		}
+	}
+}
+
+func (in *Interner) readVerdict(p *Pod, from *corev1.Pod) {
+	i := slices.IndexFunc(from.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+	if i < 0 {
+		return
+	}
+	scheduled := &from.Status.Conditions[i]
+	if !scheduled.LastTransitionTime.IsZero() {
+		p.VerdictAt = scheduled.LastTransitionTime.Unix()
+	}
+	if p.Node == "" {
+		p.Verdict = in.text(scheduled.Message)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
@@ -71,6 +72,44 @@ func toleratesDrain(tolerations []corev1.Toleration) bool {
 		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == api.DrainTaint) &&
 			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
+}
+
+// requiredTerms returns the terms of its required node affinity.
+func (s *Shape) requiredTerms() []corev1.NodeSelectorTerm {
+	if s.Affinity == nil {
+		return nil
+	}
+	return s.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+}
+
+// Requires reports whether its node selector or required node affinity names a label.
+func (s *Shape) Requires(label string) bool {
+	_, selects := s.NodeSelector[label]
+	return selects || slices.ContainsFunc(s.requiredTerms(), func(t corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(t.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Key == label })
+	})
+}
+
+// PinnedTo returns the node that a DaemonSet has made such a pod for, or "".
+func (s *Shape) PinnedTo() string {
+	for _, term := range s.requiredTerms() {
+		for _, field := range term.MatchFields {
+			if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+				return field.Values[0]
+			}
+		}
+	}
+	return ""
+}
+
+// Toleration returns the first of the shape's that tolerates a taint, or nil.
+func (s *Shape) Toleration(taint corev1.Taint) *corev1.Toleration {
+	for i := range s.Tolerations {
+		if s.Tolerations[i].ToleratesTaint(logr.Discard(), &taint, true) {
+			return &s.Tolerations[i]
+		}
+	}
+	return nil
 }
 
 // WithRequests returns a shape that differs from s in its requests alone.

@@ -37,6 +37,7 @@ type Snapshot struct {
 	Quotas      []*Quota
 	LimitRanges []*LimitRange
 	Priorities  []*PriorityClass
+	Runtimes    []*RuntimeClass
 
 	Namespaces     []*Namespace
 	PVCs           []*PVC

@@ -36,6 +36,8 @@ type PodSummary struct {
 	Listeners, WithPVCs []*Pod
 	// Autoscalers are the pods that look like the Cluster Autoscaler.
 	Autoscalers []*Pod
+	// Daemons are the DaemonSet and mirror pods that are not terminating.
+	Daemons []*Pod
 	// Ending are those that are terminating.
 	Ending []*Pod
 	// Unclear are those with an annotation that was not understood.
@@ -65,6 +67,8 @@ func summarize(pods []*Pod) *PodSummary {
 		}
 		if p.Terminating {
 			s.Ending = append(s.Ending, p)
+		} else if p.DaemonOrMirror {
+			s.Daemons = append(s.Daemons, p)
 		}
 		if len(p.Shape.Ports) > 0 {
 			s.Listeners = append(s.Listeners, p)

@@ -10,6 +10,9 @@
 - apiGroups: ["batch"]
   resources: [jobs]
   verbs: {{ . }}
+- apiGroups: ["node.k8s.io"]
+  resources: [runtimeclasses]
+  verbs: {{ . }}
 - apiGroups: ["policy"]
   resources: [poddisruptionbudgets]
   verbs: {{ . }}

@@ -5,6 +5,7 @@ package cost
 import (
 	"cmp"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -21,7 +22,10 @@ const (
 )
 
 // acceleratorPrefixes are those of the accelerators whose names do not say "gpu".
-var acceleratorPrefixes = []string{"nvidia.com/", "google.com/tpu", "aws.amazon.com/neuron", "habana.ai/"}
+var acceleratorPrefixes = []string{"nvidia.com/mig-", "google.com/tpu", "aws.amazon.com/neuron", "habana.ai/"}
+
+// sharesOfGPU are the words in the names of resources that measure a GPU's parts, and do not count GPUs.
+var sharesOfGPU = []string{"mem", "core"}
 
 // Size is what some resources are worth.
 func Size(r *snapshot.Resources) float64 {
@@ -57,8 +61,17 @@ func Compare(a, b float64) int {
 
 // IsAccelerator reports whether a resource is a GPU or the like.
 func IsAccelerator(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "gpu") ||
-		slices.ContainsFunc(acceleratorPrefixes, func(prefix string) bool { return strings.HasPrefix(string(name), prefix) })
+	text := string(name)
+	// A GPU that is passed through to virtual machines has its model's name. NVIDIA's network devices are in lower case.
+	model, nvidia := strings.CutPrefix(text, "nvidia.com/")
+	switch {
+	case slices.ContainsFunc(acceleratorPrefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) }):
+		return true
+	case nvidia && model != strings.ToLower(model):
+		return true
+	}
+	isShare := slices.ContainsFunc(sharesOfGPU, func(word string) bool { return strings.Contains(path.Base(text), word) })
+	return strings.Contains(text, "gpu") && !isShare
 }
 
 // HasAccelerators reports whether some resources include an accelerator.

@@ -1,6 +1,8 @@
 package demand
 
 import (
+	"time"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/state"
@@ -15,17 +17,20 @@ type pendingPods struct{}
 func (pendingPods) Demand(c *state.Cluster) []Demand {
 	demand := make([]Demand, 0, len(c.Survey.Unbound))
 	for _, pod := range c.Survey.Unbound {
-		if pod.Terminating || pod.DaemonOrMirror {
+		if pod.Terminating || pod.DaemonOrMirror || refusalOf(&c.View, pod) != nil {
 			continue
 		}
 		if n := nominatedNode(c, pod); n != nil {
+			if pod.Unschedulable && c.Fit.Probe(pod).Fits(n.Fit) {
+				c.ExpectBinding(pod)
+			}
 			c.Fit.Place(pod, n.Fit)
 			continue
 		}
 		delayEnds := pod.Created.Add(pod.Delay)
 		switch {
 		case pod.Gated:
-			c.ReportStuck(entry(pod, reason.For(events.CodeSchedulingGated, "", "the pod has a scheduling gate")))
+			c.ReportWaiting(entry(pod, reason.For(events.CodeSchedulingGated, "", "the pod has a scheduling gate")))
 		case pod.Shape.Unsupported != "":
 			c.ReportStuck(entry(pod, state.Unsupported(pod).Reason()))
 		case !pod.Unschedulable && pod.Owner.Kind != "ReplicaSet":
@@ -52,6 +57,17 @@ func nominatedNode(c *state.Cluster, pod *snapshot.Pod) *state.Node {
 	n := c.Node(pod.Nominated)
 	if n == nil || n.Leaving() || !n.Ready || !c.Fit.Probe(pod).Suits(n.Node) {
 		return nil
+	}
+	if pod.VerdictAt == 0 || c.Fit.Probe(pod).Fits(n.Fit) {
+		return n
+	}
+	// The scheduler would wait for ever on a pod that is stuck in deletion.
+	for _, ending := range n.PodSummary().Ending {
+		givesUpAt := state.Latest(ending.Deadline, time.Unix(pod.VerdictAt, 0)).Add(state.BindTimeout)
+		waiting := c.Await(givesUpAt)
+		if !waiting {
+			return nil
+		}
 	}
 	return n
 }

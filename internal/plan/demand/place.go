@@ -21,7 +21,7 @@ func PlaceWaiting(c *state.Cluster) []*Batch {
 	if placedSome {
 		c.ExpectBindings()
 	}
-	return left
+	return append(left, Batches(c, refusedDemand(c))...)
 }
 
 // Place puts pods on the nodes in service, and returns the rest. It reports as stuck those that no node could take.
@@ -29,7 +29,7 @@ func Place(c *state.Cluster, pods []*snapshot.Pod) (left []*Batch, placedSome bo
 	batches := Batches(c, pods)
 	for _, b := range batches {
 		if why := b.Probe.Blocked(); why != nil {
-			c.ReportStuck(Entries(b.Pods, reason.About("", *why))...)
+			ReportStuck(c, b.Pods, reason.About("", *why))
 			b.Pods = nil
 		}
 	}
@@ -50,7 +50,9 @@ func Place(c *state.Cluster, pods []*snapshot.Pod) (left []*Batch, placedSome bo
 	}
 	for _, b := range batches {
 		before := len(b.Pods)
+		all := b.Pods
 		placeOnFreeCapacity(c, b)
+		expectBindings(c, all[:before-len(b.Pods)])
 		placeByPreempting(c, b)
 		for _, n := range freeing {
 			placeAfterEndingPods(c, b, n, endsSoon)
@@ -58,6 +60,20 @@ func Place(c *state.Cluster, pods []*snapshot.Pod) (left []*Batch, placedSome bo
 		placedSome = placedSome || len(b.Pods) < before
 	}
 	return NonEmpty(batches), placedSome
+}
+
+// expectBindings is for pods that have found a place. Only those that the scheduler has turned down need watching.
+func expectBindings(c *state.Cluster, placed []*snapshot.Pod) {
+	last := ""
+	for _, pod := range placed {
+		if !pod.Unschedulable || Upcoming(pod) {
+			continue
+		}
+		if object := state.BindingObject(pod); object != last {
+			c.ExpectBinding(pod)
+			last = object
+		}
+	}
 }
 
 func placeOnFreeCapacity(c *state.Cluster, b *Batch) {

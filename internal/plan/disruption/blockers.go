@@ -63,6 +63,7 @@ var blockers = []blocker{
 	{Start, pdbUsedUp},
 
 	// Pods or data would come to harm.
+	{Protection, hostVolume},
 	{Protection, protectedPod},
 	{Protection | Condemned, soleWayToVolume},
 	{Protection | Start, jobCannotRetry},

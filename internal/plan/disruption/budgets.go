@@ -21,7 +21,7 @@ type Budgets struct {
 // allowance is what the budgets of one Pool or PoolGroup permit.
 type allowance struct {
 	object, field string
-	// allowed nodes may be leaving at once. Those that are unready use that up too,
+	// allowed nodes may be leaving at once. Those that have lately gone down use that up too,
 	// except to be removed themselves.
 	allowed, leaving, unready int
 	// until is when a window next opens or closes, or zero.
@@ -48,13 +48,16 @@ func (b *Budgets) count() {
 			for _, a := range b.over(n) {
 				a.leaving++
 			}
-		case n.Down() && !n.Leaving():
+		case recentlyDown(n) && !n.Leaving():
 			for _, a := range b.over(n) {
 				a.unready++
 			}
 		}
 	}
 }
+
+// recentlyDown reports whether a node uses up budgets by being unready. A dead one does not: its pods have long moved.
+func recentlyDown(n *state.Node) bool { return n.Down() && !n.Dead() }
 
 // StillLeaving reports whether a node counts as being removed. One that the provider
 // has taken over stops counting after a provision timeout, in case it never vanishes.
@@ -84,7 +87,7 @@ func (b *Budgets) over(n *state.Node) []*allowance {
 func (b *Budgets) Spend(n *state.Node) {
 	for _, a := range b.over(n) {
 		a.leaving++
-		if n.Down() {
+		if recentlyDown(n) {
 			a.unready--
 		}
 	}

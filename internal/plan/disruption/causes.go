@@ -73,7 +73,7 @@ var causes = []Cause{
 	{
 		Code: events.CodeEmpty, SavesMoney: true, Timed: true,
 		applies: func(v *state.View, n *state.Node) bool {
-			return !n.Starting && (n.Workloads == 0 || belowThreshold(n) && v.PodsLeft(n) == 0)
+			return !n.Starting && (n.Workloads == 0 || belowThreshold(v, n) && v.PodsLeft(n) == 0)
 		},
 		dueAt: endOfDelay,
 		explain: func(v *state.View, n *state.Node) string {
@@ -88,11 +88,11 @@ var causes = []Cause{
 	},
 	{
 		Code: events.CodeUnderutilized, SavesMoney: true, Timed: true,
-		applies: func(_ *state.View, n *state.Node) bool { return !n.Starting && belowThreshold(n) },
+		applies: func(v *state.View, n *state.Node) bool { return !n.Starting && belowThreshold(v, n) },
 		dueAt:   endOfDelay,
 		explain: func(v *state.View, n *state.Node) string {
 			return fmt.Sprintf("the node is %.0f%% used, its pods fit elsewhere, and it has been unneeded since %s",
-				100*n.Utilization(), display.Time(UnneededSince(v, n)))
+				100*v.Utilization(n), display.Time(UnneededSince(v, n)))
 		},
 	},
 	{
@@ -177,7 +177,9 @@ func UnneededSince(v *state.View, n *state.Node) time.Time {
 	return n.UnneededSince
 }
 
-func belowThreshold(n *state.Node) bool { return n.Utilization() <= n.Pool.ScaleDown.Utilization+1e-9 }
+func belowThreshold(v *state.View, n *state.Node) bool {
+	return v.Utilization(n) <= n.Pool.ScaleDown.Utilization+1e-9
+}
 
 func endOfDelay(v *state.View, n *state.Node) time.Time {
 	delays := &n.Pool.ScaleDown

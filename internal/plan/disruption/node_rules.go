@@ -1,8 +1,6 @@
 package disruption
 
 import (
-	"cmp"
-
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/display"
@@ -59,6 +57,16 @@ func SoleWayToVolume(v *state.View, n *state.Node) *state.Block {
 	return dataOnNode(v.VolumeLostWith(n))
 }
 
+// hostVolume keeps the node on whose disk a pod has its claimed volume, whatever becomes of the pod.
+func hostVolume(s *subject) *state.Block {
+	for _, pod := range s.node.PodSummary().WithPVCs {
+		if volume := s.HostVolumeOf(pod); volume != nil && !pod.DaemonOrMirror {
+			return dataOnNode(volume)
+		}
+	}
+	return nil
+}
+
 func dataOnNode(volume *state.ClaimedVolume) *state.Block {
 	if volume == nil {
 		return nil
@@ -71,17 +79,17 @@ func dataOnNode(volume *state.ClaimedVolume) *state.Block {
 // drainBackingOff leaves a node alone after a drain that failed. One that has
 // become empty since has nothing left to fail on.
 func drainBackingOff(s *subject) *state.Block {
-	for _, backoff := range s.pool.Record.DrainBackoffs {
-		until := backoff.Until.Time
-		if backoff.Node != s.node.Name || !s.Now.Before(until) {
+	if len(s.Record.Expectations) == 0 {
+		return nil
+	}
+	object := reason.Node(s.node.Name)
+	for _, kind := range []api.ExpectationKind{api.PodsStayAway, api.DrainEnds} {
+		last := s.FailureOf(kind, object)
+		if !last.Active(s.Now) || last.Reason.Code != events.CodeDrainStalled && s.PodsLeft(s.node) == 0 {
 			continue
 		}
-		last := cmp.Or(backoff.Reason, reason.New(events.CodeDrainStalled, "it stalled"))
-		if last.Code != events.CodeDrainStalled && s.PodsLeft(s.node) == 0 {
-			return nil
-		}
-		return state.Blockf(last.Code, reason.Node(s.node.Name),
-			"its last drain failed, and the next is at %s at the earliest: %s", display.Time(until), last.Message).EndingAt(until)
+		return state.Blockf(last.Reason.Code, object, "its last drain failed, and the next is at %s at the earliest: %s",
+			display.Time(last.Until.Time), last.Reason.Message).EndingAt(last.Until.Time)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
@@ -38,9 +39,9 @@ var podBlockers = []struct {
 }{
 	{anyPod, notSafeToEvict},
 	{evictedPod, boundByTemplate},
-	{evictedPod, hostVolume},
 	{evictedPod, unsupportedPod},
 	{evictedPod, twoPDBs},
+	{evictedPod, refusedElsewhere},
 	{unwaivedPod, notReplicated},
 	{unwaivedPod, localStorage},
 	{unwaivedPod, systemPod},
@@ -49,7 +50,7 @@ var podBlockers = []struct {
 
 func protectedPod(s *subject) *state.Block {
 	for _, pod := range s.node.Pods {
-		if pod.Terminating {
+		if pod.Terminating || s.Abandoned(pod, s.node) {
 			continue
 		}
 		class := classOf(pod)
@@ -99,9 +100,18 @@ func boundByTemplate(s *subject, pod *snapshot.Pod) *state.Block {
 		controller.Kind, controller.Name, snapshot.DaemonSetPodAnnotation)
 }
 
-func hostVolume(s *subject, pod *snapshot.Pod) *state.Block { return dataOnNode(s.HostVolumeOf(pod)) }
-
 func unsupportedPod(_ *subject, pod *snapshot.Pod) *state.Block { return state.Unsupported(pod) }
+
+// refusedElsewhere keeps a pod where it runs, once the scheduler has refused its like where they seemed to fit.
+func refusedElsewhere(s *subject, pod *snapshot.Pod) *state.Block {
+	e := s.Refused(pod)
+	if e == nil || Requested(s.View, s.node) {
+		return nil
+	}
+	until := e.Failure.Until.Time
+	return state.Blockf(events.CodeSchedulerDisagrees, reason.Pod(pod), "its successor might find no node, so it stays until %s: %s",
+		display.Time(until), e.Failure.Reason.Message).EndingAt(until)
+}
 
 func twoPDBs(s *subject, pod *snapshot.Pod) *state.Block {
 	pdbs := s.PDBsOf(pod)

@@ -31,7 +31,7 @@ func clusterUnhealthy(s *subject) *state.Block { return state.BlockOf(s.Halts.Un
 func otherAutoscaler(s *subject) *state.Block { return state.BlockOf(s.Contested(s.pool)) }
 
 func shrinkBackingOff(s *subject) *state.Block {
-	return s.BackingOff(s.pool, s.pool.Record.ShrinkBackoff)
+	return s.BackingOff(s.pool.Object, s.pool.Record.ShrinkBackoff)
 }
 
 func observeMode(s *subject) *state.Block { return s.pool.NotActing() }

@@ -127,7 +127,7 @@ func siblingUnschedulable(s *subject) *state.Block {
 // jobCannotRetry names a pod whose eviction could fail its Job.
 func jobCannotRetry(s *subject) *state.Block {
 	for _, pod := range s.node.Pods {
-		if pod.Owner.Kind != snapshot.KindJob || pod.Terminating || classOf(pod) != unwaivedPod {
+		if pod.Owner.Kind != snapshot.KindJob || pod.Terminating || classOf(pod) != unwaivedPod || s.Abandoned(pod, s.node) {
 			continue
 		}
 		job := s.WorkloadOf(pod)

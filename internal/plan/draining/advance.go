@@ -33,7 +33,7 @@ func Advance(c *state.Cluster, in Input) {
 			}
 			r := g.Removal(old.Node)
 			nextPhase(c, in, r, n)
-			block := backOffIfFailed(c, g, r, n)
+			block := backOffIfFailed(c, r, n)
 			if block == nil && !slices.Contains(in.Placed, n) {
 				block = in.Mover.Move(placement.Required, n)
 			}
@@ -75,22 +75,26 @@ func nextPhase(c *state.Cluster, in Input, r *api.NodeRemoval, n *state.Node) {
 }
 
 // backOffIfFailed says why a drain is given up, and then leaves its node alone for a while.
-func backOffIfFailed(c *state.Cluster, g *api.Group, r *api.NodeRemoval, n *state.Node) *state.Block {
-	block := failure(c, r, n)
+func backOffIfFailed(c *state.Cluster, r *api.NodeRemoval, n *state.Node) *state.Block {
+	kind, block := api.PodsStayAway, podReturned(r, n)
+	if block == nil {
+		kind, block = api.DrainEnds, cannotEnd(c, r, n)
+	}
 	if block != nil {
-		until := c.Draft.BackOffDrain(g, n.Name, reason.Stored(block.Reason()), c.Timing.Backoff)
-		c.WakeAt(until)
+		c.Fail(kind, reason.Node(n.Name), reason.Stored(block.Reason()))
 	}
 	return block
 }
 
-func failure(c *state.Cluster, r *api.NodeRemoval, n *state.Node) *state.Block {
-	if answer := c.Answers[r.DrainID]; answer.Refused != nil {
+func cannotEnd(c *state.Cluster, r *api.NodeRemoval, n *state.Node) *state.Block {
+	switch answer := c.Answers[r.DrainID]; {
+	case answer.Orphaned:
+		return state.Blockf(events.CodeNotReplicated, reason.Pod(answer.Refused),
+			"the controller of pod %s is gone, so nothing would replace it; delete the pod, or annotate it %s=true",
+			answer.Refused.Key(), snapshot.SafeToEvictAnnotation)
+	case answer.Refused != nil:
 		return state.Blockf(events.CodeEvictionRefused, reason.Pod(answer.Refused),
 			"the eviction of pod %s is refused: %.300q", answer.Refused.Key(), answer.Message)
-	}
-	if block := podReturned(r, n); block != nil {
-		return block
 	}
 	if deadline := stallsAt(&c.View, r, n); c.Now.Before(deadline) {
 		c.WakeAt(deadline)

@@ -32,7 +32,7 @@ func advanceCondemned(c *state.Cluster, in Input) {
 			if r.Phase != api.PhaseEvicting {
 				continue
 			}
-			failed := backOffIfFailed(c, g, r, n) != nil
+			failed := backOffIfFailed(c, r, n) != nil
 			if failed {
 				c.Draft.RestartDrain(r)
 			}

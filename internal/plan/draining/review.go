@@ -17,7 +17,6 @@ import (
 func Review(c *state.Cluster) {
 	checker := disruption.NewChecker(c)
 	for g := range c.Records() {
-		c.Draft.ForgetDrainBackoffs(g, c.Survey.Snapshot)
 		// The newest drain is the first to yield to a bound.
 		for _, r := range slices.Backward(slices.Clone(g.Removals)) {
 			var block *state.Block

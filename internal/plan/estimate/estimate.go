@@ -195,17 +195,20 @@ func (a *attempt) addLoad(p *state.Pool, each *snapshot.Resources, count int) {
 	a.Load[p] = a.Load[p].Plus(each, int64(count))
 }
 
-// priority orders pools for growth: by their own, and among equals those last
-// that would turn a short burst into a month's bill.
+// priority orders pools for growth.
 func (a *attempt) priority(p *state.Pool) int64 {
 	if a.Replacing != nil {
 		return 0
 	}
-	priority := 2 * int64(p.Spec.Priority)
-	if p.BilledMonthly() {
-		priority--
-	}
-	return priority
+	return p.Tier
 }
 
-func (a *attempt) size(p *state.Pool) int { return p.PlannedSize() + a.Add[p] }
+// size decides between pools that are otherwise equal: the smaller grows. One whose nodes are down counts as larger than any.
+func (a *attempt) size(p *state.Pool) int {
+	const ailing = 1 << 20
+	size := p.PlannedSize() + a.Add[p]
+	if p.Ailing() {
+		size += ailing
+	}
+	return size
+}

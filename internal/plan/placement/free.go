@@ -22,26 +22,29 @@ func FreeOn(v *state.View, nodes []*fit.Node) Free {
 	free := Free{}
 	for _, n := range nodes {
 		if !n.Removed {
-			free.Add(v.PoolOfNode(n), n)
+			free.Add(v, v.PoolOfNode(n), n)
 		}
 	}
 	return free
 }
 
 // Add counts what a next pod could have of a node of a pool, which may be nil.
-func (f Free) Add(p *state.Pool, n *fit.Node) { f.count(p, n, 1) }
+func (f Free) Add(v *state.View, p *state.Pool, n *fit.Node) { f.count(v, p, n, 1) }
 
 // Subtract undoes Add.
-func (f Free) Subtract(p *state.Pool, n *fit.Node) { f.count(p, n, -1) }
+func (f Free) Subtract(v *state.View, p *state.Pool, n *fit.Node) { f.count(v, p, n, -1) }
 
 // count includes the requests of pods that are ending, or each step of a rollout would add a node.
-func (f Free) count(p *state.Pool, n *fit.Node, sign int64) {
+// One that is stuck in deletion frees nothing.
+func (f Free) count(v *state.View, p *state.Pool, n *fit.Node, sign int64) {
 	if p == nil || p.Headroom == nil {
 		return
 	}
 	free := n.Free
 	for _, pod := range n.PodSummary().Ending {
-		free = free.Plus(&pod.Shape.Requests, 1)
+		if v.Now.Before(pod.Deadline) {
+			free = free.Plus(&pod.Shape.Requests, 1)
+		}
 	}
 	if free.Pods > 0 && !n.Unschedulable {
 		f[p] = f[p].Plus(&free, sign)

@@ -77,7 +77,7 @@ func (m *Mover) move(s strategy, nodes []*state.Node) *state.Block {
 	c.Try(func() bool {
 		for _, n := range nodes {
 			if n.InService() {
-				m.free.Subtract(n.Pool, n.Fit)
+				m.free.Subtract(&c.View, n.Pool, n.Fit)
 			}
 		}
 		block = m.placeAll(s, pods)
@@ -152,7 +152,7 @@ func (m *Mover) put(pod *snapshot.Pod, n *fit.Node) {
 	if m.free != nil {
 		p = m.cluster.PoolOfNode(n)
 	}
-	m.free.Subtract(p, n)
+	m.free.Subtract(&m.cluster.View, p, n)
 	m.cluster.Fit.Place(pod, n)
-	m.free.Add(p, n)
+	m.free.Add(&m.cluster.View, p, n)
 }

@@ -31,6 +31,9 @@ func (s *stage) candidates() []candidate {
 		if n.Decided() {
 			continue
 		}
+		for _, pod := range n.PodSummary().Ending {
+			s.WakeAt(pod.Deadline) // it counts for nothing from then on
+		}
 		if block := s.checker.Check(disruption.Eligibility, n); block != nil {
 			s.Keep(n, block.Reason())
 			continue
@@ -44,14 +47,15 @@ func (s *stage) candidates() []candidate {
 			s.Keep(n, block.Reason())
 			continue
 		}
-		candidates = append(candidates, candidate{Node: n, cause: cause, since: disruption.UnneededSince(&s.View, n), load: loadOf(n)})
+		since := disruption.UnneededSince(&s.View, n)
+		candidates = append(candidates, candidate{Node: n, cause: cause, since: since, load: s.loadOf(n)})
 	}
 	return candidates
 }
 
-func loadOf(n *state.Node) (load float64) {
+func (s *stage) loadOf(n *state.Node) (load float64) {
 	for _, pod := range n.Pods {
-		if !pod.DaemonOrMirror {
+		if pod.Holds(s.Now) {
 			load += cost.PodSize(pod.Shape)
 		}
 	}
@@ -68,7 +72,7 @@ func (s *stage) needed(n *state.Node) events.Reason {
 	if n.Starting {
 		return reason.For(events.CodeNodeStarting, "", "the node is still starting")
 	}
-	key := usage{n.Pool, int(math.Ceil(100*n.Utilization() - 1e-6))}
+	key := usage{n.Pool, int(math.Ceil(100*s.Utilization(n) - 1e-6))}
 	if _, worded := s.inUse[key]; !worded {
 		threshold := int(math.Round(100 * n.Pool.ScaleDown.Utilization))
 		s.inUse[key] = reason.For(events.CodeInUse, n.Pool.Object,

@@ -65,6 +65,7 @@ func Choose(c *state.Cluster) {
 		}
 		c.Draft.SetTimers(p.Record, timers[p])
 	}
+	warnOfBlockedRequests(c)
 }
 
 // removeFailedMachines removes those that never registered. They run no pod, so they need no drain and use no budget.

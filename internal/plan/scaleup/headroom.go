@@ -33,7 +33,7 @@ func (h headroom) refill(load map[*state.Pool]snapshot.Resources) {
 		return // unready nodes may all come back
 	}
 	for _, n := range h.Arriving() {
-		free.Add(n.Pool, n.Node)
+		free.Add(&h.View, n.Pool, n.Node)
 	}
 	for _, p := range h.Pools {
 		if p.Headroom == nil || p.Hold != nil || p.Spec.Retire || h.reclaimed[p] {

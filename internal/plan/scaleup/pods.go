@@ -94,6 +94,9 @@ func (s *podScaleUp) reclaimDrainingNodes(left []*demand.Batch) (reclaimed bool)
 				continue
 			}
 			s.CancelDrain(p.Record, n.Name, state.NeededFor(left[first].Pods[0]))
+			if pod := left[first].Pods[0]; pod.Unschedulable && !demand.Upcoming(pod) {
+				s.ExpectBinding(pod)
+			}
 			s.fill(n, left[first:])
 			reclaimed = true
 		}

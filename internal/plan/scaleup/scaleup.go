@@ -31,13 +31,10 @@ func ForDemand(c *state.Cluster, waiting []*demand.Batch) Result {
 	return Result{Triggers: triggers, Shortfalls: h.shortfalls}
 }
 
-// ToMinimum replaces machines that never came, but no running one that the Pool
-// merely fails to select: a wrong selector must not add nodes up to the maximum.
+// ToMinimum adds the nodes that each pool lacks for its minimum.
 func ToMinimum(c *state.Cluster) {
 	for _, p := range c.Pools {
-		g := p.Record
-		expected := g.Target - len(g.FailedMachines()) - g.Reading.Unfilled
-		short := min(p.Min-expected, p.CanAdd(nil))
+		short := min(c.BelowMin(p), p.CanAdd(nil))
 		if short <= 0 {
 			continue
 		}

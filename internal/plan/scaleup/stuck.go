@@ -39,7 +39,7 @@ func (s *podScaleUp) reportStuck(stuck []*demand.Batch) {
 		if len(s.Pools) == 0 {
 			reasons = append(reasons, reason.For(events.CodeNoPool, "", "there is no Pool to grow"))
 		}
-		s.ReportStuck(demand.Entries(b.Pods, reasons...)...)
+		demand.ReportStuck(s.Cluster, b.Pods, reasons...)
 	}
 }
 

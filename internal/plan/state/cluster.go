@@ -39,6 +39,8 @@ type View struct {
 	// expectsBindings and expectsMoves say that a node in service has been found for
 	// a waiting pod, and for a pod of a retiring node.
 	expectsBindings, expectsMoves bool
+	// mayHaveRefusals is false if no expectation of the kind PodsBind has failed, which spares most plans the search.
+	mayHaveRefusals bool
 	// slowBuilds holds, by node name, how long a machine that is being built is waited for.
 	slowBuilds map[string]time.Time
 	pdbs       pdbIndex
@@ -73,11 +75,13 @@ func New(in Input) *Cluster {
 		Input: in, Record: c.Draft.Spec(), slowBuilds: slowBuildsOf(in.Ledger), pdbs: newPDBIndex(in.Survey.PDBs),
 		held: map[types.UID]bool{}, successorShapes: map[successorKey]*snapshot.Shape{},
 	}
+	c.forgetExpectations()
 	c.findHalts()
 	c.addPools()
 	c.addNodes()
 	c.completeTemplates()
 	c.readRecords()
+	c.judgeHealth()
 	c.Halts.Unhealthy = c.unhealthy()
 	c.addGroups()
 	return c

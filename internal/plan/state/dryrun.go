@@ -44,6 +44,7 @@ func (p *Pool) OnlyShown() int {
 func (c *Cluster) RecordScaleUp(p *Pool) {
 	if !p.DryRun() {
 		c.Draft.Grow(p.Record, p.adding)
+		c.Draft.Expect(api.NodesStart, p.Object, c.Now, c.Now.Add(c.Timing.ProvisionTimeout))
 		c.WakeAt(p.Record.QuietUntil.Time)
 	}
 }
@@ -58,7 +59,7 @@ func (c *Cluster) StartDrain(n *Node, why api.Reason) (started bool) {
 	if p.DryRun() {
 		return false
 	}
-	c.Draft.StartDrain(p.Record, n.Node, why, n.Utilization())
+	c.Draft.StartDrain(p.Record, n.Node, why, c.Utilization(n))
 	undo.Set(&c.log, &n.record, p.Record)
 	return true
 }

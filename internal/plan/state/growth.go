@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"sluice.dev/sluice/events"
@@ -44,11 +45,11 @@ func (v *View) CannotGrow(p *Pool) *Block {
 	case outage != nil && outage.Code != events.CodeRateLimited:
 		return BlockFor(p.Object, outage)
 	case p.Record.GrowBackoff.Active(v.Now):
-		return v.BackingOff(p, p.Record.GrowBackoff)
+		return v.BackingOff(p.Object, p.Record.GrowBackoff)
 	case p.OwedTooMany():
 		return BlockFor(p.Object, p.Owed())
 	}
-	return v.condemnedStopsGrowth(p)
+	return cmp.Or(v.awaitsRetry(p), v.condemnedStopsGrowth(p))
 }
 
 // Owed describes the machines that the provider has neither built nor named, if there are any.
@@ -100,7 +101,7 @@ func (v *View) atStake(n *Node) string {
 
 // CanAdd is how many more nodes the pool's limits allow, once the further ones are added too.
 func (p *Pool) CanAdd(further Additions) int {
-	nodes := p.belowMax() - further[p]
+	nodes := min(p.belowMax(), p.trialAllows()) - further[p]
 	for _, l := range p.limits {
 		nodes = min(nodes, l.allows(p, further))
 	}
@@ -122,6 +123,8 @@ func (p *Pool) AtLimit() events.Reason {
 	switch {
 	case reached >= 0 && p.belowMax() > 0:
 		return p.limits[reached].reachedBy(p)
+	case p.belowMax() > 0 && p.trialAllows() <= 0:
+		return p.trialReason()
 	case p.Max < int(*p.Spec.MaxNodes):
 		return reason.For(events.CodeAtMaxNodes, p.Object, "pool %s is at the provider's maximum of %d; raise it there", p.Name, p.Max)
 	}

@@ -8,7 +8,7 @@ import (
 	"sluice.dev/sluice/internal/reason"
 )
 
-// Removals halt when unready nodes exceed both of these, as in the Cluster
+// Removals halt when the unready nodes of Pools exceed both of these, as in the Cluster
 // Autoscaler. So many at once are more likely a fault of the network or the
 // control plane than of the machines.
 const (
@@ -54,8 +54,7 @@ func (c *Cluster) findHalts() {
 func (v *View) unhealthy() *events.Reason {
 	unready, total := 0, 0
 	for _, n := range v.Nodes {
-		// Nodes that are starting, or that we have handed back, are unready for a known reason.
-		if r := n.Removal(); n.Starting || r != nil && !r.Cancellable() {
+		if len(n.SelectedBy) == 0 || n.Starting || n.pastRecall() {
 			continue
 		}
 		total++
@@ -66,5 +65,6 @@ func (v *View) unhealthy() *events.Reason {
 	if unready <= maxUnreadyNodes || unready*100 <= total*maxUnreadyPercent {
 		return nil
 	}
-	return new(reason.For(events.CodeClusterUnhealthy, "", "%d of %d nodes are not Ready, so none is removed", unready, total))
+	return new(reason.For(events.CodeClusterUnhealthy, "",
+		"%d of the %d nodes in Pools are not Ready, so none is removed", unready, total))
 }

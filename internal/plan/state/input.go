@@ -33,6 +33,8 @@ type EvictionAnswer struct {
 	Refused *snapshot.Pod
 	// Message is that of the refusal.
 	Message string
+	// Orphaned says that Sluice itself refuses, as the pod has lost its controller.
+	Orphaned bool
 }
 
 // Timing holds the settings that a plan depends on.

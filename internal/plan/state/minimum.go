@@ -41,6 +41,18 @@ func (p *Pool) Unregistered() int { return p.unregistered }
 // aboveMin is how many nodes the pool has above its minimum. A machine that has no Node yet may never get one.
 func (p *Pool) aboveMin() int { return p.Record.Target - p.Record.Lost() - p.unregistered - p.Min }
 
+// BelowMin is how many nodes the pool lacks for its minimum. Machines that never came do not make it up, nor
+// do nodes that are out of order. A running machine that the Pool merely fails to select does: a wrong
+// selector must not add nodes up to the maximum.
+func (v *View) BelowMin(p *Pool) int {
+	g := p.Record
+	expected := g.Target - len(g.FailedMachines()) - g.Reading.Unfilled
+	if v.Halts.Unhealthy == nil { // or else they may all come back
+		expected -= p.outOfOrder()
+	}
+	return p.Min - expected
+}
+
 // Spare is how many nodes like this one its pool can give up. A usable node does not go
 // while one that takes no pods would be left to make up the minimum.
 func (n *Node) Spare() int {

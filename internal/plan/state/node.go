@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/plan/fit"
@@ -25,16 +26,19 @@ type Node struct {
 	Groups     []*Group
 	// Starting says that it is fresh, and takes no pods yet.
 	Starting bool
+	// NeverUsable says what has kept it from taking pods ever since it registered, once its time to start is over.
+	NeverUsable string
 	// UnneededSince is when its timer started, or zero.
 	UnneededSince time.Time
 
 	// record is the group that has listed its removal.
 	record *api.Group
+	dead   bool
 	// inService says that it may take pods.
 	inService bool
-	// kept says that the report has the reason why it stays.
-	kept    bool
-	outlook Outlook
+	// kept is why the report says that it stays, and stranded why one of its pods gets no other node.
+	kept, stranded []events.Reason
+	outlook        Outlook
 	// avoided says that the pods which a replacement is evicting now should go elsewhere.
 	avoided bool
 	// utilization is negative until it is asked for.
@@ -56,6 +60,7 @@ func (c *Cluster) addNodes() {
 			n.Pool = byPool[n.SelectedBy[0]]
 		}
 		foreseen[i], n.Starting = c.foresee(n)
+		n.NeverUsable = c.neverUsable(n)
 		if n.Pool != nil && !n.usable() {
 			n.Pool.unusable = append(n.Pool.unusable, n)
 		}
@@ -75,12 +80,12 @@ func (c *Cluster) foresee(n *Node) (later *snapshot.Node, starting bool) {
 		later = new(*n.Node)
 		later.Taints = slices.DeleteFunc(slices.Clone(n.Taints), closedBySluice)
 	}
-	if n.Pool == nil || !c.isFresh(n.Node) {
+	if n.Pool == nil || !c.isFresh(n.Node) || c.failedWhileFresh(n) {
 		return later, false
 	}
 	forecast := n.Pool.learned.Foresee(n.Pool.Pool, later)
 	if forecast.Starting || forecast.Unlabelled {
-		c.WakeAt(c.freshUntil(n.Node))
+		c.WakeAt(c.StartsBy(n.Node))
 	}
 	return forecast.Node, forecast.Starting
 }
@@ -88,10 +93,10 @@ func (c *Cluster) foresee(n *Node) (later *snapshot.Node, starting bool) {
 func closedBySluice(t corev1.Taint) bool { return t.Key == api.DrainTaint || t.Key == api.RetireTaint }
 
 // isFresh reports whether a node is young enough to be still starting.
-func (v *View) isFresh(n *snapshot.Node) bool { return v.Now.Before(v.freshUntil(n)) }
+func (v *View) isFresh(n *snapshot.Node) bool { return v.Now.Before(v.StartsBy(n)) }
 
-// freshUntil is how long a node may take to start: longer while the provider is still building it.
-func (v *View) freshUntil(n *snapshot.Node) time.Time {
+// StartsBy is when a node will have had time to start: later while the provider is still building it.
+func (v *View) StartsBy(n *snapshot.Node) time.Time {
 	return Latest(n.Created.Add(v.Timing.ProvisionTimeout), v.slowBuilds[n.Name])
 }
 
@@ -134,9 +139,6 @@ func (v *View) Node(name string) *Node {
 	return v.Nodes[i]
 }
 
-// Down reports whether the node should be serving and is not.
-func (n *Node) Down() bool { return !n.Ready && !n.Starting }
-
 // Excluded reports whether anyone has taken the node out of the cloud's load balancers.
 func (n *Node) Excluded() bool {
 	_, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]
@@ -155,22 +157,27 @@ func (v *View) PodsLeft(n *Node) int {
 }
 
 // Utilization is requests over allocatable: of accelerators alone on a node that
-// has them, and else the larger of CPU and memory. Expendable pods do not count,
-// and those without requests count as the scheduler scores them.
-func (n *Node) Utilization() float64 {
+// has them, and else the larger of CPU and memory. Expendable pods do not count, nor do
+// those stuck in deletion. Those without requests count as the scheduler scores them.
+func (v *View) Utilization(n *Node) float64 {
 	if n.utilization < 0 {
-		n.utilization = utilizationOf(n.Node)
+		n.utilization = utilizationOf(n.Node, v.Now)
 	}
 	return n.utilization
 }
 
-func utilizationOf(n *snapshot.Node) float64 {
+func utilizationOf(n *snapshot.Node, now time.Time) float64 {
 	requested := n.Requested.Plus(&n.PodSummary().Assumed, 1)
 	if n.PodSummary().LowestPriority < snapshot.ExpendableBelow {
 		for _, pod := range n.Pods {
 			if pod.Shape.Expendable() {
 				requested = requested.Plus(&pod.Shape.Requests, -1)
 			}
+		}
+	}
+	for _, pod := range n.PodSummary().Ending {
+		if !pod.DaemonOrMirror && !pod.Holds(now) && !pod.Shape.Expendable() {
+			requested = requested.Plus(&pod.Shape.Requests, -1).Plus(&pod.Shape.Assumed, -1)
 		}
 	}
 	share := func(used, of int64) float64 { return float64(used) / float64(max(1, of)) }

@@ -35,10 +35,12 @@ type Pool struct {
 	GrewAt time.Time
 	// Cost is that of one node. Rank is the same, made equal for pools that differ by a few pages of memory.
 	Cost, Rank float64
+	// Tier is its place in the order of pools for a scale-up, once [Cluster.RankPools] has run. The highest goes first.
+	Tier int64
 
 	// ownMin is the minimum that the Pool and its schedules ask for.
 	ownMin int
-	// learned is Template before its DaemonSet pods are known.
+	// learned is what Template is drawn from.
 	learned template.Template
 	// reservation is set if it grows only for the pods that ask for its accelerators.
 	reservation *template.Reservation
@@ -46,6 +48,10 @@ type Pool struct {
 	limits []*Limit
 	// unusable are its nodes that take no pods.
 	unusable []*Node
+	// health is that of its nodes, or of its zone's if those are mostly down.
+	health health
+	// onTrial says that it gets one node at a time.
+	onTrial bool
 	// unregistered counts the machines that it pays for and that have no Node.
 	unregistered int
 	// unsent is the growth that the last plan decided and nobody has sent.
@@ -77,9 +83,11 @@ func (c *Cluster) addPools() {
 		p.Hold = c.holdOf(p)
 		p.Closed = c.closes(p)
 		p.countUnregistered()
-		p.learned = template.Of(surveyed, p.Record, c.Now, c.isFresh)
+		p.learned = template.Of(template.Input{
+			Pool: surveyed, Record: p.Record, Now: c.Now, StartsBy: c.StartsBy, Wanted: c.labelWanted, Timeless: c.Timeless,
+		})
+		c.judgeTemplate(p)
 		p.Template = p.learned.Node
-		c.Draft.RememberTemplate(p.Record, p.learned.Learned)
 		c.Pools = append(c.Pools, p)
 	}
 	setCosts(c.Pools)
@@ -148,14 +156,11 @@ func (p *Pool) Outage() *api.Reason {
 	return &p.Record.Outage.Reason
 }
 
-// BackingOff returns the Block of one of the pool's back-offs, while that lasts.
-func (v *View) BackingOff(p *Pool, b *api.Backoff) *Block {
-	if !b.Active(v.Now) {
-		return nil
-	}
-	until := b.Until.Time
-	return Blockf(b.Reason.Code, p.Object, "%s; backing off until %s", b.Reason.Message, display.Time(until)).EndingAt(until)
-}
+// Unusable returns the pool's nodes that take no pods. Do not edit the list.
+func (p *Pool) Unusable() []*Node { return slices.Clip(p.unusable) }
+
+// Unsent is the growth that the last plan decided and nobody has sent.
+func (p *Pool) Unsent() int { return p.unsent }
 
 // MembersInDoubt reports whether the provider takes no deletions for the moment. That
 // usually passes, so drains and timers wait for it rather than end. If nothing has

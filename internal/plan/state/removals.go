@@ -69,7 +69,7 @@ func (n *Node) Draining() bool {
 }
 
 // Decided reports whether the node has its place in the plan: it is leaving, or kept with a reason.
-func (n *Node) Decided() bool { return n.kept || n.Leaving() }
+func (n *Node) Decided() bool { return n.kept != nil || n.Leaving() }
 
 // NodeOf returns the node of a removal, or nil if it has none.
 func (v *View) NodeOf(r *api.NodeRemoval) *Node {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
 	"sluice.dev/sluice/internal/undo"
 )
 
@@ -21,14 +23,25 @@ func (c *Cluster) Report() events.Plan {
 
 // Keep reports why a node stays.
 func (c *Cluster) Keep(n *Node, why events.Reason) {
-	undo.Set(&c.log, &n.kept, true)
-	undo.Append(&c.log, &c.report.Kept, events.Kept{Node: n.Name, Reasons: []events.Reason{why}})
+	undo.Set(&c.log, &n.kept, append([]events.Reason{why}, n.stranded...))
+	undo.Append(&c.log, &c.report.Kept, events.Kept{Node: n.Name, Reasons: n.kept})
+}
+
+// KeptFor returns the reasons that Keep has reported for the node, if any.
+func (n *Node) KeptFor() []events.Reason { return n.kept }
+
+// Strand notes why a pod of a retiring node will get no other. Keep then adds that to the node's reasons, for its first such pod.
+func (c *Cluster) Strand(n *Node, pod *snapshot.Pod, reasons []events.Reason) {
+	if n.stranded == nil {
+		first := reason.For(events.CodeNoRoomElsewhere, reason.Pod(pod), "no node is added for pod %s", pod.Key())
+		undo.Set(&c.log, &n.stranded, append([]events.Reason{first}, reasons...))
+	}
 }
 
 // Reconsider undoes Keep.
 func (c *Cluster) Reconsider(n *Node) {
 	others := slices.DeleteFunc(slices.Clone(c.report.Kept), func(k events.Kept) bool { return k.Node == n.Name })
-	undo.Set(&c.log, &n.kept, false)
+	undo.Set(&c.log, &n.kept, nil)
 	undo.Set(&c.log, &c.report.Kept, others)
 }
 
@@ -55,6 +68,18 @@ func (c *Cluster) ReportStuck(pods ...events.Stuck) { undo.Append(&c.log, &c.rep
 func (c *Cluster) ReportWaiting(pods ...events.Stuck) {
 	undo.Append(&c.log, &c.report.Waiting, pods...)
 }
+
+// ListedPods returns the keys of the pods that are reported as stuck or waiting.
+func (c *Cluster) ListedPods() map[string]bool {
+	listed := make(map[string]bool, len(c.report.Stuck)+len(c.report.Waiting))
+	for _, entry := range slices.Concat(c.report.Stuck, c.report.Waiting) {
+		listed[entry.Pod] = true
+	}
+	return listed
+}
+
+// ReportUnmet reports an expectation that has failed.
+func (c *Cluster) ReportUnmet(u events.Unmet) { undo.Append(&c.log, &c.report.Unmet, u) }
 
 // ReportAhead reports the replicas that a Deployment lacks.
 func (c *Cluster) ReportAhead(a events.Ahead) { undo.Append(&c.log, &c.report.Ahead, a) }

@@ -26,7 +26,7 @@ func (v *View) Successors(nodes ...*Node) []*snapshot.Pod {
 		for _, pod := range n.Pods {
 			// Other controllers replace a pod as soon as it starts to terminate.
 			replaced := pod.Terminating && (pod.Owner.Kind != snapshot.KindStatefulSet || !pod.Holds(v.Now))
-			if !pod.DaemonOrMirror && !replaced && !pod.Shape.Expendable() {
+			if !pod.DaemonOrMirror && !replaced && !pod.Shape.Expendable() && !v.Abandoned(pod, n) {
 				pods = append(pods, v.successorOf(pod))
 			}
 		}

@@ -1,12 +1,10 @@
 package state
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/plan/cost"
@@ -42,11 +40,18 @@ func setCosts(pools []*Pool) {
 	}
 }
 
+// labelWanted reports whether a pod that waits for a node requires a label.
+func (v *View) labelWanted(label string) bool {
+	return slices.ContainsFunc(v.Survey.Unbound, func(pod *snapshot.Pod) bool { return pod.Shape.Requires(label) })
+}
+
 // completeTemplates adds what depends on the rest of the cluster.
 func (c *Cluster) completeTemplates() {
-	daemons := template.DaemonPods(c.Survey.Snapshot, &c.Interner)
+	daemons := template.DaemonsOf(c.Survey.Snapshot, &c.Interner)
 	for _, p := range c.Pools {
-		p.Template = p.learned.WithDaemons(daemons, c.Fit)
+		p.learned.AddDaemons(daemons, c.Fit)
+		p.Template = p.learned.Node
+		c.Draft.RememberTemplate(p.Record, p.learned.Learned())
 	}
 	reserveAccelerators(c.Pools)
 }
@@ -58,7 +63,7 @@ func reserveAccelerators(pools []*Pool) {
 	for _, p := range pools {
 		next := p.nextNode()
 		switch {
-		case cost.HasAccelerators(&next.Allocatable):
+		case p.learned.Accelerated && p.Template != nil:
 			accelerated = append(accelerated, p)
 		case !p.Spec.Retire || len(p.Nodes) > 0:
 			ordinary = append(ordinary, next)
@@ -107,8 +112,7 @@ func (p *Pool) newNode() *snapshot.Node {
 	p.newNodes++
 	n := *p.Template
 	n.Name = p.Name + "/new-" + strconv.Itoa(p.newNodes) // no real node has a slash in its name
-	n.Labels = maps.Clone(n.Labels)
-	n.Labels[corev1.LabelHostname] = n.Name
+	n.Labels = template.LabelsFor(p.Template, n.Name)
 	return &n
 }
 

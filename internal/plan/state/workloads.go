@@ -3,7 +3,6 @@ package state
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -164,7 +163,7 @@ func (w *Workload) Missing() int { return max(0, w.Wanted()-w.available) }
 func (w *Workload) Failing() bool { return w.Controller != nil && w.Controller.Failure != "" }
 
 // Object names the workload in reasons.
-func (w *Workload) Object() string { return strings.ToLower(w.Kind) + "/" + w.Namespace + "/" + w.Name }
+func (w *Workload) Object() string { return reason.Object(w.Kind, w.Namespace, w.Name) }
 
 // String names it in messages.
 func (w *Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }

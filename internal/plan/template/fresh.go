@@ -3,6 +3,8 @@ package template
 import (
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,7 +40,7 @@ func (t Template) Foresee(p *pool.Pool, n *snapshot.Node) Forecast {
 	}
 	unlabelled := lacksKey(n.Labels, model.Labels)
 	if unlabelled {
-		later.Labels = maps.Clone(model.Labels)
+		later.Labels = LabelsFor(model, n.Name)
 		maps.Copy(later.Labels, n.Labels)
 	}
 	starting := !n.Ready || len(later.Taints) < len(n.Taints) || len(later.Allocatable.Extended) > len(n.Allocatable.Extended)
@@ -52,4 +54,27 @@ func lacksKey(labels, wanted map[string]string) bool {
 		}
 	}
 	return false
+}
+
+// StillStarting says what a node shows of a start that is not over, or is empty. It goes only by what is true of every pool.
+func StillStarting(n *snapshot.Node) string {
+	var signs []string
+	if !n.Ready && !n.RanPodBefore(NotReady) {
+		signs = append(signs, "it is not Ready")
+	}
+	for _, t := range n.Taints {
+		ofReadiness := t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
+		if _, startup := stateOf(t); startup && !ofReadiness && !n.RanPodBefore(t) {
+			signs = append(signs, "it keeps the taint "+t.Key)
+		}
+	}
+	return strings.Join(slices.Compact(signs), ", and ")
+}
+
+// NeverStarted is StillStarting for a node whose time is over. One that went down later may well have been usable.
+func NeverStarted(n *snapshot.Node, startsBy time.Time) string {
+	if !n.Ready && n.ReadySince.After(startsBy) {
+		return ""
+	}
+	return StillStarting(n)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"sluice.dev/sluice/internal/api"
@@ -17,21 +18,30 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// assumedDisk stands in for ephemeral storage until a node has shown its own.
-const assumedDisk = 10 << 30
+const (
+	// assumedDisk stands in for ephemeral storage until a node has shown its own.
+	assumedDisk = 10 << 30
+	// memory is how long an empty pool is held to the taints and the size of its last nodes.
+	memory = 30 * 24 * time.Hour
+)
 
-// knowledge is what is known of a pool's nodes, short of the Pool's own template.
+// knowledge is what is known of a pool's nodes.
 type knowledge struct {
-	// stored is what the Ledger remembers. The next three fields are its own, brought up to date.
+	// stored is what the Ledger remembers. The next seven fields are its own, brought up to date.
 	stored        api.LearnedTemplate
 	tried, proven bool
+	newest        time.Time
 	attachLimits  map[string]int
+	shortfall     api.NodeTemplate
+	daemons       snapshot.Resources
+	expires       time.Time
 
 	labels      map[string]string
 	taints      []corev1.Taint
 	allocatable snapshot.Resources
-	// providerTaints are those that the provider puts on every node.
-	providerTaints []corev1.Taint
+
+	// provider and stated are what the provider and the Pool say.
+	provider, stated api.NodeTemplate
 	// sampled says that a live node went into it, and matured that one of those was mature.
 	sampled, matured bool
 }
@@ -48,12 +58,14 @@ func recall(p *pool.Pool, g *api.Group, now time.Time) *knowledge {
 	}
 	if stored.Spec != specDigest {
 		stored = api.LearnedTemplate{
-			Provider: providerDigest, Spec: specDigest, Since: api.At(now), Node: stored.Node, AttachLimits: stored.AttachLimits,
+			Provider: providerDigest, Spec: specDigest, Since: api.At(now), Newest: stored.Newest, AttachLimits: stored.AttachLimits,
+			Learned: api.Learned{Node: stored.Node, Expires: stored.Expires},
 		}
 	}
 	k := &knowledge{
-		stored: stored, tried: stored.Tried, proven: stored.Proven, attachLimits: stored.AttachLimits,
-		providerTaints: taintsOf(facts.Template.Taints),
+		stored: stored, tried: stored.Tried, proven: stored.Proven, newest: stored.Newest.Time, attachLimits: stored.AttachLimits,
+		shortfall: stored.Shortfall, daemons: snapshot.ResourcesOf(stored.Daemons), expires: stored.Expires.Time,
+		provider: facts.Template, stated: p.StatedTemplate(),
 	}
 
 	node := stored.Node
@@ -67,6 +79,9 @@ func recall(p *pool.Pool, g *api.Group, now time.Time) *knowledge {
 	}
 	k.taints = taintsOf(node.Taints)
 	k.allocatable = snapshot.ResourcesOf(node.Allocatable)
+	if k.remembersNode() && k.newest.IsZero() {
+		k.doubtTaints() // schema 1 did not tell a pool's own taints from those put on by hand
+	}
 	return k
 }
 
@@ -79,130 +94,131 @@ func digestOf(id string, t api.NodeTemplate) string {
 
 func (k *knowledge) remembersNode() bool { return len(k.stored.Node.Allocatable) > 0 }
 
-// learn takes in nodes, newest first. Those added since the templates last changed count over the others.
-func (k *knowledge) learn(nodes []*snapshot.Node, mature bool) {
-	firstOld := slices.IndexFunc(nodes, func(n *snapshot.Node) bool { return n.Created.Unix() < k.stored.Since.Unix() })
-	switch {
-	case firstOld != 0:
-		k.tried = true
-		k.proven = k.proven || mature
-		if firstOld > 0 {
-			nodes = nodes[:firstOld]
-		}
-	case k.tried && k.remembersNode():
-		return // a newer node has been seen, and is gone
-	}
-
-	labels, taints, allocatable := inCommon(nodes)
-	if mature {
-		k.labels = labels
-		k.taints = union(taints, k.providerTaints)
-		k.allocatable = allocatable
-	} else {
-		k.learnFreshLabels(labels)
-		k.allocatable = withDevices(allocatable, &k.allocatable)
-	}
-	if limits := nodes[0].AttachLimits; limits != nil {
-		k.attachLimits = limits
-	}
-	k.sampled = true
-	k.matured = k.matured || mature
+// underSpec reports whether a node was added since the provider's and the Pool's templates last changed.
+func (k *knowledge) underSpec(n *snapshot.Node) bool {
+	return n.Created.Unix() >= k.stored.Since.Unix()
 }
 
-// learnFreshLabels adds no key to those of mature nodes: a fresh node may yet lose it.
-func (k *knowledge) learnFreshLabels(labels map[string]string) {
+// current returns those of some nodes, newest first, that were added under today's templates. If there are none,
+// it returns them all, unless such a node has been seen and is gone.
+func (k *knowledge) current(nodes []*snapshot.Node) []*snapshot.Node {
+	firstOld := slices.IndexFunc(nodes, func(n *snapshot.Node) bool { return !k.underSpec(n) })
+	switch {
+	case firstOld > 0:
+		return nodes[:firstOld]
+	case firstOld == 0 && k.tried && k.remembersNode():
+		return nil
+	}
+	return nodes
+}
+
+// learnMature takes in nodes that have had time to start, newest first.
+func (k *knowledge) learnMature(nodes []*snapshot.Node) {
+	newest := nodes[0]
+	common := inCommon(nodes)
+	k.labels = common.Labels
+	// A taint that some node lacks is not the pool's. One is added only by a new node: see confirmTaints.
+	k.taints = union(slices.DeleteFunc(k.taints, func(t corev1.Taint) bool { return !HasTaint(common.Taints, t) }),
+		taintsOf(k.provider.Taints))
+	if !newest.Created.Before(k.newest) {
+		k.allocatable = withAccelerators(common.Allocatable, &k.allocatable)
+	}
+	k.proven = k.proven || k.underSpec(newest)
+	k.matured = true
+	k.noteSample(newest)
+}
+
+// learnFresh takes only the size of nodes that may yet lose a taint, or gain a label or a device.
+func (k *knowledge) learnFresh(nodes []*snapshot.Node) {
+	common := inCommon(nodes)
 	if k.labels == nil {
 		k.labels = map[string]string{}
 	}
-	for key, value := range labels {
+	for key, value := range common.Labels {
 		if _, known := k.labels[key]; known || !k.matured {
 			k.labels[key] = value
 		}
 	}
+	k.allocatable = withAccelerators(withDevices(common.Allocatable, &k.allocatable), &k.allocatable)
+	k.noteSample(nodes[0])
 }
 
-// inCommon returns the labels and taints that all nodes have, and the size of the first.
-// What only some of them have was put there by hand, and a new node will not have it.
-func inCommon(nodes []*snapshot.Node) (map[string]string, []corev1.Taint, snapshot.Resources) {
-	newest := nodes[0]
-	labels := maps.Clone(newest.Labels)
-	delete(labels, corev1.LabelHostname)
-	if newest.OwnTaints.Excluded {
-		delete(labels, corev1.LabelNodeExcludeBalancers)
+func (k *knowledge) noteSample(newest *snapshot.Node) {
+	k.tried = k.tried || k.underSpec(newest)
+	k.sampled = true
+	if newest.AttachLimits != nil {
+		k.attachLimits = newest.AttachLimits
 	}
-	taints := slices.DeleteFunc(slices.Clone(newest.Taints), IsStateTaint)
-	allocatable := newest.Allocatable
-	for _, n := range nodes[1:] {
-		maps.DeleteFunc(labels, func(key, value string) bool {
-			other, ok := n.Labels[key]
-			return !ok || other != value
-		})
-		taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool { return !HasTaint(n.Taints, t) })
-		allocatable = withDevices(allocatable, &n.Allocatable)
+}
+
+// expire forgets, in time, what an empty pool's nodes have taught.
+func (k *knowledge) expire(empty bool, now time.Time) {
+	switch {
+	case !empty || !k.remembersNode():
+		k.expires = time.Time{}
+	case k.expires.IsZero():
+		k.expires = now.Add(memory)
+	case !now.Before(k.expires):
+		k.forget()
 	}
-	return labels, taints, allocatable
+}
+
+// forget drops all that could keep an empty pool from being tried again. A further label cannot.
+func (k *knowledge) forget() {
+	k.tried, k.proven = false, false
+	k.labels = labels.Merge(k.provider.Labels, k.labels)
+	k.taints = taintsOf(k.provider.Taints)
+	k.allocatable = k.allocatable.AtLeast(new(snapshot.ResourcesOf(k.provider.Allocatable)))
+	k.shortfall = api.NodeTemplate{}
+	k.daemons = snapshot.Resources{}
 }
 
 // record returns what the Ledger is to remember.
 func (k *knowledge) record() *api.LearnedTemplate {
-	node := k.stored.Node
-	if k.sampled {
-		var taints []api.Taint
-		for _, t := range k.taints {
-			taints = append(taints, api.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
-		}
-		node = api.NodeTemplate{Labels: k.labels, Taints: taints, Allocatable: k.allocatable.List()}
+	var node api.NodeTemplate
+	if k.sampled || k.remembersNode() {
+		node = api.NodeTemplate{Labels: k.labels, Taints: storedTaints(k.taints), Allocatable: k.allocatable.List()}
 	}
 	return &api.LearnedTemplate{
 		Provider: k.stored.Provider, Spec: k.stored.Spec, Since: k.stored.Since,
-		Tried: k.tried, Proven: k.proven, Node: node, AttachLimits: k.attachLimits,
+		Tried: k.tried, Proven: k.proven, Newest: api.At(k.newest), AttachLimits: k.attachLimits,
+		Learned: api.Learned{Node: node, Daemons: k.daemons.List(), Shortfall: k.shortfall, Expires: api.At(k.expires)},
 	}
 }
 
-// under returns the node with the Pool's own template laid over it, or nil if its size is unknown.
-func (k *knowledge) under(stated api.NodeTemplate, cordoned bool) *snapshot.Node {
-	allocatable := k.allocatableUnder(stated.Allocatable)
-	if allocatable.CPU == 0 || allocatable.Memory == 0 {
-		return nil
-	}
-	labels := map[string]string{}
-	maps.Copy(labels, k.labels)
-	for key, value := range stated.Labels {
-		_, seen := k.labels[key]
-		if disproved := k.proven || k.tried && seen; !disproved {
-			labels[key] = value
+// expected returns the node with the Pool's own template laid over it.
+func (k *knowledge) expected() *snapshot.Node {
+	expected := labels.Merge(k.labels, nil)
+	for key, value := range k.stated.Labels {
+		if _, seen := k.labels[key]; !seen || !k.tried {
+			expected[key] = value
 		}
 	}
+	taints := k.taints
+	if k.stated.Taints != nil && !k.proven {
+		taints = taintsOf(k.provider.Taints)
+	}
 	return &snapshot.Node{
-		Labels: labels, Taints: union(taintsOf(stated.Taints), k.taints), Allocatable: allocatable,
-		AttachLimits: k.attachLimits, Ready: true, Planned: true, Unschedulable: cordoned,
+		Labels: expected, Taints: union(taintsOf(k.stated.Taints), taints), Allocatable: k.expectedAllocatable(),
+		AttachLimits: k.attachLimits, Ready: true, Planned: true,
 	}
 }
 
-func (k *knowledge) allocatableUnder(stated corev1.ResourceList) snapshot.Resources {
-	allocatable := k.allocatable.With(stated)
+func (k *knowledge) expectedAllocatable() snapshot.Resources {
+	allocatable := withAccelerators(k.allocatable, new(snapshot.ResourcesOf(k.provider.Allocatable))).With(k.stated.Allocatable)
 	if k.tried {
-		smaller := corev1.ResourceList{}
-		allocatable.Each(func(name corev1.ResourceName, amount int64) {
-			if actual := k.allocatable.Get(name); actual < amount && (actual > 0 || k.proven) {
-				smaller[name] = snapshot.Quantity(name, actual)
-			}
-		})
-		allocatable = allocatable.With(smaller)
+		// A stated size is often the flavor's, of which the kubelet keeps a part.
+		allocatable.CPU = smaller(allocatable.CPU, k.allocatable.CPU)
+		allocatable.Memory = smaller(allocatable.Memory, k.allocatable.Memory)
+		allocatable.Disk = smaller(allocatable.Disk, k.allocatable.Disk)
+		allocatable.Pods = smaller(allocatable.Pods, k.allocatable.Pods)
 	}
 	allocatable.Pods = cmp.Or(allocatable.Pods, snapshot.DefaultPodSlots)
-	if _, diskStated := stated[corev1.ResourceEphemeralStorage]; !diskStated && !k.sampled && !k.remembersNode() {
+	if _, diskStated := k.stated.Allocatable[corev1.ResourceEphemeralStorage]; !diskStated && !k.sampled && !k.remembersNode() {
 		allocatable.Disk = cmp.Or(allocatable.Disk, assumedDisk)
 	}
 	return allocatable
 }
 
-// withDevices returns r with the extended resources that it lacks and other has.
-func withDevices(r snapshot.Resources, other *snapshot.Resources) snapshot.Resources {
-	for _, e := range other.Extended {
-		if r.Get(e.Name) == 0 {
-			r = r.Plus(&snapshot.Resources{Extended: []snapshot.Extended{e}}, 1)
-		}
-	}
-	return r
-}
+// smaller takes an actual amount of zero for unknown.
+func smaller(stated, actual int64) int64 { return min(stated, cmp.Or(actual, stated)) }

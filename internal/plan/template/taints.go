@@ -35,6 +35,9 @@ var stateTaints = map[string]bool{
 	"karpenter.sh/disrupted":                    false,
 }
 
+// NotReady is the taint of a node that is not Ready.
+var NotReady = corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}
+
 // stateOf reports whether a taint tells of a state, and if so whether of starting.
 func stateOf(t corev1.Taint) (state, startup bool) {
 	switch prefix, _, _ := strings.Cut(t.Key, ".cluster-autoscaler.kubernetes.io/"); prefix {
@@ -74,6 +77,14 @@ func taintsOf(taints []api.Taint) []corev1.Taint {
 	var out []corev1.Taint
 	for _, t := range taints {
 		out = append(out, corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+	}
+	return out
+}
+
+func storedTaints(taints []corev1.Taint) []api.Taint {
+	var out []api.Taint
+	for _, t := range taints {
+		out = append(out, api.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
 	}
 	return out
 }

@@ -1,7 +1,8 @@
 // Package template works out what a pool's next node looks like.
 //
-// Live nodes count over what the pool last had, and that over the provider's word.
-// spec.template counts over them all, until a node that was added under it proves it wrong.
+// Live nodes count over what the pool last had, and that over the provider's word. spec.template counts
+// over them all. What happens to a node later in its life teaches nothing, and where a new one falls
+// short of all that, it is believed only for a while: see shortfall.go.
 package template
 
 import (
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -17,42 +19,99 @@ import (
 // maxSamples is how many of a pool's newest nodes its template is drawn from.
 const maxSamples = 8
 
+// Input is what a template is drawn from.
+type Input struct {
+	Pool *pool.Pool
+	// Record is the Pool's in the Ledger.
+	Record *api.Group
+	Now    time.Time
+	// StartsBy is when a node will have had time to start.
+	StartsBy func(*snapshot.Node) time.Time
+	// Wanted reports whether a waiting pod requires a label.
+	Wanted func(label string) bool
+	// Timeless says that nothing is known of the past, so that what the nodes have in common is believed.
+	Timeless bool
+}
+
 // Template is what is known of a pool's next node.
 type Template struct {
 	// Node has no DaemonSet pods yet. It is nil if nothing describes the node.
 	Node *snapshot.Node
-	// Learned is what the Ledger is to remember, for when the pool is empty.
-	Learned *api.LearnedTemplate
+	// Surprise is set in the one plan that finds a new node short of what was expected.
+	Surprise *Surprise
+	// InDoubt says that Node leaves out some of the last node's shortfall.
+	InDoubt bool
+	// Accelerated says that the node is meant to have accelerators, even if the last had none.
+	Accelerated bool
+
+	known *knowledge
 	// sample is the live node that is most like it, if there is one.
 	sample *snapshot.Node
+	// settled says that the sample has had time to get its DaemonSet pods.
+	settled bool
 }
 
-// Of describes the next node of a Pool, whose record in the Ledger is g.
-// isFresh reports whether a node is young enough to be still starting.
-func Of(p *pool.Pool, g *api.Group, now time.Time, isFresh func(*snapshot.Node) bool) Template {
-	var t Template
-	known := recall(p, g, now)
-	mature, fresh := samples(p, g, isFresh)
+// Of describes the next node of a Pool.
+func Of(in Input) Template {
+	k := recall(in.Pool, in.Record, in.Now)
+	t := Template{known: k}
+	mature, fresh := samples(in)
+	k.expire(len(mature)+len(fresh) == 0, in.Now)
 	if len(mature) > 0 {
-		t.sample = mature[0]
-		known.learn(mature, true)
+		t.sample, t.settled = mature[0], true
 	}
-	// A fresh node may yet lose a taint or gain a label or a device, so it shows only its size.
+	mature = k.current(mature)
+	switch {
+	case len(mature) == 0:
+	case in.Timeless:
+		k.takeAtFaceValue(mature)
+	default:
+		t.Surprise = k.learnAndJudge(mature, in.Wanted)
+	}
 	if len(fresh) > 0 {
 		t.sample = cmp.Or(t.sample, fresh[0])
-		known.learn(fresh, false)
 	}
-	t.Learned = known.record()
-	t.Node = known.under(p.StatedTemplate(), g.Reading.Unschedulable)
+	fresh = k.current(fresh)
+	if len(fresh) > 0 {
+		k.learnFresh(fresh)
+		if fresh[0].Created.After(k.newest) && StillStarting(fresh[0]) == "" {
+			k.shortfall = shownBy(k.shortfall, fresh[0])
+		}
+	}
+
+	expected := k.expected()
+	expected.Unschedulable = in.Record.Reading.Unschedulable
+	t.Accelerated = cost.HasAccelerators(&expected.Allocatable)
+	node := lessened(expected, k.witnessed(mature, slices.Concat(fresh, mature), expected))
+	t.InDoubt = !covers(node, k.shortfall)
+	if node.Allocatable.CPU > 0 && node.Allocatable.Memory > 0 {
+		t.Node = node
+	}
 	return t
 }
 
-// samples returns the newest nodes that are worth learning from, newest first.
-func samples(p *pool.Pool, g *api.Group, isFresh func(*snapshot.Node) bool) (mature, fresh []*snapshot.Node) {
-	for _, n := range p.Nodes {
+// Learned returns what the Ledger is to remember.
+func (t *Template) Learned() *api.LearnedTemplate { return t.known.record() }
+
+// HasShortfall reports whether the pool's last node fell short in any way.
+func (t *Template) HasShortfall() bool { return !isEmpty(t.known.shortfall) }
+
+// Believe makes the last node's shortfall part of the template.
+func (t *Template) Believe() {
+	if t.Node != nil {
+		t.Node = lessened(t.Node, t.known.shortfall)
+	}
+	t.InDoubt = false
+}
+
+// samples returns the newest nodes that are worth learning from, newest first. One that has never finished starting stays fresh.
+func samples(in Input) (mature, fresh []*snapshot.Node) {
+	for _, n := range in.Pool.Nodes {
+		startsBy := in.StartsBy(n)
+		isFresh := in.Now.Before(startsBy)
 		switch {
-		case n.Allocatable.CPU == 0 || !n.Ready && isFresh(n) || g.IsNonMember(n.Name) || g.IsOutdated(n.Name):
-		case isFresh(n):
+		case n.Allocatable.CPU == 0 || !n.Ready && isFresh || in.Record.IsNonMember(n.Name) || in.Record.IsOutdated(n.Name):
+		case isFresh || NeverStarted(n, startsBy) != "":
 			fresh = keepNewest(fresh, n)
 		default:
 			mature = keepNewest(mature, n)

@@ -1,0 +1,139 @@
+package state
+
+import (
+	"strings"
+	"time"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// An action records what it expects in the Ledger, and package expect checks that in later plans.
+// A failure is recorded here. The rules that it changes ask for it with FailureOf.
+
+// Expectation returns the Record's entry, or nil.
+func (v *View) Expectation(kind api.ExpectationKind, object string) *api.Expectation {
+	return v.Record.Expectation(kind, object)
+}
+
+// FailureOf returns the last failure of an expectation, or nil. Its back-off may be over.
+func (v *View) FailureOf(kind api.ExpectationKind, object string) *api.Backoff {
+	return v.Expectation(kind, object).LastFailure()
+}
+
+// Fail records that an expectation has not been met, and starts or lengthens its back-off.
+func (c *Cluster) Fail(kind api.ExpectationKind, object string, why api.Reason) {
+	c.fail(ledger.Failure{Kind: kind, Object: object, Reason: why})
+}
+
+func (c *Cluster) fail(f ledger.Failure) {
+	c.mayHaveRefusals = c.mayHaveRefusals || f.Kind == api.PodsBind
+	f.Backoff = c.Timing.Backoff
+	f.Generation = c.generationFor(f.Kind, f.Object)
+	c.WakeAt(c.Draft.Fail(f))
+}
+
+// generationFor changes with each edit of a Pool that could mend a failure.
+func (v *View) generationFor(kind api.ExpectationKind, object string) (sum int64) {
+	for _, p := range v.Survey.Pools {
+		if kind == api.PodsBind || reason.Pool(p.Name) == object {
+			sum += p.Generation
+		}
+	}
+	return sum
+}
+
+// forgetExpectations lets what has been learnt expire, and yield to an operator's edit.
+func (c *Cluster) forgetExpectations() {
+	if len(c.Record.Expectations) == 0 {
+		return
+	}
+	pools := map[string]bool{}
+	for _, p := range c.Survey.Pools {
+		pools[reason.Pool(p.Name)] = true
+	}
+	c.Draft.ForgetExpectations(func(e *api.Expectation) bool {
+		switch e.Kind {
+		case api.NodesStart, api.NodesMatch:
+			return !pools[e.Object]
+		case api.DrainEnds, api.PodsStayAway:
+			_, _, name := reason.Split(e.Object)
+			return c.Survey.Node(name) == nil
+		default:
+			return false
+		}
+	})
+	for _, e := range c.Record.Expectations {
+		c.mayHaveRefusals = c.mayHaveRefusals || e.Kind == api.PodsBind && e.Failure != nil
+		if e.Generation != c.generationFor(e.Kind, e.Object) {
+			c.Draft.ClearFailure(e.Kind, e.Object)
+		}
+	}
+}
+
+// BackingOff returns the Block of a back-off, while that lasts. b may be nil.
+func (v *View) BackingOff(object string, b *api.Backoff) *Block {
+	if !b.Active(v.Now) {
+		return nil
+	}
+	until := b.Until.Time
+	return Blockf(b.Reason.Code, object, "%s; backing off until %s", b.Reason.Message, display.Time(until)).EndingAt(until)
+}
+
+// judgeTemplate records whether the pool's newest node was as expected.
+func (c *Cluster) judgeTemplate(p *Pool) {
+	switch t := &p.learned; {
+	case t.Surprise != nil:
+		why := api.Reason{Code: events.CodeNotAsExpected, Message: t.Surprise.Message}
+		c.fail(ledger.Failure{Kind: api.NodesMatch, Object: p.Object, Reason: why, RetryOnce: t.Surprise.Odd})
+	case !t.HasShortfall():
+		c.Draft.ClearFailure(api.NodesMatch, p.Object)
+	}
+	if c.FailureOf(api.NodesMatch, p.Object).Active(c.Now) {
+		p.learned.Believe()
+	}
+}
+
+// BindTimeout is how long the scheduler gets to bind a pod that fits. It retries within seconds of a change.
+const BindTimeout = 2 * time.Minute
+
+// BindingObject names the pods that the scheduler can be expected to treat alike: those that
+// one controller makes from one template. Any other pod stands for itself.
+func BindingObject(pod *snapshot.Pod) string {
+	if kind := pod.Owner.Kind; BindingKinds[strings.ToLower(kind)] != "" {
+		return reason.Object(kind, pod.Namespace, pod.Owner.Name)
+	}
+	return reason.Pod(pod)
+}
+
+// BindingKinds are those controllers, by their name in a reason.
+var BindingKinds = map[string]string{
+	"replicaset": snapshot.KindReplicaSet, "replicationcontroller": snapshot.KindReplicationController, "job": snapshot.KindJob,
+}
+
+// Refused returns the record of such pods while the scheduler is known to refuse them where they seem to fit, or nil.
+func (v *View) Refused(pod *snapshot.Pod) *api.Expectation {
+	if !v.mayHaveRefusals {
+		return nil
+	}
+	e := v.Expectation(api.PodsBind, BindingObject(pod))
+	if !e.LastFailure().Active(v.Now) {
+		return nil
+	}
+	return e
+}
+
+// ExpectBinding gives the scheduler its time to bind pods like this one, which fit on a node in service.
+func (c *Cluster) ExpectBinding(pod *snapshot.Pod) {
+	recorded := c.Draft.Expect(api.PodsBind, BindingObject(pod), c.Now, c.Now.Add(BindTimeout))
+	if !recorded {
+		c.ReportCutShort(reason.For(events.CodeSearchLimit, "",
+			"Sluice checks for %d workloads at a time that the scheduler binds their pods", ledger.MaxExpectations))
+		return
+	}
+	c.WakeAt(c.Expectation(api.PodsBind, BindingObject(pod)).Due.Time)
+}

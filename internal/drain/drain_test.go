@@ -71,7 +71,7 @@ func (s *site) addPod(name, ownerKind string, edits ...func(*corev1.Pod)) {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "default", Name: name, Labels: map[string]string{"app": name},
 			OwnerReferences: []metav1.OwnerReference{
-				{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: owner.UID, Controller: new(true)},
+				{APIVersion: ownerVersions[ownerKind], Kind: ownerKind, Name: name, UID: owner.UID, Controller: new(true)},
 			},
 		},
 		Spec: corev1.PodSpec{NodeName: "n", Containers: []corev1.Container{{Name: "main", Image: "pause"}}},
@@ -158,4 +158,8 @@ func TestUnregisteredMachineThatHasRegisteredIsNotEmpty(t *testing.T) {
 	if err := s.ConfirmEmpty(t.Context(), &api.NodeRemoval{Node: "n"}, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {
 		t.Errorf("got %v, want ErrChanged", err)
 	}
+}
+
+var ownerVersions = map[string]string{
+	"ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "Job": "batch/v1", "ReplicationController": "v1",
 }

@@ -212,8 +212,9 @@ func TestPodWhoseControllerIsGoneIsNotEvicted(t *testing.T) {
 	r.patch(kube.Pods, "stray",
 		`{"metadata":{"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"gone","uid":"1","controller":true}]}}`)
 	r.remove(node)
-	r.run(r.settings.DrainTimeout + time.Minute)
+	r.run(time.Minute)
 	equal(t, "evictions", r.evictions(), nil)
 	equal(t, "tainted", r.tainted(), nil)
-	is(t, "reported", r.hasEvent("pod default/stray of Job gone"), true)
+	is(t, "reported", r.hasEvent("the controller of pod default/stray is gone"), true)
+	is(t, "warned", r.hasEvent("is to be removed, and cannot be"), true)
 }

@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -59,18 +60,18 @@ func (r roundReport) reportRequest(request Request) events.Resize {
 	}
 	r.addResize(resize)
 
-	reason := "ScaledUpGroup"
+	event := "ScaledUpGroup"
 	message := fmt.Sprintf("resizing from %d to %d", resize.From, resize.To)
 	if len(request.Nodes) > 0 {
-		reason = shrinkEvent(request.Group)
+		event = shrinkEvent(request.Group)
 		message += " by removing " + strings.Join(request.Nodes, ", ")
 	}
 	if repeated {
 		message += fmt.Sprintf(", attempt %d", request.Attempt.Number)
 	} else if len(request.Nodes) == 0 {
-		message += ": " + sentence(resize.Reasons)
+		message += ": " + reason.Sentence(resize.Reasons)
 	}
-	r.recordEvent(r.poolRef(resize.Pool), corev1.EventTypeNormal, reason, withKey(message, resize.Key))
+	r.recordEvent(r.poolRef(resize.Pool), corev1.EventTypeNormal, event, withKey(message, resize.Key))
 	return resize
 }
 
@@ -79,7 +80,7 @@ func (r roundReport) reportUnsentResizes() {
 	for _, resize := range r.Decision.Plan.Resizes {
 		if resize.DryRun {
 			r.addResize(resize)
-			message := fmt.Sprintf("%sresizing from %d to %d: %s", dryRunPrefix, resize.From, resize.To, sentence(resize.Reasons))
+			message := fmt.Sprintf("%sresizing from %d to %d: %s", dryRunPrefix, resize.From, resize.To, reason.Sentence(resize.Reasons))
 			r.recordEvent(r.poolRef(resize.Pool), corev1.EventTypeNormal, "ScaledUpGroup", message)
 			continue
 		}
@@ -141,7 +142,7 @@ func (r roundReport) reportDrains() {
 			continue
 		}
 		r.decided.Drains = append(r.decided.Drains, d)
-		message := "removing the node: " + sentence(d.Reasons)
+		message := "removing the node: " + reason.Sentence(d.Reasons)
 		if d.DryRun {
 			message = dryRunPrefix + message
 		} else {
@@ -160,7 +161,7 @@ func (r roundReport) reportCancellations() {
 		r.decided.Replacements = append(r.decided.Replacements, replacement)
 		why := replacement.Reasons[0]
 		r.log.Warn("replacement called off", "nodes", replacement.Remove, "reason", why.Code, "message", why.Message)
-		message := "its replacement is called off: " + sentence(replacement.Reasons)
+		message := "its replacement is called off: " + reason.Sentence(replacement.Reasons)
 		for _, name := range replacement.Remove {
 			if r.Survey.Node(name) != nil {
 				r.recordEvent(r.nodeRef(name, ""), corev1.EventTypeWarning, "ScaleDownFailed", message)
@@ -172,7 +173,7 @@ func (r roundReport) reportCancellations() {
 		r.log.Info("drain called off", "node", d.Node, "pool", d.Pool, "reason", d.Reasons[0].Code,
 			"message", d.Reasons[0].Message)
 		r.recordEvent(r.nodeRef(d.Node, d.Pool), corev1.EventTypeWarning, "ScaleDownFailed",
-			"the node stays: "+sentence(d.Reasons))
+			"the node stays: "+reason.Sentence(d.Reasons))
 	}
 }
 
@@ -216,7 +217,7 @@ func byPool(reasons []events.Reason) string {
 			reasons[i].Message = "pool " + pool + ": " + reason.Message
 		}
 	}
-	return sentence(reasons)
+	return reason.Sentence(reasons)
 }
 
 func withKey(message, key string) string {
@@ -224,12 +225,4 @@ func withKey(message, key string) string {
 		return message
 	}
 	return message + " (key " + key + ")"
-}
-
-func sentence(reasons []events.Reason) string {
-	parts := make([]string, len(reasons))
-	for i, reason := range reasons {
-		parts[i] = reason.Message
-	}
-	return strings.Join(parts, "; ")
 }

@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // conditions are those of one object, as of one of its generations.
@@ -110,7 +111,7 @@ func (c conditions) setDegraded(reasons []events.Reason) {
 		return reason.Code == events.CodeSettling
 	})
 	if len(troubles) > 0 {
-		c.set(api.ConditionDegraded, metav1.ConditionTrue, string(troubles[0].Code), sentence(troubles))
+		c.set(api.ConditionDegraded, metav1.ConditionTrue, string(troubles[0].Code), reason.Sentence(troubles))
 	} else {
 		c.set(api.ConditionDegraded, metav1.ConditionFalse, "Healthy", "")
 	}

@@ -21,7 +21,8 @@ type Status struct {
 	Drains     []Drain            `json:"drains"`
 	Backoffs   []Backoff          `json:"backoffs"`
 	StuckPods  int                `json:"stuckPods"`
-	// Warnings are those of the present plan.
+	// Unmet and Warnings are those of the present plan.
+	Unmet    []events.Unmet  `json:"unmet"`
 	Warnings []events.Reason `json:"warnings"`
 	// CostPerHour sums the Pools that have a price, if any has.
 	CostPerHour *float64  `json:"costPerHour,omitempty"`
@@ -73,7 +74,8 @@ type Backoff struct {
 func (v View) Status(paused bool) Status {
 	s := Status{
 		At: v.Plan.At, Recorded: v.recorded(), Paused: paused, PoolGroups: v.Plan.PoolGroups, WakeAt: v.Ledger.WakeAt.UTC(),
-		Pools: []Pool{}, Operations: []Operation{}, Drains: []Drain{}, Backoffs: []Backoff{}, Warnings: v.Plan.Warnings,
+		Pools: []Pool{}, Operations: []Operation{}, Drains: []Drain{}, Backoffs: []Backoff{},
+		Unmet: v.Plan.Unmet, Warnings: v.Plan.Warnings,
 	}
 	for _, stuck := range v.Plan.Stuck {
 		s.StuckPods += max(stuck.Replicas, 1)

@@ -33,7 +33,8 @@ func Plan(w io.Writer, plan events.Plan) error {
 	p.replacements(plan.Replacements, plan.At)
 	p.unneeded(plan.Unneeded, plan.At)
 	p.ahead(plan.Ahead)
-	p.grouped("Pods that wait for a later scale-up", entries(plan.Waiting, podEntry))
+	p.unmet(plan.Unmet, plan.At)
+	p.grouped("Pods that wait", entries(plan.Waiting, podEntry))
 	p.grouped("Stuck pods", entries(plan.Stuck, podEntry))
 	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return entry{k.Node, k.Reasons} }))
 	p.heading("Cut short", len(plan.CutShort))
@@ -50,6 +51,17 @@ func Plan(w io.Writer, plan events.Plan) error {
 func (p *page) warnings(warnings []events.Reason) {
 	p.heading("Warnings", len(warnings))
 	p.reasons(warnings)
+}
+
+// unmet leaves out the messages, which the warnings and the kept nodes have.
+func (p *page) unmet(unmet []events.Unmet, now time.Time) {
+	var rows [][]string
+	for _, u := range unmet {
+		rows = append(rows, []string{
+			u.Reason.Object, u.Expected, strconv.Itoa(u.Failures), display.When(u.Until, now), string(u.Reason.Code),
+		})
+	}
+	p.section("Failed expectations", "OBJECT EXPECTED FAILURES UNTIL CODE", rows)
 }
 
 func (p *page) pools(pools []events.Pool) {

@@ -35,6 +35,7 @@ func Status(w io.Writer, s inspect.Status) error {
 	p.section("Open operations", "POOL RESIZE STATE ATTEMPT KEY REQUEST", operationRows(s))
 	p.section("Drains", "NODE POOL PHASE PODS SINCE REASON", drainRows(s))
 	p.section("Back-offs", "POOL OF UNTIL FAILURES REASON", backoffRows(s))
+	p.unmet(s.Unmet, s.At)
 	p.text("")
 	if s.CostPerHour != nil {
 		p.text(costLine(s))

@@ -39,7 +39,7 @@ func (r *Round) describeGroup(s *api.PoolGroupStatus, state plan.GroupState) {
 
 	c := conditions{&s.Conditions, s.ObservedGeneration, r.PlannedAt}
 	if len(state.Problems) > 0 {
-		c.set(api.ConditionReady, metav1.ConditionFalse, string(state.Problems[0].Code), sentence(state.Problems))
+		c.set(api.ConditionReady, metav1.ConditionFalse, string(state.Problems[0].Code), reason.Sentence(state.Problems))
 	} else {
 		c.set(api.ConditionReady, metav1.ConditionTrue, "Enforced", "")
 	}

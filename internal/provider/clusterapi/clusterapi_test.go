@@ -41,19 +41,25 @@ func TestOnARealAPIServer(t *testing.T) {
 					})
 				})
 			}
-			for _, c := range scenes {
-				t.Run(c.name, func(t *testing.T) {
-					r := m.rig(t, api.MachineDeployment)
-					r.AddGroup(workers, 3, 0, 9)
-					s := &scene{rig: r, p: r.providerWith(r.config)}
-					for _, n := range r.Nodes(workers) {
-						s.machines = append(s.machines, n.Name)
+			for some := range slices.Chunk(scenes, (len(scenes)+2)/3) {
+				running.Go(func() {
+					for _, c := range some {
+						t.Run(c.name, func(t *testing.T) { c.run(m.scene(t)) })
 					}
-					c.run(s)
 				})
 			}
 		})
 	}
+}
+
+func (m *management) scene(t *testing.T) *scene {
+	r := m.rig(t, api.MachineDeployment)
+	r.AddGroup(workers, 3, 0, 9)
+	s := &scene{rig: r, p: r.providerWith(r.config)}
+	for _, n := range r.Nodes(workers) {
+		s.machines = append(s.machines, n.Name)
+	}
+	return s
 }
 
 func (m *management) installWhileWatching(t *testing.T) {

@@ -125,16 +125,17 @@ func (s *Sim) Step(ctx context.Context) (settled bool, err error) {
 	return settled, err
 }
 
-// Settle steps until all is settled, or ctx ends.
+// Settle steps until all is settled, or ctx ends. Each step lists every object, and Cluster API's
+// own reconcilers look at one only once a second, so the pause between steps grows.
 func (s *Sim) Settle(ctx context.Context) error {
-	for {
+	for pause := 10 * time.Millisecond; ; pause = min(3*pause, 500*time.Millisecond) {
 		if settled, err := s.Step(ctx); settled || err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("wait for the Machines: %w", ctx.Err())
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(pause):
 		}
 	}
 }

@@ -225,7 +225,7 @@ func TestCapacityThatWasJustFreedGetsTheSchedulersTime(t *testing.T) {
 	busy, pod := w.running("n1", "busy-0", "4"), w.refused("web-0", "1")
 	w.after(time.Hour).plan().stuck("web-0 AtMaxNodes")
 	w.remove(busy)
-	w.plan().stuck().waiting("web-0 AwaitingScheduler")
+	w.plan().stuck("web-0 AwaitingScheduler").mentions(schedulerSays).keeps("n1", events.CodeNeededForPod).unmet()
 	w.bind(pod, "n1")
 	w.plan()
 	if len(w.ledger.Expectations) > 0 {

@@ -305,3 +305,20 @@ func TestReplicasAreAsTheirRuntimeClassMakesThem(t *testing.T) {
 		t.Errorf("a selector that admission refuses gives %s", code)
 	}
 }
+
+func TestPodsThatRunOnANewNodeEndItsPoolsTrial(t *testing.T) {
+	w := newWorld(t)
+	w.pool("ci")
+	taints := []corev1.Taint{{Key: "ci", Effect: corev1.TaintEffectNoSchedule}}
+	old := w.node("ci", "n1")
+	old.Spec.Taints = taints
+	w.plan()
+	w.lose(old)
+	jobs := w.pendingMany("job", 3, "3", func(p *corev1.Pod) {
+		p.Spec.Tolerations = []corev1.Toleration{{Key: "ci", Operator: corev1.TolerationOpExists}}
+	})
+	w.plan().resizes("ci 0>1")
+	w.deliver("ci", "n2").Spec.Taints = taints
+	w.bind(jobs[0], "n2")
+	w.after(time.Minute).plan().resizes("ci 1>3")
+}

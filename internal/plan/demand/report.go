@@ -2,6 +2,7 @@ package demand
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -46,6 +47,8 @@ func ReportRest(c *state.Cluster) {
 			reportDaemonPod(c, pod)
 		case refusal != nil && refusal.NewNode != api.NewNodeUsed:
 			ReportStuck(c, []*snapshot.Pod{pod})
+		case longRefused(&c.View, pod):
+			c.ReportStuck(entry(pod, whyWaiting(&c.View, pod)))
 		default:
 			c.ReportWaiting(entry(pod, whyWaiting(&c.View, pod)))
 		}
@@ -67,6 +70,17 @@ func overdue(c *state.Cluster, pod *snapshot.Pod) bool {
 	}
 	// A pod from a manifest has no age, and others are only listed, which needs no pass.
 	return !since.IsZero() && !c.Now.Before(due)
+}
+
+// longRefused reports whether a pod that seems to fit has waited for longer than a node takes to
+// come, with none to show for it. It stays stuck while the scheduler has its last chance.
+func longRefused(v *state.View, pod *snapshot.Pod) bool {
+	since := time.Unix(pod.VerdictAt, 0)
+	e := v.Expectation(api.PodsBind, state.BindingObject(pod))
+	if !e.Open() || e.Failure != nil || pod.VerdictAt == 0 || v.Now.Sub(since) < v.Timing.ProvisionTimeout {
+		return false
+	}
+	return len(v.Arriving()) == 0 && !slices.ContainsFunc(v.Pools, func(p *state.Pool) bool { return p.GrewAt.After(since) })
 }
 
 // reportDaemonPod is for a pod that only its own node can take. A new node would be no help.

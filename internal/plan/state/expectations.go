@@ -62,7 +62,7 @@ func (c *Cluster) forgetExpectations() {
 			return !pools[e.Object]
 		case api.DrainEnds, api.PodsStayAway:
 			_, _, name := reason.Split(e.Object)
-			return c.Survey.Node(name) == nil
+			return e.Failure == nil || c.Survey.Node(name) == nil
 		default:
 			return false
 		}
@@ -129,6 +129,9 @@ func (v *View) Refused(pod *snapshot.Pod) *api.Expectation {
 
 // ExpectBinding gives the scheduler its time to bind pods like this one, which fit on a node in service.
 func (c *Cluster) ExpectBinding(pod *snapshot.Pod) {
+	if c.Timeless {
+		return // no later plan will look
+	}
 	recorded := c.Draft.Expect(api.PodsBind, BindingObject(pod), c.Now, c.Now.Add(BindTimeout))
 	if !recorded {
 		c.ReportCutShort(reason.For(events.CodeSearchLimit, "",

@@ -76,6 +76,7 @@ func Of(in Input) Template {
 		k.learnFresh(fresh)
 		if fresh[0].Created.After(k.newest) && StillStarting(fresh[0]) == "" {
 			k.shortfall = shownBy(k.shortfall, fresh[0])
+			k.confirmTaints(slices.Concat(fresh, mature))
 		}
 	}
 

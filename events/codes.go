@@ -249,6 +249,8 @@ const (
 	CodeHandoverUnfinished Code = "HandoverUnfinished"
 	// CodeOverridden: a manifest contradicts a takeover or release, which stays in force.
 	CodeOverridden Code = "Overridden"
+	// CodePassFailed: passes fail, so nothing is decided.
+	CodePassFailed Code = "PassFailed"
 	// CodeLedgerLost: the Ledger was deleted, and requests sent under it might still land.
 	CodeLedgerLost Code = "LedgerLost"
 )
@@ -269,6 +271,8 @@ const (
 const (
 	// CodeSearchLimit: a limit on the work of one pass kept the plan from looking at everything.
 	CodeSearchLimit Code = "SearchLimit"
+	// CodeLeftOut: a list is longer than is shown. That changes no decision.
+	CodeLeftOut Code = "LeftOut"
 )
 
 // Warnings after the fact.

@@ -136,8 +136,11 @@ type Stuck struct {
 	Pod string `json:"pod"`
 	// Replicas is set if the entry stands for that many pods which a Deployment has
 	// yet to create. Pod is then the Deployment's name followed by "-*".
-	Replicas int      `json:"replicas,omitempty"`
-	Reasons  []Reason `json:"reasons"`
+	Replicas int `json:"replicas,omitempty"`
+	// SameAs is set only in a plan that would be too large otherwise. It names an earlier
+	// pod of the list that has all of this pod's reasons. Reasons then holds the first.
+	SameAs  string   `json:"sameAs,omitempty"`
+	Reasons []Reason `json:"reasons"`
 }
 
 // Unmet is an expectation that has failed.

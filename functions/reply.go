@@ -2,7 +2,6 @@ package functions
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -60,16 +59,13 @@ func unavailable(w http.ResponseWriter, err error, trusted bool) {
 
 // cause makes an error, which may quote the request, fit for a terminal or a log.
 func cause(err error) string {
-	return display.Escape(display.Clip(maxEcho, strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")))
+	return display.Message(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; "))
 }
-
-// maxEcho bounds the text that a reply or a log line repeats: 1,000 bytes, and an ellipsis.
-const maxEcho = 1003
 
 // decisionEvent is both replied and published, so that a receiver of both can tell them for one.
 func decisionEvent(plan events.Plan) (event.Event, error) {
 	e := event.New()
-	data, err := json.Marshal(plan)
+	data, err := display.JSON(display.Shorten(plan, display.MaxDecisionBytes))
 	if err != nil {
 		return e, err
 	}
@@ -89,7 +85,12 @@ func replyDecision(ctx context.Context, w http.ResponseWriter, e event.Event) er
 }
 
 func replyPlan(w http.ResponseWriter, plan events.Plan) error {
+	data, err := display.JSON(display.Shorten(plan, display.MaxPlanBytes))
+	if err != nil {
+		return err
+	}
 	w.Header().Set("Content-Type", event.ApplicationJSON)
 	w.Header().Set("Cache-Control", "no-store")
-	return json.NewEncoder(w).Encode(plan)
+	_, err = w.Write(append(data, '\n'))
+	return err
 }

@@ -139,7 +139,7 @@ func (d *delivery) decode(r *http.Request, body []byte) error {
 	if err != nil {
 		return err
 	}
-	d.id, d.eventType = display.Clip(maxEcho, e.ID()), display.Clip(maxEcho, e.Type())
+	d.id, d.eventType = display.Message(e.ID()), display.Message(e.Type())
 	handle, known := handlers[e.Type()]
 	if known {
 		d.known = true

@@ -512,7 +512,8 @@ spec:
                 - since
                 type: object
               conditions:
-                description: Conditions are Ready, Scaling and Degraded.
+                description: Conditions are Ready, Scaling and Degraded, and Failing
+                  while passes fail.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -262,7 +262,7 @@ type PoolStatus struct {
 	// Learned is what Sluice has learnt from the pool's nodes. spec.template counts over it.
 	// +optional
 	Learned Learned `json:"learned,omitzero"`
-	// Conditions are Ready, Scaling and Degraded.
+	// Conditions are Ready, Scaling and Degraded, and Failing while passes fail.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -289,4 +289,6 @@ const (
 	ConditionScaling = "Scaling"
 	// ConditionDegraded is true while something needs a person's attention.
 	ConditionDegraded = "Degraded"
+	// ConditionFailing is there from a pass that fails until the next that succeeds.
+	ConditionFailing = "Failing"
 )

@@ -7,6 +7,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/cli/render"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/manifest"
 	"sluice.dev/sluice/internal/settings"
@@ -34,6 +35,9 @@ func (e Env) Plan(ctx context.Context, o PlanOptions, format render.Format) erro
 	}
 	if err != nil {
 		return err
+	}
+	if format != render.FormatText {
+		plan = display.Shorten(plan, display.MaxPlanBytes)
 	}
 	return render.Write(e.Out, format, plan, render.Plan)
 }

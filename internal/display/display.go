@@ -1,4 +1,5 @@
 // Package display turns names, times and reasons into text that is safe to show to a person.
+// Whatever Sluice prints, logs, stores or sends of the cluster's text passes through it.
 package display
 
 import (
@@ -14,6 +15,9 @@ import (
 // Escape spells out the characters that could move a terminal's cursor, forge a
 // line or reverse the text. Names and messages come from the cluster's users.
 func Escape(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	var b strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
@@ -27,6 +31,12 @@ func Escape(text string) string {
 	}
 	return b.String()
 }
+
+// MaxMessage bounds a reason's message, a Kubernetes Event's and a condition's.
+const MaxMessage = 1024
+
+// Message makes text that may quote the cluster fit to be stored or sent.
+func Message(text string) string { return Clip(MaxMessage, Escape(Clip(MaxMessage, text))) }
 
 // Reason gives the message of a reason, after its object.
 func Reason(r events.Reason) string {

@@ -8,6 +8,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -97,6 +98,9 @@ func (e *Engine) Pass(ctx context.Context, t Trigger) (Result, error) {
 	// A sender that hangs up must not cut a pass between its commit and its request.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.Settings.PassTimeout)
 	defer cancel()
+	if err := e.awaitCaches(ctx); err != nil {
+		return Result{}, err
+	}
 	if err := e.catchUp(ctx, t); err != nil {
 		return Result{}, err
 	}
@@ -112,10 +116,27 @@ func (e *Engine) passUnlessCovered(ctx context.Context, t Trigger) (Result, erro
 	p := newPass(e, t)
 	err := p.run(ctx, t)
 	e.Metrics.Passed(time.Since(began))
+	e.reportFailure(ctx, err)
 	if t.Tick && err == nil {
 		e.Metrics.Ticked(e.now())
 	}
 	return p.reply(), err
+}
+
+// awaitCaches is the first step of any pass.
+func (e *Engine) awaitCaches(ctx context.Context) error {
+	err := e.cache.AwaitReady(ctx)
+	e.reportFailure(ctx, err)
+	return err
+}
+
+// reportFailure leaves out a sender that has hung up, and a lost race, which another pass has won.
+func (e *Engine) reportFailure(ctx context.Context, err error) {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, store.ErrConflict) {
+		return
+	}
+	e.finished.Store(nil) // the next event needs a pass, to take the report back
+	e.publisher.ReportFailure(ctx, err)
 }
 
 // catchUp returns once the caches are at least as new as the trigger.

@@ -83,7 +83,7 @@ func (s *Shared) Pass(ctx context.Context, t Trigger) (Result, error) {
 func (s *Shared) catchUp(ctx context.Context, hints []Hint) error {
 	starting, cancel := context.WithTimeout(ctx, s.engine.Settings.PassTimeout)
 	defer cancel()
-	if err := s.engine.cache.AwaitReady(starting); err != nil {
+	if err := s.engine.awaitCaches(starting); err != nil {
 		return err
 	}
 	// Few get past the pace of lookups, so those of senders who hang up cannot pile up.
@@ -116,6 +116,7 @@ func (s *Shared) runPass(ctx context.Context, d mergedTrigger) (Result, error) {
 	defer cancel()
 	// Each caller has caught up with its own hints.
 	if err := s.engine.catchUp(ctx, Trigger{Tick: d.anyBareTick}); err != nil {
+		s.engine.reportFailure(ctx, err)
 		return Result{}, err
 	}
 	return s.engine.passUnlessCovered(ctx, d.Trigger)

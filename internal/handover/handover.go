@@ -21,6 +21,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/provider"
@@ -246,18 +247,18 @@ func (s *step) stay(ctx context.Context, cause error) error {
 		return cause
 	case halted:
 		s.spec.Halted = true
-		s.spec.Message = cause.Error()
+		s.spec.Message = display.Message(cause.Error())
 	case late && waiting:
 		s.spec.Halted = true
-		s.spec.Message = fmt.Sprintf("timed out after %s %s", s.spec.Timeout.Duration, cause)
+		s.spec.Message = display.Message(fmt.Sprintf("timed out after %s %s", s.spec.Timeout.Duration, cause))
 		if wait.fix != "" {
 			s.spec.Message += ": " + wait.fix
 		}
 	case late:
 		s.spec.Halted = true
-		s.spec.Message = fmt.Sprintf("timed out after %s: %s", s.spec.Timeout.Duration, cause)
+		s.spec.Message = display.Message(fmt.Sprintf("timed out after %s: %s", s.spec.Timeout.Duration, cause))
 	case waiting:
-		s.spec.Message = cause.Error()
+		s.spec.Message = display.Message(cause.Error())
 	default:
 		return cause
 	}

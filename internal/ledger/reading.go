@@ -28,6 +28,7 @@ func (e *entry) updateReading(obs Observation, c Cluster) {
 
 	pooled := e.matchNodes(&next, memberIndex, c.Nodes)
 	next.LeftoverNodes = leftoverNodes(obs.Group, c.Nodes)
+	capNonMembers(&next)
 	e.followBuilds(&next, obs, pooled)
 	failure := e.countMissing(&next, obs, memberIndex, pooled, c.Snapshot)
 	e.cancelRegistered(next.NeverRegistered)
@@ -115,6 +116,20 @@ func leftoverNodes(group provider.Group, nodes []*snapshot.Node) []string {
 		}
 	}
 	return names
+}
+
+// maxNonMembers bounds a group's list. A wrong selector can pick every Node of the cluster, for every Pool.
+const maxNonMembers = 200
+
+// capNonMembers blocks the group if the list is cut, as those that it leaves out would pass for members.
+func capNonMembers(next *api.Reading) {
+	count := len(next.NonMembers)
+	if count <= maxNonMembers {
+		return
+	}
+	next.NonMembers = next.NonMembers[:maxNonMembers]
+	next.Blocked = cmp.Or(next.Blocked, &api.Reason{Code: events.CodeNotAMember, Message: fmt.Sprintf(
+		"the Pool selects %d Nodes that the provider does not list in its group, so it is not resized: check spec.selector", count)})
 }
 
 // aboveMax says why no shrink can be sent, if one machine fewer is still more than the provider takes.

@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/provider"
 )
 
@@ -49,7 +50,7 @@ func (r Rules) Record(g *api.Group, sent Sent, now time.Time) []Note {
 	// The refusal of a repeat says nothing of the first request, so that growth is still counted on.
 	case refused && (first || !op.Grows()):
 		op.Refused = first
-		e.fail(api.Reason{Code: provider.CodeOf(sent.Err, events.CodeResizeFailed), Message: sent.Err.Error()})
+		e.fail(api.Reason{Code: provider.CodeOf(sent.Err, events.CodeResizeFailed), Message: display.Message(sent.Err.Error())})
 	case stale:
 	case lapsed:
 		op.Uncounted++
@@ -76,7 +77,7 @@ func (e *entry) countNotSent(err error) {
 		return
 	}
 	e.NotSent = 0
-	e.fail(api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: err.Error()})
+	e.fail(api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: display.Message(err.Error())})
 }
 
 // withdraw closes an operation whose only request never left, or failed its precondition.
@@ -103,7 +104,7 @@ func (e *entry) fail(reason api.Reason) {
 
 // outage pauses all calls for the group.
 func (e *entry) outage(err error) {
-	reason := api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: err.Error()}
+	reason := api.Reason{Code: provider.CodeOf(err, events.CodeProviderUnavailable), Message: display.Message(err.Error())}
 	next := extend(e.Outage, e.now, e.Poll, longestOutagePause, reason)
 	if throttled, ok := errors.AsType[*provider.ThrottledError](err); ok {
 		next.Until = api.At(e.now.Add(throttled.RetryAfter))

@@ -12,7 +12,6 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/reason"
-	"sluice.dev/sluice/internal/snapshot"
 )
 
 // dryRunPrefix starts the message of an Event about what a Pool in mode Observe would do.
@@ -184,40 +183,6 @@ func (r roundReport) reportWarnings() {
 			return w.Message
 		})
 	}
-}
-
-// reportStuck tells each stuck pod why. Only a change of codes is news: the
-// messages hold times and counts that move.
-func (r roundReport) reportStuck() {
-	unbound := r.Survey.Unbound
-	for _, stuck := range r.Decision.Plan.Stuck {
-		if r.eventsFull() {
-			return
-		}
-		namespace, name, _ := strings.Cut(stuck.Pod, "/")
-		i, found := slices.BinarySearchFunc(unbound, &snapshot.Pod{Namespace: namespace, Name: name}, snapshot.ComparePods)
-		if !found || !unbound[i].Unschedulable {
-			continue
-		}
-		var gist strings.Builder
-		for _, reason := range stuck.Reasons {
-			gist.WriteString(reason.Object + string(reason.Code))
-		}
-		message := func() string { return byPool(stuck.Reasons) }
-		r.recordEventOnce(podRef(unbound[i]), corev1.EventTypeNormal, "NotTriggerScaleUp", gist.String(), message)
-	}
-}
-
-// byPool names the pool before each reason that does not name it itself.
-func byPool(reasons []events.Reason) string {
-	reasons = slices.Clone(reasons)
-	for i, reason := range reasons {
-		pool, aboutPool := strings.CutPrefix(reason.Object, "pool/")
-		if aboutPool && !strings.Contains(reason.Message, "pool "+pool) {
-			reasons[i].Message = "pool " + pool + ": " + reason.Message
-		}
-	}
-	return reason.Sentence(reasons)
 }
 
 func withKey(message, key string) string {

@@ -26,7 +26,7 @@ type conditions struct {
 
 func (c conditions) set(kind string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(c.list, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: display.Clip(maxMessage, message),
+		Type: kind, Status: status, Reason: reason, Message: display.Message(message),
 		ObservedGeneration: c.generation, LastTransitionTime: metav1.NewTime(c.now),
 	})
 }
@@ -80,6 +80,7 @@ func (r *Round) describePool(s *api.PoolStatus, state plan.PoolState, report eve
 	}
 
 	c := conditions{&s.Conditions, p.Generation, r.PlannedAt}
+	meta.RemoveStatusCondition(c.list, api.ConditionFailing)
 	c.setReady(state.Hold, s.Mode)
 	c.setScaling(state, g)
 	c.setDegraded(report.Reasons)

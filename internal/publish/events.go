@@ -29,7 +29,6 @@ const (
 	maxEvents = 64
 	// maxRecentEvents bounds a replica's memory of them, which only saves requests.
 	maxRecentEvents = 1 << 15
-	maxMessage      = 1024
 )
 
 func (r *Round) poolNamed(name string) *pool.Pool {
@@ -73,6 +72,8 @@ func objectRef(object string) corev1.ObjectReference {
 	return ref
 }
 
+var ledgerRef = corev1.ObjectReference{APIVersion: api.GroupVersion.String(), Kind: kube.Ledgers.Name, Name: api.LedgerName}
+
 func podRef(p *snapshot.Pod) corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: "v1", Kind: kube.Pods.Name, Namespace: p.Namespace, Name: p.Name, UID: p.UID}
 }
@@ -95,20 +96,26 @@ func (r eventRecorder) recordEvent(about corev1.ObjectReference, eventType, reas
 	r.recordEventOnce(about, eventType, reason, message, func() string { return message })
 }
 
-// recordEventOnce names the Event by a digest of its gist and the present period, so
-// that the API server itself drops repeats, whichever replica sends them.
+// recordEventOnce is recordEvent for one that is news only if its gist is.
 func (r eventRecorder) recordEventOnce(about corev1.ObjectReference, eventType, reason, gist string, message func() string) {
+	r.queue(r.eventName(about, reason, gist), about, eventType, reason, message)
+}
+
+// eventName is a digest of the gist and the present period, so that the API server itself
+// drops repeats, whichever replica sends them.
+func (r eventRecorder) eventName(about corev1.ObjectReference, reason, gist string) string {
 	period := r.time.Truncate(repeatAfter).Unix()
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s %d", about.Kind, about.Name, about.UID, reason, gist, period))
-	r.queue(fmt.Sprintf("sluice.%x", sum[:12]), about, eventType, reason, message)
+	return fmt.Sprintf("sluice.%x", sum[:12])
+}
+
+func (p *Publisher) wroteLately(eventName string) bool {
+	_, wrote := p.recentEvents.Get(eventName)
+	return wrote
 }
 
 func (r eventRecorder) queue(name string, about corev1.ObjectReference, eventType, reason string, message func() string) {
-	if r.eventsFull() {
-		return
-	}
-	_, repeated := r.publisher.recentEvents.Get(name)
-	if repeated {
+	if r.eventsFull() || r.publisher.wroteLately(name) {
 		return
 	}
 	r.publisher.recentEvents.Add(name, struct{}{})
@@ -117,7 +124,7 @@ func (r eventRecorder) queue(name string, about corev1.ObjectReference, eventTyp
 		InvolvedObject: about,
 		Type:           eventType,
 		Reason:         reason,
-		Message:        display.Clip(maxMessage, message()),
+		Message:        display.Message(message()),
 		Source:         corev1.EventSource{Component: "sluice"},
 		FirstTimestamp: metav1.NewTime(r.time),
 		LastTimestamp:  metav1.NewTime(r.time),

@@ -5,9 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/kube"
 )
 
 // Heartbeat is the reason of a Kubernetes Event about the Ledger that shows that
@@ -38,7 +35,6 @@ func (r *Report) AddHeartbeat(h Heartbeat) {
 	if h == HeartbeatTick {
 		message = "ticks are arriving"
 	}
-	about := corev1.ObjectReference{APIVersion: api.GroupVersion.String(), Kind: kube.Ledgers.Name, Name: api.LedgerName}
 	recorder := r.now()
-	recorder.queue(h.EventName(recorder.time), about, corev1.EventTypeNormal, string(h), func() string { return message })
+	recorder.queue(h.EventName(recorder.time), ledgerRef, corev1.EventTypeNormal, string(h), func() string { return message })
 }

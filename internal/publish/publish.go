@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
@@ -43,10 +44,19 @@ type Publisher struct {
 	Config
 	// recentEvents holds the names of the Kubernetes Events written lately.
 	recentEvents *lru.Cache
+	// told paces the Events about stuck pods, and failures the reports of failed passes.
+	told, failures *rate.Limiter
 }
 
 // New returns a Publisher.
-func New(c Config) *Publisher { return &Publisher{Config: c, recentEvents: lru.New(maxRecentEvents)} }
+func New(c Config) *Publisher {
+	return &Publisher{
+		Config:       c,
+		recentEvents: lru.New(maxRecentEvents),
+		told:         rate.NewLimiter(rate.Every(repeatAfter/maxTold), maxTold),
+		failures:     rate.NewLimiter(rate.Every(failureInterval), 1),
+	}
+}
 
 func (p *Publisher) now() time.Time { return api.At(p.Clock.Now()).Time }
 

@@ -8,17 +8,18 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
 // New returns a reason in the form that the Ledger and a Pool's status keep.
 func New(code events.Code, format string, args ...any) *api.Reason {
-	return &api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+	return &api.Reason{Code: code, Message: display.Message(fmt.Sprintf(format, args...))}
 }
 
 // For returns a reason in the form that a plan shows. The object may be empty.
 func For(code events.Code, object, format string, args ...any) events.Reason {
-	return events.Reason{Code: code, Object: object, Message: fmt.Sprintf(format, args...)}
+	return events.Reason{Code: code, Object: object, Message: display.Message(fmt.Sprintf(format, args...))}
 }
 
 // About turns a stored reason into one that a plan shows.
@@ -52,11 +53,20 @@ func Split(object string) (kind, namespace, name string) {
 	return kind, "", key
 }
 
-// Sentence joins the messages of some reasons.
+// sentenceBytes leaves part of a message for what goes before and after its reasons.
+const sentenceBytes = display.MaxMessage - 150
+
+// Sentence joins the messages of as many reasons as fit in one, and counts the rest.
 func Sentence(reasons []events.Reason) string {
-	parts := make([]string, len(reasons))
-	for i, r := range reasons {
-		parts[i] = r.Message
+	var parts []string
+	length := 0
+	for i, reason := range reasons {
+		length += len(reason.Message) + len("; ")
+		if i > 0 && length > sentenceBytes {
+			parts = append(parts, fmt.Sprintf("and %d more: see sluice plan", len(reasons)-i))
+			break
+		}
+		parts = append(parts, reason.Message)
 	}
 	return strings.Join(parts, "; ")
 }

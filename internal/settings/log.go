@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/klog/v2"
+
+	"sluice.dev/sluice/internal/display"
 )
 
 type logSettings struct {
@@ -30,7 +32,7 @@ func Logger(w io.Writer) (*slog.Logger, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := &slog.HandlerOptions{Level: slog.Level(s.LogLevel)}
+	options := &slog.HandlerOptions{Level: slog.Level(s.LogLevel), ReplaceAttr: display.EscapeAttr}
 	var log *slog.Logger
 	switch strings.ToLower(s.LogFormat) {
 	case "json":

@@ -47,6 +47,23 @@ func period(start time.Time) string {
 		start.UTC().Format("15:04"), start.Add(publish.HeartbeatPeriod).UTC().Format("15:04"))
 }
 
+// passes reads the Pools for itself, since the other checks end at a Ledger that cannot be read.
+// It finds nothing to say while passes succeed: ticks has that.
+func (e *exam) passes(ctx context.Context) {
+	pools, err := kube.All[*api.Pool](ctx, e.Client, kube.Pools)
+	if err != nil {
+		return // the next step reports that
+	}
+	const fix = "mend that cause; the log of sluice serve has each failure"
+	switch failure := publish.FailureOf(pools); {
+	case failure == nil:
+	case failure.Lasting:
+		e.add("passes", Fail, failure.String(), fix)
+	default:
+		e.add("passes", Warn, failure.String(), fix)
+	}
+}
+
 func (e *exam) ticks(ctx context.Context) {
 	if e.ledger != nil {
 		if due := e.ledger.Spec.WakeAt.Time; !due.IsZero() && e.Now.Sub(due) > grace {

@@ -92,7 +92,7 @@ func Run(ctx context.Context, c Config) Report {
 			cancel()
 		}
 	}
-	run(e.crds, e.permissions)
+	run(e.crds, e.permissions, e.passes)
 	if err := e.read(ctx); err != nil {
 		e.add("pools", Fail, err.Error()+"; the other checks need that",
 			"mend what is above, or run doctor with permission to read what a plan reads")

@@ -13,6 +13,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
@@ -91,6 +92,32 @@ func TestTicksNeedARecentHeartbeatAndNoOverdueTimer(t *testing.T) {
 	r.want(r.ticks, "ticks:ok")
 	r.ledger.Spec.WakeAt = api.At(ago(3))
 	r.want(r.ticks, "ticks:fail")
+}
+
+func TestFailingPassesAreToldByDoctorAndStatus(t *testing.T) {
+	r := newRig(t)
+	r.create(r.pool)
+	r.want(r.passes, "")
+	for _, c := range []struct{ condition, want string }{{api.ConditionFailing, "passes:warn"}, {api.ConditionReady, "passes:fail"}} {
+		r.pool.Status.Conditions = append(r.pool.Status.Conditions, metav1.Condition{
+			Type: c.condition, Reason: string(events.CodePassFailed), Message: "the cause", LastTransitionTime: metav1.NewTime(ago(5)),
+		})
+		if err := r.Client.UpdateStatus(t.Context(), kube.Pools, r.pool, r.pool); err != nil {
+			t.Fatal(err)
+		}
+		r.want(r.passes, c.want)
+	}
+
+	const want = "every pass since 2026-01-05T09:00:00Z has failed: the cause"
+	plan := func(context.Context, bool) (events.Plan, error) { return events.Plan{}, nil }
+	view, err := inspect.Look(t.Context(), r.Client, plan)
+	if err != nil || r.report.Findings[0].Message != want || view.Status(false).Failure.String() != want {
+		t.Errorf("doctor says %+v, and status %v, %v", r.report, view.Failure, err)
+	}
+	r.create(&api.Ledger{ObjectMeta: metav1.ObjectMeta{Name: api.LedgerName}, Spec: api.LedgerSpec{Schema: 99, Intact: true}})
+	if _, err := inspect.Look(t.Context(), r.Client, plan); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("with a Ledger that cannot be read, status says %v", err)
+	}
 }
 
 func TestEventsAreJudgedAgainstRecentChanges(t *testing.T) {

@@ -5,11 +5,13 @@ package inspect
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger/store"
+	"sluice.dev/sluice/internal/publish"
 )
 
 // View holds what was requested, and what would be decided next.
@@ -17,13 +19,28 @@ type View struct {
 	// Ledger is empty if no pass has run.
 	Ledger api.LedgerSpec
 	Plan   events.Plan
+	// Failure is set while passes fail.
+	Failure *publish.Failure
 }
 
 // Planner makes the present plan. Recorded says that there is a Ledger to go by.
 type Planner func(ctx context.Context, recorded bool) (events.Plan, error)
 
-// Look reads the Ledger, and plans.
-func Look(ctx context.Context, client *kube.Client, plan Planner) (v View, err error) {
+// Look reads the Ledger, and plans. What fails the replicas' passes may fail that too, and is then named.
+func Look(ctx context.Context, client *kube.Client, plan Planner) (View, error) {
+	pools, err := kube.All[*api.Pool](ctx, client, kube.Pools)
+	if err != nil {
+		return View{}, err
+	}
+	v, err := look(ctx, client, plan)
+	v.Failure = publish.FailureOf(pools)
+	if err != nil && v.Failure != nil {
+		return v, fmt.Errorf("%s\n%w", v.Failure, err)
+	}
+	return v, err
+}
+
+func look(ctx context.Context, client *kube.Client, plan Planner) (v View, err error) {
 	l, err := store.Store{Client: client}.Read(ctx)
 	if err == nil {
 		v.Ledger = l.Spec

@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/publish"
 )
 
 // Status is what has been requested and is under way. Its lists are never null.
@@ -14,6 +15,8 @@ type Status struct {
 	// Recorded is false until the first pass has written the Ledger.
 	Recorded bool `json:"recorded"`
 	Paused   bool `json:"paused"`
+	// Failure is set while passes fail. Nothing below is then acted on.
+	Failure *publish.Failure `json:"failure,omitempty"`
 	// Pools have the size, target and operation that the Ledger records.
 	Pools      []Pool             `json:"pools"`
 	PoolGroups []events.PoolGroup `json:"poolGroups"`
@@ -77,6 +80,7 @@ func (v View) Status(paused bool) Status {
 		Pools: []Pool{}, Operations: []Operation{}, Drains: []Drain{}, Backoffs: []Backoff{},
 		Unmet: v.Plan.Unmet, Warnings: v.Plan.Warnings,
 	}
+	s.Failure = v.Failure
 	for _, stuck := range v.Plan.Stuck {
 		s.StuckPods += max(stuck.Replicas, 1)
 	}

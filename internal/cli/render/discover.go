@@ -6,7 +6,6 @@ import (
 	"io"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/internal/cli/discover"
 	"sluice.dev/sluice/internal/display"
@@ -18,7 +17,7 @@ func ProposalYAML(w io.Writer, p discover.Proposal) error {
 	var out bytes.Buffer
 	writeNotes(&out, "# ", p.Notes)
 	for _, o := range p.Objects {
-		document, err := yaml.Marshal(o.Object)
+		document, err := encode(FormatYAML, o.Object)
 		if err != nil {
 			return err
 		}

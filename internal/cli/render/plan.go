@@ -34,16 +34,16 @@ func Plan(w io.Writer, plan events.Plan) error {
 	p.unneeded(plan.Unneeded, plan.At)
 	p.ahead(plan.Ahead)
 	p.unmet(plan.Unmet, plan.At)
-	p.grouped("Pods that wait", entries(plan.Waiting, podEntry))
-	p.grouped("Stuck pods", entries(plan.Stuck, podEntry))
-	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return entry{k.Node, k.Reasons} }))
+	p.grouped("Pods that wait", podEntries(plan.Waiting))
+	p.grouped("Stuck pods", podEntries(plan.Stuck))
+	p.grouped("Kept nodes", entries(plan.Kept, func(k events.Kept) entry { return newEntry(k.Node, k.Reasons) }))
 	p.heading("Cut short", len(plan.CutShort))
 	p.reasons(plan.CutShort)
 	if plan.WakeAt != nil {
 		p.line("\nNext look at %s.", display.Due(*plan.WakeAt, plan.At))
 	}
 	if p.shortened {
-		p.line("\nLong lists are shortened; the JSON plan has them whole.")
+		p.line("\nLong lists are shortened; the JSON plan has more.")
 	}
 	return p.flush(w)
 }
@@ -77,7 +77,7 @@ func (p *page) pools(pools []events.Pool) {
 			pool.Name, strconv.Itoa(pool.Nodes), strconv.Itoa(pool.Size), strconv.Itoa(pool.Target), cmp.Or(pool.Operation, "-"),
 		})
 		if len(pool.Reasons) > 0 {
-			held = append(held, entry{pool.Name, pool.Reasons})
+			held = append(held, newEntry(pool.Name, pool.Reasons))
 		}
 	}
 	p.table("  ", rows)
@@ -95,7 +95,7 @@ func (p *page) poolGroups(groups []events.PoolGroup) {
 		pools := cmp.Or(p.names(g.Pools), "-")
 		rows = append(rows, []string{g.Name, strconv.Itoa(g.Nodes), strconv.Itoa(g.Ordered), strconv.Itoa(g.Draining), pools})
 		if len(g.Reasons) > 0 {
-			invalid = append(invalid, entry{g.Name, g.Reasons})
+			invalid = append(invalid, newEntry(g.Name, g.Reasons))
 		}
 	}
 	p.table("  ", rows)
@@ -151,17 +151,41 @@ func (p *page) ahead(deployments []events.Ahead) {
 	}
 }
 
-func podEntry(s events.Stuck) entry {
-	if s.Replicas > 0 {
-		return entry{fmt.Sprintf("%s (%d to be created)", s.Pod, s.Replicas), s.Reasons}
+// podEntries gives pods that are alike the keys of the first, since their reasons can be many.
+func podEntries(pods []events.Stuck) []entry {
+	var list []entry
+	for _, alike := range display.Alike(pods, display.Whole) {
+		first := newEntry(alike[0].Pod, alike[0].Reasons)
+		for _, pod := range alike {
+			first.name = podName(pod)
+			list = append(list, first)
+		}
 	}
-	return entry{s.Pod, s.Reasons}
+	return list
+}
+
+func podName(s events.Stuck) string {
+	if s.Replicas > 0 {
+		return fmt.Sprintf("%s (%d to be created)", s.Pod, s.Replicas)
+	}
+	return s.Pod
 }
 
 // entry is a pod, node or pool with the reasons given for it.
 type entry struct {
 	name    string
 	reasons []events.Reason
+	// codes and whole are keys to group by.
+	codes, whole string
+}
+
+func newEntry(name string, reasons []events.Reason) entry {
+	codes := make([]string, len(reasons))
+	for i, r := range reasons {
+		codes[i] = string(r.Code)
+	}
+	slices.Sort(codes)
+	return entry{name, reasons, strings.Join(slices.Compact(codes), " "), fmt.Sprintf("%q", reasons)}
 }
 
 func entries[T any](items []T, convert func(T) entry) []entry {
@@ -176,17 +200,10 @@ func entries[T any](items []T, convert func(T) entry) []entry {
 // Where their messages differ, each is shown with the names it is about.
 func (p *page) grouped(title string, list []entry) {
 	p.heading(title, len(list))
-	groups := groupBy(list, func(e entry) string {
-		codes := make([]string, len(e.reasons))
-		for i, r := range e.reasons {
-			codes[i] = string(r.Code)
-		}
-		slices.Sort(codes)
-		return strings.Join(slices.Compact(codes), " ")
-	})
+	groups := groupBy(list, func(e entry) string { return e.codes })
 	slices.SortStableFunc(groups, func(a, b []entry) int { return len(b) - len(a) })
 	for _, group := range groups {
-		alike := groupBy(group, func(e entry) string { return fmt.Sprintf("%q", e.reasons) })
+		alike := groupBy(group, func(e entry) string { return e.whole })
 		slices.SortStableFunc(alike, func(a, b []entry) int { return len(b) - len(a) })
 		shown := min(len(alike), maxReasons)
 		for _, same := range alike[:shown] {

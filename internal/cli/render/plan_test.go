@@ -76,7 +76,7 @@ Kept nodes (1)
   n1
     LocalStorage  pod/shop/db-0: uses emptyDir
 
-Long lists are shortened; the JSON plan has them whole.
+Long lists are shortened; the JSON plan has more.
 `
 	if got := rendered(t, Plan, busyPlan()); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
@@ -143,5 +143,17 @@ PoolGroups with mistakes (1)
 `
 	if got := rendered(t, Plan, plan); !strings.Contains(got, want) {
 		t.Errorf("got\n%s\nwant it to hold\n%s", got, want)
+	}
+}
+
+func TestEveryFormatSpellsOutControlCharacters(t *testing.T) {
+	plan := events.NewPlan(time.Now())
+	plan.Stuck = []events.Stuck{{Pod: "shop/a\u009b", Reasons: because(events.CodeVolume, "pvc/\u202e", "x\u007f\u009b2J\x1b")}}
+	for _, format := range []Format{FormatText, FormatJSON, FormatYAML} {
+		var out strings.Builder
+		err := Write(&out, format, plan, Plan)
+		if err != nil || strings.ContainsAny(out.String(), "\u007f\u009b\u202e\x1b") || !strings.Contains(out.String(), "u009b2J") {
+			t.Errorf("%s: got %q, %v", format, &out, err)
+		}
 	}
 }

@@ -3,11 +3,14 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 
 	"sigs.k8s.io/yaml"
+
+	"sluice.dev/sluice/internal/display"
 )
 
 // Format is a value of --output.
@@ -22,21 +25,29 @@ const (
 
 // Write writes a whole value as JSON or YAML, with the same keys, or has text write it.
 func Write[T any](w io.Writer, format Format, value T, text func(io.Writer, T) error) error {
-	switch format {
-	case FormatText:
+	if format == FormatText {
 		return text(w, value)
-	case FormatJSON:
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
-	case FormatYAML:
-		document, err := yaml.Marshal(value)
-		if err != nil {
-			return err
-		}
-		_, err = w.Write(document)
+	}
+	document, err := encode(format, value)
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%q is not one of text, json and yaml", format)
+	_, err = w.Write(document)
+	return err
+}
+
+func encode[T any](format Format, value T) ([]byte, error) {
+	compact, err := display.JSON(value)
+	if err != nil {
+		return nil, err
+	}
+	switch format {
+	case FormatJSON:
+		var indented bytes.Buffer
+		err := json.Indent(&indented, append(compact, '\n'), "", "  ")
+		return indented.Bytes(), err
+	case FormatYAML:
+		return yaml.JSONToYAML(compact)
+	}
+	return nil, fmt.Errorf("%q is not one of text, json and yaml", format)
 }

@@ -19,6 +19,9 @@ var itoa = strconv.Itoa
 func Status(w io.Writer, s inspect.Status) error {
 	var p page
 	p.text("Status at " + display.Time(s.At) + ".")
+	if s.Failure != nil {
+		p.text("FAILING: " + s.Failure.String())
+	}
 	if s.Paused {
 		p.text(`PAUSED: nothing is resized or evicted until "sluice resume".`)
 	}

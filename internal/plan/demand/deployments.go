@@ -1,6 +1,7 @@
 package demand
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,9 +13,9 @@ import (
 )
 
 const (
-	// maxExpected bounds the Ledger. Deployments beyond it get their nodes once their pods wait.
-	maxExpected = 500
-	// maxUpcoming bounds one Deployment's demand at the most pods that a cluster supports.
+	// maxExpected bounds the Ledger's list. Deployments beyond it get their nodes once their pods wait.
+	maxExpected = 1000
+	// maxUpcoming bounds the demand of all Deployments together, at the most pods that a cluster supports.
 	maxUpcoming = 150_000
 )
 
@@ -22,43 +23,100 @@ const (
 // from the same list of pods as those that wait, so a replica is never both.
 type deployments struct{}
 
+// shortfall is what one Deployment lacks.
+type shortfall struct {
+	*rollout
+	pod     *snapshot.Pod
+	lacking int
+	// refusal says why none of it is demand, if so.
+	refusal *state.Block
+}
+
 // Demand implements [Source].
 func (deployments) Demand(c *state.Cluster) []Demand {
 	rollouts, podsByNamespace := findRollouts(&c.View)
-	quotas := newQuotaBook(c.Survey.Quotas, podsByNamespace)
-	var demand []Demand
-	var expected []api.Expected
+	var shortfalls []*shortfall
 	for _, r := range rollouts {
 		pod, lacking, refusal := r.nextReplicas(&c.View)
-		if lacking <= 0 || len(expected) >= maxExpected {
-			continue
+		if lacking > 0 {
+			shortfalls = append(shortfalls, &shortfall{rollout: r, pod: pod, lacking: lacking, refusal: refusal})
 		}
-		record := expectation(&c.View, r.key())
-		expected = append(expected, record)
+	}
+	track(c, shortfalls)
 
-		report := events.Ahead{Deployment: r.key(), Lacking: lacking, Reasons: []events.Reason{}}
-		if refusal == nil {
-			refusal = expired(c, r, record.Since.Time)
+	quotas := newQuotaBook(c.Survey.Quotas, podsByNamespace)
+	share := fairShare(shortfalls)
+	var demand []Demand
+	for _, s := range shortfalls {
+		report := events.Ahead{Deployment: s.key(), Lacking: s.lacking, Reasons: []events.Reason{}}
+		if s.refusal == nil {
+			report.Counted, s.refusal = quotas.admit(s.pod, min(s.lacking, share))
 		}
-		if refusal == nil {
-			report.Counted, refusal = quotas.admit(pod, min(lacking, maxUpcoming))
+		if s.refusal == nil && s.lacking > share {
+			s.refusal = state.Blockf(events.CodeSearchLimit, "", "a plan counts at most %d replicas that do not exist yet", maxUpcoming)
+			c.ReportCutShort(s.refusal.Reason())
 		}
-		if refusal != nil {
-			report.Reasons = append(report.Reasons, refusal.Reason())
+		if s.refusal != nil {
+			report.Reasons = append(report.Reasons, s.refusal.Reason())
 		}
 		c.ReportAhead(report)
-		demand = append(demand, Demand{Pod: pod, Count: report.Counted})
+		demand = append(demand, Demand{Pod: s.pod, Count: report.Counted})
 	}
-	c.Draft.ExpectReplicas(expected)
 	return demand
 }
 
-// expectation returns the Ledger's entry for a Deployment that lacks replicas, or a new one.
-func expectation(v *state.View, key string) api.Expected {
-	if i := slices.IndexFunc(v.Ledger.Expected, func(e api.Expected) bool { return e.Deployment == key }); i >= 0 {
-		return v.Ledger.Expected[i]
+// track records since when each Deployment has lacked replicas, and refuses those whose demand has expired,
+// or could not. One that has an entry keeps it, or its time would start again.
+func track(c *state.Cluster, shortfalls []*shortfall) {
+	recorded := map[string]api.Expected{}
+	for _, e := range c.Ledger.Expected {
+		recorded[e.Deployment] = e
 	}
-	return api.Expected{Deployment: key, Since: api.At(v.Now)}
+	free := maxExpected
+	for _, s := range shortfalls {
+		if _, has := recorded[s.key()]; has {
+			free--
+		}
+	}
+	var expected []api.Expected
+	for _, s := range shortfalls {
+		record, has := recorded[s.key()]
+		if !has && free <= 0 && !c.Timeless {
+			limit := state.Blockf(events.CodeSearchLimit, "",
+				"more than %d Deployments lack replicas; the others get nodes once their pods wait", maxExpected)
+			c.ReportCutShort(limit.Reason())
+			s.refusal = cmp.Or(s.refusal, limit)
+			continue
+		}
+		if !has {
+			record = api.Expected{Deployment: s.key(), Since: api.At(c.Now)}
+			free--
+		}
+		expected = append(expected, record)
+		if s.refusal == nil {
+			s.refusal = expired(c, s.rollout, record.Since.Time)
+		}
+	}
+	c.Draft.ExpectReplicas(expected)
+}
+
+// fairShare returns the most replicas that count of one Deployment, so that a huge one crowds out no other.
+func fairShare(shortfalls []*shortfall) int {
+	var wanted []int
+	for _, s := range shortfalls {
+		if s.refusal == nil {
+			wanted = append(wanted, s.lacking)
+		}
+	}
+	slices.Sort(wanted)
+	left := maxUpcoming
+	for i, replicas := range wanted {
+		if share := left / (len(wanted) - i); replicas > share {
+			return share
+		}
+		left -= replicas
+	}
+	return maxUpcoming
 }
 
 // expired ends demand that does not materialize. Only a new pod renews it, so that

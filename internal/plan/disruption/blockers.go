@@ -77,6 +77,7 @@ var blockers = []blocker{
 
 	// Budgets, the minimum and the bill.
 	{Start, budgetExhausted},
+	{Start, tooManyRemovals},
 	{Running | Condemned, budgetClosed},
 	{Running, workloadFailing},
 	{Candidacy, atMinimum},

@@ -135,6 +135,20 @@ func budgetExhausted(s *subject) *state.Block {
 	return nil
 }
 
+// maxRemovals bounds the Ledger's lists of nodes on their way out, over all pools.
+const maxRemovals = 1000
+
+func tooManyRemovals(s *subject) *state.Block {
+	leaving := 0
+	for _, p := range s.Pools {
+		leaving += len(p.Record.Removals)
+	}
+	if leaving < maxRemovals {
+		return nil
+	}
+	return state.Blockf(events.CodeBudgetExhausted, "", "%d nodes are leaving, which is Sluice's limit for a cluster", leaving)
+}
+
 // budgetClosed names a budget that lets no node at all be leaving now.
 func budgetClosed(s *subject) *state.Block {
 	for _, a := range s.budgets.over(s.node) {

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -26,7 +25,7 @@ type Block struct {
 
 // Blockf returns a Block.
 func Blockf(code events.Code, object, format string, args ...any) *Block {
-	return &Block{Code: code, Object: object, message: func() string { return fmt.Sprintf(format, args...) }}
+	return &Block{Code: code, Object: object, message: func() string { return reason.For(code, object, format, args...).Message }}
 }
 
 // BlockFor returns a Block for a stored reason, or nil for nil.

@@ -48,8 +48,12 @@ func (c *Cluster) Reconsider(n *Node) {
 // Warn reports something that needs a person, once for each object and code.
 func (c *Cluster) Warn(w events.Reason) {
 	same := func(old events.Reason) bool { return old.Code == w.Code && old.Object == w.Object }
-	if !slices.ContainsFunc(c.report.Warnings, same) && len(c.report.Warnings) < maxWarnings {
+	switch {
+	case slices.ContainsFunc(c.report.Warnings, same):
+	case len(c.report.Warnings) < maxWarnings:
 		undo.Append(&c.log, &c.report.Warnings, w)
+	default:
+		c.ReportCutShort(reason.For(events.CodeLeftOut, "", "warnings lists the first %d; the rest show once these are mended", maxWarnings))
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"sluice.dev/sluice/internal/plan"
 )
 
-func wantCutShort(t *testing.T, p events.Plan, text string) {
+func saysCutShort(t *testing.T, p events.Plan, text string) {
 	t.Helper()
 	if !slices.ContainsFunc(p.CutShort, func(r events.Reason) bool { return strings.Contains(r.Message, text) }) {
 		t.Errorf("the plan is cut short by %v, want %q", p.CutShort, text)
@@ -29,7 +29,7 @@ func TestDeploymentsBeyondTheLedgersListAreStillInThePlan(t *testing.T) {
 	w.plan()
 	w.deployment("late", 1, "10m")
 	out := w.plan()
-	wantCutShort(t, out.Plan, "more than 1000 Deployments")
+	saysCutShort(t, out.Plan, "more than 1000 Deployments")
 	late := out.Plan.Ahead[slices.IndexFunc(out.Plan.Ahead, func(a events.Ahead) bool { return a.Deployment == "shop/late" })]
 	if len(out.Ledger.Expected) != 1000 || late.Counted != 0 || late.Reasons[0].Code != events.CodeSearchLimit {
 		t.Errorf("the Ledger lists %d, and the newest is %+v", len(out.Ledger.Expected), late)
@@ -49,7 +49,7 @@ func TestHugeDeploymentsCrowdOutNoOther(t *testing.T) {
 	w.deployment("b", 2147483647, "1")
 	w.deployment("c", 10, "1")
 	out := plan.Make(w.input()).Plan
-	wantCutShort(t, out, "at most 150000 replicas")
+	saysCutShort(t, out, "at most 150000 replicas")
 	if a := out.Ahead; a[0].Counted != 74995 || a[1].Counted != 74995 || a[2].Counted != 10 {
 		t.Errorf("got %+v", a)
 	}
@@ -63,7 +63,7 @@ func TestAStuckPodAmongManyPoolsIsToldOfTheLimitToRaise(t *testing.T) {
 	w.sizedPool("xl", "16/64Gi").Spec.MaxNodes = new(int32(0))
 	w.pendingMany("web", 2, "8")
 	out := w.plan().Plan
-	wantCutShort(t, out, "200 of the 211 pools")
+	saysCutShort(t, out, "200 of the 211 pools")
 	reasons := out.Stuck[0].Reasons
 	if len(reasons) != 201 || reasons[0].Code != events.CodeAtMaxNodes || reasons[200].Code != events.CodeLeftOut {
 		t.Errorf("got %d reasons, from %v", len(reasons), reasons[0])

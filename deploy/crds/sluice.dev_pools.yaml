@@ -88,6 +88,15 @@ spec:
                 - message: must be a duration with the units s, m, h, d or w, such
                     as 10m or 1d12h
                   rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
+              eviction:
+                description: Eviction says how pods leave the pool's nodes.
+                properties:
+                  startFirst:
+                    description: StartFirst moves a Deployment's lone replica by a
+                      restart, so that its successor is Ready first. The default is
+                      true.
+                    type: boolean
+                type: object
               growForAnyPod:
                 description: GrowForAnyPod lets a pool with accelerators grow for
                   pods that do not ask for them, even beside ordinary pools.

@@ -114,6 +114,10 @@ type PoolSpec struct {
 	// +optional
 	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
 
+	// Eviction says how pods leave the pool's nodes.
+	// +optional
+	Eviction Eviction `json:"eviction,omitzero"`
+
 	// Retire empties the pool: other pools add capacity for its pods, and its nodes are drained and removed.
 	// +optional
 	Retire bool `json:"retire,omitempty"`
@@ -201,6 +205,13 @@ const (
 	DefaultMinSaving      = 0.1
 	DefaultBudget         = "10%"
 )
+
+// Eviction says how pods leave a pool's nodes.
+type Eviction struct {
+	// StartFirst moves a Deployment's lone replica by a restart, so that its successor is Ready first. The default is true.
+	// +optional
+	StartFirst *bool `json:"startFirst,omitempty"`
+}
 
 // Budget limits how many nodes may be leaving at once: always, or during a window.
 //

@@ -59,6 +59,16 @@ func (w *world) wantTickRefused(server *process) {
 	w.await("the log names the command", func() bool { return strings.Contains(server.Log(), applyCRDs) })
 }
 
+// wantMistypedPoolToStayEditable checks a Pool that today's CRD would refuse, and then deletes it.
+func (w *world) wantMistypedPoolToStayEditable(server *process) {
+	w.t.Helper()
+	w.patch(kube.Pools, "mistyped", `{"spec":{"maxNodes":2}}`)
+	w.tickUntil(server, "the Pool names its mistake", func() bool {
+		return strings.Contains(w.condition("mistyped", api.ConditionDegraded).Message, `timeZone: "Paris" must be a zone`)
+	})
+	w.check(w.custom.Delete(w.t.Context(), kube.Pools, "", "mistyped", w.pool("mistyped").UID))
+}
+
 // wantMistypedGroupToHold checks a PoolGroup that today's CRD would refuse, and then deletes it.
 func (w *world) wantMistypedGroupToHold(server *process) {
 	w.t.Helper()
@@ -250,12 +260,16 @@ func (w *world) wantRolledBackCRDsToLoseNothing(server *process) {
 	const typos = "{maxNodes: 1, limits: {cpus: 4}, selector: " +
 		"{matchExpressions: [{key: nodepool, operator: in, values: [general]}]}}"
 	w.check(w.apply("PoolGroup", "mistyped", typos))
+	w.check(w.apply("Pool", "mistyped", `{provider: {ovh: {nodePool: mistyped}}, maxNodes: 1, priority: 2147483647,
+  headroom: {cpu: "-1"}, scaleDown: {budgets: [{nodes: -1}]},
+  schedules: [{cron: daily, duration: 1h, timeZone: Paris, minNodes: 1}]}`))
 	w.setMinNodes(general, 2)
 	w.wantTickRefused(server)
 	w.switchCRDs(deploy.CRDs(), true)
 	if now := w.rawLedger(); now != whole {
 		w.t.Errorf("the Ledger was %s\nand is %s", whole, now)
 	}
+	w.wantMistypedPoolToStayEditable(server)
 	w.wantMistypedGroupToHold(server)
 	w.wantResizes(resizes...)
 }

@@ -21,6 +21,10 @@ const (
 	maxBytes = 1 << 30
 	// maxObjects is how many of their objects may be of a kind that a plan reads.
 	maxObjects = 300_000
+	// maxOwnObjects is how many of them may be of Sluice's kinds, which are kept decoded.
+	maxOwnObjects = 5000
+	// maxKeptBytes is how large the others may be together, as protobuf.
+	maxKeptBytes = 512 << 20
 	// maxObjectBytes is the most text that is parsed at once. A longer List is parsed item by item.
 	maxObjectBytes = 8 << 20
 	// maxObjectValues is how many lines, commas and brackets that text may have. Parsed, each takes hundreds of bytes.
@@ -29,7 +33,9 @@ const (
 
 var (
 	errTooLarge       = fmt.Errorf("the input is larger than the limit of %d GiB", maxBytes>>30)
-	errTooManyObjects = fmt.Errorf("the input has more than %d objects that a plan reads", maxObjects)
+	errTooManyObjects = fmt.Errorf("the input has more than %d objects that a plan reads, or %d MiB of them",
+		maxObjects, maxKeptBytes>>20)
+	errTooManyOwn     = fmt.Errorf("the input has more than %d Pools and PoolGroups", maxOwnObjects)
 	errObjectTooLarge = fmt.Errorf("an object is larger than the limit of %d MiB, or of %d lines, commas and brackets",
 		maxObjectBytes>>20, maxObjectValues)
 	errEmpty = errors.New("no object was found: want Kubernetes manifests, as YAML or JSON")

@@ -58,9 +58,10 @@ type reader struct {
 	bytesLeft   int64
 	aliasGrowth int
 	// documents counts those that were not empty.
-	documents int
-	kept      []packed
-	index     map[identity]int
+	documents          int
+	kept               []packed
+	keptBytes, keptOwn int
+	index              map[identity]int
 }
 
 func newReader() *reader {
@@ -82,20 +83,26 @@ type packed struct {
 
 func (r *reader) keep(kind *kube.Kind, obj kube.Object) error {
 	p := packed{kind: kind, object: obj}
-	if kind.GroupVersion != api.GroupVersion {
+	if kind.GroupVersion == api.GroupVersion {
+		r.keptOwn++
+	} else {
 		data, err := obj.(protobuf).Marshal()
 		if err != nil {
 			return err
 		}
 		p = packed{kind: kind, data: data}
 	}
+	if r.keptOwn > maxOwnObjects {
+		return errTooManyOwn
+	}
+	r.keptBytes += len(p.data)
+	if r.keptBytes > maxKeptBytes || len(r.kept) >= maxObjects {
+		return errTooManyObjects
+	}
 	id := identity{kind, obj.GetNamespace(), obj.GetName()}
 	if i, seen := r.index[id]; seen {
 		r.kept[i] = p
 		return nil
-	}
-	if len(r.kept) == maxObjects {
-		return errTooManyObjects
 	}
 	r.index[id] = len(r.kept)
 	r.kept = append(r.kept, p)

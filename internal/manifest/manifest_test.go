@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -232,6 +233,22 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	r.bytesLeft = int64(len(pod)) - 1
 	for _, err := range []error{fileErr, r.readStream("pipe", strings.NewReader(pod))} {
 		if err == nil || !strings.Contains(err.Error(), "1 GiB") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestTooManyObjectsAreRefused(t *testing.T) {
+	pools := newReader()
+	pools.keptOwn = maxOwnObjects
+	if err := pools.readStream("pipe", strings.NewReader(poolYAML)); !errors.Is(err, errTooManyOwn) {
+		t.Errorf("got %v", err)
+	}
+	many, large := newReader(), newReader()
+	many.kept = make([]packed, maxObjects)
+	large.keptBytes = maxKeptBytes
+	for _, r := range []*reader{many, large} {
+		if err := r.readStream("pipe", strings.NewReader(pod)); !errors.Is(err, errTooManyObjects) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -94,3 +94,13 @@ func TestTheLedgerListsABoundedNumberOfRemovals(t *testing.T) {
 		t.Errorf("%d drains start, and %+v are kept", len(out.Drains), out.Kept)
 	}
 }
+
+func TestNoSettingGrowsAClusterWithoutBound(t *testing.T) {
+	w := newWorld(t)
+	for _, name := range []string{"a", "b"} {
+		spec := &w.pool(name).Spec
+		spec.MaxNodes, spec.Headroom = new(int32(2147483647)), resources("1e8")
+	}
+	out := outcome{t, plan.Make(w.input())}
+	saysCutShort(t, out.resizes("a 0>20000").Plan, "beyond 20000 nodes")
+}

@@ -61,7 +61,7 @@ func (c *Cluster) expectArrivals(p *Pool, nodes int) {
 	if p.Template == nil {
 		return
 	}
-	for range nodes {
+	for range min(nodes, maxClusterNodes) { // the Ledger can hold any number
 		undo.Append(&c.log, &c.arriving, Arrival{c.AddHypothetical(p), p})
 	}
 }

@@ -23,6 +23,10 @@ func (c *Cluster) ScaleUp(p *Pool, nodes int, why ...events.Reason) {
 	}
 	undo.Set(&c.log, &p.adding, p.adding+nodes)
 	undo.Append(&c.log, &p.reasons, why...)
+	undo.Set(&c.log, p.clusterAllows, *p.clusterAllows-nodes)
+	if *p.clusterAllows <= 0 {
+		c.ReportCutShort(clusterFull())
+	}
 	if !p.DryRun() {
 		c.expectArrivals(p, nodes)
 	}

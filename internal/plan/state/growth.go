@@ -14,6 +14,9 @@ import (
 // no more. They cannot be cancelled, and may all arrive in the end.
 const maxOwed = 3
 
+// maxClusterNodes is four times what Kubernetes supports. It bounds a plan, which models each node that it adds.
+const maxClusterNodes = 20_000
+
 // Additions counts, by pool, nodes that might be added.
 type Additions map[*Pool]int
 
@@ -101,7 +104,7 @@ func (v *View) atStake(n *Node) string {
 
 // CanAdd is how many more nodes the pool's limits allow, once the further ones are added too.
 func (p *Pool) CanAdd(further Additions) int {
-	nodes := min(p.belowMax(), p.trialAllows()) - further[p]
+	nodes := min(p.belowMax(), p.trialAllows(), *p.clusterAllows) - further[p]
 	for _, l := range p.limits {
 		nodes = min(nodes, l.allows(p, further))
 	}
@@ -121,6 +124,8 @@ func (p *Pool) Surplus() int { return p.Record.Target - p.Max }
 func (p *Pool) AtLimit() events.Reason {
 	reached := slices.IndexFunc(p.limits, func(l *Limit) bool { return l.allows(p, nil) <= 0 })
 	switch {
+	case p.belowMax() > 0 && *p.clusterAllows <= 0:
+		return clusterFull()
 	case reached >= 0 && p.belowMax() > 0:
 		return p.limits[reached].reachedBy(p)
 	case p.belowMax() > 0 && p.trialAllows() <= 0:
@@ -129,6 +134,10 @@ func (p *Pool) AtLimit() events.Reason {
 		return reason.For(events.CodeAtMaxNodes, p.Object, "pool %s is at the provider's maximum of %d; raise it there", p.Name, p.Max)
 	}
 	return reason.For(events.CodeAtMaxNodes, p.Object, "pool %s is at its maximum of %d; raise spec.maxNodes", p.Name, p.Max)
+}
+
+func clusterFull() events.Reason {
+	return reason.For(events.CodeSearchLimit, "", "Sluice grows no cluster beyond %d nodes", maxClusterNodes)
 }
 
 func (l *Limit) reachedBy(p *Pool) events.Reason {

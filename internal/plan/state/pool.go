@@ -46,6 +46,8 @@ type Pool struct {
 	reservation *template.Reservation
 	// limits are those of the PoolGroups over it.
 	limits []*Limit
+	// clusterAllows is how many more nodes all pools together may add. They share it.
+	clusterAllows *int
 	// unusable are its nodes that take no pods.
 	unusable []*Node
 	// health is that of its nodes, or of its zone's if those are mostly down.
@@ -69,6 +71,7 @@ type Pool struct {
 }
 
 func (c *Cluster) addPools() {
+	clusterAllows := maxClusterNodes
 	for _, surveyed := range c.Survey.Pools {
 		p := &Pool{Pool: surveyed, Object: reason.Pool(surveyed.Name), Record: &api.Group{}}
 		if g := c.Record.Group(p.Key); g != nil && c.Survey.PoolOf(p.Key) == surveyed {
@@ -88,6 +91,8 @@ func (c *Cluster) addPools() {
 		})
 		c.judgeTemplate(p)
 		p.Template = p.learned.Node
+		clusterAllows -= p.Record.RequestedSize()
+		p.clusterAllows = &clusterAllows
 		c.Pools = append(c.Pools, p)
 	}
 	setCosts(c.Pools)

@@ -112,7 +112,8 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 }
 
 func mistakesGetASentence(w *world) {
-	const duration, amount = "must be a duration with the units s, m, h, d or w, such as 10m or 1d12h", "must be an amount such as 2, 500m or 16Gi"
+	const duration = "must be a duration with the units s, m, h, d or w, such as 10m or 1d12h"
+	const amount = "must be an amount such as 2, 500m or 16Gi"
 	const budget = "must be a count such as 2, or a whole percentage up to 100%"
 	window := func(text string) string { return "maxNodes: 2, schedules: [{minNodes: 1, " + text + "}]" }
 	for _, c := range []struct{ fields, field, sentence string }{

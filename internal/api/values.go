@@ -126,7 +126,8 @@ var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
 func ParseAmount(value []byte) (resource.Quantity, error) {
 	var amount resource.Quantity
 	if len(value) > maxAmountLength || longExponent.Match(value) {
-		return amount, fmt.Errorf("%w, of at most %d characters and with an exponent of at most two digits", ErrAmount, maxAmountLength)
+		return amount, fmt.Errorf("%w, of at most %d characters and with an exponent of at most two digits",
+			ErrAmount, maxAmountLength)
 	}
 	if err := amount.UnmarshalJSON(value); err != nil || amount.Sign() < 0 {
 		return amount, ErrAmount

@@ -30,7 +30,8 @@ func TestHostileTextIsSpeltOutInJSONAndLogs(t *testing.T) {
 	log := slog.New(slog.NewJSONHandler(&out, &slog.HandlerOptions{ReplaceAttr: EscapeAttr}))
 	log.Warn(hostile, "pod", hostile, "error", errors.New(hostile))
 	var line struct{ Msg, Pod, Error string }
-	if err := json.Unmarshal(out.Bytes(), &line); err != nil || line.Msg != escaped || line.Pod != escaped || line.Error != escaped {
+	if err := json.Unmarshal(out.Bytes(), &line); err != nil || line.Msg != escaped || line.Pod != escaped ||
+		line.Error != escaped {
 		t.Errorf("got %s, %v", &out, err)
 	}
 }

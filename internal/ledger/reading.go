@@ -129,7 +129,8 @@ func capNonMembers(next *api.Reading) {
 	}
 	next.NonMembers = next.NonMembers[:maxNonMembers]
 	next.Blocked = cmp.Or(next.Blocked, &api.Reason{Code: events.CodeNotAMember, Message: fmt.Sprintf(
-		"the Pool selects %d Nodes that the provider does not list in its group, so it is not resized: check spec.selector", count)})
+		"the Pool selects %d Nodes that the provider does not list in its group, so it is not resized: check spec.selector",
+		count)})
 }
 
 // aboveMax says why no shrink can be sent, if one machine fewer is still more than the provider takes.

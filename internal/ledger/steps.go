@@ -22,6 +22,6 @@ func extend(b *api.Backoff, now time.Time, first, longest time.Duration, why api
 	if b != nil {
 		failures += b.Failures
 	}
-	pause := min(first<<min(failures-1, 16), max(first, longest))
+	pause := min(first<<min(max(failures-1, 0), 16), max(first, longest))
 	return &api.Backoff{Until: api.At(now.Add(pause)), Failures: failures, Reason: why}
 }

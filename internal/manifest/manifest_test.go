@@ -114,9 +114,11 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		"mistyped field": {
 			pod + "---\n" + poolYAML + "  minNode: 1\n", `standard input: document 2: Pool "general": unknown field "spec.minNode"`,
 		},
-		"wrong case":        {poolYAML + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
-		"duplicate":         {pod + "---\n" + poolYAML + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
-		"duplicate in list": {list(item(pod) + item(poolYAML+"  maxNodes: 4")), `items[1]: line 12: duplicate field "spec.maxNodes"`},
+		"wrong case": {poolYAML + "  MinNodes: 1\n", `unknown field "spec.MinNodes"`},
+		"duplicate":  {pod + "---\n" + poolYAML + "  maxNodes: 4\n", `line 11: duplicate field "spec.maxNodes"`},
+		"duplicate in list": {
+			list(item(pod) + item(poolYAML+"  maxNodes: 4")), `items[1]: line 12: duplicate field "spec.maxNodes"`,
+		},
 		"duplicate in JSON": {poolJSON + `,"spec":{"maxNodes":1,"maxNodes":2}}`, `duplicate field "spec.maxNodes"`},
 		"wrong type":        {poolYAML + "  minNodes: many\n", `Pool "general": spec.minNodes: `},
 		"mistyped value": {
@@ -128,18 +130,24 @@ func TestErrorsNameTheDocumentAndField(t *testing.T) {
 		"no maximum": {
 			strings.Replace(poolYAML, "maxNodes", "minNodes", 1), `document 1: Pool "general": spec.maxNodes: is required`,
 		},
-		"unclear comma":       {poolYAML + "  pricePerHour: 1,000\n", `Pool "general": spec.pricePerHour: "1,000" could mean`},
-		"quoted number":       {poolYAML + "  minNodes: '1'\n", "spec.minNodes: must be a whole number"},
-		"negative maximum":    {strings.Replace(poolYAML, "3", "-1", 1), "spec.maxNodes: should be greater than or equal to 0"},
-		"huge maximum":        {strings.Replace(poolYAML, "3", "99999999999", 1), "spec.maxNodes: should be less than or equal to 100000"},
-		"huge headroom":       {poolYAML + "  headroom: {cpu: '1e999999999'}\n", "spec.headroom.cpu: must be an amount"},
-		"huge quantity":       {pod + "spec: {overhead: {cpu: '1e999999999'}}", "spec.overhead.cpu: must be an amount"},
-		"tiny quantity":       {pod + "spec: {overhead: {cpu: '1e-999999999'}}", "an exponent of at most two digits"},
-		"long quantity":       {pod + "spec: {overhead: {cpu: '" + strings.Repeat("9", 99) + "'}}", "at most 64 characters"},
-		"negative request":    {pod + "spec: {containers: [{resources: {requests: {cpu: -1}}}]}", "requests.cpu: must be an amount"},
-		"nothing":             {"", "standard input: no object was found"},
-		"only comments":       {"\ufeff# note\r\n---\n\n---\nnull\n", "no object was found"},
-		"many values":         {pod + "spec: {containers: [" + strings.Repeat("{},", maxObjectValues) + "]}", "an object is larger"},
+		"unclear comma":    {poolYAML + "  pricePerHour: 1,000\n", `Pool "general": spec.pricePerHour: "1,000" could mean`},
+		"quoted number":    {poolYAML + "  minNodes: '1'\n", "spec.minNodes: must be a whole number"},
+		"negative maximum": {strings.Replace(poolYAML, "3", "-1", 1), "spec.maxNodes: should be greater than or equal to 0"},
+		"huge maximum": {
+			strings.Replace(poolYAML, "3", "99999999999", 1), "spec.maxNodes: should be less than or equal to 100000",
+		},
+		"huge headroom": {poolYAML + "  headroom: {cpu: '1e999999999'}\n", "spec.headroom.cpu: must be an amount"},
+		"huge quantity": {pod + "spec: {overhead: {cpu: '1e999999999'}}", "spec.overhead.cpu: must be an amount"},
+		"tiny quantity": {pod + "spec: {overhead: {cpu: '1e-999999999'}}", "an exponent of at most two digits"},
+		"long quantity": {pod + "spec: {overhead: {cpu: '" + strings.Repeat("9", 99) + "'}}", "at most 64 characters"},
+		"negative request": {
+			pod + "spec: {containers: [{resources: {requests: {cpu: -1}}}]}", "requests.cpu: must be an amount",
+		},
+		"nothing":       {"", "standard input: no object was found"},
+		"only comments": {"\ufeff# note\r\n---\n\n---\nnull\n", "no object was found"},
+		"many values": {
+			pod + "spec: {containers: [" + strings.Repeat("{},", maxObjectValues) + "]}", "an object is larger",
+		},
 		"many values in JSON": {`{"a":[` + strings.Repeat("{},", maxObjectValues) + "{}]}", "an object is larger"},
 		"aliases across documents": {
 			strings.Repeat("---\n"+pod+"a: &a "+strings.Repeat("x", 1<<14)+"\nb: ["+strings.Repeat("*a,", 200)+"]\n", 3),
@@ -262,7 +270,8 @@ func (e endless) Read(buffer []byte) (int, error) { return copy(buffer, e), nil 
 func TestAnObjectWithoutEndIsRefused(t *testing.T) {
 	letters, lines := strings.Repeat("x", 1024), strings.Repeat("  a: b\n", 100)
 	for start, rest := range map[string]string{
-		"a: ": letters, "a:\n": lines, "items:\n- a:\n": strings.Repeat("    a: b\n", 100), `{"a":"`: letters, `{"items":[{"a":"`: letters,
+		"a: ": letters, "a:\n": lines, "items:\n- a:\n": strings.Repeat("    a: b\n", 100), `{"a":"`: letters,
+		`{"items":[{"a":"`: letters,
 	} {
 		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), endless(rest)))
 		if err == nil || !strings.Contains(err.Error(), "an object is larger than the limit of 8 MiB") {
@@ -275,7 +284,8 @@ func TestALongListIsReadItemByItem(t *testing.T) {
 	// Commas count toward the limit as values do, and cost the test less.
 	padding := strings.Repeat(",", maxObjectValues/2)
 	padded := func(name string) string {
-		return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata:\n  name: %s\n  annotations:\n    a: |\n      - x\n\n      %s", name, padding)
+		return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata:\n  name: %s\n  annotations:\n    a: |\n      - x\n\n      %s",
+			name, padding)
 	}
 	items := "# first\n" + item(padded("a")) + "\n# note\n" + item(padded("b")) + item(padded("c"))
 	untyped := func(name string) string {

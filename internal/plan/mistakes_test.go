@@ -15,10 +15,12 @@ func TestAMistakeTurnsOffOnlyItsOwnFeature(t *testing.T) {
 		spoil    func(*api.PoolSpec)
 		unneeded []string
 	}{
-		"spec.pricePerHour":              {func(s *api.PoolSpec) { s.PricePerHour = "1,000" }, []string{"empty", "idle"}},
-		"spec.scaleDown.minSaving":       {func(s *api.PoolSpec) { s.ScaleDown.MinSaving = "0" }, []string{"empty", "idle"}},
-		"spec.scaleDown.utilization":     {func(s *api.PoolSpec) { s.ScaleDown.Utilization = "60" }, []string{"empty"}},
-		"spec.template.allocatable.pods": {func(s *api.PoolSpec) { s.Template.Allocatable = resources("pods=-1") }, []string{"empty", "idle"}},
+		"spec.pricePerHour":          {func(s *api.PoolSpec) { s.PricePerHour = "1,000" }, []string{"empty", "idle"}},
+		"spec.scaleDown.minSaving":   {func(s *api.PoolSpec) { s.ScaleDown.MinSaving = "0" }, []string{"empty", "idle"}},
+		"spec.scaleDown.utilization": {func(s *api.PoolSpec) { s.ScaleDown.Utilization = "60" }, []string{"empty"}},
+		"spec.template.allocatable.pods": {
+			func(s *api.PoolSpec) { s.Template.Allocatable = resources("pods=-1") }, []string{"empty", "idle"},
+		},
 	} {
 		t.Run(field, func(t *testing.T) {
 			w := newWorld(t)
@@ -29,7 +31,8 @@ func TestAMistakeTurnsOffOnlyItsOwnFeature(t *testing.T) {
 			w.running("busy", "db-0", "3")
 			w.running("idle", "web-0", "0.5")
 			reasons := w.plan().unneeded(c.unneeded...).Plan.Pools[0].Reasons
-			if len(reasons) != 1 || reasons[0].Code != events.CodeInvalidValue || !strings.HasPrefix(reasons[0].Message, field+": ") {
+			if len(reasons) != 1 || reasons[0].Code != events.CodeInvalidValue ||
+				!strings.HasPrefix(reasons[0].Message, field+": ") {
 				t.Errorf("reasons %+v", reasons)
 			}
 			w.pendingMany("job", 3, "3")

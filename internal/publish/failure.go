@@ -63,7 +63,8 @@ func (c conditions) setFailing(cause string) {
 	c.set(api.ConditionFailing, metav1.ConditionTrue, string(events.CodePassFailed), cause)
 	since := meta.FindStatusCondition(*c.list, api.ConditionFailing).LastTransitionTime.Time
 	if c.now.Sub(since) >= failingAfter {
-		c.set(api.ConditionReady, metav1.ConditionFalse, string(events.CodePassFailed), Failure{Since: since, Cause: cause}.String())
+		failure := Failure{Since: since, Cause: cause}
+		c.set(api.ConditionReady, metav1.ConditionFalse, string(events.CodePassFailed), failure.String())
 	}
 }
 

@@ -97,5 +97,6 @@ func (s stuckPod) message() string {
 	if s.alike <= maxToldAlike {
 		return reason.Sentence(reasons)
 	}
-	return fmt.Sprintf("%d pods of this namespace are stuck alike, and %d get this Event: %s", s.alike, maxToldAlike, reason.Sentence(reasons))
+	return fmt.Sprintf("%d pods of this namespace are stuck alike, and %d get this Event: %s",
+		s.alike, maxToldAlike, reason.Sentence(reasons))
 }

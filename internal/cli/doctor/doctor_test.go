@@ -98,9 +98,12 @@ func TestFailingPassesAreToldByDoctorAndStatus(t *testing.T) {
 	r := newRig(t)
 	r.create(r.pool)
 	r.want(r.passes, "")
-	for _, c := range []struct{ condition, want string }{{api.ConditionFailing, "passes:warn"}, {api.ConditionReady, "passes:fail"}} {
+	for _, c := range []struct{ condition, want string }{
+		{api.ConditionFailing, "passes:warn"}, {api.ConditionReady, "passes:fail"},
+	} {
 		r.pool.Status.Conditions = append(r.pool.Status.Conditions, metav1.Condition{
-			Type: c.condition, Reason: string(events.CodePassFailed), Message: "the cause", LastTransitionTime: metav1.NewTime(ago(5)),
+			Type: c.condition, Reason: string(events.CodePassFailed), Message: "the cause",
+			LastTransitionTime: metav1.NewTime(ago(5)),
 		})
 		if err := r.Client.UpdateStatus(t.Context(), kube.Pools, r.pool, r.pool); err != nil {
 			t.Fatal(err)

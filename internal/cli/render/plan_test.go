@@ -148,7 +148,9 @@ PoolGroups with mistakes (1)
 
 func TestEveryFormatSpellsOutControlCharacters(t *testing.T) {
 	plan := events.NewPlan(time.Now())
-	plan.Stuck = []events.Stuck{{Pod: "shop/a\u009b", Reasons: because(events.CodeVolume, "pvc/\u202e", "x\u007f\u009b2J\x1b")}}
+	plan.Stuck = []events.Stuck{
+		{Pod: "shop/a\u009b", Reasons: because(events.CodeVolume, "pvc/\u202e", "x\u007f\u009b2J\x1b")},
+	}
 	for _, format := range []Format{FormatText, FormatJSON, FormatYAML} {
 		var out strings.Builder
 		err := Write(&out, format, plan, Plan)

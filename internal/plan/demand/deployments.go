@@ -53,7 +53,8 @@ func (deployments) Demand(c *state.Cluster) []Demand {
 			report.Counted, s.refusal = quotas.admit(s.pod, min(s.lacking, share))
 		}
 		if s.refusal == nil && s.lacking > share {
-			s.refusal = state.Blockf(events.CodeSearchLimit, "", "a plan counts at most %d replicas that do not exist yet", maxUpcoming)
+			s.refusal = state.Blockf(events.CodeSearchLimit, "",
+				"a plan counts at most %d replicas that do not exist yet", maxUpcoming)
 			c.ReportCutShort(s.refusal.Reason())
 		}
 		if s.refusal != nil {

@@ -53,12 +53,14 @@ func (s *podScaleUp) reportStuck(stuck []*demand.Batch) {
 			reasons = append(reasons, reason.For(events.CodeNoPool, "", "there is no Pool to grow"))
 		}
 		if more := len(s.Pools) - len(listed[i]); more > 0 {
-			reasons = append(reasons, reason.For(events.CodeLeftOut, "", "the reasons of %s are left out", reason.Count(more, "more pool")))
+			reasons = append(reasons, reason.For(events.CodeLeftOut, "",
+				"the reasons of %s are left out", reason.Count(more, "more pool")))
 		}
 		demand.ReportStuck(s.Cluster, b.Pods, reasons...)
 	}
 	if len(s.Pools) > most {
-		s.ReportCutShort(reason.For(events.CodeLeftOut, "", "stuck pods have the reasons of %d of the %d pools", most, len(s.Pools)))
+		s.ReportCutShort(reason.For(events.CodeLeftOut, "",
+			"stuck pods have the reasons of %d of the %d pools", most, len(s.Pools)))
 	}
 }
 

@@ -53,7 +53,8 @@ func (c *Cluster) Warn(w events.Reason) {
 	case len(c.report.Warnings) < maxWarnings:
 		undo.Append(&c.log, &c.report.Warnings, w)
 	default:
-		c.ReportCutShort(reason.For(events.CodeLeftOut, "", "warnings lists the first %d; the rest show once these are mended", maxWarnings))
+		c.ReportCutShort(reason.For(events.CodeLeftOut, "",
+			"warnings lists the first %d; the rest show once these are mended", maxWarnings))
 	}
 }
 

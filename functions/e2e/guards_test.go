@@ -108,12 +108,24 @@ func TestALedgerWithANewerSchemaIsRefused(t *testing.T) {
 	setSchema(api.LedgerSchema + 1)
 	w.setMinNodes(general, 2)
 	cause := fmt.Sprintf("schema %d", api.LedgerSchema+1)
-	w.wantNoChange(func() {
-		for _, r := range []reply{w.post(server, tickEvent()), w.get(server, "/v1/plan")} {
-			if r.status != http.StatusServiceUnavailable || !strings.Contains(r.body, cause) {
-				t.Errorf("got %s, want 503 naming %q", r, cause)
-			}
+	wantRefused := func(r reply) {
+		if r.status != http.StatusServiceUnavailable || !strings.Contains(r.body, cause) {
+			t.Errorf("got %s, want 503 naming %q", r, cause)
 		}
+	}
+	// A pass changes nothing but the Pool's conditions, from which status and doctor have the cause.
+	stored := w.rawLedger()
+	wantRefused(w.post(server, tickEvent()))
+	if failing := w.condition(general, api.ConditionFailing); !strings.Contains(failing.Message, cause) || w.rawLedger() != stored {
+		t.Errorf("the Pool says %q, and the Ledger is %s", failing.Message, w.rawLedger())
+	}
+	w.wantResizes()
+	w.operate(nil, "doctor", 1, "passes every pass since", cause)
+	if said := w.run(nil, "status").Log(); !strings.Contains(said, "every pass since") {
+		t.Errorf("sluice status said %q", said)
+	}
+	w.wantNoChange(func() {
+		wantRefused(w.get(server, "/v1/plan"))
 		if p := w.run(nil, "plan"); p.wait() == nil || !strings.Contains(p.Log(), cause) {
 			t.Errorf("sluice plan said %q, want a failure naming %q", p.Log(), cause)
 		}

@@ -99,6 +99,34 @@ var breakages = []breakage{
 	{"9-no-wait-for-successors", nil, []edit{
 		{"plan/state/workloads.go", "	if !n.Ready || !pod.Ready() {\n", "	if !BROKEN && (!n.Ready || !pod.Ready()) {\n"},
 	}},
+	{"expect-no-pause-after-unusable-nodes", []fact{unusableNodes}, []edit{
+		{"plan/state/trial.go", "	if failure == nil {\n", "	if failure == nil || BROKEN {\n"},
+		{"plan/state/trial.go", "	if !p.onTrial {\n", "	if !p.onTrial || BROKEN {\n"},
+	}},
+	{"expect-new-nodes-for-refused-pods", []fact{refusingScheduler}, []edit{
+		{"plan/demand/refused.go", "		case e.Open():\n", "		case BROKEN:\n pods = append(pods, pod)\n		case e.Open():\n"},
+	}},
+	{"expect-no-pause-after-a-pod-returns", []fact{returningPods}, []edit{
+		{"plan/disruption/node_rules.go", "	if len(s.Record.Expectations) == 0 {\n", "	if len(s.Record.Expectations) == 0 || BROKEN {\n"},
+	}},
+	{"expect-list-no-refused-pod", []fact{refusingScheduler}, []edit{
+		{"plan/plan.go", "	demand.ReportRest(c)\n", "	if !BROKEN {\n demand.ReportRest(c)\n}\n"},
+	}},
+	{"source-name-no-object", nil, []edit{
+		{"source/event.go", "		ref := batch[0].change.Ref\n", "		ref := batch[0].change.Ref\n if BROKEN {\n ref.Name = \"\"\n}\n"},
+	}},
+	{"plan-ignore-the-pause", []fact{operatorPause}, []edit{
+		{"plan/state/halt.go", "c.Halts.Paused = ", "c.Halts.Paused = !BROKEN && "},
+	}},
+	{"takeover-without-settling", []fact{takeover}, []edit{
+		{"handover/takeover.go", "	if err := s.awaitTime(settled, ", "	if BROKEN {\n return nil\n}\n	if err := s.awaitTime(settled, "},
+	}},
+	{"plan-ignore-schedules", []fact{schedule}, []edit{
+		{"plan/state/pool.go", "	p.ownMin = ownMin\n", "	if BROKEN {\n ownMin = int(p.Spec.MinNodes)\n}\n	p.ownMin = ownMin\n"},
+	}},
+	{"plan-keep-unready-nodes", []fact{silentNode}, []edit{
+		{"plan/scaledown/scaledown.go", "	n := cand.Node\n	if s.Now.Before(due) {\n", "	n := cand.Node\n	if s.Now.Before(due) || BROKEN && !n.Ready {\n"},
+	}},
 	{"plan-ignore-local-volumes", []fact{localVolume}, []edit{
 		{"plan/state/volumes.go", "if claim != \"\" && !seen[k] {", "if claim != \"\" && !seen[k] && !BROKEN {"},
 	}},

@@ -39,13 +39,13 @@ type cloud interface {
 	// annotated names a machine that bears an annotation of Sluice's, or is empty.
 	annotated() string
 	// spoil makes a pool fail to deliver until mend.
-	spoil(d dice, pool string) (trouble, error)
+	spoil(d dice, pool string) (damage, error)
 	mend(d dice, pool string) error
 	resize(pool string, size int) error
 }
 
-// trouble says how far a pool's failure reaches: it may leave the pool short for good, or hit every pool.
-type trouble struct{ lasting, general bool }
+// damage says how far a pool's failure reaches: it may leave the pool short for good, or hit every pool.
+type damage struct{ lasting, general bool }
 
 // write is a resize that has reached the cloud.
 type write struct {
@@ -60,6 +60,8 @@ func (w write) resize() string { return fmt.Sprint(w.pool, " to ", w.to, " witho
 type removal struct {
 	machine string
 	named   bool
+	// healed says that the cloud has replaced a machine of its own accord, because its Node stayed unready.
+	healed bool
 }
 
 var workers = map[string]string{"role": "worker"}

@@ -43,7 +43,7 @@ type cluster struct {
 func (s *sim) buildCluster() {
 	var err error
 	s.nodes, s.pods, s.temporary = map[string]*corev1.Node{}, map[string]*corev1.Pod{}, map[string]bool{}
-	s.api, err = memcluster.NewLocal(memcluster.Options{CountedUIDs: true})
+	s.api, err = memcluster.NewLocal(memcluster.Options{CountedUIDs: true, Mutate: s.mutate, Extender: s.extendScheduler})
 	s.must(err)
 	config := &rest.Config{Host: "http://" + kubeHost, Transport: direct{s.api}, QPS: -1}
 	s.client, err = kube.NewClient(config)
@@ -101,10 +101,17 @@ func (s *sim) mirror(c memcluster.Change) {
 			s.raceTaint(node.Name)
 		}
 		keep(s.nodes, c, node)
+		if c.Type == watch.Deleted {
+			delete(s.silent, node.Name) // its pods are collected
+		}
 	case kube.Pods.Resource:
 		pod := c.Object.(*corev1.Pod)
 		s.tracef("pod %s %s, on %q, terminating %t", pod.Name, c.Type, pod.Spec.NodeName, pod.DeletionTimestamp != nil)
 		s.judgeServing(c, pod)
+		if old := s.pods[pod.Name]; old != nil && old.DeletionTimestamp == nil && !s.asked[pod.UID].IsZero() &&
+			(pod.DeletionTimestamp != nil || c.Type == watch.Deleted) {
+			s.noteEvicted(pod)
+		}
 		if pod.Labels["app"] == oldAutoscaler {
 			s.oldAutoscalerSeen = time.Now()
 		}
@@ -135,7 +142,7 @@ func (s *sim) reconcile() {
 }
 
 func (s *sim) runKubelets() bool {
-	bound := slices.DeleteFunc(sorted(s.pods), func(p *corev1.Pod) bool { return p.Spec.NodeName == "" })
+	bound := slices.DeleteFunc(sorted(s.pods), func(p *corev1.Pod) bool { return p.Spec.NodeName == "" || s.silent[p.Spec.NodeName] })
 	changed, err := s.kubelet.SyncKnown(s.ctx, bound, s.nodes)
 	s.must(err)
 	return changed > 0

@@ -115,7 +115,7 @@ func (c *capiCloud) scaleSet(g *machineGroup) {
 	for _, m := range order[:len(order)-g.setSize] {
 		if m.deleted.IsZero() {
 			m.deleted, m.version = time.Now(), c.next()
-			c.removed = append(c.removed, removal{m.name, m.annotation != ""})
+			c.removed = append(c.removed, removal{machine: m.name, named: m.annotation != ""})
 		}
 	}
 }
@@ -212,11 +212,11 @@ func (c *capiCloud) annotated() string {
 	return ""
 }
 
-func (c *capiCloud) spoil(d dice, pool string) (trouble, error) {
+func (c *capiCloud) spoil(d dice, pool string) (damage, error) {
 	g := c.group(pool)
 	g.paused, g.version = d.chance(0.3), c.next()
 	g.spoiled = !g.paused
-	return trouble{}, nil
+	return damage{}, nil
 }
 
 func (c *capiCloud) mend(d dice, pool string) error {

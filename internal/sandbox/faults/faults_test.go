@@ -53,7 +53,7 @@ func TestSeeds(t *testing.T) {
 	due := func(n uint64) bool {
 		mu.Lock()
 		defer mu.Unlock()
-		lacking := slices.ContainsFunc(slices.Concat(faults, effects), func(f fact) bool { return facts[f] == 0 })
+		lacking := slices.ContainsFunc(slices.Concat(faults, troubleKinds, effects), func(f fact) bool { return facts[f] == 0 })
 		return n <= *seeds || usualRun && lacking && n <= most
 	}
 	t.Run("workers", func(t *testing.T) {
@@ -84,7 +84,7 @@ func TestSeeds(t *testing.T) {
 	})
 	t.Logf("%d seeds from %d in %s", played, *first, time.Since(began).Round(time.Millisecond))
 	t.Logf("%9d %s", facts[cameTooLate], cameTooLate) // too rare to be expected
-	for _, f := range slices.Concat(faults, effects) {
+	for _, f := range slices.Concat(faults, troubleKinds, effects) {
 		t.Logf("%9d %s", facts[f], f)
 		if facts[f] == 0 && usualRun {
 			t.Errorf("no seed had this: %s", f)

@@ -107,6 +107,7 @@ func (s *sim) noteDrains() {
 
 func (s *sim) judgeTaint(node, drain string) {
 	s.tainted[node] = true
+	s.judgeDrainBegun(node)
 	s.judgeAction("node "+node+" was tainted", batchLife+maxDelay)
 	if s.listed[drain].IsZero() {
 		s.violate("recorded", "node %s was tainted for a drain that no Ledger has listed", node)
@@ -208,6 +209,7 @@ func (s *sim) judgeWrite(writes []write, i int) {
 	case w.to > w.before:
 		s.note(grew)
 		s.judgeGrowth(w, p)
+		s.judgeAdded(p, w.to-w.before)
 	default:
 		s.note(shrank)
 		if w.to < s.minimum(p) && s.undelivered == 0 {
@@ -253,12 +255,13 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 	for _, p := range pools {
 		have += s.cloud.size(p.name)
 		for name, deleting := range s.cloud.machines(p.name) {
-			if !deleting && !s.listed[name].IsZero() {
-				have-- // it was no capacity while it was leaving
+			if !deleting && (!s.listed[name].IsZero() || s.wasSilent[name] || s.unusable[name]) {
+				have-- // it was no capacity while it was leaving, or out of order
 			}
 		}
 	}
-	if s.shape != packed && (alone || s.shape == pinned) && w.to > p.min && have > need {
+	// Nodes that the scheduler refuses are no capacity either, and "bounded" judges how many there are.
+	if s.shape != packed && s.trouble != refusingScheduler && (alone || s.shape == pinned) && w.to > p.min && have > need {
 		s.violate("bought once", "pool %s grew to %d, which makes %d good nodes where at most %d were ever needed",
 			p.name, w.to, have, need)
 	}
@@ -279,15 +282,15 @@ func (s *sim) judgeRemoval(r removal) {
 	s.judgeData(r)
 	node := s.nodes[r.machine]
 	switch {
-	case s.raced:
+	case s.raced || r.healed:
 		s.foreign[r.machine] = true
 		return
 	case !r.named:
 		s.violate("named", "machine %s was removed, though nobody named it", r.machine)
 	case node == nil, s.cameTooLate(r.machine):
 		return
-	case len(s.podsOn(r.machine)) > 0:
-		s.violate("drained", "node %s was removed while it ran %s", r.machine, s.podsOn(r.machine))
+	case len(s.podsAtStake(r.machine)) > 0:
+		s.violate("drained", "node %s was removed while it ran %s", r.machine, s.podsAtStake(r.machine))
 	case drainOf(node) == "":
 		s.violate("drained", "node %s was removed while it was open to pods", r.machine)
 	}

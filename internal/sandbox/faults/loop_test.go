@@ -49,6 +49,8 @@ type sim struct {
 	operator
 	judge
 	workloads
+	outages
+	troubles
 	cloud cloud
 	// running are all processes, and serving the replicas among them.
 	running []*process

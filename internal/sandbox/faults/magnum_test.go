@@ -121,7 +121,7 @@ func (c magnumCloud) writes() (list []write) {
 func (c magnumCloud) removals() (list []removal) {
 	for _, r := range c.Removals() {
 		// Heat builds a failed server anew at every update, whatever is asked of it.
-		list = append(list, removal{r.Server.Name, r.Named || r.Server.Status == "ERROR"})
+		list = append(list, removal{machine: r.Server.Name, named: r.Named || r.Server.Status == "ERROR"})
 	}
 	return list
 }
@@ -137,16 +137,16 @@ func (c magnumCloud) aim(_ string, body []byte) (string, int, error) {
 
 func (magnumCloud) annotated() string { return "" }
 
-func (c magnumCloud) spoil(d dice, pool string) (trouble, error) {
+func (c magnumCloud) spoil(d dice, pool string) (damage, error) {
 	c.ExpireTokens()
 	if d.IntN(7) == 0 {
 		c.cluster.SetStatus("ROLLBACK_IN_PROGRESS") // resizes are accepted, and dropped
-		return trouble{}, nil
+		return damage{}, nil
 	}
 	f := pick(d, magnumsim.DriverFails, magnumsim.FlipBack, magnumsim.QuotaExceeded,
 		magnumsim.NoValidHost, magnumsim.Stuck, magnumsim.NeverRegisters)
 	c.cluster.Inject(pool, f)
-	return trouble{lasting: f != magnumsim.DriverFails && f != magnumsim.FlipBack}, nil
+	return damage{lasting: f != magnumsim.DriverFails && f != magnumsim.FlipBack}, nil
 }
 
 func (c magnumCloud) mend(_ dice, pool string) error {

@@ -118,7 +118,7 @@ func (c ovhCloud) writes() (list []write) {
 
 func (c ovhCloud) removals() (list []removal) {
 	for _, r := range c.Removals() {
-		list = append(list, removal{r.Machine.Name, r.Named})
+		list = append(list, removal{machine: r.Machine.Name, named: r.Named, healed: r.Cause == ovhsim.ByHealing})
 	}
 	return list
 }
@@ -138,19 +138,19 @@ func (c ovhCloud) aim(route string, body []byte) (pool string, size int, err err
 
 func (ovhCloud) annotated() string { return "" }
 
-func (c ovhCloud) spoil(d dice, pool string) (trouble, error) {
+func (c ovhCloud) spoil(d dice, pool string) (damage, error) {
 	switch d.IntN(7) {
 	case 0:
 		c.quota.Instances = len(c.Machines("")) + 1
-		return trouble{general: true}, nil
+		return damage{general: true}, nil
 	case 1:
 		status := pick(d, "MAINTENANCE", "UPDATING", "ERROR")
 		c.Inject(ovhsim.Fault{Method: http.MethodGet, Path: "/nodepool/*", Count: ovhsim.Forever, ReportStatus: status})
-		return trouble{}, nil
+		return damage{}, nil
 	}
 	f := pick(d, ovhsim.QuotaOnMachines, ovhsim.QuotaOnPool, ovhsim.QuotaRefused, ovhsim.OutOfStock, ovhsim.NeverRegister)
 	// Sluice reports a machine that is READY without a Node, and does not remove it.
-	return trouble{lasting: f == ovhsim.NeverRegister && c.readyEarly}, c.Fail(pool, f)
+	return damage{lasting: f == ovhsim.NeverRegister && c.readyEarly}, c.Fail(pool, f)
 }
 
 func (c ovhCloud) mend(d dice, pool string) error {

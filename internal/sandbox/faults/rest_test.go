@@ -13,6 +13,10 @@ import (
 // judgeRest ends a seed once all has been as it should for longer than a request can be on its way.
 func (s *sim) judgeRest() {
 	now, why := time.Now(), s.unrest()
+	lastFault := s.began.Add(s.storm)
+	if s.trouble != "" {
+		lastFault = lastFault.Add(spell)
+	}
 	if why != "" || s.restingSince.IsZero() {
 		s.restingSince = now
 	}
@@ -21,9 +25,9 @@ func (s *sim) judgeRest() {
 	case !asleep && now.Sub(s.restingSince) >= settle && now.Sub(s.lastSent) >= settle:
 		s.tracef("at rest")
 		s.over = true
-	case now.Sub(s.began) > s.storm+patience && why != "":
+	case now.Sub(lastFault) > patience && why != "":
 		s.violate("converges", "%s after the faults stopped, %s", patience, why)
-	case now.Sub(s.began) > s.storm+2*patience:
+	case now.Sub(lastFault) > 2*patience:
 		s.violate("converges", "resizes never end")
 	}
 }
@@ -35,6 +39,9 @@ func (s *sim) unrest() string {
 	}
 	if why := s.unfinishedCommand(); why != "" {
 		return why
+	}
+	if s.troubled {
+		return "the trouble lasts"
 	}
 	if s.enabled[schedule] && time.Since(s.began) < windowCloses {
 		return "the schedule's window has not closed"
@@ -51,7 +58,7 @@ func (s *sim) unrest() string {
 		}
 	}
 	for _, n := range sorted(s.nodes) {
-		if len(n.Spec.Taints) > 0 && !stuck[n.Name] {
+		if len(n.Spec.Taints) > 0 && !stuck[n.Name] && !s.brokenForGood(n) {
 			return fmt.Sprintf("node %s has the taints %s", n.Name, taintsOf(n))
 		}
 	}
@@ -69,6 +76,13 @@ func (s *sim) unrest() string {
 	return ""
 }
 
+// brokenForGood reports whether a node is out of order, and in a pool that cannot be rid of it.
+func (s *sim) brokenForGood(n *corev1.Node) bool {
+	pool := n.Labels["pool"]
+	broken := (s.silent[n.Name] || s.unusable[n.Name]) && len(n.Spec.Taints) > 0 && drainOf(n) == ""
+	return broken && (s.scarred[pool] || s.cloud.size(pool) <= s.cloud.floor(pool))
+}
+
 // misfit says how a pool's size does not suit the demand.
 func (s *sim) misfit(p poolPlan) string {
 	size, nodes, idle := s.cloud.size(p.name), 0, 0
@@ -76,6 +90,9 @@ func (s *sim) misfit(p poolPlan) string {
 	for _, n := range s.nodes {
 		if n.Labels["pool"] != p.name {
 			continue
+		}
+		if s.brokenForGood(n) {
+			return "" // Sluice says so, and adds no more than one node a day
 		}
 		pods := s.podsOn(n.Name)
 		nodes, free = nodes+1, free+n.Status.Allocatable.Cpu().MilliValue()

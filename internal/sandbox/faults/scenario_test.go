@@ -62,8 +62,17 @@ const (
 	lostLedger    fact = "Ledger deleted"
 	lateBinding   fact = "pod bound after the taint"
 	operatorPause fact = "sluice pause"
-	deadNode      fact = "node that turns unready"
+	silentNode    fact = "node that turns unready"
 )
+
+// The troubles, of which a seed has one at most.
+const (
+	unusableNodes     fact = "node that never gets usable"
+	refusingScheduler fact = "scheduler that disagrees"
+	returningPods     fact = "pod that returns"
+)
+
+var troubleKinds = []fact{unusableNodes, refusingScheduler, returningPods}
 
 // These are no faults, but seeds can be chosen by them, as by the name of their cloud.
 const (
@@ -82,7 +91,7 @@ const (
 var faults = []fact{
 	lostEvent, repeatedEvent, lateEvent, crash, freeze, staleCache, brokenWatch, clockSkew, kubeRefusal, kubeLostReply, kubeLate,
 	cloudRefusal, cloudLost, cloudLate, erraticReads, stockOut,
-	outsideResize, lostLedger, lateBinding, lateDeletion, failedShrink, operatorPause,
+	outsideResize, lostLedger, lateBinding, lateDeletion, failedShrink, operatorPause, silentNode,
 }
 
 // What the faults and the demand lead to.
@@ -91,6 +100,7 @@ const (
 	alreadySeen     fact = "event that needed no pass"
 	tookOver        fact = "takeover under faults"
 	keptSchedule    fact = "schedule that was judged and met"
+	listedPod       fact = "pod that was long unschedulable"
 	conflicted      fact = "Ledger conflict"
 	grew            fact = "grow"
 	shrank          fact = "shrink"
@@ -108,7 +118,7 @@ const (
 
 var effects = []fact{
 	passed, conflicted, grew, shrank, repeated, reordered, evicted,
-	judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned, alreadySeen, tookOver, keptSchedule,
+	judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned, alreadySeen, tookOver, keptSchedule, listedPod,
 }
 
 // A shape is a kind of demand.
@@ -166,6 +176,13 @@ func newScenario(d dice) scenario {
 	// The cheaper choices are the likelier ones, as they try more resizes in the same time.
 	s := scenario{replicas: pick(d, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4, 5), enabled: map[fact]bool{}}
 	s.shape = pick(d, pinned, pinned, pinned, pinned, pinned, floating, floating, packed)
+	if d.chance(0.08) {
+		s.trouble = pick(d, troubleKinds...)
+		s.enabled[s.trouble] = true
+	}
+	if s.trouble == returningPods {
+		s.shape = packed // other pods are seldom evicted
+	}
 	s.provider = pick(d, api.CloudOVH, api.CloudOVH, api.CloudOVH,
 		api.CloudOVH, api.CloudMagnum, api.CloudMagnum, api.CloudClusterAPI)
 	s.storm = squall
@@ -197,7 +214,9 @@ func newScenario(d dice) scenario {
 	s.enabled[earlyDrop] = d.chance(0.4)
 	s.enabled[localVolume] = d.chance(0.15)
 	s.enabled[operatorPause] = s.enabled[operatorPause] && d.chance(0.3)
+	s.enabled[silentNode] = s.enabled[silentNode] && d.chance(0.5)
 	switch {
+	case s.trouble != "":
 	case d.chance(0.06):
 		s.enabled[takeover] = true
 		s.storm = 3 * squall

@@ -32,7 +32,7 @@ func (s *sim) scheduledSoFar(p poolPlan) int {
 func (s *sim) judgeScheduledShrink(pool string, op *api.Operation) {
 	p, now := s.plan(pool), time.Since(s.began)
 	open := now > windowOpens+s.settings().PassTimeout+maxSkew && now < windowCloses-maxSkew
-	if open && op.To < op.From && op.To < p.scheduled && !s.retires && s.undelivered == 0 && s.facts[deadNode] == 0 {
+	if open && op.To < op.From && op.To < p.scheduled && !s.retires && s.undelivered == 0 && s.facts[silentNode] == 0 {
 		s.violate("scheduled", "pool %s is shrunk to %d while a schedule wants %d", pool, op.To, p.scheduled)
 	}
 }
@@ -41,7 +41,7 @@ func (s *sim) judgeScheduledShrink(pool string, op *api.Operation) {
 func (s *sim) judgeWindow() {
 	p := s.pools[0]
 	hindered := s.storm > squall || s.groupMax > 0 || s.facts[stockOut]+s.facts[failedShrink]+s.facts[lateDeletion] > 0 ||
-		s.facts[freeze]+s.facts[operatorPause]+s.facts[cloudRefusal] > 0 || s.trouble != ""
+		s.facts[freeze]+s.facts[operatorPause]+s.facts[cloudRefusal]+s.facts[silentNode] > 0
 	switch {
 	case hindered:
 	case s.mostInWindow < p.scheduled:

@@ -43,6 +43,7 @@ func (s *sim) build() {
 		s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
 	s.judge = newJudge()
 	s.workloads = newWorkloads()
+	s.outages = outages{silent: map[string]bool{}, wasSilent: map[string]bool{}}
 	s.buildCluster()
 	s.cloud = map[api.Cloud]func() cloud{
 		api.CloudOVH: s.newOVH, api.CloudMagnum: s.newMagnum, api.CloudClusterAPI: s.newClusterAPI,
@@ -57,6 +58,7 @@ func (s *sim) build() {
 			Template: api.NodeTemplate{Labels: labelsOf(p.name)}, Schedules: p.schedules(),
 			ScaleDown: api.ScaleDown{
 				After: pick[api.Duration](s.dice, "1s", "15s"), AfterGrow: "1s", Budgets: budgetOf(p.budget),
+				UnreadyAfter: pick[api.Duration](s.dice, "10s", "90s"),
 			},
 		}
 		if s.enabled[takeover] {
@@ -144,6 +146,9 @@ func (s *sim) tell() {
 	if s.enabled[schedule] {
 		s.after(windowCloses-maxSkew, s.judgeWindow)
 	}
+	if s.trouble != "" {
+		s.beginTrouble()
+	}
 	if s.enabled[earlyDrop] {
 		s.after(s.within(time.Second), s.dropDemand)
 	}
@@ -154,6 +159,7 @@ func (s *sim) tell() {
 		}
 		s.after(s.within(storm), s.askForRemoval)
 		s.after(s.within(storm), s.meddle)
+		s.after(s.within(storm), s.silenceNode)
 	}
 	s.after(s.within(storm), s.deleteLedger)
 	s.after(s.within(storm), s.pauseAWhile)
@@ -167,6 +173,7 @@ func (s *sim) tell() {
 		s.tracef("the faults stop")
 		s.stormy = false
 		s.every(10*time.Second, s.judgeRest)
+		s.every(2*time.Minute+s.within(time.Minute), s.judgeLists)
 	})
 }
 
@@ -248,15 +255,15 @@ func (s *sim) runOutOfStock() {
 		return
 	}
 	pool := pick(s.dice, s.pools...).name
-	trouble, err := s.cloud.spoil(s.dice, pool)
+	damage, err := s.cloud.spoil(s.dice, pool)
 	s.must(err)
 	for _, p := range s.pools {
-		s.spoiled[p.name] = trouble.general || p.name == pool
+		s.spoiled[p.name] = damage.general || p.name == pool
 		if s.spoiled[p.name] {
 			s.undelivered += s.unmade(p.name)
 		}
 	}
-	s.scarred[pool] = trouble.lasting
+	s.scarred[pool] = damage.lasting
 	s.after(s.within(s.storm/2), func() {
 		s.tracef("pool %s is mended", pool)
 		clear(s.spoiled)

@@ -65,7 +65,11 @@ func (s *sim) noteReplicas(d *appsv1.Deployment) {
 }
 
 func serves(pod *corev1.Pod) bool {
-	return pod != nil && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+	if pod == nil || pod.DeletionTimestamp != nil {
+		return false
+	}
+	ready := conditionOf(pod, corev1.PodReady)
+	return ready != nil && ready.Status == corev1.ConditionTrue
 }
 
 // judgeServing looks at each change that stops a pod, before it is mirrored. The

@@ -40,6 +40,10 @@ type Options struct {
 	Manual bool
 	// CountedUIDs replaces random UIDs, so that the same writes give the same objects.
 	CountedUIDs bool
+	// Mutate edits each new object, as a webhook would. Neither it nor Extender may call the cluster.
+	Mutate func(metav1.Object)
+	// Extender may refuse a pod a node that the scheduler would allow, by saying why.
+	Extender func(*corev1.Pod, *corev1.Node) (refusal string)
 }
 
 // Cluster is a running in-memory cluster. It starts with the namespaces default
@@ -62,6 +66,7 @@ func newCluster(opts Options) (*Cluster, error) {
 		opts.Clock = clock.RealClock{}
 	}
 	c := &Cluster{store: newStore(opts.Clock), paused: map[Controller]bool{}}
+	c.store.mutate, c.store.extender = opts.Mutate, opts.Extender
 	if opts.CountedUIDs {
 		c.store.newUID = func() types.UID { return types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012x", c.store.version+1)) }
 	}

@@ -91,7 +91,11 @@ func (s *store) place(pod *corev1.Pod, hosts []*host) error {
 	var best *host
 	refusals := map[string]int{}
 	for _, h := range hosts {
-		if reason := h.refusal(pod, requests, affinity); reason != "" {
+		reason := h.refusal(pod, requests, affinity)
+		if reason == "" && s.extender != nil {
+			reason = s.extender(pod, h.node)
+		}
+		if reason != "" {
 			refusals[reason]++
 		} else if best == nil || h.emptierThan(best, requests) {
 			best = h

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -54,6 +55,9 @@ type store struct {
 	changed chan struct{}
 	names   *rand.Rand
 	newUID  func() types.UID
+	// mutate and extender are those of the Options, and may be nil.
+	mutate   func(metav1.Object)
+	extender func(*corev1.Pod, *corev1.Node) string
 }
 
 func newStore(clock clock.PassiveClock) *store {

@@ -40,6 +40,9 @@ func (s *store) create(r *resource, o object) (*entry, error) {
 		copyStatus(o, r.newObject())
 	}
 	setDefaults(o)
+	if s.mutate != nil {
+		s.mutate(o)
+	}
 	if err := validate(r, o, nil); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ const (
 	CodeSchedule Code = "Schedule"
 	// CodeHeadroom: the pool has less free than its headroom. That also keeps a node.
 	CodeHeadroom Code = "Headroom"
-	// CodeReplacement: the new nodes are to replace more expensive ones.
+	// CodeReplacement: the new nodes are to replace others.
 	CodeReplacement Code = "Replacement"
 )
 
@@ -33,6 +33,14 @@ const (
 	CodeRetiring Code = "Retiring"
 	// CodeRemoveRequested: the node is annotated sluice.dev/remove.
 	CodeRemoveRequested Code = "RemoveRequested"
+	// CodeReplaceRequested: the node is annotated sluice.dev/replace.
+	CodeReplaceRequested Code = "ReplaceRequested"
+	// CodeRepair: a condition that its Pool repairs has lasted on the node.
+	CodeRepair Code = "Repair"
+	// CodeDrifted: the provider would no longer build the node alike.
+	CodeDrifted Code = "Drifted"
+	// CodeExpired: the node has reached its Pool's expireAfter.
+	CodeExpired Code = "Expired"
 	// CodeAboveMaxNodes: the pool has more nodes than its maximum.
 	CodeAboveMaxNodes Code = "AboveMaxNodes"
 	// CodeNeverRegistered: a machine did not become a Node in time.
@@ -217,6 +225,8 @@ const (
 	CodeNeverUsable Code = "NeverUsable"
 	// CodeNotAsExpected: a new node has a taint, or lacks a label or a resource, unlike its pool's template.
 	CodeNotAsExpected Code = "NotAsExpected"
+	// CodeSuccessorsUnsound: new nodes have the fault or the drift for which the pool replaces nodes.
+	CodeSuccessorsUnsound Code = "SuccessorsUnsound"
 	// CodeSlowBuild: the provider is still building a machine after the provision timeout.
 	CodeSlowBuild Code = "SlowBuild"
 	// CodeLeftoverNode: a Node has outlived its machine, and Sluice may not delete it.

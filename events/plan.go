@@ -145,7 +145,7 @@ type Stuck struct {
 
 // Unmet is an expectation that has failed.
 type Unmet struct {
-	// Expected is NodesStart, NodesMatch, PodsBind, DrainEnds or PodsStayAway.
+	// Expected is NodesStart, NodesMatch, PodsBind, DrainEnds, PodsStayAway or ReplacementHelps.
 	Expected string `json:"expected"`
 	// Reason is the last failure. Its object is the pool, node or workload concerned.
 	Reason Reason `json:"reason"`
@@ -172,6 +172,8 @@ type Pool struct {
 	Nodes int `json:"nodes"`
 	// ReadyNodes counts those that are Ready.
 	ReadyNodes int `json:"readyNodes"`
+	// ToReplace counts those that are due for replacement, or being replaced.
+	ToReplace int `json:"toReplace,omitempty"`
 	// Mode is Active, GrowOnly or Observe.
 	Mode string `json:"mode"`
 	// MinNodes and MaxNodes are the bounds in force.

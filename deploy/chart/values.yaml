@@ -39,6 +39,9 @@ clusterAPI:
 # Lets the replicas delete a Node whose server is gone. Only Magnum's Heat driver needs it.
 deleteNodes: true
 
+# Lets the replicas delete a pod whose eviction is refused, once its node is past a Pool's scaleDown.forceAfter.
+forceRemovals: false
+
 # Lets the replicas finish a takeover or release whose command was interrupted.
 takeover:
   enabled: false

@@ -680,6 +680,29 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
                           x-kubernetes-list-type: atomic
+                        drifted:
+                          description: Drifted are the Nodes whose image, version
+                            or flavor is no longer the group's.
+                          items:
+                            description: Drifted lists Nodes that differ in one way
+                              from what their group would build.
+                            properties:
+                              how:
+                                description: How says in what way.
+                                type: string
+                              nodes:
+                                description: Nodes are their names, sorted.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - how
+                            - nodes
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          x-kubernetes-list-type: atomic
                         generation:
                           description: Generation is that of the Pool at the time.
                           format: int64
@@ -1035,6 +1058,10 @@ spec:
                               excluded from the cloud's load balancers.
                             format: date-time
                             type: string
+                          forced:
+                            description: Forced says that it is past its deadline,
+                              so that a pod whose eviction is refused is deleted.
+                            type: boolean
                           machine:
                             description: Machine is the provider's ID.
                             type: string

@@ -87,6 +87,10 @@ spec:
                       - message: must be a duration with the units s, m, h, d or w,
                           such as 10m or 1d12h
                         rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
+                    from:
+                      description: From is when it comes into force.
+                      format: date-time
+                      type: string
                     nodes:
                       anyOf:
                       - type: integer
@@ -100,10 +104,36 @@ spec:
                         rule: 'type(self) in [int] ? self >= 0 : self >= ''0'' &&
                           self < '':'' && (self.endsWith(''%'') ? size(self) <= 3
                           || self == ''100%'' : int(self) >= 0)'
+                    reasons:
+                      description: Reasons are the causes of the removals that it
+                        limits and counts. The default is all.
+                      items:
+                        description: BudgetReason is the code of a cause for which
+                          a node goes.
+                        enum:
+                        - Empty
+                        - Underutilized
+                        - Replaced
+                        - Unready
+                        - Retiring
+                        - RemoveRequested
+                        - AboveMaxNodes
+                        - ReplaceRequested
+                        - Repair
+                        - Expired
+                        - Drifted
+                        type: string
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
                     timeZone:
                       description: TimeZone is that of cron, such as Europe/Paris.
                         The default is UTC.
                       maxLength: 64
+                      type: string
+                    until:
+                      description: Until is when it ends.
+                      format: date-time
                       type: string
                   required:
                   - nodes
@@ -111,6 +141,8 @@ spec:
                   x-kubernetes-validations:
                   - message: cron and duration go together
                     rule: has(self.cron) == has(self.duration)
+                  - message: until must be after from
+                    rule: '!has(self.from) || !has(self.until) || self.from < self.until'
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic

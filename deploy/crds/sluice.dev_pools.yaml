@@ -41,6 +41,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.toReplace
+      name: To-Replace
+      priority: 1
+      type: integer
     - jsonPath: .status.outdatedNodes
       name: Outdated
       priority: 1
@@ -97,6 +101,15 @@ spec:
                       true.
                     type: boolean
                 type: object
+              expireAfter:
+                description: ExpireAfter is the age at which a node is replaced, such
+                  as 30d. The default is never.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with the units s, m, h, d or w, such
+                    as 10m or 1d12h
+                  rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
               growForAnyPod:
                 description: GrowForAnyPod lets a pool with accelerators grow for
                   pods that do not ask for them, even beside ordinary pools.
@@ -123,6 +136,13 @@ spec:
                   wins if it is lower.
                 format: int32
                 maximum: 100000
+                minimum: 0
+                type: integer
+              maxSurge:
+                description: MaxSurge is how many nodes the pool may have above maxNodes
+                  while they replace others.
+                format: int32
+                maximum: 1000
                 minimum: 0
                 type: integer
               minNodes:
@@ -205,6 +225,50 @@ spec:
                 x-kubernetes-validations:
                 - message: provider is immutable
                   rule: self == oldSelf
+              repair:
+                description: Repair replaces the nodes on which one of these conditions
+                  has lasted.
+                items:
+                  description: Repair names a node condition for which a node is replaced.
+                  properties:
+                    after:
+                      description: After is how long it must have lasted. The default
+                        is 10m.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration with the units s, m, h, d or w,
+                          such as 10m or 1d12h
+                        rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
+                    condition:
+                      description: Condition is the type of a node condition, such
+                        as KernelDeadlock.
+                      maxLength: 316
+                      minLength: 1
+                      type: string
+                    status:
+                      description: Status is the one that calls for a repair. The
+                        default is "True".
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                  required:
+                  - condition
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'a node whose condition Ready is True is healthy: set
+                      status to False or Unknown'
+                    rule: self.condition != 'Ready' || has(self.status) && self.status
+                      != 'True'
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              replaceDrifted:
+                description: 'ReplaceDrifted replaces the nodes that the provider
+                  would no longer build alike: in image, version, flavor or labels.'
+                type: boolean
               retire:
                 description: 'Retire empties the pool: other pools add capacity for
                   its pods, and its nodes are drained and removed.'
@@ -251,6 +315,10 @@ spec:
                           - message: must be a duration with the units s, m, h, d
                               or w, such as 10m or 1d12h
                             rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
+                        from:
+                          description: From is when it comes into force.
+                          format: date-time
+                          type: string
                         nodes:
                           anyOf:
                           - type: integer
@@ -264,10 +332,36 @@ spec:
                             rule: 'type(self) in [int] ? self >= 0 : self >= ''0''
                               && self < '':'' && (self.endsWith(''%'') ? size(self)
                               <= 3 || self == ''100%'' : int(self) >= 0)'
+                        reasons:
+                          description: Reasons are the causes of the removals that
+                            it limits and counts. The default is all.
+                          items:
+                            description: BudgetReason is the code of a cause for which
+                              a node goes.
+                            enum:
+                            - Empty
+                            - Underutilized
+                            - Replaced
+                            - Unready
+                            - Retiring
+                            - RemoveRequested
+                            - AboveMaxNodes
+                            - ReplaceRequested
+                            - Repair
+                            - Expired
+                            - Drifted
+                            type: string
+                          maxItems: 20
+                          type: array
+                          x-kubernetes-list-type: atomic
                         timeZone:
                           description: TimeZone is that of cron, such as Europe/Paris.
                             The default is UTC.
                           maxLength: 64
+                          type: string
+                        until:
+                          description: Until is when it ends.
+                          format: date-time
                           type: string
                       required:
                       - nodes
@@ -275,6 +369,9 @@ spec:
                       x-kubernetes-validations:
                       - message: cron and duration go together
                         rule: has(self.cron) == has(self.duration)
+                      - message: until must be after from
+                        rule: '!has(self.from) || !has(self.until) || self.from <
+                          self.until'
                     maxItems: 50
                     type: array
                     x-kubernetes-list-type: atomic
@@ -288,6 +385,16 @@ spec:
                       optionalOldSelf: true
                       rule: self.all(w, !has(w.cron) || w.cron.matches('^[[:space:]]*(@[a-z]+|([^[:space:]=]+[[:space:]]+){4}[^[:space:]]+)[[:space:]]*$'))
                         || oldSelf.hasValue() && oldSelf.value() == self
+                  forceAfter:
+                    description: ForceAfter is how long a requested removal may be
+                      blocked before its pods' protections are overridden. The default
+                      is never.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with the units s, m, h, d or w,
+                        such as 10m or 1d12h
+                      rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                   minSaving:
                     description: MinSaving is the least share of their price that
                       such a replacement must save, above 0 and up to 1. The default
@@ -741,6 +848,11 @@ spec:
                 type: integer
               target:
                 description: Target is the size once everything decided has happened.
+                format: int32
+                type: integer
+              toReplace:
+                description: ToReplace counts those that are due for replacement,
+                  or being replaced.
                 format: int32
                 type: integer
               upToDateNodes:

@@ -19,6 +19,8 @@ var GroupVersion = schema.GroupVersion{Group: "sluice.dev", Version: "v1alpha1"}
 const (
 	// RemoveAnnotation, set to "true", asks for a Node's removal now.
 	RemoveAnnotation = "sluice.dev/remove"
+	// ReplaceAnnotation asks for the same, and for a new node first where its pods or the minimum need one.
+	ReplaceAnnotation = "sluice.dev/replace"
 	// DrainTaint keeps new pods off a node that is being removed. Its value is the drain's ID.
 	DrainTaint = "sluice.dev/draining"
 	// CondemnedTaint is on a node that any later resize may delete. Sluice never lifts it.

@@ -49,6 +49,10 @@ const (
 	DrainEnds ExpectationKind = "DrainEnds"
 	// PodsStayAway: no pod comes back to a node that is being drained.
 	PodsStayAway ExpectationKind = "PodsStayAway"
+	// ReplacementHelps: a pool's new nodes lack the fault for which it replaces nodes.
+	ReplacementHelps ExpectationKind = "ReplacementHelps"
+	// RequestEnds: a node that an operator has asked to go does so by its Pool's deadline.
+	RequestEnds ExpectationKind = "RequestEnds"
 )
 
 // NewNodeOutcome is empty until a node has been tried.

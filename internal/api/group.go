@@ -117,6 +117,19 @@ func (g *Group) IsOutdated(node string) bool {
 	return outdated
 }
 
+// DriftOf says how a Node differs from what the provider would build, or is empty.
+func (g *Group) DriftOf(node string) string {
+	for _, d := range g.Reading.Drifted {
+		if _, found := slices.BinarySearch(d.Nodes, node); found {
+			return d.How
+		}
+	}
+	if g.IsOutdated(node) {
+		return "its template is an earlier one"
+	}
+	return ""
+}
+
 // IsNonMember reports whether the provider does not list a Node that the Pool selects.
 func (g *Group) IsNonMember(node string) bool {
 	_, found := slices.BinarySearch(g.Reading.NonMembers, node)

@@ -147,6 +147,9 @@ type NodeRemoval struct {
 	// Checked says that a dry run of its evictions met no refusal. None is made for real before that.
 	// +optional
 	Checked bool `json:"checked,omitempty"`
+	// Forced says that it is past its deadline, so that a pod whose eviction is refused is deleted.
+	// +optional
+	Forced bool `json:"forced,omitempty"`
 	// NewestPod is the creation time of the newest pod that it had when its evictions began.
 	// +optional
 	NewestPod metav1.MicroTime `json:"newestPod,omitzero"`

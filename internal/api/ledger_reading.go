@@ -86,6 +86,10 @@ type Facts struct {
 	// +listType=atomic
 	// +optional
 	Outdated []string `json:"outdated,omitempty"`
+	// Drifted are the Nodes whose image, version or flavor is no longer the group's.
+	// +listType=atomic
+	// +optional
+	Drifted []Drifted `json:"drifted,omitempty"`
 	// Template is the provider's description of the next node.
 	// +optional
 	Template NodeTemplate `json:"template,omitzero"`
@@ -122,6 +126,15 @@ type Facts struct {
 	// Unfilled counts the machines that the provider owes and cannot name.
 	// +optional
 	Unfilled int `json:"unfilled,omitempty"`
+}
+
+// Drifted lists Nodes that differ in one way from what their group would build.
+type Drifted struct {
+	// How says in what way.
+	How string `json:"how"`
+	// Nodes are their names, sorted.
+	// +listType=atomic
+	Nodes []string `json:"nodes"`
 }
 
 // SlowBuild is a machine that the provider may take long to build.

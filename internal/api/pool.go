@@ -21,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name=Draining,type=integer,JSONPath=`.status.draining`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=To-Replace,type=integer,JSONPath=`.status.toReplace`,priority=1
 // +kubebuilder:printcolumn:name=Outdated,type=integer,JSONPath=`.status.outdatedNodes`,priority=1
 // +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.status.operation`,priority=1
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
@@ -118,6 +119,26 @@ type PoolSpec struct {
 	// +optional
 	Eviction Eviction `json:"eviction,omitzero"`
 
+	// ExpireAfter is the age at which a node is replaced, such as 30d. The default is never.
+	// +optional
+	ExpireAfter Duration `json:"expireAfter,omitempty"`
+
+	// Repair replaces the nodes on which one of these conditions has lasted.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=atomic
+	// +optional
+	Repair []Repair `json:"repair,omitempty"`
+
+	// ReplaceDrifted replaces the nodes that the provider would no longer build alike: in image, version, flavor or labels.
+	// +optional
+	ReplaceDrifted bool `json:"replaceDrifted,omitempty"`
+
+	// MaxSurge is how many nodes the pool may have above maxNodes while they replace others.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	// +optional
+	MaxSurge int32 `json:"maxSurge,omitempty"`
+
 	// Retire empties the pool: other pools add capacity for its pods, and its nodes are drained and removed.
 	// +optional
 	Retire bool `json:"retire,omitempty"`
@@ -188,6 +209,10 @@ type ScaleDown struct {
 	// +optional
 	MinSaving Decimal `json:"minSaving,omitempty"`
 
+	// ForceAfter is how long a requested removal may be blocked before its pods' protections are overridden. The default is never.
+	// +optional
+	ForceAfter Duration `json:"forceAfter,omitempty"`
+
 	// Budgets limit how many nodes may be leaving at once. The strictest in force wins. With none in force it is 10%.
 	// +kubebuilder:validation:MaxItems=50
 	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone) >= 0) || oldSelf.hasValue() && oldSelf.value() == self",message="timeZone must be a zone such as Europe/Paris or UTC"
@@ -216,6 +241,7 @@ type Eviction struct {
 // Budget limits how many nodes may be leaving at once: always, or during a window.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.cron) == has(self.duration)",message="cron and duration go together"
+// +kubebuilder:validation:XValidation:rule="!has(self.from) || !has(self.until) || self.from < self.until",message="until must be after from"
 type Budget struct {
 	Window `json:",inline"`
 
@@ -223,6 +249,20 @@ type Budget struct {
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) in [int] ? self >= 0 : self >= '0' && self < ':' && (self.endsWith('%') ? size(self) <= 3 || self == '100%' : int(self) >= 0)",message="must be a count such as 2, or a whole percentage up to 100%"
 	Nodes intstr.IntOrString `json:"nodes"`
+
+	// Reasons are the causes of the removals that it limits and counts. The default is all.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	Reasons []BudgetReason `json:"reasons,omitempty"`
+
+	// From is when it comes into force.
+	// +optional
+	From Instant `json:"from,omitempty"`
+
+	// Until is when it ends.
+	// +optional
+	Until Instant `json:"until,omitempty"`
 }
 
 // PoolStatus is what Sluice last saw and decided.
@@ -248,6 +288,9 @@ type PoolStatus struct {
 	// OutdatedNodes counts those that a rollout is going to replace.
 	// +optional
 	OutdatedNodes int32 `json:"outdatedNodes"`
+	// ToReplace counts those that are due for replacement, or being replaced.
+	// +optional
+	ToReplace int32 `json:"toReplace,omitempty"`
 	// Size is the provider's desired size, as last confirmed.
 	// +optional
 	Size int32 `json:"size"`

@@ -66,8 +66,12 @@ func (e Env) inspector() (inspector, error) {
 	return inspector{e, config}, err
 }
 
-// plan asks the cloud only if no replica has.
 func (i inspector) plan(ctx context.Context, recorded bool) (events.Plan, error) {
+	return i.whatIf(ctx, recorded, nil)
+}
+
+// whatIf asks the cloud only if no replica has.
+func (i inspector) whatIf(ctx context.Context, recorded bool, overlay []kube.Object) (events.Plan, error) {
 	config := i.config
 	if !recorded {
 		providers, err := i.usableProviders(ctx, config.Client)
@@ -76,7 +80,7 @@ func (i inspector) plan(ctx context.Context, recorded bool) (events.Plan, error)
 		}
 		config.Providers = providers
 	}
-	return engine.WhatIf(ctx, config, nil, time.Time{})
+	return engine.WhatIf(ctx, config, overlay, time.Time{})
 }
 
 func (i inspector) status(ctx context.Context, plan inspect.Planner) (inspect.Status, error) {

@@ -153,7 +153,10 @@ func (d Drainer) inspect(
 
 // asPlanned reports whether a live Node is the machine that the plan saw, and has no new protection.
 func asPlanned(n, planned *snapshot.Node) bool {
-	if planned == nil || n.ProviderID != planned.ProviderID || n.RemoveRequested != planned.RemoveRequested {
+	if planned == nil || n.ProviderID != planned.ProviderID {
+		return false
+	}
+	if n.RemoveRequested != planned.RemoveRequested || n.ReplaceRequested != planned.ReplaceRequested {
 		return false
 	}
 	protected := n.Pinned != "" || n.Ready && !planned.Ready || n.DeletionDelayed && !planned.DeletionDelayed

@@ -51,7 +51,7 @@ func (d Drainer) Evict(
 	})
 	var evicted []*snapshot.Pod
 	for _, pod := range pods {
-		answer := d.evict(ctx, pod.Pod)
+		answer := d.overrule(ctx, removal, pod.Pod, d.evict(ctx, pod.Pod))
 		if answer == nil {
 			evicted = append(evicted, pod.Pod)
 		}
@@ -83,6 +83,9 @@ func (d Drainer) evictable(
 		return nil, err
 	}
 	pods = slices.DeleteFunc(pods, func(p livePod) bool { return p.Terminating })
+	if removal.Forced {
+		return pods, nil
+	}
 	return pods, d.checkControllers(ctx, pods)
 }
 

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/snapshot"
@@ -37,7 +38,8 @@ func (d Drainer) DryRun(ctx context.Context, removal *api.NodeRemoval, planned *
 	g.SetLimit(parallelDryRuns)
 	for _, pod := range pods {
 		g.Go(func() error {
-			return evictionError(pod.Pod, d.Client.DryRunEviction(ctx, pod.Namespace, pod.Name, pod.UID))
+			answer := d.Client.DryRunEviction(ctx, pod.Namespace, pod.Name, pod.UID)
+			return evictionError(pod.Pod, d.overrule(ctx, removal, pod.Pod, answer, metav1.DryRunAll))
 		})
 	}
 	return g.Wait()
@@ -51,9 +53,13 @@ func evictionError(pod *snapshot.Pod, err error) error {
 		return nil
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
-	case apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsInvalid(err):
-		// A webhook denies with 400 unless it says otherwise, and an admission policy with 422.
+	case isRefusal(err):
 		return &RefusedError{Pod: pod, Err: err}
 	}
 	return fmt.Errorf("evict pod %s: %w", pod.Key(), err)
+}
+
+// isRefusal knows that a webhook denies with 400 unless it says otherwise, and an admission policy with 422.
+func isRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
 }

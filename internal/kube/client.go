@@ -168,8 +168,9 @@ func (c *Client) Patch(ctx context.Context, kind *Kind, namespace, name string, 
 }
 
 // Delete removes exactly the object with this UID. A later one of its name gives a conflict.
-func (c *Client) Delete(ctx context.Context, kind *Kind, namespace, name string, uid types.UID) error {
-	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}})
+// With [metav1.DryRunAll] it only asks whether it could.
+func (c *Client) Delete(ctx context.Context, kind *Kind, namespace, name string, uid types.UID, dryRun ...string) error {
+	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, DryRun: dryRun})
 	if err != nil {
 		return err
 	}

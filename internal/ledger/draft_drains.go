@@ -45,6 +45,15 @@ func (d *Draft) setRemovals(g *api.Group, removals []api.NodeRemoval) {
 // PassEvictionCheck notes that the Eviction API would refuse none of a node's pods.
 func (d *Draft) PassEvictionCheck(r *api.NodeRemoval) { undo.Set(d.log, &r.Checked, true) }
 
+// NoteForce records whether a removal is past its deadline. Its evictions are then tried as a dry run again.
+func (d *Draft) NoteForce(r *api.NodeRemoval, forced bool) {
+	if r.Forced != forced {
+		undo.Save(d.log, r)
+		r.Forced = forced
+		r.Checked = false
+	}
+}
+
 // NoteExclusion keeps the time since which a node has been excluded from the cloud's load balancers.
 func (d *Draft) NoteExclusion(r *api.NodeRemoval, excluded bool) {
 	switch {

@@ -38,6 +38,8 @@ func policyFor(kind api.ExpectationKind, backoff time.Duration) backoffPolicy {
 	switch kind {
 	case api.NodesMatch:
 		return backoffPolicy{first: backoffFactor * backoff, factor: 4, longest: week, memory: week}
+	case api.ReplacementHelps:
+		return backoffPolicy{first: backoffFactor * backoff, factor: 4, longest: day, memory: day}
 	case api.PodsBind:
 		return backoffPolicy{first: day, factor: 2, longest: week, memory: week}
 	case api.PodsStayAway:
@@ -76,7 +78,7 @@ func (d *Draft) Expect(kind api.ExpectationKind, object string, since, due time.
 	if e.Open() {
 		return true
 	}
-	if e == nil && kind == api.PodsBind && len(d.expectationsOf(kind)) >= MaxExpectations {
+	if e == nil && kind != api.NodesStart && len(d.expectationsOf(kind)) >= MaxExpectations {
 		return false
 	}
 	d.editExpectation(kind, object, func(e *api.Expectation) {
@@ -109,6 +111,9 @@ func (d *Draft) Fail(f Failure) (until time.Time) {
 		}
 		e.Failure = &next
 		e.Generation = f.Generation
+		if !e.Open() {
+			e.Since = api.At(d.now)
+		}
 		until = next.Until.Time
 	})
 	return until
@@ -145,6 +150,9 @@ func (d *Draft) ForgetGrowthFailures(g *api.Group) { undo.Set(d.log, &g.GrowBack
 
 // ForgetExpectations drops the expectations of objects that are gone, and the failures of long ago.
 func (d *Draft) ForgetExpectations(gone func(*api.Expectation) bool) {
+	if len(d.spec.Expectations) == 0 {
+		return
+	}
 	undo.Set(d.log, &d.spec.Expectations, without(d.spec.Expectations, func(e api.Expectation) bool { return gone(&e) }))
 	for _, e := range d.spec.Expectations {
 		if e.Failure != nil && len(e.Nodes) == 0 && !d.now.Before(e.Failure.Until.Add(policyFor(e.Kind, 0).memory)) {

@@ -45,6 +45,7 @@ func inherit(g, old *api.Group) {
 	g.Reading.Facts = api.Facts{
 		Min: facts.Min, Max: facts.Max, Blocked: facts.Blocked, Template: facts.Template, Unschedulable: facts.Unschedulable,
 	}
+	g.Reading.Drifted = facts.Drifted
 	g.Reading.BootSeconds = old.Reading.BootSeconds
 	g.Unneeded = old.Unneeded
 	g.GrewAt = old.GrewAt

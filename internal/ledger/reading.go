@@ -100,6 +100,7 @@ func (e *entry) matchNodes(next *api.Reading, memberIndex provider.MemberIndex, 
 		if m.Outdated {
 			next.Outdated = append(next.Outdated, n.Name)
 		}
+		noteDrift(next, n.Name, m.Drift)
 		if boot := n.Created.Sub(m.Created); boot < e.ProvisionTimeout { // a later Node is not the machine's first
 			next.BootSeconds = max(next.BootSeconds, int(boot/time.Second))
 		}
@@ -131,6 +132,20 @@ func capNonMembers(next *api.Reading) {
 	next.Blocked = cmp.Or(next.Blocked, &api.Reason{Code: events.CodeNotAMember, Message: fmt.Sprintf(
 		"the Pool selects %d Nodes that the provider does not list in its group, so it is not resized: check spec.selector",
 		count)})
+}
+
+// maxDrifts bounds the ways in which a group's nodes have drifted, and maxDrifted the nodes of each. The rest show later.
+const maxDrifts, maxDrifted = 5, 200
+
+func noteDrift(next *api.Reading, node, how string) {
+	i := slices.IndexFunc(next.Drifted, func(d api.Drifted) bool { return d.How == how })
+	switch {
+	case how == "":
+	case i < 0 && len(next.Drifted) < maxDrifts:
+		next.Drifted = append(next.Drifted, api.Drifted{How: how, Nodes: []string{node}})
+	case i >= 0 && len(next.Drifted[i].Nodes) < maxDrifted:
+		next.Drifted[i].Nodes = append(next.Drifted[i].Nodes, node)
+	}
 }
 
 // aboveMax says why no shrink can be sent, if one machine fewer is still more than the provider takes.

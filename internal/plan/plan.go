@@ -8,6 +8,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -58,11 +59,19 @@ type Output struct {
 	OldPDBs []*snapshot.PDB
 	// Triggers are some of the pods that the plan adds nodes for.
 	Triggers []*snapshot.Pod
+	// Deadlines are those of the requested removals that have yet to be forced.
+	Deadlines []Deadline
 	// Pools has an entry for each of Plan.Pools, and Groups for each of Plan.PoolGroups.
 	Pools  []PoolState
 	Groups []GroupState
 	// Partial says that GrowFirst took effect.
 	Partial bool
+}
+
+// Deadline is when the protections of a node's pods will be overridden.
+type Deadline struct {
+	Node *snapshot.Node
+	At   time.Time
 }
 
 // Make decides what to do. The order of the stages is that of their claim on capacity.
@@ -71,8 +80,9 @@ func Make(in Input) Output {
 	pdbs := retire.PlanPDBs(&c.View)
 
 	// What earlier plans began goes on, unless something now forbids it, and is held against what they expected.
+	expect.Deadlines(c)
 	draining.Review(c)
-	c.ListCapacity()
+	c.ListCapacity(replace.Due)
 	expect.Nodes(c)
 	expect.Pods(c)
 	scaleup.ToMinimum(c)
@@ -89,6 +99,7 @@ func Make(in Input) Output {
 	growth := scaleup.ForDemand(c, waiting)
 	draining.Report(c)
 	replace.Advance(c)
+	replace.Roll(c, waiting)
 
 	// Only then may further nodes go.
 	partial := in.GrowFirst && slices.ContainsFunc(c.Pools, addsNodes)

@@ -25,7 +25,7 @@ func (out *Output) addPool(v *state.View, p *state.Pool, shortfall *api.Reason) 
 	g := p.Record
 	report := events.Pool{
 		Name: p.Name, Mode: string(cmp.Or(p.Spec.Mode, api.ModeActive)), MinNodes: p.Min, MaxNodes: p.Max,
-		Nodes: len(p.Nodes), Size: g.Size, Target: g.Target, Reasons: []events.Reason{},
+		Nodes: len(p.Nodes), Size: g.Size, Target: g.Target, ToReplace: p.Due(), Reasons: []events.Reason{},
 	}
 	if p.Invalid == nil && p.Priced() {
 		report.PricePerHour = new(p.Price)
@@ -68,6 +68,7 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 	}
 	for _, backoff := range []*api.Backoff{
 		g.GrowBackoff, g.ShrinkBackoff, v.FailureOf(api.NodesStart, p.Object), v.FailureOf(api.NodesMatch, p.Object),
+		v.FailureOf(api.ReplacementHelps, p.Object),
 	} {
 		if block := v.BackingOff(p.Object, backoff); block != nil {
 			add(new(reason.Stored(block.Reason())))

@@ -27,6 +27,11 @@ func (out *Output) summarize(c *state.Cluster, growth scaleup.Result) {
 			out.Shrinks[p.Key] = resize.Remove
 		}
 	}
+	for _, n := range c.Nodes {
+		if !n.Deadline().IsZero() && !n.Forced() {
+			out.Deadlines = append(out.Deadlines, Deadline{Node: n.Node, At: n.Deadline()})
+		}
+	}
 	warnOfUnclearSwitches(c)
 	c.WakeAt(c.Ledger.HoldUntil.Time)
 

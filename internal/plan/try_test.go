@@ -64,7 +64,7 @@ func TestATryThatFailsLeavesNoTraceAndOneThatSucceedsDoes(t *testing.T) {
 			c := state.New(w.input())
 			busy, leaving := c.Node("n2"), c.Node("n1")
 			c.Fit.Remove(leaving.Fit)
-			c.ListCapacity()
+			c.ListCapacity(func(*state.View, *state.Node) bool { return false })
 
 			before := describe(t, c)
 			for _, keep := range []bool{false, true} {

@@ -1,12 +1,14 @@
 package pool
 
 import (
+	"errors"
 	"fmt"
-	"math"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 )
 
@@ -14,6 +16,8 @@ import (
 type Budget struct {
 	spec   api.Budget
 	window window
+	// from and until bound it by date. Zero is no bound.
+	from, until time.Time
 }
 
 var (
@@ -27,40 +31,107 @@ var (
 func parseBudgets(field string, specs []api.Budget) ([]Budget, error) {
 	var budgets []Budget
 	for i, spec := range specs {
-		if _, err := spec.Allows(0); err != nil {
-			return frozen, fmt.Errorf("%s[%d].nodes: %w", field, i, err)
-		}
-		w, err := parseWindow(spec.Window)
+		budget, err := parseBudget(spec)
 		if err != nil {
 			return frozen, fmt.Errorf("%s[%d].%w", field, i, err)
 		}
-		budgets = append(budgets, Budget{spec, w})
+		budgets = append(budgets, budget)
 	}
 	return budgets, nil
 }
 
-// DisruptionsAt returns how many of the Pool's nodes may be out at once, and when that may change. Zero is never.
-func (p *Pool) DisruptionsAt(now time.Time) (nodes int, until time.Time) {
-	return strictest(p.ScaleDown.Budgets, poolDefault, len(p.Nodes), now)
+// parseBudget's error begins with the name of the field.
+func parseBudget(spec api.Budget) (b Budget, err error) {
+	b.spec = spec
+	if _, err := spec.Allows(0); err != nil {
+		return b, inField("nodes", err)
+	}
+	for _, reason := range spec.Reasons {
+		if !slices.Contains(api.BudgetReasons, events.Code(reason)) {
+			return b, fmt.Errorf("reasons: %.40q is none of %v", reason, api.BudgetReasons)
+		}
+	}
+	b.from, err = parseInstant(spec.From)
+	if err != nil {
+		return b, inField("from", err)
+	}
+	b.until, err = parseInstant(spec.Until)
+	if err != nil {
+		return b, inField("until", err)
+	}
+	if !b.until.IsZero() && !b.from.Before(b.until) {
+		return b, errors.New("until: must be after from")
+	}
+	b.window, err = parseWindow(spec.Window)
+	return b, err
+}
+
+func parseInstant(text api.Instant) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	at, err := time.Parse(time.RFC3339, string(text))
+	if err != nil {
+		return at, fmt.Errorf("%.40q must be a time with its zone, such as 2026-11-27T00:00:00Z", text)
+	}
+	return at, nil
+}
+
+// at reports whether the budget is in force, and when that may change. Zero is never.
+func (b Budget) at(now time.Time) (open bool, until time.Time) {
+	switch {
+	case now.Before(b.from):
+		return false, b.from
+	case !b.until.IsZero() && !now.Before(b.until):
+		return false, time.Time{}
+	}
+	open, until = b.window.at(now)
+	return open, api.Earliest(until, b.until)
+}
+
+// Allowance is how many nodes a budget that is in force lets be out at once.
+type Allowance struct {
+	Nodes   int
+	reasons []api.BudgetReason
+}
+
+// Covers reports whether the allowance is for nodes that go for a cause.
+func (a Allowance) Covers(cause events.Code) bool {
+	return len(a.reasons) == 0 || slices.Contains(a.reasons, api.BudgetReason(cause))
+}
+
+// Disruptions is what the budgets of a Pool or PoolGroup allow at one time.
+type Disruptions struct {
+	InForce []Allowance
+	// Otherwise is for a cause that none of those covers.
+	Otherwise Allowance
+	// Until is when this may change. Zero is never.
+	Until time.Time
+}
+
+// DisruptionsAt returns what the Pool's budgets allow.
+func (p *Pool) DisruptionsAt(now time.Time) Disruptions {
+	return disruptionsAt(p.ScaleDown.Budgets, poolDefault, len(p.Nodes), now)
 }
 
 // DisruptionsAt is [Pool.DisruptionsAt] for a PoolGroup that has total nodes.
-func (g *Group) DisruptionsAt(now time.Time, total int) (nodes int, until time.Time) {
-	return strictest(g.Budgets, groupDefault, total, now)
+func (g *Group) DisruptionsAt(now time.Time, total int) Disruptions {
+	return disruptionsAt(g.Budgets, groupDefault, total, now)
 }
 
-func strictest(budgets []Budget, otherwise api.Budget, total int, now time.Time) (nodes int, until time.Time) {
-	nodes = math.MaxInt
+func disruptionsAt(budgets []Budget, otherwise api.Budget, total int, now time.Time) Disruptions {
+	allowanceOf := func(spec api.Budget) Allowance {
+		nodes, _ := spec.Allows(total) // it has been parsed
+		return Allowance{Nodes: min(nodes, total), reasons: spec.Reasons}
+	}
+	d := Disruptions{Otherwise: allowanceOf(otherwise)}
 	for _, b := range budgets {
-		open, change := b.window.at(now)
-		until = api.Earliest(until, change)
+		open, change := b.at(now)
+		d.Until = api.Earliest(d.Until, change)
 		if open {
-			allowed, _ := b.spec.Allows(total) // it has been parsed
-			nodes = min(nodes, allowed)
+			d.InForce = append(d.InForce, allowanceOf(b.spec))
 		}
 	}
-	if nodes == math.MaxInt {
-		nodes, _ = otherwise.Allows(total)
-	}
-	return min(nodes, total), until
+	slices.SortStableFunc(d.InForce, func(a, b Allowance) int { return a.Nodes - b.Nodes })
+	return d
 }

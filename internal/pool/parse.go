@@ -43,6 +43,7 @@ func Parse(object *api.Pool) *Pool {
 	p.parseHeadroom()
 	p.parseSchedules()
 	p.parseAllocatable()
+	p.parseLifecycle()
 	return p
 }
 

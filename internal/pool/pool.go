@@ -39,6 +39,10 @@ type Pool struct {
 	// Headroom is nil unless set.
 	Headroom  *snapshot.Resources
 	ScaleDown ScaleDown
+	// ExpireAfter and ForceAfter are zero for never.
+	ExpireAfter, ForceAfter time.Duration
+	Repairs                 []Repair
+	MaxSurge                int
 
 	// selector is nil if the provider's own labels and annotations on Nodes decide.
 	selector    labels.Selector
@@ -98,7 +102,7 @@ func (p *Pool) Allows(g *api.Group, now time.Time) bool {
 	case p.Invalid != nil || p.Spec.Mode == api.ModeObserve:
 		return false
 	case op.Grows():
-		return op.To <= int(*p.Spec.MaxNodes) && !p.Spec.Retire
+		return op.To <= int(*p.Spec.MaxNodes)+p.MaxSurge && !p.Spec.Retire
 	case p.Spec.Mode == api.ModeGrowOnly || p.KeepsNodes != nil:
 		return false
 	}

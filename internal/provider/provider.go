@@ -200,6 +200,8 @@ type Member struct {
 	Created time.Time
 	// Outdated says that the group would no longer build a machine like it.
 	Outdated bool
+	// Drift says how its image, version or flavor differs from the group's, or is empty.
+	Drift string
 	// Failure says what went wrong with a Failed machine.
 	Failure *api.Reason
 }

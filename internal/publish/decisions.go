@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/reason"
 )
 
@@ -173,6 +174,21 @@ func (r roundReport) reportCancellations() {
 			"message", d.Reasons[0].Message)
 		r.recordEvent(r.nodeRef(d.Node, d.Pool), corev1.EventTypeWarning, "ScaleDownFailed",
 			"the node stays: "+reason.Sentence(d.Reasons))
+	}
+}
+
+// reportDeadlines gives notice to each pod that a forced removal will hit.
+func (r roundReport) reportDeadlines() {
+	for _, deadline := range r.Decision.Deadlines {
+		at := display.Time(deadline.At)
+		message := func() string {
+			return fmt.Sprintf("node %s is to be removed: from %s the pod is ended whatever protects it", deadline.Node.Name, at)
+		}
+		for _, pod := range deadline.Node.Pods {
+			if !pod.DaemonOrMirror && !pod.Terminating {
+				r.recordEventOnce(podRef(pod), corev1.EventTypeWarning, "RemovalDeadline", at, message)
+			}
+		}
 	}
 }
 

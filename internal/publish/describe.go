@@ -56,6 +56,7 @@ func (r *Round) describePool(s *api.PoolStatus, state plan.PoolState, report eve
 		Mode:               cmp.Or(p.Spec.Mode, api.ModeActive),
 		Nodes:              int32(len(p.Nodes)),
 		ReadyNodes:         int32(report.ReadyNodes),
+		ToReplace:          int32(report.ToReplace),
 		Size:               int32(g.Size),
 		Target:             int32(g.Target),
 		Draining:           int32(len(g.Removals)),

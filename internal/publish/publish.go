@@ -103,6 +103,7 @@ func (r *Report) AddRound(ctx context.Context, round *Round, actions Actions) {
 // AddProblems takes in what is still wrong after the last round of a pass.
 func (r *Report) AddProblems(last *Round) {
 	report := roundReport{r.now(), last}
+	report.reportDeadlines()
 	report.reportWarnings()
 	report.reportStuck()
 }

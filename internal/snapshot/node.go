@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -49,11 +50,15 @@ type Node struct {
 	Unschedulable bool
 	// Pressured says that it reports a lack of memory, disk, process IDs or network.
 	Pressured bool
+	// Conditions are all that it reports.
+	Conditions []Condition
 	// Deleting says that the Node has a deletion timestamp.
 	Deleting bool
 
 	// RemoveRequested says that an operator has asked for the node to go.
 	RemoveRequested bool
+	// ReplaceRequested says the same, with a new node first.
+	ReplaceRequested bool
 	// Pinned is the annotation that forbids its removal, if it has one.
 	Pinned string
 	// DrainTainted says that it carries Sluice's taint, whose value is DrainID.
@@ -75,6 +80,14 @@ type Node struct {
 	Workloads int
 
 	podSummary *PodSummary
+}
+
+// Condition is a node condition.
+type Condition struct {
+	Type   corev1.NodeConditionType
+	Status corev1.ConditionStatus
+	// Since is when it took that status, or else when the node was created.
+	Since time.Time
 }
 
 // OwnTaints says which of Sluice's taints and labels a node has, the taint of a drain aside.
@@ -113,6 +126,7 @@ func NodeOf(n *corev1.Node) *Node {
 
 func (n *Node) readAnnotations(annotations map[string]string) {
 	n.RemoveRequested = n.Unclear.permits(annotations, api.RemoveAnnotation)
+	n.ReplaceRequested = n.Unclear.permits(annotations, api.ReplaceAnnotation)
 	for _, key := range []string{scaleDownDisabled, doNotDisrupt} {
 		if n.Unclear.protects(annotations, key) {
 			n.Pinned = key
@@ -124,7 +138,9 @@ func (n *Node) readAnnotations(annotations map[string]string) {
 }
 
 func (n *Node) readConditions(conditions []corev1.NodeCondition) {
-	for _, c := range conditions {
+	n.Conditions = make([]Condition, len(conditions))
+	for i, c := range conditions {
+		n.Conditions[i] = Condition{Type: c.Type, Status: c.Status, Since: cmp.Or(c.LastTransitionTime.Time, n.Created)}
 		switch c.Type {
 		case corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable:
 			n.Pressured = n.Pressured || c.Status == corev1.ConditionTrue

@@ -45,6 +45,9 @@ annotations:
 - {apiGroups: [sluice.dev], resources: [pools/status, poolgroups/status], verbs: [update]}
 - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+{{- if .Values.forceRemovals }}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
 {{- if .Values.deleteNodes }}
 - {apiGroups: [""], resources: [nodes], verbs: [delete]}
 {{- end }}

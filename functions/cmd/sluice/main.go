@@ -60,7 +60,7 @@ func newCommand() *cobra.Command {
 		"kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, the pod's ServiceAccount)")
 	root.PersistentFlags().StringVar(&c.Context, "context", "", "`name` of the kubeconfig context (default: the current one)")
 	root.AddCommand(serveCommand(&c), sourceCommand(&c), planCommand(&c))
-	root.AddCommand(pauseCommand(&c), resumeCommand(&c))
+	root.AddCommand(pauseCommand(&c), resumeCommand(&c), replaceCommand(&c))
 	root.AddCommand(takeoverCommand(&c), releaseCommand(&c))
 	root.AddCommand(discoverCommand(&c), doctorCommand(&c), statusCommand(&c), explainCommand(&c), versionCommand(&c))
 	completeFlag(root, "context", c.completeContexts)

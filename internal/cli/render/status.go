@@ -36,6 +36,7 @@ func Status(w io.Writer, s inspect.Status) error {
 	p.section("PoolGroups", "NAME NODES DRAINING POOLS", poolGroupRows(s))
 	p.section("Held back", "NAME CODE WHY", heldBackRows(s))
 	p.section("Open operations", "POOL RESIZE STATE ATTEMPT KEY REQUEST", operationRows(s))
+	p.section("Nodes to replace", "POOL LEFT", toReplaceRows(s))
 	p.section("Drains", "NODE POOL PHASE PODS SINCE REASON", drainRows(s))
 	p.section("Back-offs", "POOL OF UNTIL FAILURES REASON", backoffRows(s))
 	p.unmet(s.Unmet, s.At)
@@ -96,6 +97,15 @@ func operationRows(s inspect.Status) (rows [][]string) {
 	for _, op := range s.Operations {
 		resize := fmt.Sprintf("%d -> %d", op.From, op.To)
 		rows = append(rows, []string{op.Pool, resize, operationState(op), itoa(op.Attempt), op.Key, cmp.Or(op.RequestID, "-")})
+	}
+	return rows
+}
+
+func toReplaceRows(s inspect.Status) (rows [][]string) {
+	for _, p := range s.Pools {
+		if p.ToReplace > 0 {
+			rows = append(rows, []string{p.Name, fmt.Sprintf("%d of %d", p.ToReplace, p.Nodes)})
+		}
 	}
 	return rows
 }

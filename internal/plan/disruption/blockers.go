@@ -21,12 +21,17 @@ const (
 	Candidacy
 	// Start: must a node that is due wait for its turn?
 	Start
+	// Turn: is it too soon to add a node in its place?
+	Turn
 	// Running: must a drain that is under way end?
 	Running
 	// Eviction: what holds up the evictions of a drain that goes on?
 	Eviction
 	// Condemned: must a node that outlived a request for its deletion be left as it is?
 	Condemned
+
+	// untilDeadline is no question. It marks the rules that a removal overrides once it is past its deadline.
+	untilDeadline
 )
 
 // blocker is one rule that can keep a node.
@@ -59,27 +64,28 @@ var blockers = []blocker{
 	{Start, providerOutage},
 	{Start, sizeInDoubt},
 	{Start, membershipUnchecked},
-	{Start, siblingUnschedulable},
-	{Start, pdbUsedUp},
+	{Start | untilDeadline, siblingUnschedulable},
+	{Start | untilDeadline, pdbUsedUp},
 
 	// Pods or data would come to harm.
 	{Protection, hostVolume},
 	{Protection, protectedPod},
 	{Protection | Condemned, soleWayToVolume},
-	{Protection | Start, jobCannotRetry},
+	{Protection | Start | untilDeadline, jobCannotRetry},
 
 	// Its drain would stall.
+	{Obstacle | Running, successorsNoBetter},
 	{Obstacle, drainBackingOff},
-	{Obstacle, pdbStaysClosed},
-	{Eviction, pdbClosed},
-	{Obstacle, workloadStaysShort},
-	{Start | Eviction, workloadShort},
+	{Obstacle | untilDeadline, pdbStaysClosed},
+	{Eviction | untilDeadline, pdbClosed},
+	{Obstacle | untilDeadline, workloadStaysShort},
+	{Start | Eviction | untilDeadline, workloadShort},
 
 	// Budgets, the minimum and the bill.
-	{Start, budgetExhausted},
+	{Start | Turn, budgetExhausted},
 	{Start, tooManyRemovals},
 	{Running | Condemned, budgetClosed},
-	{Running, workloadFailing},
+	{Running | untilDeadline, workloadFailing},
 	{Candidacy, atMinimum},
 	{Running, belowMinimum},
 	{Candidacy, paidFor},
@@ -100,7 +106,7 @@ type subject struct {
 // firstBlock is pure: the rules only read, and their messages are not worded yet.
 func firstBlock(scope Scope, s *subject) *state.Block {
 	for _, b := range blockers {
-		if b.stops&scope == 0 {
+		if b.stops&scope == 0 || b.stops&untilDeadline != 0 && s.node.Forced() {
 			continue
 		}
 		if block := b.check(s); block != nil {

@@ -7,6 +7,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/reason"
 )
 
@@ -14,42 +15,57 @@ import (
 type Budgets struct {
 	view *state.View
 	// pools and groups are nil until counted. A PoolGroup without budgets has no entry.
-	pools  map[*state.Pool]*allowance
-	groups map[*state.Group]*allowance
+	pools  map[*state.Pool]*ownerBudgets
+	groups map[*state.Group]*ownerBudgets
 }
 
-// allowance is what the budgets of one Pool or PoolGroup permit.
+// ownerBudgets are those of one Pool or PoolGroup.
+type ownerBudgets struct {
+	inForce []*allowance
+	// otherwise is for a cause that none of those covers.
+	otherwise *allowance
+}
+
+// allowance is what one budget permits.
 type allowance struct {
-	object, field string
-	// allowed nodes may be leaving at once. Those that have lately gone down use that up too,
+	// Its Nodes may be leaving at once. Those that have lately gone down use that up too,
 	// except to be removed themselves.
-	allowed, leaving, unready int
-	// until is when a window next opens or closes, or zero.
+	pool.Allowance
+	leaving, unready int
+	object, field    string
+	// until is when a budget of its owner next comes into force or ends, or zero.
 	until time.Time
+}
+
+func newOwnerBudgets(object, field string, d pool.Disruptions) *ownerBudgets {
+	of := func(a pool.Allowance) *allowance {
+		return &allowance{Allowance: a, object: object, field: field, until: d.Until}
+	}
+	owner := &ownerBudgets{otherwise: of(d.Otherwise)}
+	for _, a := range d.InForce {
+		owner.inForce = append(owner.inForce, of(a))
+	}
+	return owner
 }
 
 func (b *Budgets) count() {
 	v := b.view
-	b.pools = map[*state.Pool]*allowance{}
-	b.groups = map[*state.Group]*allowance{}
+	b.pools = map[*state.Pool]*ownerBudgets{}
+	b.groups = map[*state.Group]*ownerBudgets{}
 	for _, p := range v.Pools {
-		allowed, until := p.DisruptionsAt(v.Now)
-		b.pools[p] = &allowance{object: p.Object, field: "spec.scaleDown.budgets", allowed: allowed, until: until}
+		b.pools[p] = newOwnerBudgets(p.Object, "spec.scaleDown.budgets", p.DisruptionsAt(v.Now))
 	}
 	for _, g := range v.Groups {
 		if len(g.Budgets) > 0 {
-			allowed, until := g.DisruptionsAt(v.Now, len(g.Nodes))
-			b.groups[g] = &allowance{object: g.Object, field: "spec.budgets", allowed: allowed, until: until}
+			b.groups[g] = newOwnerBudgets(g.Object, "spec.budgets", g.DisruptionsAt(v.Now, len(g.Nodes)))
 		}
 	}
 	for _, n := range v.Nodes {
 		switch {
 		case StillLeaving(v, n):
-			for _, a := range b.over(n) {
-				a.leaving++
-			}
+			b.countLeaving(n, n.Removal().Reason.Code)
 		case recentlyDown(n) && !n.Leaving():
-			for _, a := range b.over(n) {
+			for _, a := range b.all(n) {
 				a.unready++
 			}
 		}
@@ -66,56 +82,85 @@ func StillLeaving(v *state.View, n *state.Node) bool {
 	return r != nil && (r.Phase != api.PhaseRemoved || v.Now.Before(r.Since.Add(v.Timing.ProvisionTimeout)))
 }
 
-// over returns the allowances that a node counts against.
-func (b *Budgets) over(n *state.Node) []*allowance {
+// owners returns the budgets of a node's Pool and PoolGroups.
+func (b *Budgets) owners(n *state.Node) (owners []*ownerBudgets) {
 	if b.pools == nil {
 		b.count()
 	}
-	var all []*allowance
-	if a := b.pools[n.Pool]; a != nil {
-		all = append(all, a)
+	if owner := b.pools[n.Pool]; owner != nil {
+		owners = append(owners, owner)
 	}
 	for _, g := range n.Groups {
-		if a := b.groups[g]; a != nil {
-			all = append(all, a)
+		if owner := b.groups[g]; owner != nil {
+			owners = append(owners, owner)
 		}
+	}
+	return owners
+}
+
+// all returns every allowance of those.
+func (b *Budgets) all(n *state.Node) (all []*allowance) {
+	for _, owner := range b.owners(n) {
+		all = append(append(all, owner.inForce...), owner.otherwise)
 	}
 	return all
 }
 
-// Spend counts a node whose drain is about to start.
-func (b *Budgets) Spend(n *state.Node) {
-	for _, a := range b.over(n) {
-		a.leaving++
-		if recentlyDown(n) {
-			a.unready--
+// over returns the allowances that limit a node which goes for a cause.
+func (b *Budgets) over(n *state.Node, cause *Cause) (over []*allowance) {
+	for _, owner := range b.owners(n) {
+		covering := slices.DeleteFunc(slices.Clone(owner.inForce), func(a *allowance) bool { return !a.Covers(cause.Code) })
+		if len(covering) == 0 {
+			covering = append(covering, owner.otherwise)
+		}
+		over = append(over, covering...)
+	}
+	return over
+}
+
+func (b *Budgets) countLeaving(n *state.Node, cause events.Code) {
+	for _, a := range b.all(n) {
+		if a.Covers(cause) {
+			a.leaving++
 		}
 	}
 }
 
+// Spend counts a node whose drain is about to start.
+func (b *Budgets) Spend(n *state.Node, cause *Cause) {
+	b.countLeaving(n, cause.Code)
+	if !recentlyDown(n) {
+		return
+	}
+	for _, a := range b.all(n) {
+		a.unready--
+	}
+}
+
 // Turns is how many turns its budgets would make of that many nodes like n.
-func (b *Budgets) Turns(n *state.Node, nodes int) int {
+func (b *Budgets) Turns(n *state.Node, cause *Cause, nodes int) int {
 	turns := 1
-	for _, a := range b.over(n) {
-		turns = max(turns, (nodes+a.allowed-1)/max(1, a.allowed))
+	for _, a := range b.over(n, cause) {
+		turns = max(turns, (nodes+a.Nodes-1)/max(1, a.Nodes))
 	}
 	return turns
 }
 
-// InTurns splits nodes into the sets that their budgets would let drain together.
+// InTurns splits the nodes of a cheaper replacement into the sets that their budgets would let drain together.
 func (b *Budgets) InTurns(nodes []*state.Node) [][]*state.Node {
+	replaced := CauseFor(events.CodeReplaced)
 	var turns [][]*state.Node
 	for len(nodes) > 0 {
 		var turn, later []*state.Node
 		taken := map[*allowance]int{}
-		full := func(a *allowance) bool { return taken[a] >= max(1, a.allowed-a.unready) }
+		full := func(a *allowance) bool { return taken[a] >= max(1, a.Nodes-a.unready) }
 		for _, n := range nodes {
-			if slices.ContainsFunc(b.over(n), full) {
+			if slices.ContainsFunc(b.over(n, replaced), full) {
 				later = append(later, n)
 				continue
 			}
 			turn = append(turn, n)
-			for _, a := range b.over(n) {
+			for _, a := range b.over(n, replaced) {
 				taken[a]++
 			}
 		}
@@ -126,10 +171,10 @@ func (b *Budgets) InTurns(nodes []*state.Node) [][]*state.Node {
 }
 
 func budgetExhausted(s *subject) *state.Block {
-	for _, a := range s.budgets.over(s.node) {
-		if a.leaving >= a.allowed || !s.node.Down() && a.leaving+a.unready >= a.allowed {
+	for _, a := range s.budgets.over(s.node, s.cause) {
+		if a.leaving >= a.Nodes || !s.node.Down() && a.leaving+a.unready >= a.Nodes {
 			return state.Blockf(events.CodeBudgetExhausted, a.object, "%s allows %s to be out at once, and %d are leaving and %d unready",
-				a.field, reason.Count(a.allowed, "node"), a.leaving, a.unready).EndingAt(a.until)
+				a.field, reason.Count(a.Nodes, "node"), a.leaving, a.unready).EndingAt(a.until)
 		}
 	}
 	return nil
@@ -151,8 +196,8 @@ func tooManyRemovals(s *subject) *state.Block {
 
 // budgetClosed names a budget that lets no node at all be leaving now.
 func budgetClosed(s *subject) *state.Block {
-	for _, a := range s.budgets.over(s.node) {
-		if a.allowed == 0 {
+	for _, a := range s.budgets.over(s.node, s.cause) {
+		if a.Nodes == 0 {
 			return state.Blockf(events.CodeBudgetExhausted, a.object, "%s allows no node to be leaving now", a.field)
 		}
 	}

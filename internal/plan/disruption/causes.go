@@ -28,11 +28,13 @@ type Cause struct {
 	SavesMoney bool
 	// Timed says that the node must first stay unneeded for its pool's delay, and leave its headroom.
 	Timed bool
-	// CapacityFirst says that the node waits while a sibling of one of its pods has no node. It adds no nodes: a stage must.
+	// CapacityFirst says that the node waits while a sibling of one of its pods has no node.
 	CapacityFirst bool
 
 	// applies reports whether a node goes for this cause. It is nil for one that a stage assigns.
 	applies func(*state.View, *state.Node) bool
+	// replacesFrom is set instead for a cause that adds a node first. It says from when that applies, if ever.
+	replacesFrom func(*state.View, *state.Node) (from time.Time, ever bool)
 	// dueAt is when the drain may start. Nil is at once.
 	dueAt func(*state.View, *state.Node) time.Time
 	// explain words the cause when the drain starts.
@@ -58,6 +60,24 @@ var causes = []Cause{
 		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
 			return withdrawnIf(!n.Pool.Spec.Retire, n.Pool.Object, "pool %s is no longer retiring", n.Pool.Name)
 		},
+	},
+	{
+		Code: events.CodeReplaceRequested, Urgent: true, Requested: true, CapacityFirst: true,
+		replacesFrom: requestedFrom,
+		explain:      func(*state.View, *state.Node) string { return "the node is annotated " + api.ReplaceAnnotation },
+		withdrawn:    noLongerDue(requestedFrom, "the annotation "+api.ReplaceAnnotation+" was removed"),
+	},
+	{
+		Code: events.CodeRepair, Urgent: true,
+		replacesFrom: repairFrom, explain: explainRepair, withdrawn: noLongerDue(repairFrom, "the node needs no repair any more"),
+	},
+	{
+		Code: events.CodeDrifted, Urgent: true, CapacityFirst: true,
+		replacesFrom: driftedFrom, explain: explainDrift, withdrawn: noLongerDue(driftedFrom, "the node no longer counts as drifted"),
+	},
+	{
+		Code: events.CodeExpired, Urgent: true, CapacityFirst: true,
+		replacesFrom: expiresAt, explain: explainExpiry, withdrawn: noLongerDue(expiresAt, "the node no longer counts as expired"),
 	},
 	{
 		Code:    events.CodeUnready,
@@ -116,9 +136,9 @@ var causes = []Cause{
 // none is the Cause of a node that has none.
 var none Cause
 
-// CauseOf returns why a node of a pool could go.
+// CauseOf returns why a node of a pool could go. A cause that adds a node first counts only once it is the node's turn.
 func CauseOf(v *state.View, n *state.Node) *Cause {
-	return findCause(func(c *Cause) bool { return c.appliesTo(v, n) })
+	return findCause(func(c *Cause) bool { return c.appliesTo(v, n) || c.Code == n.Replacing() })
 }
 
 // CauseFor returns the cause with a code, or the zero Cause, as for a machine that never registered.
@@ -128,7 +148,7 @@ func CauseFor(code events.Code) *Cause {
 
 // Requested reports whether an operator has asked for a node of a pool to go.
 func Requested(v *state.View, n *state.Node) bool {
-	return slices.ContainsFunc(causes, func(c Cause) bool { return c.Requested && c.appliesTo(v, n) })
+	return n.ReplaceRequested || slices.ContainsFunc(causes, func(c Cause) bool { return c.Requested && c.appliesTo(v, n) })
 }
 
 // Codes lists those of all causes.
@@ -155,6 +175,9 @@ func findCause(wanted func(*Cause) bool) *Cause {
 
 // None reports whether this is the zero Cause.
 func (c *Cause) None() bool { return c.Code == "" }
+
+// AddsFirst reports whether the node is replaced: its pods and the minimum get a new node before its drain.
+func (c *Cause) AddsFirst() bool { return c.replacesFrom != nil }
 
 // DueAt is when the node's drain may start.
 func (c *Cause) DueAt(v *state.View, n *state.Node) time.Time {

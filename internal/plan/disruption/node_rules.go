@@ -45,6 +45,10 @@ func capacityMissing(s *subject) *state.Block {
 	if s.node.Outlook() != state.AwaitsCapacity {
 		return nil
 	}
+	if cause := CauseFor(s.node.Replacing()); cause.AddsFirst() {
+		return state.Blockf(events.CodeAwaitingReplacement, s.pool.Object,
+			"the node goes once its successor is Ready: %s", cause.explain(s.View, s.node))
+	}
 	return state.Blockf(events.CodeWaitingForRoom, s.pool.Object,
 		"pool %s is retiring, and capacity for this node's pods is not there yet", s.pool.Name)
 }
@@ -95,7 +99,7 @@ func drainBackingOff(s *subject) *state.Block {
 }
 
 func atMinimum(s *subject) *state.Block {
-	if s.node.Spare() > 0 {
+	if s.node.Spare() > 0 || s.node.Replacing() != "" {
 		return nil
 	}
 	return s.pool.AtMin()

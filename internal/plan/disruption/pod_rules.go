@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -51,6 +52,13 @@ var podBlockers = []struct {
 func protectedPod(s *subject) *state.Block {
 	for _, pod := range s.node.Pods {
 		if pod.Terminating || s.Abandoned(pod, s.node) {
+			continue
+		}
+		if s.node.Forced() {
+			// A deadline overrides what protects a pod, but not what would make the drain fail.
+			if block := cmp.Or(boundByTemplate(s, pod), unsupportedPod(s, pod)); block != nil && !pod.DaemonOrMirror {
+				return block
+			}
 			continue
 		}
 		class := classOf(pod)

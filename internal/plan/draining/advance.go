@@ -51,6 +51,7 @@ func nextPhase(c *state.Cluster, in Input, r *api.NodeRemoval, n *state.Node) {
 	if answer, known := c.Answers[r.DrainID]; known && answer.Refused == nil {
 		c.Draft.PassEvictionCheck(r)
 	}
+	c.Draft.NoteForce(r, n.Forced())
 	c.Draft.NoteExclusion(r, n.Excluded())
 	if !n.DrainTainted || n.DrainID != r.DrainID {
 		c.Draft.RestartDrain(r)

@@ -2,12 +2,14 @@
 // expects; the checks here judge that in later plans. A failure is reported, backs off, and changes
 // the next attempt:
 //
-//	Kind          Recorded by       After a failure
-//	NodesStart    a scale-up        the pool waits, ranks last, and gets one node at a time
-//	NodesMatch    its template      the new node is believed, and later one more is tried
-//	PodsBind      placing a pod     no node is held for the pods or drained of them, and one new node is tried
-//	DrainEnds     a drain           the node is left alone
-//	PodsStayAway  a drain           the same, for longer
+//	Kind              Of             After a failure
+//	NodesStart        a scale-up     the pool waits, ranks last, and gets one node at a time
+//	NodesMatch        its template   the new node is believed, and later one more is tried
+//	PodsBind          placing a pod  no node is held for the pods or drained of them, and one new node is tried
+//	DrainEnds         a drain        the node is left alone
+//	PodsStayAway      a drain        the same, for longer
+//	ReplacementHelps  a repair       the pool's repairs, and its replacements for drift, wait
+//	RequestEnds       a request      the removal is forced, where the Pool sets a deadline
 //
 // A drain's two are checked where it moves on, in package draining, and NodesMatch where a
 // pool's template is drawn. How long each back-off lasts is in package ledger.
@@ -23,6 +25,7 @@ import (
 func Nodes(c *state.Cluster) {
 	for _, p := range c.Pools {
 		checkStart(c, p)
+		checkSuccessors(c, p)
 	}
 	c.RankPools()
 }

@@ -89,7 +89,7 @@ func drainOldNodes(c *state.Cluster, r *api.Replacement, idle bool) (noCapacity 
 			c.Keep(n, block.Reason())
 			continue
 		}
-		checker.Budgets.Spend(n)
+		checker.Budgets.Spend(n, cause)
 		c.StartDrain(n, cause.Explain(&c.View, n))
 		c.Draft.NoteReplacementDrain(n.Name)
 	}

@@ -1,5 +1,6 @@
-// Package replace swaps nodes for a cheaper set. It adds the new nodes first,
-// and drains the old ones once those are all Ready. A cluster has one replacement at a time.
+// Package replace adds new nodes first, and has the old ones drained once those are Ready. [Roll] does
+// so for the nodes that have a cause of their own, such as their age. The rest of the package swaps
+// nodes for a cheaper set, one such swap at a time, and keeps in the Ledger which set it has chosen.
 package replace
 
 import (

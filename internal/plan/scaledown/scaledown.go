@@ -91,7 +91,7 @@ func (s *stage) dueAt(cand candidate, going int) time.Time {
 	if !cand.cause.Timed || !cand.Pool.Prepaid() {
 		return due
 	}
-	early := time.Duration(s.checker.Budgets.Turns(cand.Node, going)-1) * billingTurn
+	early := time.Duration(s.checker.Budgets.Turns(cand.Node, cand.cause, going)-1) * billingTurn
 	return cand.PaidUntil(state.Latest(due, s.Now), early)
 }
 
@@ -110,6 +110,6 @@ func (s *stage) startIfDue(cand candidate, due time.Time) (started bool) {
 		s.Keep(n, block.Reason())
 		return false
 	}
-	s.checker.Budgets.Spend(n)
+	s.checker.Budgets.Spend(n, cand.cause)
 	return s.StartDrain(n, cand.cause.Explain(&s.View, n))
 }

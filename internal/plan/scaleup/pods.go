@@ -81,12 +81,15 @@ func (s *podScaleUp) onArrivingNodes() estimate.Result {
 }
 
 // reclaimDrainingNodes gives draining nodes back to the pods that are left, which is cheaper
-// and quicker than adding others. It leaves alone what an operator has asked to go.
+// and quicker than adding others. It leaves alone what an operator has asked to go, or is being replaced.
 func (s *podScaleUp) reclaimDrainingNodes(left []*demand.Batch) (reclaimed bool) {
 	for _, p := range s.Pools {
 		for _, r := range slices.Clone(p.Record.Removals) {
 			n := s.NodeOf(&r)
-			if n == nil || !r.Cancellable() || !n.Ready || disruption.Requested(&s.View, n) || p.Surplus() >= 0 {
+			if n == nil || !r.Cancellable() || !n.Ready || p.Surplus() >= 0 {
+				continue
+			}
+			if disruption.Requested(&s.View, n) || disruption.CauseFor(r.Reason.Code).AddsFirst() {
 				continue
 			}
 			first := s.firstThatFitsOn(n, left)

@@ -16,8 +16,8 @@ type Arrival struct {
 
 // ListCapacity lists the nodes that can take pods, with a hypothetical one for each
 // machine that has not registered. Those most likely to stay come first, so that a pod
-// which could go anywhere does not keep an idle node.
-func (c *Cluster) ListCapacity() {
+// which could go anywhere does not keep an idle node. due reports whether a node is to be replaced.
+func (c *Cluster) ListCapacity(due func(*View, *Node) bool) {
 	var busy, empty, unneeded, wantedGone []*Node
 	replacement := c.Replacement()
 	for _, n := range c.Nodes {
@@ -26,7 +26,7 @@ func (c *Cluster) ListCapacity() {
 		case n.Starting:
 			undo.Append(&c.log, &c.arriving, Arrival{n.Fit, n.Pool})
 		case !n.Ready:
-		case n.RemoveRequested || replacement != nil && slices.Contains(replacement.Nodes, n.Name):
+		case n.RemoveRequested || due(&c.View, n) || replacement != nil && slices.Contains(replacement.Nodes, n.Name):
 			wantedGone = append(wantedGone, n)
 		case !n.UnneededSince.IsZero():
 			unneeded = append(unneeded, n)

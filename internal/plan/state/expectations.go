@@ -30,6 +30,11 @@ func (c *Cluster) Fail(kind api.ExpectationKind, object string, why api.Reason) 
 	c.fail(ledger.Failure{Kind: kind, Object: object, Reason: why})
 }
 
+// FailSuccessor is Fail for a new node with the fault that its pool replaces nodes for. With retryOnce, a first one stops nothing.
+func (c *Cluster) FailSuccessor(p *Pool, retryOnce bool, why api.Reason) {
+	c.fail(ledger.Failure{Kind: api.ReplacementHelps, Object: p.Object, Reason: why, RetryOnce: retryOnce})
+}
+
 func (c *Cluster) fail(f ledger.Failure) {
 	c.mayHaveRefusals = c.mayHaveRefusals || f.Kind == api.PodsBind
 	f.Backoff = c.Timing.Backoff
@@ -58,7 +63,7 @@ func (c *Cluster) forgetExpectations() {
 	}
 	c.Draft.ForgetExpectations(func(e *api.Expectation) bool {
 		switch e.Kind {
-		case api.NodesStart, api.NodesMatch:
+		case api.NodesStart, api.NodesMatch, api.ReplacementHelps:
 			return !pools[e.Object]
 		case api.DrainEnds, api.PodsStayAway:
 			_, _, name := reason.Split(e.Object)

@@ -112,13 +112,13 @@ func (p *Pool) CanAdd(further Additions) int {
 }
 
 // belowMax counts nodes until they are removed, so that the maximum is never passed even for a moment.
-func (p *Pool) belowMax() int { return p.Max - p.Record.RequestedSize() - p.adding }
+func (p *Pool) belowMax() int { return p.ceiling() - p.Record.RequestedSize() - p.adding }
 
 // PlannedSize is the pool's size once all that is decided so far has happened.
 func (p *Pool) PlannedSize() int { return p.Record.Target + p.adding }
 
 // Surplus is how many nodes the pool has above its maximum.
-func (p *Pool) Surplus() int { return p.Record.Target - p.Max }
+func (p *Pool) Surplus() int { return p.Record.Target - p.Max - p.surge() }
 
 // AtLimit names the limit that lets the pool add no node.
 func (p *Pool) AtLimit() events.Reason {

@@ -110,8 +110,7 @@ func (v *View) Abandoned(pod *snapshot.Pod, n *Node) bool {
 
 // outOfOrder counts the pool's nodes that are no capacity and are not expected to become any.
 func (p *Pool) outOfOrder() int {
-	broken := slices.DeleteFunc(slices.Clone(p.unusable), func(n *Node) bool {
-		return !n.dead && n.NeverUsable == "" || !p.Record.Counts(n.Name)
-	})
-	return len(broken)
+	return len(slices.DeleteFunc(slices.Clone(p.unusable), func(n *Node) bool { return !n.outOfOrder() || !p.Record.Counts(n.Name) }))
 }
+
+func (n *Node) outOfOrder() bool { return n.dead || n.NeverUsable != "" }

@@ -41,12 +41,15 @@ func (p *Pool) Unregistered() int { return p.unregistered }
 // aboveMin is how many nodes the pool has above its minimum. A machine that has no Node yet may never get one.
 func (p *Pool) aboveMin() int { return p.Record.Target - p.Record.Lost() - p.unregistered - p.Min }
 
-// BelowMin is how many nodes the pool lacks for its minimum. Machines that never came do not make it up, nor
-// do nodes that are out of order. A running machine that the Pool merely fails to select does: a wrong
-// selector must not add nodes up to the maximum.
+// expectedSize leaves out the machines that never came. A running one that the Pool merely
+// fails to select counts: a wrong selector must not add nodes up to the maximum.
+func (p *Pool) expectedSize() int {
+	return p.Record.Target - len(p.Record.FailedMachines()) - p.Record.Reading.Unfilled
+}
+
+// BelowMin is how many nodes the pool lacks for its minimum. Those that are out of order do not make it up.
 func (v *View) BelowMin(p *Pool) int {
-	g := p.Record
-	expected := g.Target - len(g.FailedMachines()) - g.Reading.Unfilled
+	expected := p.expectedSize()
 	if v.Halts.Unhealthy == nil { // or else they may all come back
 		expected -= p.outOfOrder()
 	}

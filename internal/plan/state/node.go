@@ -38,7 +38,13 @@ type Node struct {
 	inService bool
 	// kept is why the report says that it stays, and stranded why one of its pods gets no other node.
 	kept, stranded []events.Reason
-	outlook        Outlook
+	// replacing is the cause for which it is the node's turn to be replaced, and postponed why it is not.
+	replacing events.Code
+	postponed []events.Reason
+	// deadline is when its removal is forced, or zero.
+	deadline time.Time
+	forced   bool
+	outlook  Outlook
 	// avoided says that the pods which a replacement is evicting now should go elsewhere.
 	avoided bool
 	// utilization is negative until it is asked for.

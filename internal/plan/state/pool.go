@@ -65,6 +65,12 @@ type Pool struct {
 	// vacating counts the nodes that the plan counts on going, and whose drain has not started.
 	vacating int
 
+	// due counts its nodes that are to be replaced, and replacing lists those whose turn it is.
+	due       int
+	replacing []*Node
+	// maySurge says that it may grow past its maximum for those.
+	maySurge bool
+
 	// newNodes numbers its hypothetical nodes, and specimen is one of them. Neither is taken back.
 	newNodes int
 	specimen *snapshot.Node

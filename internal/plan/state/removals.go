@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -70,6 +71,18 @@ func (n *Node) Draining() bool {
 
 // Decided reports whether the node has its place in the plan: it is leaving, or kept with a reason.
 func (n *Node) Decided() bool { return n.kept != nil || n.Leaving() }
+
+// SetDeadline says when the node's removal is forced.
+func (c *Cluster) SetDeadline(n *Node, at time.Time) {
+	undo.Set(&c.log, &n.deadline, at)
+	undo.Set(&c.log, &n.forced, !c.Await(at))
+}
+
+// Deadline returns that time, or zero.
+func (n *Node) Deadline() time.Time { return n.deadline }
+
+// Forced reports whether it has come, so that the protections of the node's pods are overridden.
+func (n *Node) Forced() bool { return n.forced }
 
 // NodeOf returns the node of a removal, or nil if it has none.
 func (v *View) NodeOf(r *api.NodeRemoval) *Node {

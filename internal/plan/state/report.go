@@ -23,7 +23,13 @@ func (c *Cluster) Report() events.Plan {
 
 // Keep reports why a node stays.
 func (c *Cluster) Keep(n *Node, why events.Reason) {
-	undo.Set(&c.log, &n.kept, append([]events.Reason{why}, n.stranded...))
+	reasons := slices.Clip(n.postponed)
+	// That it is in use says nothing of a node that is to be replaced.
+	told := func(r events.Reason) bool { return r.Code == why.Code || why.Code == events.CodeInUse }
+	if !slices.ContainsFunc(reasons, told) {
+		reasons = append(reasons, why)
+	}
+	undo.Set(&c.log, &n.kept, append(reasons, n.stranded...))
 	undo.Append(&c.log, &c.report.Kept, events.Kept{Node: n.Name, Reasons: n.kept})
 }
 

@@ -128,7 +128,16 @@ func (v *View) ServedBy(pod *snapshot.Pod, n *Node) *Workload {
 	if !n.Ready || !pod.Ready() || pod.AllowsDowntime || pod.Shape.Expendable() || pod.Owner.Kind == snapshot.KindJob {
 		return nil
 	}
-	return v.WorkloadOf(pod)
+	w := v.WorkloadOf(pod)
+	if n.forced && w != nil && v.outOfPatience(w) {
+		return nil
+	}
+	return w
+}
+
+// outOfPatience reports whether a forced removal no longer waits for a workload to be whole. It still gives a successor its time.
+func (v *View) outOfPatience(w *Workload) bool {
+	return w.Missing() > 0 && (w.Permit == nil || !v.Now.Before(w.Permit.Since.Add(v.Timing.DrainTimeout/2)))
 }
 
 // UnschedulableSibling returns a pod of the same controller that has found no node, or nil.

@@ -3,6 +3,7 @@ package magnum
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -23,7 +24,9 @@ type server struct {
 	TaskState string    `json:"OS-EXT-STS:task_state"`
 	Launched  string    `json:"OS-SRV-USG:launched_at"`
 	Created   time.Time `json:"created"`
-	Networks  map[string][]struct {
+	// Image is an empty string for a server that boots from a volume.
+	Image    json.RawMessage `json:"image"`
+	Networks map[string][]struct {
 		Address string `json:"addr"`
 	} `json:"addresses"`
 	Fault struct {
@@ -164,7 +167,7 @@ func (p *Provider) FindMembers(
 		group.GrowOnly = doubt
 	}
 	group.Members, group.Building = nil, building(id, g, own, servers)
-	p.addMembers(&group, own, index, machines, failed)
+	p.addMembers(&group, g, own, index, machines, failed)
 	p.findLeftoverNodes(ctx, &group, id, g, nodes, servers)
 	return group, nil
 }
@@ -179,7 +182,9 @@ func (p *Provider) lastIdentity(ctx context.Context) (identity, error) {
 }
 
 // addMembers sorts a group's servers into members and failed builds. Removable are those of the latter that are both.
-func (p *Provider) addMembers(group *provider.Group, own []server, index byServer, machines []string, removable map[string]bool) {
+func (p *Provider) addMembers(
+	group *provider.Group, g nodeGroup, own []server, index byServer, machines []string, removable map[string]bool,
+) {
 	failedWhole := group.Failure != nil
 	for _, s := range own {
 		switch {
@@ -190,7 +195,7 @@ func (p *Provider) addMembers(group *provider.Group, own []server, index byServe
 		// Any other server without a Node may be unknown to the driver, and cannot be listed for removal.
 		// Leaving it out makes it one that the cloud owes.
 		case index.has(s) || slices.Contains(machines, s.ID):
-			group.Members = append(group.Members, member(s, index[s.ID]))
+			group.Members = append(group.Members, member(s, g, index[s.ID]))
 		case s.neverLaunched() && !failedWhole:
 			// The Cluster API drivers never report a failed build. Its server stays, and says nothing of later ones.
 			group.Failure = cmp.Or(group.Failure, p.buildFailure(s))
@@ -285,8 +290,19 @@ func (p *Provider) serverInDoubt(id identity, g nodeGroup, own []server, index b
 	return nil
 }
 
-func member(s server, nodes []provider.Node) provider.Member {
-	m := provider.Member{ID: s.ID, ProviderID: "openstack:///" + s.ID, Created: s.Created}
+// drift says how a server differs from those that its group would build, as far as Nova and Magnum both show it by ID.
+func (s server) drift(g nodeGroup) string {
+	var image struct {
+		ID string `json:"id"`
+	}
+	if err := json.Unmarshal(s.Image, &image); err != nil || !isUUID(image.ID) || !isUUID(g.Image) || strings.EqualFold(image.ID, g.Image) {
+		return ""
+	}
+	return fmt.Sprintf("its image is %s, and the node group's is %s", image.ID, g.Image)
+}
+
+func member(s server, g nodeGroup, nodes []provider.Node) provider.Member {
+	m := provider.Member{ID: s.ID, ProviderID: "openstack:///" + s.ID, Created: s.Created, Drift: s.drift(g)}
 	// The Node's own spelling counts: its provider ID may hold a region, or be missing.
 	if len(nodes) > 0 {
 		m.Name, m.ProviderID = nodes[0].Name, nodes[0].ProviderID

@@ -59,6 +59,7 @@ type nodeGroup struct {
 	Role          string            `json:"role"`
 	IsDefault     bool              `json:"is_default"`
 	Flavor        string            `json:"flavor_id"`
+	Image         string            `json:"image_id"`
 	Count         *int              `json:"node_count"`
 	Min           int               `json:"min_node_count"`
 	Max           int               `json:"max_node_count"`

@@ -133,6 +133,9 @@ type node struct {
 	Status     string    `json:"status"`
 	InstanceID string    `json:"instanceId"`
 	CreatedAt  time.Time `json:"createdAt"`
+	Version    string    `json:"version"`
+	// UpToDate is nil if the reply does not say.
+	UpToDate *bool `json:"isUpToDate"`
 	// DeployedAt stays raw, to tell null (never ran) from absent (not known).
 	DeployedAt json.RawMessage `json:"deployedAt"`
 }
@@ -148,6 +151,9 @@ func (n node) member() provider.Member {
 	case string(n.DeployedAt) != "null":
 		// A reinstall shows the same statuses as a first build, but the machine may hold pods.
 		m.State = provider.Running
+		if n.UpToDate != nil && !*n.UpToDate {
+			m.Drift = fmt.Sprintf("OVHcloud reports its version, %.40q, as not up to date", n.Version)
+		}
 	case n.Status == statusInstalling:
 		m.State = provider.Creating
 	case shortage(n.Status) != nil:

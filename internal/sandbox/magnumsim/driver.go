@@ -29,6 +29,7 @@ type Server struct {
 	index int
 	// renamed, if set, is its name in Nova.
 	renamed string
+	image   string
 	fault   Fault
 	// due is when its building or deletion ends.
 	due        time.Time
@@ -121,7 +122,7 @@ func (s *Sim) build(g *group, index int, fault Fault) *Server {
 	c.addresses++
 	server := &Server{
 		ID: s.uuid(), Address: fmt.Sprintf("10.0.%d.%d", c.addresses/250, 2+c.addresses%250), Status: building, Created: now,
-		group: g, index: index, fault: fault, due: now.Add(s.cfg.Timings.Build),
+		group: g, index: index, image: g.Image, fault: fault, due: now.Add(s.cfg.Timings.Build),
 	}
 	server.ProviderID = "openstack:///" + server.ID
 	if s.cfg.RegionalIDs {

@@ -2,6 +2,7 @@ package magnumsim
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -119,7 +120,7 @@ func (s *Sim) showCluster(c call) {
 // summary has constant fillers in place of the bounds.
 func (g *group) summary() object {
 	return object{
-		"uuid": g.UUID, "name": g.Name, "flavor_id": g.Flavor, "image_id": "image",
+		"uuid": g.UUID, "name": g.Name, "flavor_id": g.Flavor, "image_id": cmp.Or(g.Image, "image"),
 		"node_count": g.Count, "role": g.Role, "is_default": g.IsDefault,
 		"stack_id": orNull(g.StackID), "status": g.Status, "min_node_count": 0, "max_node_count": nil, "merge_labels": false,
 	}

@@ -77,6 +77,10 @@ func (s *Sim) listServers(w http.ResponseWriter, r *http.Request) {
 			"id": m.ID, "name": cmp.Or(m.renamed, m.Name), "status": m.Status, "created": m.Created.UTC().Format(time.RFC3339),
 			"metadata": object{}, "addresses": object{}, "OS-EXT-STS:task_state": nil, "OS-SRV-USG:launched_at": nil,
 		}
+		item["image"] = ""
+		if m.image != "" {
+			item["image"] = object{"id": m.image}
+		}
 		switch m.Status {
 		case active:
 			item["addresses"] = object{"private": []object{{"addr": m.Address, "version": 4, "OS-EXT-IPS:type": "fixed"}}}

@@ -175,6 +175,8 @@ type GroupSpec struct {
 	Role string
 	// Flavor is a name or an ID, m1.large by default.
 	Flavor string
+	// Image is an ID. Without one, the group names its image, and its servers boot from volumes.
+	Image string
 	// A Max of 0 means no limit.
 	Count, Min, Max int
 	// Labels are settings of the driver.
@@ -376,4 +378,11 @@ func (s *Sim) RenameServer(id, name string) {
 			server.renamed = name
 		}
 	}
+}
+
+// SetImage changes the image of a group's next servers.
+func (c *Cluster) SetImage(name, id string) {
+	c.sim.mu.Lock()
+	defer c.sim.mu.Unlock()
+	c.find(name).Image = id
 }

@@ -270,7 +270,7 @@ func (s *Sim) poolBody(p *pool) poolBody {
 func (s *Sim) nodeBody(m *machine) nodeBody {
 	return nodeBody{
 		ID: m.ID, NodePoolID: m.pool.id, ProjectID: s.cfg.ProjectID, Name: m.Name, Flavor: m.pool.Flavor,
-		Version: kubernetesVersion, Status: m.Status, InstanceID: orNull[string]{m.InstanceID}, UpToDate: true,
+		Version: kubernetesVersion, Status: m.Status, InstanceID: orNull[string]{m.InstanceID}, UpToDate: !m.outdated,
 		CreatedAt: stamp(m.CreatedAt), UpdatedAt: stamp(m.updatedAt),
 		DeployedAt: orNull[time.Time]{stamp(m.deployedAt)}, DeletedAt: orNull[time.Time]{stamp(m.deletedAt)},
 		position: m.sequence,

@@ -108,6 +108,7 @@ type pool struct {
 
 type machine struct {
 	Machine
+	outdated bool
 	pool     *pool
 	sequence int
 	failure  Failure
@@ -264,6 +265,16 @@ func (s *Sim) SetDesired(poolName string, size int) error {
 			return fmt.Errorf("resize pool %q: size %d is outside %d..%d", poolName, size, p.Min, p.ceiling())
 		}
 		s.resize(p, size, nil, ByOutsider)
+		return nil
+	})
+}
+
+// ReleaseVersion reports a pool's present machines as not up to date, as a new patch version does.
+func (s *Sim) ReleaseVersion(poolName string) error {
+	return s.editPool(poolName, func(p *pool) error {
+		for _, m := range s.machines {
+			m.outdated = m.outdated || m.pool == p
+		}
 		return nil
 	})
 }

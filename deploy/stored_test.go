@@ -47,7 +47,7 @@ func presentFields(t *testing.T) []string {
 		"Node taint " + api.UnneededTaint, "Node annotation " + api.RemoveAnnotation,
 		"Namespace annotation " + api.PauseAnnotation, "Deployment annotation " + api.IgnoreAnnotation,
 		"PodDisruptionBudget label " + api.TemporaryLabel,
-		"Node taint " + api.CondemnedTaint,
+		"Node taint " + api.CondemnedTaint, "Node annotation " + api.ReplaceAnnotation,
 	}
 	for version, kinds := range must(deploy.Schemas[fieldSchema]())(t) {
 		for kind, schema := range kinds {

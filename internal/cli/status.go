@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -80,7 +81,7 @@ func (i inspector) whatIf(ctx context.Context, recorded bool, overlay []kube.Obj
 		}
 		config.Providers = providers
 	}
-	return engine.WhatIf(ctx, config, overlay, time.Time{})
+	return engine.WhatIf(ctx, config, slices.Values(overlay), time.Time{})
 }
 
 func (i inspector) status(ctx context.Context, plan inspect.Planner) (inspect.Status, error) {

@@ -23,8 +23,8 @@ const (
 	maxObjects = 300_000
 	// maxOwnObjects is how many of them may be of Sluice's kinds, which are kept decoded.
 	maxOwnObjects = 5000
-	// maxKeptBytes is how large the others may be together, as protobuf.
-	maxKeptBytes = 512 << 20
+	// maxKeptBytes is how large the others may be together, as protobuf. With the garbage between collections that is under 256 MiB.
+	maxKeptBytes = 96 << 20
 	// maxObjectBytes is the most text that is parsed at once. A longer List is parsed item by item.
 	maxObjectBytes = 8 << 20
 	// maxObjectValues is how many lines, commas and brackets that text may have. Parsed, each takes hundreds of bytes.

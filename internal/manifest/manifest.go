@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"sluice.dev/sluice/internal/api"
@@ -86,6 +87,9 @@ func (r *reader) keep(kind *kube.Kind, obj kube.Object) error {
 	if kind.GroupVersion == api.GroupVersion {
 		r.keptOwn++
 	} else {
+		// These are most of a dumped object, and no plan reads them.
+		obj.SetManagedFields(nil)
+		delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 		data, err := obj.(protobuf).Marshal()
 		if err != nil {
 			return err

@@ -39,7 +39,7 @@ func TestATryThatFailsLeavesNoTraceAndOneThatSucceedsDoes(t *testing.T) {
 		"start drain":  func(c *state.Cluster, busy, _ *state.Node) { c.StartDrain(busy, api.Reason{Code: events.CodeEmpty}) },
 		"cancel drain": func(c *state.Cluster, _, leaving *state.Node) { c.CancelDrain(leaving.Pool.Record, leaving.Name, why) },
 		"next phase":   func(c *state.Cluster, _, leaving *state.Node) { c.Draft.EnterDrained(leaving.Removal()) },
-		"back off": func(c *state.Cluster, busy, _ *state.Node) {
+		"back off": func(c *state.Cluster, _, _ *state.Node) {
 			c.Fail(api.DrainEnds, "node/n1", api.Reason{Code: events.CodeDrainStalled})
 		},
 		"replace": func(c *state.Cluster, busy, _ *state.Node) {

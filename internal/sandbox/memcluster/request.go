@@ -75,7 +75,7 @@ func parseRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
 }
 
 // Ignoring a dry run would write for real.
-var errDryRun = apierrors.NewBadRequest("the in-memory cluster supports dryRun only in the query of an eviction")
+var errDryRun = apierrors.NewBadRequest("the in-memory cluster supports dryRun only in the query of an eviction, or in the body of a deletion")
 
 func (r *request) inScope() bool {
 	if r.resource.is(namespaced) {

@@ -160,10 +160,14 @@ func (s *store) serveDelete(req *request) (*entry, error) {
 			return nil, err
 		}
 	}
-	if len(opts.DryRun) > 0 {
-		return nil, errDryRun
+	if len(opts.DryRun) == 0 {
+		return s.delete(req.resource, req.namespace, req.name, opts)
 	}
-	return s.delete(req.resource, req.namespace, req.name, opts)
+	old, err := s.get(req.resource, req.namespace, req.name)
+	if err != nil {
+		return nil, err
+	}
+	return old, checkPreconditions(req.resource, old.object, opts.Preconditions)
 }
 
 func (s *store) serveEviction(req *request) (*metav1.Status, error) {

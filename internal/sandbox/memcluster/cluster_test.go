@@ -101,10 +101,12 @@ func TestStockInformerFollowsThroughAKubeconfig(t *testing.T) {
 	equal(w, "last group discovered", groups[len(groups)-1].Name, "sluice.dev")
 }
 
-func TestDryRunIsRefusedRatherThanPerformed(t *testing.T) {
+func TestDryRunIsNeverPerformed(t *testing.T) {
 	w := newWorld(t, startMemory(t, memcluster.Options{}).Config())
 	node := w.node("a")
-	w.refused("dry run", apierrors.IsBadRequest,
-		w.CoreV1().Nodes().Delete(w.ctx, node.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
+	dryRun := []string{metav1.DryRunAll}
+	_, err := w.CoreV1().Nodes().Update(w.ctx, node, metav1.UpdateOptions{DryRun: dryRun})
+	w.refused("dry run of an update", apierrors.IsBadRequest, err)
+	w.ok(w.CoreV1().Nodes().Delete(w.ctx, node.Name, metav1.DeleteOptions{DryRun: dryRun}))
 	must(w.CoreV1().Nodes().Get(w.ctx, node.Name, get))(w)
 }

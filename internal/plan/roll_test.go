@@ -237,6 +237,18 @@ func TestARollAddsOnlyWhatItsBudgetLetsGoAndMovesPodsOnce(t *testing.T) {
 	}
 }
 
+func TestNoNodeIsAddedForARollWhileAScaleUpCouldUndoItsLastShrink(t *testing.T) {
+	forEachCause(t, func(_ *testing.T, w *world, _ *api.Pool, _ events.Code) {
+		gone := w.register("general", "gone", w.now.Add(-time.Hour))
+		g := w.group("general")
+		g.Removals = []api.NodeRemoval{{Node: gone.Name, UID: gone.UID, Phase: api.PhaseRemoved, Since: api.At(w.now)}}
+		g.Reading.Shrinking = true
+		w.plan().resizes().keeps("n1", events.CodeAwaitingReplacement)
+		w.group("general").Reading.Shrinking = false
+		w.plan().resizes("general 1>2")
+	})
+}
+
 func TestANodeThatCannotBeReplacedDoesNotHoldUpTheNext(t *testing.T) {
 	w := newWorld(t)
 	pool := w.pool("general")

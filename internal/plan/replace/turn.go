@@ -148,6 +148,10 @@ func (t *turn) addNodes() {
 		why := reason.For(events.CodeReplacement, reason.Node(first.Name), "replacing %s, such as %s: %s",
 			reason.Count(len(needed.nodes), "node"), first.Name, first.cause.Explain(&t.View, first.Node).Message)
 		for _, p := range t.Pools {
+			if block := t.StillShrinking(p); block != nil {
+				t.Heed(block)
+				continue
+			}
 			t.ScaleUp(p, needed.add[p], why)
 		}
 	}

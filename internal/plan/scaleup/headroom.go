@@ -1,6 +1,7 @@
 package scaleup
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -88,7 +89,7 @@ func (h headroom) addNodes(p *state.Pool, have snapshot.Resources) {
 	if nodes <= 0 {
 		return
 	}
-	if block := h.CannotGrow(p); block != nil {
+	if block := cmp.Or(h.CannotGrow(p), h.StillShrinking(p)); block != nil {
 		h.Heed(block)
 		return
 	}

@@ -55,6 +55,19 @@ func (v *View) CannotGrow(p *Pool) *Block {
 	return cmp.Or(v.awaitsRetry(p), v.condemnedStopsGrowth(p))
 }
 
+// StillShrinking says why a scale-up that no pod waits for is put off: the provider has yet to delete
+// machines, and some take a scale-up as the word to keep them. That would undo the shrink, again and again.
+func (v *View) StillShrinking(p *Pool) *Block {
+	for _, r := range p.Record.Removals {
+		until := r.Since.Add(v.Timing.ProvisionTimeout)
+		unconfirmed := r.Phase == api.PhaseSent || r.Phase == api.PhaseRemoved && (r.Condemned || p.Record.Reading.Shrinking)
+		if unconfirmed && v.Now.Before(until) {
+			return Blockf(events.CodeSettling, p.Object, "the provider has yet to delete node %s", r.Node).EndingAt(until)
+		}
+	}
+	return nil
+}
+
 // Owed describes the machines that the provider has neither built nor named, if there are any.
 func (p *Pool) Owed() *api.Reason {
 	owed := p.Record.Reading.Unfilled

@@ -127,12 +127,16 @@ var breakages = []breakage{
 	{"plan-keep-unready-nodes", []fact{silentNode}, []edit{
 		{"plan/scaledown/scaledown.go", "	n := cand.Node\n	if s.Now.Before(due) {\n", "	n := cand.Node\n	if s.Now.Before(due) || BROKEN && !n.Ready {\n"},
 	}},
+	{"replace-without-waiting-for-the-new-node", []fact{request}, []edit{
+		{"plan/disruption/node_rules.go", "if s.node.Outlook() != state.AwaitsCapacity {", "if s.node.Outlook() != state.AwaitsCapacity || BROKEN {"},
+	}},
+	{"replace-nothing", []fact{expiry}, []edit{{"plan/replace/roll.go", "if len(unblocked) == 0 {", "if len(unblocked) == 0 || BROKEN {"}}},
 	{"plan-ignore-local-volumes", []fact{localVolume}, []edit{
 		{"plan/state/volumes.go", "if claim != \"\" && !seen[k] {", "if claim != \"\" && !seen[k] && !BROKEN {"},
 	}},
 	{"plan-ignore-protected-pods", nil, []edit{{"plan/disruption/pod_rules.go", "if b.class > class {", "if b.class > class || BROKEN {"}}},
 	{"plan-ignore-budgets", nil, []edit{
-		{"plan/disruption/budgets.go", "	return all\n", "	if BROKEN {\n return nil\n}\n	return all\n"},
+		{"plan/disruption/budgets.go", "	return over\n", "	if BROKEN {\n return nil\n}\n	return over\n"},
 	}},
 	{"plan-ignore-the-minimum", nil, []edit{{"plan/state/pool.go", "	p.ownMin = ownMin\n", "	if BROKEN {\n ownMin = 0\n}\n	p.ownMin = ownMin\n"}}},
 	{"plan-ignore-the-maximum", nil, []edit{

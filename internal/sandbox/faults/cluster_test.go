@@ -61,6 +61,9 @@ func (s *sim) follow() {
 	s.must(err)
 	for _, c := range changes {
 		s.history = append(s.history, c)
+		if s.cause != "" {
+			s.noteEmptyNodes()
+		}
 		s.mirror(c)
 		s.broadcast(c)
 	}
@@ -86,6 +89,9 @@ func (s *sim) mirror(c memcluster.Change) {
 			s.tracef("Ledger: %s", summary(s.ledger))
 			s.judgeSizes(old)
 			s.judgePermits(old)
+			if s.cause != "" {
+				s.judgeReplacements()
+			}
 			if r := s.ledger.Spec.Replacement; r != nil && len(r.Started) > 0 {
 				s.facts[replaced] = 1
 			}

@@ -222,7 +222,7 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 	if len(w.toRemove) > 0 {
 		s.violate("in order", "%s made the pool grow from %d", w.resize(), w.before)
 	}
-	if w.to > p.max {
+	if w.to > p.max+p.surge {
 		s.violate("bounds", "pool %s grew to %d, above its maximum of %d", p.name, w.to, p.max)
 	}
 	// Sluice cannot know at once what someone else has added to another pool.
@@ -255,8 +255,8 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 	for _, p := range pools {
 		have += s.cloud.size(p.name)
 		for name, deleting := range s.cloud.machines(p.name) {
-			if !deleting && (!s.listed[name].IsZero() || s.wasSilent[name] || s.unusable[name]) {
-				have-- // it was no capacity while it was leaving, or out of order
+			if !deleting && (!s.listed[name].IsZero() || s.wasSilent[name] || s.unusable[name] || s.due[name]) {
+				have-- // it was no capacity while it was leaving, due to, or out of order
 			}
 		}
 	}

@@ -51,6 +51,7 @@ type sim struct {
 	workloads
 	outages
 	troubles
+	roll
 	cloud cloud
 	// running are all processes, and serving the replicas among them.
 	running []*process

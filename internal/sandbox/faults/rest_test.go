@@ -73,7 +73,7 @@ func (s *sim) unrest() string {
 			return fmt.Sprintf("pool %s has size %d, but %s", p.name, s.cloud.size(p.name), why)
 		}
 	}
-	return ""
+	return s.unreplaced()
 }
 
 // brokenForGood reports whether a node is out of order, and in a pool that cannot be rid of it.

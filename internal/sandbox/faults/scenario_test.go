@@ -119,6 +119,7 @@ const (
 var effects = []fact{
 	passed, conflicted, grew, shrank, repeated, reordered, evicted,
 	judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned, alreadySeen, tookOver, keptSchedule, listedPod,
+	expiry, request, repair, drift,
 }
 
 // A shape is a kind of demand.
@@ -139,6 +140,8 @@ type poolPlan struct {
 	headroom               bool
 	// scheduled is the minimum during the window, or zero.
 	scheduled int
+	// surge is its maxSurge.
+	surge int
 }
 
 // scenario is what a seed fixes before anything runs.
@@ -153,6 +156,8 @@ type scenario struct {
 	groupMax, groupBudget int
 	// trouble is what goes wrong in the cluster for long after the storm, or empty.
 	trouble fact
+	// cause is why the first pool's nodes are replaced, or empty.
+	cause fact
 	// enabled holds only some of the faults: with all at once, little would get far enough to go wrong.
 	enabled map[fact]bool
 }
@@ -224,5 +229,6 @@ func newScenario(d dice) scenario {
 		s.enabled[schedule] = true
 		s.pools[0].scheduled = 2 + d.IntN(3)
 	}
+	s.chooseCause(d)
 	return s
 }

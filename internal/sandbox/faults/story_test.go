@@ -43,6 +43,7 @@ func (s *sim) build() {
 		s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
 	s.judge = newJudge()
 	s.workloads = newWorkloads()
+	s.roll = newRoll()
 	s.outages = outages{silent: map[string]bool{}, wasSilent: map[string]bool{}}
 	s.buildCluster()
 	s.cloud = map[api.Cloud]func() cloud{
@@ -54,7 +55,7 @@ func (s *sim) build() {
 
 	for i, p := range s.pools {
 		spec := api.PoolSpec{
-			Provider: s.cloud.ref(p.name), MinNodes: int32(p.min), MaxNodes: new(int32(p.max)),
+			Provider: s.cloud.ref(p.name), MinNodes: int32(p.min), MaxNodes: new(int32(p.max)), MaxSurge: int32(p.surge),
 			Template: api.NodeTemplate{Labels: labelsOf(p.name)}, Schedules: p.schedules(),
 			ScaleDown: api.ScaleDown{
 				After: pick[api.Duration](s.dice, "1s", "15s"), AfterGrow: "1s", Budgets: budgetOf(p.budget),
@@ -152,6 +153,9 @@ func (s *sim) tell() {
 	if s.enabled[earlyDrop] {
 		s.after(s.within(time.Second), s.dropDemand)
 	}
+	if s.cause != "" {
+		s.after(s.within(s.storm/2), s.makeDue)
+	}
 	storm := s.storm
 	for range storm / squall {
 		for range 1 + s.IntN(2) {
@@ -233,7 +237,7 @@ func (s *sim) deleteLedger() {
 // meddle resizes a pool from outside, while no request of Sluice's is on its way.
 func (s *sim) meddle() {
 	p := pick(s.dice, s.pools...)
-	size := max(1, p.min) + s.IntN(p.max-1)
+	size := max(1, p.min) + s.IntN(max(1, p.max-1))
 	if size == s.cloud.size(p.name) ||
 		time.Since(s.lastSent) < settle-maxLag+cloudStep+4*time.Second || !s.strikes(outsideResize, 1) {
 		return

@@ -48,6 +48,7 @@ func presentFields(t *testing.T) []string {
 		"Namespace annotation " + api.PauseAnnotation, "Deployment annotation " + api.IgnoreAnnotation,
 		"PodDisruptionBudget label " + api.TemporaryLabel,
 		"Node taint " + api.CondemnedTaint, "Node annotation " + api.ReplaceAnnotation,
+		"Pod annotation " + api.RestartAnnotation,
 	}
 	for version, kinds := range must(deploy.Schemas[fieldSchema]())(t) {
 		for kind, schema := range kinds {

@@ -53,6 +53,8 @@ const (
 	CodeTainting Code = "Tainting"
 	// CodeEvicting: pods are still on the node.
 	CodeEvicting Code = "Evicting"
+	// CodeRestarting: a lone replica waits for the successor that a restart of its Deployment brings.
+	CodeRestarting Code = "Restarting"
 	// CodeDetaching: the node is empty, and a volume is still attached to it.
 	CodeDetaching Code = "Detaching"
 	// CodeLeavingLoadBalancers: the node is empty, and the cloud's load balancers get time to drop it.
@@ -103,6 +105,8 @@ const (
 	CodeWorkloadShort Code = "WorkloadShort"
 	// CodeOnlyReplica: a pod with a PVC is its workload's only replica.
 	CodeOnlyReplica Code = "OnlyReplica"
+	// CodeCannotRestart: a Deployment accepts no downtime, and its lone replica's successor cannot be started first.
+	CodeCannotRestart Code = "CannotRestart"
 	// CodeJobCannotRetry: an eviction could fail a pod's Job.
 	CodeJobCannotRetry Code = "JobCannotRetry"
 	// CodePodReturns: an evicted pod's successor comes back to the node.

@@ -42,6 +42,9 @@ deleteNodes: true
 # Lets the replicas delete a pod whose eviction is refused, once its node is past a Pool's scaleDown.forceAfter.
 forceRemovals: false
 
+# Lets the replicas restart a Deployment to move its lone replica. An admission policy confines that to one annotation.
+restartDeployments: true
+
 # Lets the replicas finish a takeover or release whose command was interrupted.
 takeover:
   enabled: false

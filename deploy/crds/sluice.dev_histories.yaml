@@ -103,6 +103,13 @@ spec:
                     requestID:
                       description: RequestID is the provider's name for that request.
                       type: string
+                    restarted:
+                      description: Restarted names the first that were replaced by
+                        a restart of their Deployment instead.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     utilization:
                       description: Utilization is the percentage of it that was requested
                         then.

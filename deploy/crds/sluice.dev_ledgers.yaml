@@ -87,6 +87,24 @@ spec:
                     replicas:
                       description: Replicas is how many pods the workload wanted then.
                       type: integer
+                    restart:
+                      description: Restart is set if its one pod is not to be evicted,
+                        but replaced by a restart of its Deployment.
+                      properties:
+                        drain:
+                          description: DrainID is the value for the annotation on
+                            the pod template.
+                          type: string
+                        generation:
+                          description: Generation is that of the Deployment before
+                            the restart.
+                          format: int64
+                          type: integer
+                      required:
+                      - drain
+                      - generation
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     since:
                       description: Since is when it was granted, or one of its pods
                         last went.

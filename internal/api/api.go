@@ -44,6 +44,8 @@ const (
 	IgnoreAnnotation = "sluice.dev/ignore"
 	// AllowDowntimeAnnotation, set to "true" on a pod, lets it be evicted however few of its siblings are Ready.
 	AllowDowntimeAnnotation = "sluice.dev/allow-downtime"
+	// RestartAnnotation on a Deployment's pod template holds the ID of the drain that last restarted it.
+	RestartAnnotation = "sluice.dev/restarted-for"
 	// AllowDataLossAnnotation, set to "true" on a PersistentVolumeClaim or PersistentVolume,
 	// lets the only node that reaches the volume be removed.
 	AllowDataLossAnnotation = "sluice.dev/allow-data-loss"

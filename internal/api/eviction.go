@@ -1,6 +1,8 @@
 package api
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -24,6 +26,17 @@ type EvictionPermit struct {
 	// WithdrawnAt is since when no drain wants its pods. An eviction may still be on its way.
 	// +optional
 	WithdrawnAt metav1.MicroTime `json:"withdrawnAt,omitzero"`
+	// Restart is set if its one pod is not to be evicted, but replaced by a restart of its Deployment.
+	// +optional
+	Restart *RestartPermit `json:"restart,omitempty"`
+}
+
+// RestartPermit lets one drain restart a Deployment.
+type RestartPermit struct {
+	// DrainID is the value for the annotation on the pod template.
+	DrainID string `json:"drain"`
+	// Generation is that of the Deployment before the restart.
+	Generation int64 `json:"generation"`
 }
 
 // WorkloadRef names a controller of pods.
@@ -36,10 +49,20 @@ type WorkloadRef struct {
 	Name string `json:"name"`
 }
 
-// PermittedPods returns the UIDs that the eviction permits list.
+// PermitsRestart reports whether a drain may restart a Deployment.
+func (s *LedgerSpec) PermitsRestart(deployment WorkloadRef, drain string) bool {
+	return slices.ContainsFunc(s.Evictions, func(p EvictionPermit) bool {
+		return p.Workload == deployment && p.Restart != nil && p.Restart.DrainID == drain && p.WithdrawnAt.IsZero()
+	})
+}
+
+// PermittedPods returns the UIDs of the Ready pods that may be evicted.
 func (s *LedgerSpec) PermittedPods() map[types.UID]bool {
 	pods := map[types.UID]bool{}
 	for _, permit := range s.Evictions {
+		if permit.Restart != nil {
+			continue
+		}
 		for _, uid := range permit.Pods {
 			pods[uid] = true
 		}

@@ -53,6 +53,8 @@ const (
 	ReplacementHelps ExpectationKind = "ReplacementHelps"
 	// RequestEnds: a node that an operator has asked to go does so by its Pool's deadline.
 	RequestEnds ExpectationKind = "RequestEnds"
+	// RestartHolds: the API server accepts a Deployment's restart, and nobody reverts it.
+	RestartHolds ExpectationKind = "RestartHolds"
 )
 
 // NewNodeOutcome is empty until a node has been tried.

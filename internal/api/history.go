@@ -69,6 +69,10 @@ type Removal struct {
 	// +listType=atomic
 	// +optional
 	Evicted []string `json:"evicted,omitempty"`
+	// Restarted names the first that were replaced by a restart of their Deployment instead.
+	// +listType=atomic
+	// +optional
+	Restarted []string `json:"restarted,omitempty"`
 	// Key is that of the operation that sent it for deletion.
 	// +optional
 	Key string `json:"key,omitempty"`

@@ -77,8 +77,13 @@ func deploymentFingerprint(deployment *appsv1.Deployment) uint64 {
 	d := digestOf(deployment)
 	d.message(&deployment.Spec)
 	d.text(deployment.Annotations[api.IgnoreAnnotation])
-	if snapshot.DeploymentOf(deployment).Autoscaler {
+	converted := snapshot.DeploymentOf(deployment)
+	if converted.Autoscaler {
 		d.number(int64(deployment.Status.Replicas)) // it runs for as long as it has pods
+	}
+	if surging := converted.Surging; surging != nil {
+		d.text(surging.Owner)
+		d.flag(surging.Rolling)
 	}
 	for _, c := range deployment.Status.Conditions {
 		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {

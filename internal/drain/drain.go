@@ -1,4 +1,4 @@
-// Package drain acts on Kubernetes: it taints nodes, evicts their pods, keeps
+// Package drain acts on Kubernetes: it taints nodes, evicts or restarts their pods, keeps
 // temporary PDBs, and lifts taints that have outlived their drain. It decides
 // nothing. Each step first reads the live objects, and does nothing unless they
 // are what the plan saw.

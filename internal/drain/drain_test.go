@@ -128,7 +128,7 @@ func TestNothingIsEvictedFromANodeThatChangedSinceThePlan(t *testing.T) {
 			s.addPod("web", "ReplicaSet")
 			planned := s.node()
 			change(s)
-			_, err := s.Evict(t.Context(), s.removal, planned, nil, time.Now())
+			_, err := s.Evict(t.Context(), s.removal, planned, drain.Orders{}, time.Now())
 			if !errors.Is(err, drain.ErrChanged) ||
 				slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
 				t.Errorf("got error %v, want ErrChanged and no eviction", err)
@@ -142,9 +142,9 @@ func TestNodeIsEmptyOnlyOnceItsEvictedPodsHaveHadTheirGrace(t *testing.T) {
 	s.addPod("web", "ReplicaSet")
 	s.addPod("logs", "DaemonSet")
 	planned := s.node()
-	evicted, err := s.Evict(t.Context(), s.removal, planned, nil, now)
-	if err != nil || len(evicted) != 1 || evicted[0].Name != "web" {
-		t.Fatalf("evicted %v with error %v, want web alone", evicted, err)
+	outcome, err := s.Evict(t.Context(), s.removal, planned, drain.Orders{}, now)
+	if err != nil || len(outcome.Evicted) != 1 || outcome.Evicted[0].Name != "web" {
+		t.Fatalf("evicted %v with error %v, want web alone", outcome.Evicted, err)
 	}
 	if err := s.ConfirmEmpty(t.Context(), s.removal, planned, now); !errors.Is(err, drain.ErrChanged) {
 		t.Errorf("within the grace period: got %v, want ErrChanged", err)

@@ -33,33 +33,56 @@ type livePod struct {
 	controller *metav1.OwnerReference
 }
 
-// Evict asks once for the eviction of each of a node's pods but the held, and returns those
-// that were granted. A PDB's refusal is no error: a later pass asks again.
+// Orders say, by UID, which pods of draining nodes are not simply evicted.
+type Orders struct {
+	// Held pods are not evicted now.
+	Held map[types.UID]bool
+	// Restarts move some of them in another way.
+	Restarts map[types.UID]Restart
+}
+
+// Outcome is what came of one node's evictions and restarts.
+type Outcome struct {
+	Evicted  []*snapshot.Pod
+	Restarts []*RestartOutcome
+}
+
+// Evict asks once for the eviction of each of a node's pods but the held, and makes the
+// restarts. A PDB's refusal is no error: a later pass asks again.
 //
 // The largest goes first. Small pods that moved before it could break up the only
 // free capacity in which it fits.
 func (d Drainer) Evict(
-	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, held map[types.UID]bool, now time.Time,
-) ([]*snapshot.Pod, error) {
+	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, orders Orders, now time.Time,
+) (Outcome, error) {
+	var outcome Outcome
 	pods, err := d.evictable(ctx, removal, planned, now)
 	if err != nil {
-		return nil, err
+		return outcome, err
 	}
-	pods = slices.DeleteFunc(pods, func(p livePod) bool { return held[p.UID] })
 	slices.SortFunc(pods, func(a, b livePod) int {
 		return cmp.Or(cmp.Compare(share(b.Pod, planned), share(a.Pod, planned)), snapshot.ComparePods(a.Pod, b.Pod))
 	})
-	var evicted []*snapshot.Pod
 	for _, pod := range pods {
-		answer := d.overrule(ctx, removal, pod.Pod, d.evict(ctx, pod.Pod))
-		if answer == nil {
-			evicted = append(evicted, pod.Pod)
+		switch restart, ordered := orders.Restarts[pod.UID]; {
+		case ordered:
+			var result *RestartOutcome
+			result, err = d.restart(ctx, restart, pod.Pod, removal)
+			if result != nil {
+				outcome.Restarts = append(outcome.Restarts, result)
+			}
+		case !orders.Held[pod.UID]:
+			answer := d.overrule(ctx, removal, pod.Pod, d.evict(ctx, pod.Pod))
+			if answer == nil {
+				outcome.Evicted = append(outcome.Evicted, pod.Pod)
+			}
+			err = evictionError(pod.Pod, answer)
 		}
-		if err := evictionError(pod.Pod, answer); err != nil {
-			return evicted, err
+		if err != nil {
+			break
 		}
 	}
-	return evicted, nil
+	return outcome, err
 }
 
 // evict starts no eviction once ctx has ended, but lets one finish. The API server charges the

@@ -48,9 +48,9 @@ func TestPodsAreEvictedLargestFirstByAnyResource(t *testing.T) {
 	}
 	planned := s.node()
 	planned.Allocatable = snapshot.ResourcesOf(requests("4", "16Gi"))
-	evicted, err := s.Evict(t.Context(), s.removal, planned, nil, time.Now())
+	outcome, err := s.Evict(t.Context(), s.removal, planned, drain.Orders{}, time.Now())
 	s.must(err)
-	wantPods(t, evicted, "c", "b", "a")
+	wantPods(t, outcome.Evicted, "c", "b", "a")
 }
 
 // roundTripper lets a test stand between a client and the API server.
@@ -74,11 +74,11 @@ func TestEvictionUnderWayIsFinishedWhenTimeRunsOutAndNoOtherStarts(t *testing.T)
 	})
 	client, err := kube.NewClient(s.config)
 	s.must(err)
-	evicted, err := drain.Drainer{Client: client}.Evict(ctx, s.removal, s.node(), nil, time.Now())
+	outcome, err := drain.Drainer{Client: client}.Evict(ctx, s.removal, s.node(), drain.Orders{}, time.Now())
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
 	}
-	wantPods(t, evicted, "a")
+	wantPods(t, outcome.Evicted, "a")
 }
 
 func TestNothingIsEvictedFromANodeWithAPodThatNothingWouldReplace(t *testing.T) {
@@ -98,10 +98,10 @@ func TestNothingIsEvictedFromANodeWithAPodThatNothingWouldReplace(t *testing.T) 
 			s := newSite(t)
 			s.addPod("a", "ReplicaSet")
 			s.addPod("b", c.kind, c.edit)
-			evicted, err := s.Evict(t.Context(), s.removal, s.node(), nil, time.Now())
+			outcome, err := s.Evict(t.Context(), s.removal, s.node(), drain.Orders{}, time.Now())
 			if !c.blocks {
 				s.must(err)
-				wantPods(t, evicted, "a", "b")
+				wantPods(t, outcome.Evicted, "a", "b")
 			} else if !errors.Is(err, drain.ErrNoController) ||
 				slices.ContainsFunc(s.node().Pods, func(p *snapshot.Pod) bool { return p.Terminating }) {
 				t.Errorf("got error %v, want ErrNoController and no eviction", err)
@@ -119,7 +119,7 @@ func TestProtectionThatWasExtendedSinceThePlanHolds(t *testing.T) {
 	s.must(s.Client.UpdateStatus(t.Context(), kube.Pods, pod, &corev1.Pod{}))
 	planned := s.node()
 	s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"2h"}}}`)
-	if _, err := s.Evict(t.Context(), s.removal, planned, nil, time.Now()); !errors.Is(err, drain.ErrChanged) {
+	if _, err := s.Evict(t.Context(), s.removal, planned, drain.Orders{}, time.Now()); !errors.Is(err, drain.ErrChanged) {
 		t.Errorf("got %v, want ErrChanged", err)
 	}
 }

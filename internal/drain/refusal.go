@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,21 +29,30 @@ func (e *RefusedError) Error() string { return fmt.Sprintf("evict pod %s: %v", e
 func (e *RefusedError) Unwrap() error { return e.Err }
 
 // DryRun asks whether each of a node's pods could be evicted, and evicts none. It finds
-// a refusal before the pod's neighbours are evicted for nothing.
-func (d Drainer) DryRun(ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, now time.Time) error {
+// a refusal before the pod's neighbours are evicted for nothing. It tries the restarts
+// likewise, and returns those that would be refused.
+func (d Drainer) DryRun(
+	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, orders Orders, now time.Time,
+) (Outcome, error) {
 	pods, err := d.evictable(ctx, removal, planned, now)
 	if err != nil {
-		return err
+		return Outcome{}, err
 	}
+	refused := make([]*RestartOutcome, len(pods))
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(parallelDryRuns)
-	for _, pod := range pods {
+	for i, pod := range pods {
 		g.Go(func() error {
 			answer := d.Client.DryRunEviction(ctx, pod.Namespace, pod.Name, pod.UID)
-			return evictionError(pod.Pod, d.overrule(ctx, removal, pod.Pod, answer, metav1.DryRunAll))
+			err := evictionError(pod.Pod, d.overrule(ctx, removal, pod.Pod, answer, metav1.DryRunAll))
+			if restart, ordered := orders.Restarts[pod.UID]; ordered && err == nil {
+				refused[i], err = d.dryRunRestart(ctx, restart, pod.Pod, removal.DrainID)
+			}
+			return err
 		})
 	}
-	return g.Wait()
+	err = g.Wait()
+	return Outcome{Restarts: slices.DeleteFunc(refused, func(r *RestartOutcome) bool { return r == nil })}, err
 }
 
 // evictionError says what the API server's answer means for the drain. It is nil if the

@@ -67,31 +67,35 @@ func (r *round) drain(ctx context.Context) []publish.DrainStep {
 		return nil
 	}
 	steps := r.stepsUnder(&fresh.Spec)
-	r.takeSteps(batch, steps, r.heldUnder(&fresh.Spec))
+	r.takeSteps(batch, steps, drain.Orders{Held: r.heldUnder(&fresh.Spec), Restarts: r.restartsUnder(&fresh.Spec)})
 
 	var taken []publish.DrainStep
-	var newest kube.Version
+	var nodes, deployments kube.Version
 	for _, step := range steps {
 		r.tried[step.id] = true
 		r.noteAnswer(step)
-		newest = max(newest, step.version)
+		nodes = max(nodes, step.version)
+		for _, restart := range step.Restarts {
+			deployments = max(deployments, restart.Version)
+		}
 		taken = append(taken, step.DrainStep)
 	}
-	r.againAfter(ctx, newest)
+	r.againAfter(ctx, kube.Nodes, nodes)
+	r.againAfter(ctx, kube.Deployments, deployments)
 	return taken
 }
 
-// againAfter asks for another round once the cache has a version of the Nodes, unless that is zero.
-func (r *round) againAfter(ctx context.Context, nodes kube.Version) {
-	if nodes == 0 {
+// againAfter asks for another round once the cache has a version of a kind, unless that is zero.
+func (r *round) againAfter(ctx context.Context, kind *kube.Kind, version kube.Version) {
+	if version == 0 {
 		return
 	}
-	if err := r.cache.AwaitVersion(ctx, kube.Nodes, nodes); err == nil {
+	if err := r.cache.AwaitVersion(ctx, kind, version); err == nil {
 		r.again = true
 	}
 }
 
-func (r *round) takeSteps(ctx context.Context, steps []drainStep, held map[types.UID]bool) {
+func (r *round) takeSteps(ctx context.Context, steps []drainStep, orders drain.Orders) {
 	var otherAutoscaler error
 	if slices.ContainsFunc(steps, func(step drainStep) bool { return step.yields }) {
 		otherAutoscaler = r.drainer.ConfirmNoOtherAutoscaler(ctx, r.now())
@@ -106,22 +110,22 @@ func (r *round) takeSteps(ctx context.Context, steps []drainStep, held map[types
 		case step.Removal.Phase != api.PhaseEvicting:
 			step.version, step.Err = r.drainer.Taint(ctx, step.Removal)
 		default:
-			step.Evicted, step.Err = r.evict(ctx, step.Removal, step.Node, held)
+			step.Outcome, step.Err = r.evict(ctx, step.Removal, step.Node, orders)
 		}
 	})
 }
 
-// evict evicts a node's pods but the held, once a dry run has met no refusal. Until then it makes that dry run.
+// evict moves a node's pods, once a dry run has met no refusal. Until then it makes that dry run.
 func (r *round) evict(
-	ctx context.Context, removal *api.NodeRemoval, n *snapshot.Node, held map[types.UID]bool,
-) ([]*snapshot.Pod, error) {
+	ctx context.Context, removal *api.NodeRemoval, n *snapshot.Node, orders drain.Orders,
+) (drain.Outcome, error) {
 	if err := r.awaitsUpdate(n, retiring(removal)); err != nil {
-		return nil, err
+		return drain.Outcome{}, err
 	}
 	if !removal.Checked {
-		return nil, r.drainer.DryRun(ctx, removal, n, r.plannedAt)
+		return r.drainer.DryRun(ctx, removal, n, orders, r.plannedAt)
 	}
-	return r.drainer.Evict(ctx, removal, n, held, r.plannedAt)
+	return r.drainer.Evict(ctx, removal, n, orders, r.plannedAt)
 }
 
 // noteAnswer keeps a refusal, or a dry run that met none, and asks for another round to plan with it.
@@ -129,17 +133,26 @@ func (r *round) noteAnswer(step drainStep) {
 	if step.Removal == nil {
 		return
 	}
+	var answer plan.EvictionAnswer
+	for _, restart := range step.Restarts {
+		if restart.Refusal != nil {
+			answer.RefusedRestarts = append(answer.RefusedRestarts,
+				plan.RefusedRestart{Deployment: restart.Deployment, Message: restart.Refusal.Error()})
+		}
+	}
 	refusal, refused := errors.AsType[*drain.RefusedError](step.Err)
 	switch {
 	case refused:
-		r.answers[step.Removal.DrainID] = plan.EvictionAnswer{
-			Refused: refusal.Pod, Message: refusal.Err.Error(), Orphaned: errors.Is(refusal, drain.ErrNoController),
-		}
-		r.again = true
-	case step.Err == nil && step.Removal.Phase == api.PhaseEvicting && !step.Removal.Checked:
-		r.answers[step.Removal.DrainID] = plan.EvictionAnswer{}
-		r.again = true
+		answer.Refused = refusal.Pod
+		answer.Message = refusal.Err.Error()
+		answer.Orphaned = errors.Is(refusal, drain.ErrNoController)
+	case step.Err != nil || step.Removal.Phase != api.PhaseEvicting:
+		return
+	case step.Removal.Checked && len(answer.RefusedRestarts) == 0:
+		return
 	}
+	r.answers[step.Removal.DrainID] = answer
+	r.again = true
 }
 
 // stepsUnder lists what a Ledger asks to be done to the nodes of the round's view, and this pass has not tried.
@@ -163,10 +176,13 @@ func (r *round) stepsUnder(spec *api.LedgerSpec) []drainStep {
 	return slices.DeleteFunc(steps, func(step drainStep) bool { return r.tried[step.id] })
 }
 
-// stepIsDue reports whether a node lacks its taint, or has pods to evict.
+// stepIsDue reports whether a node lacks its taint, or has pods to evict or restart.
 func (r *round) stepIsDue(removal *api.NodeRemoval, n *snapshot.Node) bool {
 	needsTaint := removal.Phase == api.PhaseChosen || removal.Phase == api.PhaseSent || removal.Condemned
 	if needsTaint && !n.DrainTainted {
+		return true
+	}
+	if slices.ContainsFunc(r.out.Restarts, func(restart plan.Restart) bool { return restart.DrainID == removal.DrainID }) {
 		return true
 	}
 	return removal.Phase == api.PhaseEvicting && slices.ContainsFunc(n.Pods, func(p *snapshot.Pod) bool {
@@ -222,6 +238,17 @@ func (r *round) heldUnder(later *api.LedgerSpec) map[types.UID]bool {
 		held[uid] = held[uid] || !permitted[uid]
 	}
 	return held
+}
+
+// restartsUnder returns the restarts of the round's plan, but for those whose permit a later Ledger no longer has.
+func (r *round) restartsUnder(later *api.LedgerSpec) map[types.UID]drain.Restart {
+	restarts := map[types.UID]drain.Restart{}
+	for _, restart := range r.out.Restarts {
+		if restart.DryRun || later.PermitsRestart(restart.Deployment, restart.DrainID) {
+			restarts[restart.Pod.UID] = drain.Restart{Deployment: restart.Deployment, Seen: restart.Seen}
+		}
+	}
+	return restarts
 }
 
 func retiring(removal *api.NodeRemoval) bool { return removal.Reason.Code == events.CodeRetiring }

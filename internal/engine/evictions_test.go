@@ -67,10 +67,8 @@ func TestAPodThatComesStraightBackIsEvictedFiveTimesADayAtMost(t *testing.T) {
 	r.stride = time.Hour
 	nodes := r.pool(fourCPU("a", 2), usualDelay)
 	r.place(nodes[1], "busy", 1, "2500m")
-	r.place(nodes[0], "neighbour", 1, "200m")
-	r.place(nodes[0], "agent", 1, "100m", func(d *appsv1.Deployment) {
-		d.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	})
+	r.place(nodes[0], "neighbour", 1, "200m", recreates)
+	r.place(nodes[0], "agent", 1, "100m", recreates, toleratesAll)
 	r.run(24 * time.Hour)
 	evicted := r.evictions()
 	if len(evicted) < 2 || len(evicted) > 5 ||
@@ -99,7 +97,7 @@ func TestATolerantPodThatMovesLetsItsNodeGo(t *testing.T) {
 func TestARefusedEvictionEndsTheDrainBeforeAnyPodIsEvicted(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.pool(fourCPU("a", 2))
-	r.place(nodes[0], "large", 1, "1")
+	r.place(nodes[0], "large", 1, "1", recreates)
 	r.place(nodes[0], "guarded", 1, "100m")
 	r.replicas[0].once(http.MethodPost, "/pods/guarded", answer(metav1.Status{
 		Status: metav1.StatusFailure, Code: 403, Message: "ask the DBA first",
@@ -117,8 +115,8 @@ func TestARefusedEvictionEndsTheDrainBeforeAnyPodIsEvicted(t *testing.T) {
 func TestAPodOfATerminatingNamespaceHoldsUpNoOther(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.pool(fourCPU("a", 2))
-	r.place(nodes[0], "doomed", 1, "1")
-	r.place(nodes[0], "small", 1, "100m")
+	r.place(nodes[0], "doomed", 1, "1", recreates)
+	r.place(nodes[0], "small", 1, "100m", recreates)
 	terminating := apierrors.NewForbidden(corev1.Resource("pods"), "doomed", errBroken).ErrStatus
 	terminating.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}
 	for range 50 {

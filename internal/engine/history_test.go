@@ -85,7 +85,7 @@ func TestThreeReplicasTellOneStoryOfARemovedNode(t *testing.T) {
 func TestANodeThatWasSparedAfterAnEvictionSaysWhy(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.pool(fourCPU("a", 2))
-	r.place(nodes[0], "web", 1, "500m", stopsAfter("10m"))
+	r.place(nodes[0], "web", 1, "500m", stopsAfter("10m"), recreates)
 	r.remove(nodes[0])
 	r.run(time.Minute)
 	is(t, "fate", r.history()[0].Fate, api.FateDraining)

@@ -37,6 +37,13 @@ func stopsAfter(d string) func(*appsv1.Deployment) {
 	}
 }
 
+// recreates makes a Deployment accept downtime, so that its lone replica is evicted.
+func recreates(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType }
+
+func toleratesAll(d *appsv1.Deployment) {
+	d.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+}
+
 // place makes a Deployment whose pods start on one node, and may move to any.
 func (r *rig) place(node, name string, replicas int, cpu string, edits ...func(*appsv1.Deployment)) {
 	r.t.Helper()

@@ -181,7 +181,7 @@ func TestEvictionsWaitForASoftTaintThatRanOutOfTimeButNotForOneThatFails(t *test
 func TestDaemonSetPodsAreEvictedOnceAndOnlyWithTheRequest(t *testing.T) {
 	r := newRig(t, ovhsim.Behaviour{})
 	nodes := r.pool(fourCPU("a", 3))
-	r.place(nodes[0], "web", 1, "1", stopsAfter("1m"))
+	r.place(nodes[0], "web", 1, "1", stopsAfter("1m"), recreates)
 	web := r.pods()[0].Name
 	r.daemon(nodes[0])
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, Status: 504})

@@ -40,7 +40,7 @@ func TestADearNodeIsEvictedOnlyOnceItsSuccessorHasCome(t *testing.T) {
 	})[0]
 	r.pool(ovhsim.PoolSpec{Name: "small", Flavor: "b3-8"})
 	r.must(r.sim.Fail("small", ovhsim.NeverRegister))
-	r.deploy("web", 1, podSpec("", "1"))
+	r.deploy("web", 1, podSpec("", "1"), recreates)
 	r.await("the swap is called off", time.Hour, func() bool { return r.ledger().Spec.ReplaceBackoff != nil })
 	equal(t, "evictions", r.evictions(), nil)
 	equal(t, "tainted", r.tainted(), nil)

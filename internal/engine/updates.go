@@ -98,7 +98,7 @@ func (r *round) updateTaints(ctx context.Context) {
 		r.updates.taints[taintUpdateOf(m)] = true
 		r.Log.Debug("taints updated", "node", m.Node.Name, "retiring", m.Want.Retiring, "unneeded", m.Want.Unneeded)
 	}
-	r.againAfter(ctx, newest)
+	r.againAfter(ctx, kube.Nodes, newest)
 }
 
 // updatePDBs deletes and creates temporary PDBs as the plan wants, and asks for another round once the cache shows a change.

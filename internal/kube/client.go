@@ -163,8 +163,17 @@ func (c *Client) UpdateStatus(ctx context.Context, kind *Kind, obj, into Object)
 
 // Patch applies a JSON merge patch, which leaves fields unknown to this binary alone.
 func (c *Client) Patch(ctx context.Context, kind *Kind, namespace, name string, patch []byte, into Object) error {
-	return c.request(http.MethodPatch, kind, namespace).Name(name).
-		SetHeader("Content-Type", string(types.MergePatchType)).Body(patch).Do(ctx).Into(into)
+	return c.patch(kind, namespace, name, patch).Do(ctx).Into(into)
+}
+
+// DryRunPatch returns what Patch would, and stores nothing.
+func (c *Client) DryRunPatch(ctx context.Context, kind *Kind, namespace, name string, patch []byte, into Object) error {
+	return c.patch(kind, namespace, name, patch).Param("dryRun", metav1.DryRunAll).Do(ctx).Into(into)
+}
+
+func (c *Client) patch(kind *Kind, namespace, name string, patch []byte) *rest.Request {
+	return c.request(http.MethodPatch, kind, namespace).Name(name).Param("fieldManager", api.FieldManager).
+		SetHeader("Content-Type", string(types.MergePatchType)).Body(patch)
 }
 
 // Delete removes exactly the object with this UID. A later one of its name gives a conflict.

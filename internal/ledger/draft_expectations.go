@@ -44,6 +44,8 @@ func policyFor(kind api.ExpectationKind, backoff time.Duration) backoffPolicy {
 		return backoffPolicy{first: day, factor: 2, longest: week, memory: week}
 	case api.PodsStayAway:
 		return backoffPolicy{first: backoff, factor: 4, longest: week, memory: day}
+	case api.RestartHolds:
+		return backoffPolicy{first: backoffFactor * backoff, factor: 4, longest: week, memory: week}
 	case api.NodesStart:
 		return backoffPolicy{first: backoff, factor: 2, longest: backoffFactor * backoff, memory: backoffMemory}
 	default:
@@ -180,9 +182,9 @@ func (d *Draft) expectationsOf(kind api.ExpectationKind) []api.Expectation {
 	return without(d.spec.Expectations, func(e api.Expectation) bool { return e.Kind != kind })
 }
 
-// makeSpace is for a node's first failed drain. The failure whose pause ends first gives way.
+// makeSpace is for a node's first failed drain, and a Deployment's first failed restart. The failure whose pause ends first gives way.
 func (d *Draft) makeSpace(kind api.ExpectationKind, object string) {
-	if kind != api.DrainEnds && kind != api.PodsStayAway || d.spec.Expectation(kind, object) != nil {
+	if kind != api.DrainEnds && kind != api.PodsStayAway && kind != api.RestartHolds || d.spec.Expectation(kind, object) != nil {
 		return
 	}
 	if others := d.expectationsOf(kind); len(others) >= MaxExpectations {

@@ -35,6 +35,9 @@ type (
 	Timing = state.Timing
 	// EvictionAnswer is what the Eviction API has said about a drain's pods.
 	EvictionAnswer = state.EvictionAnswer
+	// Restart moves a Deployment's lone replica, and RefusedRestart is one that the API server will not accept.
+	Restart        = draining.Restart
+	RefusedRestart = state.RefusedRestart
 	// TaintChange is a node with the taints that it should have.
 	TaintChange = taints.Change
 	// TemporaryPDB is a PodDisruptionBudget for the time that a Pool retires.
@@ -52,6 +55,8 @@ type Output struct {
 	Halted map[string]bool
 	// Held holds the pods on draining nodes that must wait for their turn to be evicted.
 	Held map[types.UID]bool
+	// Restarts move some of those pods without an eviction.
+	Restarts []Restart
 	// Taints lists the nodes whose taints, or label for load balancers, are not as they should be.
 	Taints []TaintChange
 	// NewPDBs are the temporary PodDisruptionBudgets to create, and OldPDBs those to delete.
@@ -107,12 +112,12 @@ func Make(in Input) Output {
 		scaledown.Choose(c)
 		replace.Propose(c)
 	}
-	draining.PermitEvictions(c)
+	restarts := draining.PermitEvictions(c)
 	demand.ReportRest(c)
 	expect.Report(c)
 
 	out := Output{
-		Ledger: c.Record, Held: c.HeldPods(), Taints: taints.Changes(&c.View, partial),
+		Ledger: c.Record, Held: c.HeldPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
 	}
 	out.summarize(c, growth)

@@ -242,7 +242,7 @@ func TestAShortageHoldsNeitherUnreadyPodsNorOtherWorkloads(t *testing.T) {
 	w := underused(t)
 	_, pods := w.serving("web", "0.1", "n1", "n2", "n2")
 	crash(pods[0])
-	w.serving("api", "0.1", "n1")
+	w.serving("api", "0.1", "n1", "n2")
 	w.running("n1", "orphan-0", "0.1")
 	w.pending("orphan-1", "40")
 	w.wantEvictions(w.evicting(), "api-0", "orphan-0", "web-0")

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/snapshot"
@@ -65,6 +66,9 @@ func (p *Pool) Problems() []api.Reason {
 	}
 	return p.Mistakes
 }
+
+// StartsFirst reports whether a Deployment's lone replica leaves the pool's nodes by a restart.
+func (p *Pool) StartsFirst() bool { return ptr.Deref(p.Spec.Eviction.StartFirst, true) }
 
 // Priced reports whether the Pool states a price.
 func (p *Pool) Priced() bool { return p.Price != unpriced }

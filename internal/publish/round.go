@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/drain"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/pool"
@@ -39,14 +40,14 @@ type Actions struct {
 	RefusedPDBs []RefusedPDB
 }
 
-// DrainStep is a taint, a dry run or a batch of evictions for one node, or the removal of an orphaned taint.
+// DrainStep is a taint, a dry run or a batch of evictions and restarts for one node, or the removal of an orphaned taint.
 type DrainStep struct {
 	Node *snapshot.Node
 	// Removal is nil, and Pool empty, for an orphaned taint.
 	Removal *api.NodeRemoval
 	Pool    string
-	Evicted []*snapshot.Pod
-	Err     error
+	drain.Outcome
+	Err error
 }
 
 // RefusedPDB is a temporary PodDisruptionBudget that the API server will not create.

@@ -35,6 +35,8 @@ type Controller struct {
 	MinReady time.Duration
 	// Failure is the controller's message while it cannot create pods.
 	Failure string
+	// Surging is set for a Deployment whose lone replica a restart would keep serving.
+	Surging *Surging
 	// Retries is set for a Job.
 	Retries *Retries
 
@@ -91,6 +93,7 @@ func deploymentController(d *appsv1.Deployment) *Controller {
 		rolling := ptr.Deref(d.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
 		c.MaxUnavailable = unavailableOf(cmp.Or(rolling.MaxUnavailable, new(intstr.FromString("25%"))), c.Replicas)
 	}
+	c.Surging = surgingOf(d, c)
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			c.Failure = condition.Reason + ": " + condition.Message

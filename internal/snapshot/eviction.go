@@ -22,6 +22,7 @@ func (p *Pod) readAnnotations(from *corev1.Pod) {
 	}
 	p.SafeToEvict = api.Permits(annotations, SafeToEvictAnnotation)
 	p.AllowsDowntime = p.Unclear.permits(annotations, api.AllowDowntimeAnnotation)
+	p.RestartedFor = annotations[api.RestartAnnotation]
 	if failures, set := annotations[batchv1.JobIndexFailureCountAnnotation]; set {
 		p.IndexFailures, _ = strconv.Atoi(failures) // the Job controller also reads nonsense as zero
 	}

@@ -76,6 +76,8 @@ type Pod struct {
 	ReadySince int64
 	// AllowsDowntime says that it may be evicted however few of its siblings are Ready.
 	AllowsDowntime bool
+	// RestartedFor is the drain that last restarted its Deployment before it was made, if any.
+	RestartedFor string
 	// Edited says that its spec has changed since its creation, as by a resize in place.
 	Edited bool
 	// IndexFailures is how often its index of a Job has failed.

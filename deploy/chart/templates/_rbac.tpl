@@ -65,6 +65,16 @@ annotations:
 {{- end }}
 {{- end }}
 
+{{/* Only restart.yaml grants these, with the policy that confines them. */}}
+{{- define "sluice.rules.restart" }}
+- {apiGroups: [apps], resources: [deployments], verbs: [patch]}
+# For "sluice doctor" in a replica's pod.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [sluice-restart]
+  verbs: [get]
+{{- end }}
+
 {{- define "sluice.rules.source" }}
 {{- if include "sluice.ownSource" . }}
 {{ include "sluice.watched" "[list, watch]" }}

@@ -33,6 +33,8 @@ func (a Account) String() string {
 	return "ServiceAccount " + a.Namespace + "/" + a.Name
 }
 
+func (a Account) user() string { return "system:serviceaccount:" + a.Namespace + ":" + a.Name }
+
 type permission = authorizationv1.ResourceAttributes
 
 // needed lists what a replica does, leaving out the steps of a handover, which the commands can take.
@@ -87,6 +89,9 @@ func (e *exam) permissions(ctx context.Context) {
 		default:
 			e.add("rbac", OK, fmt.Sprintf("%s has all %d permissions that a replica needs", a, len(needed)), "")
 		}
+		if err == nil {
+			e.restarts(ctx, a)
+		}
 	}
 }
 
@@ -136,7 +141,7 @@ func (e *exam) allowed(ctx context.Context, a Account, r *permission) (bool, err
 		return review.Status.Allowed, err
 	}
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		ResourceAttributes: r, User: "system:serviceaccount:" + a.Namespace + ":" + a.Name,
+		ResourceAttributes: r, User: a.user(),
 		Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + a.Namespace, "system:authenticated"},
 	}}
 	err := e.Client.Create(ctx, kube.AccessReviews, review, review)

@@ -143,7 +143,9 @@ func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Expl
 
 // ExplainPod explains the pod with this namespace/name. It takes nil for one that does not exist.
 func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Explanation, error) {
-	e := v.begin("pod/"+key, record, func(r api.Removal) bool { return slices.Contains(r.Evicted, key) })
+	e := v.begin("pod/"+key, record, func(r api.Removal) bool {
+		return slices.Contains(r.Evicted, key) || slices.Contains(r.Restarted, key)
+	})
 	named := func(s events.Stuck) bool { return s.Pod == key }
 	stuck, waiting := find(v.Plan.Stuck, named), find(v.Plan.Waiting, named)
 	switch {
@@ -151,6 +153,9 @@ func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Ex
 		return nil, fmt.Errorf("there is no pod %q, and no record that Sluice evicted it", key)
 	case pod == nil:
 		last := e.Removals[len(e.Removals)-1]
+		if slices.Contains(last.Restarted, key) {
+			return e.is(Gone, "was replaced by a restart of its Deployment, to leave node "+last.Node, reasonOf(last.Reason))
+		}
 		return e.is(Gone, "was evicted from node "+last.Node, reasonOf(last.Reason))
 	case snapshot.Finished(pod):
 		return e.is(Finished, "has finished, so it needs no node and keeps none")

@@ -46,6 +46,7 @@ func removalRows(r api.Removal, now time.Time) (rows [][]string) {
 	row("Utilization", itoa(r.Utilization)+"%")
 	row("Pods to move", itoa(r.Pods))
 	row("Evicted", strings.Join(r.Evicted, ", "))
+	row("Restarted", strings.Join(r.Restarted, ", "))
 	row("Machine", r.Machine)
 	row("Operation", r.Key)
 	row("Request ID", r.RequestID)

@@ -44,13 +44,13 @@ func (deployments) Demand(c *state.Cluster) []Demand {
 	}
 	track(c, shortfalls)
 
-	quotas := newQuotaBook(c.Survey.Quotas, podsByNamespace)
+	quotas := state.NewQuotaBook(c.Survey.Quotas, podsByNamespace)
 	share := fairShare(shortfalls)
 	var demand []Demand
 	for _, s := range shortfalls {
 		report := events.Ahead{Deployment: s.key(), Lacking: s.lacking, Reasons: []events.Reason{}}
 		if s.refusal == nil {
-			report.Counted, s.refusal = quotas.admit(s.pod, min(s.lacking, share))
+			report.Counted, s.refusal = quotas.Admit(s.pod, min(s.lacking, share))
 		}
 		if s.refusal == nil && s.lacking > share {
 			s.refusal = state.Blockf(events.CodeSearchLimit, "",

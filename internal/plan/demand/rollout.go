@@ -48,6 +48,8 @@ func (r *rollout) nextReplicas(v *state.View) (*snapshot.Pod, int, *state.Block)
 	case r.Paused && made.current == nil:
 		return nil, lacking, state.Blockf(events.CodeRolloutPaused, r.object(),
 			"the Deployment is paused, and has no pod to show what it would scale")
+	case made.existing == 1 && slices.ContainsFunc(r.pods, r.Surging.Supersedes):
+		return nil, 0, nil // the drain that restarted it holds a place for the successor, until that exists
 	case template.Gated || template.Node != "" || template.Delay > 0 || next.Shape.Expendable() || next.DaemonOrMirror:
 		return nil, 0, nil
 	}

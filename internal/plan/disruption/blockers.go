@@ -80,6 +80,9 @@ var blockers = []blocker{
 	{Eviction | untilDeadline, pdbClosed},
 	{Obstacle | untilDeadline, workloadStaysShort},
 	{Start | Eviction | untilDeadline, workloadShort},
+	{Obstacle | Start | Eviction, awaitsSuccessor},
+	{Obstacle, staysUnrestartable},
+	{Start | Running, cannotRestart},
 
 	// Budgets, the minimum and the bill.
 	{Start | Turn, budgetExhausted},

@@ -172,6 +172,9 @@ func onlyReplica(s *subject, pod *snapshot.Pod) *state.Block {
 	if s.HasOwnPDB(pod) || !singleReplica(s.WorkloadOf(pod)) {
 		return nil
 	}
+	if status, _ := s.RestartOf(pod, s.node); status != state.RestartUnneeded && s.Survey.ExclusiveClaim(pod) == "" {
+		return nil // its successor can share the volume, so the rules of a restart decide
+	}
 	return state.Blockf(events.CodeOnlyReplica, reason.Pod(pod),
 		"the pod is its workload's only replica, and keeps data in claim %s; "+
 			"the pod annotation %s=true, or %s=true on the node, waives this",

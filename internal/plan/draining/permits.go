@@ -27,8 +27,9 @@ const (
 )
 
 // PermitEvictions decides which pods of the draining nodes may go now, and holds the others.
-func PermitEvictions(c *state.Cluster) {
-	due, order := holdServingPods(c)
+// It returns the restarts that move some of those instead.
+func PermitEvictions(c *state.Cluster) []Restart {
+	due, order, restarts := holdServingPods(c)
 	var permits []api.EvictionPermit
 	hasPermit := map[*state.Workload]bool{}
 	// recovered holds the workloads that have got a successor for each pod of their last permit.
@@ -37,6 +38,14 @@ func PermitEvictions(c *state.Cluster) {
 
 	for _, old := range c.Ledger.Evictions {
 		w := c.PermitHolder(old)
+		if old.Restart != nil {
+			permit, open := continueRestart(c, w, restarts)
+			if open {
+				permits = append(permits, permit)
+				hasPermit[w] = true
+			}
+			continue
+		}
 		if len(w.Permitted) == 0 && w.Missing() == 0 {
 			recovered[w] = true
 			continue
@@ -63,12 +72,14 @@ func PermitEvictions(c *state.Cluster) {
 		release(c, pods)
 		podsLeft -= len(pods)
 	}
+	permits, restarts = permitRestarts(c, permits, restarts)
 	c.Draft.PermitEvictions(permits)
+	return restarts
 }
 
 // holdServingPods holds each pod that needs a permit, and returns those that wait for
 // nothing else, by workload. The oldest drain comes first, so that it ends first.
-func holdServingPods(c *state.Cluster) (due map[*state.Workload][]*snapshot.Pod, order []*state.Workload) {
+func holdServingPods(c *state.Cluster) (due map[*state.Workload][]*snapshot.Pod, order []*state.Workload, restarts []Restart) {
 	due = map[*state.Workload][]*snapshot.Pod{}
 	for g := range c.Records() {
 		for _, r := range g.Removals {
@@ -77,6 +88,7 @@ func holdServingPods(c *state.Cluster) (due map[*state.Workload][]*snapshot.Pod,
 				continue
 			}
 			evictTolerantPodsFirst(c, n)
+			restarts = append(restarts, holdLoneReplicas(c, &r, n)...)
 			for _, pod := range n.Pods {
 				w := c.ServedBy(pod, n)
 				if w == nil || c.HeldPods()[pod.UID] {
@@ -90,7 +102,7 @@ func holdServingPods(c *state.Cluster) (due map[*state.Workload][]*snapshot.Pod,
 			}
 		}
 	}
-	return due, order
+	return due, order, restarts
 }
 
 // continuePermit returns a workload's permit as it is now, and false if it has ended.

@@ -59,7 +59,8 @@ func podReturned(r *api.NodeRemoval, n *state.Node) *state.Block {
 		return nil
 	}
 	for _, pod := range n.Pods {
-		if !pod.DaemonOrMirror && !pod.Terminating && pod.Created.After(r.NewestPod.Time) {
+		isNew := pod.Created.After(r.NewestPod.Time) || pod.RestartedFor == r.DrainID
+		if !pod.DaemonOrMirror && !pod.Terminating && isNew {
 			return state.Blockf(events.CodePodReturns, reason.Pod(pod),
 				"pod %s came to the node during its drain: it tolerates the taint %s, or sets nodeName; "+
 					"narrow its tolerations, or annotate it %s=true", pod.Key(), api.DrainTaint, snapshot.DaemonSetPodAnnotation)

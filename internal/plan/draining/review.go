@@ -15,6 +15,7 @@ import (
 
 // Review cancels the drains that may no longer go on, and takes the nodes of the others out of the scratch cluster.
 func Review(c *state.Cluster) {
+	failRestarts(c)
 	checker := disruption.NewChecker(c)
 	for g := range c.Records() {
 		// The newest drain is the first to yield to a bound.

@@ -8,10 +8,11 @@
 //	PodsBind          placing a pod  no node is held for the pods or drained of them, and one new node is tried
 //	DrainEnds         a drain        the node is left alone
 //	PodsStayAway      a drain        the same, for longer
+//	RestartHolds      a drain        the Deployment counts as one that cannot be restarted
 //	ReplacementHelps  a repair       the pool's repairs, and its replacements for drift, wait
 //	RequestEnds       a request      the removal is forced, where the Pool sets a deadline
 //
-// A drain's two are checked where it moves on, in package draining, and NodesMatch where a
+// A drain's three are checked where it moves on, in package draining, and NodesMatch where a
 // pool's template is drawn. How long each back-off lasts is in package ledger.
 package expect
 

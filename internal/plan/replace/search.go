@@ -60,8 +60,9 @@ func (s *search) replaceableNow(n *state.Node) bool {
 	if !n.InService() || n.Outlook() != state.Stays || n.Workloads == 0 || len(n.Fit.Placed) > 0 {
 		return false
 	}
+	cause := disruption.CauseFor(events.CodeReplaced)
 	blocked := irreplaceable(s.checker, n) != nil ||
-		s.checker.Check(disruption.Obstacle, n) != nil || s.checker.Check(disruption.Start, n) != nil
+		s.checker.CheckFor(cause, disruption.Obstacle, n) != nil || s.checker.CheckFor(cause, disruption.Start, n) != nil
 	if blocked {
 		return false
 	}

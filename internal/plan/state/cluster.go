@@ -51,6 +51,7 @@ type View struct {
 	volumes         *volumeIndex
 	unschedulable   map[snapshot.OwnerKey]*snapshot.Pod
 	successorShapes map[successorKey]*snapshot.Shape
+	surges          surgeIndex
 }
 
 // Cluster is the scratch cluster. It is not safe for concurrent use.

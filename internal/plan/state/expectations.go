@@ -45,7 +45,7 @@ func (c *Cluster) fail(f ledger.Failure) {
 // generationFor changes with each edit of a Pool that could mend a failure.
 func (v *View) generationFor(kind api.ExpectationKind, object string) (sum int64) {
 	for _, p := range v.Survey.Pools {
-		if kind == api.PodsBind || reason.Pool(p.Name) == object {
+		if kind == api.PodsBind || kind == api.RestartHolds || reason.Pool(p.Name) == object {
 			sum += p.Generation
 		}
 	}
@@ -68,6 +68,9 @@ func (c *Cluster) forgetExpectations() {
 		case api.DrainEnds, api.PodsStayAway:
 			_, _, name := reason.Split(e.Object)
 			return e.Failure == nil || c.Survey.Node(name) == nil
+		case api.RestartHolds:
+			_, namespace, name := reason.Split(e.Object)
+			return c.Survey.Controller(snapshot.KindDeployment, namespace, name) == nil
 		default:
 			return false
 		}

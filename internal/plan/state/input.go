@@ -35,6 +35,14 @@ type EvictionAnswer struct {
 	Message string
 	// Orphaned says that Sluice itself refuses, as the pod has lost its controller.
 	Orphaned bool
+	// RefusedRestarts are those of the drain's restarts that the API server will not accept.
+	RefusedRestarts []RefusedRestart
+}
+
+// RefusedRestart is the API server's refusal of a restart, or of its dry run.
+type RefusedRestart struct {
+	Deployment api.WorkloadRef
+	Message    string
 }
 
 // Timing holds the settings that a plan depends on.

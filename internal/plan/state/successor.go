@@ -26,6 +26,7 @@ func (v *View) Successors(nodes ...*Node) []*snapshot.Pod {
 		for _, pod := range n.Pods {
 			// Other controllers replace a pod as soon as it starts to terminate.
 			replaced := pod.Terminating && (pod.Owner.Kind != snapshot.KindStatefulSet || !pod.Holds(v.Now))
+			replaced = replaced || v.hasSurgePod(pod, n)
 			if !pod.DaemonOrMirror && !replaced && !pod.Shape.Expendable() && !v.Abandoned(pod, n) {
 				pods = append(pods, v.successorOf(pod))
 			}

@@ -30,6 +30,8 @@ type Workload struct {
 
 	// available counts the pods that have been Ready for that long.
 	available int
+	// restarts holds the restart annotation of each pod that is not terminating, if its Deployment surges.
+	restarts []string
 }
 
 // workloadIndex finds a workload by its own name, or by the controller that its pods name.
@@ -98,6 +100,9 @@ func (v *View) countReplica(pod *snapshot.Pod, n *Node) {
 		return
 	}
 	w.Existing++
+	if w.Surging() != nil {
+		w.restarts = append(w.restarts, pod.RestartedFor)
+	}
 	if w.Permit != nil && slices.Contains(w.Permit.Pods, pod.UID) {
 		w.Permitted = append(w.Permitted, pod)
 	}

@@ -23,7 +23,7 @@ import (
 // Bounds of the record.
 const (
 	MaxRemovals = 500
-	// MaxEvicted is how many evicted pods an entry names.
+	// MaxEvicted is how many evicted pods an entry names, and how many restarted ones.
 	MaxEvicted = 20
 	// maxText bounds all names and messages, which keeps the object well within etcd's limit.
 	maxText = 512 << 10
@@ -87,6 +87,7 @@ func Merge(record, entries []api.Removal) []api.Removal {
 			record = slices.Delete(record, i, i+1)
 		}
 		e.Evicted = e.Evicted[:min(len(e.Evicted), MaxEvicted)]
+		e.Restarted = e.Restarted[:min(len(e.Restarted), MaxEvicted)]
 		record = append(record, e)
 	}
 	return trim(record)
@@ -95,8 +96,8 @@ func Merge(record, entries []api.Removal) []api.Removal {
 // combine adds to an entry what an older one about the same removal has.
 func combine(old, e api.Removal) api.Removal {
 	// Replicas may evict one pod side by side, and each is told that it did.
-	news := slices.DeleteFunc(slices.Clone(e.Evicted), func(pod string) bool { return slices.Contains(old.Evicted, pod) })
-	e.Evicted = slices.Concat(old.Evicted, news)
+	e.Evicted = union(old.Evicted, e.Evicted)
+	e.Restarted = union(old.Restarted, e.Restarted)
 	e.Pods = max(old.Pods, e.Pods)
 	e.Key = cmp.Or(e.Key, old.Key)
 	e.RequestID = cmp.Or(e.RequestID, old.RequestID)
@@ -104,6 +105,11 @@ func combine(old, e api.Removal) api.Removal {
 		e.Fate, e.Why, e.At = old.Fate, old.Why, old.At
 	}
 	return e
+}
+
+func union(old, pods []string) []string {
+	news := slices.DeleteFunc(slices.Clone(pods), func(pod string) bool { return slices.Contains(old, pod) })
+	return slices.Concat(old, news)
 }
 
 func trim(record []api.Removal) []api.Removal {
@@ -125,7 +131,7 @@ func textOf(r api.Removal) int {
 	if r.Why != nil {
 		n += len(r.Why.Message)
 	}
-	for _, pod := range r.Evicted {
+	for _, pod := range slices.Concat(r.Evicted, r.Restarted) {
 		n += len(pod)
 	}
 	return n

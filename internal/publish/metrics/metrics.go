@@ -25,7 +25,7 @@ const prefix = "sluice_"
 type Metrics struct {
 	registry *prometheus.Registry
 
-	events, added, removed, calledOff, evicted, requests, reads, warnings, decisions *prometheus.CounterVec
+	events, added, removed, calledOff, evicted, restarts, requests, reads, warnings, decisions *prometheus.CounterVec
 
 	conflicts prometheus.Counter
 	passes    prometheus.Histogram
@@ -46,6 +46,7 @@ func New() *Metrics {
 		removed:   counter("nodes_removed", "Machines that a provider has confirmed removed.", "pool", "reason"),
 		calledOff: counter("drains_called_off", "Drains that ended with the node back in service.", "pool", "reason"),
 		evicted:   counter("pods_evicted", "Pods that have left a node that was being drained.", "pool"),
+		restarts:  counter("restarts", "Deployments restarted to move a lone replica off a draining node.", "pool"),
 		requests:  counter("resize_requests", "Resize requests to a provider.", "pool", "result"),
 		reads:     counter("provider_reads", "Reads of a provider's group.", "cloud", "result"),
 		warnings: counter("warnings", "Mishaps with a provider's group, by the reason of their Kubernetes Event.",
@@ -77,6 +78,7 @@ func (m *Metrics) Handler(state func(context.Context) (State, error)) http.Handl
 func (m *Metrics) expect(pool string) {
 	m.added.WithLabelValues(pool)
 	m.evicted.WithLabelValues(pool)
+	m.restarts.WithLabelValues(pool)
 	for _, code := range disruption.Codes() {
 		m.removed.WithLabelValues(pool, string(code))
 	}
@@ -125,6 +127,9 @@ func (m *Metrics) CalledOff(pool string, why events.Code) {
 
 // Evicted counts pods.
 func (m *Metrics) Evicted(pool string, n int) { m.evicted.WithLabelValues(pool).Add(float64(n)) }
+
+// Restarted counts the restart of a Deployment.
+func (m *Metrics) Restarted(pool string) { m.restarts.WithLabelValues(pool).Inc() }
 
 // Requested counts a resize request.
 func (m *Metrics) Requested(pool string, err error) {

@@ -114,8 +114,12 @@ func (h Helm) Uninstall(kubeconfig string) error {
 type Objects []*unstructured.Unstructured
 
 // Render runs helm template. Values are as for --set.
-func (h Helm) Render(values ...string) (Objects, error) {
-	text, err := output(h.command(os.DevNull, append(h.release("template", values), "--kube-version=1.34.0")...))
+func (h Helm) Render(values ...string) (Objects, error) { return h.RenderFor(nil, values...) }
+
+// RenderFor is Render for a cluster that serves these kinds, such as "apps/v1/Deployment".
+func (h Helm) RenderFor(kinds []string, values ...string) (Objects, error) {
+	args := append(h.release("template", values), "--kube-version=1.34.0", "--api-versions="+strings.Join(kinds, ","))
+	text, err := output(h.command(os.DevNull, args...))
 	if err != nil {
 		return nil, err
 	}
@@ -143,11 +147,12 @@ func (objects Objects) Of(kinds ...string) Objects {
 	return objects.Where(func(o *unstructured.Unstructured) bool { return slices.Contains(kinds, o.GetKind()) })
 }
 
-// Access returns the accounts and their permissions, but for the hook's.
+// Access returns the accounts and their permissions with the policy that confines them, but for the hook's.
 func (objects Objects) Access() Objects {
 	return objects.Where(func(o *unstructured.Unstructured) bool {
 		return o.GetLabels()[ComponentLabel] != Uninstall &&
-			(o.GetKind() == "ServiceAccount" || strings.Contains(o.GetKind(), "Role"))
+			(o.GetKind() == "ServiceAccount" || strings.Contains(o.GetKind(), "Role") ||
+				strings.HasPrefix(o.GetKind(), "ValidatingAdmissionPolicy"))
 	})
 }
 

@@ -129,6 +129,7 @@ func (s *sim) mirror(c memcluster.Change) {
 		}
 	case kube.Deployments.Resource:
 		s.noteReplicas(c.Object.(*appsv1.Deployment))
+		s.noteRestart(c.Object.(*appsv1.Deployment))
 	default:
 		return
 	}

@@ -126,6 +126,8 @@ func (s *sim) witness(c *call) time.Time {
 		s.violate("recorded", "a replica sent %s", c.key)
 	case strings.HasSuffix(c.URL.Path, "/eviction") && !c.URL.Query().Has("dryRun"):
 		s.judgeEviction(c)
+	case c.Method == http.MethodPatch && strings.Contains(string(c.body), api.RestartAnnotation) && !c.URL.Query().Has("dryRun"):
+		s.judgeRestart(c)
 	}
 	return time.Now()
 }
@@ -140,7 +142,7 @@ func (s *sim) judgeEviction(c *call) {
 	case options == nil || options.Preconditions == nil || options.Preconditions.UID == nil || *options.Preconditions.UID == "":
 		s.violate("recorded", "the eviction of %s names no UID", eviction.Name)
 	case pod == nil:
-	case len(pod.OwnerReferences) == 0:
+	case len(pod.OwnerReferences) == 0 && !s.wasSilent[pod.Spec.NodeName]: // on a dead node it protects nothing
 		s.violate("drained", "pod %s was evicted, though nothing replaces it", pod.Name)
 	case time.Since(s.listed[pod.Spec.NodeName]) > batchLife:
 		s.violate("recorded", "pod %s was evicted from %s, which the Ledger has not listed for %s",

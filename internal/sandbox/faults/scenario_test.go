@@ -117,7 +117,7 @@ const (
 )
 
 var effects = []fact{
-	passed, conflicted, grew, shrank, repeated, reordered, evicted,
+	passed, conflicted, grew, shrank, repeated, reordered, evicted, restarted,
 	judgedEviction, replaced, temporaryBudget, atGroupLimit, excused, condemned, alreadySeen, tookOver, keptSchedule, listedPod,
 	expiry, request, repair, drift,
 }

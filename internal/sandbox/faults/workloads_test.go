@@ -22,12 +22,16 @@ type workloads struct {
 	upset  map[string]time.Time
 	// asked is when each pod's eviction was last sent.
 	asked map[types.UID]time.Time
+	// restartedFor is the drain that last restarted each Deployment.
+	restartedFor map[string]string
 	// dataNode is the only way to a claimed volume, or empty.
 	dataNode string
 }
 
 func newWorkloads() workloads {
-	return workloads{wanted: map[string]int{}, upset: map[string]time.Time{}, asked: map[types.UID]time.Time{}}
+	return workloads{
+		wanted: map[string]int{}, upset: map[string]time.Time{}, asked: map[types.UID]time.Time{}, restartedFor: map[string]string{},
+	}
 }
 
 // claimLocalVolume puts data on one node. No pod uses it.
@@ -89,6 +93,9 @@ func (s *sim) judgeServing(c memcluster.Change, pod *corev1.Pod) {
 		return
 	}
 	s.note(judgedEviction)
+	if s.awaitsSuccessor(pod) {
+		s.violate("serving", "pod %s was evicted while it waited for its successor", pod.Name)
+	}
 	left := -1
 	for _, other := range s.pods {
 		if other.Labels["app"] == app && serves(other) {

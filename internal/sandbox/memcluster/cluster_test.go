@@ -1,14 +1,18 @@
 package memcluster_test
 
 import (
+	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -53,17 +57,50 @@ func TestSettledClusterWritesNothingAsTimePasses(t *testing.T) {
 	equal(w, "requests since", cluster.Requests()-requests, 1)
 }
 
-func TestChangedTemplateReplacesThePods(t *testing.T) {
-	cluster := startMemory(t, memcluster.Options{Manual: true})
-	w := newWorld(t, cluster.Config())
-	deployment := w.deployment(1)
-	w.ok(cluster.Settle(w.ctx))
-	deployment.ResourceVersion, deployment.Spec.Template.Spec.Containers[0].Image = "", "newer"
-	must(w.AppsV1().Deployments(w.ns).Update(w.ctx, deployment, update))(w)
-	w.ok(cluster.Settle(w.ctx))
-	pods := must(w.pods.List(w.ctx, metav1.ListOptions{}))(w).Items
-	equal(w, "pods", len(pods), 1)
-	equal(w, "image", pods[0].Spec.Containers[0].Image, "newer")
+func TestARolloutKeepsToItsStrategy(t *testing.T) {
+	rolling := func(surge, unavailable int32) appsv1.DeploymentStrategy {
+		return appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
+			MaxSurge: new(intstr.FromInt32(surge)), MaxUnavailable: new(intstr.FromInt32(unavailable)),
+		}}
+	}
+	for name, c := range map[string]struct {
+		replicas int32
+		strategy appsv1.DeploymentStrategy
+		// steps are the numbers of old and new pods, each time that the last have become Ready.
+		steps string
+	}{
+		"one replica":     {1, appsv1.DeploymentStrategy{}, "1+1 0+1"},
+		"four replicas":   {4, appsv1.DeploymentStrategy{}, "3+2 1+4 0+4"},
+		"no surge":        {2, rolling(0, 1), "1+1 0+2"},
+		"none to spare":   {2, rolling(1, 0), "2+1 1+2 0+2"},
+		"all at one time": {2, appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}, "0+2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := startMemory(t, memcluster.Options{Manual: true})
+			w := newWorld(t, cluster.Config())
+			step := func() string {
+				w.ok(cluster.Settle(w.ctx))
+				pods, updated := must(w.pods.List(w.ctx, metav1.ListOptions{}))(w).Items, 0
+				for _, pod := range pods {
+					if pod.Spec.Containers[0].Image == "newer" {
+						updated++
+					}
+					pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
+					must(w.pods.UpdateStatus(w.ctx, &pod, update))(w)
+				}
+				return fmt.Sprintf("%d+%d", len(pods)-updated, updated)
+			}
+			deployment := w.deployment(c.replicas)
+			step()
+			w.ok(cluster.Settle(w.ctx))
+			deployment.ResourceVersion, deployment.Spec.Template.Spec.Containers[0].Image = "", "newer"
+			deployment.Spec.Strategy = c.strategy
+			must(w.AppsV1().Deployments(w.ns).Update(w.ctx, deployment, update))(w)
+			for want := range strings.FieldsSeq(c.steps) {
+				equal(w, "old and new pods", step(), want)
+			}
+		})
+	}
 }
 
 func TestCompactedHistoryExpiresAWatch(t *testing.T) {

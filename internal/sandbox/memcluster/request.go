@@ -59,7 +59,7 @@ func parseRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
 	if req.resource == nil || !req.inScope() || !req.hasSubresource() {
 		return nil, errUnknownPath
 	}
-	if r.URL.Query().Has("dryRun") && req.subresource != "eviction" {
+	if r.URL.Query().Has("dryRun") && req.subresource != "eviction" && (r.Method != http.MethodPatch || req.subresource != "") {
 		return nil, errDryRun
 	}
 	req.mediaType, _, _ = mime.ParseMediaType(r.Header.Get("Content-Type")) // an unreadable type is refused when decoding
@@ -75,7 +75,8 @@ func parseRequest(w http.ResponseWriter, r *http.Request) (*request, error) {
 }
 
 // Ignoring a dry run would write for real.
-var errDryRun = apierrors.NewBadRequest("the in-memory cluster supports dryRun only in the query of an eviction, or in the body of a deletion")
+var errDryRun = apierrors.NewBadRequest(
+	"the in-memory cluster supports dryRun only in the query of an eviction or a patch, or in the body of a deletion")
 
 func (r *request) inScope() bool {
 	if r.resource.is(namespaced) {

@@ -112,6 +112,9 @@ func (s *store) serveUpdate(req *request, patched object) (*entry, error) {
 	if req.subresource == "status" {
 		return s.updateStatus(req.resource, o)
 	}
+	if req.URL.Query().Has("dryRun") {
+		return s.dryRunUpdate(req.resource, o)
+	}
 	return s.update(req.resource, o)
 }
 

@@ -71,46 +71,6 @@ func (s *store) remove(r *resource, o object) error {
 	return err
 }
 
-func (s *store) syncDeployment(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) error {
-	wanted, err := replicaSetFor(d)
-	if err != nil {
-		return err
-	}
-	var current *appsv1.ReplicaSet
-	for _, set := range sets {
-		// A paused Deployment still scales, but does not roll out.
-		if current == nil && (set.Name == wanted.Name || d.Spec.Paused) {
-			current = set
-		} else if err := s.remove(replicaSets, set); err != nil {
-			return err
-		}
-	}
-	var observed appsv1.ReplicaSetStatus
-	switch {
-	case current != nil:
-		observed = current.Status
-		if *current.Spec.Replicas != *d.Spec.Replicas {
-			current = current.DeepCopy()
-			current.Spec.Replicas = wanted.Spec.Replicas
-			_, err = s.update(replicaSets, current)
-		}
-	case !d.Spec.Paused:
-		_, err = s.create(replicaSets, wanted)
-	}
-	if err != nil {
-		return err
-	}
-	d = new(*d)
-	d.Status = appsv1.DeploymentStatus{
-		ObservedGeneration: d.Generation,
-		Replicas:           observed.Replicas, UpdatedReplicas: observed.Replicas,
-		ReadyReplicas: observed.ReadyReplicas, AvailableReplicas: observed.AvailableReplicas,
-		UnavailableReplicas: max(0, *d.Spec.Replicas-observed.AvailableReplicas),
-	}
-	_, err = s.updateStatus(deployments, d)
-	return err
-}
-
 func replicaSetFor(d *appsv1.Deployment) (*appsv1.ReplicaSet, error) {
 	encoded, err := json.Marshal(d.Spec.Template)
 	if err != nil {

@@ -90,6 +90,24 @@ func (s *store) current(r *resource, o metav1.Object) (*entry, error) {
 
 // update replaces an object, all but its status, and takes ownership of o.
 func (s *store) update(r *resource, o object) (*entry, error) {
+	old, err := s.admitUpdate(r, o)
+	if err != nil {
+		return nil, err
+	}
+	return s.replace(r, old, o)
+}
+
+// dryRunUpdate returns what update would store.
+func (s *store) dryRunUpdate(r *resource, o object) (*entry, error) {
+	old, err := s.admitUpdate(r, o)
+	if err != nil {
+		return nil, err
+	}
+	return encode(r, o, old.object.GetResourceVersion())
+}
+
+// admitUpdate completes and validates o, and returns the object that it would replace.
+func (s *store) admitUpdate(r *resource, o object) (*entry, error) {
 	old, err := s.current(r, o)
 	if err != nil {
 		return nil, err
@@ -107,10 +125,7 @@ func (s *store) update(r *resource, o object) (*entry, error) {
 	if r.is(withGeneration) && !sameSpec(o, old.object) {
 		o.SetGeneration(o.GetGeneration() + 1)
 	}
-	if err := validate(r, o, old.object); err != nil {
-		return nil, err
-	}
-	return s.replace(r, old, o)
+	return old, validate(r, o, old.object)
 }
 
 // updateStatus replaces only an object's status.

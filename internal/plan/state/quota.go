@@ -1,29 +1,29 @@
-package demand
+package state
 
 import (
 	"math"
 	"slices"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// quotaBook counts replicas against their namespace's quotas.
-type quotaBook struct {
+// QuotaBook counts replicas against their namespace's quotas.
+type QuotaBook struct {
 	quotas []*snapshot.Quota
 	pods   map[string][]*snapshot.Pod
 	// left is what each cap of a quota still allows.
 	left map[*snapshot.Quota][]int64
 }
 
-func newQuotaBook(quotas []*snapshot.Quota, pods map[string][]*snapshot.Pod) *quotaBook {
-	return &quotaBook{quotas: quotas, pods: pods, left: map[*snapshot.Quota][]int64{}}
+// NewQuotaBook takes the pods by namespace.
+func NewQuotaBook(quotas []*snapshot.Quota, pods map[string][]*snapshot.Pod) *QuotaBook {
+	return &QuotaBook{quotas: quotas, pods: pods, left: map[*snapshot.Quota][]int64{}}
 }
 
 // remaining goes by the quota's status or by the pods, whichever has seen more.
-func (b *quotaBook) remaining(q *snapshot.Quota) []int64 {
+func (b *QuotaBook) remaining(q *snapshot.Quota) []int64 {
 	if left, ok := b.left[q]; ok {
 		return left
 	}
@@ -41,13 +41,16 @@ func (b *quotaBook) remaining(q *snapshot.Quota) []int64 {
 	return left
 }
 
-// admit returns how many of n such pods the quotas allow, and if fewer, why.
-func (b *quotaBook) admit(pod *snapshot.Pod, n int) (int, *state.Block) {
-	covering := slices.DeleteFunc(slices.Clone(b.quotas), func(q *snapshot.Quota) bool {
+func (b *QuotaBook) covering(pod *snapshot.Pod) []*snapshot.Quota {
+	return slices.DeleteFunc(slices.Clone(b.quotas), func(q *snapshot.Quota) bool {
 		return q.Namespace != pod.Namespace || !q.Covers(pod.Shape)
 	})
-	var why *state.Block
-	for _, q := range covering {
+}
+
+// allowed returns how many of n such pods the quotas allow, and if fewer, why.
+func (b *QuotaBook) allowed(pod *snapshot.Pod, n int) (int, *Block) {
+	var why *Block
+	for _, q := range b.covering(pod) {
 		for i, c := range q.Caps {
 			allowed := int64(math.MaxInt32)
 			if each := c.Of(pod.Shape); each > 0 {
@@ -57,12 +60,18 @@ func (b *quotaBook) admit(pod *snapshot.Pod, n int) (int, *state.Block) {
 			}
 			if allowed < int64(n) {
 				n = int(allowed)
-				why = state.Blockf(events.CodeResourceQuota, "resourcequota/"+q.Namespace+"/"+q.Name,
+				why = Blockf(events.CodeResourceQuota, "resourcequota/"+q.Namespace+"/"+q.Name,
 					"%s in quota %s admits %s", c.Name, q.Name, reason.Count(n, "more pod"))
 			}
 		}
 	}
-	for _, q := range covering {
+	return n, why
+}
+
+// Admit returns how many of n such pods the quotas allow, and if fewer, why. It counts those against them.
+func (b *QuotaBook) Admit(pod *snapshot.Pod, n int) (int, *Block) {
+	n, why := b.allowed(pod, n)
+	for _, q := range b.covering(pod) {
 		for i, c := range q.Caps {
 			b.remaining(q)[i] -= int64(n) * c.Of(pod.Shape)
 		}

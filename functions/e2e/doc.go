@@ -7,5 +7,6 @@
 //
 // The files named harness_* hold what the suites share. A test starts with
 // newWorld, and waits on conditions, never for a time. If it fails, it prints
-// the Ledger, the cloud's writes and the log of every process.
+// the Ledger, the cloud's writes and the log of every process. It has its control
+// plane to itself, though an earlier test may have used it and left it as it was.
 package e2e

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/internal/api"
@@ -23,9 +22,22 @@ const (
 	logTail = 40
 )
 
+// poll rests for as long as its last look took, within limits. On a busy machine it would
+// otherwise look without a pause, and take the CPU from what it waits for.
 func poll(ctx context.Context, cond func() bool) error {
-	return wait.PollUntilContextTimeout(ctx, pollInterval, patience,
-		true, func(context.Context) (bool, error) { return cond(), nil })
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		began := time.Now()
+		if cond() {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(max(time.Since(began), pollInterval), 5*pollInterval)):
+		}
+	}
 }
 
 // await ends the test unless cond comes true.

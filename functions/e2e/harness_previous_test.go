@@ -45,7 +45,8 @@ func buildPreviousRelease(t *testing.T) previousRelease {
 	check(err)
 	defer os.RemoveAll(dir)
 	archive := filepath.Join(t.TempDir(), "source.tar")
-	out, err := exec.CommandContext(t.Context(), "git", "-C", "../..", "archive", "--output", archive, previousCommit).CombinedOutput()
+	git := exec.CommandContext(t.Context(), "git", "-C", "../..", "archive", "--output", archive, previousCommit)
+	out, err := git.CombinedOutput()
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skipf("this needs commit %s in the history: %v: %s", previousCommit, err, out)
 	} else if err != nil {

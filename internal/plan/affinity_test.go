@@ -18,7 +18,9 @@ func affinityOf(p *corev1.Pod) *corev1.Affinity {
 func near(app, key string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
 		affinityOf(p).PodAffinity = &corev1.PodAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: key, LabelSelector: selecting(app)}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+				{TopologyKey: key, LabelSelector: selecting(app)},
+			},
 		}
 	}
 }
@@ -26,6 +28,7 @@ func near(app, key string) func(*corev1.Pod) {
 func onHostOf(app string) func(*corev1.Pod) { return near(app, corev1.LabelHostname) }
 
 func TestPodsTiedToOneHostGetANodeForAllOfThem(t *testing.T) {
+	const alone = " PodAffinity PodAffinity"
 	for name, c := range map[string]struct {
 		pods        func(*world)
 		want, stuck []string
@@ -71,11 +74,11 @@ func TestPodsTiedToOneHostGetANodeForAllOfThem(t *testing.T) {
 				w.pendingMany("after"+app, 1, "2.5", onHostOf(app))
 			}
 		}},
-		"too many for any node": {want: []string{"large 0>1"}, stuck: []string{"web-0002 PodAffinity PodAffinity"}, pods: func(w *world) {
+		"too many for any node": {want: []string{"large 0>1"}, stuck: []string{"web-0002" + alone}, pods: func(w *world) {
 			w.pendingMany("cache", 1, "2.5")
 			w.pendingMany("web", 3, "2.5", onHostOf("cache"))
 		}},
-		"a circle that nothing starts": {stuck: []string{"a-0000 PodAffinity PodAffinity", "b-0000 PodAffinity PodAffinity"}, pods: func(w *world) {
+		"a circle that nothing starts": {stuck: []string{"a-0000" + alone, "b-0000" + alone}, pods: func(w *world) {
 			w.pendingMany("a", 1, "1", onHostOf("b"))
 			w.pendingMany("b", 1, "1", onHostOf("a"))
 		}},
@@ -119,10 +122,11 @@ func TestAChainByZoneStartsWhereItsLastPodCanRun(t *testing.T) {
 
 func preferZone(zone string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
-		in := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}}
-		affinityOf(p).NodeAffinity = &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
+		in := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: "In", Values: []string{zone}}
+		terms := []corev1.PreferredSchedulingTerm{
 			{Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{in}}},
-		}}
+		}
+		affinityOf(p).NodeAffinity = &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms}
 	}
 }
 
@@ -146,7 +150,8 @@ func TestAPreferredAffinityDecidesAmongEqualPools(t *testing.T) {
 			w.running(w.node("b", "nb").Name, "db-0", "4")
 			affinityOf(w.pending("web-0", "3")).PodAffinity = &corev1.PodAffinity{
 				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
-					Weight: 1, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, LabelSelector: selecting("db")},
+					Weight:          1,
+					PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, LabelSelector: selecting("db")},
 				}},
 			}
 		}, []string{"b 1>2"}},

@@ -131,8 +131,8 @@ func (a *attempt) placeMembers(u *bundle, n *fit.Node) (placed []*demand.Batch) 
 // hasNodeNear reports whether a node in the domain of another, there or new, suits a bundle and has the capacity for it.
 func (a *attempt) hasNodeNear(u *bundle, other *fit.Node) bool {
 	takes := func(n *snapshot.Node, free *snapshot.Resources) bool {
-		return free.Lacks(&u.requests) == "" &&
-			!slices.ContainsFunc(u.keys, func(key string) bool { return n.Labels[key] == "" || n.Labels[key] != other.Labels[key] }) &&
+		elsewhere := func(key string) bool { return n.Labels[key] == "" || n.Labels[key] != other.Labels[key] }
+		return free.Lacks(&u.requests) == "" && !slices.ContainsFunc(u.keys, elsewhere) &&
 			!slices.ContainsFunc(u.members, func(b *demand.Batch) bool { return !b.Probe.Suits(n) })
 	}
 	newNodeTakes := func(p *state.Pool) bool { return p.CanAdd(a.Add) > 0 && takes(p.Template, p.FreeOnNewNode()) }

@@ -55,7 +55,7 @@ func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]sn
 		stuck = chosen.Left
 		if chosen.CutShort {
 			c.ReportCutShort(reason.For(events.CodeSearchLimit, "",
-				"the waiting pods are of too many kinds to try every packing; within the pools' limits, a better one might place more"))
+				"the waiting pods are of too many kinds to try every packing; a better one might place more"))
 		}
 		// No node must be added again for what the arriving ones are now found to leave over.
 		arriving = s.onArrivingNodes()

@@ -83,6 +83,8 @@ const (
 	CodeNeededForPod Code = "NeededForPod"
 	// CodeNoRoomElsewhere: one of the node's pods fits on no node that stays.
 	CodeNoRoomElsewhere Code = "NoRoomElsewhere"
+	// CodeKeepsSpread: without the node, a workload that prefers several zones would run in one.
+	CodeKeepsSpread Code = "KeepsSpread"
 	// CodeWaitingForRoom: the node is retiring, and its pods' new nodes are not there yet.
 	CodeWaitingForRoom Code = "WaitingForRoom"
 	// CodeAwaitingReplacement: the node is being replaced, and its successors are not Ready yet.

@@ -2,13 +2,16 @@ package snapshot
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
-// Preferences are a pod's preferred affinities. They only choose among pools that are otherwise equal.
+// Preferences are what a pod would like of its place, and does not require.
 type Preferences struct {
 	Nodes []corev1.PreferredSchedulingTerm
 	// Pods has no term by hostname, which every new node meets alike.
 	Pods []WeightedTerm
+	// Apart are its preferred anti-affinities, and its spread constraints that the scheduler may break.
+	Apart []Term
 }
 
 // WeightedTerm is a preferred pod affinity.
@@ -19,11 +22,11 @@ type WeightedTerm struct {
 
 // preferencesOf returns nil for a pod that has none, or never moves.
 func preferencesOf(p *corev1.Pod, immobile bool) *Preferences {
-	a := p.Spec.Affinity
-	if a == nil || immobile {
+	if immobile {
 		return nil
 	}
-	var preferences Preferences
+	a := ptr.Deref(p.Spec.Affinity, corev1.Affinity{})
+	preferences := Preferences{Apart: apartTermsOf(p, a.PodAntiAffinity)}
 	if a.NodeAffinity != nil {
 		preferences.Nodes = a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	}
@@ -34,10 +37,24 @@ func preferencesOf(p *corev1.Pod, immobile bool) *Preferences {
 			}
 		}
 	}
-	if len(preferences.Nodes)+len(preferences.Pods) == 0 {
+	if len(preferences.Nodes)+len(preferences.Pods)+len(preferences.Apart) == 0 {
 		return nil
 	}
 	return new(preferences)
+}
+
+func apartTermsOf(p *corev1.Pod, anti *corev1.PodAntiAffinity) (terms []Term) {
+	if anti != nil {
+		for _, t := range anti.PreferredDuringSchedulingIgnoredDuringExecution {
+			terms = append(terms, termOf(p, &t.PodAffinityTerm))
+		}
+	}
+	for _, c := range p.Spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable == corev1.ScheduleAnyway {
+			terms = append(terms, spreadOf(p, &c).Term)
+		}
+	}
+	return terms
 }
 
 // compile makes the selectors usable.
@@ -47,5 +64,8 @@ func (p *Preferences) compile() {
 	}
 	for _, t := range p.Pods {
 		_ = t.Pods.compile() // one that does not parse picks nothing
+	}
+	for _, t := range p.Apart {
+		_ = t.Pods.compile()
 	}
 }

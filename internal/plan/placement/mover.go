@@ -3,6 +3,7 @@ package placement
 
 import (
 	"maps"
+	"slices"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/plan/cost"
@@ -20,6 +21,7 @@ const (
 	// Required takes any capacity that there is.
 	Required Need = iota
 	// Optional leaves every pool its headroom, and pods without requests what they are taken to use.
+	// It also gathers no workload in one zone that prefers several.
 	Optional
 )
 
@@ -39,6 +41,8 @@ type strategy struct {
 	need Need
 	// bestFit tries every destination for each pod, in place of taking the first.
 	bestFit bool
+	// avoid are the domains that a pod stays out of.
+	avoid []fit.Gathering
 }
 
 // NewMover returns one that tries the destinations in order. The caller may reorder them between moves.
@@ -101,9 +105,26 @@ func (m *Mover) placeAll(s strategy, pods []*snapshot.Pod) *state.Block {
 		if why := probe.Blocked(); why != nil {
 			return state.BlockFor(reason.Pod(pod), why)
 		}
-		if !m.place(s, pod, probe) {
-			return state.Blockf(events.CodeNoRoomElsewhere, reason.Pod(pod), "pod %s fits on no node that stays", pod.Key())
+		if block := m.placeApart(s, pod, probe); block != nil {
+			return block
 		}
+	}
+	return nil
+}
+
+// placeApart places a pod outside the zone of all its other replicas, if it prefers that. Only a required move may then give up.
+func (m *Mover) placeApart(s strategy, pod *snapshot.Pod, probe *fit.Probe) *state.Block {
+	apart := s
+	apart.avoid = m.cluster.Fit.Gatherings(pod)
+	if len(apart.avoid) > 0 && m.place(apart, pod, probe) {
+		return nil
+	}
+	if !m.place(s, pod, probe) {
+		return state.Blockf(events.CodeNoRoomElsewhere, reason.Pod(pod), "pod %s fits on no node that stays", pod.Key())
+	}
+	if len(apart.avoid) > 0 && s.need == Optional {
+		return state.Blockf(events.CodeKeepsSpread, reason.Pod(pod),
+			"pod %s prefers to be apart from its other replicas, and fits only in their %s", pod.Key(), apart.avoid[0].Key)
 	}
 	return nil
 }
@@ -134,7 +155,7 @@ func (m *Mover) place(s strategy, pod *snapshot.Pod, probe *fit.Probe) bool {
 }
 
 func (m *Mover) takes(s strategy, n *fit.Node, pod *snapshot.Pod, probe *fit.Probe) bool {
-	if !probe.Fits(n) {
+	if !probe.Fits(n) || slices.ContainsFunc(s.avoid, func(g fit.Gathering) bool { return g.Completes(n) }) {
 		return false
 	}
 	if s.need == Optional {

@@ -175,17 +175,19 @@ func (s *search) optionFor(nodes []*state.Node, floor float64) *option {
 	if below <= 0 {
 		return nil
 	}
-	var result estimate.Result
-	var found bool
-	s.WhatIf(func() { result, found = s.estimateWithout(nodes, below) })
-	if !found || !s.drainable(nodes, result.Add) {
-		return nil
+	for _, within := range s.areasFor(nodes) {
+		var result estimate.Result
+		var found bool
+		s.WhatIf(func() { result, found = s.estimateWithout(nodes, within, below) })
+		if found && s.drainable(nodes, result.Add) {
+			return &option{nodes: nodes, add: result.Add, saving: oldCost - result.Cost}
+		}
 	}
-	return &option{nodes: nodes, add: result.Add, saving: oldCost - result.Cost}
+	return nil
 }
 
 // estimateWithout removes nodes from the scratch cluster, and finds what must be added for their pods, for less than below.
-func (s *search) estimateWithout(nodes []*state.Node, below float64) (estimate.Result, bool) {
+func (s *search) estimateWithout(nodes []*state.Node, within area, below float64) (estimate.Result, bool) {
 	replacing := &estimate.Replacing{Below: below, Evictions: evictionOrder(&s.View, nodes, s.checker.Budgets)}
 	for _, n := range nodes {
 		s.Fit.Remove(n.Fit)
@@ -198,11 +200,11 @@ func (s *search) estimateWithout(nodes []*state.Node, below float64) (estimate.R
 		if len(replacing.Existing) == maxDestinations {
 			break
 		}
-		if slices.ContainsFunc(batches, func(b *demand.Batch) bool { return b.Probe.Fits(n) }) {
+		if within.has(n.Node) && slices.ContainsFunc(batches, func(b *demand.Batch) bool { return b.Probe.Fits(n) }) {
 			replacing.Existing = append(replacing.Existing, state.Arrival{Node: n, Pool: s.PoolOfNode(n)})
 		}
 	}
-	result := estimate.Apply(s.Cluster, estimate.Request{Batches: batches, Pools: s.growable, Replacing: replacing})
+	result := estimate.Apply(s.Cluster, estimate.Request{Batches: batches, Pools: within.pools, Replacing: replacing})
 	found := len(result.Left) == 0 && result.Cost < below
 	s.destinationsCut = s.destinationsCut || !found && len(replacing.Existing) == maxDestinations
 	return result, found

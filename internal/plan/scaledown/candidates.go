@@ -20,6 +20,8 @@ type candidate struct {
 	since time.Time
 	// load is the size of the pods that would have to move.
 	load float64
+	// spread is what the node does for pods that prefer to be apart.
+	spread float64
 	// kept says why a selection leaves it out.
 	kept *events.Reason
 }
@@ -48,7 +50,9 @@ func (s *stage) candidates() []candidate {
 			continue
 		}
 		since := disruption.UnneededSince(&s.View, n)
-		candidates = append(candidates, candidate{Node: n, cause: cause, since: since, load: s.loadOf(n)})
+		candidates = append(candidates, candidate{
+			Node: n, cause: cause, since: since, load: s.loadOf(n), spread: s.Fit.SpreadOwedTo(n.Fit),
+		})
 	}
 	return candidates
 }

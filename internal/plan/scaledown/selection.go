@@ -25,11 +25,11 @@ type selection struct {
 func (s *stage) bestSelection(candidates []candidate) selection {
 	byPrice, byYield := candidates, slices.Clone(candidates)
 	slices.SortStableFunc(byPrice, func(a, b candidate) int {
-		return cmp.Or(compareUrgency(a, b), dearerFirst(a, b), cmp.Compare(a.load, b.load), cmp.Compare(a.Workloads, b.Workloads))
+		return cmp.Or(compareUrgency(a, b), dearerFirst(a, b), cmp.Compare(a.load, b.load), breakTie(a, b))
 	})
 	slices.SortStableFunc(byYield, func(a, b candidate) int {
 		yield := cmp.Compare(a.load*b.Pool.Rank, b.load*a.Pool.Rank)
-		return cmp.Or(compareUrgency(a, b), yield, dearerFirst(a, b), cmp.Compare(a.Workloads, b.Workloads))
+		return cmp.Or(compareUrgency(a, b), yield, dearerFirst(a, b), breakTie(a, b))
 	})
 	if slices.EqualFunc(byPrice, byYield, func(a, b candidate) bool { return a.Node == b.Node }) {
 		return s.selectInOrder(byPrice)
@@ -48,6 +48,10 @@ func (s *stage) bestSelection(candidates []candidate) selection {
 }
 
 func dearerFirst(a, b candidate) int { return cmp.Compare(b.Pool.Rank, a.Pool.Rank) }
+
+func breakTie(a, b candidate) int {
+	return cmp.Or(cmp.Compare(a.spread, b.spread), cmp.Compare(a.Workloads, b.Workloads))
+}
 
 // compareUrgency puts urgent causes before savings, and running timers before new ones,
 // so that the set holds still from pass to pass.
@@ -72,12 +76,15 @@ func trueFirst(a, b bool) int {
 }
 
 // selectInOrder removes from the scratch cluster each candidate whose pods fit on what remains.
+// Candidates that are alike take their turns by zone.
 func (s *stage) selectInOrder(candidates []candidate) selection {
-	destinations := s.destinationsFor(candidates)
+	destinations := s.destinationsFor(s.newZoneBalance(candidates).ifAllGo())
 	mover := placement.NewMover(s.Cluster, destinations.nodes)
 	tally := state.NewTally()
-	result := selection{judged: slices.Clone(candidates)}
+	zones := s.newZoneBalance(candidates)
+	result := selection{judged: make([]candidate, len(candidates))}
 	for i := range result.judged {
+		result.judged[i] = zones.take(i)
 		cand := &result.judged[i]
 		if (cand.cause.None() || cand.cause.Timed) && tally.Taken(cand.Pool) < cand.Pool.Surplus() {
 			cand.cause = disruption.CauseFor(events.CodeAboveMaxNodes)
@@ -88,6 +95,7 @@ func (s *stage) selectInOrder(candidates []candidate) selection {
 			continue
 		}
 		tally.Add(cand.Node)
+		zones.countRemoval(cand)
 		result.saving += cand.Pool.Cost
 		result.evictions += cand.Workloads
 	}
@@ -130,7 +138,7 @@ type destinationOrder struct {
 	staying int
 }
 
-func (s *stage) destinationsFor(candidates []candidate) *destinationOrder {
+func (s *stage) destinationsFor(candidates []*state.Node) *destinationOrder {
 	isCandidate := make(map[*fit.Node]bool, len(candidates))
 	for _, cand := range candidates {
 		isCandidate[cand.Fit] = true

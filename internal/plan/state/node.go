@@ -55,6 +55,7 @@ func (c *Cluster) addNodes() {
 	byPool := make(map[*pool.Pool]*Pool, len(c.Pools))
 	for _, p := range c.Pools {
 		byPool[p.Pool] = p
+		p.spansZones = inSeveralZones(p.Nodes)
 	}
 	nodes := make([]Node, len(c.Survey.Nodes)) // one allocation for all
 	foreseen := make([]*snapshot.Node, len(nodes))

@@ -38,6 +38,8 @@ type Pool struct {
 	// Tier is its place in the order of pools for a scale-up, once [Cluster.RankPools] has run. The highest goes first.
 	Tier int64
 
+	// spansZones says that its nodes are in more than one zone.
+	spansZones bool
 	// ownMin is the minimum that the Pool and its schedules ask for.
 	ownMin int
 	// learned is what Template is drawn from.

@@ -97,6 +97,10 @@ const (
 	CodeScaleDownDisabled Code = "ScaleDownDisabled"
 	// CodeNotSafeToEvict: an annotation on a pod forbids its eviction.
 	CodeNotSafeToEvict Code = "NotSafeToEvict"
+	// CodeOutsideWindow: a pod may be evicted only in a window that is not open, or cannot be read.
+	CodeOutsideWindow Code = "OutsideWindow"
+	// CodeNoCommonWindow: the eviction windows of a node's pods are never all open.
+	CodeNoCommonWindow Code = "NoCommonWindow"
 	// CodeNotReplicated: nothing is known to replace a pod once it is evicted.
 	CodeNotReplicated Code = "NotReplicated"
 	// CodeLocalStorage: a pod keeps data on the node.
@@ -111,6 +115,8 @@ const (
 	CodeCannotRestart Code = "CannotRestart"
 	// CodeJobCannotRetry: an eviction could fail a pod's Job.
 	CodeJobCannotRetry Code = "JobCannotRetry"
+	// CodeRunningJob: a Job's pod has not ended, and its node's Pool keeps those.
+	CodeRunningJob Code = "RunningJob"
 	// CodePodReturns: an evicted pod's successor comes back to the node.
 	CodePodReturns Code = "PodReturns"
 	// CodeEvictionRefused: the API server or a webhook refuses a pod's eviction.
@@ -273,7 +279,7 @@ const (
 
 // Warnings about objects in the cluster.
 const (
-	// CodeUnclearValue: an annotation that is a switch is neither "true" nor "false".
+	// CodeUnclearValue: an annotation that is a switch is neither "true" nor "false", or a pod's window cannot be read.
 	CodeUnclearValue Code = "UnclearValue"
 	// CodeSuccessorMissing: a workload does not get its pods back, so no more of them are evicted.
 	CodeSuccessorMissing Code = "SuccessorMissing"

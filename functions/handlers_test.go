@@ -81,6 +81,9 @@ func TestOnlyEventsThatCanChangeAPlanGetAPass(t *testing.T) {
 			update, pod + `,"annotations":{"cluster-autoscaler.kubernetes.io/safe-to-evict":"true"}},` +
 				`"spec":{"nodeName":"n"}}`, "Pod a/x@7",
 		},
+		"pod with a window": {
+			update, pod + `,"annotations":{"sluice.dev/eviction-window":""}},"spec":{"nodeName":"n"}}`, "Pod a/x@7",
+		},
 		"annotated pod":    {update, pod + `,"annotations":{"cni.example/ip":"10.0.0.1"}},"spec":{"nodeName":"n"}}`, ""},
 		"autoscaler's pod": {update, pod + `},"spec":{"nodeName":"n",` + image + `}}`, "Pod a/x@7"},
 

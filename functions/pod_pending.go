@@ -42,6 +42,8 @@ type protections struct {
 	SafeVolumes  string `json:"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"`
 	DaemonSetPod string `json:"cluster-autoscaler.kubernetes.io/daemonset-pod"`
 	DoNotDisrupt string `json:"karpenter.sh/do-not-disrupt"`
+	// Window protects even when it is empty.
+	Window *string `json:"sluice.dev/eviction-window"`
 }
 
 // affectsScaleDown reports that a bound pod is an autoscaler, or is annotated for one.

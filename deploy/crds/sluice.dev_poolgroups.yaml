@@ -186,6 +186,77 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              safeToEvict:
+                description: SafeToEvict picks pods on the group's nodes that count
+                  as annotated safe to evict. A pod's own protections still hold.
+                items:
+                  description: Waiver picks pods that count as annotated safe to evict.
+                    A pod must meet all that it states.
+                  properties:
+                    namespaces:
+                      description: Namespaces are those of the pods. The default is
+                        all.
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 200
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    selector:
+                      description: Selector picks the pods by their labels. The default
+                        is all.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  type: object
+                  x-kubernetes-validations:
+                  - message: an entry needs namespaces or a selector
+                    rule: has(self.namespaces) || has(self.selector)
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               selector:
                 description: Selector picks nodes by their labels, and Pools by those
                   of their next node. {} picks all.

@@ -95,6 +95,27 @@ spec:
               eviction:
                 description: Eviction says how pods leave the pool's nodes.
                 properties:
+                  customControllers:
+                    description: CustomControllers is for a pod whose controller is
+                      not known to replace it. The default is Keep.
+                    enum:
+                    - Keep
+                    - Evict
+                    type: string
+                  emptyDir:
+                    description: EmptyDir is for a pod with an emptyDir on disk, whose
+                      data an eviction deletes. The default is Keep.
+                    enum:
+                    - Keep
+                    - Evict
+                    type: string
+                  runningJobs:
+                    description: RunningJobs is for a Job's pod that has not ended.
+                      The default is Evict, where the Job can retry.
+                    enum:
+                    - Keep
+                    - Evict
+                    type: string
                   startFirst:
                     description: StartFirst moves a Deployment's lone replica by a
                       restart, so that its successor is Ready first. The default is
@@ -273,6 +294,77 @@ spec:
                 description: 'Retire empties the pool: other pools add capacity for
                   its pods, and its nodes are drained and removed.'
                 type: boolean
+              safeToEvict:
+                description: SafeToEvict picks pods on the pool's nodes that count
+                  as annotated safe to evict. A pod's own protections still hold.
+                items:
+                  description: Waiver picks pods that count as annotated safe to evict.
+                    A pod must meet all that it states.
+                  properties:
+                    namespaces:
+                      description: Namespaces are those of the pods. The default is
+                        all.
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 200
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    selector:
+                      description: Selector picks the pods by their labels. The default
+                        is all.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  type: object
+                  x-kubernetes-validations:
+                  - message: an entry needs namespaces or a selector
+                    rule: has(self.namespaces) || has(self.selector)
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               scaleDown:
                 description: ScaleDown says when and how fast nodes are removed.
                 properties:
@@ -395,6 +487,10 @@ spec:
                     - message: must be a duration with the units s, m, h, d or w,
                         such as 10m or 1d12h
                       rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
+                  ignoreDaemonSets:
+                    description: IgnoreDaemonSets leaves the requests of DaemonSet
+                      and mirror pods out of that share.
+                    type: boolean
                   minSaving:
                     description: MinSaving is the least share of their price that
                       such a replacement must save, above 0 and up to 1. The default

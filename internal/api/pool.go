@@ -119,6 +119,12 @@ type PoolSpec struct {
 	// +optional
 	Eviction Eviction `json:"eviction,omitzero"`
 
+	// SafeToEvict picks pods on the pool's nodes that count as annotated safe to evict. A pod's own protections still hold.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	// +optional
+	SafeToEvict []Waiver `json:"safeToEvict,omitempty"`
+
 	// ExpireAfter is the age at which a node is replaced, such as 30d. The default is never.
 	// +optional
 	ExpireAfter Duration `json:"expireAfter,omitempty"`
@@ -201,6 +207,10 @@ type ScaleDown struct {
 	// +optional
 	Utilization Decimal `json:"utilization,omitempty"`
 
+	// IgnoreDaemonSets leaves the requests of DaemonSet and mirror pods out of that share.
+	// +optional
+	IgnoreDaemonSets bool `json:"ignoreDaemonSets,omitempty"`
+
 	// Replace lets this pool's nodes be replaced by a cheaper set from any Pool, however much they are used.
 	// +optional
 	Replace bool `json:"replace,omitempty"`
@@ -233,6 +243,18 @@ const (
 
 // Eviction says how pods leave a pool's nodes.
 type Eviction struct {
+	// EmptyDir is for a pod with an emptyDir on disk, whose data an eviction deletes. The default is Keep.
+	// +optional
+	EmptyDir Treatment `json:"emptyDir,omitempty"`
+
+	// CustomControllers is for a pod whose controller is not known to replace it. The default is Keep.
+	// +optional
+	CustomControllers Treatment `json:"customControllers,omitempty"`
+
+	// RunningJobs is for a Job's pod that has not ended. The default is Evict, where the Job can retry.
+	// +optional
+	RunningJobs Treatment `json:"runningJobs,omitempty"`
+
 	// StartFirst moves a Deployment's lone replica by a restart, so that its successor is Ready first. The default is true.
 	// +optional
 	StartFirst *bool `json:"startFirst,omitempty"`

@@ -67,6 +67,12 @@ type PoolGroupSpec struct {
 	// +listType=atomic
 	// +optional
 	Budgets []Budget `json:"budgets,omitempty"`
+
+	// SafeToEvict picks pods on the group's nodes that count as annotated safe to evict. A pod's own protections still hold.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	// +optional
+	SafeToEvict []Waiver `json:"safeToEvict,omitempty"`
 }
 
 // PoolGroupStatus is what Sluice last saw of the group.

@@ -168,12 +168,12 @@ func asPlanned(n, planned *snapshot.Node) bool {
 func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 	i, found := slices.BinarySearchFunc(planned.Pods, pod, snapshot.ComparePods)
 	if !found {
-		return pod.DaemonOrMirror && pod.Pinned == ""
+		return pod.DaemonOrMirror && pod.Pinned == "" && pod.EvictionWindow == ""
 	}
 	seen := planned.Pods[i]
 	samePod := seen.UID == pod.UID && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID
 	sameProtections := seen.Pinned == pod.Pinned && seen.PinnedUntil == pod.PinnedUntil && seen.SafeToEvict == pod.SafeToEvict &&
-		seen.LocalVolume == pod.LocalVolume && seen.AllowsDowntime == pod.AllowsDowntime
+		seen.LocalVolume == pod.LocalVolume && seen.AllowsDowntime == pod.AllowsDowntime && seen.EvictionWindow == pod.EvictionWindow
 	becameReady := !pod.DaemonOrMirror && !seen.Ready() && pod.Ready()
 	return samePod && sameProtections && !becameReady
 }

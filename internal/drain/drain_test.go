@@ -116,6 +116,12 @@ func TestNothingIsEvictedFromANodeThatChangedSinceThePlan(t *testing.T) {
 		"a pinned pod": func(s *site) {
 			s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)
 		},
+		"a pod with a window": func(s *site) {
+			s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"sluice.dev/eviction-window":"{cron: '@daily', duration: 1h}"}}}`)
+		},
+		"a new DaemonSet pod with a window": func(s *site) {
+			s.addPod("logs", "DaemonSet", annotated(api.EvictionWindowAnnotation, ""))
+		},
 		"a delayed deletion": func(s *site) {
 			s.patch(kube.Nodes, "n", `{"metadata":{"annotations":{"delay-deletion.cluster-autoscaler.kubernetes.io/backup":""}}}`)
 		},

@@ -40,7 +40,11 @@ func (out *Output) addGroup(v *state.View, g *state.Group) {
 		report.Ordered += p.Unregistered() + adding - p.OnlyShown()
 		withoutDryRuns[p] = -p.OnlyShown()
 	}
-	for _, problem := range []*api.Reason{g.Invalid, g.Mistake, unknownResource(v, g)} {
+	problems := []*api.Reason{g.Invalid}
+	for i := range g.Mistakes {
+		problems = append(problems, &g.Mistakes[i])
+	}
+	for _, problem := range append(problems, unknownResource(v, g)) {
 		if problem != nil {
 			report.Reasons = append(report.Reasons, reason.About(g.Object, *problem))
 		}

@@ -57,6 +57,8 @@ type Output struct {
 	Held map[types.UID]bool
 	// Restarts move some of those pods without an eviction.
 	Restarts []Restart
+	// Waived holds the pods on draining nodes that are safe to evict.
+	Waived map[types.UID]bool
 	// Taints lists the nodes whose taints, or label for load balancers, are not as they should be.
 	Taints []TaintChange
 	// NewPDBs are the temporary PodDisruptionBudgets to create, and OldPDBs those to delete.
@@ -120,6 +122,7 @@ func Make(in Input) Output {
 		Ledger: c.Record, Held: c.HeldPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
 	}
+	out.Waived = c.WaivedPods()
 	out.summarize(c, growth)
 	return out
 }

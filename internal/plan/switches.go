@@ -2,12 +2,13 @@ package plan
 
 import (
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// warnOfUnclearSwitches reports the annotations that are neither "true" nor "false".
+// warnOfUnclearSwitches reports the annotations that are neither "true" nor "false", and the windows that cannot be read.
 func warnOfUnclearSwitches(c *state.Cluster) {
 	report := func(unclear snapshot.Unclear, kind, namespace, name string) {
 		if unclear == "" {
@@ -41,6 +42,23 @@ func warnOfUnclearSwitches(c *state.Cluster) {
 				reported[owner] = true
 				report(pod.Unclear, "pod", pod.Namespace, pod.Name)
 			}
+		}
+	}
+	warnOfUnclearWindows(c)
+}
+
+func warnOfUnclearWindows(c *state.Cluster) {
+	reported := map[snapshot.OwnerKey]bool{}
+	for _, n := range c.Nodes {
+		for _, pod := range n.PodSummary().Windowed {
+			_, err := c.WindowOf(pod)
+			if err == nil || pod.Owner.Kind != "" && reported[pod.OwnerKey()] {
+				continue
+			}
+			reported[pod.OwnerKey()] = true
+			c.Warn(reason.For(events.CodeUnclearValue, reason.Pod(pod),
+				`the annotation %s cannot be read, so the pod is never evicted: %v; write one such as {cron: "0 2 * * 6", duration: 4h}`,
+				api.EvictionWindowAnnotation, err))
 		}
 	}
 }

@@ -23,10 +23,11 @@ type Group struct {
 	*api.PoolGroup
 	// Invalid says why it cannot be read. Its selector then matches all that it could have meant.
 	Invalid *api.Reason
-	// Mistake is set if a budget cannot be used. It then allows no removal, and stops no growth.
-	Mistake *api.Reason
-	Limits  []Limit
-	Budgets []Budget
+	// Mistakes are the budgets and waivers that cannot be used. They allow no removal, and stop no growth.
+	Mistakes []api.Reason
+	Limits   []Limit
+	Budgets  []Budget
+	Waivers  Waivers
 
 	selector labels.Selector
 }
@@ -56,7 +57,14 @@ func ParseGroup(object *api.PoolGroup) *Group {
 		g.Invalid = reason.New(events.CodeInvalidPool, "%v", err)
 	}
 	if budgetErr != nil {
-		g.Mistake = reason.New(events.CodeInvalidValue, "%v; until that is mended, the budget is 0", budgetErr)
+		g.Mistakes = append(g.Mistakes, *mistakeOf(budgetErr, "the budget is 0"))
+	}
+	waivers, waiverErrs := parseWaivers(object.Spec.SafeToEvict)
+	for _, err := range waiverErrs {
+		g.Mistakes = append(g.Mistakes, *mistakeOf(err, waivesNothing))
+	}
+	if g.Invalid == nil { // or else it may select more nodes than was meant
+		g.Waivers = waivers
 	}
 	return g
 }

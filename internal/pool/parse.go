@@ -40,6 +40,7 @@ func Parse(object *api.Pool) *Pool {
 	}
 	p.parseSavings()
 	p.parseScaleDown()
+	p.parseEviction()
 	p.parseHeadroom()
 	p.parseSchedules()
 	p.parseAllocatable()
@@ -84,9 +85,13 @@ func (p *Pool) parseSelector() error {
 	return nil
 }
 
+func mistakeOf(err error, effect string) *api.Reason {
+	return reason.New(events.CodeInvalidValue, "%v; until that is mended, %s", err, effect)
+}
+
 // note records a mistake, with what follows from it.
 func (p *Pool) note(err error, effect string) *api.Reason {
-	mistake := reason.New(events.CodeInvalidValue, "%v; until that is mended, %s", err, effect)
+	mistake := mistakeOf(err, effect)
 	p.Mistakes = append(p.Mistakes, *mistake)
 	return mistake
 }

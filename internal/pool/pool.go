@@ -40,6 +40,8 @@ type Pool struct {
 	// Headroom is nil unless set.
 	Headroom  *snapshot.Resources
 	ScaleDown ScaleDown
+	Evicts    Evicts
+	Waivers   Waivers
 	// ExpireAfter and ForceAfter are zero for never.
 	ExpireAfter, ForceAfter time.Duration
 	Repairs                 []Repair

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,9 @@ func (p *Pod) readAnnotations(from *corev1.Pod) {
 		p.IndexFailures, _ = strconv.Atoi(failures) // the Job controller also reads nonsense as zero
 	}
 	p.readPinned(from)
+	if window, set := annotations[api.EvictionWindowAnnotation]; set {
+		p.EvictionWindow = cmp.Or(window, "{}") // an empty value protects too
+	}
 	switch {
 	case !p.DaemonOrMirror || p.Unclear.forbids(annotations, evictDaemon):
 	case api.Permits(annotations, evictDaemon):
@@ -57,15 +61,20 @@ func (p *Pod) readPinned(from *corev1.Pod) {
 	}
 }
 
-func localVolumeOf(p *corev1.Pod) string {
+// localVolumeOf names a hostPath before an emptyDir, since fewer settings waive it.
+func localVolumeOf(p *corev1.Pod) (name string, hostPath bool) {
 	for i := range p.Spec.Volumes {
 		v := &p.Spec.Volumes[i]
 		local := v.HostPath != nil || v.EmptyDir != nil && !inMemory(v.EmptyDir.Medium)
-		if local && !listed(p.Annotations[safeLocalVolumes], v.Name) {
-			return v.Name
+		if !local || listed(p.Annotations[safeLocalVolumes], v.Name) {
+			continue
 		}
+		if v.HostPath != nil {
+			return v.Name, true
+		}
+		name = cmp.Or(name, v.Name)
 	}
-	return ""
+	return name, false
 }
 
 func inMemory(medium corev1.StorageMedium) bool {

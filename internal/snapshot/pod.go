@@ -68,6 +68,8 @@ type Pod struct {
 	Pinned string
 	// PinnedUntil is when that ends, in Unix seconds. Zero is never.
 	PinnedUntil int64
+	// EvictionWindow is the text of the annotation that says when it may be evicted, if it has one.
+	EvictionWindow string
 	// Unready says that it runs and reports that it is not Ready.
 	Unready bool
 	// Pending says that its containers have yet to start.
@@ -86,6 +88,8 @@ type Pod struct {
 	Autoscaler bool
 	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can shut down gracefully.
 	Dismiss Dismissal
+	// OnHostPath says that LocalVolume is a hostPath. Otherwise all such volumes are emptyDirs.
+	OnHostPath bool
 	// LocalVolume names a volume whose data would be lost with the node.
 	LocalVolume string
 	Unclear     Unclear
@@ -133,20 +137,20 @@ func Unschedulable(p *corev1.Pod) bool {
 // PodOf converts a pod.
 func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
-		Namespace:   in.text(p.Namespace),
-		Name:        p.Name,
-		UID:         p.UID,
-		Labels:      in.labelsOf(p.Labels),
-		Created:     p.CreationTimestamp.Time,
-		Node:        in.text(p.Spec.NodeName),
-		Mounts:      mountsOf(p),
-		LocalVolume: localVolumeOf(p),
-		Pending:     p.Status.Phase == corev1.PodPending && p.Spec.NodeName != "",
-		Edited:      p.Generation > 1,
-		Autoscaler:  runsAutoscaler(&p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation),
+		Namespace:  in.text(p.Namespace),
+		Name:       p.Name,
+		UID:        p.UID,
+		Labels:     in.labelsOf(p.Labels),
+		Created:    p.CreationTimestamp.Time,
+		Node:       in.text(p.Spec.NodeName),
+		Mounts:     mountsOf(p),
+		Pending:    p.Status.Phase == corev1.PodPending && p.Spec.NodeName != "",
+		Edited:     p.Generation > 1,
+		Autoscaler: runsAutoscaler(&p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation),
 	}
 	owner := ownerOf(p)
 	pod.Owner = Owner{Kind: in.text(owner.Kind), Name: in.text(owner.Name)}
+	pod.LocalVolume, pod.OnHostPath = localVolumeOf(p)
 	pod.readAnnotations(p)
 	pod.readReadiness(p)
 	in.readVerdict(pod, p)

@@ -42,6 +42,8 @@ type PodSummary struct {
 	Ending []*Pod
 	// Unclear are those with an annotation that was not understood.
 	Unclear []*Pod
+	// Windowed are those that name an eviction window, and are not terminating.
+	Windowed []*Pod
 	// Assumed is the sum of [Shape.Assumed] over the pods that could move.
 	Assumed Resources
 	// LowestPriority is the highest possible on a node without pods.
@@ -75,6 +77,9 @@ func summarize(pods []*Pod) *PodSummary {
 		}
 		if p.Autoscaler {
 			s.Autoscalers = append(s.Autoscalers, p)
+		}
+		if p.EvictionWindow != "" && !p.Terminating {
+			s.Windowed = append(s.Windowed, p)
 		}
 		if p.Unclear != "" {
 			s.Unclear = append(s.Unclear, p)

@@ -18,8 +18,8 @@ func (e *exam) checkGroup(g *api.PoolGroup) {
 	case parsed.Invalid != nil:
 		e.add("pools", Fail,
 			"PoolGroup "+g.Name+" cannot be read, so no pool that it may cover is resized: "+parsed.Invalid.Message, fix)
-	case parsed.Mistake != nil:
-		e.add("pools", Fail, "PoolGroup "+g.Name+": "+parsed.Mistake.Message, fix)
+	case len(parsed.Mistakes) > 0:
+		e.add("pools", Fail, "PoolGroup "+g.Name+": "+parsed.Mistakes[0].Message, fix)
 	case counted && ready != nil && ready.Reason == string(events.CodeUnknownResource):
 		e.add("pools", Warn, "PoolGroup "+g.Name+": "+ready.Message, fix)
 	case counted && g.Status.Nodes == 0 && len(g.Status.Pools) == 0:

@@ -72,6 +72,8 @@ var blockers = []blocker{
 	{Protection, protectedPod},
 	{Protection | Condemned, soleWayToVolume},
 	{Protection | Start | untilDeadline, jobCannotRetry},
+	{Protection | untilDeadline, windowFarOff},
+	{Start | Running | Condemned | untilDeadline, outsideWindow},
 
 	// Its drain would stall.
 	{Obstacle | Running, successorsNoBetter},

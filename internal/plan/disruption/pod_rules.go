@@ -18,6 +18,9 @@ import (
 // systemPodPatience is how long a pod in kube-system keeps its node without a PodDisruptionBudget.
 const systemPodPatience = time.Hour
 
+// orWaiver ends the message of a rule for an unwaivedPod.
+const orWaiver = "safeToEvict on the Pool or a PoolGroup waives this"
+
 // replacingKinds are the controllers that are known to replace an evicted pod.
 var replacingKinds = []string{"ReplicaSet", "ReplicationController", "StatefulSet", "Job"}
 
@@ -29,7 +32,7 @@ const (
 	anyPod podClass = iota
 	// evictedPod is one that does not simply go with its node.
 	evictedPod
-	// unwaivedPod is one that is neither annotated as safe to evict nor expendable.
+	// unwaivedPod is one that is not safe to evict: see [state.Node.Waives].
 	unwaivedPod
 )
 
@@ -45,6 +48,7 @@ var podBlockers = []struct {
 	{evictedPod, refusedElsewhere},
 	{unwaivedPod, notReplicated},
 	{unwaivedPod, localStorage},
+	{unwaivedPod, runningJob},
 	{unwaivedPod, systemPod},
 	{unwaivedPod, onlyReplica},
 }
@@ -61,7 +65,7 @@ func protectedPod(s *subject) *state.Block {
 			}
 			continue
 		}
-		class := classOf(pod)
+		class := classOf(pod, s.node)
 		for _, b := range podBlockers {
 			if b.class > class {
 				continue
@@ -74,11 +78,11 @@ func protectedPod(s *subject) *state.Block {
 	return nil
 }
 
-func classOf(pod *snapshot.Pod) podClass {
+func classOf(pod *snapshot.Pod, n *state.Node) podClass {
 	switch {
 	case pod.DaemonOrMirror:
 		return anyPod
-	case pod.SafeToEvict || pod.Shape.Expendable():
+	case n.Waives(pod):
 		return evictedPod
 	}
 	return unwaivedPod
@@ -130,21 +134,36 @@ func twoPDBs(s *subject, pod *snapshot.Pod) *state.Block {
 		"the pod is under both PodDisruptionBudget %s and %s, and the Eviction API refuses such a pod", pdbs[0].Name, pdbs[1].Name)
 }
 
-func notReplicated(_ *subject, pod *snapshot.Pod) *state.Block {
+func notReplicated(s *subject, pod *snapshot.Pod) *state.Block {
 	switch kind := pod.Owner.Kind; {
 	case kind == "":
-		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod), "the pod has no controller that would replace it")
-	case !slices.Contains(replacingKinds, kind):
-		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod), "the pod's controller, a %s, is not known to replace it", kind)
+		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod), "the pod has no controller that would replace it; %s", orWaiver)
+	case !slices.Contains(replacingKinds, kind) && !s.pool.Evicts.CustomControllers:
+		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod),
+			"the pod's controller, a %s, is not known to replace it; eviction.customControllers: Evict on the Pool, or %s",
+			kind, orWaiver)
 	}
 	return nil
 }
 
-func localStorage(_ *subject, pod *snapshot.Pod) *state.Block {
-	if pod.LocalVolume == "" {
+func localStorage(s *subject, pod *snapshot.Pod) *state.Block {
+	switch {
+	case pod.OnHostPath:
+		return state.Blockf(events.CodeLocalStorage, reason.Pod(pod),
+			"the pod keeps data on the node, in hostPath volume %s; %s", pod.LocalVolume, orWaiver)
+	case pod.LocalVolume != "" && !s.pool.Evicts.EmptyDir:
+		return state.Blockf(events.CodeLocalStorage, reason.Pod(pod),
+			"the pod keeps data on the node, in volume %s; eviction.emptyDir: Evict on the Pool, or %s", pod.LocalVolume, orWaiver)
+	}
+	return nil
+}
+
+func runningJob(s *subject, pod *snapshot.Pod) *state.Block {
+	if pod.Owner.Kind != snapshot.KindJob || s.pool.Evicts.RunningJobs {
 		return nil
 	}
-	return state.Blockf(events.CodeLocalStorage, reason.Pod(pod), "the pod keeps data on the node, in volume %s", pod.LocalVolume)
+	return state.Blockf(events.CodeRunningJob, reason.Pod(pod),
+		"the pod of Job %s has not ended, and the Pool's eviction.runningJobs is Keep; %s", pod.Owner.Name, orWaiver)
 }
 
 func systemPod(s *subject, pod *snapshot.Pod) *state.Block {
@@ -159,7 +178,7 @@ func systemPod(s *subject, pod *snapshot.Pod) *state.Block {
 		return nil
 	}
 	return state.Blockf(events.CodeSystemPod, reason.Pod(pod),
-		"the pod is in kube-system, has no PodDisruptionBudget, and is less than an hour old").EndingAt(until)
+		"the pod is in kube-system, has no PodDisruptionBudget, and is less than an hour old; %s", orWaiver).EndingAt(until)
 }
 
 // onlyReplica does not move a workload's one pod with persistent data to save money:
@@ -177,8 +196,8 @@ func onlyReplica(s *subject, pod *snapshot.Pod) *state.Block {
 	}
 	return state.Blockf(events.CodeOnlyReplica, reason.Pod(pod),
 		"the pod is its workload's only replica, and keeps data in claim %s; "+
-			"the pod annotation %s=true, or %s=true on the node, waives this",
-		pod.Mounts.PVCs[0], api.AllowDowntimeAnnotation, api.RemoveAnnotation)
+			"the pod annotation %s=true, or %s=true on the node, or %s",
+		pod.Mounts.PVCs[0], api.AllowDowntimeAnnotation, api.RemoveAnnotation, orWaiver)
 }
 
 // singleReplica reports whether a workload is known to have one. Files that lack

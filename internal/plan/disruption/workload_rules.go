@@ -127,7 +127,7 @@ func siblingUnschedulable(s *subject) *state.Block {
 // jobCannotRetry names a pod whose eviction could fail its Job.
 func jobCannotRetry(s *subject) *state.Block {
 	for _, pod := range s.node.Pods {
-		if pod.Owner.Kind != snapshot.KindJob || pod.Terminating || classOf(pod) != unwaivedPod || s.Abandoned(pod, s.node) {
+		if pod.Owner.Kind != snapshot.KindJob || pod.Terminating || classOf(pod, s.node) != unwaivedPod || s.Abandoned(pod, s.node) {
 			continue
 		}
 		job := s.WorkloadOf(pod)
@@ -136,8 +136,8 @@ func jobCannotRetry(s *subject) *state.Block {
 		}
 		if why := whyNoRetry(job, pod, s.node); why != "" {
 			return state.Blockf(events.CodeJobCannotRetry, reason.Pod(pod),
-				"an eviction could fail %s: %s; the node stays until the pod ends, unless the pod is annotated %s=true",
-				job, why, snapshot.SafeToEvictAnnotation)
+				"an eviction could fail %s: %s; the node stays until the pod ends; the pod annotation %s=true, or %s",
+				job, why, snapshot.SafeToEvictAnnotation, orWaiver)
 		}
 	}
 	return nil

@@ -91,7 +91,8 @@ func cannotEnd(c *state.Cluster, r *api.NodeRemoval, n *state.Node) *state.Block
 	switch answer := c.Answers[r.DrainID]; {
 	case answer.Orphaned:
 		return state.Blockf(events.CodeNotReplicated, reason.Pod(answer.Refused),
-			"the controller of pod %s is gone, so nothing would replace it; delete the pod, or annotate it %s=true",
+			"the controller of pod %s is gone, so nothing would replace it; delete the pod, annotate it %s=true, "+
+				"or pick it in safeToEvict on the Pool or a PoolGroup",
 			answer.Refused.Key(), snapshot.SafeToEvictAnnotation)
 	case answer.Refused != nil:
 		return state.Blockf(events.CodeEvictionRefused, reason.Pod(answer.Refused),

@@ -63,7 +63,8 @@ func (s *search) replaceableNow(n *state.Node) bool {
 	cause := disruption.CauseFor(events.CodeReplaced)
 	blocked := irreplaceable(s.checker, n) != nil ||
 		s.checker.CheckFor(cause, disruption.Obstacle, n) != nil || s.checker.CheckFor(cause, disruption.Start, n) != nil
-	if blocked {
+	// Its successor must be Ready while its pods may still be evicted.
+	if blocked || !s.WindowsStayOpen(n, s.Now.Add(s.Timing.ProvisionTimeout)) {
 		return false
 	}
 	// Until shortly before its next charge a node is free, and its successor is not.

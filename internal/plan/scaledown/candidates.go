@@ -69,6 +69,8 @@ func (s *stage) loadOf(n *state.Node) (load float64) {
 type usage struct {
 	pool    *state.Pool
 	percent int
+	// byDaemons says that only its DaemonSet pods take the node above the threshold.
+	byDaemons bool
 }
 
 // needed says why a node without a cause stays.
@@ -76,11 +78,16 @@ func (s *stage) needed(n *state.Node) events.Reason {
 	if n.Starting {
 		return reason.For(events.CodeNodeStarting, "", "the node is still starting")
 	}
-	key := usage{n.Pool, int(math.Ceil(100*s.Utilization(n) - 1e-6))}
+	key := usage{pool: n.Pool, percent: int(math.Ceil(100*s.Utilization(n) - 1e-6))}
+	key.byDaemons = len(n.PodSummary().Daemons) > 0 && s.UtilizationWithoutDaemons(n) <= n.Pool.ScaleDown.Utilization+1e-9
 	if _, worded := s.inUse[key]; !worded {
 		threshold := int(math.Round(100 * n.Pool.ScaleDown.Utilization))
+		waiver := ""
+		if key.byDaemons {
+			waiver = "; with the Pool's scaleDown.ignoreDaemonSets it would not be above that"
+		}
 		s.inUse[key] = reason.For(events.CodeInUse, n.Pool.Object,
-			"the node is %d%% used, and the pool's threshold is %d%%", key.percent, threshold)
+			"the node is %d%% used, and the pool's threshold is %d%%%s", key.percent, threshold, waiver)
 	}
 	return s.inUse[key]
 }

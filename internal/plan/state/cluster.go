@@ -49,6 +49,7 @@ type View struct {
 	// These are worked out when first needed. They follow from the Input alone.
 	workloads       *workloadIndex
 	volumes         *volumeIndex
+	windows         windowIndex
 	unschedulable   map[snapshot.OwnerKey]*snapshot.Pod
 	successorShapes map[successorKey]*snapshot.Shape
 	surges          surgeIndex

@@ -166,15 +166,26 @@ func (v *View) PodsLeft(n *Node) int {
 // Utilization is requests over allocatable: of accelerators alone on a node that
 // has them, and else the larger of CPU and memory. Expendable pods do not count, nor do
 // those stuck in deletion. Those without requests count as the scheduler scores them.
+// The node's Pool may leave out DaemonSets.
 func (v *View) Utilization(n *Node) float64 {
 	if n.utilization < 0 {
-		n.utilization = utilizationOf(n.Node, v.Now)
+		n.utilization = utilizationOf(n.Node, v.Now, n.Pool != nil && n.Pool.Spec.ScaleDown.IgnoreDaemonSets)
 	}
 	return n.utilization
 }
 
-func utilizationOf(n *snapshot.Node, now time.Time) float64 {
+// UtilizationWithoutDaemons is what Utilization would be if the node's Pool left them out.
+func (v *View) UtilizationWithoutDaemons(n *Node) float64 { return utilizationOf(n.Node, v.Now, true) }
+
+func utilizationOf(n *snapshot.Node, now time.Time, ignoreDaemons bool) float64 {
 	requested := n.Requested.Plus(&n.PodSummary().Assumed, 1)
+	if ignoreDaemons {
+		for _, pod := range slices.Concat(n.PodSummary().Daemons, n.PodSummary().Ending) {
+			if pod.DaemonOrMirror && !pod.Shape.Expendable() {
+				requested = requested.Plus(&pod.Shape.Requests, -1)
+			}
+		}
+	}
 	if n.PodSummary().LowestPriority < snapshot.ExpendableBelow {
 		for _, pod := range n.Pods {
 			if pod.Shape.Expendable() {

@@ -77,7 +77,6 @@ func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapsh
 // time or else now. A Pool's size is the number of its Nodes. A Ledger among the
 // objects adds its timers and what it knows of the provider.
 func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (events.Plan, error) {
-	at = cmp.Or(at, time.Now().Truncate(time.Second))
 	loaded := cluster.NewStore()
 	loaded.Overlay(objects)
 
@@ -90,7 +89,13 @@ func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (events.Pl
 			recorded = &l.Spec
 		}
 	}
-	survey := pool.NewSurveyUnder(loaded.Snapshot(), recorded)
+	return OfflineSnapshot(loaded.Snapshot(), recorded, at, s)
+}
+
+// OfflineSnapshot is [Offline] for objects that have been read. The Ledger may be empty.
+func OfflineSnapshot(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Time, s Settings) (events.Plan, error) {
+	at = cmp.Or(at, time.Now().Truncate(time.Second))
+	survey := pool.NewSurveyUnder(snap, recorded)
 	for _, p := range survey.Pools {
 		if p.Key == "" || p.Spec.MaxNodes == nil {
 			return events.Plan{}, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)

@@ -99,6 +99,8 @@ type Listed struct {
 	Max *int
 	// ScaleDown is as the cloud has it, and may be invalid.
 	ScaleDown api.ScaleDown
+	// IgnoreDaemonSets is likewise. It is empty if the group does not say.
+	IgnoreDaemonSets string
 	// Notes say what else an operator should know before adopting it.
 	Notes []string
 }

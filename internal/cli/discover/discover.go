@@ -1,5 +1,5 @@
 // Package discover proposes Pools for a cluster's groups, with the settings that
-// the Cluster Autoscaler has for them. It changes nothing.
+// the Cluster Autoscaler has for them, and the waivers that would free nodes. It changes nothing.
 package discover
 
 import (
@@ -13,15 +13,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/registry"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 // Proposal is what to apply. Its notes say what could not be carried over.
 type Proposal struct {
 	Notes   []string
 	Objects []Noted
+	// Waivers is nil if none would free a node.
+	Waivers *Waivers
 }
 
 // Noted is a Pool or a PoolGroup.
@@ -41,7 +45,9 @@ type findings struct {
 
 // Run reads the cluster and its clouds. Deployment is the Cluster Autoscaler's
 // "namespace/name", or empty for the only candidate.
-func Run(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider, deployment string) (Proposal, error) {
+func Run(
+	ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider, deployment string, planner Planner,
+) (Proposal, error) {
 	var f findings
 	var err error
 	f.autoscaler, err = findAutoscaler(ctx, client, deployment)
@@ -61,7 +67,27 @@ func Run(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider
 	if err != nil && !apierrors.IsNotFound(err) {
 		return Proposal{}, err
 	}
-	return f.propose(), nil
+	p := f.propose()
+	snap, err := readSnapshot(ctx, client)
+	if err == nil {
+		p.Waivers, err = proposeWaivers(snap, p.Objects, planner)
+	}
+	if err != nil {
+		p.Notes = append(p.Notes, fmt.Sprintf("No waivers are proposed, as no plan could be made: %v", err))
+	}
+	return p, nil
+}
+
+// readSnapshot reads what a plan does, also before the CRDs are installed.
+func readSnapshot(ctx context.Context, client *kube.Client) (*snapshot.Snapshot, error) {
+	store := cluster.NewStore()
+	for _, watched := range cluster.WatchedKinds {
+		_, err := client.ListAll(ctx, watched.Kind, store.Put)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return store.Snapshot(), nil
 }
 
 func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider) ([]provider.Listed, error) {

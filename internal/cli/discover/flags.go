@@ -58,6 +58,8 @@ func (f flags) last(name string) (string, bool) {
 var accounted = strings.Fields(
 	`nodes scale-down-enabled scale-down-unneeded-time scale-down-unready-time scale-down-delay-after-add
 	scale-down-utilization-threshold max-nodes-total cores-total memory-total max-scale-down-parallelism
+	skip-nodes-with-local-storage skip-nodes-with-custom-controller-pods skip-nodes-with-system-pods
+	ignore-daemonsets-utilization
 	address alsologtostderr cloud-config cloud-provider cluster-name kubeconfig logtostderr namespace scan-interval
 	status-config-map-name stderrthreshold v write-status-configmap`)
 

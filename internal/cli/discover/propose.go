@@ -110,6 +110,8 @@ func (a *autoscaler) pool(name string, g provider.Listed) Noted {
 	spec := api.PoolSpec{
 		Provider: g.Ref, Mode: api.ModeObserve, Priority: a.priorityOf(g.IDs[0]), ScaleDown: a.scaleDown(g.ScaleDown, &n),
 	}
+	spec.ScaleDown.IgnoreDaemonSets = a.isOn("ignore-daemonsets-utilization", g.IgnoreDaemonSets, false, &n)
+	spec.Eviction = a.eviction(&n)
 	least, most := a.bounds(g, &n)
 	spec.MinNodes, spec.MaxNodes = int32(least), new(int32(most))
 	return Noted{&api.Pool{TypeMeta: typeOf(kube.Pools), ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, n}

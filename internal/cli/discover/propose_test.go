@@ -53,6 +53,8 @@ func written(t *testing.T, f findings) string {
 func TestSettingsAreCarriedOverOrNamed(t *testing.T) {
 	plain, tuned := group("a", 2, new(9)), group("a", 2, new(9))
 	tuned.ScaleDown = api.ScaleDown{After: "90s", Utilization: "7"}
+	counting := group("a", 2, new(9))
+	counting.IgnoreDaemonSets = "false"
 	for _, c := range []struct {
 		group      provider.Listed
 		line, want string
@@ -73,6 +75,13 @@ func TestSettingsAreCarriedOverOrNamed(t *testing.T) {
 		{plain, "--scale-down-enabled=false", `budgets: - nodes: "0"`},
 		{plain, "--max-nodes-total=30 --cores-total=0:64 --memory-total=8:256 --max-scale-down-parallelism=2",
 			`name: cluster spec: budgets: - nodes: "2" limits: cpu: "64" memory: 256Gi maxNodes: 30 selector: {}`},
+		{plain, "--skip-nodes-with-local-storage=false", "eviction: emptyDir: Evict maxNodes"},
+		{plain, "--skip-nodes-with-custom-controller-pods=0", "eviction: customControllers: Evict maxNodes"},
+		{plain, "--skip-nodes-with-local-storage --skip-nodes-with-system-pods=false", "spec: maxNodes"},
+		{plain, "--skip-nodes-with-system-pods=false", "not carried over: --skip-nodes-with-system-pods=false"},
+		{plain, "--skip-nodes-with-local-storage=no", `"no" is no valid skip-nodes-with-local-storage apiVersion`},
+		{plain, "--ignore-daemonsets-utilization", "scaleDown: ignoreDaemonSets: true"},
+		{counting, "--ignore-daemonsets-utilization --scale-down-unready-time=1m", "scaleDown: unreadyAfter: 1m"},
 		{plain, "--max-node-provision-time=20m", "SLUICE_PROVISION_TIMEOUT=20m"},
 		{plain, "--token=secret --v=4", "kube-system/ca. not carried over: --token magnum/a"},
 	} {

@@ -113,6 +113,8 @@ func (s *scalable) listed(ref api.ClusterAPIRef) provider.Listed {
 			l.ScaleDown.UnreadyAfter = api.Duration(value)
 		case option == "scaledownutilizationthreshold":
 			l.ScaleDown.Utilization = api.Decimal(value)
+		case option == "ignoredaemonsetsutilization":
+			l.IgnoreDaemonSets = value
 		default:
 			l.Notes = append(l.Notes, "not carried over: the annotation "+key)
 		}

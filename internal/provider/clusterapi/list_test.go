@@ -12,10 +12,11 @@ func TestAListedGroupHasTheAutoscalersOptions(t *testing.T) {
 	s := &scalable{objectMeta: objectMeta{Name: "md", Annotations: map[string]string{
 		minAnnotation: "1", optionPrefix + "scaledownunneededtime": "3m", optionPrefix + "scaledownunreadytime": "4m",
 		optionPrefix + "scaledownutilizationthreshold": "0.6", optionPrefix + "maxnodestartuptime": "1h",
+		optionPrefix + "ignoredaemonsetsutilization": "false",
 	}}}
 	l := s.listed(api.ClusterAPIRef{Namespace: "ns", Kind: api.MachineDeployment, Name: "md"})
 	if d := l.ScaleDown; d.After != "3m" || d.UnreadyAfter != "4m" || d.Utilization != "0.6" || l.Min != 1 || l.Max != nil ||
-		len(l.Notes) != 1 || l.IDs[0] != "MachineDeployment/ns/md" {
+		l.IgnoreDaemonSets != "false" || len(l.Notes) != 1 || l.IDs[0] != "MachineDeployment/ns/md" {
 		t.Errorf("got %+v", l)
 	}
 	s.Owners = []metav1.OwnerReference{{Kind: api.MachineDeployment, Controller: new(true)}}

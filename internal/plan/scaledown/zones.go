@@ -8,7 +8,7 @@ import (
 	"sluice.dev/sluice/internal/plan/state"
 )
 
-// youngTimerShare divides a pool's delay. A timer that has run for less gives its node no claim to go first:
+// youngTimerShare divides a pool's delay. A timer that has run for less does not put its node first:
 // when a workload shrinks, its nodes become unneeded within moments of each other, and in no useful order.
 const youngTimerShare = 5
 
@@ -46,13 +46,13 @@ type familyZone struct {
 	zone string
 }
 
-func zoneOf(n *state.Node) familyZone {
-	return familyZone{familyOf(n.Pool), n.Labels[corev1.LabelTopologyZone]}
-}
+// zoneCount is how many of those are left.
+type zoneCount struct{ nodes int }
 
 // zoneQueue is the candidates of one standing in one zone.
 type zoneQueue struct {
-	zone familyZone
+	// zone is shared by all its queues.
+	zone *zoneCount
 	// waiting are their indexes, in order.
 	waiting []int
 }
@@ -63,22 +63,22 @@ type zoneBalance struct {
 	candidates []candidate
 	standings  []standing
 	queues     map[standing][]zoneQueue
-	staying    map[familyZone]int
+	counts     map[familyZone]*zoneCount
 }
 
 func (s *stage) newZoneBalance(candidates []candidate) *zoneBalance {
 	b := &zoneBalance{
 		candidates: candidates, standings: make([]standing, len(candidates)),
-		queues: map[standing][]zoneQueue{}, staying: map[familyZone]int{},
+		queues: map[standing][]zoneQueue{}, counts: map[familyZone]*zoneCount{},
 	}
 	for _, n := range s.Nodes {
 		if n.Pool != nil && n.InService() && !n.Fit.Removed {
-			b.staying[zoneOf(n)]++
+			b.countOf(n).nodes++
 		}
 	}
 	for i := range candidates {
 		b.standings[i] = s.standingOf(&candidates[i])
-		queues, zone := b.queues[b.standings[i]], zoneOf(candidates[i].Node)
+		queues, zone := b.queues[b.standings[i]], b.countOf(candidates[i].Node)
 		at := slices.IndexFunc(queues, func(q zoneQueue) bool { return q.zone == zone })
 		if at < 0 {
 			at, queues = len(queues), append(queues, zoneQueue{zone: zone})
@@ -89,12 +89,22 @@ func (s *stage) newZoneBalance(candidates []candidate) *zoneBalance {
 	return b
 }
 
+func (b *zoneBalance) countOf(n *state.Node) *zoneCount {
+	key := familyZone{familyOf(n.Pool), n.Labels[corev1.LabelTopologyZone]}
+	count := b.counts[key]
+	if count == nil {
+		count = &zoneCount{}
+		b.counts[key] = count
+	}
+	return count
+}
+
 // take returns the candidate that has this turn. Each turn is taken once.
 func (b *zoneBalance) take(turn int) candidate {
 	var best *zoneQueue
 	queues := b.queues[b.standings[turn]]
 	for i := range queues {
-		if q := &queues[i]; len(q.waiting) > 0 && (best == nil || b.before(q, best)) {
+		if q := &queues[i]; len(q.waiting) > 0 && (best == nil || q.before(best)) {
 			best = q
 		}
 	}
@@ -103,9 +113,9 @@ func (b *zoneBalance) take(turn int) candidate {
 	return b.candidates[index]
 }
 
-func (b *zoneBalance) before(q, other *zoneQueue) bool {
-	if more := b.staying[q.zone] - b.staying[other.zone]; more != 0 {
-		return more > 0
+func (q *zoneQueue) before(other *zoneQueue) bool {
+	if q.zone.nodes != other.zone.nodes {
+		return q.zone.nodes > other.zone.nodes
 	}
 	return q.waiting[0] < other.waiting[0]
 }
@@ -113,7 +123,7 @@ func (b *zoneBalance) before(q, other *zoneQueue) bool {
 // countRemoval notes that a candidate goes.
 func (b *zoneBalance) countRemoval(cand *candidate) {
 	if cand.InService() && cand.Outlook() == state.Stays {
-		b.staying[zoneOf(cand.Node)]--
+		b.countOf(cand.Node).nodes--
 	}
 }
 

@@ -39,6 +39,8 @@ type Orders struct {
 	Held map[types.UID]bool
 	// Restarts move some of them in another way.
 	Restarts map[types.UID]Restart
+	// Waived pods are evicted even if their controller is gone.
+	Waived map[types.UID]bool
 }
 
 // Outcome is what came of one node's evictions and restarts.
@@ -56,7 +58,7 @@ func (d Drainer) Evict(
 	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, orders Orders, now time.Time,
 ) (Outcome, error) {
 	var outcome Outcome
-	pods, err := d.evictable(ctx, removal, planned, now)
+	pods, err := d.evictable(ctx, removal, planned, orders.Waived, now)
 	if err != nil {
 		return outcome, err
 	}
@@ -99,7 +101,7 @@ func (d Drainer) evict(ctx context.Context, pod *snapshot.Pod) error {
 
 // evictable lists live the pods that a node's drain has yet to evict.
 func (d Drainer) evictable(
-	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, now time.Time,
+	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, waived map[types.UID]bool, now time.Time,
 ) ([]livePod, error) {
 	pods, err := d.inspect(ctx, removal, planned, now)
 	if err != nil {
@@ -109,7 +111,7 @@ func (d Drainer) evictable(
 	if removal.Forced {
 		return pods, nil
 	}
-	return pods, d.checkControllers(ctx, pods)
+	return pods, d.checkControllers(ctx, pods, waived)
 }
 
 // share is the largest part of any of its node's resources that a pod requests.
@@ -124,11 +126,11 @@ func share(pod *snapshot.Pod, n *snapshot.Node) (largest float64) {
 
 // checkControllers makes sure that each pod's controller still exists. A plan
 // does not hold that against a pod, since files seldom have the controllers.
-func (d Drainer) checkControllers(ctx context.Context, pods []livePod) error {
+func (d Drainer) checkControllers(ctx context.Context, pods []livePod, waived map[types.UID]bool) error {
 	found := map[types.UID]bool{}
 	for _, pod := range pods {
 		i := slices.IndexFunc(controllers, func(k *kube.Kind) bool { return k.Name == pod.Owner.Kind })
-		if i < 0 || pod.SafeToEvict || pod.Shape.Expendable() || found[pod.controller.UID] {
+		if i < 0 || waived[pod.UID] || found[pod.controller.UID] {
 			continue
 		}
 		owner, err := d.Client.Metadata(ctx, controllers[i], pod.Namespace, pod.Owner.Name)

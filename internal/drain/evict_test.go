@@ -91,8 +91,7 @@ func TestNothingIsEvictedFromANodeWithAPodThatNothingWouldReplace(t *testing.T) 
 		"no such Job":                   {"Job", func(*corev1.Pod) {}, true},
 		"no such ReplicationController": {"ReplicationController", func(*corev1.Pod) {}, true},
 		"a later ReplicaSet":            {"ReplicaSet", func(p *corev1.Pod) { p.OwnerReferences[0].UID = "earlier" }, true},
-		"safe to evict":                 {"Job", annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "true"), false},
-		"expendable":                    {"Job", func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) }, false},
+		"a custom controller":           {"Rollout", func(p *corev1.Pod) { p.OwnerReferences[0].APIVersion = "argoproj.io/v1" }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)

@@ -34,7 +34,7 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 func (d Drainer) DryRun(
 	ctx context.Context, removal *api.NodeRemoval, planned *snapshot.Node, orders Orders, now time.Time,
 ) (Outcome, error) {
-	pods, err := d.evictable(ctx, removal, planned, now)
+	pods, err := d.evictable(ctx, removal, planned, orders.Waived, now)
 	if err != nil {
 		return Outcome{}, err
 	}

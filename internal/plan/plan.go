@@ -119,10 +119,9 @@ func Make(in Input) Output {
 	expect.Report(c)
 
 	out := Output{
-		Ledger: c.Record, Held: c.HeldPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
+		Ledger: c.Record, Held: c.HeldPods(), Waived: c.WaivedPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
 	}
-	out.Waived = c.WaivedPods()
 	out.summarize(c, growth)
 	return out
 }

@@ -2,7 +2,7 @@ package api
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// EvictionWindowAnnotation, on a pod, holds the [Window] in which it may be evicted, as YAML.
+// EvictionWindowAnnotation holds the [Window] in which a pod may be evicted, as YAML.
 const EvictionWindowAnnotation = "sluice.dev/eviction-window"
 
 // Treatment says whether some pods keep their node.

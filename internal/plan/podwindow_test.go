@@ -81,3 +81,17 @@ func TestNoCheaperNodeIsAddedForAWindowThatMayCloseFirst(t *testing.T) {
 	o.pod.Annotations[api.EvictionWindowAnnotation] = `{cron: "* 9 * * *", duration: 1m}`
 	o.buy()
 }
+
+func TestAnExpiredNodeGetsItsSuccessorInTimeForAWindow(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general").Spec.ExpireAfter = "12h"
+	w.running(w.node("general", "n1").Name, "web-0", "3").Annotations[api.EvictionWindowAnnotation] = atNoon
+	early := noon.Add(-timing.ProvisionTimeout)
+	w.plan().resizes().keeps("n1", events.CodeOutsideWindow).wakesAt(early)
+	w.at(early).plan().resizes("general 1>2")
+	w.confirm()
+	w.register("general", "n2", w.after(time.Minute).now)
+	w.plan()
+	w.at(noon.Add(-time.Second)).plan().resizes().drains().unneeded().wakesAt(noon)
+	w.at(noon).plan().drains("n1 Expired")
+}

@@ -399,6 +399,7 @@ func TestADeadlineOverridesWhatProtectsPodsAfterItsNotice(t *testing.T) {
 	for name, block := range map[string]func(*world, *corev1.Pod){
 		"an annotation": func(_ *world, p *corev1.Pod) { p.Annotations[autoscalerKey+"safe-to-evict"] = "false" },
 		"no controller": func(_ *world, p *corev1.Pod) { p.OwnerReferences = nil },
+		"a window":      func(_ *world, p *corev1.Pod) { p.Annotations[api.EvictionWindowAnnotation] = atNoon },
 		"a closed PDB":  func(w *world, _ *corev1.Pod) { w.budget("web", 0) },
 		"too few pods":  func(w *world, _ *corev1.Pod) { w.deployment("web", 2, "1").Spec.Paused = true },
 	} {

@@ -56,6 +56,8 @@ func TestAPodIsReportedWhenItsDemandOrUsageChanges(t *testing.T) {
 			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
 		}, "tick Pod:p"},
 		{func() { delete(p.Annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict") }, "tick Pod:p"},
+		{func() { p.Annotations["sluice.dev/eviction-window"] = "{cron: '@daily', duration: 1h}" }, "tick Pod:p"},
+		{func() { p.Annotations["sluice.dev/eviction-window"] = "{cron: '@daily', duration: 2h}" }, "tick Pod:p"},
 		{func() { p.DeletionTimestamp = &metav1.Time{} }, "tick Pod:p"},
 		{func() { p.Status.Phase = corev1.PodSucceeded }, "tick Pod:p"},
 		{func() { p.Labels = map[string]string{"done": "yes"} }, ""},

@@ -262,8 +262,15 @@ func (s *sim) judgeGrowth(w write, p poolPlan) {
 			}
 		}
 	}
+	// A node that has gone silent does not make up its pool's minimum.
+	minimum := p.min
+	for name := range s.cloud.machines(p.name) {
+		if s.wasSilent[name] {
+			minimum++
+		}
+	}
 	// Nodes that the scheduler refuses are no capacity either, and "bounded" judges how many there are.
-	if s.shape != packed && s.trouble != refusingScheduler && (alone || s.shape == pinned) && w.to > p.min && have > need {
+	if s.shape != packed && s.trouble != refusingScheduler && (alone || s.shape == pinned) && w.to > minimum && have > need {
 		s.violate("bought once", "pool %s grew to %d, which makes %d good nodes where at most %d were ever needed",
 			p.name, w.to, have, need)
 	}

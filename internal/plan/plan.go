@@ -35,8 +35,9 @@ type (
 	Timing = state.Timing
 	// EvictionAnswer is what the Eviction API has said about a drain's pods.
 	EvictionAnswer = state.EvictionAnswer
-	// Restart moves a Deployment's lone replica, and RefusedRestart is one that the API server will not accept.
-	Restart        = draining.Restart
+	// Restart moves a Deployment's lone replica.
+	Restart = draining.Restart
+	// RefusedRestart is one that the API server will not accept.
 	RefusedRestart = state.RefusedRestart
 	// TaintChange is a node with the taints that it should have.
 	TaintChange = taints.Change

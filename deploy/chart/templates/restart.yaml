@@ -14,9 +14,17 @@ metadata:
     {{- include "sluice.labels" (list . "serve") | nindent 4 }}
 spec:
   failurePolicy: Fail
+  # The defaults are spelt out. This is one value to a server-side apply, which would otherwise see a change each time.
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [apps], apiVersions: ["*"], operations: [UPDATE], resources: [deployments, deployments/scale, deployments/status]}
+      - apiGroups: [apps]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [deployments, deployments/scale, deployments/status]
+        scope: "*"
   matchConditions:
     - name: the-replicas
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:sluice'

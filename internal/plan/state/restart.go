@@ -16,6 +16,7 @@ import (
 // RestartStatus says how a pod stands to a restart of its Deployment.
 type RestartStatus int
 
+// The values of a RestartStatus.
 const (
 	// RestartUnneeded: the pod is no lone replica that serves, or its owner accepts downtime.
 	RestartUnneeded RestartStatus = iota

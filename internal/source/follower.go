@@ -95,10 +95,8 @@ func (f ledgerFollower) Changed(obj kube.Object) {
 	}
 }
 
-func (f ledgerFollower) Deleted(kube.Object) {
-	f.source.alarm.clear()
-	f.source.tick()
-}
+// Deleted ticks until there is a Ledger again. Its timers went with it, so a single tick that was lost would stall them all.
+func (f ledgerFollower) Deleted(kube.Object) { f.source.alarm.set(f.source.alarm.clock.Now()) }
 
 func (f ledgerFollower) Relist() kube.Listing { return &ledgerListing{follower: f} }
 

@@ -174,13 +174,15 @@ func TestWakeAtTicksUntilAPassMovesIt(t *testing.T) {
 	})
 }
 
-func TestAListedLedgerSetsTheAlarmAndADeletedOneTicks(t *testing.T) {
+func TestAListedLedgerSetsTheAlarmAndADeletedOneTicksUntilItIsBack(t *testing.T) {
 	started(t, func(r *rig) {
 		ledger := ledgerWaking(time.Now().Add(time.Second))
 		r.list(kube.Ledgers, ledger)
 		r.expect(1500*time.Millisecond, "0s tick", "1s tick")
 		r.remove(kube.Ledgers, ledger)
-		r.expect(time.Minute, "0s tick")
+		r.expect(5*time.Second, "0s tick", "1s tick", "3s tick")
+		r.change(kube.Ledgers, ledgerWaking(time.Time{}))
+		r.expect(time.Minute)
 	})
 }
 

@@ -216,7 +216,7 @@ func newScenario(d dice) scenario {
 	s.enabled[pinnedPods], s.enabled[fact(s.provider)] = s.shape == pinned, true
 	s.enabled[erraticReads] = s.enabled[erraticReads] && s.provider == api.CloudOVH
 	s.enabled[quickPolls] = s.enabled[erraticReads] && d.chance(0.3)
-	s.enabled[earlyDrop] = d.chance(0.4)
+	s.enabled[earlyDrop] = d.chance(0.4) || s.enabled[failedShrink] && s.provider == api.CloudMagnum
 	s.enabled[localVolume] = d.chance(0.15)
 	s.enabled[operatorPause] = s.enabled[operatorPause] && d.chance(0.3)
 	s.enabled[silentNode] = s.enabled[silentNode] && d.chance(0.5)

@@ -44,7 +44,6 @@ func (s *sim) judgeWindow() {
 		s.facts[freeze]+s.facts[operatorPause]+s.facts[cloudRefusal]+s.facts[silentNode] > 0
 	switch {
 	case hindered:
-	case s.mostInWindow < p.scheduled && s.facts[lostLedger] > 0: // the wake-up for the window may have gone with it
 	case s.mostInWindow < p.scheduled:
 		s.violate("scheduled", "pool %s had at most %d nodes while a schedule wanted %d", p.name, s.mostInWindow, p.scheduled)
 	default:

@@ -22,6 +22,8 @@ type candidate struct {
 	load float64
 	// spread is what the node does for pods that prefer to be apart.
 	spread float64
+	// standing and zone are its numbers in the stage's zoneIndex.
+	standing, zone int
 	// kept says why a selection leaves it out.
 	kept *events.Reason
 }

@@ -23,6 +23,7 @@ const (
 type stage struct {
 	*state.Cluster
 	checker disruption.Checker
+	zones   zoneIndex
 	// inUse holds the reasons of the nodes that are too busy to go. Most nodes of a large
 	// cluster stay for this, so each is worded once.
 	inUse map[usage]events.Reason

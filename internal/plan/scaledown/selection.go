@@ -23,6 +23,7 @@ type selection struct {
 // capacity that their pods need. It takes the one that saves more, or else evicts less, and
 // leaves its nodes out of the scratch cluster.
 func (s *stage) bestSelection(candidates []candidate) selection {
+	s.zones = s.indexZones(candidates)
 	byPrice, byYield := candidates, slices.Clone(candidates)
 	slices.SortStableFunc(byPrice, func(a, b candidate) int {
 		return cmp.Or(compareUrgency(a, b), dearerFirst(a, b), cmp.Compare(a.load, b.load), breakTie(a, b))
@@ -78,10 +79,10 @@ func trueFirst(a, b bool) int {
 // selectInOrder removes from the scratch cluster each candidate whose pods fit on what remains.
 // Candidates that are alike take their turns by zone.
 func (s *stage) selectInOrder(candidates []candidate) selection {
-	destinations := s.destinationsFor(s.newZoneBalance(candidates).ifAllGo())
+	destinations := s.destinationsFor(s.zones.balance(candidates).ifAllGo())
 	mover := placement.NewMover(s.Cluster, destinations.nodes)
 	tally := state.NewTally()
-	zones := s.newZoneBalance(candidates)
+	zones := s.zones.balance(candidates)
 	result := selection{judged: make([]candidate, len(candidates))}
 	for i := range result.judged {
 		result.judged[i] = zones.take(i)

@@ -46,13 +46,52 @@ type familyZone struct {
 	zone string
 }
 
-// zoneCount is how many of those are left.
-type zoneCount struct{ nodes int }
+// zoneIndex numbers the standings and the families' zones, once for all the orders that are tried.
+type zoneIndex struct {
+	standings int
+	// sizes holds how many nodes each zone has in service.
+	sizes []int
+}
+
+// indexZones gives the candidates their numbers.
+func (s *stage) indexZones(candidates []candidate) zoneIndex {
+	if len(candidates) == 0 {
+		return zoneIndex{}
+	}
+	standings, zones := map[standing]int{}, map[familyZone]int{}
+	for i := range candidates {
+		cand := &candidates[i]
+		cand.standing = numberOf(standings, s.standingOf(cand))
+		cand.zone = numberOf(zones, zoneOf(cand.Node))
+	}
+	sizes := make([]int, len(zones))
+	for _, n := range s.Nodes {
+		if n.Pool == nil || !n.InService() || n.Fit.Removed {
+			continue
+		}
+		if zone, hasCandidates := zones[zoneOf(n)]; hasCandidates {
+			sizes[zone]++
+		}
+	}
+	return zoneIndex{standings: len(standings), sizes: sizes}
+}
+
+func zoneOf(n *state.Node) familyZone {
+	return familyZone{familyOf(n.Pool), n.Labels[corev1.LabelTopologyZone]}
+}
+
+func numberOf[K comparable](numbers map[K]int, key K) int {
+	number, known := numbers[key]
+	if !known {
+		number = len(numbers)
+		numbers[key] = number
+	}
+	return number
+}
 
 // zoneQueue is the candidates of one standing in one zone.
 type zoneQueue struct {
-	// zone is shared by all its queues.
-	zone *zoneCount
+	zone int
 	// waiting are their indexes, in order.
 	waiting []int
 }
@@ -61,50 +100,32 @@ type zoneQueue struct {
 // goes to the one of that standing whose zone has the most nodes left.
 type zoneBalance struct {
 	candidates []candidate
-	standings  []standing
-	queues     map[standing][]zoneQueue
-	counts     map[familyZone]*zoneCount
+	// queues are by standing, and left is by zone.
+	queues [][]zoneQueue
+	left   []int
 }
 
-func (s *stage) newZoneBalance(candidates []candidate) *zoneBalance {
-	b := &zoneBalance{
-		candidates: candidates, standings: make([]standing, len(candidates)),
-		queues: map[standing][]zoneQueue{}, counts: map[familyZone]*zoneCount{},
-	}
-	for _, n := range s.Nodes {
-		if n.Pool != nil && n.InService() && !n.Fit.Removed {
-			b.countOf(n).nodes++
-		}
-	}
+func (x zoneIndex) balance(candidates []candidate) *zoneBalance {
+	b := &zoneBalance{candidates: candidates, queues: make([][]zoneQueue, x.standings), left: slices.Clone(x.sizes)}
 	for i := range candidates {
-		b.standings[i] = s.standingOf(&candidates[i])
-		queues, zone := b.queues[b.standings[i]], b.countOf(candidates[i].Node)
-		at := slices.IndexFunc(queues, func(q zoneQueue) bool { return q.zone == zone })
+		cand := &candidates[i]
+		queues := b.queues[cand.standing]
+		at := slices.IndexFunc(queues, func(q zoneQueue) bool { return q.zone == cand.zone })
 		if at < 0 {
-			at, queues = len(queues), append(queues, zoneQueue{zone: zone})
-			b.queues[b.standings[i]] = queues
+			at, queues = len(queues), append(queues, zoneQueue{zone: cand.zone})
+			b.queues[cand.standing] = queues
 		}
 		queues[at].waiting = append(queues[at].waiting, i)
 	}
 	return b
 }
 
-func (b *zoneBalance) countOf(n *state.Node) *zoneCount {
-	key := familyZone{familyOf(n.Pool), n.Labels[corev1.LabelTopologyZone]}
-	count := b.counts[key]
-	if count == nil {
-		count = &zoneCount{}
-		b.counts[key] = count
-	}
-	return count
-}
-
 // take returns the candidate that has this turn. Each turn is taken once.
 func (b *zoneBalance) take(turn int) candidate {
 	var best *zoneQueue
-	queues := b.queues[b.standings[turn]]
+	queues := b.queues[b.candidates[turn].standing]
 	for i := range queues {
-		if q := &queues[i]; len(q.waiting) > 0 && (best == nil || q.before(best)) {
+		if q := &queues[i]; len(q.waiting) > 0 && (best == nil || b.before(q, best)) {
 			best = q
 		}
 	}
@@ -113,9 +134,9 @@ func (b *zoneBalance) take(turn int) candidate {
 	return b.candidates[index]
 }
 
-func (q *zoneQueue) before(other *zoneQueue) bool {
-	if q.zone.nodes != other.zone.nodes {
-		return q.zone.nodes > other.zone.nodes
+func (b *zoneBalance) before(q, other *zoneQueue) bool {
+	if b.left[q.zone] != b.left[other.zone] {
+		return b.left[q.zone] > b.left[other.zone]
 	}
 	return q.waiting[0] < other.waiting[0]
 }
@@ -123,7 +144,7 @@ func (q *zoneQueue) before(other *zoneQueue) bool {
 // countRemoval notes that a candidate goes.
 func (b *zoneBalance) countRemoval(cand *candidate) {
 	if cand.InService() && cand.Outlook() == state.Stays {
-		b.countOf(cand.Node).nodes--
+		b.left[cand.zone]--
 	}
 }
 

@@ -41,7 +41,7 @@ func policyFor(kind api.ExpectationKind, backoff time.Duration) backoffPolicy {
 	case api.ReplacementHelps:
 		return backoffPolicy{first: backoffFactor * backoff, factor: 4, longest: day, memory: day}
 	case api.PodsBind:
-		return backoffPolicy{first: day, factor: 2, longest: week, memory: week}
+		return backoffPolicy{first: time.Hour, factor: 4, longest: week, memory: week}
 	case api.PodsStayAway:
 		return backoffPolicy{first: backoff, factor: 4, longest: week, memory: day}
 	case api.RestartHolds:

@@ -161,16 +161,25 @@ func TestOneNodeIsTriedForPodsThatTheSchedulerRefusesEverywhere(t *testing.T) {
 	w.plan().resizes()
 	w.after(state.BindTimeout).plan().resizes().unneeded("n1", "n2")
 	w.lose(tried)
-	for range 23 {
-		w.after(time.Hour).plan().resizes().stuck("web-0 SchedulerDisagrees", "web-1 SchedulerDisagrees", "web-2 SchedulerDisagrees")
+	for range 24 {
+		w.after(time.Hour).plan().resizes()
+		w.after(state.BindTimeout).plan().resizes().
+			stuck("web-0 SchedulerDisagrees", "web-1 SchedulerDisagrees", "web-2 SchedulerDisagrees")
 	}
+	w.plan().unmet("PodsBind replicaset/shop/web-1 4")
+}
 
-	// That expires, and the next failure holds for longer.
-	w.after(time.Hour).plan().resizes()
-	out := w.after(state.BindTimeout).plan().resizes("general 1>2").unmet("PodsBind replicaset/shop/web-1 2")
-	if until := out.Plan.Unmet[0].Until; !until.Equal(w.now.Add(48 * time.Hour)) {
-		t.Errorf("the second failure holds until %s", until)
-	}
+func TestPodsThatAnAbsentSchedulerLeftWithoutAnyNodeGetOneWithinAnHour(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.refused("web-0", "1")
+	w.plan()
+	n := w.deliver("general", "n1")
+	w.plan()
+	w.after(state.BindTimeout).plan().stuck("web-0 SchedulerDisagrees")
+	w.lose(n)
+	w.after(59 * time.Minute).plan().resizes()
+	w.after(time.Minute).plan().resizes("general 0>1")
 }
 
 func TestANodeThatCameForARefusedPodWasItsTry(t *testing.T) {
@@ -194,7 +203,7 @@ func TestWhereANewNodeHelpsItsPodsGetMoreAndAreNotMovedBack(t *testing.T) {
 
 	w.remove(pods[1])
 	w.remove(pods[2])
-	w.after(time.Hour).plan().resizes().keeps("n2", events.CodeSchedulerDisagrees)
+	w.after(30*time.Minute).plan().resizes().keeps("n2", events.CodeSchedulerDisagrees)
 }
 
 func TestASchedulerThatWasOnlyLateIsTrustedAgain(t *testing.T) {

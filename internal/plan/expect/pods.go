@@ -126,6 +126,9 @@ func (b *binding) fail(c *state.Cluster, fitting []*state.Node) {
 	if slices.ContainsFunc(b.bound, func(p boundPod) bool { return p.node == shown }) && outcome != "" {
 		outcome = api.NewNodeUsed // it takes some, if fewer than it seemed to
 	}
+	if b.NewNode == api.NewNodeRefused && outcome == "" {
+		outcome = b.NewNode // the scheduler still refuses, so a further try would show nothing new
+	}
 	c.Draft.JudgeBinding(b.Object, outcome)
 }
 

@@ -65,7 +65,8 @@ func TestACommonStackShrinksOnceItsEmptyDirsAreWaived(t *testing.T) {
 	w.await("the nodes take pods", func() bool {
 		nodes, err := w.core.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		w.check(err)
-		return len(nodes.Items) == stackNodes && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return len(n.Spec.Taints) > 0 })
+		tainted := func(n corev1.Node) bool { return len(n.Spec.Taints) > 0 }
+		return len(nodes.Items) == stackNodes && !slices.ContainsFunc(nodes.Items, tainted)
 	})
 	stack := commonStack(w.nodes(general))
 	for _, d := range stack {
@@ -74,7 +75,8 @@ func TestACommonStackShrinksOnceItsEmptyDirsAreWaived(t *testing.T) {
 	}
 	w.awaitServing(stackPods)
 	seen := w.watchDisruptions()
-	w.addPool(general, api.PoolSpec{ScaleDown: api.ScaleDown{After: "0s", Budgets: []api.Budget{{Nodes: intstr.FromString("100%")}}}})
+	allAtOnce := []api.Budget{{Nodes: intstr.FromString("100%")}}
+	w.addPool(general, api.PoolSpec{ScaleDown: api.ScaleDown{After: "0s", Budgets: allAtOnce}})
 	w.install()
 	w.awaitSettled(general, stackNodes)
 	w.operate(nil, "plan", 0, "LocalStorage", "eviction.emptyDir: Evict")

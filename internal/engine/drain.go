@@ -67,7 +67,9 @@ func (r *round) drain(ctx context.Context) []publish.DrainStep {
 		return nil
 	}
 	steps := r.stepsUnder(&fresh.Spec)
-	r.takeSteps(batch, steps, drain.Orders{Held: r.heldUnder(&fresh.Spec), Restarts: r.restartsUnder(&fresh.Spec), Waived: r.out.Waived})
+	r.takeSteps(batch, steps, drain.Orders{
+		Held: r.heldUnder(&fresh.Spec), Restarts: r.restartsUnder(&fresh.Spec), Waived: r.out.Waived,
+	})
 
 	var taken []publish.DrainStep
 	var nodes, deployments kube.Version

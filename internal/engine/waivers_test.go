@@ -27,8 +27,10 @@ func TestAPodThatHasLostItsControllerIsEvictedOnlyIfItIsWaived(t *testing.T) {
 			node := r.steady("a", 2)[0]
 			owner := metav1.OwnerReference{APIVersion: "batch/v1", Kind: "Job", Name: "gone", UID: "gone", Controller: new(true)}
 			pod := &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "orphan", OwnerReferences: []metav1.OwnerReference{owner}},
-				Spec:       podSpec("", "1"),
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: metav1.NamespaceDefault, Name: "orphan", OwnerReferences: []metav1.OwnerReference{owner},
+				},
+				Spec: podSpec("", "1"),
 			}
 			pod.Spec.NodeName = node
 			if waive != nil {

@@ -43,7 +43,7 @@ func TestAPoolsEvictionPolicyWaivesWhatItNamesAndNoMore(t *testing.T) {
 		"no controller":          {all, func(p *corev1.Pod) { p.OwnerReferences = nil }, events.CodeNotReplicated, "safeToEvict"},
 		"Job by default":         {api.Eviction{}, ownedByKind("Job"), "", ""},
 		"Job":                    {api.Eviction{RunningJobs: api.Keep}, ownedByKind("Job"), events.CodeRunningJob, "runningJobs"},
-		"Job's policy misspelt":  {api.Eviction{RunningJobs: "keep"}, ownedByKind("Job"), events.CodeRunningJob, "is not Keep or Evict"},
+		"Job misspelt":           {api.Eviction{RunningJobs: "keep"}, ownedByKind("Job"), events.CodeRunningJob, "not Keep or Evict"},
 		"no Job under that rule": {api.Eviction{RunningJobs: api.Keep}, func(*corev1.Pod) {}, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,8 +27,10 @@ func TestOnlyWaiversThatFreeNodesAreProposed(t *testing.T) {
 		store.Put(&corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", i), Labels: map[string]string{"nodepool": "general"}},
 			Status: corev1.NodeStatus{
-				Allocatable: corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("16Gi"), "pods": resource.MustParse("110")},
-				Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+				Allocatable: corev1.ResourceList{
+					"cpu": resource.MustParse("4"), "memory": resource.MustParse("16Gi"), "pods": resource.MustParse("110"),
+				},
+				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 			},
 		})
 	}
@@ -59,7 +61,8 @@ func TestOnlyWaiversThatFreeNodesAreProposed(t *testing.T) {
 	})
 
 	pool := &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "general"}, Spec: api.PoolSpec{
-		Provider: api.ProviderRef{OVH: &api.OVHRef{NodePool: "general"}}, MaxNodes: new(int32(9)), ScaleDown: api.ScaleDown{After: "0s"},
+		Provider: api.ProviderRef{OVH: &api.OVHRef{NodePool: "general"}}, MaxNodes: new(int32(9)),
+		ScaleDown: api.ScaleDown{After: "0s"},
 	}}
 	waivers, err := proposeWaivers(store.Snapshot(), []Noted{{Object: pool}}, offline)
 	if err != nil || waivers == nil {

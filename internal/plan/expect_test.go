@@ -78,6 +78,44 @@ func TestOneNodeThatNeverStartsAmongSoundOnesIsOnlyReplaced(t *testing.T) {
 	w.after(timing.ProvisionTimeout).plan().resizes("general 2>3").unmet().mentions("node n1 did not become usable")
 }
 
+func TestTheOneNodeThatNeverStartsMayBeTheLastToRegister(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general").Spec.MinNodes = 2
+	w.plan().resizes("general 0>2")
+	w.deliver("general", "n1")
+	last := w.after(time.Minute).register("general", "n2", w.now)
+	keepsStartupTaint(last)
+	w.plan().resizes()
+	w.after(timing.ProvisionTimeout).plan().resizes("general 2>3").unmet()
+
+	// Its successor has no sound node beside it.
+	w.confirm()
+	w.lose(last)
+	keepsStartupTaint(w.deliver("general", "n3"))
+	w.plan()
+	w.after(timing.ProvisionTimeout).plan().resizes().unmet("NodesStart pool/general 1")
+}
+
+func TestFilesShowAPoolWhoseNodeNeverStarted(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	keepsStartupTaint(w.node("general", "n1"))
+	w.pending("web-0", "3")
+	w.offline().resizes().stuck("web-0 NeverUsable").unmet("NodesStart pool/general 1")
+}
+
+func TestNodesThatAllKeepAnUnknownTaintAreReportedAtOnce(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.pendingMany("web", 2, "3")
+	w.plan().resizes("general 0>2")
+	for _, n := range []*corev1.Node{w.deliver("general", "n1"), w.register("general", "n2", w.now)} {
+		n.Spec.Taints = []corev1.Taint{{Key: "example.com/agent-not-ready", Effect: corev1.TaintEffectNoSchedule}}
+	}
+	w.plan().resizes()
+	w.after(timing.ProvisionTimeout).plan().resizes().unmet("NodesMatch pool/general 1").mentions("keeps the taint example.com/")
+}
+
 func TestAPoolThatKeepsItsFailedNodesStopsAtThree(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.Mode = api.ModeGrowOnly

@@ -33,6 +33,20 @@ func TestADeadNodeDoesNotMakeUpTheMinimum(t *testing.T) {
 	w.after(time.Hour).plan().resizes().drains().unneeded()
 }
 
+func TestAPoolOfFixedSizeSaysThatItCannotReplaceADeadNode(t *testing.T) {
+	w := newWorld(t)
+	pool := w.pool("general")
+	pool.Spec.MinNodes, pool.Spec.MaxNodes = 2, new(int32(2))
+	w.node("general", "n1")
+	w.silence(w.node("general", "n2"), time.Hour)
+	w.plan().resizes().drains().mentions("pool general is 1 node short of its minimum of 2")
+
+	pool.Spec.MaxNodes = new(int32(3))
+	if reasons := w.plan().resizes("general 2>3").Plan.Pools[0].Reasons; len(reasons) > 0 {
+		t.Errorf("the pool is still held back: %+v", reasons)
+	}
+}
+
 func TestAMinimumIsNotDoubledWhileTheWholeClusterIsUnready(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.MinNodes = 4

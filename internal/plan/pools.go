@@ -85,6 +85,7 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 	}
 	add(leftoverNode(v, g))
 	add(p.Owed())
+	add(v.StuckBelowMin(p))
 	if lost := g.Lost() - g.Reading.Unfilled; lost > 0 {
 		add(reason.New(events.CodeNeverRegistered,
 			"%s of the group did not become a Node that this Pool selects", reason.Count(lost, "machine")))

@@ -27,6 +27,10 @@ func checkStart(c *state.Cluster, p *state.Pool) {
 		oldest := slices.MinFunc(starting, byAge)
 		c.Draft.Expect(api.NodesStart, p.Object, oldest.Created, c.StartsBy(oldest.Node))
 	}
+	if c.Timeless && len(failed) > 0 {
+		// The nodes stand in for the Ledger, where nothing is known of the past.
+		c.Draft.Expect(api.NodesStart, p.Object, slices.MinFunc(failed, byAge).Created, c.Now)
+	}
 	e := c.Expectation(api.NodesStart, p.Object)
 	if e == nil && len(failed) == 0 {
 		return
@@ -57,10 +61,16 @@ func judgeStart(c *state.Cluster, p *state.Pool, failed []*state.Node) {
 	switch {
 	case usableSince(c, p, newest.Created):
 		c.Draft.ClearFailure(api.NodesStart, p.Object)
+	case len(failed) == 1 && usableSince(c, p, newest.Created.Add(-registrationSpread(c))):
+		// It was merely the last of its scale-up to register.
 	case e.Open() && !slices.Contains(e.Nodes, newest.Name):
 		c.Fail(api.NodesStart, p.Object, *neverUsable(newest))
 	}
 }
+
+// registrationSpread is how far apart the nodes of one scale-up may register. It is
+// well below the timeout, so that a failed node's successor is judged alone.
+func registrationSpread(c *state.Cluster) time.Duration { return c.Timing.ProvisionTimeout / 3 }
 
 func neverUsable(n *state.Node) *api.Reason {
 	return reason.New(events.CodeNeverUsable, "node %s did not become usable in time: %s", n.Name, n.NeverUsable)

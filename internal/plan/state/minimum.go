@@ -7,7 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/template"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // usable reports whether a node of a pool takes pods, or would without Sluice's own taints.
@@ -54,6 +56,16 @@ func (v *View) BelowMin(p *Pool) int {
 		expected -= p.outOfOrder()
 	}
 	return p.Min - expected
+}
+
+// StuckBelowMin says so if nodes that are out of order fill a pool to its maximum, so that no new one can take their place.
+func (v *View) StuckBelowMin(p *Pool) *api.Reason {
+	short := v.BelowMin(p) - p.adding
+	if short <= 0 || p.outOfOrder() == 0 || p.belowMax() > 0 {
+		return nil
+	}
+	return reason.New(events.CodeAtMaxNodes, "pool %s is %s short of %s, as nodes that are dead or never started do not count; %s",
+		p.Name, reason.Count(short, "node"), p.DescribeMin(), p.AtLimit().Message)
 }
 
 // Spare is how many nodes like this one its pool can give up. A usable node does not go

@@ -71,9 +71,11 @@ func (k *knowledge) learnAndJudge(nodes []*snapshot.Node, wanted func(label stri
 		_, short := k.shortfall.Allocatable[e.Name]
 		return short
 	})
+	// Nodes that come together mature together, so the one before it may not have been judged by itself.
+	alone := len(nodes) == 1 || !covers(nodes[1], k.shortfall)
 	return &Surprise{
 		Message: describe(newest.Name, k.shortfall, before.Labels, &k.expected().Allocatable),
-		Odd:     hadSoundNodes && isEmpty(lastShortfall) || hasSomeDevices,
+		Odd:     hadSoundNodes && alone && isEmpty(lastShortfall) || hasSomeDevices,
 	}
 }
 

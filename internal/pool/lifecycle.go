@@ -48,6 +48,11 @@ func (p *Pool) optionalSpan(field string, text api.Duration, effect string) time
 	return span
 }
 
+// troubleConditions are those of Kubernetes' own that every healthy node has as False.
+var troubleConditions = []corev1.NodeConditionType{
+	corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable,
+}
+
 // parseRepair's error begins with the name of the field.
 func parseRepair(spec api.Repair) (Repair, error) {
 	status := cmp.Or(spec.Status, corev1.ConditionTrue)
@@ -58,6 +63,8 @@ func parseRepair(spec api.Repair) (Repair, error) {
 		return Repair{}, fmt.Errorf("status: %.40q is not True, False or Unknown", status)
 	case spec.Condition == string(corev1.NodeReady) && status == corev1.ConditionTrue:
 		return Repair{}, errors.New("status: a node whose condition Ready is True is healthy: set status to False or Unknown")
+	case slices.Contains(troubleConditions, corev1.NodeConditionType(spec.Condition)) && status == corev1.ConditionFalse:
+		return Repair{}, fmt.Errorf("status: a node whose condition %s is False is healthy: set status to True", spec.Condition)
 	}
 	after, err := spec.After.Value(api.DefaultRepairAfter)
 	return Repair{Condition: corev1.NodeConditionType(spec.Condition), Status: status, After: after}, inField("after", err)

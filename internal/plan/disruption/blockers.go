@@ -82,6 +82,7 @@ var blockers = []blocker{
 	{Eviction | untilDeadline, pdbClosed},
 	{Obstacle | untilDeadline, workloadStaysShort},
 	{Start | Eviction | untilDeadline, workloadShort},
+	{Turn | untilDeadline, wouldHoldUpRoll},
 	{Obstacle | Start | Eviction, awaitsSuccessor},
 	{Obstacle, staysUnrestartable},
 	{Start | Running, cannotRestart},

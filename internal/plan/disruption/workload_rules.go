@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -122,6 +123,15 @@ func siblingUnschedulable(s *subject) *state.Block {
 		}
 	}
 	return nil
+}
+
+// wouldHoldUpRoll keeps the turn from a node whose drain could not start, for as long as one of its workloads
+// is missing a pod. While nodes are leaving, that is most likely their doing, and passes.
+func wouldHoldUpRoll(s *subject) *state.Block {
+	if s.HadRemovals {
+		return nil
+	}
+	return cmp.Or(siblingUnschedulable(s), workloadShort(s))
 }
 
 // jobCannotRetry names a pod whose eviction could fail its Job.

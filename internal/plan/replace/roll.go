@@ -116,15 +116,21 @@ func steerAway(c *state.Cluster, due []dueNode) {
 	}
 }
 
-// destinations returns the nodes in service that have no fault which a Pool repairs, and those of them that are not due.
+// destinations returns the sound nodes in service, and those of them that are not due. A node is
+// unsound if it has a fault that its own Pool repairs, or a Pool whose nodes are being repaired.
 func destinations(v *state.View, due []dueNode) (sound, lasting []*fit.Node) {
 	isDue := make(map[*fit.Node]bool, len(due))
+	var repairing []*state.Pool
 	for _, n := range due {
 		isDue[n.Fit] = true
+		if n.cause.Code == events.CodeRepair && !slices.Contains(repairing, n.Pool) {
+			repairing = append(repairing, n.Pool)
+		}
 	}
 	for _, candidate := range v.Destinations() {
 		n := v.Node(candidate.Name)
-		if slices.ContainsFunc(v.Pools, func(p *state.Pool) bool { return disruption.FaultOf(n, p.Repairs) != nil }) {
+		wouldRepair := func(p *state.Pool) bool { return disruption.FaultOf(n, p.Repairs) != nil }
+		if n.Pool != nil && wouldRepair(n.Pool) || slices.ContainsFunc(repairing, wouldRepair) {
 			continue
 		}
 		sound = append(sound, candidate)

@@ -1,10 +1,12 @@
 package replace
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/estimate"
 	"sluice.dev/sluice/internal/plan/placement"
@@ -87,7 +89,7 @@ func (t *turn) tryWith(n dueNode, mover *placement.Mover) (why []events.Reason) 
 		next.pods = append(next.pods, t.Successors(n.Node)...)
 	}
 
-	pools := t.GrowablePools(p.DryRun())
+	pools := slices.DeleteFunc(t.GrowablePools(p.DryRun()), func(other *state.Pool) bool { return t.buildsSickNodes(other) != nil })
 	if short := next.minimum[p]; short > 0 && (!slices.Contains(pools, p) || p.CanAdd(nil) < short) {
 		return []events.Reason{t.whyNoSuccessor(p, nil), p.AtMin().Reason()}
 	}
@@ -116,9 +118,17 @@ func (t *turn) maySurge(p *state.Pool) bool {
 	})
 }
 
+// buildsSickNodes says why a pool gets no successor, whatever the cause: the pods would not move to it, so another would follow.
+func (t *turn) buildsSickNodes(p *state.Pool) *state.Block {
+	if len(p.Repairs) == 0 {
+		return nil
+	}
+	return t.Heed(t.BackingOff(p.Object, t.FailureOf(api.ReplacementHelps, p.Object)))
+}
+
 // whyNoSuccessor says why a node's own pool gets no new node for a batch, which may be nil.
 func (t *turn) whyNoSuccessor(p *state.Pool, b *demand.Batch) events.Reason {
-	if block := t.Heed(t.CannotGrow(p)); block != nil {
+	if block := cmp.Or(t.Heed(t.CannotGrow(p)), t.buildsSickNodes(p)); block != nil {
 		return block.Reason()
 	}
 	if p.Template == nil {

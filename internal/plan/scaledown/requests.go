@@ -13,7 +13,9 @@ import (
 // warnOfBlockedRequests tells of each node that is asked to go or due for replacement, and that waits for more than its turn.
 func warnOfBlockedRequests(c *state.Cluster) {
 	// While nodes are being replaced, that alone holds up the others in many ways.
-	rolling := c.HadRemovals || slices.ContainsFunc(c.Nodes, func(n *state.Node) bool { return n.Replacing() != "" })
+	rolling := c.HadRemovals || slices.ContainsFunc(c.Nodes, func(n *state.Node) bool {
+		return n.Replacing() != "" && !n.Pool.DryRun()
+	})
 	for _, n := range c.Nodes {
 		why := n.KeptFor()
 		requested := n.RemoveRequested || n.ReplaceRequested || n.Pool != nil && disruption.Requested(&c.View, n)

@@ -12,8 +12,18 @@ var files embed.FS
 
 // Types lists Sluice's own event types.
 func Types() []string {
-	return []string{TypeNode, TypePodPending, TypeDeploymentChange, TypeTick, TypeDecision}
+	return append([]string{TypeNode, TypePodPending, TypeDeploymentChange, TypeTick, TypeDecision}, TransitionTypes()...)
 }
+
+// TransitionTypes lists those of them that tell of a transition.
+func TransitionTypes() []string {
+	return []string{
+		TypePoolResized, TypePoolFailed, TypeNodeRemoved, TypeNodeBlocked, TypePodStuck, TypePodUnstuck, TypePaused, TypeResumed,
+	}
+}
+
+// SchemaID returns the dataschema of one of [Types]. It is the $id of its [Schema]: a name, and no place to fetch it from.
+func SchemaID(eventType string) string { return "urn:sluice:schema:" + eventType }
 
 // Schema returns the JSON Schema of the data of one of [Types], or nil.
 func Schema(eventType string) []byte { return file("schemas", eventType) }

@@ -24,6 +24,14 @@ var dataTypes = map[string]reflect.Type{
 	events.TypeDeploymentChange: reflect.TypeFor[events.DeploymentChange](),
 	events.TypeTick:             reflect.TypeFor[events.Tick](),
 	events.TypeDecision:         reflect.TypeFor[events.Plan](),
+	events.TypePoolResized:      reflect.TypeFor[events.PoolResized](),
+	events.TypePoolFailed:       reflect.TypeFor[events.PoolFailed](),
+	events.TypeNodeRemoved:      reflect.TypeFor[events.NodeRemoved](),
+	events.TypeNodeBlocked:      reflect.TypeFor[events.NodeBlocked](),
+	events.TypePodStuck:         reflect.TypeFor[events.PodsStuck](),
+	events.TypePodUnstuck:       reflect.TypeFor[events.PodsUnstuck](),
+	events.TypePaused:           reflect.TypeFor[events.Paused](),
+	events.TypeResumed:          reflect.TypeFor[events.Resumed](),
 }
 
 func main() {
@@ -54,6 +62,7 @@ func generate(eventType string) ([]byte, error) {
 	}
 	promise(schema)
 	schema.Schema = "https://json-schema.org/draft/2020-12/schema"
+	schema.ID = events.SchemaID(eventType)
 	schema.Title = "Data of " + eventType
 	text, err := json.MarshalIndent(schema, "", "  ")
 	return append(text, '\n'), err

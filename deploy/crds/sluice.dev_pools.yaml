@@ -283,6 +283,11 @@ spec:
                       status to False or Unknown'
                     rule: self.condition != 'Ready' || has(self.status) && self.status
                       != 'True'
+                  - message: 'a node with that condition False is healthy: set status
+                      to True'
+                    rule: '!(self.condition in [''MemoryPressure'', ''DiskPressure'',
+                      ''PIDPressure'', ''NetworkUnavailable'']) || !has(self.status)
+                      || self.status != ''False'''
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: atomic

@@ -11,6 +11,7 @@ import (
 // Repair names a node condition for which a node is replaced.
 //
 // +kubebuilder:validation:XValidation:rule="self.condition != 'Ready' || has(self.status) && self.status != 'True'",message="a node whose condition Ready is True is healthy: set status to False or Unknown"
+// +kubebuilder:validation:XValidation:rule="!(self.condition in ['MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable']) || !has(self.status) || self.status != 'False'",message="a node with that condition False is healthy: set status to True"
 type Repair struct {
 	// Condition is the type of a node condition, such as KernelDeadlock.
 	// +kubebuilder:validation:MinLength=1

@@ -126,9 +126,9 @@ func siblingUnschedulable(s *subject) *state.Block {
 }
 
 // wouldHoldUpRoll keeps the turn from a node whose drain could not start, for as long as one of its workloads
-// is missing a pod. While nodes are leaving, that is most likely their doing, and passes.
+// is missing a pod. Where that is another drain's doing, it passes.
 func wouldHoldUpRoll(s *subject) *state.Block {
-	if s.HadRemovals {
+	if s.SiblingsMoving(s.node) {
 		return nil
 	}
 	return cmp.Or(siblingUnschedulable(s), workloadShort(s))

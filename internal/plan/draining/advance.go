@@ -113,7 +113,8 @@ func stallsAt(v *state.View, r *api.NodeRemoval, n *state.Node) time.Time {
 		return n.Pods[i].Deadline
 	}
 	timeout := v.Timing.DrainTimeout
-	deadline := state.Latest(r.Since.Time, lastTurn(v, n)).Add(timeout)
+	// A drain that waits for its turn behind others is not stalled while they move on.
+	deadline := state.Latest(r.Since.Time, v.LastTurn(n)).Add(timeout)
 	if detaching(v, r, n) != "" {
 		deadline = deadline.Add(timeout)
 	}

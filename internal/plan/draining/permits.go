@@ -162,17 +162,3 @@ func uidsOf(pods []*snapshot.Pod) (uids []types.UID) {
 	slices.Sort(uids)
 	return uids
 }
-
-// lastTurn is when a workload on the node last got a permit or used one. A drain
-// that waits for its turn behind others is not stalled while they move on.
-func lastTurn(v *state.View, n *state.Node) (at time.Time) {
-	if len(v.Ledger.Evictions) == 0 {
-		return at
-	}
-	for _, pod := range n.Pods {
-		if w := v.WorkloadOf(pod); w != nil && w.Permit != nil {
-			at = state.Latest(at, w.Permit.Since.Time)
-		}
-	}
-	return at
-}

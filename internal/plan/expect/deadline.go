@@ -22,7 +22,7 @@ func Deadlines(c *state.Cluster) {
 		if e.Open() && (!e.Due.Time.Equal(e.Since.Add(patience)) || e.Since.Time.Before(n.Created)) {
 			c.Draft.CloseAttempt(api.RequestEnds, object)
 		}
-		if !e.Open() && checker.Check(disruption.Protection|disruption.Obstacle|disruption.Eviction, n) == nil {
+		if !keepsClock(c, n) && !blocked(c, checker, n) {
 			continue
 		}
 		recorded := c.Draft.Expect(api.RequestEnds, object, c.Now, api.At(c.Now).Add(patience))
@@ -32,6 +32,23 @@ func Deadlines(c *state.Cluster) {
 		}
 	}
 	c.Draft.ForgetExpectations(func(e *api.Expectation) bool { return e.Kind == api.RequestEnds && !running[e.Object] })
+}
+
+// blocked does not count the wait for a successor of one of Sluice's own evictions, which every roll has.
+func blocked(c *state.Cluster, checker disruption.Checker, n *state.Node) bool {
+	scope := disruption.Protection
+	if c.Expectation(api.RequestEnds, reason.Node(n.Name)).Open() || !c.SiblingsMoving(n) {
+		scope |= disruption.Obstacle | disruption.Eviction
+	}
+	return checker.Check(scope, n) != nil || c.DrainsKeepFailing(n) != nil
+}
+
+// keepsClock reports whether a running clock goes on even while nothing blocks the node. One that merely
+// waits for its turn must not be forced, but a drain's start does not show that it will end.
+func keepsClock(c *state.Cluster, n *state.Node) bool {
+	object := reason.Node(n.Name)
+	e := c.Expectation(api.RequestEnds, object)
+	return e.Open() && (n.Leaving() || !c.Now.Before(e.Due.Time) || c.FailureOf(api.DrainEnds, object) != nil)
 }
 
 // mayBeForced is false while Sluice could not remove the node anyway, so that a pause does not use up the notice.

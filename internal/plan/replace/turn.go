@@ -49,6 +49,7 @@ func (t *turn) take(n dueNode) (why []events.Reason) {
 	if len(n.Fit.Placed) > 0 {
 		return []events.Reason{state.NeededFor(n.Fit.Placed[0]).Reason()}
 	}
+	t.Heed(t.DrainsKeepFailing(n.Node)) // a try that fails takes its wake-ups back
 	t.Try(func() bool {
 		why = t.tryWith(n, t.ontoLasting)
 		return why == nil
@@ -77,6 +78,9 @@ func (t *turn) tryWith(n dueNode, mover *placement.Mover) (why []events.Reason) 
 	}
 	if noCapacity != nil && noCapacity.Code != events.CodeNoRoomElsewhere {
 		return []events.Reason{noCapacity.Reason()}
+	}
+	if block := t.DrainsKeepFailing(n.Node); block != nil {
+		return []events.Reason{block.Reason()}
 	}
 
 	p := n.Pool

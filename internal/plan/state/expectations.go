@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -44,8 +45,14 @@ func (c *Cluster) fail(f ledger.Failure) {
 
 // generationFor changes with each edit of a Pool that could mend a failure.
 func (v *View) generationFor(kind api.ExpectationKind, object string) (sum int64) {
+	var drained *snapshot.Node
+	if kind == api.DrainEnds {
+		_, _, name := reason.Split(object)
+		drained = v.Survey.Node(name)
+	}
 	for _, p := range v.Survey.Pools {
-		if kind == api.PodsBind || kind == api.RestartHolds || reason.Pool(p.Name) == object {
+		own := reason.Pool(p.Name) == object || drained != nil && slices.Contains(p.Nodes, drained)
+		if own || kind == api.PodsBind || kind == api.RestartHolds {
 			sum += p.Generation
 		}
 	}
@@ -77,7 +84,8 @@ func (c *Cluster) forgetExpectations() {
 	})
 	for _, e := range c.Record.Expectations {
 		c.mayHaveRefusals = c.mayHaveRefusals || e.Kind == api.PodsBind && e.Failure != nil
-		if e.Generation != c.generationFor(e.Kind, e.Object) {
+		migrated := e.Kind == api.DrainEnds && e.Generation == 0
+		if !migrated && e.Generation != c.generationFor(e.Kind, e.Object) {
 			c.Draft.ClearFailure(e.Kind, e.Object)
 		}
 	}

@@ -2,8 +2,11 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/undo"
 )
@@ -32,6 +35,25 @@ func (c *Cluster) Postpone(n *Node, why []events.Reason) { undo.Set(&c.log, &n.p
 
 // Postponed reports whether Postpone was called.
 func (n *Node) Postponed() bool { return n.postponed != nil }
+
+// A node gets no successor for failedDrainsPause after the back-off of its maxFailedDrains-th failed drain.
+const maxFailedDrains, failedDrainsPause = 3, 24 * time.Hour
+
+// DrainsKeepFailing says why no node is added in this one's place. It would stand empty
+// through the next back-off, be removed for that, and be added again, without end.
+func (v *View) DrainsKeepFailing(n *Node) *Block {
+	object := reason.Node(n.Name)
+	failure := v.FailureOf(api.DrainEnds, object)
+	if failure == nil || failure.Failures < maxFailedDrains || n.Forced() {
+		return nil
+	}
+	until := failure.Until.Add(failedDrainsPause)
+	if !v.Now.Before(until) {
+		return nil
+	}
+	return Blockf(failure.Reason.Code, object, "%d drains have failed, so no node is added for it until %s, or until pool %s is edited: %s",
+		failure.Failures, display.Time(until), n.Pool.Name, failure.Reason.Message).EndingAt(until)
+}
 
 // surge is by how many nodes the pool may be above its maximum, for those whose turn it is.
 func (p *Pool) surge() int { return min(p.MaxSurge, len(p.replacing)) }

@@ -145,6 +145,24 @@ func (v *View) outOfPatience(w *Workload) bool {
 	return w.Missing() > 0 && (w.Permit == nil || !v.Now.Before(w.Permit.Since.Add(v.Timing.DrainTimeout/2)))
 }
 
+// SiblingsMoving reports whether a drain is moving pods of one of the node's workloads, whose successors are not overdue.
+func (v *View) SiblingsMoving(n *Node) bool {
+	return v.Now.Before(v.LastTurn(n).Add(v.Timing.DrainTimeout))
+}
+
+// LastTurn is when a workload on the node last got an eviction permit or used one, or zero.
+func (v *View) LastTurn(n *Node) (at time.Time) {
+	if len(v.Ledger.Evictions) == 0 {
+		return at
+	}
+	for _, pod := range n.Pods {
+		if w := v.WorkloadOf(pod); w != nil && w.Permit != nil {
+			at = Latest(at, w.Permit.Since.Time)
+		}
+	}
+	return at
+}
+
 // UnschedulableSibling returns a pod of the same controller that has found no node, or nil.
 func (v *View) UnschedulableSibling(pod *snapshot.Pod) *snapshot.Pod {
 	if v.unschedulable == nil {

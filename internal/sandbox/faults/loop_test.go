@@ -57,6 +57,8 @@ type sim struct {
 	running []*process
 	serving []*replica
 	started int
+	// scaler is nil unless the function scales to zero.
+	scaler *scaler
 }
 
 type appointment struct {
@@ -65,18 +67,27 @@ type appointment struct {
 }
 
 // play runs one seed.
-func play(t *testing.T, seed uint64, log io.Writer) (result outcome) {
-	synctest.Test(t, func(t *testing.T) {
+func play(t *testing.T, seed uint64, log io.Writer) outcome {
+	d := diceOf(seed)
+	return simulate(t, newScenario(d), d, log, func(s *sim) {
 		time.Sleep(time.Until(time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)))
-		ctx, cancel := context.WithCancel(t.Context())
-		d := diceOf(seed)
-		s := &sim{
-			scenario: newScenario(d), dice: d, ctx: ctx, began: time.Now(),
-			trace: fnv.New64a(), log: log, stirred: make(chan struct{}, 1),
-		}
-		s.facts = map[fact]int{}
 		s.build()
 		s.tell()
+	})
+}
+
+// simulate runs the loop in a bubble, once prepare has made a world and its agenda.
+func simulate(t *testing.T, sc scenario, d dice, log io.Writer, prepare func(*sim)) (result outcome) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		s := &sim{
+			scenario: sc, dice: d, ctx: ctx, began: time.Now(),
+			trace: fnv.New64a(), log: log, stirred: make(chan struct{}, 1),
+			judge: newJudge(), workloads: newWorkloads(), roll: newRoll(),
+			outages: outages{silent: map[string]bool{}, wasSilent: map[string]bool{}},
+		}
+		s.facts = map[fact]int{}
+		prepare(s)
 		s.loop()
 		cancel()
 		time.Sleep(time.Minute) // passes run out

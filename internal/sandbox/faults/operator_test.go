@@ -53,9 +53,12 @@ func (s *sim) command(name string, run func(*process) func() error, succeeded fu
 }
 
 func (s *sim) pauseAWhile() {
-	if !s.strikes(operatorPause, 1) {
-		return
+	if s.strikes(operatorPause, 1) {
+		s.pause(func() { s.after(s.within(time.Minute), s.resume) })
 	}
+}
+
+func (s *sim) pause(then func()) {
 	s.pausing = true
 	s.command("pause", func(p *process) func() error {
 		return func() error {
@@ -64,7 +67,7 @@ func (s *sim) pauseAWhile() {
 		}
 	}, func() {
 		s.pausedAt = time.Now()
-		s.after(s.within(time.Minute), s.resume)
+		then()
 	})
 }
 

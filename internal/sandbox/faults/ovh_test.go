@@ -17,7 +17,9 @@ import (
 type ovhCloud struct {
 	*ovhsim.Sim
 	authMethod int
-	quota      *ovhsim.Quota
+	// settle is zero for the default.
+	settle time.Duration
+	quota  *ovhsim.Quota
 	// readyEarly says that a machine is READY whether or not it has a Node.
 	readyEarly bool
 }
@@ -44,7 +46,7 @@ func (s *sim) newOVH() cloud {
 	pace := pick(d, time.Second, 4*time.Second, 10*time.Second)
 	s.tracef("OVHcloud at a pace of %s: %+v", pace, behaviour)
 	quota := &ovhsim.Quota{}
-	c := ovhCloud{authMethod: d.IntN(3), quota: quota, readyEarly: behaviour.ReadyBeforeNode, Sim: ovhsim.New(ovhsim.Config{
+	c := ovhCloud{authMethod: d.IntN(3), settle: settle, quota: quota, readyEarly: behaviour.ReadyBeforeNode, Sim: ovhsim.New(ovhsim.Config{
 		Seed: d.Uint64(), Behaviour: behaviour, Plan: pick(d, ovhsim.PlanFree, ovhsim.PlanStandard),
 		TokenLifetime: pick(d, time.Hour, 2*time.Minute),
 		Quota:         quota,
@@ -63,7 +65,7 @@ func (s *sim) newOVH() cloud {
 func (c ovhCloud) connect(network http.RoundTripper, clock clock.PassiveClock) (provider.Provider, error) {
 	cfg := ovh.Config{
 		Project: c.ProjectID(), Cluster: c.ClusterID(), Endpoint: "http://" + cloudHost + "/1.0",
-		Settle: settle, Clock: clock, Transport: network,
+		Settle: c.settle, Clock: clock, Transport: network,
 	}
 	switch keys := c.Credentials(); c.authMethod {
 	case 0:

@@ -42,6 +42,9 @@ func (s *sim) startReplica() {
 
 // deliver hands a request to any replica.
 func (s *sim) deliver(d delivery) {
+	if s.scaler != nil && s.scaler.holds(d) {
+		return
+	}
 	if len(s.serving) == 0 {
 		d.answered(reply{})
 		return
@@ -65,6 +68,8 @@ func (r *replica) serveNext() {
 			d.answered(answer)
 			if len(r.queue) > 0 {
 				s.after(s.within(latency), func() { r.whenAwake(r.serveNext) })
+			} else if s.scaler != nil {
+				s.scaler.idle(r)
 			}
 		}
 	})

@@ -28,6 +28,9 @@ const (
 // settings are the defaults, with the long waits cut short.
 func (sc scenario) settings() engine.Settings {
 	s := engine.DefaultSettings()
+	if sc.scripted {
+		return s
+	}
 	if sc.enabled[quickPolls] {
 		s.Poll = time.Second
 	}
@@ -158,6 +161,9 @@ type scenario struct {
 	trouble fact
 	// cause is why the first pool's nodes are replaced, or empty.
 	cause fact
+	// scripted leaves demand to a script, and every wait at its default. So is the source's resync, unless it is set.
+	scripted bool
+	resync   time.Duration
 	// enabled holds only some of the faults: with all at once, little would get far enough to go wrong.
 	enabled map[fact]bool
 }

@@ -11,7 +11,9 @@ import (
 func (s *sim) startSource() {
 	p := s.spawn("the source")
 	p.onDeath = func() { s.after(s.within(10*time.Second), s.startSource) }
-	events, err := source.New(source.Config{Client: p.client, Sink: "http://" + sinkHost + "/", Transport: p, Clock: p.clock, Log: p.log})
+	events, err := source.New(source.Config{
+		Client: p.client, Sink: "http://" + sinkHost + "/", Transport: p, Resync: s.resync, Clock: p.clock, Log: p.log,
+	})
 	s.must(err)
 	go events.Run(p.life)
 }

@@ -39,12 +39,9 @@ func (s *sim) patch(kind *kube.Kind, name, format string, args ...any) {
 
 // build makes a cluster that has run for an hour, and installs Sluice.
 func (s *sim) build() {
+	s.began = time.Now()
 	s.tracef("%d replicas, %s pods, pools %+v, PoolGroup of at most %d with a budget of %d",
 		s.replicas, s.shape, s.pools, s.groupMax, s.groupBudget)
-	s.judge = newJudge()
-	s.workloads = newWorkloads()
-	s.roll = newRoll()
-	s.outages = outages{silent: map[string]bool{}, wasSilent: map[string]bool{}}
 	s.buildCluster()
 	s.cloud = map[api.Cloud]func() cloud{
 		api.CloudOVH: s.newOVH, api.CloudMagnum: s.newMagnum, api.CloudClusterAPI: s.newClusterAPI,
@@ -135,12 +132,7 @@ func (s *sim) tell() {
 	}
 	s.startSource()
 	s.judgeCloud()
-	s.every(cloudStep, func() {
-		s.must(s.cloud.Step(s.ctx))
-		s.follow()
-		s.judgeCloud()
-		s.runKubelets()
-	})
+	s.every(cloudStep, s.stepCloud)
 	if s.enabled[takeover] {
 		s.every(time.Second+s.within(10*time.Second), s.takeOver)
 	}
@@ -181,6 +173,13 @@ func (s *sim) tell() {
 	})
 }
 
+func (s *sim) stepCloud() {
+	s.must(s.cloud.Step(s.ctx))
+	s.follow()
+	s.judgeCloud()
+	s.runKubelets()
+}
+
 func (s *sim) changeDemand() {
 	name, replicas := anywhere, s.IntN(8)
 	if s.shape == pinned {
@@ -205,8 +204,8 @@ func (s *sim) scale(name string, replicas int) {
 
 // raceResize gives Sluice reason to want another resize request while one may still be on its way.
 func (s *sim) raceResize(pool string) {
-	if s.over {
-		return // it had no claim, and so no pool
+	if s.over || s.scripted { // one that ended the seed had no claim, and so no pool
+		return
 	}
 	switch before := s.cloud.size(pool); {
 	case !s.stormy || s.flip():

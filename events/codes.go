@@ -275,6 +275,8 @@ const (
 	CodePassFailed Code = "PassFailed"
 	// CodeLedgerLost: the Ledger was deleted, and requests sent under it might still land.
 	CodeLedgerLost Code = "LedgerLost"
+	// CodeSinkFailing: the sink does not take Sluice's events.
+	CodeSinkFailing Code = "SinkFailing"
 )
 
 // Warnings about objects in the cluster.

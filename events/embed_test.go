@@ -72,11 +72,18 @@ func TestSchemasAllowNewFieldsButNoNullLists(t *testing.T) {
 }
 
 func TestDocsNameEveryEventTypeAndOutcome(t *testing.T) {
-	page, err := os.ReadFile("../docs/events.md")
+	wantNamed(t, "events.go", "docs/events.md", string(OutcomeDecided))
+	wantNamed(t, "transitions.go", "docs/sink.md", AttributeCause)
+}
+
+// wantNamed checks that a page names each string constant of a source file, of which one is known.
+func wantNamed(t *testing.T, source, doc, known string) {
+	t.Helper()
+	page, err := os.ReadFile("../" + doc)
 	if err != nil {
 		t.Fatal(err)
 	}
-	file, err := parser.ParseFile(token.NewFileSet(), "events.go", nil, 0)
+	file, err := parser.ParseFile(token.NewFileSet(), source, nil, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,12 +96,12 @@ func TestDocsNameEveryEventTypeAndOutcome(t *testing.T) {
 			}
 		}
 	}
-	if !slices.Contains(values, string(OutcomeDecided)) {
+	if !slices.Contains(values, known) {
 		t.Fatalf("found only %q", values)
 	}
 	for _, value := range values {
 		if !strings.Contains(string(page), "`"+value) {
-			t.Errorf("docs/events.md does not name %s", value)
+			t.Errorf("%s does not name %s", doc, value)
 		}
 		if strings.HasPrefix(value, "dev.sluice.") && !slices.Contains(Types(), value) {
 			t.Errorf("Types lacks %s", value)

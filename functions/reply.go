@@ -15,10 +15,8 @@ import (
 	"sluice.dev/sluice/internal/auth"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/publish/courier"
 )
-
-// decisionSource is the same for every replica, as none owns a decision.
-const decisionSource = "/sluice/serve"
 
 // acknowledge leaves the body empty: a Broker retries a 2xx whose body is
 // anything but a CloudEvent.
@@ -63,16 +61,19 @@ func cause(err error) string {
 }
 
 // decisionEvent is both replied and published, so that a receiver of both can tell them for one.
-func decisionEvent(plan events.Plan) (event.Event, error) {
+func decisionEvent(result engine.Result) (event.Event, error) {
+	plan := result.Plan
 	e := event.New()
 	data, err := display.JSON(display.Shorten(plan, display.MaxDecisionBytes))
 	if err != nil {
 		return e, err
 	}
 	e.SetID(uuid.NewString())
-	e.SetSource(decisionSource)
+	e.SetSource(events.Source)
 	e.SetType(events.TypeDecision)
 	e.SetTime(plan.At)
+	e.SetDataSchema(events.SchemaID(events.TypeDecision))
+	courier.SetCause(&e, result.Cause)
 	e.SetDataContentType(event.ApplicationJSON)
 	e.DataEncoded = append(data, '\n')
 	return e, nil

@@ -43,8 +43,6 @@ var handlers = map[string]handler{
 	events.TypeDeploymentChange: deploymentChanged,
 	events.TypeTick:             tick,
 	events.TypeKnativePing:      ping,
-	// A Broker publishes our replies, so a broad Trigger brings them back.
-	events.TypeDecision: func(*event.Event) (*engine.Trigger, error) { return nil, nil },
 
 	events.KnativeResourcePrefix + "add":    resourceHandler(added),
 	events.KnativeResourcePrefix + "update": resourceHandler(updated),
@@ -53,6 +51,18 @@ var handlers = map[string]handler{
 	events.KnativeRefPrefix + "update":      referenceHandler(updated),
 	events.KnativeRefPrefix + "delete":      referenceHandler(deleted),
 }
+
+// handlerFor returns nil for an unknown type.
+func handlerFor(eventType string) handler {
+	handle := handlers[eventType]
+	if handle == nil && slices.Contains(events.Types(), eventType) {
+		return cameBack
+	}
+	return handle
+}
+
+// cameBack handles the events that Sluice sends. A broad Trigger brings them back.
+func cameBack(*event.Event) (*engine.Trigger, error) { return nil, nil }
 
 // Options are the optional parts of the HTTP surface.
 type Options struct {
@@ -65,7 +75,7 @@ type Options struct {
 	Guard Guard
 	// AnyoneMaySend takes events that the Guard would refuse. They are only hints.
 	AnyoneMaySend bool
-	// Publish is given every decision, and must not block.
+	// Publish is given every decision that is news, and must not block.
 	Publish func(event.Event)
 }
 
@@ -140,10 +150,12 @@ func (d *delivery) decode(r *http.Request, body []byte) error {
 		return err
 	}
 	d.id, d.eventType = display.Message(e.ID()), display.Message(e.Type())
-	handle, known := handlers[e.Type()]
-	if known {
+	if handle := handlerFor(e.Type()); handle != nil {
 		d.known = true
 		d.trigger, err = handle(e)
+	}
+	if d.trigger != nil {
+		d.trigger.Origins = []engine.Origin{originOf(r, e)}
 	}
 	return err
 }
@@ -194,7 +206,7 @@ func (rt *router) pass(w http.ResponseWriter, r *http.Request, d delivery, trust
 	var decision event.Event
 	if decided {
 		var encodeErr error
-		decision, encodeErr = rt.publish(result.Plan)
+		decision, encodeErr = rt.publish(result)
 		err = errors.Join(err, encodeErr)
 	}
 	if err != nil {
@@ -223,9 +235,9 @@ func (rt *router) pass(w http.ResponseWriter, r *http.Request, d delivery, trust
 	return result.Outcome
 }
 
-func (rt *router) publish(plan events.Plan) (event.Event, error) {
-	decision, err := decisionEvent(plan)
-	if err == nil && rt.Publish != nil {
+func (rt *router) publish(result engine.Result) (event.Event, error) {
+	decision, err := decisionEvent(result)
+	if err == nil && result.ForSink && rt.Publish != nil {
 		rt.Publish(decision)
 	}
 	return decision, err

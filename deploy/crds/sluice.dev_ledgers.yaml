@@ -1209,6 +1209,208 @@ spec:
                   the writer listed them.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              outbox:
+                description: Outbox is empty unless the replicas have a sink.
+                properties:
+                  announced:
+                    description: Announced lists the states that the sink has been
+                      told of, and that still last.
+                    items:
+                      description: Announced is a state that the sink has been told
+                        of, such as a stuck pod or a pause.
+                      properties:
+                        gist:
+                          description: Gist is what must change for it to be news
+                            again.
+                          type: string
+                        pods:
+                          description: Pods are a few of the stuck pods, by which
+                            they are known when their reasons change.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        pool:
+                          description: Pool is the event's attribute, which the event
+                            about its end repeats.
+                          type: string
+                        reason:
+                          description: Reason likewise.
+                          type: string
+                        since:
+                          description: Since is when it began.
+                          format: date-time
+                          type: string
+                        subject:
+                          description: Subject is that event's too.
+                          type: string
+                        type:
+                          description: Type is that of the event which told of it.
+                          type: string
+                      required:
+                      - since
+                      - subject
+                      - type
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  backoff:
+                    description: Backoff is set while the sink takes no event at all.
+                    properties:
+                      failures:
+                        description: Failures counts the failures in a row.
+                        type: integer
+                      reason:
+                        description: Reason is the last of them.
+                        properties:
+                          code:
+                            description: Code is one of the documented reason codes.
+                            type: string
+                          message:
+                            description: Message is for people.
+                            type: string
+                        required:
+                        - code
+                        - message
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      until:
+                        description: Until is when to try again.
+                        format: date-time
+                        type: string
+                    required:
+                    - failures
+                    - reason
+                    - until
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  claimedUntil:
+                    description: ClaimedUntil is set while one replica delivers them.
+                      Any other may take over after it.
+                    format: date-time
+                    type: string
+                  events:
+                    description: Events have yet to be delivered, oldest first.
+                    items:
+                      description: OutgoingEvent is a CloudEvent. Every delivery of
+                        it is the same.
+                      properties:
+                        cause:
+                          description: Cause is what brought it about.
+                          properties:
+                            event:
+                              description: Event is its ID.
+                              type: string
+                            traceParent:
+                              description: TraceParent is the pass's place in a W3C
+                                trace.
+                              type: string
+                            traceState:
+                              description: TraceState goes with it.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        data:
+                          description: Data is its JSON.
+                          type: string
+                        dryRun:
+                          description: DryRun says that it only would have happened.
+                          type: boolean
+                        failures:
+                          description: Failures counts the deliveries that failed
+                            while the sink might have taken other events.
+                          type: integer
+                        id:
+                          description: ID is a digest of the Ledger that it was added
+                            to, and of what it says.
+                          type: string
+                        pool:
+                          description: Pool is the Pool concerned.
+                          type: string
+                        reason:
+                          description: Reason is the code of its first reason.
+                          type: string
+                        retryAt:
+                          description: RetryAt is when it is then tried again.
+                          format: date-time
+                          type: string
+                        subject:
+                          description: Subject is the object that it is about, such
+                            as "pool/gpu".
+                          type: string
+                        time:
+                          description: Time is when the transition was seen.
+                          format: date-time
+                          type: string
+                        type:
+                          description: Type is its CloudEvents type.
+                          type: string
+                      required:
+                      - data
+                      - id
+                      - subject
+                      - time
+                      - type
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  resizes:
+                    description: Resizes says how each open operation came about,
+                      for the event that tells of its end.
+                    items:
+                      description: ResizeOrigin is how an operation came about.
+                      properties:
+                        cause:
+                          description: Cause is the event whose pass opened it.
+                          properties:
+                            event:
+                              description: Event is its ID.
+                              type: string
+                            traceParent:
+                              description: TraceParent is the pass's place in a W3C
+                                trace.
+                              type: string
+                            traceState:
+                              description: TraceState goes with it.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        key:
+                          description: Key is the operation's.
+                          type: string
+                        reasons:
+                          description: Reasons are the first that the plan gave.
+                          items:
+                            description: ObjectReason is a reason with the object
+                              to look at.
+                            properties:
+                              code:
+                                description: Code is one of the documented reason
+                                  codes.
+                                type: string
+                              message:
+                                description: Message is for people.
+                                type: string
+                              object:
+                                description: Object is such as "pod/shop/web-1".
+                                type: string
+                            required:
+                            - code
+                            - message
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               paused:
                 description: Paused records a pause, so that it outlasts a sync of
                   the namespace that carries its annotation.

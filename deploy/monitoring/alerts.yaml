@@ -60,3 +60,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Sluice has been paused for two hours.
+      - alert: SluiceSinkFailing
+        expr: time() - min(sluice_sink_oldest_event_timestamp_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: An event has waited 15 minutes for the sink.

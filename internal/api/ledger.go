@@ -95,6 +95,9 @@ type LedgerSpec struct {
 	// +listType=atomic
 	// +optional
 	Expectations []Expectation `json:"expectations,omitempty"`
+	// Outbox is empty unless the replicas have a sink.
+	// +optional
+	Outbox Outbox `json:"outbox,omitzero"`
 	// Groups has an entry for each provider group.
 	// +listType=map
 	// +listMapKey=key

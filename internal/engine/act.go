@@ -9,6 +9,7 @@ import (
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/publish"
+	"sluice.dev/sluice/internal/tracing"
 )
 
 // act carries out what the round has committed. Calls to clouds are only started.
@@ -34,8 +35,11 @@ func (r *round) startRequests(ctx context.Context, permits []store.Permit) []pub
 
 		checked := r.checks[g.Key].Group
 		delete(r.checks, g.Key) // the next round reads back
+		ctx, span := startCloudCall(ctx, "cloud resize", g)
+		span.SetAttributes(resizeAttributes(request.Attempt)...)
 		r.calls.start(g.Key, func() func() {
 			sent := r.send(ctx, r.Providers[g.Provider.Cloud()], checked, permit)
+			tracing.End(span, sent.Err)
 			r.logSent(request, sent)
 			return func() {
 				r.sent[g.Key] = sent
@@ -97,8 +101,11 @@ func (r *round) tidyGroups(ctx context.Context) {
 		if len(closed) == 0 {
 			continue
 		}
+		ctx, span := startCloudCall(ctx, "cloud tidy", g)
 		r.calls.start(g.Key, func() func() {
-			if err := tidier.Tidy(ctx, c.Group, closed); err != nil {
+			err := tidier.Tidy(ctx, c.Group, closed)
+			tracing.End(span, err)
+			if err != nil {
 				r.Log.Warn("annotations not removed", "pool", g.Pool, "keys", closed, "error", err)
 			}
 			return func() {}

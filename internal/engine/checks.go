@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
+	"sluice.dev/sluice/internal/tracing"
 )
 
 // check is a provider read, with the record of the group that it followed.
@@ -88,8 +89,10 @@ func (r *round) startCheck(ctx context.Context, g *api.Group) (started bool) {
 	}
 	c := &check{ledgerUID: string(r.old.UID), basis: r.oldGroup(key)}
 	q := queryOf(g, r.view.Snapshot)
+	ctx, span := startCloudCall(ctx, "cloud read", g)
 	r.calls.start(key, func() func() {
 		c.Observation = r.readGroup(ctx, q, r.opened)
+		tracing.End(span, c.Err)
 		r.Metrics.Read(string(q.ref.Cloud()), c.Err)
 		return func() { r.checks[key] = c }
 	})

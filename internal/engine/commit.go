@@ -31,6 +31,9 @@ func (r *round) commit(ctx context.Context) ([]store.Permit, error) {
 	}
 	r.last = r
 	r.committedAt = r.now()
+	if r.claimsOutbox {
+		r.outboxClaim = r.stored.Spec.Outbox.ClaimedUntil.Time
+	}
 
 	// The Ledger now has these answers, so the next round must not fold them in again.
 	for _, key := range r.outcomes {
@@ -48,7 +51,11 @@ func (r *round) commit(ctx context.Context) ([]store.Permit, error) {
 func (r *round) writeLedger(ctx context.Context) ([]store.Permit, error) {
 	next := ledger.Next(r.old, r.out.Ledger, r.wakeAt())
 	r.stored = r.old
-	if r.unrecorded || !ledger.Differs(&r.old.Spec, &next.Spec) {
+	if r.unrecorded {
+		return nil, nil
+	}
+	r.announce(next)
+	if !ledger.Differs(&r.old.Spec, &next.Spec) {
 		return nil, nil
 	}
 	ledger.RecordSeen(&next.Spec, seenBy(r.view, r.old.Spec.Seen), r.view.Listed)
@@ -78,7 +85,7 @@ func seenBy(view cluster.View, old map[string]string) map[string]string {
 func (r *round) onlyTimers() bool {
 	old, planned := &r.old.Spec, r.out.Ledger
 	switch {
-	case r.attempts+len(r.outcomes)+len(r.notes) > 0,
+	case r.attempts+len(r.outcomes)+len(r.notes)+len(r.told) > 0,
 		planned.Paused != old.Paused,
 		r.spec.HoldUntil.After(old.HoldUntil.Time),
 		!apiequality.Semantic.DeepEqual(planned.Evictions, old.Evictions):

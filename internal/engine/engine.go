@@ -13,6 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/clock"
 
@@ -25,7 +28,9 @@ import (
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/publish"
+	"sluice.dev/sluice/internal/publish/courier"
 	"sluice.dev/sluice/internal/publish/metrics"
+	"sluice.dev/sluice/internal/tracing"
 )
 
 // Config is what an Engine works with.
@@ -38,6 +43,10 @@ type Config struct {
 	Log   *slog.Logger
 	// Metrics defaults to counters that nobody reads.
 	Metrics *metrics.Metrics
+	// Courier delivers the events for the sink. Without one, none is made.
+	Courier *courier.Courier
+	// Traces defaults to recording nothing.
+	Traces trace.TracerProvider
 }
 
 // Engine runs passes. It is safe for concurrent use.
@@ -67,6 +76,9 @@ func newEngine(c Config) *Engine {
 	}
 	if c.Metrics == nil {
 		c.Metrics = metrics.New()
+	}
+	if c.Traces == nil {
+		c.Traces = noop.NewTracerProvider()
 	}
 	c.Log = cmp.Or(c.Log, slog.Default())
 	return &Engine{
@@ -113,14 +125,18 @@ func (e *Engine) passUnlessCovered(ctx context.Context, t Trigger) (Result, erro
 		return Result{Outcome: events.OutcomeAlreadySeen}, nil
 	}
 	began := time.Now()
-	p := newPass(e, t)
+	ctx, span, cause := e.startTrace(ctx, t.Origins)
+	p := newPass(e, t, cause)
 	err := p.run(ctx, t)
 	e.Metrics.Passed(time.Since(began))
 	e.reportFailure(ctx, err)
 	if t.Tick && err == nil {
 		e.Metrics.Ticked(e.now())
 	}
-	return p.reply(), err
+	result := p.reply()
+	span.SetAttributes(attribute.String("sluice.outcome", string(result.Outcome)))
+	tracing.End(span, err)
+	return result, err
 }
 
 // awaitCaches is the first step of any pass.

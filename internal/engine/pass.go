@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/publish"
+	"sluice.dev/sluice/internal/tracing"
 )
 
 const (
@@ -36,6 +37,10 @@ type pass struct {
 	*Engine
 	report *publish.Report
 	calls  calls
+	// cause is the event that the pass runs for.
+	cause api.Cause
+	// outboxClaim is the end of its claim on the outbox, or zero.
+	outboxClaim time.Time
 	// began is in real time, like the pass's deadline.
 	began time.Time
 	// reread lists the clouds whose groups must be read before the plan.
@@ -56,8 +61,9 @@ type pass struct {
 	last, yielded *round
 }
 
-func newPass(e *Engine, t Trigger) *pass {
+func newPass(e *Engine, t Trigger, cause api.Cause) *pass {
 	return &pass{
+		cause:   cause,
 		Engine:  e,
 		report:  e.publisher.NewReport(),
 		calls:   newCalls(),
@@ -74,16 +80,28 @@ func newPass(e *Engine, t Trigger) *pass {
 
 // runRound reports whether another round is needed. The final one starts nothing that would need a next.
 func (p *pass) runRound(ctx context.Context, final bool) (more bool, err error) {
-	r, err := p.observe(ctx, final)
+	observing, span := tracing.Start(ctx, "observe")
+	r, err := p.observe(observing, final)
+	endStage(span, err)
 	if r == nil || err != nil {
 		return false, err
 	}
-	r.plan(ctx)
-	permits, err := r.commit(ctx)
+
+	planning, span := tracing.Start(ctx, "plan")
+	r.plan(planning)
+	span.End()
+
+	committing, span := tracing.Start(ctx, "commit")
+	permits, err := r.commit(committing)
+	endStage(span, err)
 	if err != nil {
 		return false, err
 	}
-	actions := r.act(ctx, permits)
+
+	acting, span := tracing.Start(ctx, "act")
+	actions := r.act(acting, permits)
+	span.End()
+
 	r.publish(ctx, actions)
 	return r.again, nil
 }
@@ -115,7 +133,8 @@ func (p *pass) startAnew() {
 
 func (p *pass) run(ctx context.Context, t Trigger) error {
 	p.publishHeartbeats(t)
-	defer p.report.Flush(ctx)
+	defer p.flush(ctx)
+	defer p.handToCourier()
 	defer p.handOver(ctx)
 	defer p.calls.awaitAll() // no work outlives the request
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"sluice.dev/sluice/internal/publish"
+	"sluice.dev/sluice/internal/tracing"
 )
 
 // publish hands what the round has committed and done to the pass's report.
@@ -23,7 +24,16 @@ func (r *round) result() *publish.Round {
 		After:       r.stored,
 		Timings:     r.timings,
 		Notes:       r.notes,
+		Told:        r.told,
+		Dropped:     r.dropped,
 	}
+}
+
+// flush writes the History and the Kubernetes Events.
+func (p *pass) flush(ctx context.Context) {
+	ctx, span := tracing.Start(ctx, "publish")
+	defer span.End()
+	p.report.Flush(ctx)
 }
 
 // publishHeartbeats notes what kind of trigger has arrived. A source's tick may list changes, and is then both.
@@ -38,6 +48,8 @@ func (p *pass) publishHeartbeats(t Trigger) {
 
 // publishStatus writes the statuses. A status is no event, so one that may be wrong gets a wake-up.
 func (r *round) publishStatus(ctx context.Context) error {
+	ctx, span := tracing.Start(ctx, "status")
+	defer span.End()
 	status := r.publisher.WriteStatuses(ctx, r.result())
 	outdated := status.Written && !r.unrecorded && r.cache.Generation() != r.view.Generation
 	if !status.Doubtful && !outdated {
@@ -56,5 +68,5 @@ func (p *pass) reply() Result {
 		last = p.last.result()
 	}
 	outcome, plan := p.report.Reply(last)
-	return Result{Outcome: outcome, Plan: plan}
+	return Result{Outcome: outcome, Plan: plan, Cause: p.cause, ForSink: p.report.DecisionForSink(last)}
 }

@@ -43,6 +43,9 @@ type round struct {
 	// attempts counts the resize attempts that the write records.
 	attempts    int
 	committedAt time.Time
+	// told are the events that the write adds to the outbox, and dropped those that it gives up.
+	told, dropped []api.OutgoingEvent
+	claimsOutbox  bool
 	// stored is the Ledger as the round left it.
 	stored *api.Ledger
 }

@@ -6,6 +6,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/tracing"
 )
 
 // Hint names an object that a pass must have seen.
@@ -17,6 +18,15 @@ type Hint struct {
 	Version kube.Version
 }
 
+// maxOrigins is how many of the events that share a pass are remembered.
+const maxOrigins = 16
+
+// Origin is the event behind a trigger.
+type Origin struct {
+	ID, Type string
+	Trace    tracing.Context
+}
+
 // Trigger is why a pass is asked for.
 type Trigger struct {
 	Hints []Hint
@@ -24,6 +34,8 @@ type Trigger struct {
 	Tick bool
 	// Reread says that the groups of these clouds have changed, and must be read before the plan.
 	Reread []api.Cloud
+	// Origins are the events that ask. The first counts as the cause of what the pass does.
+	Origins []Origin
 }
 
 // bareTick is how a person says "I have changed something".
@@ -37,6 +49,13 @@ type mergedTrigger struct {
 }
 
 func (d *mergedTrigger) add(t Trigger) {
+	// An event about an object is a likelier cause than a tick that came just before it.
+	if len(d.Hints) == 0 && len(t.Hints) > 0 {
+		d.Origins = slices.Concat(t.Origins, d.Origins)
+	} else {
+		d.Origins = append(d.Origins, t.Origins...)
+	}
+	d.Origins = d.Origins[:min(len(d.Origins), maxOrigins)]
 	d.Tick = d.Tick || t.Tick
 	d.anyBareTick = d.anyBareTick || t.bareTick()
 	for _, cloud := range t.Reread {
@@ -61,4 +80,8 @@ type Result struct {
 	Outcome events.Outcome
 	// Plan is empty if the outcome is AlreadySeen.
 	Plan events.Plan
+	// Cause is the event that the pass ran for.
+	Cause api.Cause
+	// ForSink says that the decision is news to the sink.
+	ForSink bool
 }

@@ -69,6 +69,10 @@ type Output struct {
 	Triggers []*snapshot.Pod
 	// Deadlines are those of the requested removals that have yet to be forced.
 	Deadlines []Deadline
+	// Blocked lists the nodes that would go if nothing kept them.
+	Blocked []events.NodeBlocked
+	// Paused says that an operator has paused Sluice.
+	Paused bool
 	// Pools has an entry for each of Plan.Pools, and Groups for each of Plan.PoolGroups.
 	Pools  []PoolState
 	Groups []GroupState

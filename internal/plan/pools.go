@@ -17,7 +17,8 @@ type PoolState struct {
 	Pool     *pool.Pool
 	Min, Max int
 	// Hold says why it cannot be resized, if so.
-	Hold *api.Reason
+	Hold     *api.Reason
+	Failures []PoolFailure
 }
 
 // addPool reports on a pool. shortfall says why it does not get its headroom, if so.
@@ -45,7 +46,9 @@ func (out *Output) addPool(v *state.View, p *state.Pool, shortfall *api.Reason) 
 	}
 	report.Reasons = append(report.Reasons, clusterProblems(v, p)...)
 	out.Plan.Pools = append(out.Plan.Pools, report)
-	out.Pools = append(out.Pools, PoolState{Pool: p.Pool, Min: p.Min, Max: p.Max, Hold: cmp.Or(p.Hold, p.Outage())})
+	out.Pools = append(out.Pools, PoolState{
+		Pool: p.Pool, Min: p.Min, Max: p.Max, Hold: cmp.Or(p.Hold, p.Outage()), Failures: failuresOf(v, p),
+	})
 }
 
 // poolProblems lists everything about the pool itself that holds it back or needs attention.
@@ -66,10 +69,7 @@ func poolProblems(v *state.View, p *state.Pool, shortfall *api.Reason) []api.Rea
 	if v.Now.Before(g.QuietUntil.Time) {
 		add(reason.New(events.CodeSettling, "an earlier request might land until %s", display.Time(g.QuietUntil.Time)))
 	}
-	for _, backoff := range []*api.Backoff{
-		g.GrowBackoff, g.ShrinkBackoff, v.FailureOf(api.NodesStart, p.Object), v.FailureOf(api.NodesMatch, p.Object),
-		v.FailureOf(api.ReplacementHelps, p.Object),
-	} {
+	for _, backoff := range backoffsOf(v, p) {
 		if block := v.BackingOff(p.Object, backoff); block != nil {
 			add(new(reason.Stored(block.Reason())))
 		}

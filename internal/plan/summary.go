@@ -31,7 +31,11 @@ func (out *Output) summarize(c *state.Cluster, growth scaleup.Result) {
 		if !n.Deadline().IsZero() && !n.Forced() {
 			out.Deadlines = append(out.Deadlines, Deadline{Node: n.Node, At: n.Deadline()})
 		}
+		if blocked := n.Blocked(); blocked != nil {
+			out.Blocked = append(out.Blocked, *blocked)
+		}
 	}
+	out.Paused = c.Halts.Paused
 	warnOfUnclearSwitches(c)
 	c.WakeAt(c.Ledger.HoldUntil.Time)
 

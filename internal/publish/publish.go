@@ -1,7 +1,7 @@
 // Package publish tells the outside what a pass has done: in the reply, the log, Kubernetes
 // Events, the status of Pools and PoolGroups, the History and the metrics. It takes plain
-// results, and decides nothing. Its subpackages hold the History, the metrics, and the sink
-// that CloudEvents are posted to.
+// results, and decides nothing. Its subpackages hold the History and the metrics, and find
+// and deliver the CloudEvents for the sink.
 package publish
 
 import (
@@ -68,6 +68,8 @@ type Report struct {
 
 	// decided gathers what the rounds have committed.
 	decided events.Plan
+	// newDryRun says that the sink is told of a dry run that it did not know.
+	newDryRun bool
 	// events and removals, which are entries of the History, are written when the pass ends.
 	events   []*corev1.Event
 	removals []api.Removal
@@ -94,6 +96,7 @@ func (r *Report) AddRound(ctx context.Context, round *Round, actions Actions) {
 	committed.reportDrains()
 	committed.reportCancellations()
 	committed.recordHistory()
+	committed.reportOutbox()
 
 	acted := roundReport{r.now(), round}
 	acted.reportRefusedPDBs(actions.RefusedPDBs)
@@ -106,6 +109,7 @@ func (r *Report) AddProblems(last *Round) {
 	report.reportDeadlines()
 	report.reportWarnings()
 	report.reportStuck()
+	report.reportOverdueEvents()
 }
 
 // Flush writes the History and the Events. Both are a courtesy: a failure is only logged.

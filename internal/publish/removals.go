@@ -30,6 +30,21 @@ func (r roundReport) recordHistory() {
 	}
 }
 
+// Removed returns the nodes whose removal the round sees confirmed.
+func (r *Round) Removed() []api.Removal {
+	var removed []api.Removal
+	for i := range r.Before.Spec.Groups {
+		g := &r.Before.Spec.Groups[i]
+		confirmed := r.confirmed(g.Operation)
+		for j := range g.Removals {
+			if before := &g.Removals[j]; r.fateOf(before, r.removalAfter(g.Key, before), confirmed) == api.FateRemoved {
+				removed = append(removed, history.Entry(g.Pool, before, api.FateRemoved, r.PlannedAt))
+			}
+		}
+	}
+	return removed
+}
+
 // confirmed reports whether the round has seen an operation applied. It may be nil.
 func (r *Round) confirmed(op *api.Operation) bool {
 	return op != nil && slices.ContainsFunc(r.Notes, func(n ledger.Note) bool {

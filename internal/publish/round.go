@@ -21,6 +21,8 @@ type Round struct {
 	Timings       ledger.Timings
 	// Notes say what the providers' answers have changed.
 	Notes []ledger.Note
+	// Told are the events that the round has added to the outbox, and Dropped those that it has given up.
+	Told, Dropped []api.OutgoingEvent
 }
 
 // Request is a resize request that a round was permitted to send.

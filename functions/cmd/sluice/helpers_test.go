@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +23,7 @@ func isolate(t *testing.T) *memcluster.Cluster {
 	t.Helper()
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if first, _, _ := strings.Cut(name, "_"); first == "SLUICE" || first == "OVH" || first == "K" || first == "KUBERNETES" {
+		if first, _, _ := strings.Cut(name, "_"); slices.Contains([]string{"SLUICE", "OVH", "K", "KUBERNETES", "OTEL"}, first) {
 			t.Setenv(name, "")
 			os.Unsetenv(name)
 		}

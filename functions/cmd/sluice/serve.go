@@ -5,19 +5,22 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/functions"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/provider/registry"
+	"sluice.dev/sluice/internal/publish/courier"
 	"sluice.dev/sluice/internal/publish/metrics"
 	"sluice.dev/sluice/internal/publish/sink"
 	"sluice.dev/sluice/internal/server"
 	"sluice.dev/sluice/internal/settings"
+	"sluice.dev/sluice/internal/tracing/otlp"
 )
 
-// sinkTimeout bounds one delivery of a decision, and sinkGrace all that are left at the end.
-const sinkTimeout, sinkGrace = 5 * time.Second, 2 * time.Second
+// exitGrace is how long a replica that stops goes on delivering events, and likewise traces.
+const exitGrace = 2 * time.Second
 
 func serveCommand(c *cluster) *cobra.Command {
 	return &cobra.Command{
@@ -50,13 +53,18 @@ func serve(ctx context.Context, env cli.Env) error {
 	if callers.Guard != nil { // a nil pointer would not make a nil interface
 		options.Guard = callers.Guard
 	}
-	decisions, err := decisionQueue(config)
+	stopTracing, err := startTracing(ctx, &config)
 	if err != nil {
 		return err
 	}
-	if decisions != nil {
-		defer decisions.Close(sinkGrace)
-		options.Publish = decisions.Add
+	defer stopTracing()
+	config.Courier, err = startCourier(config)
+	if err != nil {
+		return err
+	}
+	if config.Courier != nil {
+		defer config.Courier.Close(exitGrace)
+		options.Publish = config.Courier.SendDecision
 	}
 	listener, err := address.Listen()
 	if err != nil {
@@ -77,21 +85,36 @@ func serve(ctx context.Context, env cli.Env) error {
 	return server.Serve(ctx, listener, handler, config.Settings.PassTimeout, config.Log)
 }
 
-// decisionQueue returns nil if K_SINK is not set.
-func decisionQueue(c engine.Config) (*sink.Queue, error) {
+// startCourier returns nil if K_SINK is not set.
+func startCourier(c engine.Config) (*courier.Courier, error) {
 	config, err := settings.Sink()
 	if err != nil || config.URL == "" {
 		return nil, err
 	}
-	config.Timeout = sinkTimeout
+	config.Timeout = courier.SendTimeout
 	to, err := sink.New(config)
 	if err != nil {
 		return nil, err
 	}
-	return sink.NewQueue(to, func(err error) {
-		c.Metrics.Published(err)
-		if err != nil {
-			c.Log.Warn("decision not published", "error", err)
+	return courier.Start(courier.Config{Sink: to, Client: c.Client, Clock: clock.RealClock{}, Log: c.Log, Metrics: c.Metrics}), nil
+}
+
+// startTracing has the engine's passes exported, if a collector is set. Stop exports what is left.
+func startTracing(ctx context.Context, c *engine.Config) (stop func(), err error) {
+	protocol, err := settings.Tracing()
+	if err != nil || protocol == "" {
+		return func() {}, err
+	}
+	traces, err := otlp.Start(ctx, protocol, version, c.Log)
+	if err != nil {
+		return nil, err
+	}
+	c.Traces = traces
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exitGrace)
+		defer cancel()
+		if err := traces.Shutdown(ctx); err != nil {
+			c.Log.Warn("the last traces were not exported", "error", err)
 		}
-	}), nil
+	}, nil
 }

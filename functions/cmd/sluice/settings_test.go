@@ -16,6 +16,8 @@ func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
 		{"serve", "SLUICE_AUTH_SUBJECTS", "alice"},
 		{"serve", "SLUICE_POLL", "5"},
 		{"serve", "SLUICE_PASS_TIMEOUT", "-1s"},
+		{"serve", "OTEL_EXPORTER_OTLP_ENDPOINT", "collector:4318"},
+		{"serve", "OTEL_TRACES_EXPORTER", "jaeger"},
 		{"plan", "SLUICE_BACKOFF", "soon"},
 		{"source", "K_SINK", ""},
 		{"source", "SLUICE_RESYNC", "0s"},

@@ -141,6 +141,11 @@ func (k Checker) CheckFor(cause *Cause, scope Scope, n *state.Node) *state.Block
 	return k.cluster.Heed(firstBlock(scope, s))
 }
 
+// Allows is CheckFor for a question on which nothing turns, so that the plan heeds no answer.
+func (k Checker) Allows(cause *Cause, scope Scope, n *state.Node) bool {
+	return firstBlock(scope, &subject{View: &k.cluster.View, node: n, pool: n.Pool, cause: cause, budgets: k.Budgets}) == nil
+}
+
 // CheckPool returns what keeps every machine of a pool, or nil.
 func (k Checker) CheckPool(p *state.Pool) *state.Block {
 	s := &subject{View: &k.cluster.View, pool: p, cause: &none, budgets: k.Budgets}

@@ -47,7 +47,14 @@ func (s *stage) candidates() []candidate {
 			s.Keep(n, s.needed(n))
 			continue
 		}
-		if block := s.checker.CheckFor(cause, disruption.Protection|disruption.Obstacle|disruption.Candidacy, n); block != nil {
+		if block := s.checker.CheckFor(cause, disruption.Protection|disruption.Obstacle, n); block != nil {
+			s.Keep(n, block.Reason())
+			if !cause.None() && !cause.Requested && !n.Postponed() && s.checker.Allows(cause, disruption.Candidacy, n) {
+				s.Pin(n)
+			}
+			continue
+		}
+		if block := s.checker.CheckFor(cause, disruption.Candidacy, n); block != nil {
 			s.Keep(n, block.Reason())
 			continue
 		}

@@ -29,6 +29,7 @@ func warnOfBlockedRequests(c *state.Cluster) {
 		if waitsItsTurn && n.Deadline().IsZero() {
 			continue
 		}
+		c.BlockRequest(n)
 		message := reason.Sentence(why)
 		if !n.Deadline().IsZero() && !n.Forced() {
 			message += "; its pods' protections are overridden at " + display.Time(n.Deadline())

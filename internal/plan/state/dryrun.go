@@ -113,7 +113,8 @@ func (v *View) Contested(p *Pool) *events.Reason {
 // SizeInDoubt reports whether someone else seems to have resized the pool.
 func (p *Pool) SizeInDoubt() bool { return p.Record.Drift != nil && !p.DryRun() }
 
-func (p *Pool) blockedByProvider() *api.Reason {
+// BlockedByProvider says why the provider takes no resize, if so.
+func (p *Pool) BlockedByProvider() *api.Reason {
 	blocked := p.Record.Reading.Blocked
 	if blocked != nil && blocked.Code == events.CodeProviderAutoscaling && p.DryRun() {
 		return nil

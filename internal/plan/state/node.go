@@ -38,6 +38,7 @@ type Node struct {
 	inService bool
 	// kept is why the report says that it stays, and stranded why one of its pods gets no other node.
 	kept, stranded []events.Reason
+	blocked        blockedRemoval
 	// replacing is the cause for which it is the node's turn to be replaced, and postponed why it is not.
 	replacing events.Code
 	postponed []events.Reason

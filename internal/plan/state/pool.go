@@ -133,7 +133,7 @@ func (v *View) holdOf(p *Pool) *api.Reason {
 	case !p.Record.Known():
 		return cmp.Or(p.Outage(), reason.New(events.CodeProviderUnavailable, "the provider has not been read yet"))
 	}
-	return p.blockedByProvider()
+	return p.BlockedByProvider()
 }
 
 // closes leaves out passing faults, such as an outage: they do not open a retiring pool's nodes again.

@@ -36,6 +36,32 @@ func (c *Cluster) Keep(n *Node, why events.Reason) {
 // KeptFor returns the reasons that Keep has reported for the node, if any.
 func (n *Node) KeptFor() []events.Reason { return n.kept }
 
+// blockedRemoval says what a node that is kept would otherwise go for.
+type blockedRemoval uint8
+
+const (
+	blockedSaving blockedRemoval = iota + 1
+	blockedRequest
+)
+
+// Pin notes that a node which Keep has reported would go, but for its pods or a drain that would stall.
+func (c *Cluster) Pin(n *Node) { undo.Set(&c.log, &n.blocked, blockedSaving) }
+
+// BlockRequest notes that such a node is asked to go, retiring or due for replacement.
+func (c *Cluster) BlockRequest(n *Node) { undo.Set(&c.log, &n.blocked, blockedRequest) }
+
+// Blocked describes a node that either was called for, and is nil for any other.
+func (n *Node) Blocked() *events.NodeBlocked {
+	if n.blocked == 0 || len(n.kept) == 0 {
+		return nil
+	}
+	blocked := &events.NodeBlocked{Node: n.Name, Requested: n.blocked == blockedRequest, Reasons: n.kept}
+	if n.Pool != nil {
+		blocked.Pool = n.Pool.Name
+	}
+	return blocked
+}
+
 // Strand notes why a pod of a retiring node will get no other. Keep then adds that to the node's reasons, for its first such pod.
 func (c *Cluster) Strand(n *Node, pod *snapshot.Pod, reasons []events.Reason) {
 	if n.stranded == nil {

@@ -66,7 +66,7 @@ func (g *Gate) Send(
 	defer resp.Body.Close()
 
 	if resp.StatusCode == http.StatusTooManyRequests {
-		return nil, g.Pause.Begin(retryAfter(resp.Header.Get("Retry-After"), g.Pause.Clock.Now()))
+		return nil, g.Pause.Begin(pauseOf(resp, g.Pause.Clock.Now()))
 	}
 	if resp.StatusCode/100 != 2 {
 		body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))

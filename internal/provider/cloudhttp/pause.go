@@ -1,15 +1,14 @@
 package cloudhttp
 
 import (
-	"errors"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
 	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/provider"
+	"sluice.dev/sluice/internal/retryafter"
 )
 
 const (
@@ -49,13 +48,10 @@ func (p *Pause) Begin(wait time.Duration) error {
 	return &provider.ThrottledError{RetryAfter: p.until.Sub(now)}
 }
 
-// retryAfter reads the header of that name.
-func retryAfter(header string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
-	}
-	if date, err := http.ParseTime(header); err == nil {
-		return date.Sub(now)
+// pauseOf returns what a 429 asks for.
+func pauseOf(resp *http.Response, now time.Time) time.Duration {
+	if pause, valid := retryafter.Parse(resp.Header.Get("Retry-After"), now); valid {
+		return pause
 	}
 	return defaultPause
 }

@@ -27,17 +27,18 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 var (
 	observing = gauge("observing",
 		"1 if this replica could read the cluster for this scrape. The other gauges are missing if not.")
-	paused    = gauge("paused", "1 while Sluice is paused.")
-	wakeAt    = gauge("wake_timestamp_seconds", "When a timer next needs a pass, if one does.")
-	pods      = gauge("unserved_pods", "Pods for which no node is added: never (stuck), or not yet (waiting).", "state")
-	kept      = gauge("kept_nodes", "Nodes that stay, by their first reason.", "reason")
-	nodes     = gauge("pool_nodes", "A pool's nodes: registered, and of those ready, unneeded, leaving or to_replace.", "pool", "state")
-	target    = gauge("pool_target_nodes", "A pool's size once everything decided has happened.", "pool")
-	least     = gauge("pool_min_nodes", "A pool's minimum in force.", "pool")
-	most      = gauge("pool_max_nodes", "A pool's maximum in force.", "pool")
-	cost      = gauge("pool_cost_per_hour", "A pool's size times its pricePerHour, if it has one.", "pool")
-	operation = gauge("pool_open_operations", "1 while a resize of the pool awaits confirmation.", "pool")
-	trouble   = gauge("pool_trouble", "1 for each reason that holds a pool back.", "pool", "reason")
+	paused       = gauge("paused", "1 while Sluice is paused.")
+	wakeAt       = gauge("wake_timestamp_seconds", "When a timer next needs a pass, if one does.")
+	waitingSince = gauge("sink_oldest_event_timestamp_seconds", "The time of the oldest event that waits for K_SINK, if one does.")
+	pods         = gauge("unserved_pods", "Pods for which no node is added: never (stuck), or not yet (waiting).", "state")
+	kept         = gauge("kept_nodes", "Nodes that stay, by their first reason.", "reason")
+	nodes        = gauge("pool_nodes", "A pool's nodes: registered, and of those ready, unneeded, leaving or to_replace.", "pool", "state")
+	target       = gauge("pool_target_nodes", "A pool's size once everything decided has happened.", "pool")
+	least        = gauge("pool_min_nodes", "A pool's minimum in force.", "pool")
+	most         = gauge("pool_max_nodes", "A pool's maximum in force.", "pool")
+	cost         = gauge("pool_cost_per_hour", "A pool's size times its pricePerHour, if it has one.", "pool")
+	operation    = gauge("pool_open_operations", "1 while a resize of the pool awaits confirmation.", "pool")
+	trouble      = gauge("pool_trouble", "1 for each reason that holds a pool back.", "pool", "reason")
 )
 
 // gauges collects from the state.
@@ -70,6 +71,9 @@ func collectCluster(set setter, s State) {
 	set(paused, one(s.Paused))
 	if at := s.Ledger.WakeAt; !at.IsZero() {
 		set(wakeAt, float64(at.Unix()))
+	}
+	if waiting := s.Ledger.Outbox.Events; len(waiting) > 0 {
+		set(waitingSince, float64(waiting[0].Time.Unix()))
 	}
 	set(pods, countPods(s.Plan.Stuck), "stuck")
 	set(pods, countPods(s.Plan.Waiting), "waiting")

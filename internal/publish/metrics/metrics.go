@@ -25,7 +25,7 @@ const prefix = "sluice_"
 type Metrics struct {
 	registry *prometheus.Registry
 
-	events, added, removed, calledOff, evicted, restarts, requests, reads, warnings, decisions *prometheus.CounterVec
+	events, added, removed, calledOff, evicted, restarts, requests, reads, warnings, decisions, outgoing *prometheus.CounterVec
 
 	conflicts prometheus.Counter
 	passes    prometheus.Histogram
@@ -52,6 +52,7 @@ func New() *Metrics {
 		warnings: counter("warnings", "Mishaps with a provider's group, by the reason of their Kubernetes Event.",
 			"pool", "reason"),
 		decisions: counter("sink_decisions", "Decisions meant for K_SINK.", "result"),
+		outgoing:  counter("sink_events", "Deliveries to K_SINK of the events that tell of transitions.", "result"),
 		conflicts: with.NewCounter(prometheus.CounterOpts{
 			Name: prefix + "ledger_conflicts_total", Help: "Writes of the Ledger lost to another pass.",
 		}),
@@ -144,3 +145,12 @@ func (m *Metrics) Warned(pool, reason string) { m.warnings.WithLabelValues(pool,
 
 // Published counts a decision that has reached the sink, or has been given up.
 func (m *Metrics) Published(err error) { m.decisions.WithLabelValues(result(err)).Inc() }
+
+// EventDelivered counts an event that the sink has taken.
+func (m *Metrics) EventDelivered() { m.outgoing.WithLabelValues("ok").Inc() }
+
+// EventFailed counts a delivery that is repeated.
+func (m *Metrics) EventFailed() { m.outgoing.WithLabelValues("error").Inc() }
+
+// EventsDropped counts events that the sink will never get.
+func (m *Metrics) EventsDropped(n int) { m.outgoing.WithLabelValues("dropped").Add(float64(n)) }

@@ -37,8 +37,12 @@ func everything(t *testing.T) string {
 	m.Answered(events.OutcomeDecided)
 	m.Read("ovh", nil)
 	m.Published(nil)
+	m.EventDelivered()
 	return scrape(t, m, State{
-		Ledger: &api.LedgerSpec{WakeAt: api.At(time.Unix(1000, 0)), Groups: []api.Group{{Pool: "a", Target: 4}}},
+		Ledger: &api.LedgerSpec{
+			WakeAt: api.At(time.Unix(1000, 0)), Groups: []api.Group{{Pool: "a", Target: 4}},
+			Outbox: api.Outbox{Events: []api.OutgoingEvent{{Time: api.At(time.Unix(900, 0))}}},
+		},
 		Plan: events.Plan{
 			Pools: []events.Pool{
 				{Name: "a", Nodes: 3, Size: 4, Target: 9, PricePerHour: new(0.25), Reasons: reasons}, {Name: "unpriced"},

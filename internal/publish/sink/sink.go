@@ -14,7 +14,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,15 +23,6 @@ import (
 
 	"sluice.dev/sluice/events"
 )
-
-// ErrRefused is an answer that a repeat would only get again.
-var ErrRefused = errors.New("the sink refused the event")
-
-// transient lists the statuses below 500 that a repeat may not get. A Broker answers 404
-// until it is ready, and a new token or RoleBinding takes a moment to count.
-var transient = []int{
-	http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusRequestTimeout, http.StatusTooManyRequests,
-}
 
 // Config says where events go. Only URL is required.
 type Config struct {
@@ -169,18 +159,13 @@ func (s *Sink) Send(ctx context.Context, e event.Event) (events.Outcome, error) 
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 512))
 	_, _ = io.CopyN(io.Discard, response.Body, 1<<20)
 
-	status := response.StatusCode
-	if status/100 == 2 {
+	if response.StatusCode/100 == 2 {
 		return events.Outcome(response.Header.Get(events.OutcomeHeader)), nil
 	}
 	if token != "" && bytes.Contains(text, []byte(token[:min(len(token), 16)])) {
 		text = nil // the sink echoes the request
 	}
-	err = fmt.Errorf("status %d: %q", status, bytes.TrimSpace(text))
-	if status < 500 && !slices.Contains(transient, status) {
-		err = fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return "", err
+	return "", errorOf(response, bytes.TrimSpace(text))
 }
 
 // Close ends the connections that are idle.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -98,7 +99,7 @@ func (f *finder) findStuckPods() {
 		}
 		subject := set.subjectBeside(subjects)
 		subjects = append(subjects, subject)
-		f.keep(f.tellStuck(api.Announced{Type: events.TypePodStuck, Subject: subject, Since: api.At(f.Now)}, set))
+		f.keep(f.tellStuck(subject, f.Now, set))
 	}
 }
 
@@ -115,10 +116,10 @@ func (s *podSet) subjectBeside(taken []string) string {
 // followSet returns what has become of a set that the sink knows of, and whether its pods are still stuck.
 func (f *finder) followSet(told api.Announced, sets []*podSet) (now api.Announced, lasts bool) {
 	if i := slices.IndexFunc(sets, func(s *podSet) bool { return s.gist == told.Gist }); i >= 0 {
-		if !sets[i].hasAnyOf(told) {
-			told.Pods = sets[i].named()
+		if sets[i].hasAnyOf(told) {
+			return told, true
 		}
-		return told, true
+		return sets[i].continuing(told), true
 	}
 	if f.spare <= 0 {
 		return told, true
@@ -129,23 +130,35 @@ func (f *finder) followSet(told api.Announced, sets []*podSet) (now api.Announce
 		f.tellUnstuck(told)
 		return told, false
 	case sets[i].told:
-		told.Gist = sets[i].gist // its pods have joined others, and end with them
-		return told, true
+		return sets[i].continuing(told), true // its pods have joined others, and end with them
 	}
-	return f.tellStuck(told, sets[i]), true
+	return f.tellStuck(told.Subject, told.Since.Time, sets[i]), true
 }
 
-func (f *finder) tellStuck(a api.Announced, set *podSet) api.Announced {
+// continuing has the set take the place of one that the sink knows of, which is no news.
+func (s *podSet) continuing(told api.Announced) api.Announced {
+	pods := told.Pods
+	if !s.hasAnyOf(told) {
+		pods = s.named()
+	}
+	return api.Announced{
+		Type: told.Type, Subject: told.Subject, Gist: s.gist, Since: told.Since, Pool: told.Pool, Reason: told.Reason, Pods: pods,
+	}
+}
+
+func (f *finder) tellStuck(subject string, since time.Time, set *podSet) api.Announced {
 	set.told = true
 	reasons := slices.Clone(set.reasons)
 	slices.SortStableFunc(reasons, func(a, b events.Reason) int { return rank(a) - rank(b) })
-	a.Gist, a.Pods, a.Reason, a.Pool = set.gist, set.named(), firstCode(reasons), ""
+	code, pool := firstCode(reasons), ""
 	if len(reasons) == 1 || len(reasons) > 1 && rank(reasons[0]) == 0 {
-		a.Pool = poolOf(reasons[0])
+		pool = poolOf(reasons[0])
 	}
-	data := events.PodsStuck{Namespace: set.namespace, Count: set.count, Pods: a.Pods, Reasons: brief(reasons)}
-	f.tell(transition{eventType: events.TypePodStuck, subject: a.Subject, pool: a.Pool, reason: a.Reason, data: dataOf(data)})
-	return a
+	data := events.PodsStuck{Namespace: set.namespace, Count: set.count, Pods: set.named(), Reasons: brief(reasons)}
+	f.tell(transition{eventType: events.TypePodStuck, subject: subject, pool: pool, reason: code, data: dataOf(data)})
+	return api.Announced{
+		Type: events.TypePodStuck, Subject: subject, Gist: set.gist, Since: api.At(since), Pool: pool, Reason: code, Pods: set.named(),
+	}
 }
 
 func (f *finder) tellUnstuck(a api.Announced) {

@@ -28,16 +28,16 @@ func (f *finder) originOf(pool string, op *api.Operation) api.ResizeOrigin {
 	if i := slices.IndexFunc(known, func(o api.ResizeOrigin) bool { return o.Key == op.Key }); i >= 0 {
 		return known[i]
 	}
-	origin := api.ResizeOrigin{Key: op.Key, Cause: f.Cause}
+	var reasons []api.ObjectReason
 	for _, planned := range f.Decision.Plan.Resizes {
 		if planned.Pool != pool || planned.From != op.From {
 			continue
 		}
 		for _, why := range brief(planned.Reasons) {
-			origin.Reasons = append(origin.Reasons, api.ObjectReason{Reason: reason.Stored(why), Object: why.Object})
+			reasons = append(reasons, api.ObjectReason{Reason: reason.Stored(why), Object: why.Object})
 		}
 	}
-	return origin
+	return api.ResizeOrigin{Key: op.Key, Reasons: reasons, Cause: f.Cause}
 }
 
 func (f *finder) tellResize(before, after *api.Group) {

@@ -185,6 +185,19 @@ func TestEachPoolGivesItsOwnReason(t *testing.T) {
 	w.plan().resizes().stuck("train-0 InsufficientResources AtMaxNodes")
 }
 
+func TestADryRunDoesNotCountOnNodesThatOtherPodsWillFill(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general").Spec.MaxNodes = new(int32(1))
+	observed := w.pool("observed")
+	observed.Spec.Mode, observed.Spec.MaxNodes = api.ModeObserve, new(int32(1))
+	for _, name := range []string{"web-0", "web-1", "web-2"} {
+		w.pending(name, "3")
+	}
+	w.plan().resizes("general 0>1", "observed 0>1").stuck("web-2 AtMaxNodes AtMaxNodes")
+	w.confirm()
+	w.plan().resizes("observed 0>1").stuck("web-2 AtMaxNodes AtMaxNodes")
+}
+
 func TestObserveReportsAndOrdersNothing(t *testing.T) {
 	w := newWorld(t)
 	pool := w.pool("general")

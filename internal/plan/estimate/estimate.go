@@ -23,6 +23,8 @@ type Request struct {
 	Batches []*demand.Batch
 	// Pools may grow.
 	Pools []*state.Pool
+	// LeftOver says that the arriving nodes are taken: these are the pods that they had no place for.
+	LeftOver bool
 	// Seed are nodes to add before anything is placed.
 	Seed state.Additions
 	// Refine fits the result to the scheduler's ways, for a Round of this kind.
@@ -115,8 +117,11 @@ func Apply(c *state.Cluster, request Request) Result {
 // answer makes one attempt. together has it begin with the pods that affinities tie to each other.
 func answer(c *state.Cluster, request Request, together bool) Result {
 	a := &attempt{Request: request, Result: Result{Add: state.Additions{}}, cluster: c, nodes: c.Arriving()}
-	if request.Replacing != nil {
+	switch {
+	case request.Replacing != nil:
 		a.nodes = slices.Clip(request.Replacing.Existing)
+	case request.LeftOver:
+		a.nodes = nil
 	}
 	for _, p := range a.Pools {
 		for range a.Seed[p] {

@@ -50,7 +50,7 @@ func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]sn
 			c.ReportWaiting(demand.Entries(b.Pods, wait.Reason())...)
 		}
 	default:
-		chosen := s.cheapest(s.batches, pools, round)
+		chosen := s.cheapest(estimate.Request{Batches: s.batches, Pools: pools}, round)
 		s.add(chosen.Add, fitting)
 		stuck = chosen.Left
 		if chosen.CutShort {
@@ -68,7 +68,7 @@ func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]sn
 	// Pools in a dry run show what they would do for the pods that the others cannot take.
 	dryRunPools := c.GrowablePools(true)
 	if len(dryRunPools) > 0 && len(stuck) > 0 {
-		chosen := s.cheapest(stuck, dryRunPools, pack.Whole)
+		chosen := s.cheapest(estimate.Request{Batches: stuck, Pools: dryRunPools, LeftOver: true}, pack.Whole)
 		s.add(chosen.Add, stuck)
 		stuck = chosen.Left
 	}
@@ -153,16 +153,20 @@ func (s *podScaleUp) split(batches []*demand.Batch, pools []*state.Pool) (stuck,
 }
 
 // cheapest tries each way of combining pods that have rules with pods that have none.
-func (s *podScaleUp) cheapest(batches []*demand.Batch, pools []*state.Pool, round pack.Round) estimate.Result {
-	plain := slices.DeleteFunc(slices.Clone(batches), func(b *demand.Batch) bool { return !b.Probe.Plain() })
-	allPlain := len(plain) == len(batches)
-	best := estimate.Of(s.Cluster, estimate.Request{Batches: batches, Pools: pools, Refine: allPlain, Round: round})
+func (s *podScaleUp) cheapest(request estimate.Request, round pack.Round) estimate.Result {
+	plain := slices.DeleteFunc(slices.Clone(request.Batches), func(b *demand.Batch) bool { return !b.Probe.Plain() })
+	allPlain := len(plain) == len(request.Batches)
+	whole := request
+	whole.Refine, whole.Round = allPlain, round
+	best := estimate.Of(s.Cluster, whole)
 	if allPlain || len(plain) == 0 {
 		return best
 	}
 	// Pods that must stay apart can often ride on the nodes that the others need anyway.
-	forPlain := estimate.Of(s.Cluster, estimate.Request{Batches: plain, Pools: pools})
-	riding := estimate.Of(s.Cluster, estimate.Request{Batches: batches, Pools: pools, Seed: forPlain.Add})
+	forPlain, seeded := request, request
+	forPlain.Batches = plain
+	seeded.Seed = estimate.Of(s.Cluster, forPlain).Add
+	riding := estimate.Of(s.Cluster, seeded)
 	if riding.Better(best) {
 		return riding
 	}

@@ -43,6 +43,20 @@ func TestANodeIsBlockedOnlyIfItWouldOtherwiseGo(t *testing.T) {
 	w.plan().blocked("asked NotSafeToEvict true")
 }
 
+func TestABudgetThatOurOwnDrainHasClosedBlocksNoOtherNode(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "n1").Annotations[api.RemoveAnnotation] = "true"
+	w.node("general", "n2")
+	_, pods := w.serving("shop", "100m", "n1", "n2")
+	pdb := w.budget("shop", 1)
+	w.evicting()
+	w.succeed(pods[0], "n2")
+	pdb.Status.DisruptionsAllowed = 0
+	w.plan().keeps("n2", events.CodePodDisruptionBudget).blocked()
+	w.after(time.Hour).plan().blocked("n1 DrainStalled true", "n2 PodDisruptionBudget false")
+}
+
 func TestAPoolFailsByABackoffOrALastingOutage(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general")

@@ -49,7 +49,7 @@ func (s *stage) candidates() []candidate {
 		}
 		if block := s.checker.CheckFor(cause, disruption.Protection|disruption.Obstacle, n); block != nil {
 			s.Keep(n, block.Reason())
-			if !cause.None() && !cause.Requested && !n.Postponed() && s.checker.Allows(cause, disruption.Candidacy, n) {
+			if s.pinned(n, cause) {
 				s.Pin(n)
 			}
 			continue
@@ -64,6 +64,15 @@ func (s *stage) candidates() []candidate {
 		})
 	}
 	return candidates
+}
+
+// pinned reports whether a node that is kept for its pods would otherwise go to save money. A budget
+// or a workload that Sluice's own evictions have left short does not count: every drain does that for a while.
+func (s *stage) pinned(n *state.Node, cause *disruption.Cause) bool {
+	if cause.None() || cause.Requested || n.Postponed() || !s.checker.Allows(cause, disruption.Candidacy, n) {
+		return false
+	}
+	return !s.SiblingsMoving(n) || !s.checker.Allows(cause, disruption.Protection, n)
 }
 
 func (s *stage) loadOf(n *state.Node) (load float64) {

@@ -37,6 +37,7 @@ type Courier struct {
 	// claims holds the outbox as a pass has claimed it.
 	claims    chan api.Outbox
 	decisions chan event.Event
+	pause     pause
 	closing   chan struct{}
 	abort     context.CancelFunc
 	running   sync.WaitGroup
@@ -50,7 +51,7 @@ func Start(c Config) *Courier {
 		claims: make(chan api.Outbox, 1), decisions: make(chan event.Event, maxDecisions), closing: make(chan struct{}),
 	}
 	courier.running.Go(func() { drain(ctx, courier.claims, courier.closing, courier.deliverOutbox) })
-	courier.running.Go(func() { drain(ctx, courier.decisions, courier.closing, (&decisionSender{Courier: courier}).send) })
+	courier.running.Go(func() { drain(ctx, courier.decisions, courier.closing, courier.deliverDecision) })
 	return courier
 }
 

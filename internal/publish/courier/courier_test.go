@@ -36,6 +36,8 @@ type office struct {
 	clock  *clocktest.FakePassiveClock
 	store  store.Store
 	called chan struct{}
+	// sink is the office itself, unless a test stands in front of it.
+	sink http.RoundTripper
 
 	mu      sync.Mutex
 	answers map[string][]answer
@@ -45,6 +47,7 @@ type office struct {
 // newOffice fills the outbox. The first letter of an ID is its subject.
 func newOffice(t *testing.T, answers map[string][]answer, ids ...string) *office {
 	o := &office{t: t, clock: clocktest.NewFakePassiveClock(time.Unix(1e9, 0)), answers: answers, called: make(chan struct{}, 100)}
+	o.sink = o
 	cluster, err := memcluster.Start(memcluster.Options{Manual: true})
 	o.must(err)
 	t.Cleanup(cluster.Close)
@@ -89,7 +92,7 @@ func (o *office) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // replica starts a Courier, which is given the outbox if that is due.
 func (o *office) replica() *Courier {
-	to, err := sink.New(sink.Config{URL: "http://127.0.0.1:1", Transport: o})
+	to, err := sink.New(sink.Config{URL: "http://127.0.0.1:1", Transport: o.sink})
 	o.must(err)
 	c := Start(Config{Sink: to, Client: o.store.Client, Clock: o.clock, Log: slog.New(slog.DiscardHandler), Metrics: metrics.New()})
 	var claimed bool
@@ -179,6 +182,45 @@ func TestDecisionsKeepTheirOrderAndHeedRetryAfter(t *testing.T) {
 	if !ledger.SinkAskedForPause(&l.Spec.Outbox, o.clock.Now().Add(59*time.Second)) {
 		t.Error("the other replicas are not told of the pause")
 	}
+}
+
+// pausing is a sink that plays another replica too, which stores a Retry-After while this one waits for its first answer.
+type pausing struct {
+	*office
+	once sync.Once
+}
+
+func (p *pausing) RoundTrip(r *http.Request) (*http.Response, error) {
+	p.once.Do(func() {
+		now := p.clock.Now()
+		if _, err := p.store.Update(r.Context(), recordTries, now, func(spec *api.LedgerSpec) (bool, error) {
+			ledger.RecordDelivery(spec, ledger.Delivery{Outage: errors.New("status 429"), RetryAt: now.Add(time.Minute)}, now)
+			return true, nil
+		}); err != nil {
+			p.t.Error(err)
+		}
+		p.clock.SetTime(now.Add(time.Second))
+	})
+	return p.office.RoundTrip(r)
+}
+
+func TestAReplicaThatIsSendingHeedsTheRetryAfterThatAnotherGot(t *testing.T) {
+	t.Run("events", func(t *testing.T) {
+		o := newOffice(t, nil, "a1", "b1")
+		o.sink = &pausing{office: o}
+		o.after(0, "a1")
+		o.after(58 * time.Second)
+		o.after(time.Second, "b1")
+	})
+	t.Run("decisions", func(t *testing.T) {
+		o := newOffice(t, map[string][]answer{"1": {{status: 500}}})
+		o.sink = &pausing{office: o}
+		c := o.replica()
+		c.SendDecision(decision("1"))
+		c.SendDecision(decision("2"))
+		c.Close(time.Minute)
+		o.sent("1")
+	})
 }
 
 func TestASinkThatHangsHoldsUpNoDecision(t *testing.T) {

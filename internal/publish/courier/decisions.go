@@ -18,10 +18,7 @@ const (
 	decisionPause    = 250 * time.Millisecond
 )
 
-var (
-	errFull   = errors.New("the queue for K_SINK is full")
-	errPaused = errors.New("the sink has asked for a pause")
-)
+var errFull = errors.New("the queue for K_SINK is full")
 
 // SendDecision queues a decision, or drops it if the sink does not keep up.
 func (c *Courier) SendDecision(e event.Event) {
@@ -39,24 +36,18 @@ func (c *Courier) reportDecision(err error) {
 	}
 }
 
-// decisionSender is the state of the one goroutine that sends decisions.
-type decisionSender struct {
-	*Courier
-	// retryAt is the sink's last Retry-After.
-	retryAt time.Time
+func (c *Courier) deliverDecision(ctx context.Context, e event.Event) {
+	c.reportDecision(c.tryDecision(ctx, e))
 }
 
-func (s *decisionSender) send(ctx context.Context, e event.Event) { s.reportDecision(s.try(ctx, e)) }
-
-func (s *decisionSender) try(ctx context.Context, e event.Event) error {
-	if s.now().Before(s.retryAt) {
-		return errPaused
-	}
+func (c *Courier) tryDecision(ctx context.Context, e event.Event) error {
 	for attempt := 1; ; attempt++ {
-		_, err := s.Sink.Send(ctx, e)
-		s.retryAt = sink.RetryAt(err, s.now())
-		if !s.retryAt.IsZero() {
-			s.record(ctx, ledger.Delivery{Outage: err, RetryAt: s.retryAt}) // so that every replica heeds it
+		retryAt, err := c.post(ctx, e)
+		if errors.Is(err, errPaused) {
+			return err
+		}
+		if !retryAt.IsZero() {
+			c.record(ctx, ledger.Delivery{Outage: err, RetryAt: retryAt}) // so that every replica heeds it
 			return err
 		}
 		if err == nil || errors.Is(err, sink.ErrRefused) || attempt == decisionAttempts {

@@ -19,7 +19,7 @@ import (
 const recordTimeout = 5 * time.Second
 
 // recordTries gives way to the passes that write meanwhile.
-var recordTries = wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Factor: 2, Jitter: 1}
+var recordTries = wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Factor: 2}
 
 // Deliver takes on an outbox that a pass of this replica has claimed.
 func (c *Courier) Deliver(claimed api.Outbox) {
@@ -47,22 +47,25 @@ func (c *Courier) sendDue(ctx context.Context, box api.Outbox) ledger.Delivery {
 			waiting[e.Subject] = true
 			continue
 		}
-		_, err := c.Sink.Send(ctx, cloudEvent(e))
+		retryAt, err := c.post(ctx, cloudEvent(e))
 		if err != nil && ctx.Err() != nil {
 			break // the replica is stopping, which says nothing of the sink
 		}
-		waiting[e.Subject] = !c.noteAnswer(&d, e, err)
+		waiting[e.Subject] = !c.noteAnswer(&d, e, retryAt, err)
 	}
 	return d
 }
 
 // noteAnswer reports whether the event is done with.
-func (c *Courier) noteAnswer(d *ledger.Delivery, e api.OutgoingEvent, err error) (done bool) {
+func (c *Courier) noteAnswer(d *ledger.Delivery, e api.OutgoingEvent, retryAt time.Time, err error) (done bool) {
 	log := c.Log.With("id", e.ID, "type", e.Type, "subject", e.Subject)
 	switch {
 	case err == nil:
 		log.Debug("event delivered")
 		c.Metrics.EventDelivered()
+	case errors.Is(err, errPaused):
+		d.Outage, d.RetryAt = err, retryAt
+		return false
 	case errors.Is(err, sink.ErrRefused):
 		log.Error("event dropped", "error", err)
 		c.Metrics.EventsDropped(1)
@@ -72,7 +75,7 @@ func (c *Courier) noteAnswer(d *ledger.Delivery, e api.OutgoingEvent, err error)
 		if sink.MayTakeOthers(err) {
 			d.Failed = append(d.Failed, e.ID)
 		} else {
-			d.Outage, d.RetryAt = err, sink.RetryAt(err, c.now())
+			d.Outage, d.RetryAt = err, retryAt
 		}
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -149,10 +150,33 @@ var breakages = []breakage{
 	}},
 }
 
+// dayBreakages are for the scripted day to catch.
+var dayBreakages = []breakage{
+	{"events-new-ID-for-each-delivery", nil, []edit{
+		{"publish/courier/outbox.go", "	e.SetID(stored.ID)\n", "	e.SetID(stored.ID)\n if BROKEN {\n e.SetID(time.Now().String())\n}\n"},
+	}},
+	{"events-forget-what-was-told", nil, []edit{{"publish/announce/announce.go", "		if i < 0 {\n", "		if i < 0 || BROKEN {\n"}}},
+	{"events-give-up-after-one-try", nil, []edit{{"publish/courier/outbox.go", "	case err == nil:\n", "	case err == nil || BROKEN:\n"}}},
+	{"events-no-wake-up", nil, []edit{{"ledger/outbox.go", "	spec.WakeAt = ", "	if BROKEN {\n return\n}\n	spec.WakeAt = "}}},
+	{"events-keep-Retry-After-in-memory", nil, []edit{
+		{"ledger/outbox.go", "if d.Outage != nil && !d.RetryAt.IsZero() {", "if d.Outage != nil && !d.RetryAt.IsZero() && !BROKEN {"},
+	}},
+	{"events-wait-for-the-sink", nil, []edit{{"publish/courier/decisions.go", "	select {\n	case c.decisions <- e:", `	if BROKEN {
+			c.deliverDecision(context.Background(), e)
+			return
+		}
+		select {
+		case c.decisions <- e:`}}},
+	{"events-pass-for-an-echo", nil, []edit{
+		{"../functions/router.go", "		return cameBack\n", "		if BROKEN {\n return ping\n}\n		return cameBack\n"},
+	}},
+	{"zero-keep-timers-in-memory", nil, []edit{{"engine/wake.go", "if r.out.Plan.WakeAt != nil {", "if r.out.Plan.WakeAt != nil && !BROKEN {"}}},
+}
+
 // brokenSources returns the edited files by their paths.
 func brokenSources(t *testing.T) map[string]string {
 	sources := map[string]string{}
-	for _, b := range breakages {
+	for _, b := range slices.Concat(breakages, dayBreakages) {
 		for _, e := range b.edits {
 			path, err := filepath.Abs(filepath.Join("..", "..", e.file))
 			check(t, err)
@@ -198,22 +222,26 @@ func TestBrokenRulesAreCaught(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	run := func(t *testing.T, broken string, args ...string) ([]byte, error) {
-		cmd := exec.CommandContext(t.Context(), binary, append(args, "-test.run=TestSeeds", "-test.failfast")...)
+		cmd := exec.CommandContext(t.Context(), binary, append(args, "-test.failfast")...)
 		cmd.Env = append(os.Environ(), "BROKEN="+broken)
 		return cmd.CombinedOutput()
 	}
-	for _, b := range breakages {
+	for i, b := range slices.Concat(breakages, dayBreakages) {
+		tests := "-test.run=TestSeeds"
+		if i >= len(breakages) {
+			tests = "-test.run=TheDay"
+		}
 		t.Run(b.name, func(t *testing.T) {
 			var needs []string
 			for _, f := range b.needs {
 				needs = append(needs, string(f))
 			}
-			out, err := run(t, b.name, "-with="+strings.Join(needs, ","), fmt.Sprint("-first=", *first), fmt.Sprint("-seeds=", *seeds))
+			out, err := run(t, b.name, tests, "-with="+strings.Join(needs, ","), fmt.Sprint("-first=", *first), fmt.Sprint("-seeds=", *seeds))
 			caught := regexp.MustCompile(`seed (\d+): .*`).FindSubmatch(out)
 			if caught == nil {
 				t.Fatalf("not caught in %d seeds: %v\n%s", *seeds, err, out)
 			}
-			if _, err := run(t, "", "-first="+string(caught[1]), "-seeds=1"); err != nil {
+			if _, err := run(t, "", tests, "-first="+string(caught[1]), "-seeds=1"); err != nil {
 				t.Errorf("this seed also fails with no rule broken")
 			}
 			t.Logf("%s", caught[0])

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"testing"
@@ -41,6 +40,8 @@ type scene struct {
 	what    string
 	do      func(*day)
 	resizes []resize
+	// tells are the transitions of which the cloud has no record.
+	tells []string
 }
 
 type resize struct {
@@ -67,30 +68,45 @@ var script = []scene{
 	{at: "07:00", what: "demand rises", do: scaling(general, 4), resizes: []resize{{general, 2, 4}}},
 	{at: "08:00", what: "demand rises again", do: scaling(general, 6), resizes: []resize{{general, 4, 6}}},
 	{at: "08:30", what: "small pods fill the gaps", do: scaling(small, 6)},
-	{at: "10:00", what: "pods get stuck at a maximum", do: scaling(batch, 5), resizes: []resize{{batch, 0, 3}}},
-	{at: "11:00", what: "the maximum is raised", do: (*day).raiseMaximum, resizes: []resize{{batch, 3, 5}}},
+	{at: "10:00", what: "pods get stuck at a maximum", do: scaling(batch, 5), resizes: []resize{{batch, 0, 3}},
+		tells: []string{"stuck at b: AtMaxNodes"}},
+	{at: "11:00", what: "the maximum is raised", do: (*day).raiseMaximum, resizes: []resize{{batch, 3, 5}},
+		tells: []string{"unstuck at b"}},
 	{at: "12:00", what: "the batch ends", do: scaling(batch, 0), resizes: oneByOne(batch, 5, 0)},
 	{at: "14:00", what: "a pool is out of stock", do: (*day).wantWhatIsOutOfStock,
 		// It is tried at once, after 5 minutes and after 10 more. Each failed machine is given back.
-		resizes: slices.Repeat([]resize{{scarce, 0, 1}, {scarce, 1, 0}}, 3)},
-	{at: "14:30", what: "there is stock again", do: (*day).restock, resizes: []resize{{scarce, 0, 1}}},
-	{at: "16:00", what: "a Pool in mode Observe would grow", do: scaling(observed, 3)},
-	{at: "16:30", what: "it would grow further", do: scaling(observed, 4)},
-	{at: "17:00", what: "it would shrink", do: scaling(observed, 0)},
+		resizes: slices.Repeat([]resize{{scarce, 0, 1}, {scarce, 1, 0}}, 3),
+		tells:   []string{
+			"failure 1 of c: OutOfStock", "stuck at c: OutOfStock", "unstuck at c",
+			"failure 2 of c: OutOfStock", "stuck at c: OutOfStock", "unstuck at c",
+			"failure 3 of c: OutOfStock", "stuck at c: OutOfStock",
+		}},
+	{at: "14:30", what: "there is stock again", do: (*day).restock, resizes: []resize{{scarce, 0, 1}},
+		tells: []string{"unstuck at c"}},
+	{at: "16:00", what: "a Pool in mode Observe would grow", do: scaling(observed, 2),
+		tells: []string{"would resize d from 1 to 2"}},
+	{at: "16:30", what: "it would grow further", do: scaling(observed, 3),
+		tells: []string{"would resize d from 1 to 3"}},
+	{at: "17:00", what: "it would shrink", do: scaling(observed, 0),
+		tells: []string{"would remove a node of d"}},
 	{at: "17:30", what: "it is as it should be", do: scaling(observed, 1)},
 	{at: "18:00", what: "occupied nodes are drained", do: scaling(general, 1), resizes: oneByOne(general, 6, 2)},
-	{at: "19:30", what: "a node is to go, and is blocked", do: (*day).requestGuardedNode},
+	{at: "19:30", what: "a node is to go, and is blocked", do: (*day).requestGuardedNode,
+		tells: []string{"node of a blocked by NotReplicated, requested true"}},
 	{at: "20:30", what: "the node is free to go", do: (*day).deleteGuard, resizes: oneByOne(general, 2, 1)},
-	{at: "21:00", what: "sluice pause", do: func(d *day) { d.pause(func() {}) }},
-	{at: "21:10", what: "demand rises in the pause", do: scaling(general, 3)},
-	{at: "21:30", what: "sluice resume", do: func(d *day) { d.resume() }, resizes: []resize{{general, 1, 3}}},
+	{at: "21:00", what: "sluice pause", do: func(d *day) { d.pause(func() {}) },
+		tells: []string{"paused"}},
+	{at: "21:10", what: "demand rises in the pause", do: scaling(general, 3),
+		tells: []string{"stuck at a: Paused"}},
+	{at: "21:30", what: "sluice resume", do: func(d *day) { d.resume() }, resizes: []resize{{general, 1, 3}},
+		tells: []string{"resumed", "unstuck at a"}},
 	{at: "22:00", what: "the scarce node is no longer needed", do: scaling(scarce, 0), resizes: oneByOne(scarce, 1, 0)},
 }
 
 var midnight = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 
-func (sc scene) begins() time.Time {
-	clock, err := time.Parse("15:04", sc.at)
+func timeOf(hourAndMinute string) time.Time {
+	clock, err := time.Parse("15:04", hourAndMinute)
 	if err != nil {
 		panic(err)
 	}
@@ -99,14 +115,14 @@ func (sc scene) begins() time.Time {
 
 // sceneAt returns the index of the scene that is on.
 func sceneAt(t time.Time) int {
-	next := slices.IndexFunc(script, func(sc scene) bool { return sc.begins().After(t) })
+	next := slices.IndexFunc(script, func(sc scene) bool { return timeOf(sc.at).After(t) })
 	if next < 0 {
 		next = len(script)
 	}
 	return next - 1
 }
 
-// playDay plays the script under the invariants of every seed. Cast starts Sluice's processes.
+// playDay plays the script under the invariants of every seed. Cast sets up the replicas.
 func playDay(t *testing.T, seed uint64, log io.Writer, cast func(*day)) (*day, outcome) {
 	d := &day{}
 	sc := scenario{
@@ -120,8 +136,10 @@ func playDay(t *testing.T, seed uint64, log io.Writer, cast func(*day)) (*day, o
 	}
 	return d, simulate(t, sc, diceOf(seed), log, func(s *sim) {
 		d.sim = s
+		d.receiver = &receiver{sim: s, causes: map[string]bool{}}
 		d.build()
 		cast(d)
+		d.startSource()
 		d.tell()
 	})
 }
@@ -160,7 +178,7 @@ func (d *day) build() {
 
 func (d *day) tell() {
 	for _, sc := range script {
-		d.at(sc.begins(), func() {
+		d.at(timeOf(sc.at), func() {
 			d.tracef("%s %s", sc.at, sc.what)
 			if sc.do != nil {
 				sc.do(d)
@@ -176,6 +194,8 @@ func (d *day) tell() {
 		if why := d.unrest(); why != "" {
 			d.violate("converges", "at the end of the day, %s", why)
 		}
+		d.judgeResizes()
+		d.judgeSink()
 		d.over = true
 	})
 }
@@ -228,8 +248,8 @@ func (d *day) resized() []ovhsim.Write {
 	return slices.DeleteFunc(d.ovh.Writes(), func(w ovhsim.Write) bool { return !w.Applied || w.Before == w.After })
 }
 
-// departures lists where the cloud's record departs from the script, or shows harm.
-func (d *day) departures() (found []string) {
+// judgeResizes holds the cloud's record to the script.
+func (d *day) judgeResizes() {
 	got := make([][]resize, len(script))
 	for _, w := range d.resized() {
 		i := sceneAt(w.Time)
@@ -237,8 +257,13 @@ func (d *day) departures() (found []string) {
 	}
 	for i, sc := range script {
 		if !slices.Equal(got[i], sc.resizes) {
-			found = append(found, fmt.Sprintf("%s, %s: the resizes were %v, want %v", sc.at, sc.what, got[i], sc.resizes))
+			d.violate("as scripted", "%s, %s: the resizes were %v, want %v", sc.at, sc.what, got[i], sc.resizes)
 		}
 	}
-	return found
+	if i := slices.IndexFunc(d.ovh.Removals(), ovhsim.Removal.Harmful); i >= 0 {
+		d.violate("drained", "the cloud reports harm: %+v", d.ovh.Removals()[i])
+	}
+	if d.facts[evicted] < 4 {
+		d.violate("as scripted", "%d pods were evicted, too few for four occupied nodes", d.facts[evicted])
+	}
 }

@@ -59,6 +59,8 @@ type sim struct {
 	started int
 	// scaler is nil unless the function scales to zero.
 	scaler *scaler
+	// receiver is nil unless the replicas have a sink.
+	receiver *receiver
 }
 
 type appointment struct {

@@ -20,7 +20,9 @@ const (
 	kubeHost  = "kubernetes.invalid"
 	cloudHost = "cloud.invalid"
 	sinkHost  = "sluice.invalid"
-	latency   = 20 * time.Millisecond
+	// receiverHost is the replicas' sink, as sinkHost is the source's.
+	receiverHost = "receiver.invalid"
+	latency      = 20 * time.Millisecond
 )
 
 var errBroken = errors.New("the connection broke")
@@ -141,8 +143,10 @@ func (c *call) resizes() bool {
 // risk is how likely each fault is for a call. The rare ones matter most.
 func (c *call) risk() float64 {
 	switch {
-	case c.resizes():
+	case c.resizes(), c.URL.Host == receiverHost:
 		return 0.3
+	case c.claimsOutbox():
+		return 0.06
 	case bytes.Contains(c.body, []byte(`"attempt":`)) && !bytes.Contains(c.body, []byte(`"accepted":`)):
 		return 0.12 // it may take a send permit
 	case c.URL.Host == sinkHost:
@@ -160,6 +164,9 @@ func (s *sim) interrupt(c *call) {
 	switch p := c.from; {
 	case p.life.Err() != nil || time.Now().Before(p.wakes):
 	case s.strikes(crash, c.risk()/4):
+		if s.receiver != nil {
+			s.receiver.noteKill(c)
+		}
 		s.kill(p)
 	case s.strikes(freeze, c.risk()/2):
 		p.wakes = time.Now().Add(s.within(pick(s.dice, 8*time.Second, 25*time.Second, maxFreeze)))
@@ -171,8 +178,12 @@ func (s *sim) send(c *call) {
 	if c.abandoned() {
 		return
 	}
-	if c.URL.Host == sinkHost {
+	switch c.URL.Host {
+	case sinkHost:
 		s.post(c)
+		return
+	case receiverHost:
+		s.receiver.take(c)
 		return
 	}
 	sent := s.witness(c)
@@ -208,6 +219,9 @@ func (s *sim) send(c *call) {
 			answerAtOnce(bare(pick(s.dice, s.cloud.accepted(), http.StatusGatewayTimeout, 0)))
 		}
 	case s.strikes(lost, c.risk()):
+		if s.receiver != nil {
+			s.receiver.setback()
+		}
 		answerAtOnce(bare(pick(s.dice, 0, http.StatusGatewayTimeout)))
 	}
 	if c.resizes() {

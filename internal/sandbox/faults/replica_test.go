@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type replica struct {
 	handler http.Handler
 	// queue begins with the request that is being served, if the replica is busy.
 	queue []delivery
+	// finish delivers the events that are left, for at most so long.
+	finish func(grace time.Duration)
 }
 
 // delivery is a request to a replica. The reply is a broken connection if the replica dies.
@@ -28,8 +31,13 @@ type delivery struct {
 
 func (s *sim) startReplica() {
 	r := &replica{process: s.spawn("a replica")}
-	shared := engine.Share(engine.Start(r.life, r.engineConfig()))
-	r.handler = functions.NewHandler(shared, functions.Options{Log: r.log, Metrics: unread})
+	config, options := r.engineConfig(), functions.Options{Log: r.log, Metrics: unread}
+	if s.receiver != nil {
+		config.Courier, r.finish = r.startCourier()
+		options.Publish = config.Courier.SendDecision
+		context.AfterFunc(r.life, func() { r.finish(0) })
+	}
+	r.handler = functions.NewHandler(engine.Share(engine.Start(r.life, config)), options)
 	r.onDeath = func() {
 		s.serving = slices.DeleteFunc(s.serving, func(other *replica) bool { return other == r })
 		s.after(s.within(10*time.Second), s.startReplica)
@@ -61,9 +69,14 @@ func (r *replica) serveNext() {
 	s, d := r.sim, r.queue[0]
 	s.tracef("p%d takes %s %s %s", r.id, d.request.URL.Path, d.request.Header.Get("Ce-Type"), d.body)
 	r.work(func() func() {
+		began := time.Now()
 		answer := serve(r.handler, d.request.WithContext(r.life), d.body)
 		return func() {
-			s.judgeAnswer(r, answer)
+			if d.request.URL.Host == receiverHost {
+				s.judgeEcho(answer, time.Since(began))
+			} else {
+				s.judgeAnswer(r, answer)
+			}
 			r.queue = r.queue[1:]
 			d.answered(answer)
 			if len(r.queue) > 0 {

@@ -21,6 +21,9 @@ func (s *sim) startSource() {
 // post carries an event to a replica, and the answer back. Under a fault it plays
 // a Broker, which tells the source at once that it has taken the event.
 func (s *sim) post(c *call) {
+	if s.receiver != nil {
+		s.receiver.noteCause(c)
+	}
 	answer := func(r reply) { s.after(s.within(latency), func() { s.answer(c, r) }) }
 	if s.strikes(repeatedEvent, 0.3) {
 		for range 1 + s.IntN(2) {

@@ -110,7 +110,7 @@ func (s *sim) deploy(name string, replicas int, request string, selector map[str
 			Spec: podSpec(request, selector),
 		},
 	}})
-	if s.chance(0.25) {
+	if s.chance(0.25) || s.scripted {
 		s.create(kube.PDBs,
 			&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: policyv1.PodDisruptionBudgetSpec{
 				MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},

@@ -23,8 +23,10 @@ const (
 	maxObjects = 300_000
 	// maxOwnObjects is how many of them may be of Sluice's kinds, which are kept decoded.
 	maxOwnObjects = 5000
-	// maxKeptBytes is how large the others may be together, as protobuf. With the garbage between collections that is under 256 MiB.
+	// maxKeptBytes is how large all may be together: those as JSON, the others as protobuf, and the names in the index.
 	maxKeptBytes = 96 << 20
+	// readingMemory is the collector's target meanwhile. With the program's own text that is under 256 MiB.
+	readingMemory = 200 << 20
 	// maxObjectBytes is the most text that is parsed at once. A longer List is parsed item by item.
 	maxObjectBytes = 8 << 20
 	// maxObjectValues is how many lines, commas and brackets that text may have. Parsed, each takes hundreds of bytes.

@@ -15,6 +15,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -28,6 +29,11 @@ import (
 // Read returns the objects in files, directories (at any depth) and, for the
 // path "-", stdin. A later object replaces an earlier one of its kind and name.
 func Read(paths []string, stdin io.Reader) (iter.Seq[kube.Object], error) {
+	// The collector would otherwise let the heap grow to twice what is kept. A lower GOMEMLIMIT stands.
+	usual := debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(usual, readingMemory))
+	defer debug.SetMemoryLimit(usual)
+
 	r := newReader()
 	for _, path := range paths {
 		var err error
@@ -82,10 +88,12 @@ type packed struct {
 	data   []byte
 }
 
-func (r *reader) keep(kind *kube.Kind, obj kube.Object) error {
+// keep takes an object, and the length of its JSON.
+func (r *reader) keep(kind *kube.Kind, obj kube.Object, length int) error {
 	p := packed{kind: kind, object: obj}
 	if kind.GroupVersion == api.GroupVersion {
 		r.keptOwn++
+		r.keptBytes += length
 	} else {
 		// These are most of a dumped object, and no plan reads them.
 		obj.SetManagedFields(nil)
@@ -99,11 +107,11 @@ func (r *reader) keep(kind *kube.Kind, obj kube.Object) error {
 	if r.keptOwn > maxOwnObjects {
 		return errTooManyOwn
 	}
-	r.keptBytes += len(p.data)
+	id := identity{kind, obj.GetNamespace(), obj.GetName()}
+	r.keptBytes += len(p.data) + len(id.namespace) + len(id.name)
 	if r.keptBytes > maxKeptBytes || len(r.kept) >= maxObjects {
 		return errTooManyObjects
 	}
-	id := identity{kind, obj.GetNamespace(), obj.GetName()}
 	if i, seen := r.index[id]; seen {
 		r.kept[i] = p
 		return nil

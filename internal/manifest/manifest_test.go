@@ -246,6 +246,20 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	}
 }
 
+func TestPoolsAndNamesCountTowardWhatIsKept(t *testing.T) {
+	long := strings.Repeat("a", 200)
+	for _, text := range []string{
+		strings.Replace(poolYAML, "name: general", "name: general, annotations: {a: "+long+long+"}", 1),
+		strings.Replace(pod, "web", long, 1),
+	} {
+		r := newReader()
+		r.keptBytes = maxKeptBytes - 2*len(long)
+		if err := r.readStream("pipe", strings.NewReader(text)); !errors.Is(err, errTooManyObjects) {
+			t.Errorf("got %v for %s", err, text)
+		}
+	}
+}
+
 func TestTooManyObjectsAreRefused(t *testing.T) {
 	pools := newReader()
 	pools.keptOwn = maxOwnObjects

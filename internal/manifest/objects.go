@@ -135,7 +135,7 @@ func (r *reader) addObject(doc json.RawMessage, kind *kube.Kind) error {
 	if pdb, ok := obj.(*policyv1.PodDisruptionBudget); ok && !hasStatus(doc) {
 		pdb.Status.ObservedGeneration = cluster.NoPDBStatus
 	}
-	return r.keep(kind, obj)
+	return r.keep(kind, obj, len(doc))
 }
 
 // kindAndName names an object that may not decode, for a message.

@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/cli/render"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 var now = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
@@ -99,4 +100,15 @@ func TestEveryStateIsExplained(t *testing.T) {
 		"Bound", "node/kept stays")
 	wantAll(t, text(v.ExplainPod("x/evicted", nil, record)), "was evicted from node gone")
 	wantAll(t, text(v.ExplainPod("x/typo", nil, record)), "error: there is no pod")
+}
+
+func TestAReplacementInModeObservePromisesNoNode(t *testing.T) {
+	v := busy()
+	v.Plan.Pools[1].Mode = string(api.ModeObserve)
+	v.Plan.Resizes[0].Reasons = []events.Reason{{Code: events.CodeReplacement}}
+	v.Plan.Kept[0].Reasons = []events.Reason{{Code: events.CodeAwaitingReplacement, Object: "pool/b"}}
+	progress := v.Progress([]*snapshot.Node{{Name: "kept"}}, []*corev1.Node{{}})
+	if why := progress.Nodes[0].Why; why.Code != events.CodeObserveMode || len(progress.Adding) > 0 {
+		t.Errorf("the node waits for %+v, and these pools grow: %+v", why, progress.Adding)
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -48,7 +49,7 @@ func (v View) Progress(nodes []*snapshot.Node, live []*corev1.Node) Progress {
 		p.Nodes = append(p.Nodes, entry)
 	}
 	for _, resize := range v.Plan.Resizes {
-		if slices.ContainsFunc(resize.Reasons, func(r events.Reason) bool { return r.Code == events.CodeReplacement }) {
+		if !resize.DryRun && slices.ContainsFunc(resize.Reasons, func(r events.Reason) bool { return r.Code == events.CodeReplacement }) {
 			p.Adding = append(p.Adding, resize)
 		}
 	}
@@ -65,9 +66,18 @@ func (v View) standing(node string) (State, events.Reason) {
 		return Removable, events.Reason{Code: d.Reasons[0].Code, Message: "the next pass begins its drain"}
 	}
 	if kept := find(v.Plan.Kept, func(k events.Kept) bool { return k.Node == node }); kept != nil {
-		return Kept, kept.Reasons[0]
+		return Kept, v.orObserveMode(kept.Reasons[0])
 	}
 	return Kept, events.Reason{Code: events.CodeAwaitingReplacement, Message: "it waits for its turn"}
+}
+
+// orObserveMode does not let a node seem to wait for a successor that only a dry run adds.
+func (v View) orObserveMode(why events.Reason) events.Reason {
+	own := find(v.Plan.Pools, func(p events.Pool) bool { return reason.Pool(p.Name) == why.Object })
+	if why.Code != events.CodeAwaitingReplacement || own == nil || own.Mode != string(api.ModeObserve) {
+		return why
+	}
+	return events.Reason{Code: events.CodeObserveMode, Message: "it would get a successor, but for the mode of pool " + own.Name}
 }
 
 // Left counts the nodes that are not gone.

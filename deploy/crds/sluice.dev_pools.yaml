@@ -267,6 +267,11 @@ spec:
                       maxLength: 316
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: 'no node has that condition: write Ready, with status
+                          False or Unknown'
+                        rule: self == 'Ready' || !(self.lowerAscii() in ['ready',
+                          'notready'])
                     status:
                       description: Status is the one that calls for a repair. The
                         default is "True".

@@ -16,6 +16,7 @@ type Repair struct {
 	// Condition is the type of a node condition, such as KernelDeadlock.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=316
+	// +kubebuilder:validation:XValidation:rule="self == 'Ready' || !(self.lowerAscii() in ['ready', 'notready'])",message="no node has that condition: write Ready, with status False or Unknown"
 	Condition string `json:"condition"`
 	// Status is the one that calls for a repair. The default is "True".
 	// +kubebuilder:validation:Enum="True";"False";Unknown

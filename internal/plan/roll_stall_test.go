@@ -87,7 +87,7 @@ func TestARepairRuleThatEveryHealthyNodeMeetsReplacesNothing(t *testing.T) {
 	n.Status.Conditions = append(n.Status.Conditions,
 		corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse, LastTransitionTime: n.CreationTimestamp})
 	w.running("n1", "web-0", "3")
-	w.plan().resizes().drains().mentions("DiskPressure is False is healthy")
+	w.plan().resizes().drains().mentions("spec.repair[0].status: a node with that condition False is healthy")
 }
 
 func TestASuccessorsOwnRemovalDoesNotBringTheNext(t *testing.T) {

@@ -330,6 +330,25 @@ func TestRepairStopsWhenNewNodesAreSickToo(t *testing.T) {
 	}
 }
 
+func TestNoSoundNodeIsGivenUpForASickOne(t *testing.T) {
+	for _, cheaperSet := range []bool{false, true} {
+		w := newWorld(t)
+		pool := w.pool("general")
+		pool.Spec.Repair, pool.Spec.PricePerHour = repairDeadlock, "1"
+		if cheaperSet {
+			pool.Spec.ScaleDown.Replace, pool.Spec.ScaleDown.Utilization = true, "0"
+		}
+		w.loaded("general", "sound", "1")
+		other := w.node("general", "other")
+		w.running("other", "bare", "1").OwnerReferences = nil
+		if p := w.offline().Plan; len(p.Unneeded)+len(p.Replacements) != 1 {
+			t.Fatalf("the sound node stays in any case: %+v", p)
+		}
+		w.deadlock(other, time.Hour)
+		w.plan().unneeded().replacements().drains()
+	}
+}
+
 func TestOneYoungNodeThatFallsSickIsRepaired(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.Repair = repairDeadlock
@@ -371,9 +390,10 @@ func TestDriftIsWhatTheProviderKnowsAndOnlyWhereAskedFor(t *testing.T) {
 
 func TestAMistakeInALifecycleSettingReplacesNothing(t *testing.T) {
 	for field, edit := range map[string]func(*api.PoolSpec){
-		"spec.expireAfter":      func(s *api.PoolSpec) { s.ExpireAfter = "1 day" },
-		"spec.repair[0].status": func(s *api.PoolSpec) { s.Repair = []api.Repair{{Condition: "Ready"}} },
-		"spec.repair[0].after":  func(s *api.PoolSpec) { s.Repair = []api.Repair{{Condition: "KernelDeadlock", After: "-1m"}} },
+		"spec.expireAfter":         func(s *api.PoolSpec) { s.ExpireAfter = "1 day" },
+		"spec.repair[0].status":    func(s *api.PoolSpec) { s.Repair = []api.Repair{{Condition: "Ready"}} },
+		"spec.repair[0].condition": func(s *api.PoolSpec) { s.Repair = []api.Repair{{Condition: "NotReady"}} },
+		"spec.repair[0].after":     func(s *api.PoolSpec) { s.Repair = []api.Repair{{Condition: "KernelDeadlock", After: "-1m"}} },
 	} {
 		w := newWorld(t)
 		edit(&w.pool("general").Spec)

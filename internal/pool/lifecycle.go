@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,10 +62,12 @@ func parseRepair(spec api.Repair) (Repair, error) {
 		return Repair{}, errors.New("condition: is required")
 	case !slices.Contains(conditionStatuses, status):
 		return Repair{}, fmt.Errorf("status: %.40q is not True, False or Unknown", status)
+	case spec.Condition != string(corev1.NodeReady) && slices.Contains([]string{"ready", "notready"}, strings.ToLower(spec.Condition)):
+		return Repair{}, errors.New("condition: no node has that condition: write Ready, with status False or Unknown")
 	case spec.Condition == string(corev1.NodeReady) && status == corev1.ConditionTrue:
 		return Repair{}, errors.New("status: a node whose condition Ready is True is healthy: set status to False or Unknown")
 	case slices.Contains(troubleConditions, corev1.NodeConditionType(spec.Condition)) && status == corev1.ConditionFalse:
-		return Repair{}, fmt.Errorf("status: a node whose condition %s is False is healthy: set status to True", spec.Condition)
+		return Repair{}, errors.New("status: a node with that condition False is healthy: set status to True")
 	}
 	after, err := spec.After.Value(api.DefaultRepairAfter)
 	return Repair{Condition: corev1.NodeConditionType(spec.Condition), Status: status, After: after}, inField("after", err)

@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/reason"
@@ -93,6 +94,14 @@ func FaultOf(n *state.Node, rules []pool.Repair) (first *Fault) {
 		}
 	}
 	return first
+}
+
+// Sick reports whether a node shows a condition that its own Pool repairs. No pod is moved there by choice.
+func Sick(n *state.Node) bool { return n.Pool != nil && FaultOf(n, n.Pool.Repairs) != nil }
+
+// SoundDestinations returns a new list of the nodes in service that are not sick.
+func SoundDestinations(v *state.View) []*fit.Node {
+	return slices.DeleteFunc(slices.Clone(v.Destinations()), func(n *fit.Node) bool { return Sick(v.Node(n.Name)) })
 }
 
 func repairFrom(_ *state.View, n *state.Node) (time.Time, bool) {

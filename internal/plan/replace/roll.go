@@ -127,10 +127,10 @@ func destinations(v *state.View, due []dueNode) (sound, lasting []*fit.Node) {
 			repairing = append(repairing, n.Pool)
 		}
 	}
-	for _, candidate := range v.Destinations() {
+	for _, candidate := range disruption.SoundDestinations(v) {
 		n := v.Node(candidate.Name)
 		wouldRepair := func(p *state.Pool) bool { return disruption.FaultOf(n, p.Repairs) != nil }
-		if n.Pool != nil && wouldRepair(n.Pool) || slices.ContainsFunc(repairing, wouldRepair) {
+		if slices.ContainsFunc(repairing, wouldRepair) {
 			continue
 		}
 		sound = append(sound, candidate)

@@ -10,6 +10,7 @@ import (
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/estimate"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 )
@@ -40,12 +41,14 @@ type search struct {
 	// candidates are the nodes whose drain could start now, if their pods fitted elsewhere.
 	candidates []*state.Node
 	growable   []*state.Pool
+	// sound are the nodes that may take their pods.
+	sound []*fit.Node
 	// destinationsCut says that a try failed without having seen all the nodes that could take pods.
 	destinationsCut bool
 }
 
 func newSearch(c *state.Cluster, dryRun bool) *search {
-	s := &search{Cluster: c, checker: disruption.NewChecker(c)}
+	s := &search{Cluster: c, checker: disruption.NewChecker(c), sound: disruption.SoundDestinations(&c.View)}
 	// A saving by the hour does not justify a month's bill.
 	s.growable = slices.DeleteFunc(c.GrowablePools(dryRun), (*state.Pool).BilledMonthly)
 	for _, n := range c.Nodes {
@@ -197,7 +200,7 @@ func (s *search) estimateWithout(nodes []*state.Node, within area, below float64
 	if slices.ContainsFunc(batches, func(b *demand.Batch) bool { return b.Probe.Blocked() != nil }) {
 		return estimate.Result{}, false
 	}
-	for _, n := range s.Destinations() {
+	for _, n := range s.sound {
 		if len(replacing.Existing) == maxDestinations {
 			break
 		}
@@ -214,7 +217,7 @@ func (s *search) estimateWithout(nodes []*state.Node, within area, below float64
 // drainable reports whether the drains would pass now as they will be judged later: pod by pod.
 func (s *search) drainable(nodes []*state.Node, add state.Additions) (ok bool) {
 	s.WhatIf(func() {
-		destinations := s.Destinations()
+		destinations := slices.Clip(s.sound)
 		for _, p := range s.growable {
 			for range add[p] {
 				destinations = append(destinations, s.AddHypothetical(p))

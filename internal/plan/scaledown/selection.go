@@ -144,10 +144,10 @@ func (s *stage) destinationsFor(candidates []*state.Node) *destinationOrder {
 	for _, cand := range candidates {
 		isCandidate[cand.Fit] = true
 	}
-	nodes := slices.DeleteFunc(slices.Clone(s.Destinations()), func(n *fit.Node) bool { return isCandidate[n] })
+	nodes := slices.DeleteFunc(disruption.SoundDestinations(&s.View), func(n *fit.Node) bool { return isCandidate[n] })
 	order := &destinationOrder{nodes: nodes, staying: len(nodes)}
 	for _, cand := range slices.Backward(candidates) {
-		if cand.InService() {
+		if cand.InService() && !disruption.Sick(cand) {
 			order.nodes = append(order.nodes, cand.Fit)
 		}
 	}

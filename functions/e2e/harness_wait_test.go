@@ -114,6 +114,11 @@ func (w *world) diagnosis() string {
 	for _, p := range pods.Items {
 		fmt.Fprintln(&b, p.Name, p.Status.Phase, p.Spec.NodeName)
 	}
+	pdbs, err := w.core.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	section("PodDisruptionBudgets", err)
+	for _, pdb := range pdbs.Items {
+		fmt.Fprintln(&b, pdb.Name, "allows", pdb.Status.DisruptionsAllowed, "and awaits the deletion of", pdb.Status.DisruptedPods)
+	}
 	section("Writes to the cloud", nil)
 	for _, write := range w.cloud.Writes() {
 		fmt.Fprintln(&b, write.Time.UTC().Format(time.RFC3339Nano), describe(write), write.Status, write.Refusal, write.Flaw)

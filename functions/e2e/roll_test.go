@@ -103,6 +103,9 @@ func (w *world) startMixedWorkloads(nodes int) (lone []string) {
 		return d
 	}
 	etcd, report := slowToStart("etcd", 3, "100m"), slowToStart("report", 1, "100m")
+	// A PodDisruptionBudget knows an evicted pod by its name. If its controller first
+	// sees the successor of that name, it stays closed for two minutes.
+	etcd.Spec.Template.Annotations[kubelet.StopAfterAnnotation] = "3s"
 	report.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	objects := []kube.Object{
 		&appsv1.StatefulSet{ObjectMeta: etcd.ObjectMeta, Spec: appsv1.StatefulSetSpec{

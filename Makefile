@@ -60,6 +60,9 @@ soak: ## Play SEEDS seeds of the fault simulation from FIRST, on every core (a f
 replay: ## Play one SEED of it, and print its trace
 	go test -v -count=1 -run TestSeeds ./internal/sandbox/faults -first $(or $(SEED),$(error set SEED)) -seeds 1
 
+days: ## Play the scripted day with a function that scales to zero, and with DAYS seeds of faults
+	go test -v -count=1 -timeout 0 -run TheDay ./internal/sandbox/faults -first $(FIRST) -days $(or $(DAYS),20)
+
 break-rules: ## Break each rule of the Ledger and the planner in turn, and see the simulation catch it
 	go test -v -count=1 -timeout 0 -run TestBrokenRules ./internal/sandbox/faults -break -first $(FIRST) -seeds $(SEEDS)
 

@@ -51,10 +51,15 @@ func TestABudgetThatOurOwnDrainHasClosedBlocksNoOtherNode(t *testing.T) {
 	_, pods := w.serving("shop", "100m", "n1", "n2")
 	pdb := w.budget("shop", 1)
 	w.evicting()
-	w.succeed(pods[0], "n2")
+	successor := w.succeed(pods[0], "n2")
 	pdb.Status.DisruptionsAllowed = 0
 	w.plan().keeps("n2", events.CodePodDisruptionBudget).blocked()
-	w.after(time.Hour).plan().blocked("n1 DrainStalled true", "n2 PodDisruptionBudget false")
+	w.ready(successor)
+	w.plan()
+	w.plan().keeps("n2", events.CodePodDisruptionBudget).blocked()
+
+	w.after(time.Hour).plan()
+	w.plan().blocked("n1 DrainStalled true", "n2 PodDisruptionBudget false")
 }
 
 func TestAPoolFailsByABackoffOrALastingOutage(t *testing.T) {

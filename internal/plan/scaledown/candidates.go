@@ -72,7 +72,8 @@ func (s *stage) pinned(n *state.Node, cause *disruption.Cause) bool {
 	if cause.None() || cause.Requested || n.Postponed() || !s.checker.Allows(cause, disruption.Candidacy, n) {
 		return false
 	}
-	return !s.SiblingsMoving(n) || !s.checker.Allows(cause, disruption.Protection, n)
+	moving := s.HadRemovals || s.SiblingsMoving(n) // a budget's status lags behind the last successor
+	return !moving || !s.checker.Allows(cause, disruption.Protection, n)
 }
 
 func (s *stage) loadOf(n *state.Node) (load float64) {

@@ -142,7 +142,9 @@ func (c *call) resizes() bool {
 
 // risk is how likely each fault is for a call. The rare ones matter most.
 func (c *call) risk() float64 {
-	switch {
+	switch s := c.from.sim; {
+	case s.scripted && s.repeatsResize():
+		return 0 // to lose every attempt would fail the pool, which no script says
 	case c.resizes(), c.URL.Host == receiverHost:
 		return 0.3
 	case c.claimsOutbox():
@@ -157,6 +159,11 @@ func (c *call) risk() float64 {
 		return 0.008
 	}
 	return 0.001
+}
+
+func (s *sim) repeatsResize() bool {
+	repeats := func(g api.Group) bool { return g.Operation != nil && g.Operation.Attempt > 2 }
+	return s.ledger != nil && slices.ContainsFunc(s.ledger.Spec.Groups, repeats)
 }
 
 // interrupt may stop a process just before a request leaves, or just before it sees the reply.

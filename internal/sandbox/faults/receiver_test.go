@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -33,7 +34,7 @@ var sinkFaults = []fact{sinkSlow, sinkDown, sinkConflict, sinkLimits, sinkError}
 type receiver struct {
 	*sim
 	posts []*post
-	// fault lasts until mended. While the sink is dead, it answers nothing.
+	// fault lasts until mended, and the kinds take turns. While the sink is dead, it answers nothing.
 	fault  fact
 	mended time.Time
 	dead   bool
@@ -109,7 +110,8 @@ func (r *receiver) answerTo(p *post) (answer reply, delay time.Duration) {
 		return reply{}, time.Minute
 	}
 	if time.Now().After(r.mended) && r.stormy && r.chance(0.25) {
-		r.fault, r.mended = pick(r.dice, sinkFaults...), time.Now().Add(r.within(time.Minute))
+		next := (slices.Index(sinkFaults, r.fault) + 1) % len(sinkFaults)
+		r.fault, r.mended = sinkFaults[next], time.Now().Add(r.within(time.Minute))
 	}
 	if time.Now().After(r.mended) {
 		return bare(http.StatusAccepted), delay

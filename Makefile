@@ -13,7 +13,7 @@ FUZZTIME ?= 30s
 QUICK_LINTERS := errcheck,ineffassign,misspell,revive,unconvert,usestdlibvars
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle soak replay break-rules fuzz bench microbench lint generate verify clean
+.PHONY: help build install dist image demo run cluster test test-magnum test-release race oracle soak replay days break-rules fuzz bench microbench lint generate verify clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,6 +39,8 @@ type office struct {
 	called chan struct{}
 	// sink is the office itself, unless a test stands in front of it.
 	sink http.RoundTripper
+	// failNext breaks the next request to the API server.
+	failNext atomic.Bool
 
 	mu      sync.Mutex
 	answers map[string][]answer
@@ -51,7 +54,9 @@ func newOffice(t *testing.T, answers map[string][]answer, ids ...string) *office
 	cluster, err := memcluster.Start(memcluster.Options{Manual: true})
 	o.must(err)
 	t.Cleanup(cluster.Close)
-	o.store.Client, err = kube.NewClient(cluster.DirectConfig())
+	config := cluster.DirectConfig()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return flakyAPI{next, &o.failNext} })
+	o.store.Client, err = kube.NewClient(config)
 	o.must(err)
 	l := ledger.New(time.Time{})
 	for _, id := range ids {
@@ -61,6 +66,18 @@ func newOffice(t *testing.T, answers map[string][]answer, ids ...string) *office
 	_, err = o.store.Create(t.Context(), l, o.clock.Now())
 	o.must(err)
 	return o
+}
+
+type flakyAPI struct {
+	http.RoundTripper
+	failNext *atomic.Bool
+}
+
+func (f flakyAPI) RoundTrip(r *http.Request) (*http.Response, error) {
+	if f.failNext.Swap(false) {
+		return nil, errors.New("the connection broke")
+	}
+	return f.RoundTripper.RoundTrip(r)
 }
 
 func (o *office) must(err error) {
@@ -184,37 +201,51 @@ func TestDecisionsKeepTheirOrderAndHeedRetryAfter(t *testing.T) {
 	}
 }
 
-// pausing is a sink that plays another replica too, which stores a Retry-After while this one waits for its first answer.
-type pausing struct {
+// meanwhile is a sink that has something else happen before its first answer.
+type meanwhile struct {
 	*office
-	once sync.Once
+	happen func()
 }
 
-func (p *pausing) RoundTrip(r *http.Request) (*http.Response, error) {
-	p.once.Do(func() {
-		now := p.clock.Now()
-		if _, err := p.store.Update(r.Context(), recordTries, now, func(spec *api.LedgerSpec) (bool, error) {
-			ledger.RecordDelivery(spec, ledger.Delivery{Outage: errors.New("status 429"), RetryAt: now.Add(time.Minute)}, now)
-			return true, nil
-		}); err != nil {
-			p.t.Error(err)
-		}
-		p.clock.SetTime(now.Add(time.Second))
+func (m meanwhile) RoundTrip(r *http.Request) (*http.Response, error) {
+	m.happen()
+	return m.office.RoundTrip(r)
+}
+
+func (o *office) beforeFirstAnswer(happen func()) { o.sink = meanwhile{o, sync.OnceFunc(happen)} }
+
+// pauseElsewhere plays another replica, which stores a Retry-After of a minute. A second then passes.
+func (o *office) pauseElsewhere() {
+	now := o.clock.Now()
+	_, err := o.store.Update(o.t.Context(), recordTries, now, func(spec *api.LedgerSpec) (bool, error) {
+		ledger.RecordDelivery(spec, ledger.Delivery{Outage: errors.New("status 429"), RetryAt: now.Add(time.Minute)}, now)
+		return true, nil
 	})
-	return p.office.RoundTrip(r)
+	if err != nil {
+		o.t.Error(err)
+	}
+	o.clock.SetTime(now.Add(time.Second))
+}
+
+func TestARetryAfterIsStoredThoughARequestToTheAPIServerFails(t *testing.T) {
+	o := newOffice(t, map[string][]answer{"a1": {{429, "600"}}}, "a1")
+	o.beforeFirstAnswer(func() { o.failNext.Store(true) })
+	o.after(0, "a1")
+	o.after(599 * time.Second)
+	o.after(time.Second, "a1")
 }
 
 func TestAReplicaThatIsSendingHeedsTheRetryAfterThatAnotherGot(t *testing.T) {
 	t.Run("events", func(t *testing.T) {
 		o := newOffice(t, nil, "a1", "b1")
-		o.sink = &pausing{office: o}
+		o.beforeFirstAnswer(o.pauseElsewhere)
 		o.after(0, "a1")
 		o.after(58 * time.Second)
 		o.after(time.Second, "b1")
 	})
 	t.Run("decisions", func(t *testing.T) {
 		o := newOffice(t, map[string][]answer{"1": {{status: 500}}})
-		o.sink = &pausing{office: o}
+		o.beforeFirstAnswer(o.pauseElsewhere)
 		c := o.replica()
 		c.SendDecision(decision("1"))
 		c.SendDecision(decision("2"))

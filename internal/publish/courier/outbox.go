@@ -8,17 +8,19 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/ledger"
+	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/publish/sink"
 )
 
 // recordTimeout bounds the write that ends a claim. If it fails, the events are delivered again.
 const recordTimeout = 5 * time.Second
 
-// recordTries gives way to the passes that write meanwhile.
+// recordTries gives way to the passes that write meanwhile, and outlasts a request that fails.
 var recordTries = wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Factor: 2}
 
 // Deliver takes on an outbox that a pass of this replica has claimed.
@@ -88,11 +90,17 @@ func (c *Courier) record(ctx context.Context, d ledger.Delivery) (box api.Outbox
 	mayGoOn := ctx.Err() == nil && !d.Claim.IsZero()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	stored, err := c.store.Update(ctx, recordTries, c.now(), func(spec *api.LedgerSpec) (bool, error) {
+	edit := func(spec *api.LedgerSpec) (bool, error) {
 		ledger.RecordDelivery(spec, d, c.now())
 		claimed = mayGoOn && ledger.ClaimOutbox(spec, c.now())
 		ledger.WakeForOutbox(spec)
 		return true, nil
+	}
+	var stored *api.Ledger
+	mayPass := func(err error) bool { return ctx.Err() == nil && !errors.Is(err, store.ErrMissing) }
+	err := retry.OnError(recordTries, mayPass, func() (err error) {
+		stored, err = c.store.Update(ctx, wait.Backoff{Steps: 1}, c.now(), edit)
+		return err
 	})
 	if err != nil {
 		c.Log.Warn("delivery not recorded, so events may be repeated", "error", err)

@@ -51,8 +51,8 @@ var (
 		"plain-self-managed": slices.Concat(common, selfManaged),
 		"plain-managed":      slices.Concat(common, managed),
 		"knative":            {"shape=knative"},
-		"knative-decisions":  {"shape=knative", "knative.decisionsToBroker=true"},
-		"knative-full":       slices.Concat(common, selfManaged, allFeatures),
+		"knative-events":     {"shape=knative", "knative.eventsToBroker=true"},
+		"knative-full":       slices.Concat(common, selfManaged, allFeatures, []string{"knative.source=knative"}),
 		"knative-to-zero": slices.Concat(common, managed, allFeatures,
 			[]string{"knative.source=sluice", "knative.minScale=0"}),
 	}
@@ -105,9 +105,9 @@ func TestARealAPIServerAcceptsEveryRendering(t *testing.T) {
 	validate := func(t *testing.T, knative bool) {
 		for variant := range variants {
 			for _, o := range render(t, variant) {
-				// The Prometheus Operator's CRDs are not at hand.
+				// The CRDs of these are not at hand. The test against the real Knative has EventType's.
 				if group := o.GroupVersionKind().Group; strings.HasSuffix(group, "knative.dev") != knative ||
-					group == "monitoring.coreos.com" {
+					group == "monitoring.coreos.com" || o.GetKind() == "EventType" {
 					continue
 				}
 				if err := plane.Validate(t.Context(), o); err != nil {

@@ -57,11 +57,51 @@ func rolesOf(t *testing.T, objects chart.Objects, account string) (roles []strin
 	return roles
 }
 
-func TestDecisionsGoToTheBrokerOnlyIfAsked(t *testing.T) {
-	for variant, want := range map[string]string{"knative": "", "knative-decisions": "Broker"} {
+func TestEventsGoToTheBrokerOnlyIfAsked(t *testing.T) {
+	for variant, want := range map[string]string{"knative": "", "knative-events": "Broker"} {
 		binding := must(chart.Specs[chart.SinkBinding](render(t, variant), "SinkBinding"))(t)["sluice"]
 		if binding.Sink.Ref.Kind != want || want != "" && binding.Subject.Kind != "Service" {
 			t.Errorf("%s: the function is bound as %+v", variant, binding)
+		}
+	}
+}
+
+// outgoing lists the types that a replica sends.
+func outgoing() []string { return append(events.TransitionTypes(), events.TypeDecision) }
+
+func TestEveryOutgoingTypeIsRegistered(t *testing.T) {
+	for variant, at := range map[string]chart.Reference{
+		"knative": {}, "knative-events": {APIVersion: "eventing.knative.dev/v1", Kind: "Broker", Name: "sluice"},
+	} {
+		registered := must(chart.Specs[chart.EventType](render(t, variant), "EventType"))(t)
+		for _, name := range outgoing() {
+			got := registered[name]
+			want := chart.EventType{
+				Type: name, Source: events.Source, Schema: events.SchemaID(name), Description: got.Description, Reference: at,
+			}
+			if got != want || got.Description == "" {
+				t.Errorf("%s: got %+v, want %+v with a description", variant, got, want)
+			}
+		}
+		if len(registered) != len(outgoing()) {
+			t.Errorf("%s registers %q", variant, slices.Sorted(maps.Keys(registered)))
+		}
+	}
+}
+
+// Eventing restarts the adapter of an empty selector whenever a namespace comes or goes.
+func TestOnlyAnAdapterThatWasAskedForDependsOnEveryNamespace(t *testing.T) {
+	for variant, want := range map[string][]string{"knative": nil, "knative-to-zero": nil, "knative-full": {"Pod", "Deployment"}} {
+		var kinds []string
+		for _, source := range must(chart.Specs[chart.APIServerSource](render(t, variant), "ApiServerSource"))(t) {
+			for _, r := range source.Resources {
+				if s := source.NamespaceSelector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
+					kinds = append(kinds, r.Kind)
+				}
+			}
+		}
+		if !slices.Equal(kinds, want) {
+			t.Errorf("%s: the watches of %q restart with the namespaces, want %q", variant, kinds, want)
 		}
 	}
 }
@@ -115,7 +155,7 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 			for name, source := range watches {
 				exists(source.Sink.Ref)
 				exists(chart.Reference{APIVersion: "v1", Kind: "ServiceAccount", Name: source.ServiceAccountName})
-				if source.Mode != "Resource" || source.NamespaceSelector == nil {
+				if source.Mode != "Resource" {
 					t.Errorf("%s is %+v", name, source)
 				}
 				for _, r := range source.Resources {
@@ -137,8 +177,8 @@ func TestEventingIsWiredAndDeliveryIsShort(t *testing.T) {
 				exists(binding.Sink.Ref)
 				exists(binding.Subject)
 			}
-			if own := variant == "knative-to-zero"; own != (len(bindings) == 1) ||
-				own != (len(pings) == 0) || own != (len(watches) == 0) {
+			want := map[string][3]int{"knative": {1, 1, 0}, "knative-full": {0, 1, 3}, "knative-to-zero": {1, 0, 0}}
+			if want[variant] != [3]int{len(bindings), len(pings), len(watches)} {
 				t.Errorf("there are %d bindings, %d PingSources and %d ApiServerSources", len(bindings), len(pings), len(watches))
 			}
 		})
@@ -172,12 +212,16 @@ func TestTheFunctionIsWarmAndLocalAndNeedsOnlyThePriorityFlag(t *testing.T) {
 	}
 }
 
-func TestEachEventReachesOneTriggerAndADecisionNone(t *testing.T) {
+func TestEachEventReachesOneTriggerAndOurOwnNone(t *testing.T) {
 	all := triggers(t, "knative")
-	for eventType, want := range map[string]string{
+	routes := map[string]string{
 		events.TypeNode: "sluice-node", events.TypePodPending: "sluice-pod", events.TypeDeploymentChange: "sluice-deployment",
-		events.TypeTick: "sluice-tick", events.TypeKnativePing: "sluice-tick", events.TypeDecision: "", "com.example.order": "",
-	} {
+		events.TypeTick: "sluice-tick", events.TypeKnativePing: "sluice-tick", "com.example.order": "",
+	}
+	for _, eventType := range outgoing() {
+		routes[eventType] = ""
+	}
+	for eventType, want := range routes {
 		// An override may put any extension on an event.
 		if got := strings.Join(chart.Route(all, http.Header{"Ce-Type": {eventType}, "Ce-Kind": {"Node"}}), " "); got != want {
 			t.Errorf("%s goes to %q, want %q", eventType, got, want)

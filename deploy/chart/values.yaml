@@ -59,7 +59,7 @@ auth:
   # Users who may call every route without a role binding.
   subjects: []
 
-# A URL that gets every decision as a CloudEvent.
+# A URL that gets Sluice's own CloudEvents: every transition and every decision.
 decisionSink: ""
 
 serve:
@@ -73,8 +73,9 @@ source:
     requests: {cpu: 50m, memory: 128Mi}
 
 knative:
-  # knative: an ApiServerSource and a PingSource. sluice: `sluice source`.
-  source: knative
+  # both: `sluice source` and a PingSource. sluice: only the former, for scaling to zero.
+  # knative: ApiServerSources and a PingSource. One adapter restarts whenever a namespace comes or goes.
+  source: both
   # One replica stays warm, because a full cluster cannot start its own autoscaler.
   minScale: 1
   maxScale: 3
@@ -82,8 +83,8 @@ knative:
   schedule: "*/15 * * * * *"
   # The default is the cluster's.
   brokerClass: ""
-  # Sends every decision to the Broker, for Triggers of your own.
-  decisionsToBroker: false
+  # Sends Sluice's own events to the Broker, for Triggers of your own. They name pods and nodes.
+  eventsToBroker: false
   # Which kubernetes.podspec-* flags of Serving's config-features are on: affinity,
   # nodeselector, priorityclassname, securitycontext, tolerations.
   podSpecFeatures: []

@@ -29,7 +29,7 @@ labels:
 
 {{/* Not empty if `sluice source` runs. */}}
 {{- define "sluice.ownSource" -}}
-{{ if or (eq .Values.shape "plain") (eq .Values.knative.source "sluice") }}true{{ end }}
+{{ if or (eq .Values.shape "plain") (ne .Values.knative.source "knative") }}true{{ end }}
 {{- end }}
 
 {{/* SLUICE_PASS_TIMEOUT in seconds. The limits around a pass must outlast it. */}}

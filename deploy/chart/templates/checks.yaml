@@ -35,8 +35,8 @@
   {{- if gt (int $v.knative.minScale) (int $v.knative.maxScale) }}
     {{- fail "knative.minScale is above knative.maxScale" }}
   {{- end }}
-  {{- if and $v.knative.decisionsToBroker $v.decisionSink }}
-    {{- fail "knative.decisionsToBroker and decisionSink each set the one sink: choose one" }}
+  {{- if and $v.knative.eventsToBroker $v.decisionSink }}
+    {{- fail "knative.eventsToBroker and decisionSink each set the one sink: choose one" }}
   {{- end }}
   {{- /* Without a cluster nothing is found, and Serving's webhook refuses the field by name. */}}
   {{- if and $v.priorityClassName (not (has "priorityclassname" $v.knative.podSpecFeatures)) }}

@@ -24,7 +24,7 @@ metadata:
 spec:
   {{- include "sluice.delivery" . | nindent 2 }}
 
-{{- /* No filter matches a decision, so those sent to the Broker cause no loop. */}}
+{{- /* No filter matches an event that a replica sends, so those cause no loop. */}}
 {{- range $name, $takes := include "sluice.triggers" . | fromYaml }}
 ---
 apiVersion: eventing.knative.dev/v1
@@ -51,7 +51,7 @@ spec:
   {{- include "sluice.delivery" $ | nindent 2 }}
 {{- end }}
 
-{{- if .Values.knative.decisionsToBroker }}
+{{- if .Values.knative.eventsToBroker }}
 ---
 apiVersion: sources.knative.dev/v1
 kind: SinkBinding
@@ -72,14 +72,7 @@ spec:
   subject: {apiVersion: apps/v1, kind: Deployment, name: sluice-source}
   {{- include "sluice.sink" . | nindent 2 }}
 {{- else }}
----
-apiVersion: sources.knative.dev/v1
-kind: PingSource
-metadata:
-  {{- include "sluice.metadata" (list . "source" "sluice") | nindent 2 }}
-spec:
-  schedule: {{ quote .Values.knative.schedule }}
-  {{- include "sluice.sink" . | nindent 2 }}
+{{- /* Eventing restarts an adapter whenever the namespaces that it selects change. These kinds need none. */}}
 ---
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
@@ -88,14 +81,27 @@ metadata:
 spec:
   mode: Resource
   serviceAccountName: sluice-source
+  resources:
+    - {apiVersion: v1, kind: Node}
+    - {apiVersion: sluice.dev/v1alpha1, kind: Pool}
+    - {apiVersion: sluice.dev/v1alpha1, kind: PoolGroup}
+  {{- include "sluice.sink" . | nindent 2 }}
+---
+apiVersion: sources.knative.dev/v1
+kind: ApiServerSource
+metadata:
+  {{- include "sluice.metadata" (list . "source" "sluice-workloads") | nindent 2 }}
+  annotations:
+    # The check is six reviews for each namespace of the cluster, at every change of one.
+    features.knative.dev/apiserversource-skip-permissions-check: "true"
+spec:
+  mode: Resource
+  serviceAccountName: sluice-source
   # Empty means one watch for all namespaces. Absent would mean only this one.
   namespaceSelector: {}
   resources:
-    - {apiVersion: v1, kind: Node}
     - {apiVersion: v1, kind: Pod}
     - {apiVersion: apps/v1, kind: Deployment}
-    - {apiVersion: sluice.dev/v1alpha1, kind: Pool}
-    - {apiVersion: sluice.dev/v1alpha1, kind: PoolGroup}
   {{- include "sluice.sink" . | nindent 2 }}
 {{- with .Values.clusterAPI.namespaces }}
 ---
@@ -115,5 +121,16 @@ spec:
     {{- end }}
   {{- include "sluice.sink" $ | nindent 2 }}
 {{- end }}
+{{- end }}
+
+{{- if ne .Values.knative.source "sluice" }}
+---
+apiVersion: sources.knative.dev/v1
+kind: PingSource
+metadata:
+  {{- include "sluice.metadata" (list . "source" "sluice") | nindent 2 }}
+spec:
+  schedule: {{ quote .Values.knative.schedule }}
+  {{- include "sluice.sink" . | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -69,6 +69,15 @@ type SinkBinding struct {
 	Sink    Destination `json:"sink"`
 }
 
+// EventType is the spec of one.
+type EventType struct {
+	Type        string    `json:"type"`
+	Source      string    `json:"source"`
+	Schema      string    `json:"schema"`
+	Description string    `json:"description"`
+	Reference   Reference `json:"reference"`
+}
+
 // Specs returns the specs of one kind by name. A key that T lacks is an error.
 func Specs[T any](objects Objects, kind string) (map[string]T, error) {
 	specs := map[string]T{}

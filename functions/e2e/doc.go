@@ -9,4 +9,6 @@
 // newWorld, and waits on conditions, never for a time. If it fails, it prints
 // the Ledger, the cloud's writes and the log of every process. It has its control
 // plane to itself, though an earlier test may have used it and left it as it was.
+//
+// The build tag knative adds tests against the real Knative: see docs/knative.md.
 package e2e

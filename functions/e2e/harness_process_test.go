@@ -40,9 +40,13 @@ func (w *world) start(env []string, args ...string) (*process, error) {
 
 // startProgram returns a process that is killed when the test ends.
 func (w *world) startProgram(path string, env []string, args ...string) (*process, error) {
+	return w.startNamed(append(args, filepath.Base(path))[0], path, env, args...)
+}
+
+func (w *world) startNamed(name, path string, env []string, args ...string) (*process, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	name := fmt.Sprintf("%s-%d", append(args, filepath.Base(path))[0], len(w.processes)+1)
+	name = fmt.Sprintf("%s-%d", name, len(w.processes)+1)
 	files := filepath.Join(w.dir, fmt.Sprint("process-", len(w.processes)+1))
 	running, err := child.Start(child.Command{
 		Name: name, Path: path, Args: args, Env: env, Dir: w.dir, LogFile: files + ".log", OutputFile: files + ".out",

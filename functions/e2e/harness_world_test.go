@@ -41,14 +41,18 @@ type setup struct {
 	boot time.Duration
 	// together has the Nodes that are due register at one moment, not one after the other.
 	together bool
-	// controllerFlags override those of the controller manager.
-	controllerFlags []string
+	// apiServerFlags and controllerFlags override those of the API server and the controller manager.
+	apiServerFlags, controllerFlags []string
+	// kubelets says how pods are played.
+	kubelets kubelet.Options
 	// env is given to every process, and overrides the defaults.
 	env []string
 	// values are the chart's, as for --set.
 	values []string
 	// previous has the cluster begin with the CRDs and the chart of the previous release.
 	previous bool
+	// noChart leaves installing it to the test.
+	noChart bool
 }
 
 // world is a cluster and its cloud, as one test or subtest sees them.
@@ -91,7 +95,7 @@ func newWorld(t *testing.T, s setup) *world {
 	w.env = slices.Concat([]string{
 		"HOME=" + w.dir, "SLUICE_HOST=127.0.0.1", "PORT=0", "SLUICE_HEALTH_PORT=0",
 	}, credentials, timings, s.env)
-	w.runMachines()
+	w.runMachines(s.kubelets)
 	t.Cleanup(w.finish)
 	return w
 }
@@ -99,7 +103,7 @@ func newWorld(t *testing.T, s setup) *world {
 // acquirePlane gives the world a control plane with the CRDs and the chart, which no other test uses meanwhile.
 func (w *world) acquirePlane(s setup) {
 	w.t.Helper()
-	usual := !s.together && !s.previous && len(s.controllerFlags)+len(s.values) == 0
+	usual := !s.together && !s.previous && !s.noChart && len(s.apiServerFlags)+len(s.controllerFlags)+len(s.values) == 0
 	var reusable *reusablePlane
 	if usual {
 		reusable = takeIdlePlane()
@@ -133,6 +137,10 @@ func (w *world) acquirePlane(s setup) {
 		return
 	}
 	w.check(w.plane.InstallCRDs(w.t.Context(), deploy.CRDs()))
+	if s.noChart {
+		w.createChartNamespace()
+		return
+	}
 	w.applyChart(s.values...)
 	if usual {
 		reusable = w.newReusablePlane()
@@ -142,6 +150,7 @@ func (w *world) acquirePlane(s setup) {
 func planeOptions(s setup) controlplane.Options {
 	options := controlplane.Options{
 		Users:                  []controlplane.User{{Name: user}},
+		APIServerFlags:         s.apiServerFlags,
 		ControllerManagerFlags: append([]string{"--kube-api-qps=200", "--kube-api-burst=400"}, s.controllerFlags...),
 	}
 	if s.together {
@@ -213,8 +222,8 @@ func (w *world) listen(handler http.Handler) string {
 }
 
 // runMachines keeps the cloud building and the kubelets running pods.
-func (w *world) runMachines() {
-	kubelets, err := kubelet.New(w.plane.Config(), kubelet.Options{})
+func (w *world) runMachines(options kubelet.Options) {
+	kubelets, err := kubelet.New(w.plane.Config(), options)
 	w.check(err)
 	w.background(func(ctx context.Context) { w.cloud.Run(ctx, 100*time.Millisecond) })
 	w.background(func(ctx context.Context) {

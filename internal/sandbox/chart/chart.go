@@ -23,6 +23,9 @@ import (
 // Namespace is where the release goes, and its name.
 const Namespace = "sluice"
 
+// Repository is where the image is said to be.
+const Repository = "registry.invalid/sluice"
+
 // The chart's components that have a pod.
 const (
 	Serve     = "server"
@@ -34,7 +37,10 @@ const (
 const ComponentLabel = "app.kubernetes.io/component"
 
 // Helm is the program, with the chart that it works on.
-type Helm struct{ path, dir string }
+type Helm struct {
+	path, dir string
+	force     bool
+}
 
 var locate = sync.OnceValues(func() (Helm, error) {
 	module, err := output(exec.Command("go", "env", "GOMOD"))
@@ -59,7 +65,16 @@ func ForTest(t testing.TB) Helm {
 }
 
 // WithChart returns a Helm that works on the chart in another directory.
-func (h Helm) WithChart(dir string) Helm { return Helm{path: h.path, dir: dir} }
+func (h Helm) WithChart(dir string) Helm {
+	h.dir = dir
+	return h
+}
+
+// Forcing returns a Helm whose upgrades take fields back from other managers.
+func (h Helm) Forcing() Helm {
+	h.force = true
+	return h
+}
 
 func output(cmd *exec.Cmd) ([]byte, error) {
 	var stderr bytes.Buffer
@@ -79,7 +94,7 @@ func (h Helm) command(kubeconfig string, args ...string) *exec.Cmd {
 }
 
 func (h Helm) release(verb string, values []string) []string {
-	args := []string{verb, Namespace, h.dir, "--set=image.repository=registry.invalid/sluice"}
+	args := []string{verb, Namespace, h.dir, "--set=image.repository=" + Repository}
 	for _, value := range values {
 		args = append(args, "--set="+value)
 	}
@@ -94,7 +109,8 @@ func (h Helm) Install(kubeconfig string, values ...string) error {
 
 // Upgrade runs helm upgrade, adopting what exists. Values are as for --set.
 func (h Helm) Upgrade(kubeconfig string, values ...string) error {
-	_, err := output(h.command(kubeconfig, append(h.release("upgrade", values), "--take-ownership")...))
+	args := append(h.release("upgrade", values), "--take-ownership", fmt.Sprint("--force-conflicts=", h.force))
+	_, err := output(h.command(kubeconfig, args...))
 	return err
 }
 
@@ -123,6 +139,11 @@ func (h Helm) RenderFor(kinds []string, values ...string) (Objects, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Parse(text)
+}
+
+// Parse reads a stream of YAML documents.
+func Parse(text []byte) (Objects, error) {
 	var objects Objects
 	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
 		o := &unstructured.Unstructured{}
@@ -130,7 +151,7 @@ func (h Helm) RenderFor(kinds []string, values ...string) (Objects, error) {
 		case errors.Is(err, io.EOF):
 			return objects, nil
 		case err != nil:
-			return nil, fmt.Errorf("read the rendered chart: %w", err)
+			return nil, fmt.Errorf("read a manifest: %w", err)
 		case len(o.Object) > 0:
 			objects = append(objects, o)
 		}

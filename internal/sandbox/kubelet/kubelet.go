@@ -38,6 +38,8 @@ type Options struct {
 	Clock clock.PassiveClock
 	// Logger hears of failed writes. By default nothing is logged.
 	Logger *slog.Logger
+	// Probed picks the pods that start unready, because the caller runs their probes.
+	Probed func(*corev1.Pod) bool
 }
 
 // Kubelet acts for all Nodes at once.
@@ -45,6 +47,7 @@ type Kubelet struct {
 	client corev1client.CoreV1Interface
 	clock  clock.PassiveClock
 	log    *slog.Logger
+	probed func(*corev1.Pod) bool
 
 	mu        sync.Mutex
 	seenNodes map[string]bool
@@ -70,7 +73,7 @@ func New(config *rest.Config, opts Options) (*Kubelet, error) {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
 	return &Kubelet{
-		client: client, clock: opts.Clock, log: opts.Logger,
+		client: client, clock: opts.Clock, log: opts.Logger, probed: opts.Probed,
 		seenNodes: map[string]bool{}, waiting: map[wait]time.Time{},
 	}, nil
 }
@@ -137,8 +140,12 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod, node *corev1.Nod
 			return result, nil
 		}
 		// Only Pending pods start, so a test can make a pod unready or failed.
-		_, err := k.client.Pods(pod.Namespace).UpdateStatus(ctx,
-			running(pod, metav1.NewTime(k.clock.Now())), metav1.UpdateOptions{})
+		started := running(pod, metav1.NewTime(k.clock.Now()))
+		if k.probed != nil && k.probed(pod) {
+			started.Status.Conditions = slices.DeleteFunc(started.Status.Conditions,
+				func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+		}
+		_, err := k.client.Pods(pod.Namespace).UpdateStatus(ctx, started, metav1.UpdateOptions{})
 		return written, ignoreNotFound(err)
 	}
 	return untouched, nil

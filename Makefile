@@ -87,6 +87,7 @@ lint: ## Check the direction of imports, and run golangci-lint (installing it) a
 
 generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas and the chart's RBAC for watched kinds
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds
+	.ci/controller-gen object paths=./internal/extension
 	go generate ./events
 	go run ./deploy/internal/rbacgen >deploy/chart/templates/_watched.tpl
 

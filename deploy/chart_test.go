@@ -193,9 +193,10 @@ func TestByDefaultTheAccountsHaveExactlyThePermissionsThatTheCodeUses(t *testing
 			may("list patch", kube.Leases),
 			may("create delete", kube.PDBs), may("patch delete", kube.Nodes),
 			may("create", kube.Events, kube.TokenReviews, kube.AccessReviews),
-			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"}),
+			[]string{"create pods/eviction.", "update pools/status.sluice.dev", "update poolgroups/status.sluice.dev"},
+			[]string{"patch provisioningrequests/status.autoscaling.x-k8s.io", "patch capacitybuffers/status.autoscaling.x-k8s.io"}),
 	} {
-		slices.Sort(want)
+		want = slices.Compact(slices.Sorted(slices.Values(want)))
 		if !slices.Equal(permissions(t, "plain", account), want) {
 			t.Errorf("%s may\n%q, want\n%q", account, permissions(t, "plain", account), want)
 		}

@@ -9,6 +9,10 @@ const (
 	CodePendingPods Code = "PendingPods"
 	// CodeUpcomingReplicas: a Deployment is about to create pods that would fit on no node.
 	CodeUpcomingReplicas Code = "UpcomingReplicas"
+	// CodePendingGang: a gang of pods is waiting, and all of it can be served.
+	CodePendingGang Code = "PendingGang"
+	// CodeProvisioningRequest: a ProvisioningRequest asks for capacity, or holds a pod back.
+	CodeProvisioningRequest Code = "ProvisioningRequest"
 	// CodeBelowMinNodes: the pool has fewer usable nodes than its minimum.
 	CodeBelowMinNodes Code = "BelowMinNodes"
 	// CodeSchedule: it has fewer than one of its schedules asks for now.
@@ -117,6 +121,8 @@ const (
 	CodeJobCannotRetry Code = "JobCannotRetry"
 	// CodeRunningJob: a Job's pod has not ended, and its node's Pool keeps those.
 	CodeRunningJob Code = "RunningJob"
+	// CodeGangMember: a pod runs together with the others of its gang.
+	CodeGangMember Code = "GangMember"
 	// CodePodReturns: an evicted pod's successor comes back to the node.
 	CodePodReturns Code = "PodReturns"
 	// CodeEvictionRefused: the API server or a webhook refuses a pod's eviction.
@@ -179,6 +185,8 @@ const (
 	CodeExpendable Code = "Expendable"
 	// CodeScaleUpDelay: the pod is younger than its pod-scale-up-delay annotation.
 	CodeScaleUpDelay Code = "ScaleUpDelay"
+	// CodeAllOrNone: not all pods of a gang or a ProvisioningRequest would get a node, so none does.
+	CodeAllOrNone Code = "AllOrNone"
 	// CodeAwaitingScheduler: it is the scheduler's turn.
 	CodeAwaitingScheduler Code = "AwaitingScheduler"
 	// CodeSchedulerDisagrees: the scheduler does not bind the pod where it seems to fit. That also keeps the nodes of its like.
@@ -275,6 +283,8 @@ const (
 	CodePassFailed Code = "PassFailed"
 	// CodeLedgerLost: the Ledger was deleted, and requests sent under it might still land.
 	CodeLedgerLost Code = "LedgerLost"
+	// CodeKindUnreadable: an optional kind is served, but cannot be watched.
+	CodeKindUnreadable Code = "KindUnreadable"
 	// CodeSinkFailing: the sink does not take Sluice's events.
 	CodeSinkFailing Code = "SinkFailing"
 )

@@ -27,7 +27,7 @@ type Plan struct {
 	Stuck []Stuck `json:"stuck"`
 	// Waiting pods get no node yet.
 	Waiting []Stuck `json:"waiting"`
-	// Ahead lists the Deployments that lack replicas.
+	// Ahead lists the workloads that are about to create pods.
 	Ahead []Ahead `json:"ahead"`
 	// Pools describes each Pool as the plan leaves it.
 	Pools []Pool `json:"pools"`
@@ -134,8 +134,8 @@ type Kept struct {
 // Stuck is a pod, as "namespace/name", for which no node is added.
 type Stuck struct {
 	Pod string `json:"pod"`
-	// Replicas is set if the entry stands for that many pods which a Deployment has
-	// yet to create. Pod is then the Deployment's name followed by "-*".
+	// Replicas is set if the entry stands for that many pods which a workload has yet to create,
+	// or a ProvisioningRequest asks for. Pod is then that object's name followed by "-*".
 	Replicas int `json:"replicas,omitempty"`
 	// SameAs is set only in a plan that would be too large otherwise. It names an earlier
 	// pod of the list that has all of this pod's reasons. Reasons then holds the first.
@@ -155,8 +155,11 @@ type Unmet struct {
 	Until time.Time `json:"until"`
 }
 
-// Ahead is a Deployment, as "namespace/name", that is about to create pods.
+// Ahead is a workload that is about to create pods.
 type Ahead struct {
+	// Kind is StatefulSet, Job or CronJob, or empty for a Deployment.
+	Kind string `json:"kind,omitempty"`
+	// Deployment is its "namespace/name", whatever its kind.
 	Deployment string `json:"deployment"`
 	// Lacking is how many it wants to create, and Counted how many of them are demand.
 	Lacking int `json:"lacking"`
@@ -185,6 +188,8 @@ type Pool struct {
 	Size int `json:"size"`
 	// Target is the size once everything decided has happened.
 	Target int `json:"target"`
+	// StartSeconds is how long its nodes have lately taken to be Ready, once that is known.
+	StartSeconds int `json:"startSeconds,omitempty"`
 	// Operation is the key of the open operation, if there is one.
 	Operation string `json:"operation,omitempty"`
 	// Reasons say what holds the pool back.

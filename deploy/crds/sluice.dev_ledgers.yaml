@@ -221,12 +221,13 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               expected:
-                description: Expected lists the Deployments that lack replicas.
+                description: Expected lists the workloads that lack replicas.
                 items:
-                  description: Expected is a Deployment that lacks replicas.
+                  description: Expected is a workload that lacks replicas.
                   properties:
                     deployment:
-                      description: Deployment is its "namespace/name".
+                      description: Workload is its "namespace/name". For a Job or
+                        a StatefulSet, the kind comes first.
                       type: string
                     since:
                       description: Since is when it was first seen to.
@@ -1026,6 +1027,10 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                       x-kubernetes-list-type: atomic
+                    startSeconds:
+                      description: StartSeconds is how long its nodes have lately
+                        taken from the decision until they were Ready.
+                      type: integer
                     target:
                       description: Target is the size once everything decided has
                         happened.

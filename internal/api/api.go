@@ -49,6 +49,8 @@ const (
 	// AllowDataLossAnnotation, set to "true" on a PersistentVolumeClaim or PersistentVolume,
 	// lets the only node that reaches the volume be removed.
 	AllowDataLossAnnotation = "sluice.dev/allow-data-loss"
+	// ScaleAheadAnnotation, set to "true" on a CronJob, has nodes Ready when it starts.
+	ScaleAheadAnnotation = "sluice.dev/scale-ahead"
 	// TemporaryLabel, set to "true", identifies a PodDisruptionBudget that Sluice has made.
 	TemporaryLabel = "sluice.dev/temporary"
 )

@@ -83,7 +83,7 @@ type LedgerSpec struct {
 	// ReplaceBackoff is set after one was called off, until one succeeds.
 	// +optional
 	ReplaceBackoff *Backoff `json:"replaceBackoff,omitempty"`
-	// Expected lists the Deployments that lack replicas.
+	// Expected lists the workloads that lack replicas.
 	// +listType=atomic
 	// +optional
 	Expected []Expected `json:"expected,omitempty"`
@@ -124,10 +124,10 @@ type ScaleUpRound struct {
 	Shortfall int64 `json:"shortfall,omitempty"`
 }
 
-// Expected is a Deployment that lacks replicas.
+// Expected is a workload that lacks replicas.
 type Expected struct {
-	// Deployment is its "namespace/name".
-	Deployment string `json:"deployment"`
+	// Workload is its "namespace/name". For a Job or a StatefulSet, the kind comes first.
+	Workload string `json:"deployment"`
 	// Since is when it was first seen to.
 	Since metav1.MicroTime `json:"since"`
 }

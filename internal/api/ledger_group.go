@@ -38,6 +38,9 @@ type Group struct {
 	// GrewAt is when the last grow closed.
 	// +optional
 	GrewAt metav1.MicroTime `json:"grewAt,omitzero"`
+	// StartSeconds is how long its nodes have lately taken from the decision until they were Ready.
+	// +optional
+	StartSeconds int `json:"startSeconds,omitempty"`
 	// ShrankAt is when the last shrink closed.
 	// +optional
 	ShrankAt metav1.MicroTime `json:"shrankAt,omitzero"`

@@ -62,8 +62,19 @@ func (c *Cache) AwaitReady(ctx context.Context) error {
 }
 
 func (c *Cache) reaches(ctx context.Context, limit time.Duration, kind *kube.Kind, version kube.Version) bool {
-	return c.wait(ctx, limit, func() bool { return c.kinds[kind].reached >= version })
+	return c.wait(ctx, limit, func() bool { return c.kinds[kind].reached >= version || c.givenUp(kind) })
 }
+
+// noteServed has a kind that was absent listed at once.
+func (c *Cache) noteServed(kind *kube.Kind) {
+	select {
+	case c.kinds[kind].served <- struct{}{}:
+	default:
+	}
+}
+
+// givenUp reports that a kind is optional and cannot be watched, so that no wait would help. Call it under the lock.
+func (c *Cache) givenUp(kind *kube.Kind) bool { return kind.Optional && c.kinds[kind].err != nil }
 
 func behind(kind *kube.Kind) error {
 	return fmt.Errorf("this replica's cache of %s is behind the cluster", kind.Resource)
@@ -89,9 +100,12 @@ func (c *Cache) AwaitObject(ctx context.Context, kind *kube.Kind, namespace, nam
 	var caughtUp bool
 	switch {
 	case err == nil:
+		c.noteServed(kind)
 		caughtUp = c.reaches(ctx, longWait, kind, versionOf(live))
 	case apierrors.IsNotFound(err):
-		caughtUp = c.wait(ctx, longWait, func() bool { return !c.store.indexes[kind].has(key{namespace, name}) })
+		caughtUp = c.wait(ctx, longWait, func() bool { return !c.store.indexes[kind].has(key{namespace, name}) || c.givenUp(kind) })
+	case kind.Optional:
+		return nil
 	default:
 		return fmt.Errorf("read %s %q: %w", kind.Name, name, err)
 	}
@@ -118,14 +132,20 @@ func (c *Cache) AwaitListing(ctx context.Context, kind *kube.Kind, listing api.L
 }
 
 // await waits until the cache has caught up with a version, unless that is from the future.
-func (c *Cache) await(ctx context.Context, kind *kube.Kind, version kube.Version, caughtUp func() bool) error {
+func (c *Cache) await(ctx context.Context, kind *kube.Kind, version kube.Version, hasIt func() bool) error {
+	caughtUp := func() bool { return hasIt() || c.givenUp(kind) }
 	if c.wait(ctx, shortWait, caughtUp) {
 		return nil
 	}
 	head := kind.NewList()
-	if err := c.client.List(ctx, kind, metav1.ListOptions{Limit: 1}, head); err != nil {
+	err := c.client.List(ctx, kind, metav1.ListOptions{Limit: 1}, head)
+	if kind.Absent(err) {
+		return nil
+	}
+	if err != nil {
 		return fmt.Errorf("list %s: %w", kind.Resource, err)
 	}
+	c.noteServed(kind)
 	newest := kube.ParseVersion(head.(metav1.ListInterface).GetResourceVersion())
 	if version > newest {
 		return nil

@@ -37,6 +37,8 @@ type progress struct {
 	objects  int
 	listing  bool
 	err      error
+	// served tells the watch of an absent kind that it has come.
+	served chan struct{}
 }
 
 // View is a snapshot with its place in time.
@@ -58,10 +60,10 @@ type View struct {
 func Watch(ctx context.Context, client *kube.Client) *Cache {
 	c := &Cache{client: client, store: NewStore(), kinds: map[*kube.Kind]*progress{}, generation: 1}
 	for _, kind := range Kinds {
-		c.kinds[kind] = &progress{listing: true}
+		c.kinds[kind] = &progress{listing: true, served: make(chan struct{}, 1)}
 	}
 	for kind, p := range c.kinds {
-		go client.Follow(ctx, kind, &follower{c: c, index: c.store.indexes[kind], progress: p})
+		go client.Follow(ctx, kind, &follower{c: c, optional: kind.Optional, index: c.store.indexes[kind], progress: p})
 	}
 	return c
 }
@@ -81,7 +83,12 @@ func (c *Cache) View() View {
 	for kind, p := range c.kinds {
 		v.Changed[kind], v.Reached[kind] = p.changed, p.reached
 		if p.listedAt > p.changed {
-			v.Listed[kind.Name] = api.Listing{Version: p.listedAt.String(), Objects: p.objects}
+			v.Listed[kind.Key()] = api.Listing{Version: p.listedAt.String(), Objects: p.objects}
+		}
+	}
+	for _, watched := range optionalKinds {
+		if err := c.kinds[watched.Kind].err; err != nil {
+			v.Unreadable = append(v.Unreadable, err.Error())
 		}
 	}
 	return v
@@ -103,7 +110,7 @@ func (c *Cache) Generation() uint64 {
 
 var errListing = errors.New("the caches are still filling")
 
-// Ready returns nil if every kind is listed and watched.
+// Ready returns nil if every kind is listed and watched, or is optional and cannot be.
 func (c *Cache) Ready() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -114,6 +121,9 @@ func (c *Cache) ready() error {
 	var err error
 	for _, kind := range Kinds {
 		p := c.kinds[kind]
+		if p.err != nil && kind.Optional {
+			continue // a view says so
+		}
 		if p.err != nil {
 			return fmt.Errorf("cannot watch the cluster: %w", p.err)
 		}
@@ -126,8 +136,9 @@ func (c *Cache) ready() error {
 
 // follower feeds one kind into the cache.
 type follower struct {
-	c     *Cache
-	index index
+	c        *Cache
+	optional bool
+	index    index
 	*progress
 }
 
@@ -162,10 +173,13 @@ func (f *follower) Reached(version kube.Version) { f.apply(version, func() bool 
 
 func (f *follower) Failed(err error) {
 	f.apply(0, func() bool {
+		shows := f.optional && (f.err == nil) != (err == nil)
 		f.err = err
-		return false
+		return shows
 	})
 }
+
+func (f *follower) Served() <-chan struct{} { return f.served }
 
 func (f *follower) Relist() kube.Listing {
 	f.apply(0, func() bool {

@@ -87,10 +87,10 @@ var Kinds = func() []*kube.Kind {
 	return kinds
 }()
 
-// KindNamed returns the watched kind of that name, or nil.
+// KindNamed returns the watched kind of that key or name, or nil.
 func KindNamed(name string) *kube.Kind {
 	for _, kind := range Kinds {
-		if kind.Name == name {
+		if kind.Key() == name || kind.Name == name {
 			return kind
 		}
 	}

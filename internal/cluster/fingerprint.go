@@ -54,7 +54,9 @@ func podFingerprint(pod *corev1.Pod) uint64 {
 }
 
 // autoscalerDomains are those of the pod annotations that an autoscaler reads.
-var autoscalerDomains = []string{"sluice.dev", "cluster-autoscaler.kubernetes.io", "karpenter.sh"}
+var autoscalerDomains = []string{
+	"sluice.dev", "cluster-autoscaler.kubernetes.io", "karpenter.sh", "autoscaling.x-k8s.io", "scheduling.k8s.io", "scheduling.volcano.sh",
+}
 
 // nodeFingerprint leaves out what a kubelet refreshes: heartbeats, images and volumes in use.
 // Only a drain reads the last, and it asks for its own ticks.

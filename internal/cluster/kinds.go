@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"reflect"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,7 +21,10 @@ import (
 // WatchedKinds declares every kind that a plan reads. All else follows from a row: the watches of
 // a replica and of the source, what a snapshot keeps, reading the kind from files, the event that
 // a change causes, the chart's RBAC (run make generate) and doctor's check of it.
-var WatchedKinds = []*WatchedKind{
+var WatchedKinds = slices.Concat(requiredKinds, optionalKinds)
+
+// requiredKinds are the rows without which no pass runs.
+var requiredKinds = []*WatchedKind{
 	declare(row[*api.Pool, api.Pool]{
 		kind:        kube.Pools,
 		trim:        (*api.Pool).DeepCopy,

@@ -43,6 +43,9 @@ func Load(ctx context.Context, client *kube.Client) (*Store, error) {
 				defer mu.Unlock()
 				index.put(obj)
 			})
+			if kind.Absent(err) {
+				return nil
+			}
 			return err
 		})
 	}

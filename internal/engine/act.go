@@ -20,6 +20,7 @@ func (r *round) act(ctx context.Context, permits []store.Permit) publish.Actions
 	r.deleteLeftoverNodes(ctx)
 	r.evictDaemonSetPods(ctx, actions.Requests)
 	r.updateTaints(ctx)
+	r.answerRequests(ctx)
 	actions.RefusedPDBs = r.updatePDBs(ctx)
 	actions.DrainSteps = r.drain(ctx)
 	return actions

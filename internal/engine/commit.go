@@ -71,11 +71,11 @@ func (r *round) writeLedger(ctx context.Context) ([]store.Permit, error) {
 func seenBy(view cluster.View, old map[string]string) map[string]string {
 	seen := map[string]string{}
 	for kind, version := range view.Changed {
-		if earlier := kube.ParseVersion(old[kind.Name]); earlier <= view.Reached[kind] {
+		if earlier := kube.ParseVersion(old[kind.Key()]); earlier <= view.Reached[kind] {
 			version = max(version, earlier)
 		}
 		if version != 0 {
-			seen[kind.Name] = version.String()
+			seen[kind.Key()] = version.String()
 		}
 	}
 	return seen

@@ -75,10 +75,10 @@ func (e *Engine) awaitLastWriter(ctx context.Context, l *api.Ledger) error {
 		}
 	}
 	for _, kind := range cluster.Kinds {
-		if err := e.cache.AwaitVersion(ctx, kind, kube.ParseVersion(l.Spec.Seen[kind.Name])); err != nil {
+		if err := e.cache.AwaitVersion(ctx, kind, kube.ParseVersion(l.Spec.Seen[kind.Key()])); err != nil {
 			return err
 		}
-		if err := e.cache.AwaitListing(ctx, kind, l.Spec.Listed[kind.Name]); err != nil {
+		if err := e.cache.AwaitListing(ctx, kind, l.Spec.Listed[kind.Key()]); err != nil {
 			return err
 		}
 	}

@@ -21,17 +21,20 @@ import (
 // maxUpdates bounds the Nodes that one pass updates, and likewise its temporary PDBs.
 const maxUpdates = 200
 
-// updates is what a pass has done about taints and temporary PDBs. Each update
+// updates is what a pass has done about taints, temporary PDBs and the status of requests. Each update
 // is tried once, and maps to whether that worked.
 type updates struct {
-	taints map[taintUpdate]bool
-	pdbs   map[pdbUpdate]bool
+	taints   map[taintUpdate]bool
+	pdbs     map[pdbUpdate]bool
+	statuses map[statusUpdate]bool
 	// refused holds the updates of taints that failed for another reason than the lack of time.
 	refused map[taintUpdate]bool
 }
 
 func newUpdates() updates {
-	return updates{taints: map[taintUpdate]bool{}, pdbs: map[pdbUpdate]bool{}, refused: map[taintUpdate]bool{}}
+	return updates{
+		taints: map[taintUpdate]bool{}, pdbs: map[pdbUpdate]bool{}, statuses: map[statusUpdate]bool{}, refused: map[taintUpdate]bool{},
+	}
 }
 
 type taintUpdate struct {
@@ -69,9 +72,9 @@ func hasWorkWithoutPools(s *snapshot.Snapshot) bool {
 		slices.ContainsFunc(s.PDBs, func(pdb *snapshot.PDB) bool { return pdb.Temporary })
 }
 
-// hasUpdates reports whether the plan found a taint or a temporary PDB out of place.
+// hasUpdates reports whether the plan found a taint, a temporary PDB or the status of a request out of place.
 func (r *round) hasUpdates() bool {
-	return len(r.out.Taints)+len(r.out.NewPDBs)+len(r.out.OldPDBs) > 0
+	return len(r.out.Taints)+len(r.out.NewPDBs)+len(r.out.OldPDBs)+len(r.out.Requests)+len(r.out.Buffers) > 0
 }
 
 // updateTaints gives Nodes the taints that the plan wants, and asks for another round once the cache shows them.

@@ -10,7 +10,7 @@
 //   - The first listing of pods and of Nodes is decoded as it arrives. For 10,000 pods that
 //     holds 4 MiB and takes 1.1 s. Decoding the reply whole holds 39 MiB, which grows with the
 //     cluster, and takes 0.9 s. Listing in pages takes 2.2 s (BenchmarkFirstListing).
-//   - The first requests wait for one connection. The 22 listings of a start then take 81 ms,
+//   - The first requests wait for one connection. 22 listings then take 81 ms,
 //     against 192 ms with a TLS handshake each (BenchmarkFirstRequests).
 package kube
 
@@ -57,7 +57,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 		if c.groups[kind.GroupVersion] != nil {
 			continue
 		}
-		group, err := groupClient(*base, kind.GroupVersion, shared)
+		group, err := groupClient(*base, kind, shared)
 		if err != nil {
 			return nil, fmt.Errorf("configure the client for %s: %w", kind.GroupVersion, err)
 		}
@@ -66,7 +66,8 @@ func NewClient(config *rest.Config) (*Client, error) {
 	return c, nil
 }
 
-func groupClient(config rest.Config, gv schema.GroupVersion, shared *http.Client) (*rest.RESTClient, error) {
+func groupClient(config rest.Config, kind *Kind, shared *http.Client) (*rest.RESTClient, error) {
+	gv := kind.GroupVersion
 	config.GroupVersion = &gv
 	config.APIPath = "/apis"
 	if gv.Group == "" {
@@ -75,7 +76,7 @@ func groupClient(config rest.Config, gv schema.GroupVersion, shared *http.Client
 	config.ContentType = runtime.ContentTypeJSON
 	if gv == api.GroupVersion {
 		config.NegotiatedSerializer = ownCodecs{config.NegotiatedSerializer}
-	} else {
+	} else if !kind.partial {
 		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	}
 	return rest.RESTClientForConfigAndClient(&config, shared)
@@ -164,6 +165,24 @@ func (c *Client) UpdateStatus(ctx context.Context, kind *Kind, obj, into Object)
 // Patch applies a JSON merge patch, which leaves fields unknown to this binary alone.
 func (c *Client) Patch(ctx context.Context, kind *Kind, namespace, name string, patch []byte, into Object) error {
 	return c.patch(kind, namespace, name, patch).Do(ctx).Into(into)
+}
+
+// PatchStatus merges a status into obj, if its resourceVersion is still current. It returns the new one.
+func PatchStatus[S any](ctx context.Context, c *Client, obj Object, status S) (Version, error) {
+	type precondition struct {
+		ResourceVersion string `json:"resourceVersion"`
+	}
+	patch, err := json.Marshal(struct {
+		Metadata precondition `json:"metadata"`
+		Status   S            `json:"status"`
+	}{precondition{obj.GetResourceVersion()}, status})
+	if err != nil {
+		return 0, err
+	}
+	kind := KindOf(obj)
+	stored := kind.New()
+	err = c.patch(kind, obj.GetNamespace(), obj.GetName(), patch).SubResource("status").Do(ctx).Into(stored)
+	return ParseVersion(stored.GetResourceVersion()), err
 }
 
 // DryRunPatch returns what Patch would, and stores nothing.

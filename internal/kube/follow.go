@@ -107,7 +107,7 @@ func eachItem(list runtime.Object, add func(Object)) error {
 
 // Explain names the fix when err says that a collection is not served.
 func Explain(kind *Kind, err error) error {
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && !kind.Optional {
 		return fmt.Errorf("the %s CRD is not installed (kubectl apply -f deploy/crds): %w", kind.Name, err)
 	}
 	return err
@@ -122,13 +122,20 @@ func (c *Client) Follow(ctx context.Context, kind *Kind, f Follower) {
 		list = c.listCached // only the first time: a later listing must not go back in time
 	}
 	var version Version
-	retry := minRetry
+	retry, listed := minRetry, false
 	for ctx.Err() == nil {
 		var err error
 		if version == 0 {
 			version, err = relist(ctx, kind, f, list)
 			list = c.listPaged
 		}
+		// An API server that is starting forbids everything for a moment, so that ends no kind which was there.
+		if kind.Absent(err) && (!listed || apierrors.IsNotFound(err)) {
+			c.awaitServed(ctx, kind, f)
+			listed = false
+			continue
+		}
+		listed = listed || err == nil
 		began := time.Now()
 		if err == nil {
 			version, err = c.watchFrom(ctx, kind, version, f)

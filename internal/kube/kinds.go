@@ -16,6 +16,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/extension"
 )
 
 // Object is any Kubernetes object.
@@ -30,6 +31,10 @@ type Kind struct {
 	GroupVersion schema.GroupVersion
 	Resource     string
 	Namespaced   bool
+	// Optional is set by [Optional].
+	Optional bool
+	// partial says that its Go type is Sluice's own, with only some fields and no protobuf.
+	partial bool
 }
 
 var (
@@ -69,6 +74,11 @@ var (
 	ReplicationControllers = Namespaced(coreV1, "replicationcontrollers",
 		&corev1.ReplicationController{}, &corev1.ReplicationControllerList{})
 
+	ProvisioningRequests = Extension(extension.Provisioning, "ProvisioningRequest", "provisioningrequests",
+		&extension.ProvisioningRequest{}, &extension.ProvisioningRequestList{})
+	CapacityBuffers = Extension(extension.Buffering, "CapacityBuffer", "capacitybuffers",
+		&extension.CapacityBuffer{}, &extension.CapacityBufferList{})
+
 	TokenReviews      = ClusterScoped(authenticationv1.SchemeGroupVersion, "tokenreviews", &authenticationv1.TokenReview{}, nil)
 	AccessReviews     = ClusterScoped(authzV1, "subjectaccessreviews", &authorizationv1.SubjectAccessReview{}, nil)
 	SelfAccessReviews = ClusterScoped(authzV1, "selfsubjectaccessreviews", &authorizationv1.SelfSubjectAccessReview{}, nil)
@@ -82,16 +92,19 @@ var kindsByType = map[reflect.Type]*Kind{}
 // ClusterScoped defines a kind by its Go types. The list is nil if the kind has none.
 // Call it only to initialize a package variable: a [Client] knows the kinds defined before it was made.
 func ClusterScoped(version schema.GroupVersion, resource string, object Object, list runtime.Object) *Kind {
+	return define(version, reflect.TypeOf(object).Elem().Name(), resource, object, list)
+}
+
+func define(version schema.GroupVersion, name, resource string, object Object, list runtime.Object) *Kind {
 	if !Scheme.IsVersionRegistered(version) {
 		metav1.AddToGroupVersion(Scheme, version)
 	}
-	Scheme.AddKnownTypes(version, object)
+	Scheme.AddKnownTypeWithName(version.WithKind(name), object)
 	if list != nil {
-		Scheme.AddKnownTypes(version, list)
+		Scheme.AddKnownTypeWithName(version.WithKind(name+"List"), list)
 	}
-	goType := reflect.TypeOf(object)
-	kind := &Kind{Name: goType.Elem().Name(), GroupVersion: version, Resource: resource}
-	kindsByType[goType] = kind
+	kind := &Kind{Name: name, GroupVersion: version, Resource: resource}
+	kindsByType[reflect.TypeOf(object)] = kind
 	return kind
 }
 

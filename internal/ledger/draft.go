@@ -50,6 +50,12 @@ func (d *Draft) Grow(g *api.Group, nodes int) {
 	retarget(g, nodes)
 }
 
+// RecordStartTime takes in how long a group's nodes took to be Ready. A quicker start is believed only by half.
+func (d *Draft) RecordStartTime(g *api.Group, took time.Duration) {
+	seconds := max(1, int(took.Seconds()))
+	undo.Set(d.log, &g.StartSeconds, max(seconds, (g.StartSeconds+seconds)/2))
+}
+
 // StartRound records a round of scale-ups, and the size of the demand that it leaves to the next.
 func (d *Draft) StartRound(since time.Time, shortfall int64) {
 	undo.Set(d.log, &d.spec.Round, &api.ScaleUpRound{Since: api.At(since), Shortfall: shortfall})
@@ -58,7 +64,7 @@ func (d *Draft) StartRound(since time.Time, shortfall int64) {
 // EndRound forgets the last round of scale-ups.
 func (d *Draft) EndRound() { undo.Set(d.log, &d.spec.Round, nil) }
 
-// ExpectReplicas replaces the list of Deployments that lack replicas.
+// ExpectReplicas replaces the list of workloads that lack replicas.
 func (d *Draft) ExpectReplicas(expected []api.Expected) { undo.Set(d.log, &d.spec.Expected, expected) }
 
 // Timer says since when a node has been unneeded.

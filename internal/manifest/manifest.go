@@ -9,6 +9,7 @@ package manifest
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -81,7 +82,7 @@ type protobuf interface {
 	Unmarshal([]byte) error
 }
 
-// packed is an object until it is used: one of Sluice's as it is, any other as protobuf.
+// packed is an object until it is used: one of Sluice's as it is, any other as protobuf, or else as JSON.
 type packed struct {
 	kind   *kube.Kind
 	object kube.Object
@@ -89,6 +90,20 @@ type packed struct {
 }
 
 // keep takes an object, and the length of its JSON.
+func pack(obj kube.Object) ([]byte, error) {
+	if compact, ok := obj.(protobuf); ok {
+		return compact.Marshal()
+	}
+	return json.Marshal(obj)
+}
+
+func unpack(data []byte, into kube.Object) error {
+	if compact, ok := into.(protobuf); ok {
+		return compact.Unmarshal(data)
+	}
+	return json.Unmarshal(data, into)
+}
+
 func (r *reader) keep(kind *kube.Kind, obj kube.Object, length int) error {
 	p := packed{kind: kind, object: obj}
 	if kind.GroupVersion == api.GroupVersion {
@@ -98,7 +113,7 @@ func (r *reader) keep(kind *kube.Kind, obj kube.Object, length int) error {
 		// These are most of a dumped object, and no plan reads them.
 		obj.SetManagedFields(nil)
 		delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-		data, err := obj.(protobuf).Marshal()
+		data, err := pack(obj)
 		if err != nil {
 			return err
 		}
@@ -127,7 +142,7 @@ func (r *reader) objects(yield func(kube.Object) bool) {
 		obj := p.object
 		if obj == nil {
 			obj = p.kind.New()
-			utilruntime.Must(obj.(protobuf).Unmarshal(p.data)) // keep has written it
+			utilruntime.Must(unpack(p.data, obj)) // keep has written it
 		}
 		obj.GetObjectKind().SetGroupVersionKind(p.kind.GroupVersion.WithKind(p.kind.Name))
 		if !yield(obj) {

@@ -29,7 +29,7 @@ func TestDeploymentsBeyondTheLedgersListAreStillInThePlan(t *testing.T) {
 	w.plan()
 	w.deployment("late", 1, "10m")
 	out := w.plan()
-	saysCutShort(t, out.Plan, "more than 1000 Deployments")
+	saysCutShort(t, out.Plan, "more than 1000 workloads")
 	late := out.Plan.Ahead[slices.IndexFunc(out.Plan.Ahead, func(a events.Ahead) bool { return a.Deployment == "shop/late" })]
 	if len(out.Ledger.Expected) != 1000 || late.Counted != 0 || late.Reasons[0].Code != events.CodeSearchLimit {
 		t.Errorf("the Ledger lists %d, and the newest is %+v", len(out.Ledger.Expected), late)

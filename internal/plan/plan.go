@@ -14,6 +14,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/extension"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/draining"
 	"sluice.dev/sluice/internal/plan/expect"
@@ -65,6 +66,9 @@ type Output struct {
 	// NewPDBs are the temporary PodDisruptionBudgets to create, and OldPDBs those to delete.
 	NewPDBs []TemporaryPDB
 	OldPDBs []*snapshot.PDB
+	// Requests and Buffers are those whose status is to change, as they should be.
+	Requests []*extension.ProvisioningRequest
+	Buffers  []*extension.CapacityBuffer
 	// Triggers are some of the pods that the plan adds nodes for.
 	Triggers []*snapshot.Pod
 	// Deadlines are those of the requested removals that have yet to be forced.
@@ -90,6 +94,7 @@ type Deadline struct {
 func Make(in Input) Output {
 	c := state.New(in)
 	pdbs := retire.PlanPDBs(&c.View)
+	demand.ListBuffers(c)
 
 	// What earlier plans began goes on, unless something now forbids it, and is held against what they expected.
 	expect.Deadlines(c)
@@ -100,8 +105,10 @@ func Make(in Input) Output {
 	scaleup.ToMinimum(c)
 	replace.Review(c)
 
-	// The nodes in service take waiting pods first, then those of draining and of retiring nodes.
+	// The nodes in service take waiting pods first, then gangs and requests, then the pods of draining and of retiring nodes.
 	waiting := demand.PlaceWaiting(c)
+	further, requests := scaleup.ForGroups(c)
+	waiting = append(waiting, further...)
 	mover := placement.NewMover(c, c.Destinations())
 	placed := replace.PlaceDraining(c, mover)
 	draining.Advance(c, draining.Input{Mover: mover, Placed: placed, MayEvict: pdbs.InPlace})
@@ -126,6 +133,7 @@ func Make(in Input) Output {
 	out := Output{
 		Ledger: c.Record, Held: c.HeldPods(), Waived: c.WaivedPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
+		Requests: requests, Buffers: growth.Buffers,
 	}
 	out.summarize(c, growth)
 	return out

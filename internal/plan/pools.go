@@ -26,7 +26,8 @@ func (out *Output) addPool(v *state.View, p *state.Pool, shortfall *api.Reason) 
 	g := p.Record
 	report := events.Pool{
 		Name: p.Name, Mode: string(cmp.Or(p.Spec.Mode, api.ModeActive)), MinNodes: p.Min, MaxNodes: p.Max,
-		Nodes: len(p.Nodes), Size: g.Size, Target: g.Target, ToReplace: p.Due(), Reasons: []events.Reason{},
+		Nodes: len(p.Nodes), Size: g.Size, Target: g.Target, ToReplace: p.Due(), StartSeconds: g.StartSeconds,
+		Reasons: []events.Reason{},
 	}
 	if p.Invalid == nil && p.Priced() {
 		report.PricePerHour = new(p.Price)

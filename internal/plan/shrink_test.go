@@ -119,10 +119,10 @@ func TestProtectionsHoldAgainstARequest(t *testing.T) {
 		"old system pod with data": {events.CodeLocalStorage, onPod(func(p *corev1.Pod) {
 			p.Namespace, p.Spec.Volumes = "kube-system", []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}}}
 		})},
-		"paused":          {events.CodePaused, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) { w.pause() }},
-		"rival":           {events.CodeRivalAutoscaler, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) { w.autoscaler(1) }},
-		"other scheduler": {events.CodeUnsupported, onPod(func(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" })},
-		"no room":         {events.CodeNoRoomElsewhere, onPod(func(p *corev1.Pod) { p.Spec = podSpec("2"); p.Spec.NodeName = "n1" })},
+		"paused":         {events.CodePaused, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) { w.pause() }},
+		"rival":          {events.CodeRivalAutoscaler, func(w *world, _ *api.Pool, _ *corev1.Node, _ *corev1.Pod) { w.autoscaler(1) }},
+		"resource claim": {events.CodeUnsupported, onPod(func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} })},
+		"no room":        {events.CodeNoRoomElsewhere, onPod(func(p *corev1.Pod) { p.Spec = podSpec("2"); p.Spec.NodeName = "n1" })},
 		"local storage": {events.CodeLocalStorage, onPod(func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{Name: "cache", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		})},

@@ -37,6 +37,9 @@ func (out *Output) summarize(c *state.Cluster, growth scaleup.Result) {
 	}
 	out.Paused = c.Halts.Paused
 	warnOfUnclearSwitches(c)
+	if len(c.Survey.Unreadable) > 0 {
+		c.Warn(c.Unreadable().Reason())
+	}
 	c.WakeAt(c.Ledger.HoldUntil.Time)
 
 	out.Plan = c.Report()

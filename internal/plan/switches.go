@@ -25,6 +25,9 @@ func warnOfUnclearSwitches(c *state.Cluster) {
 	for _, d := range c.Survey.Deployments {
 		report(d.Unclear, "deployment", d.Namespace, d.Name)
 	}
+	for _, cron := range c.Survey.CronJobs {
+		report(cron.Unclear, "cronjob", cron.Namespace, cron.Name)
+	}
 	for _, pvc := range c.Survey.PVCs {
 		report(pvc.Unclear, "persistentvolumeclaim", pvc.Namespace, pvc.Name)
 	}

@@ -221,7 +221,8 @@ func TestAShortWorkloadOfAnyKindKeepsItsReadyPods(t *testing.T) {
 			add(w, &corev1.ReplicationController{ObjectMeta: w.meta("shop", "web-1"), Spec: corev1.ReplicationControllerSpec{Replicas: new(int32(2))}})
 		},
 		"StatefulSet": func(w *world) {
-			add(w, &appsv1.StatefulSet{ObjectMeta: w.meta("shop", "web-1"), Spec: appsv1.StatefulSetSpec{Replicas: new(int32(2)), Template: template}})
+			add(w, &appsv1.StatefulSet{ObjectMeta: w.meta("shop", "web-1"), Spec: appsv1.StatefulSetSpec{Replicas: new(int32(2)), Template: template}}).
+				Status.Replicas = 2 // so that it is not about to create one
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
@@ -348,6 +349,7 @@ func TestAJobKeepsItsNodeOnlyIfAnEvictionCouldFailIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := underused(t)
 			job, pods := w.job("n1")
+			job.Status.Active = 1
 			tc.edit(job, pods[0])
 			if o := w.plan(); tc.keeps {
 				o.drains().keeps("n1", events.CodeJobCannotRetry)

@@ -43,6 +43,19 @@ func parseWindow(spec api.Window) (w window, err error) {
 	return w, nil
 }
 
+// NextOpening returns the first time after t that a cron line names, in a time zone.
+func NextOpening(line, zone string, t time.Time) (time.Time, error) {
+	w, err := parseWindow(api.Window{Cron: line, TimeZone: zone, Duration: "1m"})
+	if err != nil {
+		return time.Time{}, err
+	}
+	next := w.next(t)
+	if next.IsZero() {
+		return next, errors.New("cron: that day is years away")
+	}
+	return next, nil
+}
+
 func parseCron(line string) (*cron.SpecSchedule, error) {
 	line = strings.TrimSpace(line)
 	if strings.Contains(line, "=") {

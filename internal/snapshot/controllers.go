@@ -21,7 +21,10 @@ const (
 	KindJob                   = "Job"
 )
 
-// Controller is what a drain needs to know of the object that replaces an evicted pod.
+// KindCronJob makes Jobs, and no pods.
+const KindCronJob = "CronJob"
+
+// Controller is what a plan needs to know of an object that makes pods, and replaces an evicted one.
 type Controller struct {
 	Kind, Namespace, Name string
 	// Deployment names the one that owns a ReplicaSet, if any.
@@ -39,6 +42,8 @@ type Controller struct {
 	Surging *Surging
 	// Retries is set for a Job.
 	Retries *Retries
+	// Creating is set for a Job or a StatefulSet that lacks pods, by its status.
+	Creating *Creating
 
 	// Revision is the one from which a StatefulSet makes its next pod.
 	Revision string
@@ -135,6 +140,7 @@ func StatefulSetOf(s *appsv1.StatefulSet) *Controller {
 	c := newController(KindStatefulSet, &s.ObjectMeta, s.Spec.Replicas, &s.Spec.Template)
 	c.MinReady = seconds(s.Spec.MinReadySeconds)
 	c.Revision = s.Status.UpdateRevision
+	c.Creating = creatingOfStatefulSet(s, c.Replicas)
 	return c
 }
 

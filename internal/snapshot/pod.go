@@ -34,6 +34,8 @@ type Pod struct {
 	Shape           *Shape
 	// Mounts is nil for a pod without PVCs.
 	Mounts *Mounts
+	// Membership is nil for a pod that names no PodGroup and no ProvisioningRequest.
+	Membership *Membership
 	// Owner is its controller, or zero.
 	Owner   Owner
 	Created time.Time
@@ -144,6 +146,7 @@ func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 		Created:    p.CreationTimestamp.Time,
 		Node:       in.text(p.Spec.NodeName),
 		Mounts:     mountsOf(p),
+		Membership: membershipOf(p),
 		Pending:    p.Status.Phase == corev1.PodPending && p.Spec.NodeName != "",
 		Edited:     p.Generation > 1,
 		Autoscaler: runsAutoscaler(&p.Spec) && !api.Permits(p.Annotations, api.IgnoreAnnotation),

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/internal/api"
 )
@@ -29,6 +28,8 @@ type Shape struct {
 	PriorityClass string
 	// NeverPreempts says that the pod waits for free capacity, whatever its priority.
 	NeverPreempts bool
+	// OtherScheduler says that the pod is not the default scheduler's. It is taken to have the same filters.
+	OtherScheduler bool
 	// Timed says that the pod has an active deadline.
 	Timed bool
 
@@ -135,6 +136,7 @@ func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
 		Preferences:   preferencesOf(p, immobile),
 		NeverPreempts: p.Spec.PreemptionPolicy != nil && *p.Spec.PreemptionPolicy == corev1.PreemptNever,
 	}
+	shape.OtherScheduler = p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName
 	shape.setResources(p)
 	shape.Assumed = assumedOf(p, &shape.Requests)
 	for _, e := range shape.Requests.Extended {
@@ -157,15 +159,11 @@ func requiredAffinity(a *corev1.Affinity, immobile bool) *corev1.Affinity {
 
 func unsupportedIn(p *corev1.Pod) string {
 	switch {
-	case p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName:
-		return "the scheduler " + p.Spec.SchedulerName
 	case len(p.Spec.ResourceClaims) > 0:
 		return "the resource claim " + p.Spec.ResourceClaims[0].Name
 	case p.Status.ExtendedResourceClaimStatus != nil:
 		name := p.Status.ExtendedResourceClaimStatus.ResourceClaimName
 		return "the resource claim " + name + ", which backs an extended resource"
-	case p.Spec.SchedulingGroup != nil:
-		return "the pod group " + ptr.Deref(p.Spec.SchedulingGroup.PodGroupName, "that it belongs to")
 	}
 	if name := inlineDisk(&p.Spec); name != "" {
 		return "the inline disk " + name

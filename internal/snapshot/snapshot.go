@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/extension"
 )
 
 // Snapshot is the cluster at one moment. Its lists are sorted by namespace and name.
@@ -33,6 +34,13 @@ type Snapshot struct {
 	Services       []*Service
 
 	ReplicaSets, ReplicationControllers, StatefulSets, Jobs []*Controller
+	CronJobs                                                []*CronJob
+
+	VolcanoGroups, PluginsGroups, AlphaGroups, BetaGroups []*PodGroup
+
+	Requests     []*extension.ProvisioningRequest
+	Buffers      []*extension.CapacityBuffer
+	PodTemplates []*PodTemplate
 
 	Quotas      []*Quota
 	LimitRanges []*LimitRange
@@ -44,6 +52,9 @@ type Snapshot struct {
 	Volumes        []*Volume
 	StorageClasses []*StorageClass
 	Attachments    []*Attachment
+
+	// Unreadable has the error of each optional kind that is served, and whose list may be incomplete.
+	Unreadable []string
 }
 
 // Node returns the node of that name, or nil.

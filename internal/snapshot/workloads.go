@@ -30,7 +30,8 @@ type Deployment struct {
 	Recreate bool
 	Paused   bool
 	// Current says that its status counts no pod of an older template.
-	Current  bool
+	Current bool
+	// Template is also set if it wants no pod, for a CapacityBuffer.
 	Template *corev1.PodTemplateSpec
 }
 
@@ -46,10 +47,12 @@ func DeploymentOf(d *appsv1.Deployment) *Deployment {
 	out.Ignored = out.Unclear.permits(d.Annotations, api.IgnoreAnnotation)
 	observed := d.Status.ObservedGeneration >= d.Generation
 	out.Met = out.Replicas <= 0 || observed && int(d.Status.UpdatedReplicas) >= out.Replicas
+	if !out.Met || out.Replicas <= 0 {
+		out.Template = new(*template)
+	}
 	if out.Met {
 		return out
 	}
-	out.Template = new(*template)
 	out.Paused = d.Spec.Paused
 	out.Current = observed && d.Status.Replicas > 0 && d.Status.UpdatedReplicas >= d.Status.Replicas
 	out.Recreate = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType

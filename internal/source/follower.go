@@ -49,7 +49,7 @@ func (f *follower) report(eventType string, obj kube.Object) {
 }
 
 func (f *follower) changeOf(obj kube.Object) events.Change {
-	return events.Change{Kind: f.kind.Name, Ref: events.Ref{
+	return events.Change{Kind: f.kind.Key(), Ref: events.Ref{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion(),
 	}}
 }

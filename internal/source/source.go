@@ -158,7 +158,7 @@ func (s *Source) Ready() error {
 	defer s.mu.Unlock()
 	var errs []error
 	for _, kind := range s.kinds {
-		if err := s.failures[kind]; err != nil {
+		if err := s.failures[kind]; err != nil && !kind.Optional {
 			errs = append(errs, err)
 		} else if s.unlisted[kind] {
 			errs = append(errs, fmt.Errorf("%s are not listed yet", kind.Resource))
@@ -203,7 +203,11 @@ func (w watch) Failed(err error) {
 	s.mu.Lock()
 	before := s.failures[w.kind]
 	s.failures[w.kind] = err
+	awaited := s.unlisted[w.kind]
 	s.mu.Unlock()
+	if err != nil && awaited && w.kind.Optional {
+		s.listed(w.kind, events.Change{}) // the first tick does not wait for it
+	}
 	switch {
 	case err != nil && before == nil:
 		s.log.Warn("watch is down", "kind", w.kind.Name, "error", err)

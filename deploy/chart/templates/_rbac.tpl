@@ -43,6 +43,7 @@ annotations:
 - {apiGroups: [sluice.dev], resources: [ledgers, histories], verbs: [create]}
 - {apiGroups: [sluice.dev], resources: [ledgers, histories], resourceNames: [sluice], verbs: [get, update]}
 - {apiGroups: [sluice.dev], resources: [pools/status, poolgroups/status], verbs: [update]}
+- {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests/status, capacitybuffers/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [nodes], verbs: [patch]}
 {{- if .Values.forceRemovals }}

@@ -2,13 +2,16 @@
 {{/* The kinds that a plan reads, with the given verbs. */}}
 {{- define "sluice.watched" -}}
 - apiGroups: [""]
-  resources: [nodes, pods, resourcequotas, limitranges, namespaces, persistentvolumeclaims, persistentvolumes, replicationcontrollers, services]
+  resources: [nodes, pods, resourcequotas, limitranges, namespaces, persistentvolumeclaims, persistentvolumes, replicationcontrollers, services, podtemplates]
   verbs: {{ . }}
 - apiGroups: ["apps"]
   resources: [deployments, daemonsets, replicasets, statefulsets]
   verbs: {{ . }}
+- apiGroups: ["autoscaling.x-k8s.io"]
+  resources: [provisioningrequests, capacitybuffers]
+  verbs: {{ . }}
 - apiGroups: ["batch"]
-  resources: [jobs]
+  resources: [jobs, cronjobs]
   verbs: {{ . }}
 - apiGroups: ["node.k8s.io"]
   resources: [runtimeclasses]
@@ -17,7 +20,13 @@
   resources: [poddisruptionbudgets]
   verbs: {{ . }}
 - apiGroups: ["scheduling.k8s.io"]
-  resources: [priorityclasses]
+  resources: [priorityclasses, podgroups]
+  verbs: {{ . }}
+- apiGroups: ["scheduling.volcano.sh"]
+  resources: [podgroups]
+  verbs: {{ . }}
+- apiGroups: ["scheduling.x-k8s.io"]
+  resources: [podgroups]
   verbs: {{ . }}
 - apiGroups: ["sluice.dev"]
   resources: [pools, poolgroups, handovers]

@@ -83,7 +83,7 @@ func readSnapshot(ctx context.Context, client *kube.Client) (*snapshot.Snapshot,
 	store := cluster.NewStore()
 	for _, watched := range cluster.WatchedKinds {
 		_, err := client.ListAll(ctx, watched.Kind, store.Put)
-		if err != nil && !apierrors.IsNotFound(err) {
+		if err != nil && !apierrors.IsNotFound(err) && !watched.Absent(err) {
 			return nil, err
 		}
 	}

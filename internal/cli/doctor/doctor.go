@@ -76,6 +76,8 @@ type exam struct {
 	nodes     []*corev1.Node
 	// blocked holds what the provider, or else the Ledger, has against each Pool.
 	blocked map[string]*api.Reason
+	// unserved holds the optional kinds that the cluster lacks.
+	unserved map[*kube.Kind]bool
 }
 
 // Run makes every check that the earlier ones leave possible.
@@ -92,7 +94,7 @@ func Run(ctx context.Context, c Config) Report {
 			cancel()
 		}
 	}
-	run(e.crds, e.permissions, e.passes)
+	run(e.crds, e.optionalKinds, e.permissions, e.passes)
 	if err := e.read(ctx); err != nil {
 		e.add("pools", Fail, err.Error()+"; the other checks need that",
 			"mend what is above, or run doctor with permission to read what a plan reads")

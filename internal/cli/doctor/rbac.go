@@ -41,6 +41,9 @@ type permission = authorizationv1.ResourceAttributes
 func (e *exam) needed() (permissions []permission) {
 	need := func(verbs, subresource, name string, kinds ...*kube.Kind) {
 		for _, kind := range kinds {
+			if e.unserved[kind] {
+				continue
+			}
 			for verb := range strings.FieldsSeq(verbs) {
 				permissions = append(permissions, permission{
 					Verb: verb, Group: kind.GroupVersion.Group, Resource: kind.Resource, Subresource: subresource, Name: name,
@@ -55,6 +58,7 @@ func (e *exam) needed() (permissions []permission) {
 	need("get update", "", api.HistoryName, kube.Histories)
 	need("create", "", "", kube.Ledgers, kube.Histories, kube.Events, kube.PDBs)
 	need("update", "status", "", kube.Pools, kube.PoolGroups)
+	need("patch", "status", "", kube.ProvisioningRequests, kube.CapacityBuffers)
 	need("patch", "", "", kube.Nodes)
 	need("create", "eviction", "", kube.Pods)
 	need("delete", "", "", kube.PDBs)

@@ -143,10 +143,11 @@ func (p *page) unneeded(nodes []events.Unneeded, now time.Time) {
 	p.table("  ", rows)
 }
 
-func (p *page) ahead(deployments []events.Ahead) {
-	p.heading("Deployments that lack replicas", len(deployments))
-	for _, d := range deployments {
-		p.line("  %s lacks %d, of which %d count as demand", display.Escape(d.Deployment), d.Lacking, d.Counted)
+func (p *page) ahead(workloads []events.Ahead) {
+	p.heading("Workloads that lack pods", len(workloads))
+	for _, d := range workloads {
+		name := strings.TrimSpace(d.Kind + " " + d.Deployment)
+		p.line("  %s lacks %d, of which %d count as demand", display.Escape(name), d.Lacking, d.Counted)
 		p.reasons(d.Reasons)
 	}
 }

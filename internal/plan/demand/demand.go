@@ -25,17 +25,24 @@ type Source interface {
 }
 
 // sources are asked in order. No pod may come from two of them.
-var sources = []Source{pendingPods{}, deployments{}}
+var sources = []Source{pendingPods{}, upcomingPods{}}
 
 // Collect asks every source.
 func Collect(c *state.Cluster) []*snapshot.Pod {
-	var pods []*snapshot.Pod
+	var all []Demand
 	for _, source := range sources {
-		for _, d := range source.Demand(c) {
-			pods = slices.Grow(pods, d.Count)
-			for range d.Count {
-				pods = append(pods, d.Pod)
-			}
+		all = append(all, source.Demand(c)...)
+	}
+	return expand(all)
+}
+
+// expand lists each pod once for each copy.
+func expand(all []Demand) []*snapshot.Pod {
+	pods := make([]*snapshot.Pod, 0, len(all))
+	for _, d := range all {
+		pods = slices.Grow(pods, d.Count)
+		for range d.Count {
+			pods = append(pods, d.Pod)
 		}
 	}
 	return pods

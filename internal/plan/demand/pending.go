@@ -17,36 +17,57 @@ type pendingPods struct{}
 func (pendingPods) Demand(c *state.Cluster) []Demand {
 	demand := make([]Demand, 0, len(c.Survey.Unbound))
 	for _, pod := range c.Survey.Unbound {
-		if pod.Terminating || pod.DaemonOrMirror || refusalOf(&c.View, pod) != nil {
+		if pod.Terminating || pod.DaemonOrMirror || refusalOf(&c.View, pod) != nil || c.Survey.GangOf(pod) != nil {
 			continue
 		}
-		if n := nominatedNode(c, pod); n != nil {
-			if pod.Unschedulable && c.Fit.Probe(pod).Fits(n.Fit) {
-				c.ExpectBinding(pod)
-			}
-			c.Fit.Place(pod, n.Fit)
-			continue
-		}
-		delayEnds := pod.Created.Add(pod.Delay)
-		switch {
-		case pod.Gated:
-			c.ReportWaiting(entry(pod, reason.For(events.CodeSchedulingGated, "", "the pod has a scheduling gate")))
-		case pod.Shape.Unsupported != "":
-			c.ReportStuck(entry(pod, state.Unsupported(pod).Reason()))
-		case !pod.Unschedulable && pod.Owner.Kind != "ReplicaSet":
-			// The scheduler has yet to see it. Only a replica, which was demand before it existed, counts meanwhile.
-		case pod.Shape.Expendable():
-			c.ReportStuck(entry(pod, reason.For(events.CodeExpendable, "",
-				"the pod's priority, %d, is below %d", pod.Shape.Priority, snapshot.ExpendableBelow)))
-		case pod.Delay > 0 && c.Now.Before(delayEnds):
-			c.WakeAt(delayEnds)
-			c.ReportWaiting(entry(pod, reason.For(events.CodeScaleUpDelay, "",
-				"the pod's annotation delays a scale-up until %s", display.Time(delayEnds))))
-		default:
+		if !placeIfNominated(c, pod) && needsNode(c, pod, pod.Unschedulable || wasUpcoming(pod)) {
 			demand = append(demand, Demand{Pod: pod, Count: 1})
 		}
 	}
 	return demand
+}
+
+// wasUpcoming reports whether a pod was demand before it existed. It then goes on being so until the scheduler has seen it.
+func wasUpcoming(pod *snapshot.Pod) bool {
+	kind := pod.Owner.Kind
+	return (kind == snapshot.KindReplicaSet || kind == snapshot.KindStatefulSet || kind == snapshot.KindJob) &&
+		!pod.Shape.OtherScheduler && pod.Membership == nil
+}
+
+// needsNode reports whether a waiting pod is demand, and lists one that is not. due says that it need not wait for the scheduler.
+func needsNode(c *state.Cluster, pod *snapshot.Pod, due bool) bool {
+	delayEnds := pod.Created.Add(pod.Delay)
+	switch request := holdingBack(&c.View, pod); {
+	case pod.Gated:
+		c.ReportWaiting(entry(pod, reason.For(events.CodeSchedulingGated, "", "the pod has a scheduling gate")))
+	case pod.Shape.Unsupported != "":
+		c.ReportStuck(entry(pod, state.Unsupported(pod).Reason()))
+	case !due:
+	case request != nil:
+		reportHeldBack(c, pod, request)
+	case pod.Shape.Expendable():
+		c.ReportStuck(entry(pod, reason.For(events.CodeExpendable, "",
+			"the pod's priority, %d, is below %d", pod.Shape.Priority, snapshot.ExpendableBelow)))
+	case pod.Delay > 0 && c.Await(delayEnds):
+		c.ReportWaiting(entry(pod, reason.For(events.CodeScaleUpDelay, "",
+			"the pod's annotation delays a scale-up until %s", display.Time(delayEnds))))
+	default:
+		return true
+	}
+	return false
+}
+
+func placeIfNominated(c *state.Cluster, pod *snapshot.Pod) (placed bool) {
+	n := nominatedNode(c, pod)
+	if n == nil {
+		return false
+	}
+	// A gang's member holds its place while it waits for the others.
+	if pod.Unschedulable && c.Fit.Probe(pod).Fits(n.Fit) && c.Survey.GangOf(pod) == nil {
+		c.ExpectBinding(pod)
+	}
+	c.Fit.Place(pod, n.Fit)
+	return true
 }
 
 // nominatedNode returns the node on which the scheduler holds capacity for a pod against others, or nil.

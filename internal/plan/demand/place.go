@@ -66,7 +66,8 @@ func Place(c *state.Cluster, pods []*snapshot.Pod) (left []*Batch, placedSome bo
 func expectBindings(c *state.Cluster, placed []*snapshot.Pod) {
 	last := ""
 	for _, pod := range placed {
-		if !pod.Unschedulable || Upcoming(pod) {
+		// A gang is watched as a whole.
+		if !pod.Unschedulable || Upcoming(pod) || c.Survey.GangOf(pod) != nil {
 			continue
 		}
 		if object := state.BindingObject(pod); object != last {
@@ -74,6 +75,14 @@ func expectBindings(c *state.Cluster, placed []*snapshot.Pod) {
 			last = object
 		}
 	}
+}
+
+// PlaceOnFreeCapacity is Place without preempting, without waiting for pods to end, and without a report. It edits the batches.
+func PlaceOnFreeCapacity(c *state.Cluster, batches []*Batch) (left []*Batch) {
+	for _, b := range batches {
+		placeOnFreeCapacity(c, b)
+	}
+	return NonEmpty(batches)
 }
 
 func placeOnFreeCapacity(c *state.Cluster, b *Batch) {

@@ -16,6 +16,7 @@ func refusedDemand(c *state.Cluster) (pods []*snapshot.Pod) {
 		e := refusalOf(&c.View, pod)
 		switch {
 		case e == nil:
+		case c.Survey.GangOf(pod) != nil || holdingBack(&c.View, pod) != nil: // one node would show nothing
 		case e.Open():
 			trying = true
 		case e.NewNode == api.NewNodeUsed:

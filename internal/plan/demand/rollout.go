@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -20,9 +21,54 @@ type rollout struct {
 	pods []*snapshot.Pod
 }
 
-func (r *rollout) key() string { return r.Namespace + "/" + r.Name }
+func (r *rollout) object() string { return reason.Object(r.Kind, r.Namespace, r.Name) }
 
-func (r *rollout) object() string { return "deployment/" + r.key() }
+func unmetRollouts(v *state.View) (rollouts []*rollout) {
+	for _, d := range v.Survey.Deployments {
+		if !d.Met {
+			rollouts = append(rollouts, &rollout{Deployment: d})
+		}
+	}
+	return rollouts
+}
+
+// rolloutShortfalls returns what the Deployments lack, going by their pods too.
+func rolloutShortfalls(v *state.View, rollouts []*rollout, podsByNamespace map[string][]*snapshot.Pod) (shortfalls []*shortfall) {
+	byNamespace := map[string][]*rollout{}
+	for _, r := range rollouts {
+		byNamespace[r.Namespace] = append(byNamespace[r.Namespace], r)
+	}
+	for namespace, neighbours := range byNamespace {
+		assignPods(neighbours, podsByNamespace[namespace])
+	}
+	for _, r := range rollouts {
+		pod, lacking, refusal := r.nextReplicas(v)
+		if lacking > 0 {
+			shortfalls = append(shortfalls, &shortfall{
+				kind: r.Kind, namespace: r.Namespace, name: r.Name, pods: r.pods,
+				next: []Demand{{Pod: pod, Count: lacking}}, lacking: lacking, refusal: refusal,
+			})
+		}
+	}
+	return shortfalls
+}
+
+func assignPods(rollouts []*rollout, pods []*snapshot.Pod) {
+	byLabels := map[*snapshot.Labels][]*rollout{}
+	for _, pod := range pods {
+		if pod.Owner.Kind != "ReplicaSet" && pod.Owner.Kind != "" {
+			continue
+		}
+		owners, known := byLabels[pod.Labels]
+		if !known {
+			owners = slices.DeleteFunc(slices.Clone(rollouts), func(r *rollout) bool { return !r.Selector.Matches(pod.Labels.Set) })
+			byLabels[pod.Labels] = owners
+		}
+		for _, r := range owners {
+			r.pods = append(r.pods, pod)
+		}
+	}
+}
 
 // progress is what a rollout's pods show.
 type progress struct {
@@ -50,7 +96,7 @@ func (r *rollout) nextReplicas(v *state.View) (*snapshot.Pod, int, *state.Block)
 			"the Deployment is paused, and has no pod to show what it would scale")
 	case made.existing == 1 && slices.ContainsFunc(r.pods, r.Surging.Supersedes):
 		return nil, 0, nil // the drain that restarted it holds a place for the successor, until that exists
-	case template.Gated || template.Node != "" || template.Delay > 0 || next.Shape.Expendable() || next.DaemonOrMirror:
+	case template.Gated || template.Node != "" || template.Delay > 0 || !goesAhead(next):
 		return nil, 0, nil
 	}
 	return next, lacking, nil
@@ -107,6 +153,9 @@ func (r *rollout) nextPod(v *state.View, template *snapshot.Pod, made progress) 
 	next.Terminating = false
 	next.Created = time.Time{}
 	next.Queued = 0
+	if next.Mounts != nil && len(next.Mounts.Renewed) > 0 {
+		next.Mounts = &snapshot.Mounts{PVCs: next.Mounts.PVCs, Templates: next.Mounts.Renewed}
+	}
 	return &next
 }
 

@@ -60,6 +60,7 @@ var blockers = []blocker{
 
 	// This is not the moment.
 	{Start, capacityMissing},
+	{Start, kindUnreadable},
 	{Start, membersInDoubt},
 	{Start, providerOutage},
 	{Start, sizeInDoubt},

@@ -49,6 +49,7 @@ var podBlockers = []struct {
 	{unwaivedPod, notReplicated},
 	{unwaivedPod, localStorage},
 	{unwaivedPod, runningJob},
+	{unwaivedPod, gangMember},
 	{unwaivedPod, systemPod},
 	{unwaivedPod, onlyReplica},
 }
@@ -164,6 +165,16 @@ func runningJob(s *subject, pod *snapshot.Pod) *state.Block {
 	}
 	return state.Blockf(events.CodeRunningJob, reason.Pod(pod),
 		"the pod of Job %s has not ended, and the Pool's eviction.runningJobs is Keep; %s", pod.Owner.Name, orWaiver)
+}
+
+// gangMember keeps a pod whose eviction would stop or restart all the others.
+func gangMember(s *subject, pod *snapshot.Pod) *state.Block {
+	gang := s.Survey.GangOf(pod)
+	if gang == nil {
+		return nil
+	}
+	return state.Blockf(events.CodeGangMember, reason.Pod(pod),
+		"the pod is one of at least %d that PodGroup %s runs together; %s", gang.MinMembers, gang.Name, orWaiver)
 }
 
 func systemPod(s *subject, pod *snapshot.Pod) *state.Block {

@@ -59,3 +59,10 @@ func membershipUnchecked(s *subject) *state.Block {
 	return state.Blockf(events.CodeProviderUnavailable, s.pool.Object,
 		"the provider has not yet confirmed that the node is a member")
 }
+
+func kindUnreadable(s *subject) *state.Block {
+	if !s.cause.SavesMoney {
+		return nil
+	}
+	return s.Unreadable()
+}

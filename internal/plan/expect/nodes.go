@@ -8,6 +8,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 // checkStart follows a pool's new nodes until each is usable, or has had its time.
@@ -45,6 +46,26 @@ func checkStart(c *state.Cluster, p *state.Pool) {
 	c.Draft.CloseAttempt(api.NodesStart, p.Object)
 	if p.Record.Lost() == 0 && !p.Record.GrowBackoff.Active(c.Now) && usableSince(c, p, e.Since.Time) {
 		c.Draft.ForgetGrowthFailures(p.Record)
+		measureStart(c, p, e.Since.Time)
+	}
+}
+
+// measureStart records how long the nodes of a scale-up took. Those that registered much later are of another.
+func measureStart(c *state.Cluster, p *state.Pool, decided time.Time) {
+	var first, ready time.Time
+	for _, n := range p.Nodes {
+		if n.Created.After(decided) {
+			first = api.Earliest(first, n.Created)
+		}
+	}
+	for _, n := range p.Nodes {
+		if n.Ready && n.Created.After(decided) && n.Created.Sub(first) <= registrationSpread(c) {
+			ready = state.Latest(ready, n.Created, n.ReadySince)
+		}
+	}
+	// An attempt that began with a node's registration has missed the build.
+	if !ready.IsZero() && !slices.ContainsFunc(p.Nodes, func(n *snapshot.Node) bool { return n.Created.Equal(decided) }) {
+		c.Draft.RecordStartTime(p.Record, min(ready.Sub(decided), c.Timing.ProvisionTimeout))
 	}
 }
 

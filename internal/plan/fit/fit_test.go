@@ -124,14 +124,9 @@ func TestWhyNamesTheCause(t *testing.T) {
 			[]kube.Object{with(withEphemeral(web(), "anywhere"), func(p *corev1.Pod) { p.UID = "1" })},
 			events.CodeVolume, "claim p-ephemeral does not exist", true,
 		},
-		{spec(func(s *corev1.PodSpec) { s.SchedulerName = "volcano" }), events.CodeUnsupported, "the scheduler volcano", true},
 		{
 			spec(func(s *corev1.PodSpec) { s.ResourceClaims = []corev1.PodResourceClaim{{Name: "fpga"}} }),
 			events.CodeUnsupported, "the resource claim fpga", true,
-		},
-		{
-			spec(func(s *corev1.PodSpec) { s.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("gang")} }),
-			events.CodeUnsupported, "the pod group gang", true,
 		},
 		{spec(func(s *corev1.PodSpec) {
 			s.Containers[0].Resources.Limits = amounts("deviceclass.resource.kubernetes.io/tpu", "1")

@@ -2,6 +2,7 @@
 package placement
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -20,7 +21,7 @@ type Need int
 const (
 	// Required takes any capacity that there is.
 	Required Need = iota
-	// Optional leaves every pool its headroom, and pods without requests what they are taken to use.
+	// Optional leaves every pool its headroom, every CapacityBuffer its capacity, and pods without requests what they are taken to use.
 	// It also gathers no workload in one zone that prefers several.
 	Optional
 )
@@ -34,6 +35,8 @@ type Mover struct {
 	// were full, so the search starts there and comes round to them last.
 	next map[*snapshot.Shape]int
 	free Free
+	// short holds, for each CapacityBuffer, how many of its pods the destinations cannot take.
+	short []int
 }
 
 // strategy is how one move chooses among the destinations.
@@ -47,7 +50,9 @@ type strategy struct {
 
 // NewMover returns one that tries the destinations in order. The caller may reorder them between moves.
 func NewMover(c *state.Cluster, destinations []*fit.Node) *Mover {
-	return &Mover{cluster: c, destinations: destinations, next: map[*snapshot.Shape]int{}, free: FreeOn(&c.View, destinations)}
+	m := &Mover{cluster: c, destinations: destinations, next: map[*snapshot.Shape]int{}, free: FreeOn(&c.View, destinations)}
+	m.short = m.buffersShort()
+	return m
 }
 
 // Move places the pods of nodes that have left Fit: all or none. It says why if none.
@@ -77,7 +82,13 @@ func (m *Mover) move(s strategy, nodes []*state.Node) *state.Block {
 		nextBefore[i] = m.next[pod.Shape]
 	}
 
+	if s.need == Optional {
+		if block := m.schedulerErodesBuffer(pods); block != nil {
+			return block
+		}
+	}
 	var block *state.Block
+	var short []int
 	c.Try(func() bool {
 		for _, n := range nodes {
 			if n.InService() {
@@ -85,12 +96,15 @@ func (m *Mover) move(s strategy, nodes []*state.Node) *state.Block {
 			}
 		}
 		block = m.placeAll(s, pods)
+		short = m.buffersShort()
 		if block == nil && s.need == Optional {
-			block = m.free.eroded(&c.View, freeBefore)
+			block = cmp.Or(m.free.eroded(&c.View, freeBefore), m.erodedBuffer(short))
 		}
 		return block == nil
 	})
-	if block != nil {
+	if block == nil {
+		m.short = short
+	} else {
 		m.free = freeBefore
 		for i, pod := range pods {
 			m.next[pod.Shape] = nextBefore[i]

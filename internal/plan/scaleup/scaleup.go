@@ -1,9 +1,11 @@
-// Package scaleup adds nodes: up to each pool's minimum, for pods that have no capacity, and for headroom.
+// Package scaleup adds nodes: up to each pool's minimum, for pods that have no capacity,
+// for gangs and ProvisioningRequests, and for headroom.
 package scaleup
 
 import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/extension"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
@@ -16,6 +18,8 @@ type Result struct {
 	Triggers []*snapshot.Pod
 	// Shortfalls says why pools do not get their headroom.
 	Shortfalls map[*state.Pool]*api.Reason
+	// Buffers are the CapacityBuffers whose status is to change, as they should be.
+	Buffers []*extension.CapacityBuffer
 }
 
 // ForDemand adds nodes for the pods that no node in service can take, and for headroom.
@@ -28,7 +32,7 @@ func ForDemand(c *state.Cluster, waiting []*demand.Batch) Result {
 	if len(load) > 0 {
 		h.refill(load)
 	}
-	return Result{Triggers: triggers, Shortfalls: h.shortfalls}
+	return Result{Triggers: triggers, Shortfalls: h.shortfalls, Buffers: forBuffers(c)}
 }
 
 // ToMinimum adds the nodes that each pool lacks for its minimum.

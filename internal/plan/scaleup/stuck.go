@@ -26,6 +26,17 @@ func (s *podScaleUp) reportStuck(stuck []*demand.Batch) {
 		return
 	}
 	most := min(max(maxReasons/len(stuck), minPoolReasons), maxPoolReasons)
+	for i, reasons := range s.whyStuck(stuck, most) {
+		demand.ReportStuck(s.Cluster, stuck[i].Pods, reasons...)
+	}
+	if len(s.Pools) > most {
+		s.ReportCutShort(reason.For(events.CodeLeftOut, "",
+			"stuck pods have the reasons of %d of the %d pools", most, len(s.Pools)))
+	}
+}
+
+// whyStuck returns, for each batch, the reasons of at most so many pools.
+func (s *podScaleUp) whyStuck(stuck []*demand.Batch, most int) (all [][]events.Reason) {
 	var listed [][]*state.Pool
 	misfits := make([][]*api.Reason, len(stuck))
 	s.WhatIf(func() {
@@ -40,7 +51,7 @@ func (s *podScaleUp) reportStuck(stuck []*demand.Batch) {
 			}
 		}
 	})
-	for i, b := range stuck {
+	for i := range stuck {
 		var reasons []events.Reason
 		for k, p := range listed[i] {
 			if misfit := misfits[i][k]; misfit != nil {
@@ -56,12 +67,9 @@ func (s *podScaleUp) reportStuck(stuck []*demand.Batch) {
 			reasons = append(reasons, reason.For(events.CodeLeftOut, "",
 				"the reasons of %s are left out", reason.Count(more, "more pool")))
 		}
-		demand.ReportStuck(s.Cluster, b.Pods, reasons...)
+		all = append(all, reasons)
 	}
-	if len(s.Pools) > most {
-		s.ReportCutShort(reason.For(events.CodeLeftOut, "",
-			"stuck pods have the reasons of %d of the %d pools", most, len(s.Pools)))
-	}
+	return all
 }
 
 // poolsToList chooses so many pools for each batch. Those whose nodes would fit come first, as they have a limit to raise.

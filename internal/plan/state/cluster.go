@@ -25,10 +25,11 @@ type View struct {
 	// Record is the Ledger with the plan's decisions so far.
 	Record *api.LedgerSpec
 	// Pools and Nodes are sorted by name.
-	Pools  []*Pool
-	Nodes  []*Node
-	Groups []*Group
-	Halts  Halts
+	Pools   []*Pool
+	Nodes   []*Node
+	Groups  []*Group
+	Buffers []*Buffer
+	Halts   Halts
 	// HadRemovals says that some Node was leaving when the plan began.
 	HadRemovals bool
 	// Interner shares the shapes of the pods that planning makes up.

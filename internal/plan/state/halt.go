@@ -68,3 +68,11 @@ func (v *View) unhealthy() *events.Reason {
 	return new(reason.For(events.CodeClusterUnhealthy, "",
 		"%d of the %d nodes in Pools are not Ready, so none is removed", unready, total))
 }
+
+// Unreadable says that an optional kind cannot be watched, if so. What it holds might need or protect a node.
+func (v *View) Unreadable() *Block {
+	if len(v.Survey.Unreadable) == 0 {
+		return nil
+	}
+	return Blockf(events.CodeKindUnreadable, "", "no node is removed for a saving until this is mended: %s", v.Survey.Unreadable[0])
+}

@@ -78,3 +78,23 @@ func (b *QuotaBook) Admit(pod *snapshot.Pod, n int) (int, *Block) {
 	}
 	return n, why
 }
+
+// AdmitAll counts all of these pods against the quotas, or else none, and says why.
+func (b *QuotaBook) AdmitAll(pods []*snapshot.Pod) *Block {
+	before := map[*snapshot.Quota][]int64{}
+	for q, left := range b.left {
+		before[q] = slices.Clone(left)
+	}
+	for len(pods) > 0 {
+		alike := slices.IndexFunc(pods, func(pod *snapshot.Pod) bool { return pod != pods[0] })
+		if alike < 0 {
+			alike = len(pods)
+		}
+		if _, why := b.Admit(pods[0], alike); why != nil {
+			b.left = before
+			return why
+		}
+		pods = pods[alike:]
+	}
+	return nil
+}

@@ -76,7 +76,7 @@ var script = []scene{
 	{at: "14:00", what: "a pool is out of stock", do: (*day).wantWhatIsOutOfStock,
 		// It is tried at once, after 5 minutes and after 10 more. Each failed machine is given back.
 		resizes: slices.Repeat([]resize{{scarce, 0, 1}, {scarce, 1, 0}}, 3),
-		tells:   []string{
+		tells: []string{
 			"failure 1 of c: OutOfStock", "stuck at c: OutOfStock", "unstuck at c",
 			"failure 2 of c: OutOfStock", "stuck at c: OutOfStock", "unstuck at c",
 			"failure 3 of c: OutOfStock", "stuck at c: OutOfStock",

@@ -1,0 +1,169 @@
+package demand
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/extension"
+	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Request is a ProvisioningRequest that Sluice serves, and that has neither failed nor expired.
+type Request struct {
+	*extension.ProvisioningRequest
+	Object string
+	// Pods stand in for those that are asked for, and do not take their own capacity yet.
+	Pods []*snapshot.Pod
+	// Refusal says why they cannot be made, if so. Pods is then empty.
+	Refusal *state.Block
+}
+
+// AddsNodes reports whether nodes may be added for the request.
+func AddsNodes(r *extension.ProvisioningRequest) bool {
+	return r.Spec.Class == extension.ClassAtomicScaleUp
+}
+
+// Is reports whether a condition of the request is true.
+func Is(r *extension.ProvisioningRequest, condition string) bool {
+	return meta.IsStatusConditionTrue(r.Status.Conditions, condition)
+}
+
+func served(r *extension.ProvisioningRequest) bool {
+	return (AddsNodes(r) || r.Spec.Class == extension.ClassCheckCapacity) && r.Spec.Parameters.ProcessorInstance == ""
+}
+
+// holdingBack returns the request that keeps a pod which consumes it from being demand, or nil.
+// Once all of its nodes have been added, a pod that still finds no capacity is like any other.
+func holdingBack(v *state.View, pod *snapshot.Pod) *extension.ProvisioningRequest {
+	r := v.Survey.RequestOf(pod)
+	if r == nil || !served(r) || AddsNodes(r) && Is(r, extension.RequestProvisioned) {
+		return nil
+	}
+	return r
+}
+
+func reportHeldBack(c *state.Cluster, pod *snapshot.Pod, r *extension.ProvisioningRequest) {
+	object := reason.Object("provisioningrequest", r.Namespace, r.Name)
+	switch {
+	case Is(r, extension.RequestFailed):
+		c.ReportStuck(entry(pod, reason.For(events.CodeProvisioningRequest, object, "the request that the pod consumes has failed")))
+	case AddsNodes(r):
+		c.ReportWaiting(entry(pod, reason.For(events.CodeProvisioningRequest, object, "the request that the pod consumes is not met yet")))
+	default:
+		c.ReportStuck(entry(pod, reason.For(events.CodeProvisioningRequest, object,
+			"the request that the pod consumes only checks capacity, and adds none")))
+	}
+}
+
+// Requests returns the open ones: those that are met first, and then the oldest.
+func Requests(c *state.Cluster) []*Request {
+	var requests []*Request
+	namespaces := map[string]bool{}
+	for _, r := range c.Survey.Requests {
+		if served(r) && r.DeletionTimestamp == nil && !Is(r, extension.RequestFailed) && !Is(r, extension.RequestBookingExpired) {
+			requests = append(requests, &Request{ProvisioningRequest: r, Object: reason.Object("provisioningrequest", r.Namespace, r.Name)})
+			namespaces[r.Namespace] = true
+		}
+	}
+	if len(requests) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(requests, func(a, b *Request) int {
+		switch x, y := a.Provisioned(), b.Provisioned(); {
+		case x == y:
+			return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+		case x:
+			return -1
+		}
+		return 1
+	})
+	pods := c.PodsIn(func(namespace string) bool { return namespaces[namespace] })
+	consumers := consumersAmong(&c.View, pods)
+	quotas := state.NewQuotaBook(c.Survey.Quotas, pods)
+	left := maxUpcoming
+	for _, r := range requests {
+		var sets []Demand
+		sets, r.Refusal = r.sets(&c.View, consumers[r.ProvisioningRequest])
+		if r.Refusal == nil {
+			r.Refusal = r.admit(sets, quotas, left)
+		}
+		if r.Refusal == nil {
+			r.Pods = expand(sets)
+			left -= len(r.Pods)
+		}
+	}
+	return requests
+}
+
+// Provisioned reports whether the request has been met.
+func (r *Request) Provisioned() bool { return Is(r.ProvisioningRequest, extension.RequestProvisioned) }
+
+// consumersAmong returns, by request, the pods that take their own capacity: on a node, or as demand.
+func consumersAmong(v *state.View, pods map[string][]*snapshot.Pod) map[*extension.ProvisioningRequest][]*snapshot.Pod {
+	consumers := map[*extension.ProvisioningRequest][]*snapshot.Pod{}
+	for _, list := range pods {
+		for _, pod := range list {
+			if r := v.Survey.RequestOf(pod); r != nil && (pod.Node != "" || pod.Unschedulable && holdingBack(v, pod) == nil) {
+				consumers[r] = append(consumers[r], pod)
+			}
+		}
+	}
+	return consumers
+}
+
+// sets returns the pods that are asked for, less the consumers.
+func (r *Request) sets(v *state.View, consumers []*snapshot.Pod) (sets []Demand, refusal *state.Block) {
+	for _, set := range r.Spec.PodSets {
+		pod, refusal := podFromTemplate(v, r.Namespace, set.PodTemplateRef.Name, r.Name)
+		if refusal != nil {
+			return nil, refusal
+		}
+		sets = append(sets, Demand{Pod: pod, Count: max(0, int(set.Count))})
+	}
+	for _, pod := range consumers {
+		i := slices.IndexFunc(sets, func(d Demand) bool { return d.Count > 0 && resembles(pod.Shape, d.Pod.Shape) })
+		if i < 0 {
+			i = slices.IndexFunc(sets, func(d Demand) bool { return d.Count > 0 })
+		}
+		if i >= 0 {
+			sets[i].Count--
+		}
+	}
+	return sets, nil
+}
+
+// admit keeps a request from having nodes added for pods that could never be created.
+func (r *Request) admit(sets []Demand, quotas *state.QuotaBook, most int) *state.Block {
+	for _, set := range sets {
+		if most -= set.Count; most < 0 {
+			return state.Blockf(events.CodeSearchLimit, r.Object, "a plan counts at most %d pods that requests ask for", maxUpcoming)
+		}
+	}
+	if r.Provisioned() {
+		return nil
+	}
+	return quotas.AdmitAll(expand(sets))
+}
+
+// podFromTemplate returns the pod of a PodTemplate, named after the object that asks for it.
+func podFromTemplate(v *state.View, namespace, template, asker string) (*snapshot.Pod, *state.Block) {
+	object := reason.Object("podtemplate", namespace, template)
+	t := v.Survey.PodTemplate(namespace, template)
+	if t == nil {
+		return nil, state.Blockf(events.CodeCreationRefused, object, "PodTemplate %s does not exist", template)
+	}
+	pod, err := v.Survey.Admit(&v.Interner, snapshot.Owner{Kind: "PodTemplate", Name: template}, namespace, t.Template)
+	if err != nil {
+		return nil, state.Blockf(events.CodeCreationRefused, object, "%v", err)
+	}
+	return standIn(pod, asker), nil
+}
+
+// standIn returns a pod that needs what another does, and is nowhere.
+func standIn(like *snapshot.Pod, asker string) *snapshot.Pod {
+	return &snapshot.Pod{Namespace: like.Namespace, Name: upcomingName(asker), Labels: like.Labels, Shape: like.Shape, Mounts: like.Mounts}
+}

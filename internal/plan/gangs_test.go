@@ -1,0 +1,138 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/extension"
+	"sluice.dev/sluice/internal/plan/state"
+)
+
+func byVolcano(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" }
+
+// gang adds a Volcano PodGroup and waiting pods that each fill a node.
+func (w *world) gang(name string, least int32, pods int) []*corev1.Pod {
+	add(w, &extension.VolcanoPodGroup{ObjectMeta: w.meta("shop", name), Spec: extension.PodGroupSpec{MinMember: least}})
+	return w.pendingMany(name, pods, "3", byVolcano, func(p *corev1.Pod) { p.Annotations["scheduling.k8s.io/group-name"] = name })
+}
+
+func TestAnotherSchedulersPodsGetNodesOnceTurnedDownAndGiveThemBack(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	byVolcano(w.running("", "untried-0", "3"))
+	pod := w.pending("web-0", "1")
+	byVolcano(pod)
+	w.plan().resizes("general 0>1")
+	w.deliver("general", "n1")
+	w.bind(pod, "n1")
+	w.loaded("general", "n2", "2500m")
+	w.plan().resizes().unneeded("n1")
+}
+
+func TestEachKindOfGangGetsAllItsNodesOrNone(t *testing.T) {
+	three := extension.PodGroupSpec{MinMember: 3}
+	native := extension.PodGroupSpec{SchedulingPolicy: extension.SchedulingPolicy{Gang: extension.GangPolicy{MinCount: 3}}}
+	inNative := func(p *corev1.Pod) { p.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("g")} }
+	for name, declare := range map[string]func(*world){
+		"Volcano": func(w *world) { w.gang("g", 3, 3) },
+		"scheduler plugins": func(w *world) {
+			add(w, &extension.PluginsPodGroup{ObjectMeta: w.meta("shop", "g"), Spec: three})
+			w.pendingMany("g", 3, "3", func(p *corev1.Pod) { p.Labels["scheduling.x-k8s.io/pod-group"] = "g" })
+		},
+		"Kubernetes 1.36": func(w *world) {
+			add(w, &extension.AlphaPodGroup{ObjectMeta: w.meta("shop", "g"), Spec: native})
+			w.pendingMany("g", 3, "3", inNative)
+		},
+		"later": func(w *world) {
+			add(w, &extension.BetaPodGroup{ObjectMeta: w.meta("shop", "g"), Spec: native})
+			w.pendingMany("g", 3, "3", inNative)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			pool := w.pool("general")
+			pool.Spec.MaxNodes = new(int32(2))
+			declare(w)
+			w.plan().resizes().stuck("g-0000 AllOrNone AtMaxNodes", "g-0001 AllOrNone AtMaxNodes", "g-0002 AllOrNone AtMaxNodes")
+			pool.Spec.MaxNodes = new(int32(3))
+			w.plan().resizes("general 0>3").stuck()
+		})
+	}
+}
+
+func TestMembersThatVolcanoCouldHavePlacedCountToo(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "n1")
+	w.gang("g", 3, 3)[0].Status.Conditions[0].Reason = "Schedulable"
+	w.plan().resizes("general 1>3").keeps("n1", events.CodeNeededForPod)
+}
+
+func TestTwoGangsDoNotEachGetHalf(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general").Spec.MaxNodes = new(int32(3))
+	w.gang("a", 2, 2)
+	w.gang("b", 2, 2)
+	for range 2 {
+		w.plan().stuck("b-0000 AllOrNone AtMaxNodes", "b-0001 AllOrNone AtMaxNodes")
+		if w.confirm(); w.group("general").Size != 2 {
+			t.Fatalf("the pool has grown to %d", w.group("general").Size)
+		}
+	}
+}
+
+func TestAGangWaitsForItsPodsAndGetsWhatItCanBeyondItsMinimum(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general").Spec.MaxNodes = new(int32(3))
+	w.gang("few", 2, 1)
+	w.gang("elastic", 2, 4)
+	w.plan().resizes("general 0>3").waiting("few-0000 AllOrNone").stuck("elastic-0003 AtMaxNodes")
+}
+
+func TestAGangIsNotRefusedWhileItsLastNodeIsOnItsWay(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.gang("g", 2, 2)
+	w.plan().resizes("general 0>2")
+	w.deliver("general", "n1")
+	w.plan().resizes()
+	w.after(2*state.BindTimeout).plan().resizes().unmet().keeps("n1", events.CodeNeededForPod)
+
+	// With all its nodes there, a scheduler that still refuses gets no more, and they go.
+	w.deliver("general", "n2")
+	w.plan()
+	w.after(state.BindTimeout).plan().resizes().stuck("g-0000 SchedulerDisagrees", "g-0001 SchedulerDisagrees").unneeded("n1", "n2")
+}
+
+func TestAGangThatIsHalfDeliveredGivesItsNodesBack(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.gang("g", 2, 2)
+	w.node("general", "n1")
+	w.group("general").GrowBackoff = &api.Backoff{Until: api.At(w.now.Add(time.Hour)), Reason: api.Reason{Code: events.CodeOutOfStock}}
+	w.plan().resizes().unneeded("n1").stuck("g-0000 AllOrNone OutOfStock", "g-0001 AllOrNone OutOfStock")
+}
+
+func TestARunningGangKeepsItsNodesAndALostMemberGetsOne(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "n1")
+	w.node("general", "empty").Spec.Unschedulable = true
+	pods := w.gang("g", 3, 2)
+	pods[0].Spec.Containers = podSpec("1500m").Containers
+	w.bind(pods[0], "n1")
+	w.plan().resizes("general 2>3").keeps("n1", events.CodeGangMember)
+}
+
+func TestAPoolThatOnlyObservesShowsWhatAGangWouldGet(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general").Spec.Mode = api.ModeObserve
+	w.gang("g", 2, 2)
+	if w.plan().resizes("general 0>2").stuck(); w.group("general").Target != 0 {
+		t.Error("the pool has grown")
+	}
+}

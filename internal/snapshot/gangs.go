@@ -1,0 +1,103 @@
+package snapshot
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"sluice.dev/sluice/internal/extension"
+)
+
+// How a pod names its PodGroup, or the ProvisioningRequest that it consumes.
+const (
+	volcanoGroup, volcanoOwnGroup = "scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"
+	pluginsGroupLabel             = "scheduling.x-k8s.io/pod-group"
+	consumes                      = "autoscaling.x-k8s.io/consume-provisioning-request"
+	consumesOld                   = "cluster-autoscaler.kubernetes.io/consume-provisioning-request"
+)
+
+// Membership is what a pod is scheduled together with.
+type Membership struct {
+	// Volcano, Plugins and Native name its PodGroup, of whichever kind.
+	Volcano, Plugins, Native string
+	// Request is the ProvisioningRequest that it consumes.
+	Request string
+}
+
+// membershipOf is nil for most pods.
+func membershipOf(p *corev1.Pod) *Membership {
+	m := Membership{
+		Volcano: cmp.Or(p.Annotations[volcanoGroup], p.Annotations[volcanoOwnGroup]),
+		Plugins: p.Labels[pluginsGroupLabel],
+		Request: cmp.Or(p.Annotations[consumes], p.Annotations[consumesOld]),
+	}
+	if p.Spec.SchedulingGroup != nil {
+		m.Native = ptr.Deref(p.Spec.SchedulingGroup.PodGroupName, "")
+	}
+	if m == (Membership{}) {
+		return nil
+	}
+	return new(m)
+}
+
+// PodGroup is a PodGroup of any scheduler.
+type PodGroup struct {
+	Namespace, Name string
+	// MinMembers is how many of its pods must be scheduled together.
+	MinMembers int
+}
+
+// PodGroupOf converts a PodGroup.
+func PodGroupOf(meta *metav1.ObjectMeta, spec *extension.PodGroupSpec) *PodGroup {
+	return &PodGroup{Namespace: meta.Namespace, Name: meta.Name, MinMembers: int(max(spec.MinMember, spec.SchedulingPolicy.Gang.MinCount))}
+}
+
+// GangOf returns a pod's PodGroup, if that has it scheduled together with others, or else nil.
+func (s *Snapshot) GangOf(pod *Pod) *PodGroup {
+	m := pod.Membership
+	if m == nil {
+		return nil
+	}
+	named := func(groups []*PodGroup, name string) *PodGroup {
+		return find(groups, func(g *PodGroup) int { return compareNames(g.Namespace, g.Name, pod.Namespace, name) })
+	}
+	group := cmp.Or(named(s.BetaGroups, m.Native), named(s.AlphaGroups, m.Native),
+		named(s.VolcanoGroups, m.Volcano), named(s.PluginsGroups, m.Plugins))
+	if group == nil || group.MinMembers < 2 {
+		return nil
+	}
+	return group
+}
+
+func compareNames(namespace, name, otherNamespace, otherName string) int {
+	return cmp.Or(strings.Compare(namespace, otherNamespace), strings.Compare(name, otherName))
+}
+
+// RequestOf returns the ProvisioningRequest that a pod consumes, or nil.
+func (s *Snapshot) RequestOf(pod *Pod) *extension.ProvisioningRequest {
+	if pod.Membership == nil {
+		return nil
+	}
+	return find(s.Requests, func(r *extension.ProvisioningRequest) int {
+		return compareNames(r.Namespace, r.Name, pod.Namespace, pod.Membership.Request)
+	})
+}
+
+// PodTemplate is a core/v1 PodTemplate.
+type PodTemplate struct {
+	Namespace, Name string
+	Template        *corev1.PodTemplateSpec
+}
+
+// PodTemplateOf converts a PodTemplate.
+func PodTemplateOf(t *corev1.PodTemplate) *PodTemplate {
+	return &PodTemplate{Namespace: t.Namespace, Name: t.Name, Template: new(t.Template)}
+}
+
+// PodTemplate returns the one of that name, or nil.
+func (s *Snapshot) PodTemplate(namespace, name string) *PodTemplate {
+	return find(s.PodTemplates, func(t *PodTemplate) int { return compareNames(t.Namespace, t.Name, namespace, name) })
+}

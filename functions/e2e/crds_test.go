@@ -134,7 +134,7 @@ func mistakesGetASentence(w *world) {
 		{"maxNodes: 2, expireAfter: 1 month", "spec.expireAfter", duration},
 		{"maxNodes: 2, repair: [{condition: Ready}]", "spec.repair[0]", "a node whose condition Ready is True is healthy"},
 		{"maxNodes: 2, repair: [{condition: NotReady}]", "spec.repair[0].condition", "write Ready, with status False or Unknown"},
-		{`maxNodes: 2, repair: [{condition: DiskPressure, status: "False"}]`, "spec.repair[0]", "that condition False is healthy"},
+		{`maxNodes: 2, repair: [{condition: DiskPressure, status: "False"}]`, "spec.repair[0]", "False is healthy: set status to True"},
 		{"maxNodes: 2, scaleDown: {budgets: [{nodes: 1, reasons: [expired]}]}", "spec.scaleDown.budgets[0].reasons", "Expired"},
 		{"maxNodes: 2, scaleDown: {budgets: [{nodes: 0, from: '2026-11-27'}]}", "spec.scaleDown.budgets[0].from", ""},
 		{

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -44,7 +43,7 @@ func TestPrintedCommandsDoWhatTheGuideSays(t *testing.T) {
 
 func TestEachSampleGetsTheFirstDecision(t *testing.T) {
 	t.Parallel()
-	for _, eventType := range slices.DeleteFunc(events.Types(), func(name string) bool { return name == events.TypeDecision }) {
+	for _, eventType := range []string{events.TypeNode, events.TypePodPending, events.TypeDeploymentChange, events.TypeTick} {
 		t.Run(eventType, func(t *testing.T) {
 			s := start(t, "run")
 			post := func(eventType string) string {

@@ -19,7 +19,6 @@ func (r *round) announce(next *api.Ledger) {
 	r.told = news.Events
 	r.dropped = ledger.Announce(&next.Spec, news, r.plannedAt)
 	r.claimsOutbox = ledger.ClaimOutbox(&next.Spec, r.now())
-	ledger.WakeForOutbox(&next.Spec)
 }
 
 // handToCourier comes when the pass has written its last, so that the courier's write does not make it plan again.

@@ -122,7 +122,7 @@ type Delivery struct {
 	RetryAt time.Time
 }
 
-// RecordDelivery ends a claim, and has a pass come for the events that are left.
+// RecordDelivery ends a claim.
 func RecordDelivery(spec *api.LedgerSpec, d Delivery, now time.Time) {
 	box := &spec.Outbox
 	box.Events = slices.DeleteFunc(box.Events, func(e api.OutgoingEvent) bool { return slices.Contains(d.Done, e.ID) })
@@ -136,7 +136,6 @@ func RecordDelivery(spec *api.LedgerSpec, d Delivery, now time.Time) {
 		box.ClaimedUntil = metav1.MicroTime{}
 	}
 	recordSinkOutage(box, d, now)
-	WakeForOutbox(spec)
 }
 
 func recordSinkOutage(box *api.Outbox, d Delivery, now time.Time) {
@@ -161,7 +160,7 @@ func recordSinkOutage(box *api.Outbox, d Delivery, now time.Time) {
 	}
 }
 
-// WakeForOutbox has a pass come when the outbox is due. That makes good the crash of a replica that holds it.
-func WakeForOutbox(spec *api.LedgerSpec) {
-	spec.WakeAt = api.At(api.Earliest(spec.WakeAt.Time, OutboxDue(&spec.Outbox)))
+// NextPass is when a timer or the outbox next needs a pass, or zero. That also makes good the crash of a replica that holds the outbox.
+func NextPass(spec *api.LedgerSpec) time.Time {
+	return api.Earliest(spec.WakeAt.Time, OutboxDue(&spec.Outbox))
 }

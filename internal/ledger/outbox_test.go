@@ -52,10 +52,9 @@ func TestAnotherReplicaTakesTheOutboxOnceAClaimHasEnded(t *testing.T) {
 	if !ledger.ClaimOutbox(spec, outboxEpoch) {
 		t.Fatal("a new event is not due")
 	}
-	ledger.WakeForOutbox(spec)
 	first := spec.Outbox.ClaimedUntil.Time
-	if !spec.WakeAt.Time.Equal(first) || ledger.ClaimOutbox(spec, first.Add(-time.Second)) || !ledger.ClaimOutbox(spec, first) {
-		t.Fatalf("the claim until %s, with a wake-up at %s, is not kept to", first, spec.WakeAt)
+	if !ledger.NextPass(spec).Equal(first) || ledger.ClaimOutbox(spec, first.Add(-time.Second)) || !ledger.ClaimOutbox(spec, first) {
+		t.Fatalf("the claim until %s, with a wake-up at %s, is not kept to", first, ledger.NextPass(spec))
 	}
 	ledger.RecordDelivery(spec, ledger.Delivery{Claim: first}, first)
 	if ledger.ClaimOutbox(spec, first) {

@@ -7,6 +7,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/ledger"
 )
 
 // follower reports the objects of one kind whose fingerprint changes. It keeps
@@ -90,8 +91,8 @@ func (l *listing) Commit(kube.Version) {
 type ledgerFollower struct{ watch }
 
 func (f ledgerFollower) Changed(obj kube.Object) {
-	if ledger, ok := obj.(*api.Ledger); ok && ledger.Name == api.LedgerName {
-		f.source.alarm.set(ledger.Spec.WakeAt.Time)
+	if l, ok := obj.(*api.Ledger); ok && l.Name == api.LedgerName {
+		f.source.alarm.set(ledger.NextPass(&l.Spec))
 	}
 }
 

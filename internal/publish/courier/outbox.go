@@ -27,7 +27,7 @@ var recordTries = wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Factor:
 func (c *Courier) Deliver(claimed api.Outbox) {
 	select {
 	case c.claims <- claimed:
-	default: // it is still busy with claims that have run out; the Ledger has a wake-up for this one's end
+	default: // it is still busy with claims that have run out; a pass comes at this one's end
 	}
 }
 
@@ -93,7 +93,6 @@ func (c *Courier) record(ctx context.Context, d ledger.Delivery) (box api.Outbox
 	edit := func(spec *api.LedgerSpec) (bool, error) {
 		ledger.RecordDelivery(spec, d, c.now())
 		claimed = mayGoOn && ledger.ClaimOutbox(spec, c.now())
-		ledger.WakeForOutbox(spec)
 		return true, nil
 	}
 	var stored *api.Ledger

@@ -157,7 +157,7 @@ var dayBreakages = []breakage{
 	}},
 	{"events-forget-what-was-told", nil, []edit{{"publish/announce/announce.go", "		if i < 0 {\n", "		if i < 0 || BROKEN {\n"}}},
 	{"events-give-up-after-one-try", nil, []edit{{"publish/courier/outbox.go", "	case err == nil:\n", "	case err == nil || BROKEN:\n"}}},
-	{"events-no-wake-up", nil, []edit{{"ledger/outbox.go", "	spec.WakeAt = ", "	if BROKEN {\n return\n}\n	spec.WakeAt = "}}},
+	{"events-no-wake-up", nil, []edit{{"ledger/outbox.go", "	return api.Earliest(", "	if BROKEN {\n return spec.WakeAt.Time\n}\n	return api.Earliest("}}},
 	{"events-keep-Retry-After-in-memory", nil, []edit{
 		{"ledger/outbox.go", "if d.Outage != nil && !d.RetryAt.IsZero() {", "if d.Outage != nil && !d.RetryAt.IsZero() && !BROKEN {"},
 	}},

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -102,9 +104,27 @@ func (k knative) applyKnative(sources string) {
 		return !slices.Contains(unused, o.GetKind()+" "+o.GetName())
 	})
 	k.check(k.plane.Apply(k.t.Context(), append(objects.Of("Namespace"), objects...)...))
-	_, err := k.core.CoreV1().ConfigMaps("knative-serving").Patch(k.t.Context(), "config-features", types.MergePatchType,
-		[]byte(`{"data":{"kubernetes.podspec-priorityclassname":"enabled"}}`), metav1.PatchOptions{})
+	k.setFeature("knative-serving", "kubernetes.podspec-priorityclassname", "enabled")
+}
+
+func (k knative) setFeature(namespace, flag, value string) {
+	k.t.Helper()
+	_, err := k.core.CoreV1().ConfigMaps(namespace).Patch(k.t.Context(), "config-features", types.MergePatchType,
+		fmt.Appendf(nil, `{"data":{%q:%q}}`, flag, value), metav1.PatchOptions{})
 	k.check(err)
+}
+
+// enableOIDC has Eventing find the API server's keys by its address, as there is no kubernetes.default.svc. It then asks without a token.
+func (k knative) enableOIDC() {
+	k.t.Helper()
+	_, err := k.core.RbacV1().ClusterRoleBindings().Create(k.t.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "public-keys"},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:service-account-issuer-discovery"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:unauthenticated"}},
+	}, metav1.CreateOptions{})
+	k.check(err)
+	k.setFeature("knative-eventing", "oidc-discovery-base-url", k.plane.Config().Host)
+	k.setFeature("knative-eventing", "authentication-oidc", "enabled")
 }
 
 // awaitWebhooks waits until they have registered. Before that, the API server would admit anything.

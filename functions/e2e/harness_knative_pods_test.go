@@ -34,8 +34,9 @@ type containers struct {
 	programs string
 	// connect gives a new pod its ways out.
 	connect func(*runningPod) error
-	// proxy is the URL of every pod's HTTP proxy, and hosts the path of its /etc/hosts.
-	proxy, hosts string
+	// env is given to every container, and hosts is the path of its /etc/hosts.
+	env   []string
+	hosts string
 
 	mu sync.Mutex
 	// all has every pod that has run, oldest first.
@@ -151,7 +152,11 @@ func (c *containers) start(p *runningPod, container corev1.Container) (*process,
 	if err != nil {
 		return nil, err
 	}
-	env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+c.w.dir, "KUBECONFIG="+account.Kubeconfig, "HTTP_PROXY="+c.proxy)
+	token, err := c.boundToken(p, container)
+	if err != nil {
+		return nil, err
+	}
+	env = slices.Concat(env, token, c.env, []string{"KUBECONFIG=" + account.Kubeconfig})
 	args := append([]string{
 		"--net=" + p.network.path, "unshare", "--mount", "sh", "-c", mountHosts, c.hosts, programOf(container.Image, c.programs),
 	}, container.Args...)
@@ -195,6 +200,24 @@ func (c *containers) variables(p *runningPod, container corev1.Container) (env [
 		env = append(env, v.Name+"="+v.Value)
 	}
 	return env, nil
+}
+
+// boundToken stands in for the volume that a SinkBinding mounts under OIDC. It returns the variable that leads to the file.
+func (c *containers) boundToken(p *runningPod, container corev1.Container) ([]string, error) {
+	for _, volume := range p.Spec.Volumes {
+		if !slices.ContainsFunc(container.VolumeMounts,
+			func(m corev1.VolumeMount) bool { return m.Name == volume.Name && m.MountPath == "/oidc" }) {
+			continue
+		}
+		secret, err := c.w.core.CoreV1().Secrets(p.Namespace).Get(p.ctx, volume.Projected.Sources[0].Secret.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		c.w.keepSecret(string(secret.Data["token"]))
+		file := filepath.Join(c.w.dir, p.Name+".token")
+		return []string{"SLUICE_TOKEN_FILE=" + file}, os.WriteFile(file, secret.Data["token"], 0o600)
+	}
+	return nil, nil
 }
 
 // pods returns those that have ever run with these labels, oldest first.

@@ -3,12 +3,14 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httputil"
 	"os"
 	"path/filepath"
@@ -36,6 +38,7 @@ const (
 type services struct {
 	*containers
 	objects dynamic.Interface
+	proxy   http.Handler
 	// sinks holds the loopback addresses of the test's own servers, by the host name that pods call.
 	sinks sync.Map
 }
@@ -45,14 +48,18 @@ func (s *services) start(addresses ...string) {
 	var err error
 	s.objects, err = dynamic.NewForConfig(s.w.plane.Config())
 	s.w.check(err)
-	s.proxy = s.w.listen(&httputil.ReverseProxy{
+	s.proxy = &httputil.ReverseProxy{
 		Rewrite:   s.route,
 		ErrorLog:  log.New(io.Discard, "", 0), // the caller gets 502
 		Transport: &http.Transport{DisableKeepAlives: true, DialContext: s.dialHost},
-	})
+	}
+	proxy := s.w.listen(s.proxy)
 	s.hosts = filepath.Join(s.w.dir, "hosts")
 	s.w.check(os.WriteFile(s.hosts, []byte("127.0.0.1 localhost "+autoscalerHost+"\n"), 0o600))
-	addresses = append(addresses, hostOf(s.proxy))
+	authority := filepath.Join(s.w.dir, "ca.crt")
+	s.w.check(os.WriteFile(authority, s.w.plane.Config().CAData, 0o600))
+	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.w.dir, "HTTP_PROXY=" + proxy, "SSL_CERT_FILE=" + authority}
+	addresses = append(addresses, hostOf(proxy))
 	s.connect = func(p *runningPod) error {
 		for _, address := range addresses {
 			if err := p.network.forward(p.ctx, address, func() (net.Conn, error) { return net.Dial("tcp4", address) }); err != nil {
@@ -64,6 +71,14 @@ func (s *services) start(addresses ...string) {
 		}
 		return p.network.forward(p.ctx, "127.0.0.1:8080", func() (net.Conn, error) { return s.dialService(p.ctx, autoscalerHost, 8080) })
 	}
+}
+
+// postAsPod sends an event as any pod could, and returns the status.
+func (s *services) postAsPod(url string, e event) int {
+	request, answer := httptest.NewRequest(http.MethodPost, url, bytes.NewReader(e.body)), httptest.NewRecorder()
+	request.Header = e.header
+	s.proxy.ServeHTTP(answer, request)
+	return answer.Code
 }
 
 func (s *services) dialHost(ctx context.Context, _, address string) (net.Conn, error) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	cloudevent "github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
@@ -20,6 +21,8 @@ import (
 type subscriber struct {
 	mu       sync.Mutex
 	received []cloudevent.Event
+	// refusals is how many deliveries still get 503.
+	refusals atomic.Int32
 }
 
 // subscribe applies a Trigger, and answers at its subscriber's URI.
@@ -40,6 +43,10 @@ func (k knative) subscribe(manifest string) *subscriber {
 		}
 		if err != nil {
 			k.t.Errorf("%s got %v: %v", uri, r.Header, err)
+			return
+		}
+		if s.refusals.Add(-1) >= 0 {
+			rw.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
 		s.mu.Lock()

@@ -48,6 +48,13 @@ func (k knative) handled(prefix string) (lines []logLine) {
 	return slices.DeleteFunc(lines, func(l logLine) bool { return !strings.HasPrefix(l.Type, prefix) })
 }
 
+func (k knative) awaitBothSources() {
+	k.t.Helper()
+	k.await("sluice source and the PingSource have reached the function", func() bool {
+		return len(k.handled(events.TypePodPending)) > 0 && len(k.handled(events.TypeKnativePing)) > 0
+	})
+}
+
 // awaitResized waits for the event about one resize of the general pool.
 func (k knative) awaitResized(sink *subscriber, from, to int) (found cloudevent.Event) {
 	k.t.Helper()
@@ -139,9 +146,7 @@ func TestOnTheRealKnativeWithTheDefaultSources(t *testing.T) {
 
 	k.step("a pending pod leads to a resize, and that to an event", func(k knative) {
 		k.growAndShrink(sink)
-		k.await("both sources have reached the function", func() bool {
-			return len(k.handled(events.TypePodPending)) > 0 && len(k.handled(events.TypeKnativePing)) > 0
-		})
+		k.awaitBothSources()
 	})
 	k.step("namespaces restart nothing", func(k knative) {
 		before := len(k.containers.processes(sourcePods, "sluice"))
@@ -153,6 +158,7 @@ func TestOnTheRealKnativeWithTheDefaultSources(t *testing.T) {
 	})
 	k.step("the guide's Trigger takes the failures of one pool", func(k knative) {
 		pager := k.subscribe(guidesTrigger(k.t))
+		pager.refusals.Store(4) // one more than the Broker tries, so Sluice must send it again
 		k.cloud.Inject(ovhsim.Fault{Method: http.MethodPut, Status: http.StatusBadRequest, Count: ovhsim.Forever})
 		k.setMinNodes(general, 3)
 		k.await("the other pool has failed", func() bool { return len(sink.got(events.TypePoolFailed)) > 0 })
@@ -215,6 +221,19 @@ func TestOnTheRealKnativeAPendingPodWakesTheFunction(t *testing.T) {
 	k.awaitResized(sink, 1, 2)
 	k.await("the function is at zero again", asleep)
 	k.wantResizes(resize(general, 1, 2))
+}
+
+func TestOnTheRealKnativeWithOIDC(t *testing.T) {
+	k := newKnative(t, generalPool(1)...)
+	k.enableOIDC()
+	k.helmInstall(toBroker, often, "auth.enabled=true")
+	k.growAndShrink(k.subscribe(everything))
+	k.awaitBothSources()
+	for _, url := range []string{"http://" + functionHost, "http://broker-ingress.knative-eventing" + serviceSuffix + "/sluice/sluice"} {
+		if status := k.services.postAsPod(url, tickEvent()); status != http.StatusUnauthorized {
+			t.Errorf("%s answers an event without a token with %d", url, status)
+		}
+	}
 }
 
 func TestOnTheRealKnativeAReleaseIsUpgraded(t *testing.T) {

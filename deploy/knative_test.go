@@ -93,11 +93,18 @@ func TestEveryOutgoingTypeIsRegistered(t *testing.T) {
 func TestOnlyAnAdapterThatWasAskedForDependsOnEveryNamespace(t *testing.T) {
 	for variant, want := range map[string][]string{"knative": nil, "knative-to-zero": nil, "knative-full": {"Pod", "Deployment"}} {
 		var kinds []string
-		for _, source := range must(chart.Specs[chart.APIServerSource](render(t, variant), "ApiServerSource"))(t) {
+		objects := render(t, variant).Of("ApiServerSource")
+		specs := must(chart.Specs[chart.APIServerSource](objects, "ApiServerSource"))(t)
+		for _, o := range objects {
+			source := specs[o.GetName()]
+			if s := source.NamespaceSelector; s == nil || len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
+				continue
+			}
 			for _, r := range source.Resources {
-				if s := source.NamespaceSelector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
-					kinds = append(kinds, r.Kind)
-				}
+				kinds = append(kinds, r.Kind)
+			}
+			if o.GetAnnotations()["features.knative.dev/apiserversource-skip-permissions-check"] != "true" {
+				t.Errorf("%s: Eventing would review the permissions of %s in every namespace", variant, o.GetName())
 			}
 		}
 		if !slices.Equal(kinds, want) {

@@ -190,7 +190,8 @@ func (k knative) awaitReady(objects ...*unstructured.Unstructured) {
 			stored, err := k.services.objects.Resource(resource).Namespace(o.GetNamespace()).Get(k.t.Context(), o.GetName(), metav1.GetOptions{})
 			k.check(err)
 			k.check(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &state))
-			return state.Status.ObservedGeneration == stored.GetGeneration() && meta.IsStatusConditionTrue(state.Status.Conditions, "Ready")
+			return state.Status.ObservedGeneration == stored.GetGeneration() &&
+				meta.IsStatusConditionTrue(state.Status.Conditions, "Ready")
 		}) != nil {
 			k.t.Fatalf("the %s %s is not ready: %+v", o.GetKind(), o.GetName(), state.Status)
 		}

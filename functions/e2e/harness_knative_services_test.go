@@ -116,7 +116,8 @@ func (s *services) dialService(ctx context.Context, host string, port int32) (ne
 	}
 	for _, slice := range list.Items {
 		target := slices.IndexFunc(slice.Ports, func(target discoveryv1.EndpointPort) bool {
-			return slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port && p.Name == *target.Name })
+			return slices.ContainsFunc(service.Spec.Ports,
+				func(p corev1.ServicePort) bool { return p.Port == port && p.Name == *target.Name })
 		})
 		ready := slices.IndexFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return *e.Conditions.Ready })
 		if target >= 0 && ready >= 0 {

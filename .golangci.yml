@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [knative, magnum]
+  build-tags: [knative, kueue, magnum]
 linters:
   default: standard
   enable:

@@ -80,7 +80,7 @@ microbench: ## Run the Go benchmarks
 lint: ## Check the direction of imports, and run golangci-lint (installing it) and go vet
 	@.ci/imports
 	@.ci/lint $(PACKAGES)
-	go vet -tags knative,magnum $(PACKAGES)
+	go vet -tags knative,kueue,magnum $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)
 	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only $(QUICK_LINTERS) ./...)
 	$(if $(filter ./...,$(PACKAGES)),go -C internal/image vet .)

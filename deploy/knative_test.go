@@ -91,7 +91,8 @@ func TestEveryOutgoingTypeIsRegistered(t *testing.T) {
 
 // Eventing restarts the adapter of an empty selector whenever a namespace comes or goes.
 func TestOnlyAnAdapterThatWasAskedForDependsOnEveryNamespace(t *testing.T) {
-	for variant, want := range map[string][]string{"knative": nil, "knative-to-zero": nil, "knative-full": {"Pod", "Deployment"}} {
+	workloads := []string{"Pod", "Deployment", "StatefulSet", "Job", "CronJob", "PodTemplate"}
+	for variant, want := range map[string][]string{"knative": nil, "knative-to-zero": nil, "knative-full": workloads} {
 		var kinds []string
 		objects := render(t, variant).Of("ApiServerSource")
 		specs := must(chart.Specs[chart.APIServerSource](objects, "ApiServerSource"))(t)

@@ -51,12 +51,15 @@ func (t typeMeta) watchedKind() (*kube.Kind, error) {
 	if !grouped {
 		group = ""
 	}
+	var found *kube.Kind
 	for _, kind := range cluster.Kinds {
-		if kind.Name == t.Kind && (t.APIVersion == "" || group == kind.GroupVersion.Group) {
-			return kind, nil
+		named := kind.Name == t.Kind && (t.APIVersion == "" || group == kind.GroupVersion.Group)
+		// A kind may be watched in two versions.
+		if named && (found == nil || t.APIVersion == kind.GroupVersion.String()) {
+			found = kind
 		}
 	}
-	return nil, nil
+	return found, nil
 }
 
 // resourceHandler handles Resource mode, where the data is the whole object.

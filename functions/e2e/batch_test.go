@@ -57,6 +57,15 @@ func (w *world) tellOf(server *process, obj kube.Object) {
 	w.deliver(server, binaryEvent(events.TypeTick, data))
 }
 
+// awaitGrowth is awaitSettled for a cluster in which timers still run.
+func (w *world) awaitGrowth(pool string, size int) {
+	w.t.Helper()
+	w.await(fmt.Sprintf("pool %s has %d nodes", pool, size), func() bool {
+		status := w.pool(pool).Status
+		return int(status.ReadyNodes) == size && status.Operation == ""
+	})
+}
+
 // wholeNodeIn is a pod that fills a node of one pool.
 func wholeNodeIn(pool string) corev1.PodTemplateSpec {
 	spec := podSpec(wholeNode)
@@ -84,7 +93,7 @@ func TestEachKindOfWorkloadGetsItsNodesInOneResize(t *testing.T) {
 	var resizes []string
 	grows := func(w *world, pool string, to int) {
 		w.t.Helper()
-		w.awaitSettled(pool, to)
+		w.awaitGrowth(pool, to)
 		resizes = append(resizes, resize(pool, 0, to))
 		w.wantResizes(resizes...)
 	}
@@ -94,7 +103,7 @@ func TestEachKindOfWorkloadGetsItsNodesInOneResize(t *testing.T) {
 		w.createObject(&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Spec: appsv1.StatefulSetSpec{
 			Replicas: new(int32(3)), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template,
 		}})
-		w.awaitRunning("db-2")
+		w.await("all of its pods run", func() bool { return len(w.running("db")) == 3 })
 		grows(w, "db", 3)
 	})
 	w.step("a Job, once it is no longer suspended", func(w *world) {
@@ -105,18 +114,6 @@ func TestEachKindOfWorkloadGetsItsNodesInOneResize(t *testing.T) {
 		w.wantResizes(resizes...)
 		w.check(w.custom.Patch(w.t.Context(), kube.Jobs, namespace, "job", []byte(`{"spec":{"suspend":false}}`), job))
 		grows(w, "job", 2)
-	})
-	w.step("a CronJob, minutes before its run", func(w *world) {
-		run := time.Now().UTC().Add(6 * time.Minute)
-		cron := &batchv1.CronJob{
-			ObjectMeta: metav1.ObjectMeta{Name: "cron", Annotations: map[string]string{api.ScaleAheadAnnotation: "true"}},
-			Spec: batchv1.CronJobSpec{
-				Schedule: fmt.Sprintf("%d %d * * *", run.Minute(), run.Hour()), TimeZone: new("UTC"),
-				JobTemplate: batchv1.JobTemplateSpec{Spec: jobIn("cron", 2)},
-			},
-		}
-		w.createObject(cron)
-		grows(w, "cron", 2)
 	})
 	w.step("a pod that another scheduler has turned down", func(w *world) {
 		spec := wholeNodeIn("other").Spec
@@ -132,7 +129,10 @@ func TestEachKindOfWorkloadGetsItsNodesInOneResize(t *testing.T) {
 	// Sluice has started without these.
 	w.installKinds(kube.KindOf(&extension.PluginsPodGroup{}), kube.ProvisioningRequests, kube.CapacityBuffers)
 
-	w.step("a gang, once all of it can have nodes", func(w *world) { gangGetsAllOrNone(w, server, resizes); grows(w, "gang", 4) })
+	w.step("a gang, once all of it can have nodes", func(w *world) {
+		gangGetsAllOrNone(w, server, resizes)
+		grows(w, "gang", 4)
+	})
 	w.step("a ProvisioningRequest, which is met when its nodes are usable", func(w *world) {
 		w.createObject(&corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Name: "request"}, Template: wholeNodeIn("request")})
 		request := &extension.ProvisioningRequest{ObjectMeta: metav1.ObjectMeta{Name: "request"}, Spec: extension.RequestSpec{
@@ -150,17 +150,35 @@ func TestEachKindOfWorkloadGetsItsNodesInOneResize(t *testing.T) {
 		grows(w, "request", 3)
 	})
 	w.step("a CapacityBuffer", func(w *world) {
-		w.createObject(&corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Name: "buffer"}, Template: wholeNodeIn("buffer")})
-		buffer := &extension.CapacityBuffer{ObjectMeta: metav1.ObjectMeta{Name: "buffer"}, Spec: extension.BufferSpec{
-			PodTemplateRef: &extension.LocalRef{Name: "buffer"}, Replicas: new(int32(2)),
-		}}
-		w.createObject(buffer)
-		w.tellOf(server, buffer)
+		w.addBuffer(server, "buffer", 2)
 		grows(w, "buffer", 2)
-		w.await("its status says so", func() bool {
-			w.check(w.custom.Get(w.t.Context(), kube.CapacityBuffers, namespace, "buffer", buffer))
-			return meta.IsStatusConditionTrue(buffer.Status.Conditions, extension.BufferProvisioning)
-		})
+	})
+	w.step("a CronJob, minutes before its run", func(w *world) {
+		run := time.Now().UTC().Add(6 * time.Minute)
+		cron := &batchv1.CronJob{
+			ObjectMeta: metav1.ObjectMeta{Name: "cron", Annotations: map[string]string{api.ScaleAheadAnnotation: "true"}},
+			Spec: batchv1.CronJobSpec{
+				Schedule: fmt.Sprintf("%d %d * * *", run.Minute(), run.Hour()), TimeZone: new("UTC"),
+				JobTemplate: batchv1.JobTemplateSpec{Spec: jobIn("cron", 2)},
+			},
+		}
+		w.createObject(cron)
+		grows(w, "cron", 2)
+	})
+}
+
+// addBuffer asks for whole nodes of a pool, and returns once its status says that they are kept.
+func (w *world) addBuffer(server *process, pool string, nodes int32) {
+	w.t.Helper()
+	w.createObject(&corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Name: "buffer"}, Template: wholeNodeIn(pool)})
+	buffer := &extension.CapacityBuffer{ObjectMeta: metav1.ObjectMeta{Name: "buffer"}, Spec: extension.BufferSpec{
+		PodTemplateRef: &extension.LocalRef{Name: "buffer"}, Replicas: &nodes,
+	}}
+	w.createObject(buffer)
+	w.tellOf(server, buffer)
+	w.await("the buffer is kept", func() bool {
+		w.check(w.custom.Get(w.t.Context(), kube.CapacityBuffers, namespace, "buffer", buffer))
+		return meta.IsStatusConditionTrue(buffer.Status.Conditions, extension.BufferProvisioning)
 	})
 }
 

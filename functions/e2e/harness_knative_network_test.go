@@ -10,22 +10,9 @@ import (
 	"net"
 	"os"
 	"runtime"
-	"slices"
-	"testing"
 
 	"golang.org/x/sys/unix"
 )
-
-// requireLoopbackOnly ends a test that could be reached from elsewhere, or reach it.
-func requireLoopbackOnly(t *testing.T) {
-	t.Helper()
-	interfaces, err := net.Interfaces()
-	if err != nil || slices.ContainsFunc(interfaces,
-		func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) {
-		t.Fatalf("Knative listens on every interface, so run this in a network namespace with only loopback: found %v, %v",
-			interfaces, err)
-	}
-}
 
 // podNetwork is a pod's own network namespace, since Knative's programs all want the same ports.
 // It has only loopback. A socket stays in the namespace where it was opened, so the test can relay between them.

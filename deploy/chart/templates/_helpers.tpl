@@ -49,7 +49,19 @@ labels:
 sluice-node: {types: [dev.sluice.node.v1], kinds: [Node]}
 sluice-pod: {types: [dev.sluice.pod.pending.v1], kinds: [Pod]}
 sluice-deployment: {types: [dev.sluice.deployment.change.v1], kinds: [Deployment, MachineDeployment, MachineSet, Machine, Cluster]}
-sluice-tick: {types: [dev.sluice.tick.v1, dev.knative.sources.ping], kinds: [Pool, PoolGroup]}
+sluice-tick:
+  types: [dev.sluice.tick.v1, dev.knative.sources.ping]
+  kinds: [Pool, PoolGroup, StatefulSet, Job, CronJob, PodTemplate, PodGroup, ProvisioningRequest, CapacityBuffer]
+{{- end }}
+
+{{/* The kinds that an ApiServerSource watches if the cluster serves them. */}}
+{{- define "sluice.optionalKinds" -}}
+- scheduling.volcano.sh/v1beta1/PodGroup
+- scheduling.x-k8s.io/v1alpha1/PodGroup
+- scheduling.k8s.io/v1alpha2/PodGroup
+- scheduling.k8s.io/v1beta1/PodGroup
+- autoscaling.x-k8s.io/v1/ProvisioningRequest
+- autoscaling.x-k8s.io/v1beta1/CapacityBuffer
 {{- end }}
 
 {{/* Not empty if events need a token. Knative sends none unless its OIDC feature is on. */}}

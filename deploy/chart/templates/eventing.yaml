@@ -92,7 +92,7 @@ kind: ApiServerSource
 metadata:
   {{- include "sluice.metadata" (list . "source" "sluice-workloads") | nindent 2 }}
   annotations:
-    # The check is six reviews for each namespace of the cluster, at every change of one.
+    # The check is three reviews for each kind and each namespace of the cluster, at every change of one.
     features.knative.dev/apiserversource-skip-permissions-check: "true"
 spec:
   mode: Resource
@@ -102,6 +102,16 @@ spec:
   resources:
     - {apiVersion: v1, kind: Pod}
     - {apiVersion: apps/v1, kind: Deployment}
+    - {apiVersion: apps/v1, kind: StatefulSet}
+    - {apiVersion: batch/v1, kind: Job}
+    - {apiVersion: batch/v1, kind: CronJob}
+    - {apiVersion: v1, kind: PodTemplate}
+    {{- /* An adapter fails on a kind that is not served. One that is installed later waits for the tick, until the next upgrade. */}}
+    {{- range include "sluice.optionalKinds" . | fromYamlArray }}
+    {{- if $.Capabilities.APIVersions.Has . }}
+    - {apiVersion: {{ dir . }}, kind: {{ base . }}}
+    {{- end }}
+    {{- end }}
   {{- include "sluice.sink" . | nindent 2 }}
 {{- with .Values.clusterAPI.namespaces }}
 ---

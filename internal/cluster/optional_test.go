@@ -39,7 +39,7 @@ func (b *buffersAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(body)}, nil
 }
 
-func watchWithBuffers(t *testing.T, status int32) (*cluster.Cache, *buffersAPI) {
+func clientWithBuffers(t *testing.T, status int32) (*kube.Client, *buffersAPI) {
 	t.Helper()
 	server, err := memcluster.Start(memcluster.Options{Manual: true})
 	if err != nil {
@@ -53,6 +53,12 @@ func watchWithBuffers(t *testing.T, status int32) (*cluster.Cache, *buffersAPI) 
 	if err != nil {
 		t.Fatal(err)
 	}
+	return client, api
+}
+
+func watchWithBuffers(t *testing.T, status int32) (*cluster.Cache, *buffersAPI) {
+	t.Helper()
+	client, api := clientWithBuffers(t, status)
 	cache := cluster.Watch(t.Context(), client)
 	if err := cache.AwaitReady(t.Context()); err != nil {
 		t.Fatal(err)
@@ -72,6 +78,14 @@ func TestAnOptionalKindStopsNoPassAndOnlyItsFailureIsReported(t *testing.T) {
 		if view := cache.View(); len(view.Unreadable) != unreadable || len(view.Buffers) > 0 {
 			t.Errorf("status %d: got %q and %d buffers", status, view.Unreadable, len(view.Buffers))
 		}
+	}
+}
+
+func TestAnOptionalKindThatFailsStopsNoCommand(t *testing.T) {
+	client, _ := clientWithBuffers(t, http.StatusInternalServerError)
+	store, err := cluster.Load(t.Context(), client)
+	if unreadable := store.Snapshot().Unreadable; err != nil || len(unreadable) != 1 {
+		t.Errorf("got %q and the error %v", unreadable, err)
 	}
 }
 

@@ -5,6 +5,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -19,6 +20,8 @@ type Store struct {
 	placement *placement
 	// fills each put a part of the content into a snapshot.
 	fills []func(*snapshot.Snapshot)
+	// unreadable has the errors of the optional kinds that Load could not list.
+	unreadable []string
 }
 
 // NewStore returns an empty store.
@@ -43,10 +46,15 @@ func Load(ctx context.Context, client *kube.Client) (*Store, error) {
 				defer mu.Unlock()
 				index.put(obj)
 			})
-			if kind.Absent(err) {
-				return nil
+			if !kind.Optional {
+				return err
 			}
-			return err
+			if err != nil && !kind.Absent(err) {
+				mu.Lock()
+				defer mu.Unlock()
+				s.unreadable = append(s.unreadable, err.Error())
+			}
+			return nil
 		})
 	}
 	return s, listings.Wait()
@@ -62,7 +70,7 @@ func (s *Store) Put(obj kube.Object) {
 // Snapshot returns the present content. Its cost follows the number of nodes
 // and of changes since the last one, not the number of pods.
 func (s *Store) Snapshot() *snapshot.Snapshot {
-	snap := &snapshot.Snapshot{}
+	snap := &snapshot.Snapshot{Unreadable: slices.Sorted(slices.Values(s.unreadable))}
 	for _, fill := range s.fills {
 		fill(snap)
 	}

@@ -89,7 +89,6 @@ type packed struct {
 	data   []byte
 }
 
-// keep takes an object, and the length of its JSON.
 func pack(obj kube.Object) ([]byte, error) {
 	if compact, ok := obj.(protobuf); ok {
 		return compact.Marshal()
@@ -104,6 +103,7 @@ func unpack(data []byte, into kube.Object) error {
 	return json.Unmarshal(data, into)
 }
 
+// keep takes an object, and the length of its JSON.
 func (r *reader) keep(kind *kube.Kind, obj kube.Object, length int) error {
 	p := packed{kind: kind, object: obj}
 	if kind.GroupVersion == api.GroupVersion {

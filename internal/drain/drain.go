@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
@@ -171,7 +172,8 @@ func judged(pod *snapshot.Pod, planned *snapshot.Node) bool {
 		return pod.DaemonOrMirror && pod.Pinned == "" && pod.EvictionWindow == ""
 	}
 	seen := planned.Pods[i]
-	samePod := seen.UID == pod.UID && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID
+	samePod := seen.UID == pod.UID && seen.Owner == pod.Owner && seen.Labels.ID == pod.Labels.ID &&
+		ptr.Equal(seen.Membership, pod.Membership)
 	sameProtections := seen.Pinned == pod.Pinned && seen.PinnedUntil == pod.PinnedUntil && seen.SafeToEvict == pod.SafeToEvict &&
 		seen.LocalVolume == pod.LocalVolume && seen.AllowsDowntime == pod.AllowsDowntime && seen.EvictionWindow == pod.EvictionWindow
 	becameReady := !pod.DaemonOrMirror && !seen.Ready() && pod.Ready()

@@ -116,6 +116,9 @@ func TestNothingIsEvictedFromANodeThatChangedSinceThePlan(t *testing.T) {
 		"a pinned pod": func(s *site) {
 			s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"karpenter.sh/do-not-disrupt":"true"}}}`)
 		},
+		"a pod that has joined a gang": func(s *site) {
+			s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"scheduling.k8s.io/group-name":"g"}}}`)
+		},
 		"a pod with a window": func(s *site) {
 			s.patch(kube.Pods, "web", `{"metadata":{"annotations":{"sluice.dev/eviction-window":"{cron: '@daily', duration: 1h}"}}}`)
 		},

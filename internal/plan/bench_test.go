@@ -26,6 +26,8 @@ type large struct {
 	growFirst bool
 	// huge adds a pending pod that needs a whole new node.
 	huge bool
+	// buffered is the size of a CapacityBuffer.
+	buffered int32
 }
 
 func (l large) build(b *testing.B) (*world, *snapshot.Snapshot) {
@@ -66,6 +68,9 @@ func (l large) build(b *testing.B) (*world, *snapshot.Snapshot) {
 			}
 		}
 		flush()
+	}
+	if l.buffered > 0 {
+		w.buffer(l.buffered, "500m/256Mi")
 	}
 	if l.huge {
 		w.pending("huge-0", "31")
@@ -125,4 +130,12 @@ func BenchmarkScaleDown(b *testing.B) {
 func BenchmarkScaleUpBesideRemovals(b *testing.B) {
 	l := large{nodes: 5000, use: 0.3, growFirst: true, huge: true}
 	l.run(b, func(out plan.Output) bool { return len(out.Plan.Resizes) == 1 && out.Partial })
+}
+
+func BenchmarkScaleDownBesideABuffer(b *testing.B) {
+	for _, buffered := range []int32{0, 10, 2000} {
+		b.Run(fmt.Sprint("buffered=", buffered), func(b *testing.B) {
+			large{nodes: 1000, use: 0.3, buffered: buffered}.run(b, func(out plan.Output) bool { return len(out.Plan.Drains) > 0 })
+		})
+	}
 }

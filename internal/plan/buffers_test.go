@@ -1,8 +1,11 @@
 package plan_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -112,4 +115,67 @@ func TestNoNodeGoesForASavingWhileAnOptionalKindCannotBeRead(t *testing.T) {
 	in := w.input()
 	in.Survey.Unreadable = []string{"list capacitybuffers: the conversion webhook is down"}
 	outcome{t, plan.Make(in)}.drains("asked RemoveRequested").keeps("idle", events.CodeKindUnreadable).mentions("webhook is down")
+}
+
+func TestTheNodeThatIsAddedForBuffersIsNotRemovedAgain(t *testing.T) {
+	// Whether these fit on two nodes depends on the order in which pods and nodes are tried.
+	for _, requests := range [][]string{{"1", "3"}, {"1/1Gi", "2500m/1Gi", "500m/12Gi"}, {"2/6Gi", "1500m", "1500m"}} {
+		for _, loads := range [][2]string{{"500m", "2"}, {"2", "500m"}, {"1", "2"}, {"2", "1"}, {"1", "1500m"}} {
+			w := newWorld(t)
+			w.pool("general").Spec.ScaleDown.Utilization = "0.9"
+			w.loaded("general", "n1", loads[0])
+			w.loaded("general", "n2", loads[1])
+			for i, each := range requests {
+				name := fmt.Sprint("spare", i)
+				add(w, &extension.CapacityBuffer{ObjectMeta: w.meta("shop", name), Spec: extension.BufferSpec{
+					PodTemplateRef: new(w.podTemplate(name, each)), Replicas: new(int32(1)),
+				}})
+			}
+			if len(w.plan().Plan.Resizes) == 0 {
+				continue
+			}
+			w.deliver("general", "n3")
+			if slices.ContainsFunc(w.plan().Plan.Unneeded, func(u events.Unneeded) bool { return u.Node == "n3" }) {
+				t.Errorf("buffers %v beside %v: the new node is unneeded", requests, loads)
+			}
+		}
+	}
+}
+
+func TestABufferTakesAShareOfAJobsParallelism(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	add(w, &batchv1.Job{ObjectMeta: w.meta("shop", "train"), Spec: wholeNodeJob(4)})
+	add(w, &extension.CapacityBuffer{ObjectMeta: w.meta("shop", "spare"), Spec: extension.BufferSpec{
+		ScalableRef: &extension.ScalableRef{APIGroup: "batch", Kind: "Job", Name: "train"}, Percentage: new(int32(50)),
+	}})
+	if size := *w.plan().Buffers[0].Status.Replicas; size != 2 {
+		t.Errorf("the buffer is of %d pods, want 2", size)
+	}
+}
+
+func TestABufferIsNotSaidToBeKeptWhileItsNodesArePutOff(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.group("general").Reading.Unusable = 1
+	w.buffer(1, "3")
+	status := w.plan().resizes().mentions("spare is not kept").Buffers[0].Status
+	if !meta.IsStatusConditionFalse(status.Conditions, extension.BufferProvisioning) {
+		t.Errorf("the status is %+v", status)
+	}
+}
+
+// Without n1 the larger buffer would move to n2, and the smaller lack no more than it does now. A node would then be added for that.
+func TestNoNodeGoesThatWouldTakeThePodOfABufferThatIsShort(t *testing.T) {
+	w := newWorld(t)
+	w.zoned("a").Spec.MaxNodes = new(int32(1))
+	w.zoned("b").Spec.MaxNodes = new(int32(1))
+	w.node("a", "n1")
+	w.loaded("b", "n2", "500m")
+	w.buffer(1, "3")
+	add(w, &extension.CapacityBuffer{ObjectMeta: w.meta("shop", "near"), Spec: extension.BufferSpec{
+		PodTemplateRef: new(w.podTemplate("near", "2")), Replicas: new(int32(1)),
+	}})
+	w.objects[len(w.objects)-2].(*corev1.PodTemplate).Template.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"}
+	w.plan().resizes().keeps("n1", events.CodeHeadroom)
 }

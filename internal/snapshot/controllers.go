@@ -40,8 +40,9 @@ type Controller struct {
 	Failure string
 	// Surging is set for a Deployment whose lone replica a restart would keep serving.
 	Surging *Surging
-	// Retries is set for a Job.
-	Retries *Retries
+	// Retries and Parallelism are set for a Job.
+	Retries     *Retries
+	Parallelism int
 	// Creating is set for a Job or a StatefulSet that lacks pods, by its status.
 	Creating *Creating
 

@@ -34,6 +34,7 @@ func JobOf(j *batchv1.Job) *Controller {
 	c := newController(KindJob, &j.ObjectMeta, nil, template)
 	c.Replicas = 0
 	c.Retries = retriesOf(j)
+	c.Parallelism = int(ptr.Deref(j.Spec.Parallelism, 1))
 	c.Creating = creatingOfJob(j)
 	return c
 }

@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/extension"
+	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
@@ -52,7 +53,16 @@ func ListBuffers(c *state.Cluster) {
 		b.Count, b.Quota = quotas.Admit(b.Pod, min(wanted, left))
 		left -= b.Count
 	}
+	// Small pods would break up the capacity that large ones need.
+	slices.SortStableFunc(buffers, func(a, b *state.Buffer) int { return cmp.Compare(podSizeOf(b), podSizeOf(a)) })
 	c.KeepBuffers(buffers)
+}
+
+func podSizeOf(b *state.Buffer) float64 {
+	if b.Pod == nil {
+		return 0
+	}
+	return cost.PodSize(b.Pod.Shape)
 }
 
 // scalableGroups are the API groups of the kinds that a buffer can follow.
@@ -116,7 +126,7 @@ func bufferSize(spec *extension.BufferSpec, pod *snapshot.Pod, scalable *snapsho
 		amount = int64(*spec.Replicas)
 	}
 	if spec.Percentage != nil && scalable != nil {
-		amount = min(amount, int64(scalable.Replicas)*int64(*spec.Percentage)/100)
+		amount = min(amount, int64(cmp.Or(scalable.Replicas, scalable.Parallelism))*int64(*spec.Percentage)/100)
 	}
 	limits := snapshot.ResourcesOf(spec.Limits)
 	for name := range spec.Limits {

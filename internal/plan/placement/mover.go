@@ -35,6 +35,8 @@ type Mover struct {
 	// were full, so the search starts there and comes round to them last.
 	next map[*snapshot.Shape]int
 	free Free
+	// forBuffers are the destinations again, in the order in which CapacityBuffers take them.
+	forBuffers []*fit.Node
 	// short holds, for each CapacityBuffer, how many of its pods the destinations cannot take.
 	short []int
 }
@@ -51,6 +53,7 @@ type strategy struct {
 // NewMover returns one that tries the destinations in order. The caller may reorder them between moves.
 func NewMover(c *state.Cluster, destinations []*fit.Node) *Mover {
 	m := &Mover{cluster: c, destinations: destinations, next: map[*snapshot.Shape]int{}, free: FreeOn(&c.View, destinations)}
+	m.forBuffers = inBufferOrder(c, destinations)
 	m.short = m.buffersShort()
 	return m
 }
@@ -83,7 +86,7 @@ func (m *Mover) move(s strategy, nodes []*state.Node) *state.Block {
 	}
 
 	if s.need == Optional {
-		if block := m.schedulerErodesBuffer(pods); block != nil {
+		if block := cmp.Or(m.wantedByBuffer(nodes), m.schedulerErodesBuffer(pods)); block != nil {
 			return block
 		}
 	}

@@ -41,16 +41,24 @@ func refillBuffers(c *state.Cluster) map[*snapshot.Pod]*state.Block {
 		return unmet // unready nodes may all come back
 	}
 	// No pod waits for these nodes, so they are put off as those for headroom are.
-	putOff := func(p *state.Pool) bool { return p.Record.Reading.Unusable > 0 || c.Heed(c.StillShrinking(p)) != nil }
-	pools := c.GrowablePools(false)
-	growable := len(pools)
-	pools = slices.DeleteFunc(pools, putOff)
+	var pools, unselected []*state.Pool
+	shrinking := false
+	for _, p := range c.GrowablePools(false) {
+		switch {
+		case p.Record.Reading.Unusable > 0:
+			unselected = append(unselected, p)
+		case c.Heed(c.StillShrinking(p)) != nil:
+			shrinking = true
+		default:
+			pools = append(pools, p)
+		}
+	}
 	dryRunPools := c.GrowablePools(true)
 	var added, shown estimate.Result
 	var object string
 	c.WhatIf(func() {
 		var pods []*snapshot.Pod
-		for i, short := range placement.FillBuffers(c, c.Destinations()) {
+		for i, short := range placement.FillBuffers(c) {
 			if short > 0 {
 				object = cmp.Or(object, c.Buffers[i].Object)
 				pods = append(pods, slices.Repeat([]*snapshot.Pod{c.Buffers[i].Pod}, short)...)
@@ -62,7 +70,7 @@ func refillBuffers(c *state.Cluster) map[*snapshot.Pod]*state.Block {
 		s := &podScaleUp{Cluster: c, batches: demand.Batches(c, pods)}
 		added = estimate.Of(c, estimate.Request{Batches: s.batches, Pools: pools})
 		shown = estimate.Of(c, estimate.Request{Batches: added.Left, Pools: dryRunPools})
-		if len(pools) < growable {
+		if shrinking {
 			return // that passes
 		}
 		for _, p := range c.Pools {
@@ -70,6 +78,9 @@ func refillBuffers(c *state.Cluster) map[*snapshot.Pod]*state.Block {
 		}
 		for i, reasons := range s.whyStuck(shown.Left, maxPoolReasons) {
 			block := state.Blockf(events.CodeHeadroom, "", "%s", reason.Sentence(reasons))
+			if k := slices.IndexFunc(unselected, func(p *state.Pool) bool { return s.misfit(shown.Left[i], p) == nil }); k >= 0 {
+				block = state.Blockf(events.CodeHeadroom, "", "pool %s has machines without a Node that it selects", unselected[k].Name)
+			}
 			for _, pod := range shown.Left[i].Pods {
 				unmet[pod] = block
 			}

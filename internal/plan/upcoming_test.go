@@ -167,3 +167,19 @@ func TestACronJobGetsNoNodeUnlessItAsksAndWillRun(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOrderedSetWhosePodsStartSlowlyDoesNotGetItsNodesOverAndOver(t *testing.T) {
+	for took, want := range map[time.Duration][]string{time.Minute: {"general 1>4"}, 20 * time.Minute: {"general 1>2"}} {
+		w := newWorld(t)
+		w.pool("general")
+		w.statefulSet(4)
+		first := ownedBy(w.refused("db-0", "3"), "StatefulSet", "db")
+		w.bind(first, w.node("general", "n1").Name)
+		w.plan()
+		first.Status.Conditions = append(first.Status.Conditions, corev1.PodCondition{
+			Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.after(took).now),
+		})
+		ownedBy(w.refused("db-1", "3"), "StatefulSet", "db")
+		w.plan().resizes(want...)
+	}
+}

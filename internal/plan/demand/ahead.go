@@ -33,6 +33,8 @@ type shortfall struct {
 	// next are the lacking pods, in the order in which it makes them.
 	next    []Demand
 	lacking int
+	// ordered says that it makes each pod only once the one before is Ready.
+	ordered bool
 	// refusal says why none of it is demand, if so.
 	refusal *state.Block
 }
@@ -133,7 +135,7 @@ func track(c *state.Cluster, shortfalls []*shortfall) {
 		}
 		expected = append(expected, record)
 		if s.refusal == nil {
-			s.refusal = expired(c, s, record.Since.Time)
+			s.refusal = cmp.Or(stalledAt(&c.View, s, record.Since.Time), expired(c, s, record.Since.Time))
 		}
 	}
 	c.Draft.ExpectReplicas(expected)

@@ -61,7 +61,7 @@ func shortfallOf(v *state.View, controller *snapshot.Controller, pods []*snapsho
 		}
 		newest = newer(newest, pod)
 	}
-	s := &shortfall{kind: controller.Kind, namespace: controller.Namespace, name: controller.Name, pods: pods}
+	s := &shortfall{kind: controller.Kind, namespace: controller.Namespace, name: controller.Name, pods: pods, ordered: creating.Ordered}
 	s.lacking = creating.Wanted - max(existing, creating.Reported)
 	if s.lacking <= 0 {
 		return nil
@@ -76,8 +76,6 @@ func shortfallOf(v *state.View, controller *snapshot.Controller, pods []*snapsho
 	}
 	if err != nil {
 		s.refusal = state.Blockf(events.CodeCreationRefused, s.object(), "%v", err)
-	} else if creating.Ordered {
-		s.refusal = stalledAt(v, pods)
 	}
 	return s
 }
@@ -98,12 +96,21 @@ func nextPodOf(v *state.View, owner snapshot.OwnerKey, creating *snapshot.Creati
 	return next, err
 }
 
-// stalledAt names a pod that has long kept an ordered StatefulSet from making its next.
-func stalledAt(v *state.View, pods []*snapshot.Pod) *state.Block {
-	for _, pod := range pods {
-		since := state.Latest(pod.Created, time.Unix(pod.VerdictAt, 0))
-		if pod.Node != "" && !pod.Terminating && !pod.Ready() && v.Now.Sub(since) >= v.Timing.AheadTimeout {
+// stalledAt names a pod that has long kept an ordered StatefulSet from making its next, since it has lacked some. One
+// that is Ready by now counts too: the next would be as slow, and after each the nodes would be added and removed again.
+func stalledAt(v *state.View, s *shortfall, lackingSince time.Time) *state.Block {
+	if !s.ordered {
+		return nil
+	}
+	for _, pod := range s.pods {
+		bound, ready := state.Latest(pod.Created, time.Unix(pod.VerdictAt, 0)), time.Unix(pod.ReadySince, 0)
+		switch {
+		case pod.Node == "" || pod.Terminating:
+		case !pod.Ready() && v.Now.Sub(bound) >= v.Timing.AheadTimeout:
 			return state.Blockf(events.CodeDemandExpired, reason.Pod(pod), "the StatefulSet makes no pod until %s is Ready", pod.Name)
+		case ready.After(lackingSince) && ready.Sub(bound) >= v.Timing.AheadTimeout:
+			return state.Blockf(events.CodeDemandExpired, reason.Pod(pod),
+				"%s was slow to become Ready, so each further pod gets its node once it exists", pod.Name)
 		}
 	}
 	return nil

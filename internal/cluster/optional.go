@@ -28,7 +28,9 @@ var optionalKinds = []*WatchedKind{
 	declare(row[*extension.VolcanoPodGroup, snapshot.PodGroup]{
 		kind: kube.Extension(extension.Volcano, "PodGroup", "podgroups", &extension.VolcanoPodGroup{}, &extension.VolcanoPodGroupList{}),
 		trim: func(g *extension.VolcanoPodGroup) *snapshot.PodGroup {
-			return snapshot.PodGroupOf(&g.ObjectMeta, &g.Spec)
+			group := snapshot.PodGroupOf(&g.ObjectMeta, &g.Spec)
+			group.Succeeded = int(max(0, g.Status.Succeeded))
+			return group
 		},
 		list: func(s *snapshot.Snapshot) *[]*snapshot.PodGroup { return &s.VolcanoGroups },
 	}),

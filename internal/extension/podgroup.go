@@ -25,7 +25,13 @@ type VolcanoPodGroup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec PodGroupSpec `json:"spec"`
+	Spec   PodGroupSpec  `json:"spec"`
+	Status VolcanoStatus `json:"status,omitzero"`
+}
+
+// VolcanoStatus counts the members that have ended well. Volcano counts them towards the minimum.
+type VolcanoStatus struct {
+	Succeeded int32 `json:"succeeded,omitempty"`
 }
 
 // VolcanoPodGroupList is a list of them.

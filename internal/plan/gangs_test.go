@@ -136,3 +136,61 @@ func TestAPoolThatOnlyObservesShowsWhatAGangWouldGet(t *testing.T) {
 		t.Error("the pool has grown")
 	}
 }
+
+func TestAPoolOnTrialGetsOneNodeForAGangAndThenTheRest(t *testing.T) {
+	for most, want := range map[int32][]string{2: nil, 3: {"general 0>1"}} {
+		w := newWorld(t)
+		w.pool("general").Spec.MaxNodes = &most
+		pod := w.pending("web-0", "3")
+		w.plan()
+		broken := w.deliver("general", "broken")
+		keepsStartupTaint(broken)
+		w.plan()
+		w.after(timing.ProvisionTimeout).plan().unmet("NodesStart pool/general 1")
+		w.lose(broken)
+		w.remove(pod)
+
+		w.gang("g", 3, 3)
+		if w.after(timing.Backoff).plan().resizes(want...); want == nil {
+			continue // the gang would not fit in any case
+		}
+		w.confirm()
+		w.plan().resizes().stuck().waiting("g-0000 OnTrial", "g-0001 OnTrial", "g-0002 OnTrial")
+		w.deliver("general", "n1")
+		w.plan().resizes("general 1>3").stuck()
+	}
+}
+
+func TestPodsBeyondARunningGangsMinimumKeepNoNodeThatTheSchedulerRefuses(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	pods := w.gang("g", 2, 3)
+	w.bind(pods[0], w.node("general", "n1").Name)
+	w.bind(pods[1], w.node("general", "n2").Name)
+	w.plan().resizes("general 2>3").unmet()
+	w.deliver("general", "n3")
+	w.plan().resizes().keeps("n3", events.CodeNeededForPod)
+	w.after(state.BindTimeout).plan().resizes().stuck("g-0002 SchedulerDisagrees").unneeded("n3")
+}
+
+func TestAGangThatLosesItsPlaceIsNotTakenToBeRefused(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "n1")
+	w.node("general", "n2")
+	w.gang("g", 2, 2)
+	w.plan().resizes()
+	w.running("n2", "thief-0", "3")
+	w.plan().resizes("general 2>3")
+	w.confirm()
+	w.after(state.BindTimeout).plan().resizes().unmet().stuck().keeps("n1", events.CodeNeededForPod)
+}
+
+func TestMembersThatHaveSucceededCountForVolcano(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.gang("g", 3, 1)
+	w.plan().resizes().waiting("g-0000 AllOrNone")
+	w.objects[1].(*extension.VolcanoPodGroup).Status.Succeeded = 2
+	w.plan().resizes("general 0>1")
+}

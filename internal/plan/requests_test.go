@@ -153,3 +153,59 @@ func TestARequestThatIsNotSluicesToAnswerIsLeftAlone(t *testing.T) {
 		})
 	}
 }
+
+func TestPodsThatExistCountOnceAgainstARequestsQuota(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	add(w, &corev1.ResourceQuota{ObjectMeta: w.meta("shop", "q"), Spec: corev1.ResourceQuotaSpec{Hard: resources("requests.cpu=6")}})
+	r := w.request("train", extension.ClassAtomicScaleUp, 2)
+	w.consumer("train-0", "train")
+	w.answering(r, "Accepted NodesAreStarting").resizes("general 0>2")
+}
+
+// The tightest packing is 3+2+2 on each of two nodes, which nothing that places pods one by one finds.
+func TestARequestGetsNoNodesThatItWouldNotAcceptOnceTheyHaveCome(t *testing.T) {
+	for _, most := range []int32{2, 3} {
+		w := newWorld(t)
+		w.sizedPool("general", "7/16Gi").Spec.MaxNodes = &most
+		r := w.request("train", extension.ClassAtomicScaleUp, 2)
+		r.Spec.PodSets = append(r.Spec.PodSets, extension.PodSet{PodTemplateRef: w.podTemplate("small", "2"), Count: 4})
+		if most == 2 {
+			w.answering(r, "Accepted CapacityIsNotFound").resizes()
+			continue
+		}
+		w.answering(r, "Accepted NodesAreStarting").resizes("general 0>3")
+		for _, name := range []string{"n1", "n2", "n3"} {
+			w.deliver("general", name)
+		}
+		w.answering(r, "Accepted Provisioned").resizes()
+	}
+}
+
+func TestPodsOfARequestThatCouldGoAnywhereLeaveOthersTheirPool(t *testing.T) {
+	w := newWorld(t)
+	w.zoned("a").Spec.MaxNodes = new(int32(1))
+	w.zoned("b").Spec.MaxNodes = new(int32(1))
+	r := w.request("train", extension.ClassAtomicScaleUp, 1)
+	r.Spec.PodSets = append(r.Spec.PodSets, extension.PodSet{PodTemplateRef: w.podTemplate("near", "2"), Count: 1})
+	w.objects[len(w.objects)-1].(*corev1.PodTemplate).Template.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"}
+	w.answering(r, "Accepted NodesAreStarting").resizes("a 0>1", "b 0>1")
+	w.deliver("a", "a1")
+	w.deliver("b", "b1")
+	w.answering(r, "Accepted Provisioned").resizes().unneeded()
+}
+
+func TestARequestIsMetIfItsLargerPodsFollowItsSmaller(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "n1")
+	r := w.request("train", extension.ClassAtomicScaleUp, 1)
+	w.objects[len(w.objects)-2].(*corev1.PodTemplate).Template.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{LabelSelector: selecting("leader"), TopologyKey: corev1.LabelHostname},
+		},
+	}}
+	r.Spec.PodSets = append(r.Spec.PodSets, extension.PodSet{PodTemplateRef: w.podTemplate("leader", "1"), Count: 1})
+	w.objects[len(w.objects)-1].(*corev1.PodTemplate).Template.Labels = map[string]string{"app": "leader"}
+	w.answering(r, "Accepted Provisioned").resizes()
+}

@@ -48,6 +48,8 @@ type PodGroup struct {
 	Namespace, Name string
 	// MinMembers is how many of its pods must be scheduled together.
 	MinMembers int
+	// Succeeded is how many that have ended count towards that.
+	Succeeded int
 }
 
 // PodGroupOf converts a PodGroup.

@@ -39,7 +39,7 @@ func Gangs(c *state.Cluster) []*Gang {
 	bound := boundMembers(&c.View)
 	var gangs []*Gang
 	for _, group := range groups {
-		if gang := gangOf(c, group, waiting[group], bound[group]); gang != nil {
+		if gang := gangOf(c, group, waiting[group], bound[group]+group.Succeeded); gang != nil {
 			gangs = append(gangs, gang)
 		}
 	}

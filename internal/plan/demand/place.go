@@ -77,14 +77,6 @@ func expectBindings(c *state.Cluster, placed []*snapshot.Pod) {
 	}
 }
 
-// PlaceOnFreeCapacity is Place without preempting, without waiting for pods to end, and without a report. It edits the batches.
-func PlaceOnFreeCapacity(c *state.Cluster, batches []*Batch) (left []*Batch) {
-	for _, b := range batches {
-		placeOnFreeCapacity(c, b)
-	}
-	return NonEmpty(batches)
-}
-
 func placeOnFreeCapacity(c *state.Cluster, b *Batch) {
 	for {
 		before := len(b.Pods)

@@ -86,12 +86,13 @@ func Requests(c *state.Cluster) []*Request {
 	quotas := state.NewQuotaBook(c.Survey.Quotas, pods)
 	left := maxUpcoming
 	for _, r := range requests {
-		var sets []Demand
-		sets, r.Refusal = r.sets(&c.View, consumers[r.ProvisioningRequest])
-		if r.Refusal == nil {
-			r.Refusal = r.admit(sets, quotas, left)
+		var asked []Demand
+		if asked, r.Refusal = r.sets(&c.View); r.Refusal != nil {
+			continue
 		}
-		if r.Refusal == nil {
+		existing := consumers[r.ProvisioningRequest]
+		sets := less(asked, slices.DeleteFunc(slices.Clone(existing), func(pod *snapshot.Pod) bool { return !takesCapacity(&c.View, pod) }))
+		if r.Refusal = r.admit(sets, less(asked, existing), quotas, left); r.Refusal == nil {
 			r.Pods = expand(sets)
 			left -= len(r.Pods)
 		}
@@ -102,12 +103,12 @@ func Requests(c *state.Cluster) []*Request {
 // Provisioned reports whether the request has been met.
 func (r *Request) Provisioned() bool { return Is(r.ProvisioningRequest, extension.RequestProvisioned) }
 
-// consumersAmong returns, by request, the pods that take their own capacity: on a node, or as demand.
+// consumersAmong returns, by request, the pods that consume it.
 func consumersAmong(v *state.View, pods map[string][]*snapshot.Pod) map[*extension.ProvisioningRequest][]*snapshot.Pod {
 	consumers := map[*extension.ProvisioningRequest][]*snapshot.Pod{}
 	for _, list := range pods {
 		for _, pod := range list {
-			if r := v.Survey.RequestOf(pod); r != nil && (pod.Node != "" || pod.Unschedulable && holdingBack(v, pod) == nil) {
+			if r := v.Survey.RequestOf(pod); r != nil {
 				consumers[r] = append(consumers[r], pod)
 			}
 		}
@@ -115,8 +116,13 @@ func consumersAmong(v *state.View, pods map[string][]*snapshot.Pod) map[*extensi
 	return consumers
 }
 
-// sets returns the pods that are asked for, less the consumers.
-func (r *Request) sets(v *state.View, consumers []*snapshot.Pod) (sets []Demand, refusal *state.Block) {
+// takesCapacity reports whether a consumer has its own: on a node, or as demand.
+func takesCapacity(v *state.View, pod *snapshot.Pod) bool {
+	return pod.Node != "" || pod.Unschedulable && holdingBack(v, pod) == nil
+}
+
+// sets returns the pods that are asked for.
+func (r *Request) sets(v *state.View) (sets []Demand, refusal *state.Block) {
 	for _, set := range r.Spec.PodSets {
 		pod, refusal := podFromTemplate(v, r.Namespace, set.PodTemplateRef.Name, r.Name)
 		if refusal != nil {
@@ -124,6 +130,12 @@ func (r *Request) sets(v *state.View, consumers []*snapshot.Pod) (sets []Demand,
 		}
 		sets = append(sets, Demand{Pod: pod, Count: max(0, int(set.Count))})
 	}
+	return sets, nil
+}
+
+// less returns what is left of the sets without these consumers.
+func less(sets []Demand, consumers []*snapshot.Pod) []Demand {
+	sets = slices.Clone(sets)
 	for _, pod := range consumers {
 		i := slices.IndexFunc(sets, func(d Demand) bool { return d.Count > 0 && resembles(pod.Shape, d.Pod.Shape) })
 		if i < 0 {
@@ -133,11 +145,11 @@ func (r *Request) sets(v *state.View, consumers []*snapshot.Pod) (sets []Demand,
 			sets[i].Count--
 		}
 	}
-	return sets, nil
+	return sets
 }
 
-// admit keeps a request from having nodes added for pods that could never be created.
-func (r *Request) admit(sets []Demand, quotas *state.QuotaBook, most int) *state.Block {
+// admit keeps a request from having nodes added for pods that could never be created. A quota has counted the others already.
+func (r *Request) admit(sets, uncreated []Demand, quotas *state.QuotaBook, most int) *state.Block {
 	for _, set := range sets {
 		if most -= set.Count; most < 0 {
 			return state.Blockf(events.CodeSearchLimit, r.Object, "a plan counts at most %d pods that requests ask for", maxUpcoming)
@@ -146,7 +158,7 @@ func (r *Request) admit(sets []Demand, quotas *state.QuotaBook, most int) *state
 	if r.Provisioned() {
 		return nil
 	}
-	return quotas.AdmitAll(expand(sets))
+	return quotas.AdmitAll(expand(uncreated))
 }
 
 // podFromTemplate returns the pod of a PodTemplate, named after the object that asks for it.

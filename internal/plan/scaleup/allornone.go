@@ -1,13 +1,16 @@
 package scaleup
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/extension"
 	"sluice.dev/sluice/internal/plan/demand"
 	"sluice.dev/sluice/internal/plan/estimate"
+	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
@@ -26,6 +29,8 @@ const (
 	inService
 	// arriving: all will, once the nodes that are on their way have come.
 	arriving
+	// afterTrial: all would get a node, once a pool has shown with a first one that its nodes are as expected.
+	afterTrial
 	// onlyShown: a pool in a dry run would grow for them.
 	onlyShown
 )
@@ -41,7 +46,7 @@ type allOrNone struct {
 // serve gives all the pods capacity in the scratch cluster, adding nodes for that reason, or else none, and says why.
 // Without a reason no node is added.
 func (a *allOrNone) serve(pods []*snapshot.Pod, why *events.Reason) (result supply, reasons []events.Reason) {
-	batches := demand.Batches(a.Cluster, pods)
+	batches := a.batchesOf(pods)
 	key := fmt.Sprint(why == nil)
 	for _, b := range batches {
 		if blocked := b.Probe.Blocked(); blocked != nil {
@@ -58,8 +63,9 @@ func (a *allOrNone) serve(pods []*snapshot.Pod, why *events.Reason) (result supp
 		pools, dryRunPools = a.GrowablePools(false), a.GrowablePools(true)
 	}
 	var shown state.Additions
+	searched := false
 	a.Try(func() bool {
-		left := demand.PlaceOnFreeCapacity(a.Cluster, batches)
+		left := a.place(batches, a.Destinations())
 		switch {
 		case len(left) == 0:
 			result = inService
@@ -68,6 +74,7 @@ func (a *allOrNone) serve(pods []*snapshot.Pod, why *events.Reason) (result supp
 			reasons = []events.Reason{searchLimit()}
 		default:
 			a.searches++
+			searched = true
 			if dryRun := estimate.Of(a.Cluster, estimate.Request{Batches: left, Pools: dryRunPools}); len(dryRun.Left) == 0 {
 				shown = dryRun.Add
 			}
@@ -75,6 +82,11 @@ func (a *allOrNone) serve(pods []*snapshot.Pod, why *events.Reason) (result supp
 		}
 		return result != unserved
 	})
+	if result == unserved && searched {
+		if trials := a.awaitTrials(pods, *why); len(trials) > 0 {
+			return afterTrial, trials
+		}
+	}
 	if result == unserved && shown != nil {
 		a.scaleUp(shown, *why)
 		return onlyShown, nil
@@ -89,26 +101,103 @@ func searchLimit() events.Reason {
 	return reason.For(events.CodeSearchLimit, "", "a plan looks for new nodes for %d gangs and requests; older ones go first", maxSearches)
 }
 
-// addNodes leaves the scratch cluster half changed if it returns unserved.
-func (a *allOrNone) addNodes(batches []*demand.Batch, pools []*state.Pool, why events.Reason) (supply, []events.Reason) {
-	chosen := estimate.Of(a.Cluster, estimate.Request{Batches: batches, Pools: pools})
-	a.scaleUp(chosen.Add, why)
-	if len(chosen.Left) > 0 {
-		s := &podScaleUp{Cluster: a.Cluster, batches: batches}
-		return unserved, s.whyStuck(chosen.Left[:1], maxPoolReasons)[0]
-	}
-	// Other demand must not count on this capacity. The estimate has shown that there is enough, however it is filled.
+// batchesOf puts first the pods that the fewest pools suit, so that others do not take their nodes.
+func (a *allOrNone) batchesOf(pods []*snapshot.Pod) []*demand.Batch {
+	batches := demand.Batches(a.Cluster, pods)
+	suiting := map[*demand.Batch]int{}
 	for _, b := range batches {
-		for _, n := range a.Arriving() {
-			b.Fill(a.Cluster, n.Node)
+		for _, p := range a.Pools {
+			if p.Template != nil && b.Probe.Suits(p.Template) {
+				suiting[b]++
+			}
 		}
 	}
-	return arriving, nil
+	slices.SortStableFunc(batches, func(x, y *demand.Batch) int { return cmp.Compare(suiting[x], suiting[y]) })
+	return batches
+}
+
+// place puts each pod on the first node that takes it, and returns the rest. It edits the batches.
+func (a *allOrNone) place(batches []*demand.Batch, nodes []*fit.Node) (left []*demand.Batch) {
+	for {
+		before := countPods(batches)
+		for _, b := range batches {
+			for i := 0; i < len(nodes) && len(b.Pods) > 0; i++ {
+				b.Fill(a.Cluster, nodes[i])
+			}
+		}
+		// A pod that is placed can open a node to those that follow it, or are spread with it.
+		if batches = demand.NonEmpty(batches); len(batches) == 0 || countPods(batches) == before {
+			return batches
+		}
+	}
+}
+
+func countPods(batches []*demand.Batch) (pods int) {
+	for _, b := range batches {
+		pods += len(b.Pods)
+	}
+	return pods
+}
+
+// addNodes adds enough for the pods to be placed as they will be once the nodes have come, which may be more than
+// the tightest packing needs. It leaves the scratch cluster half changed if it returns unserved.
+func (a *allOrNone) addNodes(batches []*demand.Batch, pools []*state.Pool, why events.Reason) (supply, []events.Reason) {
+	for {
+		chosen := estimate.Of(a.Cluster, estimate.Request{Batches: batches, Pools: pools})
+		a.scaleUp(chosen.Add, why)
+		if len(chosen.Left) > 0 {
+			s := &podScaleUp{Cluster: a.Cluster, batches: batches}
+			return unserved, s.whyStuck(chosen.Left[:1], maxPoolReasons)[0]
+		}
+		nodes, before := a.Destinations(), countPods(batches)
+		for _, n := range a.Arriving() {
+			nodes = append(nodes, n.Node)
+		}
+		if batches = a.place(batches, nodes); len(batches) == 0 || countPods(batches) == before {
+			return arriving, nil
+		}
+	}
+}
+
+// awaitTrials is for pods that would all get a node, were no pool on trial. Such a pool gets its one node, since
+// nothing else may ask for it, and the nodes in service are kept. It returns the reasons of those pools, if any.
+func (a *allOrNone) awaitTrials(pods []*snapshot.Pod, why events.Reason) (reasons []events.Reason) {
+	if !slices.ContainsFunc(a.Pools, (*state.Pool).OnTrial) {
+		return nil
+	}
+	a.Try(func() bool {
+		left := a.place(a.batchesOf(pods), a.Destinations())
+		wanted := state.Additions{}
+		a.WithoutTrials(func() {
+			for _, p := range a.Pools {
+				wanted[p] = p.PlannedSize()
+			}
+			result, _ := a.addNodes(left, a.GrowablePools(false), why)
+			for _, p := range a.Pools {
+				wanted[p] = p.PlannedSize() - wanted[p]
+			}
+			if result == unserved {
+				clear(wanted)
+			}
+		})
+		for _, p := range a.Pools {
+			if p.OnTrial() && wanted[p] > 0 {
+				a.ScaleUp(p, p.CanAdd(nil), why)
+				reasons = append(reasons, p.TrialReason())
+			}
+		}
+		return len(reasons) > 0
+	})
+	return reasons
 }
 
 func (a *allOrNone) scaleUp(nodes state.Additions, why events.Reason) {
 	for _, p := range a.Pools {
-		a.ScaleUp(p, nodes[p], why)
+		if _, reasons := p.Adding(); slices.Contains(reasons, why) {
+			a.ScaleUp(p, nodes[p])
+		} else {
+			a.ScaleUp(p, nodes[p], why)
+		}
 	}
 }
 
@@ -135,19 +224,39 @@ func ForGroups(c *state.Cluster) ([]*demand.Batch, []*extension.ProvisioningRequ
 func (a *allOrNone) serveGang(gang *demand.Gang) (further []*snapshot.Pod) {
 	count := reason.Count(len(gang.Needed), "pod")
 	result, reasons := a.serve(gang.Needed, new(reason.For(events.CodePendingGang, gang.Object, "no capacity for a gang of %s", count)))
+	// The scheduler rightly binds none until all their nodes have come.
+	if object := state.BindingObject(gang.TurnedDown); result != inService && a.Expectation(api.PodsBind, object).Open() {
+		a.Draft.CloseAttempt(api.PodsBind, object)
+	}
 	switch result {
 	case unserved:
 		head := reason.For(events.CodeAllOrNone, gang.Object, "not all of the gang's %s would get a node, so none is added for any", count)
 		a.ReportStuck(demand.Entries(slices.Concat(gang.Needed, gang.Further), append([]events.Reason{head}, reasons...)...)...)
 		return nil
+	case afterTrial:
+		a.ReportWaiting(demand.Entries(slices.Concat(gang.Needed, gang.Further), reasons...)...)
+		return nil
 	case onlyShown:
 		return nil
 	case inService:
-		if len(gang.Needed) > 0 {
-			a.ExpectBinding(gang.TurnedDown)
-			a.ExpectBindings()
-		}
-	case arriving: // the scheduler rightly binds none until all their nodes have come
+		a.expectBinding(gang)
+	case arriving:
 	}
 	return gang.Further
+}
+
+// expectBinding watches a gang whose minimum fits on nodes in service, or else runs: then by a further pod that fits too.
+func (a *allOrNone) expectBinding(gang *demand.Gang) {
+	watched := gang.TurnedDown
+	if len(gang.Needed) == 0 {
+		turnedDown := slices.DeleteFunc(slices.Clone(gang.Further), func(pod *snapshot.Pod) bool { return !pod.Unschedulable })
+		batches := demand.Batches(a.Cluster, turnedDown)
+		i := slices.IndexFunc(batches, func(b *demand.Batch) bool { return slices.ContainsFunc(a.Destinations(), b.Probe.Fits) })
+		if i < 0 {
+			return
+		}
+		watched = batches[i].Pods[0]
+	}
+	a.ExpectBinding(watched)
+	a.ExpectBindings()
 }

@@ -62,7 +62,7 @@ func (a *allOrNone) answer(requests []*demand.Request) (answers []*extension.Pro
 func (a *allOrNone) book(r *demand.Request, status *conditions) {
 	since := meta.FindStatusCondition(r.Status.Conditions, extension.RequestProvisioned).LastTransitionTime
 	if a.Await(since.Add(bookingTime)) {
-		demand.PlaceOnFreeCapacity(a.Cluster, demand.Batches(a.Cluster, r.Pods))
+		a.place(a.batchesOf(r.Pods), a.Destinations())
 		return
 	}
 	status.set(extension.RequestBookingExpired, true, "CapacityReservationTimeExpired", "the capacity is no longer kept")
@@ -123,6 +123,9 @@ func (a *allOrNone) scaleUpFor(r *demand.Request, status *conditions) {
 		const message = "nodes for all of its pods are on their way"
 		a.ReportWaiting(demand.Entries(r.Pods, reason.For(events.CodeNodeStarting, r.Object, message))...)
 		status.set(extension.RequestProvisioned, false, "NodesAreStarting", message)
+	case afterTrial:
+		a.ReportWaiting(demand.Entries(r.Pods, reasons...)...)
+		status.set(extension.RequestProvisioned, false, "NodesAreStarting", reason.Sentence(reasons))
 	case onlyShown:
 		status.set(extension.RequestProvisioned, false, "CapacityIsNotFound", "the pools that could take its pods are in mode Observe")
 	case unserved:

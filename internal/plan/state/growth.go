@@ -142,7 +142,7 @@ func (p *Pool) AtLimit() events.Reason {
 	case reached >= 0 && p.belowMax() > 0:
 		return p.limits[reached].reachedBy(p)
 	case p.belowMax() > 0 && p.trialAllows() <= 0:
-		return p.trialReason()
+		return p.TrialReason()
 	case p.Max < int(*p.Spec.MaxNodes):
 		return reason.For(events.CodeAtMaxNodes, p.Object, "pool %s is at the provider's maximum of %d; raise it there", p.Name, p.Max)
 	}

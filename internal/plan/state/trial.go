@@ -9,6 +9,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/undo"
 )
 
 // A pool that has failed changes the next attempt in three ways: it waits, it then
@@ -54,7 +55,21 @@ func (p *Pool) trialAllows() int {
 	return 1 - outstanding
 }
 
-func (p *Pool) trialReason() events.Reason {
+// OnTrial reports whether the pool gets one node at a time.
+func (p *Pool) OnTrial() bool { return p.onTrial }
+
+// WithoutTrials is WhatIf, with every pool's trial passed.
+func (c *Cluster) WithoutTrials(change func()) {
+	c.WhatIf(func() {
+		for _, p := range c.Pools {
+			undo.Set(&c.log, &p.onTrial, false)
+		}
+		change()
+	})
+}
+
+// TrialReason explains a pool that is on trial.
+func (p *Pool) TrialReason() events.Reason {
 	return reason.For(events.CodeOnTrial, p.Object,
 		"the last node of pool %s was not as expected, so it gets one at a time until one is", p.Name)
 }

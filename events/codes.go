@@ -167,6 +167,8 @@ const (
 	CodeVolume Code = "Volume"
 	// CodeVolumeLimit: a new node could not attach all of the pod's volumes.
 	CodeVolumeLimit Code = "VolumeLimit"
+	// CodeDevice: one of the pod's resource claims is missing, is allocated elsewhere, or gets no devices on a new node.
+	CodeDevice Code = "Device"
 	// CodeAcceleratorPool: the pool has accelerators, and the pod does not ask for it.
 	CodeAcceleratorPool Code = "AcceleratorPool"
 	// CodeOnTrial: the pool's last node was not as expected, so it gets one at a time.

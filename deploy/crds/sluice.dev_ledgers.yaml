@@ -324,6 +324,11 @@ spec:
                             pods requested, beyond what the DaemonSets declare.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        devices:
+                          description: 'Devices is what the nodes'' drivers published:
+                            a ResourceSliceList, as deflated protobuf.'
+                          format: byte
+                          type: string
                         expires:
                           description: Expires is set while the pool has no node.
                             All that would hold its growth back is then forgotten.
@@ -348,6 +353,70 @@ spec:
                                 pods, DaemonSets included.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            devices:
+                              description: Devices are those that resource claims
+                                can get on the node.
+                              items:
+                                description: Devices are alike, and published by one
+                                  driver of dynamic resource allocation.
+                                properties:
+                                  attributes:
+                                    additionalProperties:
+                                      description: DeviceAttribute has exactly one
+                                        of its fields.
+                                      maxProperties: 1
+                                      minProperties: 1
+                                      properties:
+                                        bool:
+                                          type: boolean
+                                        int:
+                                          format: int64
+                                          type: integer
+                                        string:
+                                          maxLength: 64
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    description: Attributes are those of each device,
+                                      as in a ResourceSlice. State all that a DeviceClass
+                                      or a claim selects by.
+                                    maxProperties: 32
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  capacity:
+                                    additionalProperties:
+                                      description: DeviceCapacity is an amount such
+                                        as 80Gi.
+                                      pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
+                                      type: string
+                                    description: 'Capacity is that of each device,
+                                      such as memory: 80Gi.'
+                                    maxProperties: 32
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  count:
+                                    description: Count is how many a node has.
+                                    format: int32
+                                    maximum: 128
+                                    minimum: 1
+                                    type: integer
+                                  driver:
+                                    description: Driver is the name in its ResourceSlices,
+                                      such as gpu.nvidia.com.
+                                    maxLength: 63
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - count
+                                - driver
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
                             labels:
                               additionalProperties:
                                 type: string
@@ -404,6 +473,70 @@ spec:
                                 pods, DaemonSets included.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            devices:
+                              description: Devices are those that resource claims
+                                can get on the node.
+                              items:
+                                description: Devices are alike, and published by one
+                                  driver of dynamic resource allocation.
+                                properties:
+                                  attributes:
+                                    additionalProperties:
+                                      description: DeviceAttribute has exactly one
+                                        of its fields.
+                                      maxProperties: 1
+                                      minProperties: 1
+                                      properties:
+                                        bool:
+                                          type: boolean
+                                        int:
+                                          format: int64
+                                          type: integer
+                                        string:
+                                          maxLength: 64
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    description: Attributes are those of each device,
+                                      as in a ResourceSlice. State all that a DeviceClass
+                                      or a claim selects by.
+                                    maxProperties: 32
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  capacity:
+                                    additionalProperties:
+                                      description: DeviceCapacity is an amount such
+                                        as 80Gi.
+                                      pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
+                                      type: string
+                                    description: 'Capacity is that of each device,
+                                      such as memory: 80Gi.'
+                                    maxProperties: 32
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  count:
+                                    description: Count is how many a node has.
+                                    format: int32
+                                    maximum: 128
+                                    minimum: 1
+                                    type: integer
+                                  driver:
+                                    description: Driver is the name in its ResourceSlices,
+                                      such as gpu.nvidia.com.
+                                    maxLength: 63
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - count
+                                - driver
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
                             labels:
                               additionalProperties:
                                 type: string
@@ -916,6 +1049,70 @@ spec:
                                 pods, DaemonSets included.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            devices:
+                              description: Devices are those that resource claims
+                                can get on the node.
+                              items:
+                                description: Devices are alike, and published by one
+                                  driver of dynamic resource allocation.
+                                properties:
+                                  attributes:
+                                    additionalProperties:
+                                      description: DeviceAttribute has exactly one
+                                        of its fields.
+                                      maxProperties: 1
+                                      minProperties: 1
+                                      properties:
+                                        bool:
+                                          type: boolean
+                                        int:
+                                          format: int64
+                                          type: integer
+                                        string:
+                                          maxLength: 64
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    description: Attributes are those of each device,
+                                      as in a ResourceSlice. State all that a DeviceClass
+                                      or a claim selects by.
+                                    maxProperties: 32
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  capacity:
+                                    additionalProperties:
+                                      description: DeviceCapacity is an amount such
+                                        as 80Gi.
+                                      pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
+                                      type: string
+                                    description: 'Capacity is that of each device,
+                                      such as memory: 80Gi.'
+                                    maxProperties: 32
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  count:
+                                    description: Count is how many a node has.
+                                    format: int32
+                                    maximum: 128
+                                    minimum: 1
+                                    type: integer
+                                  driver:
+                                    description: Driver is the name in its ResourceSlices,
+                                      such as gpu.nvidia.com.
+                                    maxLength: 63
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - count
+                                - driver
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
                             labels:
                               additionalProperties:
                                 type: string

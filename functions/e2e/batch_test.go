@@ -80,8 +80,9 @@ func jobIn(pool string, pods int32) batchv1.JobSpec {
 }
 
 func TestEachKindOfWorkloadGetsItsNodesInOneResize(t *testing.T) {
-	names := []string{"db", "job", "cron", "other", "gang", "request", "buffer"}
-	s := setup{together: true} // which also gives it a control plane of its own, for the CRDs
+	names := []string{"db", "job", "cron", "other", "gang", "request", "buffer", "devices"}
+	// These also give it a control plane of its own, for the CRDs.
+	s := setup{together: true, controllerFlags: []string{"--controllers=resourceclaim-controller"}}
 	for _, name := range names {
 		s.pools = append(s.pools, ovhsim.PoolSpec{Name: name})
 	}
@@ -165,6 +166,7 @@ func TestEachKindOfWorkloadGetsItsNodesInOneResize(t *testing.T) {
 		w.createObject(cron)
 		grows(w, "cron", 2)
 	})
+	w.step("pods with resource claims", func(w *world) { claimsGetANodeFromZero(w, server, resizes) })
 }
 
 // addBuffer asks for whole nodes of a pool, and returns once its status says that they are kept.

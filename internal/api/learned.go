@@ -25,6 +25,9 @@ type LearnedTemplate struct {
 	// AttachLimits holds, by CSI driver, how many volumes the nodes could attach.
 	// +optional
 	AttachLimits map[string]int `json:"attachLimits,omitempty"`
+	// Devices is what the nodes' drivers published: a ResourceSliceList, as deflated protobuf.
+	// +optional
+	Devices []byte `json:"devices,omitempty"`
 
 	Learned `json:",inline"`
 }

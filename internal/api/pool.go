@@ -177,6 +177,11 @@ type NodeTemplate struct {
 	// Allocatable is what the node offers to pods, DaemonSets included.
 	// +optional
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	// Devices are those that resource claims can get on the node.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	Devices []Devices `json:"devices,omitempty"`
 }
 
 // Taint is a node taint.

@@ -5,6 +5,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/extension"
@@ -75,6 +76,30 @@ var optionalKinds = []*WatchedKind{
 			return sameObject(a, b) && reflect.DeepEqual(a.Spec, b.Spec) && reflect.DeepEqual(a.Status, b.Status)
 		},
 		fingerprint: specFingerprint[*extension.CapacityBuffer],
+	}),
+	declare(row[*resourcev1.ResourceSlice, snapshot.Slice]{
+		kind: kube.Optional(kube.ClusterScoped(resourcev1.SchemeGroupVersion, "resourceslices",
+			&resourcev1.ResourceSlice{}, &resourcev1.ResourceSliceList{})),
+		joined:      func(p *placement) index { return sliceIndex{p} },
+		fingerprint: func(s *resourcev1.ResourceSlice) uint64 { return jsonFingerprint(s, &s.Spec) },
+	}),
+	declare(row[*resourcev1.DeviceClass, resourcev1.DeviceClass]{
+		kind: kube.Optional(kube.ClusterScoped(resourcev1.SchemeGroupVersion, "deviceclasses",
+			&resourcev1.DeviceClass{}, &resourcev1.DeviceClassList{})),
+		trim: snapshot.DeviceClassOf,
+		list: func(s *snapshot.Snapshot) *[]*resourcev1.DeviceClass { return &s.DeviceClasses },
+	}),
+	declare(row[*resourcev1.ResourceClaim, snapshot.Claim]{
+		kind: kube.Optional(kube.Namespaced(resourcev1.SchemeGroupVersion, "resourceclaims",
+			&resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimList{})),
+		trim: snapshot.ClaimOf,
+		list: func(s *snapshot.Snapshot) *[]*snapshot.Claim { return &s.Claims },
+	}),
+	declare(row[*resourcev1.ResourceClaimTemplate, snapshot.ClaimTemplate]{
+		kind: kube.Optional(kube.Namespaced(resourcev1.SchemeGroupVersion, "resourceclaimtemplates",
+			&resourcev1.ResourceClaimTemplate{}, &resourcev1.ResourceClaimTemplateList{})),
+		trim: snapshot.ClaimTemplateOf,
+		list: func(s *snapshot.Snapshot) *[]*snapshot.ClaimTemplate { return &s.ClaimTemplates },
 	}),
 }
 

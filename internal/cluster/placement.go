@@ -6,19 +6,23 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// placement holds Nodes, pods and CSINodes together, because a snapshot's node carries its pods and attach limits.
+// placement holds Nodes, pods, CSINodes and ResourceSlices together, because a snapshot's node carries its pods, attach limits and devices.
 type placement struct {
 	interner     snapshot.Interner
 	pods         map[key]*snapshot.Pod
 	unbound      map[key]*snapshot.Pod
 	nodes        map[string]*nodeEntry
 	attachLimits map[key]map[string]int
+	slices       map[key]*snapshot.Slice
+	// slicesOn holds them by node, sorted by name. Those of no one node are under "".
+	slicesOn map[string][]*resourcev1.ResourceSlice
 	// sortedNodes and sortedUnbound are nil when outdated.
 	sortedNodes   []*nodeEntry
 	sortedUnbound []*snapshot.Pod
@@ -30,7 +34,7 @@ type nodeEntry struct {
 	node *snapshot.Node
 	// pods is sorted. A snapshot gets a copy.
 	pods []*snapshot.Pod
-	// joined is node with its pods and attach limits, or nil when outdated.
+	// joined is node with its pods, attach limits and devices, or nil when outdated.
 	joined *snapshot.Node
 }
 
@@ -40,6 +44,8 @@ func newPlacement() *placement {
 		unbound:      map[key]*snapshot.Pod{},
 		nodes:        map[string]*nodeEntry{},
 		attachLimits: map[key]map[string]int{},
+		slices:       map[key]*snapshot.Slice{},
+		slicesOn:     map[string][]*resourcev1.ResourceSlice{},
 	}
 }
 
@@ -72,8 +78,7 @@ func (p *placement) fill(snap *snapshot.Snapshot) {
 			continue
 		}
 		if entry.joined == nil {
-			entry.joined = entry.node.WithPods(slices.Clone(entry.pods))
-			entry.joined.AttachLimits = p.attachLimits[key{name: entry.node.Name}]
+			entry.joined = p.join(entry)
 		}
 		snap.Nodes = append(snap.Nodes, entry.joined)
 	}
@@ -82,6 +87,23 @@ func (p *placement) fill(snap *snapshot.Snapshot) {
 		p.sortedUnbound = slices.SortedFunc(maps.Values(p.unbound), snapshot.ComparePods)
 	}
 	snap.Unbound = p.sortedUnbound
+	snap.SharedSlices = slices.Clone(p.slicesOn[""])
+}
+
+func (p *placement) join(entry *nodeEntry) *snapshot.Node {
+	n := entry.node.WithPods(slices.Clone(entry.pods))
+	n.AttachLimits = p.attachLimits[key{name: n.Name}]
+	if own := p.slicesOn[n.Name]; len(own) > 0 {
+		n.Devices = snapshot.DevicesOf(own)
+		n.Allocatable = n.Allocatable.With(n.Devices.Counts().List())
+	}
+	return n
+}
+
+func (p *placement) invalidateNode(name string) {
+	if entry := p.nodes[name]; entry != nil {
+		entry.joined = nil
+	}
 }
 
 type nodeIndex struct{ *placement }
@@ -184,12 +206,6 @@ func (x csiNodeIndex) remove(k key) bool {
 	delete(x.attachLimits, k)
 	x.invalidateNode(k.name)
 	return changed
-}
-
-func (x csiNodeIndex) invalidateNode(name string) {
-	if entry := x.nodes[name]; entry != nil {
-		entry.joined = nil
-	}
 }
 
 func (x csiNodeIndex) has(k key) bool {

@@ -44,6 +44,7 @@ func Parse(object *api.Pool) *Pool {
 	p.parseHeadroom()
 	p.parseSchedules()
 	p.parseAllocatable()
+	p.checkDevices()
 	p.parseLifecycle()
 	return p
 }
@@ -159,6 +160,14 @@ func (p *Pool) parseAllocatable() {
 	p.allocatable, err = usableAmounts("spec.template.allocatable", p.Spec.Template.Allocatable)
 	if err != nil {
 		p.note(err, "the nodes and the provider say how much a new node has")
+	}
+}
+
+func (p *Pool) checkDevices() {
+	for i := range p.Spec.Template.Devices {
+		if err := p.Spec.Template.Devices[i].Validate(); err != nil {
+			p.note(fmt.Errorf("spec.template.devices[%d].%w", i, err), "the entry is left out")
+		}
 	}
 }
 

@@ -38,6 +38,8 @@ type Node struct {
 
 	// AttachLimits holds, by CSI driver, how many volumes the node can attach.
 	AttachLimits map[string]int
+	// Devices are those that resource claims can get there. Allocatable counts them too: see [DeviceResource].
+	Devices *Devices
 	// Planned says that the node does not exist yet, or is still starting, so that
 	// labels which drivers add after boot may be missing.
 	Planned bool

@@ -41,6 +41,8 @@ type Shape struct {
 	NodeRules ID `json:"-"`
 
 	Ports []Port
+	// Claims are its resource claims.
+	Claims []ClaimRef
 	// Peers is nil for a pod that requires nothing of other pods.
 	Peers *Peers
 	// Preferences is nil for a pod that prefers nothing.
@@ -132,6 +134,7 @@ func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {
 		Affinity:      requiredAffinity(p.Spec.Affinity, immobile),
 		Unsupported:   unsupportedIn(p),
 		Ports:         portsOf(&p.Spec),
+		Claims:        claimRefsOf(&p.Spec),
 		Peers:         peersOf(p, immobile),
 		Preferences:   preferencesOf(p, immobile),
 		NeverPreempts: p.Spec.PreemptionPolicy != nil && *p.Spec.PreemptionPolicy == corev1.PreemptNever,
@@ -158,12 +161,11 @@ func requiredAffinity(a *corev1.Affinity, immobile bool) *corev1.Affinity {
 }
 
 func unsupportedIn(p *corev1.Pod) string {
-	switch {
-	case len(p.Spec.ResourceClaims) > 0:
-		return "the resource claim " + p.Spec.ResourceClaims[0].Name
-	case p.Status.ExtendedResourceClaimStatus != nil:
-		name := p.Status.ExtendedResourceClaimStatus.ResourceClaimName
-		return "the resource claim " + name + ", which backs an extended resource"
+	if claim := unsupportedClaim(&p.Spec); claim != "" {
+		return claim
+	}
+	if status := p.Status.ExtendedResourceClaimStatus; status != nil {
+		return "the resource claim " + status.ResourceClaimName + ", which backs an extended resource"
 	}
 	if name := inlineDisk(&p.Spec); name != "" {
 		return "the inline disk " + name

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
@@ -52,6 +53,12 @@ type Snapshot struct {
 	Volumes        []*Volume
 	StorageClasses []*StorageClass
 	Attachments    []*Attachment
+
+	Claims         []*Claim
+	ClaimTemplates []*ClaimTemplate
+	DeviceClasses  []*resourcev1.DeviceClass
+	// SharedSlices have the devices that are not one node's own.
+	SharedSlices []*resourcev1.ResourceSlice
 
 	// Unreadable has the error of each optional kind that is served, and whose list may be incomplete.
 	Unreadable []string

@@ -34,6 +34,8 @@ type PodSummary struct {
 	Peers []*Peers
 	// Listeners are the pods with host ports, and WithPVCs those with PVCs.
 	Listeners, WithPVCs []*Pod
+	// WithClaims are those with resource claims.
+	WithClaims []*Pod
 	// Autoscalers are the pods that look like the Cluster Autoscaler.
 	Autoscalers []*Pod
 	// Daemons are the DaemonSet and mirror pods that are not terminating.
@@ -89,6 +91,9 @@ func summarize(pods []*Pod) *PodSummary {
 		}
 		if p.Mounts != nil {
 			s.WithPVCs = append(s.WithPVCs, p)
+		}
+		if len(p.Shape.Claims) > 0 {
+			s.WithClaims = append(s.WithClaims, p)
 		}
 		addTrait(i, NamespaceTrait(p.Namespace))
 		if p.Labels != nil {

@@ -19,6 +19,9 @@
 - apiGroups: ["policy"]
   resources: [poddisruptionbudgets]
   verbs: {{ . }}
+- apiGroups: ["resource.k8s.io"]
+  resources: [resourceslices, deviceclasses, resourceclaims, resourceclaimtemplates]
+  verbs: {{ . }}
 - apiGroups: ["scheduling.k8s.io"]
   resources: [priorityclasses, podgroups]
   verbs: {{ . }}

@@ -22,7 +22,9 @@ const (
 )
 
 // acceleratorPrefixes are those of the accelerators whose names do not say "gpu".
-var acceleratorPrefixes = []string{"nvidia.com/mig-", "google.com/tpu", "aws.amazon.com/neuron", "habana.ai/"}
+var acceleratorPrefixes = []string{
+	"nvidia.com/mig-", "google.com/tpu", "aws.amazon.com/neuron", "habana.ai/", "tpu.google.com/", "neuron.aws.com/", "gaudi.intel.com/",
+}
 
 // sharesOfGPU are the words in the names of resources that measure a GPU's parts, and do not count GPUs.
 var sharesOfGPU = []string{"mem", "core"}

@@ -169,6 +169,9 @@ func newer(a, b *snapshot.Pod) *snapshot.Pod {
 // resembles reports whether a pod could have been made from a template. Admission
 // adds containers, requests, selectors and tolerations, but takes none away.
 func resembles(pod, template *snapshot.Shape) bool {
+	if !slices.Equal(pod.Claims, template.Claims) {
+		return false
+	}
 	for _, want := range template.Containers {
 		i := slices.IndexFunc(pod.Containers, func(c snapshot.Container) bool { return c.Name == want.Name })
 		if i < 0 {

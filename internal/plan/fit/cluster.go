@@ -7,6 +7,7 @@
 package fit
 
 import (
+	"sluice.dev/sluice/internal/plan/devices"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -20,6 +21,7 @@ type Cluster struct {
 	peers     peerIndex
 	layout    layout
 	storage   storage
+	devices   *inventory
 	// running holds what runningByDomain has counted.
 	running map[termID]map[string]int64
 }
@@ -44,6 +46,8 @@ type Node struct {
 	listeners []*snapshot.Pod
 	// attached is nil when outdated.
 	attached *attachments
+	// stock is nil until needed.
+	stock *devices.Stock
 }
 
 // boundPod is a pod on a node.
@@ -154,6 +158,9 @@ func (c *Cluster) Place(pod *snapshot.Pod, n *Node) {
 		c.storage.use(user{boundPod{pod, n}, true})
 		n.attached = nil
 	}
+	if len(pod.Shape.Claims) > 0 {
+		c.takeDevices(pod, n)
+	}
 	if len(pod.Shape.Ports) > 0 {
 		n.listeners = append(n.listeners, pod)
 	}
@@ -185,6 +192,9 @@ func (c *Cluster) undoPlace(pod *snapshot.Pod, n *Node) {
 	}
 	if len(pod.Shape.Ports) > 0 {
 		pop(&n.listeners)
+	}
+	if len(pod.Shape.Claims) > 0 {
+		c.returnDevices(pod, n)
 	}
 	if pod.Mounts != nil {
 		c.storage.unbind()

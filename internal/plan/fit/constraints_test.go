@@ -107,7 +107,9 @@ func withoutVolumes(kind string) func(*corev1.Pod) {
 	}
 }
 
-var constraints = []constraint{
+var constraints = slices.Concat(podConstraints, deviceConstraints)
+
+var podConstraints = []constraint{
 	{name: "cpu", subject: withoutResource("cpu")},
 	{name: "memory", subject: withoutResource("memory")},
 	{name: "ephemeral storage", subject: withoutResource("ephemeral-storage")},
@@ -211,9 +213,9 @@ func (cov coverage) add(w *world, agreed map[string]verdicts, of []constraint) {
 	}
 }
 
-// gaps returns the constraints that have not gone both ways.
-func (cov coverage) gaps() []constraint {
-	return slices.DeleteFunc(slices.Clone(constraints), func(c constraint) bool {
+// gaps returns those of some constraints that have not gone both ways.
+func (cov coverage) gaps(of []constraint) []constraint {
+	return slices.DeleteFunc(slices.Clone(of), func(c constraint) bool {
 		return cov[c.name].misfit > 0 && (cov[c.name].fit > 0 || c.absolute)
 	})
 }

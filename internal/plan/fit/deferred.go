@@ -9,5 +9,6 @@ func (p *Probe) Deferred(n *Node) bool {
 		return false
 	}
 	_, holder := p.clash(n, nil)
-	return holder == nil && p.avoided(n, nil) == nil && p.repelled(n, nil) == nil && (p.volumes == nil || p.mountable(n, nil))
+	return holder == nil && p.avoided(n, nil) == nil && p.repelled(n, nil) == nil && (p.volumes == nil || p.mountable(n, nil)) &&
+		p.allocatable(n, nil)
 }

@@ -128,6 +128,10 @@ func TestWhyNamesTheCause(t *testing.T) {
 			spec(func(s *corev1.PodSpec) { s.ResourceClaims = []corev1.PodResourceClaim{{Name: "fpga"}} }),
 			events.CodeUnsupported, "the resource claim fpga", true,
 		},
+		{
+			spec(func(s *corev1.PodSpec) { s.ResourceClaims = []corev1.PodResourceClaim{{Name: "fpga", ResourceClaimName: new("card")}} }),
+			events.CodeDevice, "ResourceClaim card does not exist", true,
+		},
 		{spec(func(s *corev1.PodSpec) {
 			s.Containers[0].Resources.Limits = amounts("deviceclass.resource.kubernetes.io/tpu", "1")
 		}), events.CodeUnsupported, "the device class tpu", true},

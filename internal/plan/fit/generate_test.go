@@ -60,7 +60,7 @@ func generate(seed int) *world {
 	}
 	// The scheduler shows a nominated pod only to its own node's filters, and we
 	// place it for good. The two agree as long as no pod looks beyond its node.
-	if !g.mixed && (g.theme == requests || g.theme == ports) {
+	if !g.mixed && seed < firstDeviceSeed && (g.theme == requests || g.theme == ports) {
 		p := g.pod("nominated")
 		p.Spec.Containers[0].Resources.Requests["cpu"] = amounts("cpu", "1500m")["cpu"]
 		p.Spec.Containers[0].Resources.Limits, p.Spec.Resources = nil, nil
@@ -69,6 +69,9 @@ func generate(seed int) *world {
 	}
 	for range 14 {
 		g.addSubject()
+	}
+	if seed >= firstDeviceSeed {
+		g.addDevices()
 	}
 	return &g.world
 }

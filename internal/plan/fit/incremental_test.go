@@ -124,7 +124,7 @@ func drained(n *snapshot.Node) *snapshot.Node {
 
 // bindsClaims reports whether placing the pod leaves a trace that a list of pods does not show.
 func (m *machine) bindsClaims(pod *snapshot.Pod) bool {
-	return pod.Mounts != nil && (len(pod.Mounts.Templates) > 0 || slices.ContainsFunc(pod.Mounts.PVCs, func(name string) bool {
+	return len(pod.Shape.Claims) > 0 || pod.Mounts != nil && (len(pod.Mounts.Templates) > 0 || slices.ContainsFunc(pod.Mounts.PVCs, func(name string) bool {
 		claim := m.snap.PVC(pod.Namespace, name)
 		return claim != nil && !claim.Bound
 	}))
@@ -133,7 +133,8 @@ func (m *machine) bindsClaims(pod *snapshot.Pod) bool {
 func TestAnyHistoryGivesTheVerdictsOfANewCluster(t *testing.T) {
 	for th := range themes {
 		rapid.Check(t, func(t *rapid.T) {
-			snap := generate(int(th) + int(themes)*rapid.IntRange(0, 1000).Draw(t, "case")).snapshot()
+			first := rapid.SampledFrom([]int{0, 0, 0, firstDeviceSeed}).Draw(t, "first")
+			snap := generate(int(th) + int(themes)*(first+rapid.IntRange(0, 1000).Draw(t, "case"))).snapshot()
 			m := &machine{snap: snap, pods: slices.Clone(snap.Unbound), probes: map[fit.Class]*fit.Probe{}}
 			for _, n := range snap.Nodes {
 				m.pods = append(m.pods, n.Pods...)

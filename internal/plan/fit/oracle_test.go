@@ -26,17 +26,24 @@ func seeds(t *testing.T) []int {
 		}
 		for seed := range cases {
 			seeds = append(seeds, seed)
+			if seed%5 == 0 {
+				seeds = append(seeds, firstDeviceSeed+seed/5)
+			}
 		}
 		return seeds
 	}
 	cov := coverage{}
-	for seed := 0; seed < 500 && len(cov.gaps()) > 0; seed++ {
-		w, gaps, trial := generate(seed), cov.gaps(), maps.Clone(cov)
-		trial.add(w, judge(w.snapshot()), gaps)
-		if len(trial.gaps()) < len(gaps) {
-			seeds, cov = append(seeds, seed), trial
+	search := func(first int, of []constraint) {
+		for seed := first; seed < first+500 && len(cov.gaps(of)) > 0; seed++ {
+			w, gaps, trial := generate(seed), cov.gaps(of), maps.Clone(cov)
+			trial.add(w, judge(w.snapshot()), gaps)
+			if len(trial.gaps(of)) < len(gaps) {
+				seeds, cov = append(seeds, seed), trial
+			}
 		}
 	}
+	search(0, podConstraints)
+	search(firstDeviceSeed, deviceConstraints)
 	return seeds
 }
 
@@ -63,12 +70,16 @@ func TestVerdictsAgreeWithTheScheduler(t *testing.T) {
 				counts[v]++
 			}
 		}
-		cov.add(w, theirs, constraints)
+		if seed < firstDeviceSeed {
+			cov.add(w, theirs, podConstraints)
+		} else {
+			cov.add(w, theirs, deviceConstraints)
+		}
 	}
 	t.Logf("%d cases (%d repeated), %d verdicts (%d fit, %d by preempting, %d misfit), %d disagreements\n%s",
 		len(cases), repeated, counts[fits]+counts[preempts]+
 			counts[misfit], counts[fits], counts[preempts], counts[misfit], disagreements, cov)
-	for _, c := range cov.gaps() {
+	for _, c := range cov.gaps(constraints) {
 		t.Errorf("%s never decided verdicts both ways", c.name)
 	}
 }

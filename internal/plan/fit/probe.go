@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 
 	"sluice.dev/sluice/events"
@@ -16,8 +17,9 @@ type Probe struct {
 	pod       *snapshot.Pod
 	shape     *snapshot.Shape
 	nodeRules *nodeRules
-	// volumes is nil for a pod without claims.
+	// volumes is nil for a pod without PVCs, and claims for one without resource claims.
 	volumes *volumes
+	claims  *claims
 	// own is nil until the pod's own terms are first needed.
 	own *ownTerms
 	// repellers are the terms that keep the pod away, as of that version of the index.
@@ -28,13 +30,16 @@ type Probe struct {
 // Probe prepares to test a pod. It is cheap: the counting waits for a node that has capacity.
 func (c *Cluster) Probe(pod *snapshot.Pod) *Probe {
 	c.learn(pod.Shape.Peers)
-	return &Probe{cluster: c, pod: pod, shape: pod.Shape, nodeRules: c.nodeRulesOf(pod.Shape), volumes: c.volumesOf(pod)}
+	return &Probe{
+		cluster: c, pod: pod, shape: pod.Shape, nodeRules: c.nodeRulesOf(pod.Shape), volumes: c.volumesOf(pod), claims: c.claimsOf(pod),
+	}
 }
 
 // Class is equal for pods that are interchangeable in this cluster.
 type Class struct {
 	shape               snapshot.ID
 	selections, volumes string
+	claims              claimsClass
 	// terminating pods do not count towards a spread.
 	terminating bool
 }
@@ -44,7 +49,7 @@ type Class struct {
 // the cluster has been shown since.
 func (c *Cluster) ClassOf(pod *snapshot.Pod) Class {
 	c.learn(pod.Shape.Peers)
-	class := Class{shape: pod.Shape.ID, selections: c.profileOf(pod).signature}
+	class := Class{shape: pod.Shape.ID, selections: c.profileOf(pod).signature, claims: c.claimsOf(pod).class()}
 	class.terminating = pod.Terminating && class.selections != ""
 	if pod.Mounts != nil {
 		class.volumes = signatureOf(pod)
@@ -55,15 +60,20 @@ func (c *Cluster) ClassOf(pod *snapshot.Pod) Class {
 // Plain reports whether the pod fits on exactly those nodes that suit it and have
 // its requests free, wherever other pods go.
 func (p *Probe) Plain() bool {
-	return p.shape.Unsupported == "" && len(p.shape.Ports) == 0 && p.shape.Peers == nil &&
+	return p.shape.Unsupported == "" && len(p.shape.Ports) == 0 && p.shape.Peers == nil && p.claims == nil &&
 		len(p.repelledBy()) == 0 && (p.volumes == nil || p.volumes.plain())
 }
 
 // Blocked returns the reason that the pod fits on no node, whatever is added, or nil.
 func (p *Probe) Blocked() *api.Reason {
-	switch {
-	case p.shape.Unsupported != "":
+	if p.shape.Unsupported != "" {
 		return reason.New(events.CodeUnsupported, "Sluice does not model %s", p.shape.Unsupported)
+	}
+	return cmp.Or(p.blockedByVolumes(), p.blockedByClaims())
+}
+
+func (p *Probe) blockedByVolumes() *api.Reason {
+	switch {
 	case p.volumes == nil:
 		return nil
 	case p.volumes.fault != "":
@@ -78,7 +88,7 @@ func (p *Probe) Blocked() *api.Reason {
 // Suits reports whether n is of a kind that the pod accepts, capacity and neighbours aside.
 func (p *Probe) Suits(n *snapshot.Node) bool {
 	h := p.nodeRules
-	return h.untolerated(n) == nil && !h.cordoned(n) && h.selects(n) && (p.volumes == nil || p.unreachable(n) == nil)
+	return h.untolerated(n) == nil && !h.cordoned(n) && h.selects(n) && (p.volumes == nil || p.unreachable(n) == nil) && p.equipped(n)
 }
 
 // Fits reports whether the pod can be placed on n.
@@ -96,15 +106,20 @@ func (p *Probe) FitsByPreempting(n *Node, below int32) bool {
 	if n.PodSummary().LowestPriority >= below {
 		return p.Fits(n)
 	}
-	return p.FitsWithout(n, func(pod *snapshot.Pod) bool { return pod.Shape.Priority < below })
+	return p.fitsWithout(&preemptible{node: n, preempted: true, leaves: func(pod *snapshot.Pod) bool { return pod.Shape.Priority < below }})
 }
 
 // FitsWithout reports whether the pod would fit on n once some of the pods it came with were gone.
 func (p *Probe) FitsWithout(n *Node, leaves func(*snapshot.Pod) bool) bool {
+	return p.fitsWithout(&preemptible{node: n, leaves: leaves})
+}
+
+func (p *Probe) fitsWithout(gone *preemptible) bool {
+	n := gone.node
 	if n.Removed || !p.nodeRules.admits(n) {
 		return false
 	}
-	free, gone := n.Free, &preemptible{node: n, leaves: leaves}
+	free := n.Free
 	for _, pod := range n.Pods {
 		if gone.include(pod) {
 			free = free.Plus(&pod.Shape.Requests, 1)
@@ -117,6 +132,8 @@ func (p *Probe) FitsWithout(n *Node, leaves func(*snapshot.Pod) bool) bool {
 type preemptible struct {
 	node   *Node
 	leaves func(*snapshot.Pod) bool
+	// preempted says that they would not end by themselves.
+	preempted bool
 }
 
 // include is for a pod that the node came with.
@@ -145,7 +162,7 @@ func (p *Probe) allowed(n *Node, gone *preemptible) bool {
 	if p.shape.Peers != nil && (p.avoided(n, gone) != nil || p.skewed(n, gone) != nil || p.lonely(n, gone) != nil) {
 		return false
 	}
-	return p.repelled(n, gone) == nil && (p.volumes == nil || p.mountable(n, gone))
+	return p.repelled(n, gone) == nil && (p.volumes == nil || p.mountable(n, gone)) && p.allocatable(n, gone)
 }
 
 // Why returns the reason that the pod does not fit on n, or nil if it does.
@@ -175,7 +192,10 @@ func (p *Probe) Why(n *Node) *api.Reason {
 	if port, holder := p.clash(n, nil); holder != nil {
 		return reason.New(events.CodeHostPort, "host port %s is taken by pod %s", port, holder.Key())
 	}
-	return p.whyPeers(n)
+	if why := p.whyPeers(n); why != nil {
+		return why
+	}
+	return p.whyClaims(n)
 }
 
 // clash returns a host port that the pod needs, and the pod on n that holds it.

@@ -15,12 +15,14 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	nodev1client "k8s.io/client-go/kubernetes/typed/node/v1"
+	resourcev1client "k8s.io/client-go/kubernetes/typed/resource/v1"
 	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
 
@@ -79,6 +81,7 @@ type scheduler struct {
 	client  *kube.Client
 	core    *corev1client.CoreV1Client
 	storage *storagev1client.StorageV1Client
+	devices *resourcev1client.ResourceV1Client
 }
 
 func must(t testing.TB, err error) {
@@ -107,6 +110,7 @@ func startScheduler(t *testing.T) *scheduler {
 	s.client, err = kube.NewClient(config)
 	must(t, err)
 	s.core, s.storage = corev1client.NewForConfigOrDie(config), storagev1client.NewForConfigOrDie(config)
+	s.devices = resourcev1client.NewForConfigOrDie(config)
 
 	lasting := fixtures()
 	for name := range priorities {
@@ -147,6 +151,10 @@ func (s *scheduler) create(obj kube.Object) error {
 		made.(*corev1.PersistentVolume).Status = v.Status
 		return s.client.UpdateStatus(ctx, kind, made, kind.New())
 	}
+	if c, ok := obj.(*resourcev1.ResourceClaim); ok && c.Status.Allocation != nil {
+		made.(*resourcev1.ResourceClaim).Status = c.Status
+		return s.client.UpdateStatus(ctx, kind, made, kind.New())
+	}
 	return nil
 }
 
@@ -172,37 +180,61 @@ func (s *scheduler) createOther(p *corev1.Pod) error {
 	return err
 }
 
-// createSubject also plays the controller that makes the claims of ephemeral volumes.
-func (s *scheduler) createSubject(p *corev1.Pod) error {
+// createSubject also plays the controllers that make the claims of ephemeral volumes, and resource claims from templates.
+func (s *scheduler) createSubject(p *corev1.Pod, w *world) error {
 	ctx, pods, sent := s.t.Context(), s.core.Pods(p.Namespace), p.DeepCopy()
-	i := slices.IndexFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
-	if i >= 0 {
+	claims, statuses := claimsFor(p, w)
+	if len(claims) > 0 {
 		sent.Spec.SchedulingGates = gate
 	}
 	made, err := pods.Create(ctx, sent, metav1.CreateOptions{})
-	if err != nil || i < 0 {
+	if err != nil || len(claims) == 0 {
 		return err
 	}
-	owner := metav1.NewControllerRef(made, corev1.SchemeGroupVersion.WithKind("Pod"))
-	if err := s.create(&corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: p.Namespace, Name: p.Name + "-" + p.Spec.Volumes[i].Name, OwnerReferences: []metav1.OwnerReference{*owner},
-		},
-		Spec: p.Spec.Volumes[i].Ephemeral.VolumeClaimTemplate.Spec,
-	}); err != nil {
-		return err
+	for _, claim := range claims {
+		claim.SetNamespace(p.Namespace)
+		claim.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(made, corev1.SchemeGroupVersion.WithKind("Pod"))})
+		if err := s.create(claim); err != nil {
+			return err
+		}
+	}
+	if len(statuses) > 0 {
+		made.Status.ResourceClaimStatuses = statuses
+		if _, err := pods.UpdateStatus(ctx, made, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
 	}
 	_, err = pods.Patch(ctx, p.Name, types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`), metav1.PatchOptions{})
 	return err
 }
 
+func claimsFor(p *corev1.Pod, w *world) (claims []kube.Object, statuses []corev1.PodResourceClaimStatus) {
+	for _, v := range p.Spec.Volumes {
+		if v.Ephemeral != nil {
+			claims = append(claims, &corev1.PersistentVolumeClaim{
+				ObjectMeta: metav1.ObjectMeta{Name: p.Name + "-" + v.Name}, Spec: v.Ephemeral.VolumeClaimTemplate.Spec,
+			})
+		}
+	}
+	for _, t := range w.templates {
+		// A template has the name of its entry in a pod.
+		if slices.ContainsFunc(p.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == t.Name }) {
+			claims = append(claims, &resourcev1.ResourceClaim{
+				ObjectMeta: metav1.ObjectMeta{Name: t.Name, Annotations: set(resourcev1.PodResourceClaimAnnotation, t.Name)}, Spec: t.Spec.Spec,
+			})
+			statuses = append(statuses, corev1.PodResourceClaimStatus{Name: t.Name, ResourceClaimName: &t.Name})
+		}
+	}
+	return claims, statuses
+}
+
 // ask creates a world, and returns the scheduler's verdicts and messages by pod.
 // The pause lets its caches catch up before the subjects arrive.
 func (s *scheduler) ask(w *world, pause time.Duration) (map[string]verdicts, map[string]string) {
-	each(s, slices.Concat(objects(w.nodes), objects(w.csiNodes), objects(w.volumes), objects(w.claims)), s.create)
+	each(s, w.surroundings(), s.create)
 	each(s, w.others, s.createOther)
 	time.Sleep(pause)
-	each(s, w.subjects, s.createSubject)
+	each(s, w.subjects, func(p *corev1.Pod) error { return s.createSubject(p, w) })
 
 	all, messages := map[string]verdicts{}, map[string]string{}
 	for deadline := time.Now().Add(time.Minute); len(all) < len(w.subjects); time.Sleep(10 * time.Millisecond) {
@@ -244,6 +276,9 @@ func (s *scheduler) clear() {
 		each(s, namespaces, func(ns string) error { return s.core.Pods(ns).DeleteCollection(ctx, now, which) })
 	}
 	each(s, namespaces, func(ns string) error { return s.core.PersistentVolumeClaims(ns).DeleteCollection(ctx, now, all) })
+	each(s, namespaces, func(ns string) error { return s.devices.ResourceClaims(ns).DeleteCollection(ctx, now, all) })
+	each(s, namespaces, func(ns string) error { return s.devices.ResourceClaimTemplates(ns).DeleteCollection(ctx, now, all) })
+	must(s.t, s.devices.ResourceSlices().DeleteCollection(ctx, now, all))
 	must(s.t, s.core.PersistentVolumes().DeleteCollection(ctx, now, all))
 	must(s.t, s.storage.CSINodes().DeleteCollection(ctx, now, all))
 	must(s.t, s.core.Nodes().DeleteCollection(ctx, now, all))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,10 @@ type world struct {
 	claims   []*corev1.PersistentVolumeClaim
 	// others are bound or nominated. Subjects are the pods to be judged.
 	others, subjects []*corev1.Pod
+
+	slices         []*resourcev1.ResourceSlice
+	resourceClaims []*resourcev1.ResourceClaim
+	templates      []*resourcev1.ResourceClaimTemplate
 }
 
 func objects[T kube.Object](list []T) []kube.Object {
@@ -49,12 +54,20 @@ func copies[T kube.Object](list []T) []T {
 }
 
 func (w *world) clone() *world {
-	return &world{copies(w.nodes), copies(w.csiNodes), copies(w.volumes), copies(w.claims), copies(w.others), copies(w.subjects)}
+	return &world{
+		copies(w.nodes), copies(w.csiNodes), copies(w.volumes), copies(w.claims), copies(w.others), copies(w.subjects),
+		copies(w.slices), copies(w.resourceClaims), copies(w.templates),
+	}
+}
+
+// surroundings are all but the pods.
+func (w *world) surroundings() []kube.Object {
+	return slices.Concat(objects(w.nodes), objects(w.csiNodes), objects(w.volumes), objects(w.claims),
+		objects(w.slices), objects(w.resourceClaims), objects(w.templates))
 }
 
 func (w *world) snapshot() *snapshot.Snapshot {
-	return snapshotOf(slices.Concat(objects(w.nodes), objects(w.csiNodes),
-		objects(w.volumes), objects(w.claims), objects(w.others), objects(w.subjects))...)
+	return snapshotOf(slices.Concat(w.surroundings(), objects(w.others), objects(w.subjects))...)
 }
 
 func snapshotOf(list ...kube.Object) *snapshot.Snapshot {
@@ -79,10 +92,11 @@ func fixtures() []kube.Object {
 	}
 	const waits = storagev1.VolumeBindingWaitForFirstConsumer
 	return []kube.Object{
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop", Labels: map[string]string{"team": "red"}}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop", Labels: set("team", "red", resourcev1.DRAAdminNamespaceLabelKey, "true")}},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "lab", Labels: map[string]string{"team": "blue"}}},
 		class("anywhere", driver, waits), class("zone-a", driver, waits, "a"), class("zones-b-c", driver, waits, "b", "c"),
 		class("local", "kubernetes.io/no-provisioner", waits), class("immediate", driver, storagev1.VolumeBindingImmediate),
+		deviceClass("gpu", gpuDriver), deviceClass("nic", nicDriver),
 	}
 }
 

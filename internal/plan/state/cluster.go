@@ -46,6 +46,8 @@ type View struct {
 	slowBuilds map[string]time.Time
 	pdbs       pdbIndex
 	held       map[types.UID]bool
+	// devicesUsed is [fit.Cluster.DevicesUsed].
+	devicesUsed func(*snapshot.Node, *snapshot.Driver, func(*snapshot.Pod) bool) float64
 
 	// These are worked out when first needed. They follow from the Input alone.
 	workloads       *workloadIndex

@@ -75,6 +75,7 @@ func (c *Cluster) addNodes() {
 		c.Nodes[i] = n
 	}
 	c.Fit = fit.New(c.Survey.Snapshot, foreseen)
+	c.devicesUsed = c.Fit.DevicesUsed
 	for i, n := range c.Nodes {
 		n.Fit = c.Fit.Nodes()[i]
 	}
@@ -165,20 +166,20 @@ func (v *View) PodsLeft(n *Node) int {
 }
 
 // Utilization is requests over allocatable: of accelerators alone on a node that
-// has them, and else the larger of CPU and memory. Expendable pods do not count, nor do
+// has them, and else the largest of CPU, memory and claimed devices. Expendable pods do not count, nor do
 // those stuck in deletion. Those without requests count as the scheduler scores them.
 // The node's Pool may leave out DaemonSets.
 func (v *View) Utilization(n *Node) float64 {
 	if n.utilization < 0 {
-		n.utilization = utilizationOf(n.Node, v.Now, n.Pool != nil && n.Pool.Spec.ScaleDown.IgnoreDaemonSets)
+		n.utilization = v.utilizationOf(n.Node, n.Pool != nil && n.Pool.Spec.ScaleDown.IgnoreDaemonSets)
 	}
 	return n.utilization
 }
 
 // UtilizationWithoutDaemons is what Utilization would be if the node's Pool left them out.
-func (v *View) UtilizationWithoutDaemons(n *Node) float64 { return utilizationOf(n.Node, v.Now, true) }
+func (v *View) UtilizationWithoutDaemons(n *Node) float64 { return v.utilizationOf(n.Node, true) }
 
-func utilizationOf(n *snapshot.Node, now time.Time, ignoreDaemons bool) float64 {
+func (v *View) utilizationOf(n *snapshot.Node, ignoreDaemons bool) float64 {
 	requested := n.Requested.Plus(&n.PodSummary().Assumed, 1)
 	if ignoreDaemons {
 		for _, pod := range slices.Concat(n.PodSummary().Daemons, n.PodSummary().Ending) {
@@ -195,7 +196,7 @@ func utilizationOf(n *snapshot.Node, now time.Time, ignoreDaemons bool) float64 
 		}
 	}
 	for _, pod := range n.PodSummary().Ending {
-		if !pod.DaemonOrMirror && !pod.Holds(now) && !pod.Shape.Expendable() {
+		if !pod.DaemonOrMirror && !pod.Holds(v.Now) && !pod.Shape.Expendable() {
 			requested = requested.Plus(&pod.Shape.Requests, -1).Plus(&pod.Shape.Assumed, -1)
 		}
 	}
@@ -206,10 +207,21 @@ func utilizationOf(n *snapshot.Node, now time.Time, ignoreDaemons bool) float64 
 			ofAccelerators = max(ofAccelerators, share(requested.Get(e.Name), e.Amount))
 		}
 	}
+	ofOthers := max(share(requested.CPU, n.Allocatable.CPU), share(requested.Memory, n.Allocatable.Memory))
+	for _, driver := range n.Devices.All() {
+		used := v.devicesUsed(n, driver, func(pod *snapshot.Pod) bool {
+			return pod.Shape.Expendable() || pod.DaemonOrMirror && ignoreDaemons || !pod.DaemonOrMirror && !pod.Holds(v.Now)
+		})
+		if cost.IsAccelerator(snapshot.DeviceResource(driver.Name)) {
+			ofAccelerators = max(ofAccelerators, used)
+		} else {
+			ofOthers = max(ofOthers, used)
+		}
+	}
 	if ofAccelerators >= 0 {
 		return ofAccelerators
 	}
-	return max(share(requested.CPU, n.Allocatable.CPU), share(requested.Memory, n.Allocatable.Memory))
+	return ofOthers
 }
 
 // PodsIn returns the pods of the wanted namespaces, by namespace.

@@ -45,13 +45,19 @@ func (v *View) labelWanted(label string) bool {
 	return slices.ContainsFunc(v.Survey.Unbound, func(pod *snapshot.Pod) bool { return pod.Shape.Requires(label) })
 }
 
+// maxDeviceBytes is the most that the Ledger remembers of all pools' devices.
+const maxDeviceBytes = 128 << 10
+
 // completeTemplates adds what depends on the rest of the cluster.
 func (c *Cluster) completeTemplates() {
 	daemons := template.DaemonsOf(c.Survey.Snapshot, &c.Interner)
+	deviceBytes := maxDeviceBytes
 	for _, p := range c.Pools {
 		p.learned.AddDaemons(daemons, c.Fit)
 		p.Template = p.learned.Node
-		c.Draft.RememberTemplate(p.Record, p.learned.Learned())
+		learned := p.learned.Learned(deviceBytes)
+		deviceBytes -= len(learned.Devices)
+		c.Draft.RememberTemplate(p.Record, learned)
 	}
 	reserveAccelerators(c.Pools)
 }

@@ -35,6 +35,7 @@ func (t Template) Foresee(p *pool.Pool, n *snapshot.Node) Forecast {
 		return startup || !state && taint.Effect != corev1.TaintEffectPreferNoSchedule && !HasTaint(model.Taints, taint)
 	})
 	later.Allocatable = withDevices(n.Allocatable, &model.Allocatable)
+	later.Devices = withLackingDrivers(n.Devices, model.Devices)
 	if n.Allocatable.CPU == 0 {
 		later.Allocatable = model.Allocatable
 	}

@@ -36,6 +36,9 @@ type knowledge struct {
 	daemons       snapshot.Resources
 	expires       time.Time
 
+	// devices is what the nodes' drivers have published.
+	devices *snapshot.Devices
+
 	labels      map[string]string
 	taints      []corev1.Taint
 	allocatable snapshot.Resources
@@ -59,20 +62,20 @@ func recall(p *pool.Pool, g *api.Group, now time.Time) *knowledge {
 	if stored.Spec != specDigest {
 		stored = api.LearnedTemplate{
 			Provider: providerDigest, Spec: specDigest, Since: api.At(now), Newest: stored.Newest, AttachLimits: stored.AttachLimits,
-			Learned: api.Learned{Node: stored.Node, Expires: stored.Expires},
+			Devices: stored.Devices, Learned: api.Learned{Node: stored.Node, Expires: stored.Expires},
 		}
 	}
 	k := &knowledge{
 		stored: stored, tried: stored.Tried, proven: stored.Proven, newest: stored.Newest.Time, attachLimits: stored.AttachLimits,
 		shortfall: stored.Shortfall, daemons: snapshot.ResourcesOf(stored.Daemons), expires: stored.Expires.Time,
-		provider: facts.Template, stated: p.StatedTemplate(),
+		provider: withDeviceCounts(facts.Template), stated: withDeviceCounts(p.StatedTemplate()),
 	}
 
 	node := stored.Node
 	if k.remembersNode() {
 		k.labels = maps.Clone(node.Labels)
 	} else {
-		node = facts.Template
+		node = k.provider
 		k.labels = map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}
 		maps.Copy(k.labels, p.Spec.Provider.NodeLabels())
 		maps.Copy(k.labels, node.Labels)
@@ -174,14 +177,14 @@ func (k *knowledge) forget() {
 }
 
 // record returns what the Ledger is to remember.
-func (k *knowledge) record() *api.LearnedTemplate {
+func (k *knowledge) record(deviceBytes int) *api.LearnedTemplate {
 	var node api.NodeTemplate
 	if k.sampled || k.remembersNode() {
 		node = api.NodeTemplate{Labels: k.labels, Taints: storedTaints(k.taints), Allocatable: k.allocatable.List()}
 	}
 	return &api.LearnedTemplate{
 		Provider: k.stored.Provider, Spec: k.stored.Spec, Since: k.stored.Since,
-		Tried: k.tried, Proven: k.proven, Newest: api.At(k.newest), AttachLimits: k.attachLimits,
+		Tried: k.tried, Proven: k.proven, Newest: api.At(k.newest), AttachLimits: k.attachLimits, Devices: k.packedDevices(deviceBytes),
 		Learned: api.Learned{Node: node, Daemons: k.daemons.List(), Shortfall: k.shortfall, Expires: api.At(k.expires)},
 	}
 }

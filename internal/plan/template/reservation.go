@@ -18,9 +18,10 @@ type Reservation struct {
 	Ordinary []*snapshot.Node
 }
 
-// Admits reports whether a pod asks for the pool: by its requests, a selector or a toleration.
+// Admits reports whether a pod asks for the pool: by its requests, a resource claim, a selector or a toleration.
 func (r *Reservation) Admits(s *snapshot.Shape) bool {
-	return cost.HasAccelerators(&s.Requests) || r.selectedBy(s) || r.toleratedBy(s)
+	claims := len(s.Claims) > 0 && cost.HasAccelerators(new(r.Node.Devices.Counts()))
+	return cost.HasAccelerators(&s.Requests) || claims || r.selectedBy(s) || r.toleratedBy(s)
 }
 
 // selectedBy reports whether a pod requires a label that sets the pool apart from the ordinary ones.

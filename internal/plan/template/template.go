@@ -82,17 +82,19 @@ func Of(in Input) Template {
 
 	expected := k.expected()
 	expected.Unschedulable = in.Record.Reading.Unschedulable
+	k.learnDevices(slices.Concat(fresh, mature), &expected.Allocatable)
 	t.Accelerated = cost.HasAccelerators(&expected.Allocatable)
 	node := lessened(expected, k.witnessed(mature, slices.Concat(fresh, mature), expected))
 	t.InDoubt = !covers(node, k.shortfall)
 	if node.Allocatable.CPU > 0 && node.Allocatable.Memory > 0 {
 		t.Node = node
+		t.Node.Devices = k.nextDevices(&node.Allocatable)
 	}
 	return t
 }
 
-// Learned returns what the Ledger is to remember.
-func (t *Template) Learned() *api.LearnedTemplate { return t.known.record() }
+// Learned returns what the Ledger is to remember. That leaves out devices whose description takes more than so many bytes.
+func (t *Template) Learned(deviceBytes int) *api.LearnedTemplate { return t.known.record(deviceBytes) }
 
 // HasShortfall reports whether the pool's last node fell short in any way.
 func (t *Template) HasShortfall() bool { return !isEmpty(t.known.shortfall) }
@@ -101,6 +103,7 @@ func (t *Template) HasShortfall() bool { return !isEmpty(t.known.shortfall) }
 func (t *Template) Believe() {
 	if t.Node != nil {
 		t.Node = lessened(t.Node, t.known.shortfall)
+		t.Node.Devices = t.known.nextDevices(&t.Node.Allocatable)
 	}
 	t.InDoubt = false
 }

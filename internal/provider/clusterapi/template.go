@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -129,7 +130,7 @@ func nodeTemplate(o *scalable, infra published) (api.NodeTemplate, error) {
 		}
 	}
 	capacity, err := capacityOf(o.Annotations, infra.Capacity)
-	err = cmp.Or(err, addLabels(&t, o.Annotations), addTaints(&t, o.Annotations))
+	err = cmp.Or(err, addLabels(&t, o.Annotations), addTaints(&t, o.Annotations), addDevices(&t, o.Annotations))
 	if err == nil {
 		t.Allocatable = lessReserve(capacity)
 	}
@@ -179,6 +180,24 @@ func addTaints(t *api.NodeTemplate, annotations map[string]string) error {
 			return old.Key == next.Key && old.Effect == next.Effect
 		}), next)
 	}
+	return nil
+}
+
+// addDevices describes GPUs as the Cluster Autoscaler does: by their driver, and one attribute.
+func addDevices(t *api.NodeTemplate, annotations map[string]string) error {
+	driver, text := annotations[capacityPrefix+"dra-driver"], strings.TrimSpace(annotations[capacityPrefix+"gpu-count"])
+	if driver == "" || text == "" || text == "0" {
+		return nil
+	}
+	count, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || count < 1 || count > api.MaxDevices {
+		return malformed("gpu-count", text, fmt.Sprint("a number up to ", api.MaxDevices))
+	}
+	gpus := api.Devices{Driver: driver, Count: int32(count), Attributes: map[string]api.DeviceAttribute{"type": {String: new("gpu")}}}
+	if gpus.Validate() != nil {
+		return malformed("dra-driver", driver, "a driver's name")
+	}
+	t.Devices = []api.Devices{gpus}
 	return nil
 }
 

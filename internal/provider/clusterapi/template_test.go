@@ -54,6 +54,22 @@ func TestAnnotationsOverrideTheInfrastructureKeyByKey(t *testing.T) {
 	}
 }
 
+func TestWithADriverGPUsAreDevices(t *testing.T) {
+	got, err := nodeTemplate(annotated("dra-driver", "gpu.nvidia.com", "gpu-count", "2"), fourBySixteen)
+	if _, isResource := got.Allocatable["nvidia.com/gpu"]; err != nil || isResource || len(got.Devices) != 1 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	if d := got.Devices[0]; d.Driver != "gpu.nvidia.com" || d.Count != 2 || *d.Attributes["type"].String != "gpu" {
+		t.Errorf("got %+v", d)
+	}
+	for _, bad := range [][2]string{{"gpu.nvidia.com", "129"}, {"gpu.nvidia.com", "two"}, {"a b", "1"}} {
+		got, err := nodeTemplate(annotated("dra-driver", bad[0], "gpu-count", bad[1]), fourBySixteen)
+		if err == nil || got.Allocatable != nil || got.Devices != nil {
+			t.Errorf("%q gives %+v, %v", bad, got, err)
+		}
+	}
+}
+
 func TestMalformedAnnotationIsNamedAndLeavesTheSizeUnknown(t *testing.T) {
 	for _, c := range [][2]string{
 		{"cpu", "four"}, {"cpu", "1e999999999"}, {"memory", "-1"},

@@ -172,7 +172,7 @@ func rank(r events.Reason) int {
 	switch r.Code {
 	case events.CodeInsufficientResources, events.CodeNodeSelector, events.CodeTaint, events.CodeHostPort, events.CodePodAffinity,
 		events.CodePodAntiAffinity, events.CodeTopologySpread, events.CodeVolume, events.CodeVolumeLimit, events.CodeAcceleratorPool,
-		events.CodeLeftOut:
+		events.CodeDevice, events.CodeLeftOut:
 		return 1
 	}
 	return 0

@@ -1,0 +1,180 @@
+package fit
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"sluice.dev/sluice/internal/plan/devices"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// inventory is who has which device. A cluster has none until a resource claim or a node's devices are asked about.
+type inventory struct {
+	allocator *devices.Allocator
+	resolved  map[*snapshot.Pod]*claims
+	// generated are the claims that were made from templates, and allocated what all claims hold.
+	generated map[podEntry]*snapshot.Claim
+	allocated map[devicePool][]allocation
+
+	// unused and initial hold the stocks that nodes start from: without their pods, and with them.
+	unused  map[*snapshot.Devices]*devices.Stock
+	initial map[nodeContent]*devices.Stock
+	// hosts holds, for a claim that was not allocated, the nodes of the placed pods that name it.
+	hosts map[*snapshot.Claim][]*Node
+	// before has, for each placed pod with claims, its node's stock until then.
+	before []*devices.Stock
+}
+
+type podEntry struct {
+	pod  types.UID
+	name string
+}
+
+type devicePool struct{ driver, name string }
+
+type allocation struct {
+	result devices.Result
+	claim  *snapshot.Claim
+}
+
+// nodeContent is equal for the new nodes of a pool.
+type nodeContent struct {
+	devices *snapshot.Devices
+	pods    *snapshot.PodSummary
+}
+
+func (c *Cluster) inventory() *inventory {
+	if c.devices != nil {
+		return c.devices
+	}
+	x := &inventory{
+		allocator: devices.NewAllocator(c.snap), resolved: map[*snapshot.Pod]*claims{},
+		generated: map[podEntry]*snapshot.Claim{}, allocated: map[devicePool][]allocation{},
+		unused: map[*snapshot.Devices]*devices.Stock{}, initial: map[nodeContent]*devices.Stock{}, hosts: map[*snapshot.Claim][]*Node{},
+	}
+	for _, claim := range c.snap.Claims {
+		if claim.Owner != "" {
+			x.generated[podEntry{claim.Owner, claim.Entry}] = claim
+		}
+		for _, result := range claim.Devices {
+			pool := devicePool{result.Driver, result.Pool}
+			x.allocated[pool] = append(x.allocated[pool], allocation{result, claim})
+		}
+	}
+	c.devices = x
+	return x
+}
+
+func (c *Cluster) unusedStock(of *snapshot.Devices) *devices.Stock {
+	x := c.inventory()
+	if x.unused[of] == nil {
+		x.unused[of] = devices.NewStock(of)
+	}
+	return x.unused[of]
+}
+
+// stockOf returns a node's devices as its pods, and those placed, leave them.
+func (c *Cluster) stockOf(n *Node) *devices.Stock {
+	if n.stock == nil {
+		n.stock = c.initialStock(n.Node)
+	}
+	return n.stock
+}
+
+func (c *Cluster) initialStock(n *snapshot.Node) *devices.Stock {
+	x, stock := c.inventory(), c.unusedStock(n.Devices)
+	content := nodeContent{n.Devices, n.PodSummary()}
+	if n.Devices == nil {
+		return stock
+	}
+	if known := x.initial[content]; known != nil {
+		return known
+	}
+	var last devicePool
+	for _, slice := range n.Devices.Slices() {
+		pool := devicePool{slice.Spec.Driver, slice.Spec.Pool.Name}
+		if pool == last {
+			continue
+		}
+		last = pool
+		for _, a := range x.allocated[pool] {
+			stock = stock.With([]devices.Result{a.result}, ownerOf(a.claim, n))
+		}
+	}
+	for _, pod := range n.PodSummary().WithClaims {
+		stock = c.withUnseen(stock, pod, n)
+	}
+	x.initial[content] = stock
+	return stock
+}
+
+func ownerOf(claim *snapshot.Claim, n *snapshot.Node) *snapshot.Pod {
+	pods := n.PodSummary().WithClaims
+	if i := slices.IndexFunc(pods, func(pod *snapshot.Pod) bool { return pod.UID == claim.Owner }); i >= 0 && claim.Owner != "" {
+		return pods[i]
+	}
+	return nil
+}
+
+// withUnseen takes devices for those of a pod's templates whose claims hold none on its node: the
+// pod is a DaemonSet's on a new node, or comes from a file, or the watch of claims is behind.
+func (c *Cluster) withUnseen(stock *devices.Stock, pod *snapshot.Pod, n *snapshot.Node) *devices.Stock {
+	x := c.inventory()
+	var asks []devices.Ask
+	for _, ref := range pod.Shape.Claims {
+		claim, template := x.generated[podEntry{pod.UID, ref.Name}], c.snap.ClaimTemplate(pod.Namespace, ref.Template)
+		if template != nil && (claim == nil || !claim.Allocated || !withinReach(claim, n)) {
+			asks = append(asks, devices.Ask{Name: ref.Name, Spec: template.Spec})
+		}
+	}
+	if len(asks) == 0 {
+		return stock
+	}
+	return stock.With(x.allocator.Try(x.allocator.Want(pod.Namespace, asks), stock).Devices, pod)
+}
+
+// hostOf returns the node on which a placed pod has had a claim allocated, or nil.
+func (c *Cluster) hostOf(claim *snapshot.Claim) *Node {
+	hosts := c.inventory().hosts[claim]
+	if i := slices.IndexFunc(hosts, func(n *Node) bool { return !n.Removed }); i >= 0 {
+		return hosts[i]
+	}
+	return nil
+}
+
+// takeDevices gives a pod its devices on n. If too few are free, they are those of pods that are ending.
+func (c *Cluster) takeDevices(pod *snapshot.Pod, n *Node) {
+	x, all, stock := c.inventory(), c.claimsOf(pod), c.stockOf(n)
+	x.before = append(x.before, stock)
+	want := c.wantOf(all, true)
+	if pod.Node == n.Name {
+		n.stock = c.withUnseen(stock, pod, n.Node) // it is no successor
+	} else if outcome := x.allocator.Try(want, stock); outcome.Fits {
+		n.stock = stock.After(outcome)
+	} else {
+		later := stock.Without(func(other *snapshot.Pod) bool { return other.Terminating })
+		n.stock = stock.With(x.allocator.Try(want, later).Devices, nil)
+	}
+	for _, claim := range all.named {
+		if !claim.Allocated {
+			x.hosts[claim] = append(x.hosts[claim], n)
+		}
+	}
+}
+
+// returnDevices undoes the latest takeDevices.
+func (c *Cluster) returnDevices(pod *snapshot.Pod, n *Node) {
+	x := c.inventory()
+	n.stock = pop(&x.before)
+	for _, claim := range c.claimsOf(pod).named {
+		if !claim.Allocated {
+			shorten(x.hosts, claim)
+		}
+	}
+}
+
+// DevicesUsed returns the share of a driver's devices that is taken on a node of the snapshot. Those of ignored pods count as free.
+func (c *Cluster) DevicesUsed(n *snapshot.Node, driver *snapshot.Driver, ignored func(*snapshot.Pod) bool) float64 {
+	return c.initialStock(n).Without(ignored).Used(driver)
+}

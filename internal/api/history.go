@@ -73,6 +73,9 @@ type Removal struct {
 	// +listType=atomic
 	// +optional
 	Restarted []string `json:"restarted,omitempty"`
+	// Forced says that it was past its deadline, so that its pods' protections were overridden.
+	// +optional
+	Forced bool `json:"forced,omitempty"`
 	// Key is that of the operation that sent it for deletion.
 	// +optional
 	Key string `json:"key,omitempty"`

@@ -43,6 +43,9 @@ func removalRows(r api.Removal, now time.Time) (rows [][]string) {
 		row("Called off", sentence(*r.Why))
 	}
 	row("Reason", sentence(r.Reason))
+	if r.Forced {
+		row("Forced", "its deadline had passed, which overrode the protections of its pods")
+	}
 	row("Utilization", itoa(r.Utilization)+"%")
 	row("Pods to move", itoa(r.Pods))
 	row("Evicted", strings.Join(r.Evicted, ", "))

@@ -33,7 +33,7 @@ const (
 func Entry(pool string, removal *api.NodeRemoval, fate api.Fate, now time.Time) api.Removal {
 	return api.Removal{
 		Node: removal.Node, Pool: pool, Machine: removal.Machine, Drain: removal.DrainID, Reason: removal.Reason,
-		Utilization: removal.Utilization, Pods: removal.Pods,
+		Utilization: removal.Utilization, Pods: removal.Pods, Forced: removal.Forced,
 		Fate: fate, At: api.At(now),
 	}
 }
@@ -99,6 +99,7 @@ func combine(old, e api.Removal) api.Removal {
 	e.Evicted = union(old.Evicted, e.Evicted)
 	e.Restarted = union(old.Restarted, e.Restarted)
 	e.Pods = max(old.Pods, e.Pods)
+	e.Forced = e.Forced || old.Forced
 	e.Key = cmp.Or(e.Key, old.Key)
 	e.RequestID = cmp.Or(e.RequestID, old.RequestID)
 	if slices.Index(fates, old.Fate) >= slices.Index(fates, e.Fate) {

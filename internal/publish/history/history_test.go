@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sluice.dev/sluice/internal/api"
 )
@@ -53,5 +54,13 @@ func TestTheLongestNamesStillFitInEtcd(t *testing.T) {
 	if last := record[len(record)-1]; err != nil || len(data) > 1<<20 ||
 		last.Node != entries[MaxRemovals-1].Node || len(last.Evicted) != MaxEvicted || last.Pods != 110 {
 		t.Errorf("%d bytes, %v, ending with %d of %d pods", len(data), err, len(last.Evicted), last.Pods)
+	}
+}
+
+func TestARemovalThatWasEverForcedIsRememberedSo(t *testing.T) {
+	forced := Entry("general", &api.NodeRemoval{Node: "n", Forced: true}, api.FateDraining, time.Time{})
+	removed := Entry("general", &api.NodeRemoval{Node: "n"}, api.FateRemoved, time.Time{})
+	if record := Merge(nil, []api.Removal{forced, removed}); len(record) != 1 || !record[0].Forced {
+		t.Errorf("got %+v", record)
 	}
 }

@@ -196,8 +196,9 @@ func TestOneNodeIsTriedForPodsThatTheSchedulerRefusesEverywhere(t *testing.T) {
 	w.confirm()
 	w.after(time.Minute).plan().resizes()
 	tried := w.deliver("general", "n2")
-	w.plan().resizes()
-	w.after(state.BindTimeout).plan().resizes().unneeded("n1", "n2")
+	w.plan().resizes().keeps("n2", events.CodeNeededForPod)
+	w.after(state.BindTimeout/2).plan().resizes().keeps("n2", events.CodeNeededForPod)
+	w.after(state.BindTimeout/2).plan().resizes().unneeded("n1", "n2")
 	w.lose(tried)
 	for range 24 {
 		w.after(time.Hour).plan().resizes()
@@ -205,6 +206,21 @@ func TestOneNodeIsTriedForPodsThatTheSchedulerRefusesEverywhere(t *testing.T) {
 			stuck("web-0 SchedulerDisagrees", "web-1 SchedulerDisagrees", "web-2 SchedulerDisagrees")
 	}
 	w.plan().unmet("PodsBind replicaset/shop/web-1 4")
+}
+
+func TestNoDrainIsCalledOffForAPodThatTheSchedulerRefuses(t *testing.T) {
+	w := newWorld(t)
+	pool := w.pool("general")
+	w.node("general", "n1")
+	first := w.refused("web-0", "3")
+	w.plan()
+	w.after(state.BindTimeout).plan().resizes("general 1>2")
+	w.deliver("general", "n2")
+	w.bind(first, "n2")
+	pool.Spec.ScaleDown.After = "0s"
+	w.after(time.Hour / 2).plan().drains("n1 Empty")
+	w.refused("web-1", "3")
+	w.plan().calledOff()
 }
 
 func TestPodsThatAnAbsentSchedulerLeftWithoutAnyNodeGetOneWithinAnHour(t *testing.T) {

@@ -98,6 +98,7 @@ func hasController(c *state.Cluster, object string) bool {
 func (b *binding) judgeAttempt(c *state.Cluster) {
 	fitting := nodesFor(c, b.refused)
 	if len(fitting) > 0 && c.Await(b.Due.Time) {
+		b.keepTrialNode(c, fitting)
 		return
 	}
 	progressed := slices.ContainsFunc(b.bound, func(p boundPod) bool { return p.VerdictAt >= b.Since.Unix() })
@@ -132,6 +133,14 @@ func (b *binding) fail(c *state.Cluster, fitting []*state.Node) {
 	c.Draft.JudgeBinding(b.Object, outcome)
 }
 
+// keepTrialNode gives a refused pod the node that was added for it, until the verdict.
+// If that node went as empty before, another would be added, without end.
+func (b *binding) keepTrialNode(c *state.Cluster, fitting []*state.Node) {
+	if i := slices.IndexFunc(fitting, b.isNew); i >= 0 && b.Failure != nil {
+		c.Fit.Place(b.refused, fitting[i].Fit)
+	}
+}
+
 // isNew reports whether a node has come since the last verdict.
 func (b *binding) isNew(n *state.Node) bool { return n.Created.Unix() >= b.Since.Unix() }
 
@@ -146,6 +155,7 @@ func (b *binding) reconsider(c *state.Cluster) {
 		due := c.Now.Add(state.BindTimeout)
 		c.Draft.Expect(api.PodsBind, b.Object, b.Since.Time, due)
 		c.WakeAt(due)
+		b.keepTrialNode(c, nodesFor(c, b.refused))
 	case boundOnNew:
 		c.Draft.JudgeBinding(b.Object, api.NewNodeUsed)
 	}

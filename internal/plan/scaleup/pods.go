@@ -83,6 +83,8 @@ func (s *podScaleUp) onArrivingNodes() estimate.Result {
 // reclaimDrainingNodes gives draining nodes back to the pods that are left, which is cheaper
 // and quicker than adding others. It leaves alone what an operator has asked to go, or is being replaced.
 func (s *podScaleUp) reclaimDrainingNodes(left []*demand.Batch) (reclaimed bool) {
+	// The scheduler has refused these pods on the nodes in service. One that came back for them would go again, without end.
+	left = slices.DeleteFunc(slices.Clone(left), func(b *demand.Batch) bool { return s.Refused(b.Pods[0]) != nil })
 	for _, p := range s.Pools {
 		for _, r := range slices.Clone(p.Record.Removals) {
 			n := s.NodeOf(&r)

@@ -296,6 +296,7 @@ func (s *sim) judgeRemoval(r removal) {
 		return
 	case !r.named:
 		s.violate("named", "machine %s was removed, though nobody named it", r.machine)
+		return
 	case node == nil, s.cameTooLate(r.machine):
 		return
 	case len(s.podsAtStake(r.machine)) > 0:

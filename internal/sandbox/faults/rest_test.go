@@ -80,7 +80,14 @@ func (s *sim) unrest() string {
 func (s *sim) brokenForGood(n *corev1.Node) bool {
 	pool := n.Labels["pool"]
 	broken := (s.silent[n.Name] || s.unusable[n.Name]) && len(n.Spec.Taints) > 0 && drainOf(n) == ""
-	return broken && (s.scarred[pool] || s.cloud.size(pool) <= s.cloud.floor(pool))
+	fixedSize := slices.ContainsFunc(s.pools, func(p poolPlan) bool {
+		return p.name == pool && s.cloud.size(pool) <= p.min && !s.mayGrow(p)
+	})
+	return broken && (s.scarred[pool] || fixedSize || s.cloud.size(pool) <= s.cloud.floor(pool))
+}
+
+func (s *sim) mayGrow(p poolPlan) bool {
+	return s.cloud.size(p.name) < p.max && (s.groupMax == 0 || s.total() < s.groupMax)
 }
 
 // misfit says how a pool's size does not suit the demand.
@@ -109,7 +116,7 @@ func (s *sim) misfit(p poolPlan) string {
 	waiting := slices.ContainsFunc(sorted(s.pods), func(pod *corev1.Pod) bool {
 		return pod.Spec.NodeName == "" && (s.shape != pinned || pod.Labels["app"] == p.name)
 	})
-	mayGrow := size < p.max && (s.groupMax == 0 || s.total() < s.groupMax)
+	mayGrow := s.mayGrow(p)
 	switch {
 	case nodes != size:
 		return fmt.Sprintf("%d Nodes", nodes)

@@ -70,6 +70,10 @@ spec:
                       - Vanished
                       - Removed
                       type: string
+                    forced:
+                      description: Forced says that it was past its deadline, so that
+                        its pods' protections were overridden.
+                      type: boolean
                     key:
                       description: Key is that of the operation that sent it for deletion.
                       type: string

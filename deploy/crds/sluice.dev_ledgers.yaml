@@ -874,6 +874,10 @@ spec:
                           - message
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        healSeconds:
+                          description: HealSeconds is how long a Node is not Ready
+                            before the provider replaces its machine unasked.
+                          type: integer
                         id:
                           description: ID is the provider's identifier of the group.
                           type: string

@@ -82,6 +82,9 @@ type Facts struct {
 	// BilledMonthly says that each machine is paid for by the calendar month.
 	// +optional
 	BilledMonthly bool `json:"billedMonthly,omitempty"`
+	// HealSeconds is how long a Node is not Ready before the provider replaces its machine unasked.
+	// +optional
+	HealSeconds int `json:"healSeconds,omitempty"`
 	// Outdated are the Nodes that the group would no longer build alike.
 	// +listType=atomic
 	// +optional

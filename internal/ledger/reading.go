@@ -79,6 +79,7 @@ func (e *entry) newReading(obs Observation, c Cluster) api.Reading {
 			RemembersRemovals:   group.RemembersRemovals,
 			OneResizePerCluster: group.OneResizePerCluster,
 			BilledMonthly:       group.BilledMonthly,
+			HealSeconds:         int(group.HealsAfter.Seconds()),
 			Template:            group.Template,
 			Unschedulable:       group.Unschedulable,
 		},

@@ -309,6 +309,26 @@ func TestDelayDeletionAnnotationIsWaitedForOnlySoLong(t *testing.T) {
 	w.after(2 * time.Minute).plan().resizes("general 1>0 n1")
 }
 
+func TestNoShrinkNamesANodeThatTheCloudIsAboutToReplace(t *testing.T) {
+	for unreadyFor, wait := range map[time.Duration]time.Duration{
+		7 * time.Minute: 0, 8 * time.Minute: 4 * time.Minute, 11 * time.Minute: time.Minute, 12 * time.Minute: 0,
+	} {
+		w := newWorld(t)
+		w.pool("general").Spec.ScaleDown.After = "0s"
+		n := w.node("general", "n1")
+		w.plan()
+		w.taint()
+		w.plan()
+		w.after(timing.TaintDelay)
+		w.ledger.Groups[0].Reading.HealSeconds = 600
+		unready(n, w.now.Add(-unreadyFor))
+		if wait > 0 {
+			w.plan().resizes().wakesAt(w.now.Add(wait))
+		}
+		w.after(wait).plan().resizes("general 1>0 n1")
+	}
+}
+
 func TestSoftTaintsLastOnlyWhilePodsMove(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general")

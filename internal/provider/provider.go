@@ -138,6 +138,8 @@ type Group struct {
 	OneResizePerCluster bool
 	// BilledMonthly says that each machine is paid for by the calendar month.
 	BilledMonthly bool
+	// HealsAfter, unless zero, is how long a Node is not Ready before the cloud replaces its machine unasked.
+	HealsAfter time.Duration
 	// AnnotatedBy are the keys of the operations whose annotations a Tidier has left on the group.
 	AnnotatedBy []string
 	// AutoscalerChose are the live machines that the Cluster Autoscaler has annotated to go next.

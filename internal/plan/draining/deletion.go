@@ -24,6 +24,9 @@ const (
 	balancerDelay = time.Minute
 )
 
+// healingMargin covers the delay of a request, and the lag of the cloud's reads.
+const healingMargin = 2 * time.Minute
+
 // ToDelete returns the drained nodes of a pool to send for deletion now. They wait a
 // while for those still draining, so that many nodes go in few resize requests.
 func ToDelete(c *state.Cluster, p *state.Pool) []string {
@@ -71,6 +74,9 @@ func lingers(c *state.Cluster, r *api.NodeRemoval) *state.Block {
 	if n == nil {
 		return nil
 	}
+	if wait := c.Heed(healing(&c.View, n)); wait != nil {
+		return wait
+	}
 	if volume := detaching(&c.View, r, n); volume != "" {
 		until := r.Since.Add(c.Timing.DrainTimeout)
 		if c.Now.Before(until) {
@@ -82,6 +88,21 @@ func lingers(c *state.Cluster, r *api.NodeRemoval) *state.Block {
 			"volume %s is still attached to node %s after %s; the machine is deleted all the same", volume, n.Name, c.Timing.DrainTimeout))
 	}
 	return c.Heed(shortWait(&c.View, r, n))
+}
+
+// healing holds back an unready node around the time at which the cloud replaces its machine.
+// A shrink that names a machine which has just gone may take another in its place.
+func healing(v *state.View, n *state.Node) *state.Block {
+	if n.Ready || n.Pool == nil {
+		return nil
+	}
+	after := time.Duration(n.Pool.Record.Reading.HealSeconds) * time.Second
+	due := n.ReadySince.Add(after)
+	if after == 0 || v.Now.Before(due.Add(-healingMargin)) || !v.Now.Before(due.Add(healingMargin)) {
+		return nil
+	}
+	return state.Blockf(events.CodeDrained, "",
+		"empty; waiting, because the provider replaces the unready node itself at about %s", display.Time(due)).EndingAt(due.Add(healingMargin))
 }
 
 // shortWait returns the first of the waits above that is not over, or nil.

@@ -82,12 +82,15 @@ func (p nodePool) validate() error {
 	return nil
 }
 
+// healsAfter is how long OVHcloud lets a node be not Ready before it reinstalls or replaces it.
+const healsAfter = 10 * time.Minute
+
 // group describes a valid pool, but for its members and template.
 func (p nodePool) group() provider.Group {
 	g := provider.Group{
 		ID: p.ID, Size: *p.DesiredNodes, Min: *p.MinNodes, Max: *p.MaxNodes, Autoscale: *p.Autoscale,
 		Failure: shortage(p.Status), Unschedulable: p.Template.Spec.Unschedulable,
-		Shrinking: shrinkingStatuses[p.Status], BilledMonthly: p.MonthlyBilled,
+		Shrinking: shrinkingStatuses[p.Status], BilledMonthly: p.MonthlyBilled, HealsAfter: healsAfter,
 	}
 	if p.AntiAffinity {
 		g.Max = min(g.Max, antiAffinityNodes)

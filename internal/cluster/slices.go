@@ -24,7 +24,9 @@ func (x sliceIndex) put(obj kube.Object) bool {
 	x.remove(k)
 	x.slices[k] = slice
 	list := x.slicesOn[slice.Node]
-	at, _ := slices.BinarySearchFunc(list, slice.Name, func(s *resourcev1.ResourceSlice, name string) int { return strings.Compare(s.Name, name) })
+	at, _ := slices.BinarySearchFunc(list, slice.Name, func(s *resourcev1.ResourceSlice, name string) int {
+		return strings.Compare(s.Name, name)
+	})
 	x.slicesOn[slice.Node] = slices.Insert(list, at, slice.ResourceSlice)
 	x.invalidateNode(slice.Node)
 	return true
@@ -36,7 +38,9 @@ func (x sliceIndex) remove(k key) bool {
 		return false
 	}
 	delete(x.slices, k)
-	x.slicesOn[slice.Node] = slices.DeleteFunc(x.slicesOn[slice.Node], func(s *resourcev1.ResourceSlice) bool { return s == slice.ResourceSlice })
+	x.slicesOn[slice.Node] = slices.DeleteFunc(x.slicesOn[slice.Node], func(s *resourcev1.ResourceSlice) bool {
+		return s == slice.ResourceSlice
+	})
 	if len(x.slicesOn[slice.Node]) == 0 {
 		delete(x.slicesOn, slice.Node)
 	}

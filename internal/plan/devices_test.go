@@ -131,7 +131,9 @@ func TestAPoolIsNotGuessedToHaveDevicesOrAttributes(t *testing.T) {
 
 func TestTheProvidersDevicesDescribeAnEmptyPool(t *testing.T) {
 	w, _ := deviceWorld(t)
-	w.group("gpu").Reading.Template.Devices = []api.Devices{{Driver: gpuDriver, Count: 2, Capacity: map[string]api.DeviceCapacity{"memory": "80Gi"}}}
+	w.group("gpu").Reading.Template.Devices = []api.Devices{
+		{Driver: gpuDriver, Count: 2, Capacity: map[string]api.DeviceCapacity{"memory": "80Gi"}},
+	}
 	w.claimTemplate("large", gpus(1, `device.capacity["gpu.example.com"].memory.isGreaterThan(quantity("40Gi"))`))
 	w.pendingMany("ml", 3, "100m", fromTemplate("large"))
 	w.plan().resizes("gpu 0>2")
@@ -258,6 +260,16 @@ func TestADaemonSetsClaimTakesADeviceOfEachNewNode(t *testing.T) {
 	}
 }
 
+func TestADaemonSetsRequestsCountThoughItsClaimIsUnknown(t *testing.T) {
+	w := newWorld(t)
+	w.pool("cpu")
+	w.daemonSet("agent", "2").Spec.Template.Spec.ResourceClaims = []corev1.PodResourceClaim{
+		{Name: "nic", ResourceClaimTemplateName: new("not-served")},
+	}
+	w.pendingMany("web", 2, "2")
+	w.plan().resizes("cpu 0>2")
+}
+
 func TestReplicasThatDoNotExistYetGetDevices(t *testing.T) {
 	w, _ := deviceWorld(t)
 	w.deviceNode("g1", 2)
@@ -371,7 +383,9 @@ func TestANamespaceThatUsesUpItsStepsLeavesOthersTheirs(t *testing.T) {
 
 func TestASelectorThatFailsOnALiveNodeAddsNone(t *testing.T) {
 	w, pool := deviceWorld(t)
-	pool.Spec.Template.Devices = []api.Devices{{Driver: gpuDriver, Count: 1, Attributes: map[string]api.DeviceAttribute{"model": {String: new("a")}}}}
+	pool.Spec.Template.Devices = []api.Devices{
+		{Driver: gpuDriver, Count: 1, Attributes: map[string]api.DeviceAttribute{"model": {String: new("a")}}},
+	}
 	w.node("cpu", "n1")
 	w.publish("n1", 1).Spec.Devices[0].Attributes = nil
 	w.pendingMany("ml", 1, "100m", fromTemplate("model-a"))

@@ -18,7 +18,9 @@ type ClaimRef struct{ Name, Claim, Template string }
 
 func claimRefsOf(spec *corev1.PodSpec) (refs []ClaimRef) {
 	for _, c := range spec.ResourceClaims {
-		refs = append(refs, ClaimRef{Name: c.Name, Claim: ptr.Deref(c.ResourceClaimName, ""), Template: ptr.Deref(c.ResourceClaimTemplateName, "")})
+		refs = append(refs, ClaimRef{
+			Name: c.Name, Claim: ptr.Deref(c.ResourceClaimName, ""), Template: ptr.Deref(c.ResourceClaimTemplateName, ""),
+		})
 	}
 	return refs
 }
@@ -70,7 +72,8 @@ func claimSpecOf(from *resourcev1.ResourceClaimSpec) *ClaimSpec {
 
 // complete gives a request its defaults, and notes what is not modelled.
 func (s *ClaimSpec) complete(
-	mode *resourcev1.DeviceAllocationMode, count *int64, capacity *resourcev1.CapacityRequirements, derived []resourcev1.DeviceDerivedAttribute,
+	mode *resourcev1.DeviceAllocationMode, count *int64,
+	capacity *resourcev1.CapacityRequirements, derived []resourcev1.DeviceDerivedAttribute,
 ) {
 	*mode = cmp.Or(*mode, resourcev1.DeviceAllocationModeExactCount)
 	if *mode == resourcev1.DeviceAllocationModeExactCount {

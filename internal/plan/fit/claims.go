@@ -117,8 +117,9 @@ func withinReach(claim *snapshot.Claim, n *snapshot.Node) bool {
 	if claim.Reach == nil || claim.Node != "" && claim.Node != n.Name {
 		return claim.Reach == nil
 	}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
 	// As in the scheduler, a term that does not parse matches nothing.
-	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(claim.Reach).Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}})
+	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(claim.Reach).Match(node)
 	return matches
 }
 

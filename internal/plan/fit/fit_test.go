@@ -129,7 +129,9 @@ func TestWhyNamesTheCause(t *testing.T) {
 			events.CodeUnsupported, "the resource claim fpga", true,
 		},
 		{
-			spec(func(s *corev1.PodSpec) { s.ResourceClaims = []corev1.PodResourceClaim{{Name: "fpga", ResourceClaimName: new("card")}} }),
+			spec(func(s *corev1.PodSpec) {
+				s.ResourceClaims = []corev1.PodResourceClaim{{Name: "fpga", ResourceClaimName: new("card")}}
+			}),
 			events.CodeDevice, "ResourceClaim card does not exist", true,
 		},
 		{spec(func(s *corev1.PodSpec) {

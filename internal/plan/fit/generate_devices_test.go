@@ -24,7 +24,8 @@ func selectors(expressions ...string) (list []resourcev1.DeviceSelector) {
 
 func deviceClass(name, driver string) *resourcev1.DeviceClass {
 	return &resourcev1.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: resourcev1.DeviceClassSpec{Selectors: selectors(fmt.Sprintf("device.driver == %q", driver))},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       resourcev1.DeviceClassSpec{Selectors: selectors(fmt.Sprintf("device.driver == %q", driver))},
 	}
 }
 
@@ -158,7 +159,9 @@ func (g *generator) addResourceClaim(p *corev1.Pod) {
 
 func withoutResourceClaims(kind string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
-		p.Spec.ResourceClaims = slices.DeleteFunc(p.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return strings.HasPrefix(c.Name, kind) })
+		p.Spec.ResourceClaims = slices.DeleteFunc(p.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool {
+			return strings.HasPrefix(c.Name, kind)
+		})
 	}
 }
 

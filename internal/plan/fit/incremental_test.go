@@ -124,7 +124,10 @@ func drained(n *snapshot.Node) *snapshot.Node {
 
 // bindsClaims reports whether placing the pod leaves a trace that a list of pods does not show.
 func (m *machine) bindsClaims(pod *snapshot.Pod) bool {
-	return len(pod.Shape.Claims) > 0 || pod.Mounts != nil && (len(pod.Mounts.Templates) > 0 || slices.ContainsFunc(pod.Mounts.PVCs, func(name string) bool {
+	if len(pod.Shape.Claims) > 0 {
+		return true
+	}
+	return pod.Mounts != nil && (len(pod.Mounts.Templates) > 0 || slices.ContainsFunc(pod.Mounts.PVCs, func(name string) bool {
 		claim := m.snap.PVC(pod.Namespace, name)
 		return claim != nil && !claim.Bound
 	}))

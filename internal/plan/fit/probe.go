@@ -86,9 +86,12 @@ func (p *Probe) blockedByVolumes() *api.Reason {
 }
 
 // Suits reports whether n is of a kind that the pod accepts, capacity and neighbours aside.
-func (p *Probe) Suits(n *snapshot.Node) bool {
+func (p *Probe) Suits(n *snapshot.Node) bool { return p.SuitsDevicesAside(n) && p.equipped(n) }
+
+// SuitsDevicesAside is Suits for a pod whose resource claims are taken to be met.
+func (p *Probe) SuitsDevicesAside(n *snapshot.Node) bool {
 	h := p.nodeRules
-	return h.untolerated(n) == nil && !h.cordoned(n) && h.selects(n) && (p.volumes == nil || p.unreachable(n) == nil) && p.equipped(n)
+	return h.untolerated(n) == nil && !h.cordoned(n) && h.selects(n) && (p.volumes == nil || p.unreachable(n) == nil)
 }
 
 // Fits reports whether the pod can be placed on n.

@@ -57,7 +57,7 @@ func (t *Template) AddDaemons(daemons Daemons, cluster *fit.Cluster) {
 	known := map[snapshot.OwnerKey]bool{}
 	for _, pod := range daemons.declared {
 		known[pod.OwnerKey()] = true
-		if cluster.Probe(pod).Suits(t.Node) {
+		if cluster.Probe(pod).SuitsDevicesAside(t.Node) {
 			declared = append(declared, pod)
 		}
 	}

@@ -52,7 +52,7 @@ var (
 		"plain-managed":      slices.Concat(common, managed),
 		"knative":            {"shape=knative"},
 		"knative-events":     {"shape=knative", "knative.eventsToBroker=true"},
-		"knative-full":       slices.Concat(common, selfManaged, allFeatures, []string{"knative.source=knative"}),
+		"knative-full":       slices.Concat(common, selfManaged, allFeatures, []string{"knative.source=knative", "clusterAPI.watchMachinePools=true"}),
 		"knative-to-zero": slices.Concat(common, managed, allFeatures,
 			[]string{"knative.source=sluice", "knative.minScale=0"}),
 	}

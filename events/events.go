@@ -39,7 +39,7 @@ type Ref struct {
 // DeploymentChange is the data of a deployment change.
 type DeploymentChange struct {
 	// Kind is Deployment, which is the default, or one of Cluster API's
-	// MachineDeployment, MachineSet, Machine and Cluster.
+	// MachineDeployment, MachineSet, MachinePool, Machine and Cluster.
 	Kind string `json:"kind,omitempty"`
 	Ref
 }

@@ -19,6 +19,7 @@ func TestClusterAPIChangeHasItsGroupsReadAgain(t *testing.T) {
 	for name, r := range map[string]*http.Request{
 		"short form": binary(events.TypeDeploymentChange, `{"kind":"MachineDeployment","name":"md-0","resourceVersion":"7"}`),
 		"resource":   object("cluster.x-k8s.io/v1beta2", "MachineDeployment", ""),
+		"pool":       object("cluster.x-k8s.io/v1beta2", "MachinePool", ""),
 		"machine":    object("cluster.x-k8s.io/v1beta1", "Machine", ""),
 		"reference": binary(events.KnativeRefPrefix+"delete",
 			`{"apiVersion":"cluster.x-k8s.io/v1beta2","kind":"Cluster","name":"prod"}`),

@@ -31,6 +31,8 @@ clusterAPI:
   templates: []
   # The version that Knative's ApiServerSource watches.
   version: v1beta2
+  # Whether it watches MachinePools too, which must then be served.
+  watchMachinePools: false
   # If another cluster manages it: a Secret with the key kubeconfig.
   kubeconfigSecret: ""
   # A read-only one for the source. The default is the one above.

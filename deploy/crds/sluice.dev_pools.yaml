@@ -196,15 +196,17 @@ spec:
                 minProperties: 1
                 properties:
                   clusterAPI:
-                    description: ClusterAPI is a MachineDeployment or a standalone
-                      MachineSet.
+                    description: ClusterAPI is a MachineDeployment, a standalone MachineSet
+                      or a MachinePool.
                     properties:
                       kind:
                         default: MachineDeployment
-                        description: Kind is MachineDeployment or MachineSet.
+                        description: Kind is MachineDeployment, MachineSet or MachinePool.
+                          A MachinePool only grows.
                         enum:
                         - MachineDeployment
                         - MachineSet
+                        - MachinePool
                         type: string
                       name:
                         description: Name is the object's.

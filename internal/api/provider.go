@@ -13,7 +13,7 @@ type ProviderRef struct {
 	// Magnum is a node group of an OpenStack Magnum cluster.
 	// +optional
 	Magnum *MagnumRef `json:"magnum,omitempty"`
-	// ClusterAPI is a MachineDeployment or a standalone MachineSet.
+	// ClusterAPI is a MachineDeployment, a standalone MachineSet or a MachinePool.
 	// +optional
 	ClusterAPI *ClusterAPIRef `json:"clusterAPI,omitempty"`
 }
@@ -42,9 +42,9 @@ type ClusterAPIRef struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
-	// Kind is MachineDeployment or MachineSet.
+	// Kind is MachineDeployment, MachineSet or MachinePool. A MachinePool only grows.
 	// +kubebuilder:default=MachineDeployment
-	// +kubebuilder:validation:Enum=MachineDeployment;MachineSet
+	// +kubebuilder:validation:Enum=MachineDeployment;MachineSet;MachinePool
 	// +optional
 	Kind string `json:"kind,omitempty"`
 	// Name is the object's.
@@ -57,6 +57,7 @@ type ClusterAPIRef struct {
 const (
 	MachineDeployment = "MachineDeployment"
 	MachineSet        = "MachineSet"
+	MachinePool       = "MachinePool"
 )
 
 // Defaulted returns r as the API server would store it.
@@ -66,7 +67,7 @@ func (r ClusterAPIRef) Defaulted() ClusterAPIRef {
 
 func (r ClusterAPIRef) valid() bool {
 	kind := r.Defaulted().Kind
-	return r.Name != "" && (kind == MachineDeployment || kind == MachineSet)
+	return r.Name != "" && (kind == MachineDeployment || kind == MachineSet || kind == MachinePool)
 }
 
 // Cloud is a kind of provider.

@@ -19,6 +19,8 @@ type capiCloud struct {
 	*capisim.Sim
 	management *rest.Config
 	namespace  string
+	// kind is that of the group "a".
+	kind string
 }
 
 // The management cluster is a real API server, at v1beta1, where capisim plays every controller.
@@ -26,6 +28,9 @@ func TestWithClusterAPI(t *testing.T) {
 	t.Parallel()
 	plane := controlplane.ForTest(t, controlplane.Options{NoScheduler: true, NoControllerManager: true})
 	if err := capisim.InstallCRDs(t.Context(), plane, capisim.V1Beta1); err != nil {
+		t.Fatal(err)
+	}
+	if err := capisim.InstallMachinePools(t.Context(), plane, capisim.V1Beta1); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
@@ -38,6 +43,8 @@ func TestWithClusterAPI(t *testing.T) {
 		{"MachineWhoseNodeLacksItsIDStays", false, machineWhoseNodeLacksItsIDStays},
 		{"MachineStillProvisioningIsWaitedFor", false, machineStillProvisioningIsWaitedFor},
 		{"MachineWithAComplaintIsNotWaitedFor", false, machineWithAComplaintIsNotWaitedFor},
+		{"MachinePoolGrowsAndKeepsItsNodes", false, machinePoolGrowsAndKeepsItsNodes},
+		{"InstanceThatNeverRegistersIsMadeUpFor", false, instanceThatNeverRegistersIsMadeUpFor},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, ovhsim.Behaviour{})
@@ -72,16 +79,22 @@ func (r *rig) stepClusterAPI() {
 // machineDeployment makes the group and Pool "a".
 func (r *rig) machineDeployment(size int, edits ...func(*api.PoolSpec)) {
 	r.t.Helper()
-	r.must(r.capi.AddGroup(r.ctx, capisim.MachineDeployment, "a", size))
+	r.clusterAPIGroup(capisim.MachineDeployment, size, edits...)
+}
+
+func (r *rig) clusterAPIGroup(kind string, size int, edits ...func(*api.PoolSpec)) {
+	r.t.Helper()
+	r.capi.kind = kind
+	r.must(r.capi.AddGroup(r.ctx, kind, "a", size))
 	r.must(r.capi.Settle(r.ctx))
 	r.createPool("a", append(edits, func(s *api.PoolSpec) {
-		s.Provider = api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: r.capi.namespace, Name: "a"}}
+		s.Provider = api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: r.capi.namespace, Kind: kind, Name: "a"}}
 	})...)
 }
 
 func (r *rig) replicasOfA() int {
 	r.t.Helper()
-	size, err := r.capi.Size(r.ctx, capisim.MachineDeployment, "a")
+	size, err := r.capi.Size(r.ctx, r.capi.kind, "a")
 	r.must(err)
 	return size
 }
@@ -138,4 +151,25 @@ func machineWithAComplaintIsNotWaitedFor(r *rig) {
 	r.demand("a", 2)
 	r.await("the pod is served", 30*time.Minute, r.allBound)
 	is(r.t, "Machines removed", len(r.capi.Removals()), 1)
+}
+
+func machinePoolGrowsAndKeepsItsNodes(r *rig) {
+	r.clusterAPIGroup(capisim.MachinePool, 2)
+	r.remove(r.nodes()[0].Name)
+	r.run(30 * time.Minute)
+	is(r.t, "replicas", r.replicasOfA(), 2)
+	equal(r.t, "tainted", r.tainted(), nil)
+	is(r.t, "reported", r.condition("a", api.ConditionDegraded), "VictimsIgnored")
+	r.demand("a", 3)
+	r.await("the pods are served", 5*time.Minute, r.allBound)
+	is(r.t, "replicas", r.replicasOfA(), 3)
+}
+
+func instanceThatNeverRegistersIsMadeUpFor(r *rig) {
+	r.clusterAPIGroup(capisim.MachinePool, 1)
+	r.capi.SpoilNext(1)
+	r.demand("a", 2)
+	r.await("the pod is served", time.Hour, r.allBound)
+	r.run(time.Hour)
+	is(r.t, "replicas", r.replicasOfA(), 3)
 }

@@ -11,10 +11,11 @@ func TestProvidersOwnMarksSortNodesIntoPools(t *testing.T) {
 	magnum := api.ProviderRef{Magnum: &api.MagnumRef{NodeGroup: "My_Workers"}}
 	deployment := api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Name: "md-0"}}
 	set := api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Kind: api.MachineSet, Name: "md-0"}}
+	machinePool := api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Kind: api.MachinePool, Name: "md-0"}}
 	for name, tc := range map[string]struct {
 		ref                          api.ProviderRef
 		label, value, namespace, set string
-		selected                     bool
+		ofPool, selected             bool
 	}{
 		"Heat":                       {ref: magnum, label: "magnum.openstack.org/nodegroup", value: "My_Workers", selected: true},
 		"magnum-cluster-api":         {ref: magnum, label: "node.cluster.x-k8s.io/nodegroup", value: "My_Workers", selected: true},
@@ -25,6 +26,10 @@ func TestProvidersOwnMarksSortNodesIntoPools(t *testing.T) {
 		"one of another namespace":   {ref: deployment, namespace: "other", set: "md-0-x7k2p"},
 		"a standalone set":           {ref: set, namespace: "default", set: "md-0", selected: true},
 		"a set that is not that one": {ref: set, namespace: "default", set: "md-0-x7k2p"},
+		"a MachinePool":              {ref: machinePool, namespace: "default", set: "md-0", ofPool: true, selected: true},
+		"another MachinePool":        {ref: machinePool, namespace: "default", set: "md-0-x7k2p", ofPool: true},
+		"a set of the pool's name":   {ref: machinePool, namespace: "default", set: "md-0"},
+		"a pool named like a set":    {ref: deployment, namespace: "default", set: "md-0-x7k2p", ofPool: true},
 	} {
 		w := newWorld(t)
 		pool, node := w.pool("general"), w.node("general", "n1")
@@ -32,6 +37,9 @@ func TestProvidersOwnMarksSortNodesIntoPools(t *testing.T) {
 		node.Labels[tc.label] = tc.value
 		node.Annotations = map[string]string{
 			"cluster.x-k8s.io/owner-kind": "MachineSet", "cluster.x-k8s.io/owner-name": tc.set, "cluster.x-k8s.io/cluster-namespace": tc.namespace,
+		}
+		if tc.ofPool {
+			node.Annotations["cluster.x-k8s.io/owner-kind"] = "MachinePool"
 		}
 		if got := w.plan().Plan.Pools[0].Nodes == 1; got != tc.selected {
 			t.Errorf("%s: selected is %t", name, got)

@@ -8,18 +8,21 @@ import (
 	"sluice.dev/sluice/internal/api"
 )
 
-// Origin is what Cluster API has noted on a Node about the MachineSet it came from.
+// Origin is what Cluster API has noted on a Node about the MachineSet or MachinePool it came from.
 type Origin struct {
-	Namespace, MachineSet string
+	Namespace, Owner string
+	// OfPool says that the Owner is a MachinePool.
+	OfPool bool
 	// Matched says that Cluster API has found the Node's Machine, whatever owns that.
 	Matched bool
 }
 
 func originOf(n *corev1.Node) Origin {
 	origin := Origin{Matched: n.Annotations["cluster.x-k8s.io/machine"] != ""}
-	if n.Annotations["cluster.x-k8s.io/owner-kind"] == api.MachineSet {
+	if kind := n.Annotations["cluster.x-k8s.io/owner-kind"]; kind == api.MachineSet || kind == api.MachinePool {
 		origin.Namespace = n.Annotations["cluster.x-k8s.io/cluster-namespace"]
-		origin.MachineSet = n.Annotations["cluster.x-k8s.io/owner-name"]
+		origin.Owner = n.Annotations["cluster.x-k8s.io/owner-name"]
+		origin.OfPool = kind == api.MachinePool
 	}
 	return origin
 }
@@ -50,17 +53,17 @@ func (n *Node) inMagnumGroup(name string) bool {
 }
 
 func (o Origin) inGroup(group api.ClusterAPIRef) bool {
-	if o.Namespace != group.Namespace {
+	if o.Namespace != group.Namespace || o.OfPool != (group.Kind == api.MachinePool) {
 		return false
 	}
-	if group.Kind == api.MachineSet {
-		return o.MachineSet == group.Name
+	if group.Kind != api.MachineDeployment {
+		return o.Owner == group.Name
 	}
 	// A MachineDeployment names its MachineSets after itself.
 	if len(group.Name) >= generatedBase {
-		return strings.HasPrefix(o.MachineSet, group.Name[:generatedBase])
+		return strings.HasPrefix(o.Owner, group.Name[:generatedBase])
 	}
-	suffix, ok := strings.CutPrefix(o.MachineSet, group.Name+"-")
+	suffix, ok := strings.CutPrefix(o.Owner, group.Name+"-")
 	return ok && !strings.Contains(suffix, "-")
 }
 

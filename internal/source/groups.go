@@ -11,13 +11,13 @@ import (
 	"sluice.dev/sluice/internal/provider/clusterapi"
 )
 
-// GroupWatcher follows Cluster API's objects in one namespace until ctx ends.
+// GroupWatcher follows one of Cluster API's kinds in one namespace until ctx ends.
 // A *clusterapi.Provider is one.
 type GroupWatcher interface {
-	Watch(ctx context.Context, namespace string, changed func(clusterapi.Change), health func(kind string, err error))
+	Watch(ctx context.Context, namespace, kind string, changed func(clusterapi.Change), health func(error))
 }
 
-// groups watches the management cluster, only in the namespaces that Pools name.
+// groups watches the management cluster, only for the namespaces and kinds that Pools name.
 // So an install without Cluster API asks nothing of it, and needs no permission there.
 type groups struct {
 	source  *Source
@@ -29,23 +29,26 @@ type groups struct {
 	refs map[string]api.ClusterAPIRef
 }
 
+// scope is what one watch covers.
+type scope struct{ namespace, kind string }
+
 func (g *groups) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	stops := map[string]context.CancelFunc{}
+	stops := map[scope]context.CancelFunc{}
 	for {
-		wanted := g.namespaces()
-		for namespace := range wanted {
-			if stops[namespace] == nil {
+		wanted := g.scopes()
+		for s := range wanted {
+			if stops[s] == nil {
 				ctx, stop := context.WithCancel(ctx)
-				stops[namespace] = stop
-				running.Go(func() { g.watcher.Watch(ctx, namespace, g.changed, g.health(namespace)) })
+				stops[s] = stop
+				running.Go(func() { g.watcher.Watch(ctx, s.namespace, s.kind, g.changed, g.health(s)) })
 			}
 		}
-		for namespace, stop := range stops {
-			if !wanted[namespace] {
+		for s, stop := range stops {
+			if !wanted[s] {
 				stop()
-				delete(stops, namespace)
+				delete(stops, s)
 			}
 		}
 		select {
@@ -56,12 +59,14 @@ func (g *groups) run(ctx context.Context) {
 	}
 }
 
-func (g *groups) namespaces() map[string]bool {
+func (g *groups) scopes() map[scope]bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	all := map[string]bool{}
+	all := map[scope]bool{}
 	for _, ref := range g.refs {
-		all[ref.Namespace] = true
+		for _, kind := range clusterapi.KindsOf(ref) {
+			all[scope{ref.Namespace, kind}] = true
+		}
 	}
 	return all
 }
@@ -85,16 +90,16 @@ func (g *groups) changed(c clusterapi.Change) {
 
 // health only logs. The source stays ready, since its other events matter as much
 // as before, and the Pool's status names the cause.
-func (g *groups) health(namespace string) func(string, error) {
-	var down sync.Map
-	return func(kind string, err error) {
-		wasDown, _ := down.Swap(kind, err != nil)
+func (g *groups) health(s scope) func(error) {
+	down := false
+	return func(err error) {
 		switch {
-		case err != nil && wasDown != true:
-			g.source.log.Warn("watch is down", "kind", kind, "namespace", namespace, "error", err)
-		case err == nil && wasDown == true:
-			g.source.log.Info("watch runs again", "kind", kind, "namespace", namespace)
+		case err != nil && !down:
+			g.source.log.Warn("watch is down", "kind", s.kind, "namespace", s.namespace, "error", err)
+		case err == nil && down:
+			g.source.log.Info("watch runs again", "kind", s.kind, "namespace", s.namespace)
 		}
+		down = err != nil
 	}
 }
 

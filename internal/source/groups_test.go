@@ -14,10 +14,10 @@ import (
 	"sluice.dev/sluice/internal/provider/clusterapi"
 )
 
-func (r *rig) Watch(ctx context.Context, namespace string, changed func(clusterapi.Change), _ func(string, error)) {
-	r.namespaces.Store(namespace, changed)
+func (r *rig) Watch(ctx context.Context, namespace, kind string, changed func(clusterapi.Change), _ func(error)) {
+	r.namespaces.Store(scope{namespace, kind}, changed)
 	<-ctx.Done()
-	r.namespaces.Delete(namespace)
+	r.namespaces.Delete(scope{namespace, kind})
 }
 
 func TestClusterAPIIsWatchedOnlyForTheGroupsThatPoolsName(t *testing.T) {
@@ -26,9 +26,12 @@ func TestClusterAPIIsWatchedOnlyForTheGroupsThatPoolsName(t *testing.T) {
 		pool.Spec.Provider.ClusterAPI = &api.ClusterAPIRef{Namespace: "fleet", Name: "md"}
 		r.change(kube.Pools, pool)
 		r.expect(3*time.Second, "0s tick Pool:p@1")
-		watch, ok := r.namespaces.Load("fleet")
+		watch, ok := r.namespaces.Load(scope{"fleet", "Machine"})
 		if !ok {
 			r.Fatal("the Pool's namespace is not watched")
+		}
+		if _, ok := r.namespaces.Load(scope{"fleet", api.MachinePool}); ok {
+			r.Error("MachinePools are watched, though no Pool names one")
 		}
 		change := func(kind, name, deployment string) {
 			watch.(func(clusterapi.Change))(clusterapi.Change{Kind: kind, Namespace: "fleet", Name: name, Deployment: deployment})
@@ -51,8 +54,30 @@ func TestClusterAPIIsWatchedOnlyForTheGroupsThatPoolsName(t *testing.T) {
 		r.expect(5*time.Second, "0s deployment.change first@2", "1s deployment.change md@", "2s deployment.change web@3")
 
 		r.remove(kube.Pools, pool)
-		if _, ok := r.namespaces.Load("fleet"); ok {
+		if _, ok := r.namespaces.Load(scope{"fleet", "Machine"}); ok {
 			r.Error("the namespace is still watched")
 		}
+	})
+}
+
+func TestMachinePoolIsWatchedOnceAPoolNamesOne(t *testing.T) {
+	started(t, func(r *rig) {
+		pool := &api.Pool{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
+		pool.Spec.Provider.ClusterAPI = &api.ClusterAPIRef{Namespace: "fleet", Kind: api.MachinePool, Name: "mp"}
+		r.change(kube.Pools, pool)
+		r.expect(3*time.Second, "0s tick Pool:p@1")
+		watch, ok := r.namespaces.Load(scope{"fleet", api.MachinePool})
+		if !ok {
+			r.Fatal("MachinePools are not watched")
+		}
+		for _, c := range []clusterapi.Change{
+			{Kind: api.MachineSet, Namespace: "fleet", Name: "namesake", Set: "mp"},
+			{Kind: api.MachinePool, Namespace: "fleet", Name: "other", Pool: "other"},
+			{Kind: api.MachinePool, Namespace: "fleet", Name: "mp", Pool: "mp"},
+		} {
+			watch.(func(clusterapi.Change))(c)
+			synctest.Wait()
+		}
+		r.expect(3*time.Second, "0s deployment.change mp@")
 	})
 }

@@ -48,7 +48,7 @@ labels:
 {{- define "sluice.triggers" -}}
 sluice-node: {types: [dev.sluice.node.v1], kinds: [Node]}
 sluice-pod: {types: [dev.sluice.pod.pending.v1], kinds: [Pod]}
-sluice-deployment: {types: [dev.sluice.deployment.change.v1], kinds: [Deployment, MachineDeployment, MachineSet, Machine, Cluster]}
+sluice-deployment: {types: [dev.sluice.deployment.change.v1], kinds: [Deployment, MachineDeployment, MachineSet, MachinePool, Machine, Cluster]}
 sluice-tick:
   types: [dev.sluice.tick.v1, dev.knative.sources.ping]
   kinds: [Pool, PoolGroup, StatefulSet, Job, CronJob, PodTemplate, PodGroup, ProvisioningRequest, CapacityBuffer]

@@ -102,10 +102,10 @@ annotations:
 {{- $ := first . }}
 {{- $component := last . }}
 - apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machinedeployments, machinesets, machines]
+  resources: [clusters, machinedeployments, machinesets, machinepools, machines]
   verbs: {{ and (eq $component "source") (include "sluice.ownSource" $) | empty | ternary "[get, list, watch]" "[list, watch]" }}
 {{- if eq $component "serve" }}
-- {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments/scale, machinesets/scale, machines], verbs: [patch]}
+- {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments/scale, machinesets/scale, machinepools/scale, machines], verbs: [patch]}
 {{- end }}
 {{- if and (ne $component "source") $.Values.clusterAPI.templates }}
 - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: {{ toJson $.Values.clusterAPI.templates }}, verbs: [get]}

@@ -129,6 +129,9 @@ spec:
     {{- range list "MachineDeployment" "MachineSet" "Machine" "Cluster" }}
     - {apiVersion: cluster.x-k8s.io/{{ $.Values.clusterAPI.version }}, kind: {{ . }}}
     {{- end }}
+    {{- if $.Values.clusterAPI.watchMachinePools }}
+    - {apiVersion: cluster.x-k8s.io/{{ $.Values.clusterAPI.version }}, kind: MachinePool}
+    {{- end }}
   {{- include "sluice.sink" $ | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -59,7 +59,7 @@ func (e *exam) ask(ctx context.Context, cloud api.Cloud, pools []*api.Pool) {
 		if err != nil {
 			e.refused(cloud, "pool "+pool.Name, provider.CodeOf(err, events.CodeProviderUnavailable), err.Error())
 		} else {
-			e.blocked[pool.Name] = group.Blocked
+			e.blocked[pool.Name], e.growOnly[pool.Name] = group.Blocked, group.GrowOnly
 		}
 	}
 	if len(e.report.Findings) == before {
@@ -87,6 +87,7 @@ func (e *exam) recorded(cloud api.Cloud, pools []*api.Pool) {
 			e.refused(cloud, about, events.CodeWrongCluster, g.Reading.Blocked.Message)
 		default:
 			e.blocked[pool.Name], oldest = g.Reading.Blocked, api.Earliest(oldest, g.Reading.At.Time)
+			e.growOnly[pool.Name] = g.Reading.GrowOnly
 		}
 	}
 	if len(unread) > 0 {

@@ -76,13 +76,15 @@ type exam struct {
 	nodes     []*corev1.Node
 	// blocked holds what the provider, or else the Ledger, has against each Pool.
 	blocked map[string]*api.Reason
+	// growOnly likewise holds why the provider takes no removals.
+	growOnly map[string]*api.Reason
 	// unserved holds the optional kinds that the cluster lacks.
 	unserved map[*kube.Kind]bool
 }
 
 // Run makes every check that the earlier ones leave possible.
 func Run(ctx context.Context, c Config) Report {
-	e := &exam{Config: c, blocked: map[string]*api.Reason{}}
+	e := &exam{Config: c, blocked: map[string]*api.Reason{}, growOnly: map[string]*api.Reason{}}
 	reached := e.reach(ctx)
 	if !reached {
 		return e.report

@@ -51,6 +51,7 @@ func newRig(t *testing.T) rig {
 	return rig{
 		t, &exam{
 			Config: Config{Client: client, Now: now}, ledger: l, pools: []*api.Pool{pool}, blocked: map[string]*api.Reason{},
+			growOnly: map[string]*api.Reason{},
 		}, pool, &l.Spec.Groups[0],
 	}
 }
@@ -195,6 +196,23 @@ func TestAnotherAutoscalerFailsOnlyBesideAPoolThatActs(t *testing.T) {
 	r.want(r.otherAutoscalers, "rivals:fail rivals:fail rivals:fail")
 	r.pool.Spec.Mode = api.ModeObserve
 	r.want(r.otherAutoscalers, "rivals:warn rivals:warn rivals:warn")
+}
+
+func TestAGroupThatNeverShrinksIsToldUnlessItsPoolOnlyGrows(t *testing.T) {
+	r := newRig(t)
+	for _, c := range []struct {
+		code events.Code
+		mode api.Mode
+		want string
+	}{
+		{events.CodeVictimsIgnored, api.ModeActive, "rivals:ok pools:warn"},
+		{events.CodeVictimsIgnored, api.ModeGrowOnly, "rivals:ok"},
+		{events.CodeRollout, api.ModeActive, "rivals:ok"},
+	} {
+		r.group.Reading.GrowOnly, r.pool.Spec.Mode = &api.Reason{Code: c.code}, c.mode
+		r.want(r.clouds, "credentials:ok identity:ok")
+		r.want(r.otherAutoscalers, c.want)
+	}
 }
 
 func TestPoolsMustBeValidAndAPauseIsTold(t *testing.T) {

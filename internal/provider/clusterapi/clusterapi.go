@@ -1,7 +1,7 @@
 // Package clusterapi resizes Cluster API's MachineDeployments and standalone
-// MachineSets, at v1beta2 or v1beta1. It reads the management cluster live, as
-// plain JSON, and writes two things: the scale subresource, under a
-// precondition, and the annotation that makes a Machine the next to go.
+// MachineSets, and grows its MachinePools, at v1beta2 or v1beta1. It reads the
+// management cluster live, as plain JSON, and writes two things: the scale
+// subresource, under a precondition, and the annotation that makes a Machine the next to go.
 package clusterapi
 
 import (
@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,8 +92,8 @@ func (v *view) route(kind, name string) route { return routeOf(v.version, v.ref.
 
 func title(ref api.ClusterAPIRef) string { return ref.Kind + " " + ref.Namespace + "/" + ref.Name }
 
-// inServedVersion calls f with one version after the other, until one is served.
-func (p *Provider) inServedVersion(f func(version string) error) (err error) {
+// inServedVersion calls f with one version after the other, until one serves the kind.
+func (p *Provider) inServedVersion(kind string, f func(version string) error) (err error) {
 	first := int(p.served.Load())
 	for i := range versions {
 		next := (first + i) % len(versions)
@@ -104,15 +103,15 @@ func (p *Provider) inServedVersion(f func(version string) error) (err error) {
 			return err
 		}
 	}
-	return fmt.Errorf("%w: the management cluster serves neither %s/%s nor %s (is SLUICE_MANAGEMENT_KUBECONFIG right?)",
-		provider.ErrNotFound, Group, versions[0], versions[1])
+	return fmt.Errorf("%w: the management cluster serves neither %s/%s nor %s for %ss (is SLUICE_MANAGEMENT_KUBECONFIG right?)",
+		provider.ErrNotFound, Group, versions[0], versions[1], kind)
 }
 
 // look reads the group's own object first, so that its resourceVersion is no
 // newer than anything that a decision rests on.
 func (p *Provider) look(ctx context.Context, ref api.ClusterAPIRef) (*view, error) {
 	v := &view{ref: ref, now: p.config.Clock.Now(), sets: map[types.UID]*scalable{}, trustMarks: p.config.TrustMarks}
-	err := p.inServedVersion(func(version string) error {
+	err := p.inServedVersion(ref.Kind, func(version string) error {
 		v.version = version
 		object, err := get[scalable](ctx, p.client, v.route(ref.Kind, ref.Name))
 		v.object = &object
@@ -147,6 +146,9 @@ func (p *Provider) readCluster(ctx context.Context, v *view) error {
 
 // readMachines finds them as Cluster API does: by the selector, and then by owner.
 func (p *Provider) readMachines(ctx context.Context, v *view) error {
+	if v.ref.Kind == api.MachinePool {
+		return p.readPoolMachines(ctx, v)
+	}
 	selector, err := metav1.LabelSelectorAsSelector(&v.object.Spec.Selector)
 	if err != nil {
 		return fmt.Errorf("spec.selector: %w", err)
@@ -174,45 +176,4 @@ func (p *Provider) readMachines(ctx context.Context, v *view) error {
 		}
 	}
 	return err
-}
-
-// Verify proves nothing: one management cluster holds many clusters, and only
-// a group says which is meant. See [Provider.VerifyGroup].
-func (p *Provider) Verify(context.Context, []provider.Node) error {
-	return fmt.Errorf("%w: Cluster API needs a group to tell", provider.ErrWrongCluster)
-}
-
-// VerifyGroup looks for one of the Nodes among all Machines of the group's
-// Cluster, those of the control plane and of other groups too.
-func (p *Provider) VerifyGroup(ctx context.Context, group provider.Group, nodes []provider.Node) error {
-	h, err := handleOf(group)
-	if err != nil {
-		return err
-	}
-	name := h.Ref.Namespace + "/" + h.Cluster
-	if p.config.Cluster != "" && p.config.Cluster != name {
-		return fmt.Errorf("%w: %s belongs to Cluster %s, and SLUICE_CLUSTERAPI_CLUSTER is %s",
-			provider.ErrWrongCluster, title(h.Ref), name, p.config.Cluster)
-	}
-	machines, _, err := list[machine](ctx, p.client,
-		routeOf(h.APIVersion, h.Ref.Namespace, KindMachine, ""), clusterLabel+"="+h.Cluster)
-	if err != nil {
-		return fmt.Errorf("verify Cluster %s: %w", name, err)
-	}
-	ours := map[string]bool{}
-	for _, n := range nodes {
-		ours[n.ProviderID] = n.ProviderID != ""
-	}
-	switch {
-	case slices.ContainsFunc(machines, func(m machine) bool { return ours[m.Spec.ProviderID] }):
-		return nil
-	case slices.ContainsFunc(machines, func(m machine) bool { return m.Status.NodeRef.Name != "" && !m.deleting() }):
-		return fmt.Errorf("%w: %s belongs to Cluster %s, none of whose Machines is a Node of this cluster",
-			provider.ErrWrongCluster, title(h.Ref), name)
-	case len(nodes) > 0 && p.config.Cluster == "":
-		return fmt.Errorf("%w: %s belongs to Cluster %s, which has no running Machine to compare; "+
-			"if that is this cluster, set SLUICE_CLUSTERAPI_CLUSTER=%[3]s",
-			provider.ErrWrongCluster, title(h.Ref), name)
-	}
-	return nil
 }

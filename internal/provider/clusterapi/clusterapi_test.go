@@ -83,13 +83,15 @@ func (r *rig) watch(p *Provider) func() []string {
 	note := func(text string) { r.locked(func() { seen = append(seen, text) }) }
 	var running sync.WaitGroup
 	r.Cleanup(running.Wait)
-	running.Go(func() {
-		p.Watch(r.Context(), r.namespace, func(c Change) { note(c.Kind + " " + c.Name) }, func(kind string, err error) {
-			if err != nil {
-				note(kind + " is down")
-			}
+	for _, kind := range KindsOf(*r.Ref(workers).ClusterAPI) {
+		running.Go(func() {
+			p.Watch(r.Context(), r.namespace, kind, func(c Change) { note(c.Kind + " " + c.Name) }, func(err error) {
+				if err != nil {
+					note(kind + " is down")
+				}
+			})
 		})
-	})
+	}
 	return func() (now []string) {
 		r.locked(func() { now = slices.Clone(seen) })
 		return now

@@ -26,14 +26,24 @@ func (v *view) group() provider.Group {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q", v.model().blueprint()))
 	g := provider.Group{
 		ID: fmt.Sprintf("%s/%x", v.object.UID, digest[:6]), Size: v.object.size(), Version: v.handle().String(),
-		Blocked: v.blocked(), Failure: v.failure(), GrowOnly: cmp.Or(v.ignoresAnnotations(), v.rollout(), v.doubt()),
-		AdvisoryBounds: true,
+		Blocked: v.blocked(), AdvisoryBounds: true,
 	}
 	var invalid *api.Reason
 	g.Min, g.Max, invalid = v.bounds()
 	if g.Blocked == nil {
 		g.Blocked = invalid
 	}
+	if v.ref.Kind == api.MachinePool {
+		v.describePool(&g)
+	} else {
+		v.describeSets(&g)
+	}
+	return g
+}
+
+// describeSets fills in what comes of the MachineSets and their Machines.
+func (v *view) describeSets(g *provider.Group) {
+	g.Failure, g.GrowOnly = v.failure(), cmp.Or(v.ignoresAnnotations(), v.rollout(), v.doubt())
 	if after := v.object.rolloutAfter(); after.After(v.now) {
 		g.ChangesAt = after
 	}
@@ -56,7 +66,6 @@ func (v *view) group() provider.Group {
 		}
 	}
 	g.Busy = len(g.AnnotatedBy) > 0 && v.shrinking()
-	return g
 }
 
 func (v *view) member(m *machine) provider.Member {
@@ -202,7 +211,7 @@ func (v *view) blocked() *api.Reason {
 	case v.ref.Kind == api.MachineSet && o.Labels[deploymentLabel] != "":
 		return reason.New(events.CodeUnsupportedGroup, "%s is labelled as part of MachineDeployment %s: name that instead",
 			name, o.Labels[deploymentLabel])
-	case o.has(managedByAnnotation) && o.Annotations[managedByAnnotation] != "false":
+	case o.sizedElsewhere():
 		return reason.New(events.CodeProviderAutoscaling, "%s has the annotation %s, so something else sets its size",
 			name, managedByAnnotation)
 	case o.deleting():
@@ -215,10 +224,9 @@ func (v *view) blocked() *api.Reason {
 		return reason.New(events.CodeProviderBusy, "Cluster %s is being deleted or does not exist", o.Spec.ClusterName)
 	case v.cluster.Spec.Paused || v.cluster.has(pausedAnnotation):
 		return reason.New(events.CodeProviderBusy, "Cluster %s is paused", o.Spec.ClusterName)
-	case v.sizedByTopology():
-		return reason.New(events.CodeProviderAutoscaling,
-			"Cluster %s would undo a resize: remove replicas from %q in its spec.topology.workers.machineDeployments",
-			o.Spec.ClusterName, o.Labels[topologyEntryLabel])
+	}
+	if sized := v.sizedByTopology(); sized != nil {
+		return sized
 	}
 	for _, set := range v.active() {
 		if set.has(pausedAnnotation) {
@@ -228,11 +236,18 @@ func (v *view) blocked() *api.Reason {
 	return nil
 }
 
-func (v *view) sizedByTopology() bool {
+func (v *view) sizedByTopology() *api.Reason {
+	workers := v.cluster.Spec.Topology.Workers
+	field, entries, name := "machineDeployments", workers.MachineDeployments, v.object.Labels[topologyEntryLabel]
+	if v.ref.Kind == api.MachinePool {
+		field, entries, name = "machinePools", workers.MachinePools, v.object.Labels[topologyPoolLabel]
+	}
 	_, owned := v.object.Labels[topologyLabel]
-	return owned && slices.ContainsFunc(v.cluster.Spec.Topology.Workers.MachineDeployments, func(e topologyEntry) bool {
-		return e.Name == v.object.Labels[topologyEntryLabel] && e.Replicas != nil
-	})
+	if !owned || !slices.ContainsFunc(entries, func(e topologyEntry) bool { return e.Name == name && e.Replicas != nil }) {
+		return nil
+	}
+	return reason.New(events.CodeProviderAutoscaling,
+		"Cluster %s would undo a resize: remove replicas from %q in its spec.topology.workers.%s", v.cluster.Name, name, field)
 }
 
 // failure says why a MachineSet does not create the Machines that it lacks.

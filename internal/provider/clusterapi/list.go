@@ -2,7 +2,6 @@ package clusterapi
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -22,15 +21,15 @@ var _ provider.Lister = (*Provider)(nil)
 // List implements [provider.Lister]. It looks only in the namespaces that the
 // Nodes or the settings name, so it needs no permission across the management cluster.
 func (p *Provider) List(ctx context.Context, nodes []provider.Node) (all []provider.Listed, err error) {
-	err = p.inServedVersion(func(version string) error {
+	err = p.inServedVersion(KindMachine, func(version string) error {
 		namespace, name, err := p.findCluster(ctx, version, nodes)
 		if err != nil {
 			return err
 		}
 		all = nil
-		for _, kind := range []string{api.MachineDeployment, api.MachineSet} {
+		for _, kind := range []string{api.MachineDeployment, api.MachineSet, api.MachinePool} {
 			objects, _, err := list[scalable](ctx, p.client, routeOf(version, namespace, kind, ""), "")
-			if err != nil {
+			if err != nil && (kind != api.MachinePool || !outOfReach(err)) {
 				return err
 			}
 			for i := range objects {
@@ -42,43 +41,6 @@ func (p *Provider) List(ctx context.Context, nodes []provider.Node) (all []provi
 		return nil
 	})
 	return all, err
-}
-
-// findCluster returns the Cluster with a Machine that is one of the Nodes. The
-// settings are believed only of a Cluster without a running Machine to compare.
-func (p *Provider) findCluster(ctx context.Context, version string, nodes []provider.Node) (namespace, name string, err error) {
-	ours, namespaces := map[string]bool{}, map[string]bool{}
-	for _, n := range nodes {
-		ours[n.ProviderID], namespaces[n.Namespace] = n.ProviderID != "", true
-	}
-	statedNamespace, stated, _ := strings.Cut(p.config.Cluster, "/")
-	delete(namespaces, "")
-	if stated != "" {
-		namespaces = map[string]bool{statedNamespace: true}
-	}
-	believed := stated != ""
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		machines, _, err := list[machine](ctx, p.client, routeOf(version, namespace, KindMachine, ""), "")
-		if err != nil {
-			return "", "", err
-		}
-		for i := range machines {
-			switch m := &machines[i]; {
-			case stated != "" && m.Spec.ClusterName != stated:
-			case ours[m.Spec.ProviderID]:
-				return namespace, m.Spec.ClusterName, nil
-			case m.Status.NodeRef.Name != "" && !m.deleting():
-				believed = false
-			}
-		}
-	}
-	if believed {
-		return statedNamespace, stated, nil
-	}
-	return "", "",
-		fmt.Errorf("%w: none of the %d Nodes here is a Machine of Cluster API; "+
-			"check SLUICE_MANAGEMENT_KUBECONFIG and SLUICE_CLUSTERAPI_CLUSTER",
-			provider.ErrWrongCluster, len(nodes))
 }
 
 func (s *scalable) isWorkerGroup(kind string) bool {
@@ -100,7 +62,10 @@ func (s *scalable) listed(ref api.ClusterAPIRef) provider.Listed {
 	if invalid != nil {
 		l.Notes = append(l.Notes, invalid.Message)
 	}
-	if s.has(managedByAnnotation) && s.Annotations[managedByAnnotation] != "false" {
+	if ref.Kind == api.MachinePool {
+		l.Notes = append(l.Notes, onlyGrows(ref).Message)
+	}
+	if s.sizedElsewhere() {
 		l.Notes = append(l.Notes, "it has the annotation "+managedByAnnotation+", so Sluice will not resize it")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Annotations)) {

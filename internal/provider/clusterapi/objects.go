@@ -31,8 +31,10 @@ const (
 
 	clusterLabel       = Group + "/cluster-name"
 	deploymentLabel    = Group + "/deployment-name"
+	poolLabel          = Group + "/pool-name"
 	topologyLabel      = "topology." + Group + "/owned"
 	topologyEntryLabel = "topology." + Group + "/deployment-name"
+	topologyPoolLabel  = "topology." + Group + "/pool-name"
 
 	// annotationPrefix begins our value of deleteAnnotation. The operation's key follows.
 	annotationPrefix = "sluice/"
@@ -93,6 +95,8 @@ type status struct {
 	NodeRef struct {
 		Name string `json:"name"`
 	} `json:"nodeRef"`
+	// NodeRefs has an entry for each Node of a MachinePool.
+	NodeRefs   []struct{}   `json:"nodeRefs"`
 	V1Beta2    legacyStatus `json:"v1beta2"`
 	Deprecated struct {
 		V1Beta1 legacyStatus `json:"v1beta1"`
@@ -146,12 +150,14 @@ func (b blueprint) canonical() blueprint {
 	return b
 }
 
-// scalable is a MachineDeployment or a MachineSet.
+// scalable is a MachineDeployment, a MachineSet or a MachinePool.
 type scalable struct {
 	objectMeta `json:"metadata"`
 	Spec       struct {
 		ClusterName string `json:"clusterName"`
 		Replicas    *int   `json:"replicas"`
+		// ProviderIDs are the instances of a MachinePool.
+		ProviderIDs []string `json:"providerIDList"`
 		// Paused holds a MachineDeployment's rollouts, but not its scaling.
 		Paused   bool                 `json:"paused"`
 		Selector metav1.LabelSelector `json:"selector"`
@@ -184,6 +190,10 @@ func (s *scalable) size() int {
 		return 0
 	}
 	return *s.Spec.Replicas
+}
+
+func (s *scalable) sizedElsewhere() bool {
+	return s.has(managedByAnnotation) && s.Annotations[managedByAnnotation] != "false"
 }
 
 func (s *scalable) blueprint() blueprint { return s.Spec.Template.Spec.canonical() }
@@ -241,6 +251,7 @@ type cluster struct {
 		Topology struct {
 			Workers struct {
 				MachineDeployments []topologyEntry `json:"machineDeployments"`
+				MachinePools       []topologyEntry `json:"machinePools"`
 			} `json:"workers"`
 		} `json:"topology"`
 	} `json:"spec"`

@@ -35,6 +35,8 @@ type published struct {
 		Architecture    string `json:"architecture"`
 		OperatingSystem string `json:"operatingSystem"`
 	} `json:"nodeInfo"`
+	// MachineKind is set by the infrastructure of a MachinePool that has Machines.
+	MachineKind string `json:"infrastructureMachineKind"`
 }
 
 var errNoSuchKind = errors.New("the management cluster does not serve that kind")
@@ -49,6 +51,9 @@ func (p *Provider) describeNode(ctx context.Context, v *view, model *scalable, g
 		if !apierrors.IsForbidden(unread) && !apierrors.IsNotFound(unread) && !errors.Is(unread, errNoSuchKind) {
 			g.MissTemplate(unread, v.now)
 		}
+	}
+	if v.ref.Kind == api.MachinePool && len(v.machines) == 0 && infra.MachineKind == "" {
+		model = model.withoutMachines()
 	}
 	var err error
 	g.Template, err = nodeTemplate(model, infra)

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,14 +25,22 @@ const (
 	lastRetry  = 10 * time.Second
 )
 
-// Kinds are those that a group is read from, its infrastructure template aside.
-var Kinds = []string{api.MachineDeployment, api.MachineSet, KindMachine, KindCluster}
+// Kinds are those that groups are read from, their infrastructure templates aside.
+var Kinds = []string{api.MachineDeployment, api.MachineSet, api.MachinePool, KindMachine, KindCluster}
+
+// KindsOf returns those to watch for one group.
+func KindsOf(ref api.ClusterAPIRef) []string {
+	if ref.Kind == api.MachinePool {
+		return []string{api.MachinePool, KindMachine, KindCluster}
+	}
+	return []string{api.MachineDeployment, api.MachineSet, KindMachine, KindCluster}
+}
 
 // Change is an object that has changed in a way that a Read could show.
 type Change struct {
 	Kind, Namespace, Name string
-	// Deployment and Set name the MachineDeployment and MachineSet that it is or belongs to, if any.
-	Deployment, Set string
+	// Deployment, Set and Pool name the MachineDeployment, MachineSet and MachinePool that it is or belongs to, if any.
+	Deployment, Set, Pool string
 }
 
 // Concerns errs toward yes.
@@ -44,6 +51,8 @@ func (c Change) Concerns(ref api.ClusterAPIRef) bool {
 		return false
 	case c.Kind == KindCluster:
 		return true
+	case ref.Kind == api.MachinePool:
+		return c.Pool == ref.Name
 	case ref.Kind == api.MachineSet:
 		return c.Set == ref.Name
 	}
@@ -52,18 +61,11 @@ func (c Change) Concerns(ref api.ClusterAPIRef) bool {
 		strings.HasPrefix(c.Deployment, "hash_")
 }
 
-// Watch reports changes in one namespace until ctx ends, beginning with all that
-// exists. It waits for kinds that are not served yet. Health hears of each failure
-// of a kind's watch, and with nil that it runs. Both are called from several goroutines.
-func (p *Provider) Watch(ctx context.Context, namespace string, changed func(Change), health func(kind string, err error)) {
-	var running sync.WaitGroup
-	for _, kind := range Kinds {
-		f := &follower{
-			Provider: p, namespace: namespace, kind: kind, changed: changed, health: health, known: map[string]sighting{},
-		}
-		running.Go(func() { f.run(ctx) })
-	}
-	running.Wait()
+// Watch reports changes of one kind in one namespace until ctx ends, beginning with all that exists.
+// It waits for a kind that is not served yet. Health hears of each failure, and with nil that the watch runs.
+func (p *Provider) Watch(ctx context.Context, namespace, kind string, changed func(Change), health func(error)) {
+	f := &follower{Provider: p, namespace: namespace, kind: kind, changed: changed, health: health, known: map[string]sighting{}}
+	f.run(ctx)
 }
 
 // follower watches one kind.
@@ -71,7 +73,7 @@ type follower struct {
 	*Provider
 	namespace, kind string
 	changed         func(Change)
-	health          func(kind string, err error)
+	health          func(error)
 	known           map[string]sighting
 }
 
@@ -83,9 +85,9 @@ type sighting struct {
 func (f *follower) run(ctx context.Context) {
 	for retry := firstRetry; ; retry = min(2*retry, lastRetry) {
 		began := time.Now()
-		err := f.inServedVersion(func(version string) error { return f.follow(ctx, routeOf(version, f.namespace, f.kind, "")) })
+		err := f.inServedVersion(f.kind, func(version string) error { return f.follow(ctx, routeOf(version, f.namespace, f.kind, "")) })
 		if err != nil && ctx.Err() == nil {
-			f.health(f.kind, err)
+			f.health(err)
 		}
 		if time.Since(began) > lastRetry {
 			retry = firstRetry
@@ -128,7 +130,7 @@ func (f *follower) follow(ctx context.Context, at route) error {
 		return f.client.explain(err)
 	}
 	defer stream.Close()
-	f.health(f.kind, nil)
+	f.health(nil)
 	return f.consume(json.NewDecoder(stream))
 }
 
@@ -168,8 +170,14 @@ func (f *follower) see(object []byte, deleted bool) (string, error) {
 		now.Deployment = meta.Name
 	case api.MachineSet:
 		now.Set = meta.Name
+	case api.MachinePool:
+		now.Pool = meta.Name
 	case KindMachine:
-		now.Set = meta.controller().Name
+		if owner := meta.controller(); owner.Kind == api.MachinePool {
+			now.Pool = owner.Name
+		} else {
+			now.Set = owner.Name
+		}
 	}
 	last := f.known[meta.Name]
 	f.known[meta.Name] = now

@@ -2,7 +2,7 @@
 // The CRDs are Cluster API's own, and at v1beta2 so are the MachineDeployment and
 // MachineSet reconcilers. It stands in for the rest: the defaults that webhooks
 // set, the Machine and infrastructure controllers, and at v1beta1, which those
-// reconcilers do not speak, the scaling that they do.
+// reconcilers do not speak, the scaling that they do. MachinePools have a stand-in at both.
 package capisim
 
 import (
@@ -31,6 +31,7 @@ const (
 
 	MachineDeployment = "MachineDeployment"
 	MachineSet        = "MachineSet"
+	MachinePool       = "MachinePool"
 	Machine           = "Machine"
 )
 
@@ -73,6 +74,8 @@ type Sim struct {
 	servers  []*Server
 	removals []Server
 	duds     int
+	// hasPools says that a MachinePool was added, so the kind is served.
+	hasPools bool
 	// These are set by HoldDeletions, HoldBuilds and OmitProviderIDs.
 	held, slow, unmatched bool
 }
@@ -146,9 +149,12 @@ func (s *Sim) AddTemplate(ctx context.Context, name, cpu, memory string) error {
 status: {capacity: {cpu: %q, memory: %q}, nodeInfo: {architecture: arm64, operatingSystem: linux}}}`, name, cpu, memory)
 }
 
-// AddGroup creates a MachineDeployment or MachineSet, as the webhooks would have
+// AddGroup creates a group of any kind, as the webhooks would have
 // completed it. Left to choose, it removes its newest Machine.
 func (s *Sim) AddGroup(ctx context.Context, kind, name string, size int) error {
+	if kind == MachinePool {
+		return s.addPool(ctx, name, size)
+	}
 	labels := fmt.Sprintf("%s/cluster-name: %s, %s: %s", group, ClusterName, GroupLabel, name)
 	infrastructure, policy := "apiGroup: "+infrastructureGroup, "deletion: {order: Newest}"
 	if s.config.Version == V1Beta1 {

@@ -60,16 +60,26 @@ spec:
 
 // InstallCRDs installs Cluster API's own CRDs, cut down to one version because
 // no conversion webhook runs, and those of a made-up infrastructure provider.
+// MachinePools are left to [InstallMachinePools].
 func InstallCRDs(ctx context.Context, plane *controlplane.Plane, version string) error {
-	dir, err := crdDir()
-	if err != nil {
-		return err
-	}
 	files := fstest.MapFS{}
 	for _, kind := range []string{"SimMachine", templateKind} {
 		files[kind+".yaml"] = &fstest.MapFile{Data: fmt.Appendf(nil, infrastructureCRD, kind, plural(kind))}
 	}
-	for _, kind := range []string{"Cluster", MachineDeployment, MachineSet, Machine} {
+	return install(ctx, plane, version, files, "Cluster", MachineDeployment, MachineSet, Machine)
+}
+
+// InstallMachinePools adds Cluster API's CRD of that kind.
+func InstallMachinePools(ctx context.Context, plane *controlplane.Plane, version string) error {
+	return install(ctx, plane, version, fstest.MapFS{}, MachinePool)
+}
+
+func install(ctx context.Context, plane *controlplane.Plane, version string, files fstest.MapFS, kinds ...string) error {
+	dir, err := crdDir()
+	if err != nil {
+		return err
+	}
+	for _, kind := range kinds {
 		data, err := os.ReadFile(filepath.Join(dir, group+"_"+plural(kind)+".yaml"))
 		if err == nil {
 			data, err = onlyVersion(data, version)

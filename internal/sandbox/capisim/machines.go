@@ -98,7 +98,8 @@ func (s *Sim) Step(ctx context.Context) (settled bool, err error) {
 	if s.config.Version == V1Beta1 {
 		err = s.scale(ctx, lists)
 	}
-	settled = true
+	settled, poolErr := s.fillPools(ctx)
+	err = errors.Join(err, poolErr)
 	live := map[string]int{}
 	for _, m := range lists[Machine] {
 		i := slices.IndexFunc(s.servers, func(server *Server) bool { return server.Name == m.GetName() })
@@ -177,7 +178,7 @@ func (s *Sim) register(ctx context.Context, m *unstructured.Unstructured, server
 	if err != nil || s.workload == nil {
 		return unlessOvertaken(err)
 	}
-	node := s.node(m, server)
+	node := s.node(owner(m), server)
 	if server.Unmatched {
 		node.Spec.ProviderID, node.Annotations = "", nil // Cluster API annotates only a Node that it has matched
 	}
@@ -186,7 +187,7 @@ func (s *Sim) register(ctx context.Context, m *unstructured.Unstructured, server
 }
 
 // node has the size of the default template, whichever the Machine was made from.
-func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
+func (s *Sim) node(of metav1.OwnerReference, server *Server) *corev1.Node {
 	resources := func(cpu, memory string) corev1.ResourceList {
 		return corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory),
@@ -203,7 +204,7 @@ func (s *Sim) node(m *unstructured.Unstructured, server *Server) *corev1.Node {
 			Annotations: map[string]string{
 				group + "/machine": server.Name, group + "/cluster-name": ClusterName,
 				group + "/cluster-namespace": s.config.Namespace,
-				group + "/owner-kind":        owner(m).Kind, group + "/owner-name": owner(m).Name,
+				group + "/owner-kind":        of.Kind, group + "/owner-name": of.Name,
 			},
 		},
 		Spec: corev1.NodeSpec{ProviderID: server.ProviderID},

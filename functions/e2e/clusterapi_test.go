@@ -191,6 +191,7 @@ func TestWithASeparateManagementCluster(t *testing.T) {
 	f.step("EmptyGroupGrowsForAPodAndGoesBackToZero", emptyGroupGrowsForAPodAndGoesBackToZero)
 	f.step("TemplateChangeShowsWithoutATickAndNothingShrinksDuringItsRollout", templateChangeAndRollout)
 	f.step("MachineThatNeverRegistersIsReplaced", machineThatNeverRegistersIsReplaced)
+	f.step("MachinePoolGrowsFromZeroAndSaysThatItNeverShrinks", machinePoolGrowsFromZero)
 }
 
 func mistakesGiveAConditionAndNoWrite(f fleet) {
@@ -339,4 +340,29 @@ func machineThatNeverRegistersIsReplaced(f fleet) {
 			return strings.Contains(e.Message, dud) && strings.Contains(e.Message, "Quota exceeded")
 		})
 	})
+}
+
+func machinePoolGrowsFromZero(f fleet) {
+	const name = "scaleset"
+	ctx := f.t.Context()
+	f.check(capisim.InstallMachinePools(ctx, f.management, capisim.V1Beta2))
+	f.check(f.sim.AddGroup(ctx, capisim.MachinePool, name, 0))
+	f.check(f.sim.Patch(ctx, capisim.MachinePool, name, fmt.Sprintf(
+		`{metadata: {annotations: {capacity.cluster-autoscaler.kubernetes.io/labels: %s=%s}}}`, capisim.GroupLabel, name)))
+	ref := api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: fleetNamespace, Kind: api.MachinePool, Name: name}}
+	f.check(f.custom.Create(ctx, kube.Pools,
+		&api.Pool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.PoolSpec{Provider: ref, MaxNodes: new(int32(5))}}, &api.Pool{}))
+	f.install("SLUICE_GATHER=200ms")
+
+	spec := podSpec(wholeNode)
+	spec.NodeSelector = map[string]string{capisim.GroupLabel: name}
+	f.addPod("on-"+name, spec)
+	f.awaitRunning("on-" + name)
+	f.await("the Pool has its Node, and says that it only grows", func() bool {
+		return f.pool(name).Status.Nodes == 1 && f.condition(name, api.ConditionDegraded).Reason == string(events.CodeVictimsIgnored)
+	})
+	if size, err := f.sim.Size(ctx, capisim.MachinePool, name); size != 1 || err != nil {
+		f.t.Errorf("got %d replicas and the error %v, want 1", size, err)
+	}
+	f.operate(nil, "takeover --dry-run --pool "+name, 0, "Sluice will remove no node of pool "+name)
 }

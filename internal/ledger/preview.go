@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/provider"
 )
 
 // The records that are made here are for a plan that is only shown. They are never stored.
@@ -31,7 +33,7 @@ func Offline(recorded *api.LedgerSpec, owners map[string]Owner, now time.Time) *
 	for _, key := range slices.Sorted(maps.Keys(owners)) {
 		owner := owners[key]
 		g := api.Group{Key: key, Pool: owner.Pool, Provider: owner.Provider, Size: owner.Nodes, Target: owner.Nodes}
-		g.Reading = api.Reading{At: api.At(now), Facts: api.Facts{Max: math.MaxInt32}}
+		g.Reading = api.Reading{At: api.At(now), Facts: api.Facts{Max: math.MaxInt32, GrowOnly: provider.NeverShrinks(owner.Provider)}}
 		if old := recorded.Group(key); old != nil && old.Known() {
 			inherit(&g, old)
 		}
@@ -44,6 +46,9 @@ func inherit(g, old *api.Group) {
 	facts := old.Reading.Facts
 	g.Reading.Facts = api.Facts{
 		Min: facts.Min, Max: facts.Max, Blocked: facts.Blocked, Template: facts.Template, Unschedulable: facts.Unschedulable,
+	}
+	if facts.GrowOnly != nil && facts.GrowOnly.Code == events.CodeVictimsIgnored { // the other reasons pass
+		g.Reading.GrowOnly = facts.GrowOnly
 	}
 	g.Reading.Drifted = facts.Drifted
 	g.Reading.BootSeconds = old.Reading.BootSeconds

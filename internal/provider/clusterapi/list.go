@@ -62,8 +62,8 @@ func (s *scalable) listed(ref api.ClusterAPIRef) provider.Listed {
 	if invalid != nil {
 		l.Notes = append(l.Notes, invalid.Message)
 	}
-	if ref.Kind == api.MachinePool {
-		l.Notes = append(l.Notes, onlyGrows(ref).Message)
+	if never := provider.NeverShrinks(l.Ref); never != nil {
+		l.Notes = append(l.Notes, never.Message)
 	}
 	if s.sizedElsewhere() {
 		l.Notes = append(l.Notes, "it has the annotation "+managedByAnnotation+", so Sluice will not resize it")

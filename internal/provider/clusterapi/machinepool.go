@@ -5,20 +5,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
-	"sluice.dev/sluice/internal/reason"
 )
-
-// onlyGrows says why no MachinePool is shrunk. Cluster API leaves the choice of the instance to the
-// infrastructure provider, and most never read deleteAnnotation. Azure's deletes an annotated Machine at
-// once, whatever the size, and keeps its own copy of the annotation. So a shrink could not be called off,
-// and a size that came after the replacement would cost an undrained node.
-func onlyGrows(ref api.ClusterAPIRef) *api.Reason {
-	return reason.New(events.CodeVictimsIgnored, "%s only grows: its infrastructure provider chooses which instance goes, "+
-		"and might take another than the drained one. Use a MachineDeployment for a pool that must shrink", title(ref))
-}
 
 // outOfReach reports that a kind is not served, or may not be read. Nothing but a Pool that names a MachinePool needs that kind.
 func outOfReach(err error) bool { return unserved(err) || apierrors.IsForbidden(err) }
@@ -39,7 +28,7 @@ func (p *Provider) readPoolMachines(ctx context.Context, v *view) error {
 // describePool takes the members from spec.providerIDList. A Machine comes after its instance,
 // if at all, and only adds to what is known of it.
 func (v *view) describePool(g *provider.Group) {
-	g.GrowOnly = onlyGrows(v.ref)
+	g.GrowOnly = provider.NeverShrinks(api.ProviderRef{ClusterAPI: &v.ref})
 	machines := make(map[string]*machine, len(v.machines))
 	for _, m := range v.machines {
 		machines[m.Spec.ProviderID] = m

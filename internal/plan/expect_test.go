@@ -78,6 +78,16 @@ func TestOneNodeThatNeverStartsAmongSoundOnesIsOnlyReplaced(t *testing.T) {
 	w.after(timing.ProvisionTimeout).plan().resizes("general 2>3").unmet().mentions("node n1 did not become usable")
 }
 
+func TestANodeThatNeverStartsIsNoHeadroom(t *testing.T) {
+	w := newWorld(t)
+	pool := w.pool("general")
+	pool.Spec.Headroom, pool.Spec.MaxNodes = resources("3"), new(int32(2))
+	w.loaded("general", "full", "4")
+	w.plan().resizes("general 1>2")
+	keepsStartupTaint(w.deliver("general", "n1"))
+	w.after(timing.ProvisionTimeout).plan().unneeded("n1")
+}
+
 func TestTheOneNodeThatNeverStartsMayBeTheLastToRegister(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.MinNodes = 2

@@ -35,9 +35,12 @@ func (f Free) Add(v *state.View, p *state.Pool, n *fit.Node) { f.count(v, p, n, 
 func (f Free) Subtract(v *state.View, p *state.Pool, n *fit.Node) { f.count(v, p, n, -1) }
 
 // count includes the requests of pods that are ending, or each step of a rollout would add a node.
-// One that is stuck in deletion frees nothing.
+// One that is stuck in deletion frees nothing, and a node that never got usable has nothing free.
 func (f Free) count(v *state.View, p *state.Pool, n *fit.Node, sign int64) {
 	if p == nil || p.Headroom == nil {
+		return
+	}
+	if existing := v.Node(n.Name); existing != nil && existing.NeverUsable != "" {
 		return
 	}
 	free := n.Free

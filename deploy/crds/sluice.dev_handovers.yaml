@@ -219,6 +219,10 @@ spec:
                     retire:
                       description: Retire says that the Pool is to be emptied.
                       type: boolean
+                    retireInSpec:
+                      description: RetireInSpec says that only the Pool's own spec
+                        asked for that, so that its owner may withdraw it.
+                      type: boolean
                     taken:
                       description: Taken says that a takeover has finished with it,
                         so that a later one leaves it alone.

@@ -146,6 +146,9 @@ type HandoverPool struct {
 	// Retire says that the Pool is to be emptied.
 	// +optional
 	Retire bool `json:"retire,omitempty"`
+	// RetireInSpec says that only the Pool's own spec asked for that, so that its owner may withdraw it.
+	// +optional
+	RetireInSpec bool `json:"retireInSpec,omitempty"`
 	// Taken says that a takeover has finished with it, so that a later one leaves it alone.
 	// +optional
 	Taken bool `json:"taken,omitempty"`
@@ -163,6 +166,9 @@ type HandoverPool struct {
 	// +optional
 	PriorMin int `json:"priorMin,omitempty"`
 }
+
+// SetsRetire reports whether the takeover was told to retire the Pool.
+func (p *HandoverPool) SetsRetire() bool { return p.Retire && !p.RetireInSpec }
 
 // Autoscaler is the Deployment of another autoscaler.
 type Autoscaler struct {

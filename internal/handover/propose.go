@@ -203,7 +203,7 @@ func (t *Takeover) choosePools(r Request) ([]api.HandoverPool, error) {
 	for _, p := range t.record.Pools {
 		if !p.Taken && slices.Contains(known, p.Name) {
 			wanted = append(wanted, p.Name)
-			if p.Retire {
+			if p.SetsRetire() {
 				retire = append(retire, p.Name)
 			}
 		}
@@ -217,10 +217,11 @@ func (t *Takeover) choosePools(r Request) ([]api.HandoverPool, error) {
 			return nil, fmt.Errorf("pool %s: %s", p.Name, p.Invalid.Message)
 		}
 		pools = append(pools, api.HandoverPool{
-			Name:      p.Name,
-			Provider:  p.Spec.Provider,
-			Retire:    p.Spec.Retire || slices.Contains(retire, p.Name),
-			PriorMode: cmp.Or(p.Spec.Mode, api.ModeActive),
+			Name:         p.Name,
+			Provider:     p.Spec.Provider,
+			Retire:       p.Spec.Retire || slices.Contains(retire, p.Name),
+			RetireInSpec: p.Spec.Retire && !slices.Contains(retire, p.Name),
+			PriorMode:    cmp.Or(p.Spec.Mode, api.ModeActive),
 		})
 	}
 	return pools, nil

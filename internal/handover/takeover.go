@@ -87,9 +87,9 @@ func (t *Takeover) addPools(spec *api.HandoverSpec) (grew bool) {
 		case spec.Pools[i].GroupID != next.GroupID:
 			spec.Pools[i] = next
 			grew = true
-		case spec.Pools[i].Taken || spec.Pools[i].Retire != next.Retire:
+		case spec.Pools[i].Taken || spec.Pools[i].Retire != next.Retire || spec.Pools[i].RetireInSpec != next.RetireInSpec:
 			spec.Pools[i].Taken = false
-			spec.Pools[i].Retire = next.Retire
+			spec.Pools[i].Retire, spec.Pools[i].RetireInSpec = next.Retire, next.RetireInSpec
 			grew = true
 		}
 	}
@@ -247,7 +247,7 @@ func (s *step) activatePool(ctx context.Context, p api.HandoverPool) error {
 	case apierrors.IsNotFound(err), err == nil && live.Spec.Provider.Key() != p.Provider.Key():
 		return haltf("pool %s was deleted", p.Name)
 	case err == nil:
-		err = s.setMode(ctx, live, api.ModeActive, p.Retire || live.Spec.Retire)
+		err = s.setMode(ctx, live, api.ModeActive, p.SetsRetire() || live.Spec.Retire)
 	}
 	if err != nil {
 		return fmt.Errorf("activate pool %s: %w", p.Name, err)

@@ -90,6 +90,20 @@ func TestRunningItAgainResumesAndKeepsThePriorState(t *testing.T) {
 	is(t, "state", r.state(), before)
 }
 
+func TestARetirementThatIsWithdrawnDuringATakeoverStaysWithdrawn(t *testing.T) {
+	for _, again := range []bool{false, true} {
+		r := newRig(t)
+		r.patch(kube.Pools, "", "old", `{"spec":{"retire":true}}`)
+		r.begin(handover.Request{})
+		r.patch(kube.Pools, "", "old", `{"spec":{"retire":false}}`)
+		if again {
+			r.begin(handover.Request{})
+		}
+		r.run()
+		is(t, "active, and not retiring", strings.Contains(r.state(), "old{Active retire=false"), true)
+	}
+}
+
 func TestATerminatingPodHoldsTheTakeoverUntilItTimesOut(t *testing.T) {
 	r := newRig(t)
 	stuck := r.pods(autoscaler)[0].Name

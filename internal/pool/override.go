@@ -81,7 +81,7 @@ func afterTakeover(pool *api.Pool, taken *api.HandoverPool) override {
 	}
 
 	// A Pool that was made anew is not emptied for the sake of its namesake.
-	if !taken.Retire || !taken.Taken || pool.CreationTimestamp.After(taken.TakenAt.Time) {
+	if !taken.SetsRetire() || !taken.Taken || pool.CreationTimestamp.After(taken.TakenAt.Time) {
 		return o
 	}
 	retire := api.AuthorsOf(&pool.ObjectMeta, "spec", "retire")

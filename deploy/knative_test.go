@@ -257,3 +257,29 @@ func TestEachEventReachesOneTriggerAndOurOwnNone(t *testing.T) {
 		}
 	})
 }
+
+func TestEachServedKindIsWatchedAndReachesOneTrigger(t *testing.T) {
+	served := []string{
+		"scheduling.volcano.sh/v1beta1/PodGroup",
+		"autoscaling.x-k8s.io/v1/ProvisioningRequest", "autoscaling.x-k8s.io/v1beta1/CapacityBuffer",
+		"resource.k8s.io/v1/DeviceClass", "resource.k8s.io/v1/ResourceSlice",
+		"resource.k8s.io/v1/ResourceClaim", "resource.k8s.io/v1/ResourceClaimTemplate",
+	}
+	objects := must(chart.ForTest(t).RenderFor(served, variants["knative-full"]...))(t)
+	all := must(chart.Specs[chart.Trigger](objects, "Trigger"))(t)
+	var watched []string
+	for _, source := range must(chart.Specs[chart.APIServerSource](objects, "ApiServerSource"))(t) {
+		for _, r := range source.Resources {
+			watched = append(watched, r.APIVersion+"/"+r.Kind)
+			header := http.Header{"Ce-Type": {"dev.knative.apiserver.resource.update"}, "Ce-Kind": {r.Kind}}
+			if got := chart.Route(all, header); len(got) != 1 {
+				t.Errorf("a change of a %s goes to %q", r.Kind, got)
+			}
+		}
+	}
+	for _, kind := range served {
+		if !slices.Contains(watched, kind) {
+			t.Errorf("no source watches %s", kind)
+		}
+	}
+}

@@ -51,10 +51,11 @@ sluice-pod: {types: [dev.sluice.pod.pending.v1], kinds: [Pod]}
 sluice-deployment: {types: [dev.sluice.deployment.change.v1], kinds: [Deployment, MachineDeployment, MachineSet, MachinePool, Machine, Cluster]}
 sluice-tick:
   types: [dev.sluice.tick.v1, dev.knative.sources.ping]
-  kinds: [Pool, PoolGroup, StatefulSet, Job, CronJob, PodTemplate, PodGroup, ProvisioningRequest, CapacityBuffer]
+  kinds: [Pool, PoolGroup, StatefulSet, Job, CronJob, PodTemplate, PodGroup, ProvisioningRequest, CapacityBuffer,
+    DeviceClass, ResourceSlice, ResourceClaim, ResourceClaimTemplate]
 {{- end }}
 
-{{/* The kinds that an ApiServerSource watches if the cluster serves them. */}}
+{{/* The namespaced kinds that an ApiServerSource watches if the cluster serves them. */}}
 {{- define "sluice.optionalKinds" -}}
 - scheduling.volcano.sh/v1beta1/PodGroup
 - scheduling.x-k8s.io/v1alpha1/PodGroup
@@ -62,6 +63,8 @@ sluice-tick:
 - scheduling.k8s.io/v1beta1/PodGroup
 - autoscaling.x-k8s.io/v1/ProvisioningRequest
 - autoscaling.x-k8s.io/v1beta1/CapacityBuffer
+- resource.k8s.io/v1/ResourceClaim
+- resource.k8s.io/v1/ResourceClaimTemplate
 {{- end }}
 
 {{/* Not empty if events need a token. Knative sends none unless its OIDC feature is on. */}}

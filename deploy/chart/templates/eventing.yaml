@@ -85,6 +85,10 @@ spec:
     - {apiVersion: v1, kind: Node}
     - {apiVersion: sluice.dev/v1alpha1, kind: Pool}
     - {apiVersion: sluice.dev/v1alpha1, kind: PoolGroup}
+    {{- if .Capabilities.APIVersions.Has "resource.k8s.io/v1/ResourceSlice" }}
+    - {apiVersion: resource.k8s.io/v1, kind: DeviceClass}
+    - {apiVersion: resource.k8s.io/v1, kind: ResourceSlice}
+    {{- end }}
   {{- include "sluice.sink" . | nindent 2 }}
 ---
 apiVersion: sources.knative.dev/v1

@@ -89,3 +89,17 @@ func TestALastingDoubtHoldsNoRoomInAnotherPool(t *testing.T) {
 	w.plan().drains().keeps("n1", events.CodeMembersInDoubt).keeps("empty", events.CodeNeededForPod)
 	w.after(timing.ProvisionTimeout).plan().drains("empty Empty").keeps("n1", events.CodeMembersInDoubt)
 }
+
+func TestARetiringMachinePoolIsNotTaintedBeforeItIsRead(t *testing.T) {
+	w := newWorld(t)
+	pool, node, g := w.pool("general"), w.node("general", "n1"), w.group("general")
+	ref := api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Kind: api.MachinePool, Name: "mp-0"}}
+	pool.Spec.Retire, pool.Spec.Provider = true, ref
+	g.Key, g.Provider, g.Reading = ref.Key(), ref, api.Reading{}
+	node.Annotations = map[string]string{
+		"cluster.x-k8s.io/owner-kind": "MachinePool", "cluster.x-k8s.io/owner-name": "mp-0", "cluster.x-k8s.io/cluster-namespace": "default",
+	}
+	if changes := w.plan().drains().Taints; len(changes) > 0 {
+		t.Errorf("taints change: %+v", changes)
+	}
+}

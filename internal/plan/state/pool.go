@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/template"
 	"sluice.dev/sluice/internal/pool"
+	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -138,10 +139,11 @@ func (v *View) holdOf(p *Pool) *api.Reason {
 
 // closes leaves out passing faults, such as an outage: they do not open a retiring pool's nodes again.
 func (v *View) closes(p *Pool) bool {
-	provider := &p.Record.Reading
-	neverShrinks := provider.GrowOnly != nil && provider.GrowOnly.Code == events.CodeVictimsIgnored
+	reading := &p.Record.Reading
+	growOnly := cmp.Or(provider.NeverShrinks(p.Spec.Provider), reading.GrowOnly) // the first holds before any read
+	neverShrinks := growOnly != nil && growOnly.Code == events.CodeVictimsIgnored
 	active := p.Invalid == nil && p.KeepsNodes == nil && cmp.Or(p.Spec.Mode, api.ModeActive) == api.ModeActive
-	return p.Spec.Retire && active && !v.Halts.Paused && v.Halts.Contested == nil && provider.Blocked == nil && !neverShrinks
+	return p.Spec.Retire && active && !v.Halts.Paused && v.Halts.Contested == nil && reading.Blocked == nil && !neverShrinks
 }
 
 // Pool returns the one of that name, or nil.
@@ -179,7 +181,7 @@ func (p *Pool) Unsent() int { return p.unsent }
 // usually passes, so drains and timers wait for it rather than end. If nothing has
 // changed for a provision timeout they end, as they hold capacity in other pools.
 func (v *View) MembersInDoubt(p *Pool) bool {
-	provider := &p.Record.Reading
-	return provider.GrowOnly != nil && provider.GrowOnly.Code == events.CodeMembersInDoubt &&
-		v.Now.Sub(provider.ChangedAt.Time) < v.Timing.ProvisionTimeout
+	reading := &p.Record.Reading
+	return reading.GrowOnly != nil && reading.GrowOnly.Code == events.CodeMembersInDoubt &&
+		v.Now.Sub(reading.ChangedAt.Time) < v.Timing.ProvisionTimeout
 }

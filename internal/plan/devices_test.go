@@ -391,3 +391,54 @@ func TestASelectorThatFailsOnALiveNodeAddsNone(t *testing.T) {
 	w.pendingMany("ml", 1, "100m", fromTemplate("model-a"))
 	w.plan().resizes().mentions("on node n1, the scheduler would fail")
 }
+
+func TestADeviceTaintThatTwoNodesCameWithStopsGrowth(t *testing.T) {
+	w, _ := statedDeviceWorld(t)
+	w.pendingMany("ml", 1, "100m", fromTemplate("two"))
+	var taints []*resourcev1.DeviceTaint
+	for i := range 2 {
+		w.plan().resizes(fmt.Sprintf("gpu %d>%d", i, i+1))
+		w.confirm()
+		node := w.register("gpu", fmt.Sprint("g", i), w.after(time.Minute).now)
+		device := &w.publish(node.Name, 2).Spec.Devices[i]
+		device.Taints = []resourcev1.DeviceTaint{
+			{Key: "unhealthy", Effect: resourcev1.DeviceTaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(w.now))},
+		}
+		taints = append(taints, &device.Taints[0])
+	}
+	w.after(time.Minute).plan().resizes().stuck("ml-0000 Device Device")
+
+	// One that came later in a node's life says nothing of the next.
+	taints[0].TimeAdded = new(metav1.NewTime(w.after(time.Hour).now))
+	w.plan().resizes("gpu 2>3")
+}
+
+func TestNoPodWithAClaimMovesToDevicesWhoseUseIsUnknown(t *testing.T) {
+	for name, claim := range map[string]func(*corev1.Pod){"shared": sharing("unlisted"), "from a template": fromTemplate("gone")} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := deviceWorld(t)
+			w.deviceNode("g1", 4)
+			w.deviceNode("g2", 1)
+			w.holding("g1", "ml-1", 0)
+			claim(w.running("g2", "other-1", "100m"))
+			w.plan().unneeded().keeps("g1", events.CodeNoRoomElsewhere)
+		})
+	}
+}
+
+func TestABufferKeepsDevicesFree(t *testing.T) {
+	w, _ := statedDeviceWorld(t)
+	w.buffer(3, "100m")
+	for _, obj := range w.objects {
+		if template, ok := obj.(*corev1.PodTemplate); ok {
+			template.Template.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new("one")}}
+		}
+	}
+	w.plan().resizes("gpu 0>2")
+	w.confirm()
+	for _, name := range []string{"g1", "g2"} {
+		w.register("gpu", name, w.now)
+		w.publish(name, 2)
+	}
+	w.after(time.Hour).plan().resizes().unneeded().keeps("g1", events.CodeHeadroom)
+}

@@ -150,6 +150,23 @@ func (p *Probe) allocatable(n *Node, gone *preemptible) bool {
 	return p.claims == nil || p.claims.fault == "" && p.cluster.elsewhere(p.claims, n.Node, true) == nil && p.allocate(n, gone).Fits
 }
 
+// DevicesInDoubt reports whether the pod needs devices of its own, and nothing tells which of n's another pod has.
+func (p *Probe) DevicesInDoubt(n *Node) bool {
+	if p.claims == nil || len(p.claims.own) == 0 {
+		return false
+	}
+	c := p.cluster
+	return slices.ContainsFunc(n.PodSummary().WithClaims, func(pod *snapshot.Pod) bool {
+		return pod.Node == n.Name && slices.ContainsFunc(pod.Shape.Claims, func(ref snapshot.ClaimRef) bool {
+			claim := c.snap.Claim(pod.Namespace, ref.Claim)
+			if ref.Template != "" {
+				claim = c.inventory().generated[podEntry{pod.UID, ref.Name}]
+			}
+			return (claim == nil || !claim.Allocated) && c.snap.ClaimTemplate(pod.Namespace, ref.Template) == nil
+		})
+	})
+}
+
 func (p *Probe) allocate(n *Node, gone *preemptible) *devices.Outcome {
 	c := p.cluster
 	want, stock := c.wantOf(p.claims, true), c.stockOf(n)

@@ -172,7 +172,8 @@ func (m *Mover) place(s strategy, pod *snapshot.Pod, probe *fit.Probe) bool {
 }
 
 func (m *Mover) takes(s strategy, n *fit.Node, pod *snapshot.Pod, probe *fit.Probe) bool {
-	if !probe.Fits(n) || slices.ContainsFunc(s.avoid, func(g fit.Gathering) bool { return g.Completes(n) }) {
+	if !probe.Fits(n) || probe.DevicesInDoubt(n) ||
+		slices.ContainsFunc(s.avoid, func(g fit.Gathering) bool { return g.Completes(n) }) {
 		return false
 	}
 	if s.need == Optional {

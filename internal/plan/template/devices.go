@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,7 +85,52 @@ func (k *knowledge) nextDevices(allocatable *snapshot.Resources) *snapshot.Devic
 	if k.tried {
 		first, second = second, first
 	}
-	return devicesFor(allocatable, []*snapshot.Devices{first, second, statedDevices(k.provider.Devices)})
+	next := devicesFor(allocatable, []*snapshot.Devices{first, second, statedDevices(k.provider.Devices)})
+	for _, driver := range next.All() {
+		taints := k.deviceTaints[driver.Name]
+		for _, slice := range driver.Slices {
+			for i := 0; i < len(slice.Spec.Devices) && len(taints) > 0; i++ {
+				slice.Spec.Devices[i].Taints, taints = taints[0], taints[1:]
+			}
+		}
+	}
+	return next
+}
+
+// learnDeviceTaints believes a taint that a driver's two newest nodes both came with. Otherwise
+// each new node would be of no use to the pod that it was added for, and another would follow.
+func (k *knowledge) learnDeviceTaints(nodes []*snapshot.Node, startsBy func(*snapshot.Node) time.Time) {
+	k.deviceTaints = map[string][][]resourcev1.DeviceTaint{}
+	for _, driver := range k.devices.All() {
+		var shown [][][]resourcev1.DeviceTaint
+		for _, n := range nodes {
+			if own := n.Devices.Driver(driver.Name); own != nil && len(shown) < 2 {
+				shown = append(shown, taintsUntil(own, startsBy(n)))
+			}
+		}
+		if len(shown) < 2 {
+			continue
+		}
+		newest, before := shown[0], slices.Concat(shown[1]...)
+		for i := range newest {
+			newest[i] = slices.DeleteFunc(newest[i], func(t resourcev1.DeviceTaint) bool {
+				return !slices.ContainsFunc(before, func(other resourcev1.DeviceTaint) bool { return other.Key == t.Key })
+			})
+		}
+		k.deviceTaints[driver.Name] = newest
+	}
+}
+
+// taintsUntil lists, for each of a driver's devices, the taints that it had by then.
+func taintsUntil(driver *snapshot.Driver, then time.Time) (all [][]resourcev1.DeviceTaint) {
+	for _, slice := range driver.Slices {
+		for i := range slice.Spec.Devices {
+			all = append(all, slices.DeleteFunc(slices.Clone(slice.Spec.Devices[i].Taints), func(t resourcev1.DeviceTaint) bool {
+				return t.TimeAdded != nil && t.TimeAdded.After(then)
+			}))
+		}
+	}
+	return all
 }
 
 // devicesFor finds the devices that an Allocatable counts: for each driver, in the first source that comes closest.

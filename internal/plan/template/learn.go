@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
@@ -38,6 +39,8 @@ type knowledge struct {
 
 	// devices is what the nodes' drivers have published.
 	devices *snapshot.Devices
+	// deviceTaints holds, by driver, those that each device of a new node is expected to come with.
+	deviceTaints map[string][][]resourcev1.DeviceTaint
 
 	labels      map[string]string
 	taints      []corev1.Taint

@@ -83,6 +83,7 @@ func Of(in Input) Template {
 	expected := k.expected()
 	expected.Unschedulable = in.Record.Reading.Unschedulable
 	k.learnDevices(slices.Concat(fresh, mature), &expected.Allocatable)
+	k.learnDeviceTaints(slices.Concat(fresh, mature), in.StartsBy)
 	t.Accelerated = cost.HasAccelerators(&expected.Allocatable)
 	node := lessened(expected, k.witnessed(mature, slices.Concat(fresh, mature), expected))
 	t.InDoubt = !covers(node, k.shortfall)

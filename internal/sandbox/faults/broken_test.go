@@ -161,12 +161,9 @@ var dayBreakages = []breakage{
 	{"events-keep-Retry-After-in-memory", nil, []edit{
 		{"ledger/outbox.go", "if d.Outage != nil && !d.RetryAt.IsZero() {", "if d.Outage != nil && !d.RetryAt.IsZero() && !BROKEN {"},
 	}},
-	{"events-wait-for-the-sink", nil, []edit{{"publish/courier/decisions.go", "	select {\n	case c.decisions <- e:", `	if BROKEN {
-			c.deliverDecision(context.Background(), e)
-			return
-		}
-		select {
-		case c.decisions <- e:`}}},
+	{"events-wait-for-the-sink", nil, []edit{
+		{"engine/commit.go", "	r.addAttempts(ctx)\n", "	if !BROKEN || len(r.out.Ledger.Outbox.Events) == 0 {\n r.addAttempts(ctx)\n}\n"},
+	}},
 	{"events-pass-for-an-echo", nil, []edit{
 		{"../functions/router.go", "		return cameBack\n", "		if BROKEN {\n return ping\n}\n		return cameBack\n"},
 	}},

@@ -86,6 +86,9 @@ func TestANodeThatNeverStartsIsNoHeadroom(t *testing.T) {
 	w.plan().resizes("general 1>2")
 	keepsStartupTaint(w.deliver("general", "n1"))
 	w.after(timing.ProvisionTimeout).plan().unneeded("n1")
+	w.after(time.Hour).plan().drains("n1 Empty")
+	w.taint()
+	w.plan().calledOff()
 }
 
 func TestTheOneNodeThatNeverStartsMayBeTheLastToRegister(t *testing.T) {

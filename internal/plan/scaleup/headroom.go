@@ -62,7 +62,10 @@ func (h headroom) refill(load map[*state.Pool]snapshot.Resources) {
 func (h headroom) reclaimable(p *state.Pool) *state.Node {
 	for _, r := range slices.Backward(p.Record.Removals) {
 		n := h.NodeOf(&r)
-		if n != nil && r.Cancellable() && disruption.CauseFor(r.Reason.Code).SavesMoney && !disruption.Requested(&h.View, n) {
+		if n == nil || n.NeverUsable != "" {
+			continue
+		}
+		if r.Cancellable() && disruption.CauseFor(r.Reason.Code).SavesMoney && !disruption.Requested(&h.View, n) {
 			return n
 		}
 	}

@@ -88,8 +88,10 @@ func (t *Takeover) addPools(spec *api.HandoverSpec) (grew bool) {
 			spec.Pools[i] = next
 			grew = true
 		case spec.Pools[i].Taken || spec.Pools[i].Retire != next.Retire || spec.Pools[i].RetireInSpec != next.RetireInSpec:
+			// What an earlier takeover wrote into the spec is not its owner's word.
+			inSpec := next.RetireInSpec && !spec.Pools[i].SetsRetire()
 			spec.Pools[i].Taken = false
-			spec.Pools[i].Retire, spec.Pools[i].RetireInSpec = next.Retire, next.RetireInSpec
+			spec.Pools[i].Retire, spec.Pools[i].RetireInSpec = next.Retire, inSpec
 			grew = true
 		}
 	}

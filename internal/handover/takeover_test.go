@@ -104,6 +104,15 @@ func TestARetirementThatIsWithdrawnDuringATakeoverStaysWithdrawn(t *testing.T) {
 	}
 }
 
+func TestASecondTakeoverStillAnswersForTheRetirementOfTheFirst(t *testing.T) {
+	r := newRig(t)
+	r.takeOver(retireOld)
+	r.takeOver(handover.Request{})
+	for _, p := range r.record().Spec.Pools {
+		is(t, "the takeover retires "+p.Name, p.SetsRetire(), p.Name == "old")
+	}
+}
+
 func TestATerminatingPodHoldsTheTakeoverUntilItTimesOut(t *testing.T) {
 	r := newRig(t)
 	stuck := r.pods(autoscaler)[0].Name

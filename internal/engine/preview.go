@@ -22,31 +22,48 @@ import (
 
 // Preview returns the plan that a pass would make now. It changes nothing.
 func (e *Engine) Preview(ctx context.Context) (events.Plan, error) {
-	ctx, cancel := context.WithTimeout(ctx, e.Settings.PassTimeout)
-	defer cancel()
-	if err := e.catchUp(ctx, Trigger{Tick: true}); err != nil {
-		return events.Plan{}, err
-	}
-	l, view, err := e.readLedger(ctx)
+	scene, err := e.Scene(ctx)
 	if err != nil {
 		return events.Plan{}, err
 	}
-	return e.preview(ctx, &l.Spec, view.Snapshot, e.now()), nil
+	return scene.Plan().Plan, nil
 }
 
-// WhatIf returns the plan for the live cluster with objects laid over it, at a
-// given time or else now. It changes nothing. Without settings for a cloud, it
-// goes by what the Ledger last recorded of it.
+// Scene returns what a pass would plan from now. It changes nothing.
+func (e *Engine) Scene(ctx context.Context) (*Scene, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.Settings.PassTimeout)
+	defer cancel()
+	if err := e.catchUp(ctx, Trigger{Tick: true}); err != nil {
+		return nil, err
+	}
+	l, view, err := e.readLedger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return e.sceneOf(ctx, &l.Spec, view.Snapshot, e.now()), nil
+}
+
+// WhatIf returns the plan of [LiveScene].
 func WhatIf(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at time.Time) (events.Plan, error) {
+	scene, err := LiveScene(ctx, c, overlay, at)
+	if err != nil {
+		return events.Plan{}, err
+	}
+	return scene.Plan().Plan, nil
+}
+
+// LiveScene returns the live cluster with objects laid over it, at a given time or else now. It changes
+// nothing. Without settings for a cloud, it goes by what the Ledger last recorded of it.
+func LiveScene(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at time.Time) (*Scene, error) {
 	e := newEngine(c)
 	l, err := e.store.Read(ctx)
 	missing := errors.Is(err, store.ErrMissing)
 	if err != nil && !missing {
-		return events.Plan{}, err
+		return nil, err
 	}
 	loaded, err := cluster.Load(ctx, c.Client)
 	if err != nil {
-		return events.Plan{}, err
+		return nil, err
 	}
 	if missing {
 		l = e.timings.Blank(loaded.Snapshot(), e.now())
@@ -54,10 +71,11 @@ func WhatIf(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at tim
 	if overlay != nil {
 		loaded.Overlay(overlay)
 	}
-	return e.preview(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now())), nil
+	return e.sceneOf(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now())), nil
 }
 
-func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapshot.Snapshot, at time.Time) events.Plan {
+// sceneOf brings a record up to date as a pass would, and reads the groups that are due for it.
+func (e *Engine) sceneOf(ctx context.Context, spec *api.LedgerSpec, snap *snapshot.Snapshot, at time.Time) *Scene {
 	survey := pool.NewSurveyUnder(snap, spec)
 	recorded := spec.DeepCopy()
 	e.track(spec, survey, at)
@@ -70,13 +88,13 @@ func (e *Engine) preview(ctx context.Context, spec *api.LedgerSpec, snap *snapsh
 			e.timings.For(g).Observe(g, obs, clusterOf(survey, g), e.now())
 		}
 	})
-	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: e.Settings.timing()}).Plan
+	return &Scene{plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: e.Settings.timing()}}
 }
 
-// Offline returns the plan for a world that consists of these objects, at a given
+// Offline returns the scene of a world that consists of these objects, at a given
 // time or else now. A Pool's size is the number of its Nodes. A Ledger among the
 // objects adds its timers and what it knows of the provider.
-func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (events.Plan, error) {
+func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (*Scene, error) {
 	loaded := cluster.NewStore()
 	loaded.Overlay(objects)
 
@@ -84,23 +102,31 @@ func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (events.Pl
 	for obj := range objects {
 		if l, ok := obj.(*api.Ledger); ok {
 			if err := ledger.CheckSchema(l); err != nil {
-				return events.Plan{}, err
+				return nil, err
 			}
 			recorded = &l.Spec
 		}
 	}
-	return OfflineSnapshot(loaded.Snapshot(), recorded, at, s)
+	return offlineScene(loaded.Snapshot(), recorded, at, s.timing())
 }
 
-// OfflineSnapshot is [Offline] for objects that have been read. The Ledger may be empty.
+// OfflineSnapshot returns the plan of [Offline] for objects that have been read. The Ledger may be empty.
 func OfflineSnapshot(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Time, s Settings) (events.Plan, error) {
+	scene, err := offlineScene(snap, recorded, at, s.timing())
+	if err != nil {
+		return events.Plan{}, err
+	}
+	return scene.Plan().Plan, nil
+}
+
+func offlineScene(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Time, timing plan.Timing) (*Scene, error) {
 	at = cmp.Or(at, time.Now().Truncate(time.Second))
 	survey := pool.NewSurveyUnder(snap, recorded)
 	for _, p := range survey.Pools {
 		if p.Key == "" || p.Spec.MaxNodes == nil {
-			return events.Plan{}, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)
+			return nil, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)
 		}
 	}
 	spec := ledger.Offline(recorded, ownersOf(survey), at)
-	return plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: s.timing(), Timeless: true}).Plan, nil
+	return &Scene{plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: timing, Timeless: true}}, nil
 }

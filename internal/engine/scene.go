@@ -1,0 +1,20 @@
+package engine
+
+import (
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/pool"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Scene is all that a plan is made from, read once. Commands ask their questions of it with no further I/O.
+type Scene struct{ plan.Input }
+
+// Plan decides, and leaves the scene as it was.
+func (s *Scene) Plan() plan.Output { return plan.Make(s.Input) }
+
+// With returns the scene for a changed copy of its snapshot, which has the same Pools and Nodes.
+func (s *Scene) With(snap *snapshot.Snapshot) *Scene {
+	changed := *s
+	changed.Survey = pool.NewSurveyUnder(snap, s.Ledger)
+	return &changed
+}

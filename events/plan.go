@@ -9,6 +9,8 @@ const PlanVersion = 1
 type Plan struct {
 	Version int       `json:"version"`
 	At      time.Time `json:"at"`
+	// Currency is that of every price, such as EUR. It is known only from a provider's price list.
+	Currency string `json:"currency,omitempty"`
 	// Resizes start now, or as soon as the pool's open operation has closed.
 	Resizes []Resize `json:"resizes"`
 	// Drains start now.
@@ -182,7 +184,7 @@ type Pool struct {
 	// MinNodes and MaxNodes are the bounds in force.
 	MinNodes int `json:"minNodes"`
 	MaxNodes int `json:"maxNodes"`
-	// PricePerHour is that of one node, if the Pool states it.
+	// PricePerHour is that of one node: the one that the Pool states, or else the provider's list price, if known.
 	PricePerHour *float64 `json:"pricePerHour,omitempty"`
 	// Size is the provider's desired size, as last confirmed.
 	Size int `json:"size"`

@@ -59,6 +59,23 @@ func (p *Provider) loadFlavors(ctx context.Context) ([]flavor, time.Duration, er
 	return flavors, catalogueLife, nil
 }
 
+// Flavors implements [provider.FlavorLister] for machines that boot from the flavor's own disk.
+func (p *Provider) Flavors(ctx context.Context) ([]provider.Flavor, error) {
+	all, err := list[flavor, flavorPage](ctx, p.client, serviceNovaLatest, "flavors/detail", url.Values{})
+	if err != nil {
+		return nil, fmt.Errorf("list Nova's flavors: %w", err)
+	}
+	var flavors []provider.Flavor
+	for _, f := range all {
+		if allocatable := f.allocatable(int64(f.DiskGiB)); allocatable != nil {
+			addGPUs(allocatable, f.devices(), p.cfg.GPUs)
+			flavors = append(flavors, provider.Flavor{Name: f.Name, Allocatable: allocatable})
+		}
+	}
+	slices.SortFunc(flavors, func(a, b provider.Flavor) int { return cmp.Compare(a.Name, b.Name) })
+	return flavors, nil
+}
+
 // findFlavor goes by ID or else by name, since Magnum keeps whichever was typed. It is nil if there is none.
 func findFlavor(all []flavor, ref string) *flavor {
 	i := slices.IndexFunc(all, func(f flavor) bool { return f.ID == ref })

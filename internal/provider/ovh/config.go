@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -29,6 +30,14 @@ var tokenURLs = map[string]string{
 	govh.OvhUS: "https://auth.us.ovhcloud.com/oauth2/token",
 }
 
+// subsidiaries are the price lists that OVHcloud's own endpoints have by default.
+var subsidiaries = map[string]string{govh.OvhEU: "FR", govh.OvhCA: "CA", govh.OvhUS: "US"}
+
+// noSubsidiary turns the price list off.
+const noSubsidiary = "NONE"
+
+var subsidiaryCode = regexp.MustCompile(`^[A-Z]{2,4}$`)
+
 // Config names one cluster, and exactly one way to authenticate. The tags describe
 // the variables under the prefix SLUICE_OVH. [FromEnv] reads those, and the
 // OVH_* variables for the endpoint and the credentials.
@@ -43,6 +52,8 @@ type Config struct {
 	Timeout time.Duration `default:"8s"`
 	// TokenURL is the OAuth2 token route of an endpoint that is not one of OVHcloud's own.
 	TokenURL string `split_words:"true"`
+	// Subsidiary picks the price list and its currency, such as FR or GB, or is "none". The default follows the endpoint.
+	Subsidiary string
 
 	// Endpoint is ovh-eu, ovh-ca, ovh-us or a URL. It has no default.
 	Endpoint string `ignored:"true"`
@@ -74,8 +85,8 @@ func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 // else is looked at, when neither the project nor the cluster is set.
 func FromEnv() (cfg Config, configured bool, err error) {
 	var own struct {
-		Project, Cluster string
-		TokenURL         string `split_words:"true"`
+		Project, Cluster, Subsidiary string
+		TokenURL                     string `split_words:"true"`
 	}
 	if err := envconfig.Process("SLUICE_OVH", &own); err != nil {
 		return Config{}, true, err
@@ -83,7 +94,9 @@ func FromEnv() (cfg Config, configured bool, err error) {
 	if strings.TrimSpace(own.Project+own.Cluster) == "" {
 		return Config{}, false, nil
 	}
-	cfg = Config{Project: own.Project, Cluster: own.Cluster, TokenURL: own.TokenURL, Endpoint: os.Getenv("OVH_ENDPOINT")}
+	cfg = Config{
+		Project: own.Project, Cluster: own.Cluster, TokenURL: own.TokenURL, Subsidiary: own.Subsidiary, Endpoint: os.Getenv("OVH_ENDPOINT"),
+	}
 	for _, method := range cfg.authMethods() {
 		for _, v := range method {
 			*v.value = os.Getenv(v.name)
@@ -127,7 +140,10 @@ func (c *Config) complete() error {
 	}
 	c.Settle, c.Timeout = cmp.Or(c.Settle, defaultSettle), cmp.Or(c.Timeout, defaultTimeout)
 	c.Endpoint, c.TokenURL = strings.TrimRight(strings.TrimSpace(c.Endpoint), "/"), strings.TrimSpace(c.TokenURL)
+	c.Subsidiary = strings.ToUpper(strings.TrimSpace(c.Subsidiary))
 	switch {
+	case c.Subsidiary != "" && !subsidiaryCode.MatchString(c.Subsidiary):
+		return errors.New("SLUICE_OVH_SUBSIDIARY must be a code such as FR, GB or CA, or none")
 	case c.Settle < 0:
 		return errors.New("SLUICE_OVH_SETTLE must be positive")
 	case c.Timeout < 0:
@@ -180,6 +196,14 @@ func (c *Config) completeCredentials() error {
 func (c Config) endpointURL() string { return cmp.Or(govh.Endpoints[c.Endpoint], c.Endpoint) }
 
 func (c Config) tokenURL() string { return cmp.Or(c.TokenURL, tokenURLs[c.endpointURL()]) }
+
+// subsidiary is empty if there is no price list to read.
+func (c Config) subsidiary() string {
+	if c.Subsidiary == noSubsidiary {
+		return ""
+	}
+	return cmp.Or(c.Subsidiary, subsidiaries[c.endpointURL()])
+}
 
 // isSegment reports whether id, once escaped, names something in a path. Dots
 // survive escaping, and a server reads them as another route.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,9 @@ const (
 	// gapLife is how long we do without flavors or the region before asking again.
 	gapLife = 5 * time.Minute
 
+	// soleZone is what Nodes say in a region of one zone.
+	soleZone = "nova"
+
 	podsPerNode = 110
 	megabyte    = 1_000_000
 	resourceGPU = corev1.ResourceName("nvidia.com/gpu")
@@ -30,6 +35,7 @@ type flavor struct {
 	VCPUs int32  `json:"vCPUs"`
 	GPUs  int32  `json:"gpus"`
 	RAMGB int32  `json:"ram"`
+	State string `json:"state"`
 }
 
 // flavorList holds the flavors by name.
@@ -48,6 +54,22 @@ func (p *Provider) loadFlavors(ctx context.Context) (map[string]flavor, time.Dur
 		byName[f.Name] = f
 	}
 	return byName, catalogueLife, nil
+}
+
+// Flavors implements [provider.FlavorLister].
+func (p *Provider) Flavors(ctx context.Context) ([]provider.Flavor, error) {
+	all, err := list[flavor](ctx, p.client, p.cluster+"/flavors")
+	if err != nil {
+		return nil, fmt.Errorf("list OVHcloud's flavors: %w", p.explainMissingCluster(err))
+	}
+	var flavors []provider.Flavor
+	for _, f := range all {
+		if allocatable := f.allocatable(); allocatable != nil && f.State != "unavailable" {
+			flavors = append(flavors, provider.Flavor{Name: f.Name, Allocatable: allocatable})
+		}
+	}
+	slices.SortFunc(flavors, func(a, b provider.Flavor) int { return strings.Compare(a.Name, b.Name) })
+	return flavors, nil
 }
 
 // loadRegion lets a Read go on without the region, which only adds a label.
@@ -118,7 +140,7 @@ func (p nodePool) template(f flavor, region string) api.NodeTemplate {
 func (p nodePool) zone() string {
 	switch len(p.AvailabilityZones) {
 	case 0:
-		return "nova"
+		return soleZone
 	case 1:
 		return p.AvailabilityZones[0]
 	}

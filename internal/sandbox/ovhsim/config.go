@@ -178,18 +178,20 @@ type Flavor struct {
 	RAMGB       int
 	DiskGB      int // default 50
 	Unavailable bool
+	// PricePerHour is the list price. Zero leaves the flavor out of the catalog.
+	PricePerHour float64
 }
 
 var builtinFlavors = []Flavor{
-	{Name: "b2-7", VCPUs: 2, RAMGB: 7},
-	{Name: "b2-15", VCPUs: 4, RAMGB: 15, DiskGB: 100},
-	{Name: "b2-30", VCPUs: 8, RAMGB: 30, DiskGB: 200},
-	{Name: "b3-8", VCPUs: 2, RAMGB: 8},
-	{Name: "b3-16", VCPUs: 4, RAMGB: 16, DiskGB: 100},
-	{Name: "b3-32", VCPUs: 8, RAMGB: 32, DiskGB: 200},
-	{Name: "c3-8", Category: "c", VCPUs: 4, RAMGB: 8, DiskGB: 100},
-	{Name: "r3-16", Category: "r", VCPUs: 2, RAMGB: 16},
-	{Name: "t1-45", Category: "t", VCPUs: 8, GPUs: 1, RAMGB: 45, DiskGB: 400},
+	{Name: "b2-7", VCPUs: 2, RAMGB: 7, PricePerHour: 0.0681},
+	{Name: "b2-15", VCPUs: 4, RAMGB: 15, DiskGB: 100, PricePerHour: 0.129},
+	{Name: "b2-30", VCPUs: 8, RAMGB: 30, DiskGB: 200, PricePerHour: 0.261},
+	{Name: "b3-8", VCPUs: 2, RAMGB: 8, PricePerHour: 0.05},
+	{Name: "b3-16", VCPUs: 4, RAMGB: 16, DiskGB: 100, PricePerHour: 0.1},
+	{Name: "b3-32", VCPUs: 8, RAMGB: 32, DiskGB: 200, PricePerHour: 0.2},
+	{Name: "c3-8", Category: "c", VCPUs: 4, RAMGB: 8, DiskGB: 100, PricePerHour: 0.09},
+	{Name: "r3-16", Category: "r", VCPUs: 2, RAMGB: 16, PricePerHour: 0.065},
+	{Name: "t1-45", Category: "t", VCPUs: 8, GPUs: 1, RAMGB: 45, DiskGB: 400, PricePerHour: 0.7},
 }
 
 // PoolSpec describes a node pool.

@@ -58,6 +58,7 @@ func (s *Sim) newRoutes() *http.ServeMux {
 		}
 
 		mux.Handle("GET "+version+"/auth/time", s.serveRead(s.getTime))
+		mux.Handle("GET "+version+CatalogPath, s.serveRead(s.getCatalog))
 		read(project+"/capabilities/kube/flavors", s.listFlavors)
 		read(project+"/region/{region}/quota", s.getQuota)
 		read(cluster, s.getCluster)

@@ -1,0 +1,26 @@
+package display
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// HoursPerMonth is the length of an average month, by which every monthly figure goes.
+const HoursPerMonth = 730
+
+// Money gives an amount such as "0.0681 EUR" or "49.71 EUR", or the bare figure if the currency is not known.
+func Money(amount float64, currency string) string {
+	figure := strconv.FormatFloat(amount, 'f', 2, 64)
+	if math.Abs(amount) < 1 {
+		figure = strconv.FormatFloat(amount, 'f', 4, 64)
+		figure = strings.TrimSuffix(strings.TrimSuffix(figure, "0"), "0")
+	}
+	if figure == "-0.00" {
+		figure = "0.00"
+	}
+	if currency == "" {
+		return figure
+	}
+	return figure + " " + Escape(currency)
+}

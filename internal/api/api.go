@@ -62,3 +62,8 @@ type Reason struct {
 	// Message is for people.
 	Message string `json:"message"`
 }
+
+// NeverShrinks reports whether a group's reason to only grow, which may be nil, is for good. The other reasons pass.
+func NeverShrinks(growOnly *Reason) bool {
+	return growOnly != nil && growOnly.Code == events.CodeVictimsIgnored
+}

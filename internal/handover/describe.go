@@ -121,7 +121,7 @@ func (t *Takeover) describeGroups(d *description) {
 		if g.Autoscale {
 			d.found.add("The provider's own, for %s", g.pool.Provider.Key())
 		}
-		if g.GrowOnly != nil && g.GrowOnly.Code == events.CodeVictimsIgnored {
+		if api.NeverShrinks(g.GrowOnly) {
 			d.warnings.add("Sluice will remove no node of pool %s. %s.", g.pool.Name, g.GrowOnly.Message)
 		}
 	}

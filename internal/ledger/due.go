@@ -3,7 +3,6 @@ package ledger
 import (
 	"time"
 
-	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 )
 
@@ -62,7 +61,7 @@ func (r Rules) NextRead(g *api.Group, c Cluster, wanted bool) (at time.Time, wak
 		by(polled)
 		by(g.Reading.OverdueAt.Time)
 	}
-	if g.Reading.GrowOnly != nil && g.Reading.GrowOnly.Code != events.CodeVictimsIgnored {
+	if g.Reading.GrowOnly != nil && !api.NeverShrinks(g.Reading.GrowOnly) {
 		by(polled)
 	}
 	if wanted && (g.Reading.Blocked != nil || g.Reading.Unschedulable || g.RequestedSize() >= g.Reading.Max) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
 )
@@ -47,7 +46,7 @@ func inherit(g, old *api.Group) {
 	g.Reading.Facts = api.Facts{
 		Min: facts.Min, Max: facts.Max, Blocked: facts.Blocked, Template: facts.Template, Unschedulable: facts.Unschedulable,
 	}
-	if facts.GrowOnly != nil && facts.GrowOnly.Code == events.CodeVictimsIgnored { // the other reasons pass
+	if api.NeverShrinks(facts.GrowOnly) {
 		g.Reading.GrowOnly = facts.GrowOnly
 	}
 	g.Reading.Drifted = facts.Drifted

@@ -392,27 +392,6 @@ func TestASelectorThatFailsOnALiveNodeAddsNone(t *testing.T) {
 	w.plan().resizes().mentions("on node n1, the scheduler would fail")
 }
 
-func TestADeviceTaintThatTwoNodesCameWithStopsGrowth(t *testing.T) {
-	w, _ := statedDeviceWorld(t)
-	w.pendingMany("ml", 1, "100m", fromTemplate("two"))
-	var taints []*resourcev1.DeviceTaint
-	for i := range 2 {
-		w.plan().resizes(fmt.Sprintf("gpu %d>%d", i, i+1))
-		w.confirm()
-		node := w.register("gpu", fmt.Sprint("g", i), w.after(time.Minute).now)
-		device := &w.publish(node.Name, 2).Spec.Devices[i]
-		device.Taints = []resourcev1.DeviceTaint{
-			{Key: "unhealthy", Effect: resourcev1.DeviceTaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(w.now))},
-		}
-		taints = append(taints, &device.Taints[0])
-	}
-	w.after(time.Minute).plan().resizes().stuck("ml-0000 Device Device")
-
-	// One that came later in a node's life says nothing of the next.
-	taints[0].TimeAdded = new(metav1.NewTime(w.after(time.Hour).now))
-	w.plan().resizes("gpu 2>3")
-}
-
 func TestNoPodWithAClaimMovesToDevicesWhoseUseIsUnknown(t *testing.T) {
 	for name, claim := range map[string]func(*corev1.Pod){"shared": sharing("unlisted"), "from a template": fromTemplate("gone")} {
 		t.Run(name, func(t *testing.T) {

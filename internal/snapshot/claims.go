@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -101,8 +102,11 @@ type Claim struct {
 	Owner    types.UID
 	Entry    string
 	Deleting bool
+	Created  time.Time
 
 	Allocated bool
+	// Scheduled says that the scheduler allocated it, which is what adds that finalizer.
+	Scheduled bool
 	// Devices are those that it holds. Admin access holds none.
 	Devices []resourcev1.DeviceRequestAllocationResult
 	// Reach is where they can be used. Nil is everywhere. Node is set if that is one node.
@@ -113,6 +117,7 @@ type Claim struct {
 // ClaimOf converts a ResourceClaim.
 func ClaimOf(c *resourcev1.ResourceClaim) *Claim {
 	claim := &Claim{Namespace: c.Namespace, Name: c.Name, Spec: claimSpecOf(&c.Spec), Deleting: c.DeletionTimestamp != nil}
+	claim.Created, claim.Scheduled = c.CreationTimestamp.Time, slices.Contains(c.Finalizers, resourcev1.Finalizer)
 	if owner := metav1.GetControllerOfNoCopy(c); owner != nil && owner.Kind == "Pod" {
 		claim.Owner, claim.Entry = owner.UID, c.Annotations[resourcev1.PodResourceClaimAnnotation]
 	}
@@ -123,6 +128,23 @@ func ClaimOf(c *resourcev1.ResourceClaim) *Claim {
 	claim.Allocated, claim.Reach, claim.Node = true, allocation.NodeSelector, soleNodeOf(allocation.NodeSelector)
 	claim.Devices = Exclusive(allocation.Devices.Results)
 	return claim
+}
+
+// UsedBy reports whether the claim was made for a pod, or is named by it.
+func (c *Claim) UsedBy(pod *Pod) bool {
+	named := func(ref ClaimRef) bool { return ref.Claim == c.Name }
+	return c.Owner != "" && c.Owner == pod.UID || c.Namespace == pod.Namespace && slices.ContainsFunc(pod.Shape.Claims, named)
+}
+
+// ClaimsByNode returns those that are allocated on one node, by its name.
+func (s *Snapshot) ClaimsByNode() map[string][]*Claim {
+	claims := map[string][]*Claim{}
+	for _, c := range s.Claims {
+		if c.Node != "" {
+			claims[c.Node] = append(claims[c.Node], c)
+		}
+	}
+	return claims
 }
 
 // Exclusive returns the results of an allocation that keep others from a device, or from a share of it.

@@ -52,7 +52,7 @@ type Controller struct {
 	NodeName string
 	// ToleratesDrain says that its template lets a pod be bound to a draining node.
 	ToleratesDrain bool
-	// Sizing is its template with nothing but the resources. It is nil if it makes no pods.
+	// Sizing is its template with nothing but the resources and resource claims. It is nil if it makes no pods.
 	Sizing *corev1.PodTemplateSpec
 }
 
@@ -70,6 +70,7 @@ func newController(kind string, meta *metav1.ObjectMeta, replicas *int32, templa
 			InitContainers:   sizingOf(template.Spec.InitContainers),
 			Containers:       sizingOf(template.Spec.Containers),
 			Resources:        template.Spec.Resources,
+			ResourceClaims:   template.Spec.ResourceClaims,
 		}}
 	}
 	return c

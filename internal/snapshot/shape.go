@@ -122,6 +122,16 @@ func (in *Interner) WithRequests(s *Shape, requests Resources) *Shape {
 	return in.shape(&shape)
 }
 
+// WithClaims returns a shape that has these resource claims, in place of its own of the same names.
+func (in *Interner) WithClaims(s *Shape, claims []ClaimRef) *Shape {
+	shape := *s
+	shape.Claims = slices.DeleteFunc(slices.Clone(s.Claims), func(old ClaimRef) bool {
+		return slices.ContainsFunc(claims, func(ref ClaimRef) bool { return ref.Name == old.Name })
+	})
+	shape.Claims = append(shape.Claims, claims...)
+	return in.shape(&shape)
+}
+
 // shapeOf leaves out the node affinity of a pod that never moves: a DaemonSet
 // pins each pod to its node, which would make every one a shape of its own.
 func (in *Interner) shapeOf(p *corev1.Pod, immobile bool) *Shape {

@@ -61,7 +61,7 @@ func (e *exam) otherAutoscalers(ctx context.Context) {
 		} else if r != nil && r.Code != events.CodeProviderAutoscaling {
 			e.add("pools", Fail, "pool "+p.Name+": "+r.Message, "correct the group at the provider, or delete the Pool")
 		}
-		if r := e.growOnly[p.Name]; r != nil && r.Code == events.CodeVictimsIgnored && p.Spec.Mode != api.ModeGrowOnly {
+		if r := e.growOnly[p.Name]; api.NeverShrinks(r) && p.Spec.Mode != api.ModeGrowOnly {
 			e.add("pools", Warn, "pool "+p.Name+": "+r.Message, "if that will do, set the Pool's mode to GrowOnly")
 		}
 	}

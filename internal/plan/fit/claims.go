@@ -64,6 +64,8 @@ func (c *Cluster) addClaim(all *claims, pod *snapshot.Pod, ref snapshot.ClaimRef
 		return "ResourceClaim " + claim.Name + " is being deleted"
 	case pod.Node != "" && claim.Node == pod.Node:
 		return fmt.Sprintf("the pod's successor would share ResourceClaim %s, whose devices are on node %s", claim.Name, claim.Node)
+	case pod.Node != "" && !claim.Allocated:
+		return fmt.Sprintf("the pod runs with ResourceClaim %s, which does not show where its devices are", claim.Name)
 	case ref.Template != "" && !claim.Allocated:
 		all.own = append(all.own, devices.Ask{Name: ref.Name, Spec: claim.Spec})
 	case !slices.Contains(all.named, claim):

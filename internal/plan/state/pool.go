@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -81,6 +82,7 @@ type Pool struct {
 
 func (c *Cluster) addPools() {
 	clusterAllows := maxClusterNodes
+	claims := sync.OnceValue(c.Survey.ClaimsByNode)
 	for _, surveyed := range c.Survey.Pools {
 		p := &Pool{Pool: surveyed, Object: reason.Pool(surveyed.Name), Record: &api.Group{}}
 		if g := c.Record.Group(p.Key); g != nil && c.Survey.PoolOf(p.Key) == surveyed {
@@ -96,7 +98,7 @@ func (c *Cluster) addPools() {
 		p.Closed = c.closes(p)
 		p.countUnregistered()
 		p.learned = template.Of(template.Input{
-			Pool: surveyed, Record: p.Record, Now: c.Now, StartsBy: c.StartsBy, Wanted: c.labelWanted, Timeless: c.Timeless,
+			Pool: surveyed, Record: p.Record, Now: c.Now, StartsBy: c.StartsBy, Wanted: c.labelWanted, Claims: claims, Timeless: c.Timeless,
 		})
 		c.judgeTemplate(p)
 		p.Template = p.learned.Node
@@ -141,7 +143,7 @@ func (v *View) holdOf(p *Pool) *api.Reason {
 func (v *View) closes(p *Pool) bool {
 	reading := &p.Record.Reading
 	growOnly := cmp.Or(provider.NeverShrinks(p.Spec.Provider), reading.GrowOnly) // the first holds before any read
-	neverShrinks := growOnly != nil && growOnly.Code == events.CodeVictimsIgnored
+	neverShrinks := api.NeverShrinks(growOnly)
 	active := p.Invalid == nil && p.KeepsNodes == nil && cmp.Or(p.Spec.Mode, api.ModeActive) == api.ModeActive
 	return p.Spec.Retire && active && !v.Halts.Paused && v.Halts.Contested == nil && reading.Blocked == nil && !neverShrinks
 }

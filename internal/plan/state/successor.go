@@ -80,12 +80,14 @@ func (v *View) successorShape(pod *snapshot.Pod) *snapshot.Shape {
 		return shape
 	}
 	requests := pod.Shape.Requests.Plus(&pod.Shape.Assumed, 1)
+	shape := pod.Shape
 	if key.controller != nil {
 		// A template that a LimitRange refuses still has a size.
 		template, _ := v.Survey.Admit(&v.Interner, pod.Owner, pod.Namespace, key.controller.Sizing)
 		requests = requests.AtLeast(&v.Interner.WithSidecars(template.Shape, pod.Shape).Requests)
+		shape = v.Interner.WithClaims(shape, template.Shape.Claims)
 	}
-	v.successorShapes[key] = v.Interner.WithRequests(pod.Shape, requests)
+	v.successorShapes[key] = v.Interner.WithRequests(shape, requests)
 	return v.successorShapes[key]
 }
 

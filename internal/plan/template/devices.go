@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,40 +96,14 @@ func (k *knowledge) nextDevices(allocatable *snapshot.Resources) *snapshot.Devic
 	return next
 }
 
-// learnDeviceTaints believes a taint that a driver's two newest nodes both came with. Otherwise
-// each new node would be of no use to the pod that it was added for, and another would follow.
-func (k *knowledge) learnDeviceTaints(nodes []*snapshot.Node, startsBy func(*snapshot.Node) time.Time) {
+// learnDeviceTaints takes each driver's from the newest of the nodes that has it.
+func (k *knowledge) learnDeviceTaints(nodes []*snapshot.Node, use deviceUse) {
 	k.deviceTaints = map[string][][]resourcev1.DeviceTaint{}
-	for _, driver := range k.devices.All() {
-		var shown [][][]resourcev1.DeviceTaint
-		for _, n := range nodes {
-			if own := n.Devices.Driver(driver.Name); own != nil && len(shown) < 2 {
-				shown = append(shown, taintsUntil(own, startsBy(n)))
-			}
-		}
-		if len(shown) < 2 {
-			continue
-		}
-		newest, before := shown[0], slices.Concat(shown[1]...)
-		for i := range newest {
-			newest[i] = slices.DeleteFunc(newest[i], func(t resourcev1.DeviceTaint) bool {
-				return !slices.ContainsFunc(before, func(other resourcev1.DeviceTaint) bool { return other.Key == t.Key })
-			})
-		}
-		k.deviceTaints[driver.Name] = newest
-	}
-}
-
-// taintsUntil lists, for each of a driver's devices, the taints that it had by then.
-func taintsUntil(driver *snapshot.Driver, then time.Time) (all [][]resourcev1.DeviceTaint) {
-	for _, slice := range driver.Slices {
-		for i := range slice.Spec.Devices {
-			all = append(all, slices.DeleteFunc(slices.Clone(slice.Spec.Devices[i].Taints), func(t resourcev1.DeviceTaint) bool {
-				return t.TimeAdded != nil && t.TimeAdded.After(then)
-			}))
+	for _, n := range slices.Backward(nodes) {
+		for _, driver := range n.Devices.All() {
+			k.deviceTaints[driver.Name] = use.ownTaints(driver, n)
 		}
 	}
-	return all
 }
 
 // devicesFor finds the devices that an Allocatable counts: for each driver, in the first source that comes closest.

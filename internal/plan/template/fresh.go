@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -35,7 +36,8 @@ func (t Template) Foresee(p *pool.Pool, n *snapshot.Node) Forecast {
 		return startup || !state && taint.Effect != corev1.TaintEffectPreferNoSchedule && !HasTaint(model.Taints, taint)
 	})
 	later.Allocatable = withDevices(n.Allocatable, &model.Allocatable)
-	later.Devices = withLackingDrivers(n.Devices, model.Devices)
+	released := t.use.released(n, model)
+	later.Devices = withLackingDrivers(cmp.Or(released, n.Devices), model.Devices)
 	if n.Allocatable.CPU == 0 {
 		later.Allocatable = model.Allocatable
 	}
@@ -44,7 +46,8 @@ func (t Template) Foresee(p *pool.Pool, n *snapshot.Node) Forecast {
 		later.Labels = LabelsFor(model, n.Name)
 		maps.Copy(later.Labels, n.Labels)
 	}
-	starting := !n.Ready || len(later.Taints) < len(n.Taints) || len(later.Allocatable.Extended) > len(n.Allocatable.Extended)
+	lacksDevices := released != nil || len(later.Allocatable.Extended) > len(n.Allocatable.Extended)
+	starting := !n.Ready || len(later.Taints) < len(n.Taints) || lacksDevices
 	return Forecast{Node: &later, Starting: starting, Unlabelled: unlabelled}
 }
 

@@ -29,7 +29,8 @@ type Surprise struct {
 }
 
 // learnAndJudge takes in mature nodes, newest first. A new one is compared with what was expected before it came.
-func (k *knowledge) learnAndJudge(nodes []*snapshot.Node, wanted func(label string) bool) *Surprise {
+// withheld says why that one lacks devices which it has published, if so.
+func (k *knowledge) learnAndJudge(nodes []*snapshot.Node, wanted func(label string) bool, withheld string) *Surprise {
 	newest := nodes[0]
 	isNew := newest.Created.After(k.newest)
 	if isNew && len(nodes) > 1 {
@@ -74,7 +75,7 @@ func (k *knowledge) learnAndJudge(nodes []*snapshot.Node, wanted func(label stri
 	// Nodes that come together mature together, so the one before it may not have been judged by itself.
 	alone := len(nodes) == 1 || !covers(nodes[1], k.shortfall)
 	return &Surprise{
-		Message: describe(newest.Name, k.shortfall, before.Labels, &k.expected().Allocatable),
+		Message: describe(newest.Name, k.shortfall, before.Labels, &k.expected().Allocatable, withheld),
 		Odd:     hadSoundNodes && alone && isEmpty(lastShortfall) || hasSomeDevices,
 	}
 }
@@ -249,7 +250,7 @@ func covers(n *snapshot.Node, s api.NodeTemplate) bool {
 }
 
 // describe words the shortfall of a node.
-func describe(node string, s api.NodeTemplate, labels map[string]string, allocatable *snapshot.Resources) string {
+func describe(node string, s api.NodeTemplate, labels map[string]string, allocatable *snapshot.Resources, withheld string) string {
 	var parts []string
 	for _, t := range taintsOf(s.Taints) {
 		parts = append(parts, "keeps the taint "+t.ToString())
@@ -260,6 +261,9 @@ func describe(node string, s api.NodeTemplate, labels map[string]string, allocat
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
 		parts = append(parts, "lacks the label "+key+"="+labels[key])
+	}
+	if withheld != "" {
+		parts = append(parts, "its "+withheld)
 	}
 	return fmt.Sprintf("new node %s %s; if its pool's nodes are meant to, say so in spec.template", node, strings.Join(parts, ", and "))
 }

@@ -29,6 +29,8 @@ type Input struct {
 	StartsBy func(*snapshot.Node) time.Time
 	// Wanted reports whether a waiting pod requires a label.
 	Wanted func(label string) bool
+	// Claims returns the resource claims that hold devices, by node.
+	Claims func() map[string][]*snapshot.Claim
 	// Timeless says that nothing is known of the past, so that what the nodes have in common is believed.
 	Timeless bool
 }
@@ -45,6 +47,7 @@ type Template struct {
 	Accelerated bool
 
 	known *knowledge
+	use   deviceUse
 	// sample is the live node that is most like it, if there is one.
 	sample *snapshot.Node
 	// settled says that the sample has had time to get its DaemonSet pods.
@@ -54,8 +57,9 @@ type Template struct {
 // Of describes the next node of a Pool.
 func Of(in Input) Template {
 	k := recall(in.Pool, in.Record, in.Now)
-	t := Template{known: k}
+	t := Template{known: k, use: deviceUseOf(in)}
 	mature, fresh := samples(in)
+	mature, fresh = t.use.asDelivered(mature), t.use.asDelivered(fresh)
 	k.expire(len(mature)+len(fresh) == 0, in.Now)
 	if len(mature) > 0 {
 		t.sample, t.settled = mature[0], true
@@ -66,7 +70,7 @@ func Of(in Input) Template {
 	case in.Timeless:
 		k.takeAtFaceValue(mature)
 	default:
-		t.Surprise = k.learnAndJudge(mature, in.Wanted)
+		t.Surprise = k.learnAndJudge(mature, in.Wanted, t.use.withheld(mature[0]).why)
 	}
 	if len(fresh) > 0 {
 		t.sample = cmp.Or(t.sample, fresh[0])
@@ -83,7 +87,7 @@ func Of(in Input) Template {
 	expected := k.expected()
 	expected.Unschedulable = in.Record.Reading.Unschedulable
 	k.learnDevices(slices.Concat(fresh, mature), &expected.Allocatable)
-	k.learnDeviceTaints(slices.Concat(fresh, mature), in.StartsBy)
+	k.learnDeviceTaints(slices.Concat(fresh, mature), t.use)
 	t.Accelerated = cost.HasAccelerators(&expected.Allocatable)
 	node := lessened(expected, k.witnessed(mature, slices.Concat(fresh, mature), expected))
 	t.InDoubt = !covers(node, k.shortfall)

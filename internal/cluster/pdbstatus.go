@@ -29,7 +29,7 @@ func (s *Store) putWithComputedStatus(pdbs []*policyv1.PodDisruptionBudget) {
 				covered = append(covered, pod)
 			}
 		}
-		pdb.Status = pdbStatus(pdb.Spec, covered, snap)
+		pdb.Status = PDBStatus(pdb.Spec, covered, snap)
 		pdb.Status.ObservedGeneration = pdb.Generation
 		s.Put(pdb)
 	}
@@ -47,7 +47,8 @@ func podsByNamespace(snap *snapshot.Snapshot) map[string][]*snapshot.Pod {
 	return pods
 }
 
-func pdbStatus(
+// PDBStatus returns the status that the controller gives a PDB which selects these pods.
+func PDBStatus(
 	spec policyv1.PodDisruptionBudgetSpec, covered []*snapshot.Pod, snap *snapshot.Snapshot,
 ) policyv1.PodDisruptionBudgetStatus {
 	expected := len(covered)

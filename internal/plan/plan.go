@@ -40,6 +40,10 @@ type (
 	Restart = draining.Restart
 	// RefusedRestart is one that the API server will not accept.
 	RefusedRestart = state.RefusedRestart
+	// Pinned is a node that is used little enough to go, and is kept.
+	Pinned = state.Pinned
+	// Blocker is one thing that keeps it.
+	Blocker = state.Blocker
 	// TaintChange is a node with the taints that it should have.
 	TaintChange = taints.Change
 	// TemporaryPDB is a PodDisruptionBudget for the time that a Pool retires.
@@ -75,6 +79,10 @@ type Output struct {
 	Deadlines []Deadline
 	// Blocked lists the nodes that would go if nothing kept them.
 	Blocked []events.NodeBlocked
+	// Going names the nodes whose drain starts now, after their delay or in their turn.
+	Going []string
+	// Pinned lists the little-used nodes that something keeps, by name, with all that does.
+	Pinned []Pinned
 	// Paused says that an operator has paused Sluice.
 	Paused bool
 	// Pools has an entry for each of Plan.Pools, and Groups for each of Plan.PoolGroups.
@@ -82,6 +90,14 @@ type Output struct {
 	Groups []GroupState
 	// Partial says that GrowFirst took effect.
 	Partial bool
+}
+
+// Wasteful returns the pinned nodes, or nil if the cluster needs them all whatever keeps them.
+func (out *Output) Wasteful() []Pinned {
+	if !slices.ContainsFunc(out.Pinned, func(p Pinned) bool { return p.Spare }) {
+		return nil
+	}
+	return out.Pinned
 }
 
 // Deadline is when the protections of a node's pods will be overridden.
@@ -122,8 +138,11 @@ func Make(in Input) Output {
 
 	// Only then may further nodes go.
 	partial := in.GrowFirst && slices.ContainsFunc(c.Pools, addsNodes)
+	var chosen scaledown.Result
 	if !partial {
-		scaledown.Choose(c)
+		chosen = scaledown.Choose(c)
+	}
+	if !partial && !in.Trial {
 		replace.Propose(c)
 	}
 	restarts := draining.PermitEvictions(c)
@@ -133,7 +152,7 @@ func Make(in Input) Output {
 	out := Output{
 		Ledger: c.Record, Held: c.HeldPods(), Waived: c.WaivedPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
-		Requests: requests, Buffers: growth.Buffers,
+		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned,
 	}
 	out.summarize(c, growth)
 	return out

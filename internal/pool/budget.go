@@ -91,13 +91,25 @@ func (b Budget) at(now time.Time) (open bool, until time.Time) {
 
 // Allowance is how many nodes a budget that is in force lets be out at once.
 type Allowance struct {
-	Nodes   int
-	reasons []api.BudgetReason
+	Nodes int
+	// Index is the budget's place in its owner's list, and Until is when it ends. Zero is never.
+	Index int
+	Until time.Time
+	// Reasons are the causes that it limits. None is all.
+	Reasons []api.BudgetReason
 }
 
 // Covers reports whether the allowance is for nodes that go for a cause.
 func (a Allowance) Covers(cause events.Code) bool {
-	return len(a.reasons) == 0 || slices.Contains(a.reasons, api.BudgetReason(cause))
+	return len(a.Reasons) == 0 || slices.Contains(a.Reasons, api.BudgetReason(cause))
+}
+
+// passingFreeze is how soon a budget of 0 must end to be no more than a wait, as that of office hours is.
+const passingFreeze = 24 * time.Hour
+
+// LastingFreeze reports whether it lets no node go, and does not end soon.
+func (a Allowance) LastingFreeze(now time.Time) bool {
+	return a.Nodes == 0 && (a.Until.IsZero() || a.Until.Sub(now) >= passingFreeze)
 }
 
 // Disruptions is what the budgets of a Pool or PoolGroup allow at one time.
@@ -122,14 +134,16 @@ func (g *Group) DisruptionsAt(now time.Time, total int) Disruptions {
 func disruptionsAt(budgets []Budget, otherwise api.Budget, total int, now time.Time) Disruptions {
 	allowanceOf := func(spec api.Budget) Allowance {
 		nodes, _ := spec.Allows(total) // it has been parsed
-		return Allowance{Nodes: min(nodes, total), reasons: spec.Reasons}
+		return Allowance{Nodes: min(nodes, total), Reasons: spec.Reasons}
 	}
 	d := Disruptions{Otherwise: allowanceOf(otherwise)}
-	for _, b := range budgets {
+	for i, b := range budgets {
 		open, change := b.at(now)
 		d.Until = api.Earliest(d.Until, change)
 		if open {
-			d.InForce = append(d.InForce, allowanceOf(b.spec))
+			allowance := allowanceOf(b.spec)
+			allowance.Index, allowance.Until = i, change
+			d.InForce = append(d.InForce, allowance)
 		}
 	}
 	slices.SortStableFunc(d.InForce, func(a, b Allowance) int { return a.Nodes - b.Nodes })

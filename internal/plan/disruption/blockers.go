@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 // Scope is a set of questions that a stage asks about a removal.
@@ -32,6 +33,10 @@ const (
 
 	// untilDeadline is no question. It marks the rules that a removal overrides once it is past its deadline.
 	untilDeadline
+	// perPod marks those that look at each of subject.pods alone.
+	perPod
+	// everyPodRule marks the one that stands for podBlockers.
+	everyPodRule
 )
 
 // blocker is one rule that can keep a node.
@@ -69,23 +74,23 @@ var blockers = []blocker{
 	{Start | untilDeadline, pdbUsedUp},
 
 	// Pods or data would come to harm.
-	{Protection, hostVolume},
-	{Protection, protectedPod},
+	{Protection | perPod, hostVolume},
+	{Protection | everyPodRule, protectedPod},
 	{Protection | Condemned, soleWayToVolume},
-	{Protection | Start | untilDeadline, jobCannotRetry},
+	{Protection | Start | untilDeadline | perPod, jobCannotRetry},
 	{Protection | untilDeadline, windowFarOff},
 	{Start | Running | Condemned | untilDeadline, outsideWindow},
 
 	// Its drain would stall.
 	{Obstacle | Running, successorsNoBetter},
 	{Obstacle, drainBackingOff},
-	{Obstacle | untilDeadline, pdbStaysClosed},
+	{Obstacle | untilDeadline | perPod, pdbStaysClosed},
 	{Eviction | untilDeadline, pdbClosed},
-	{Obstacle | untilDeadline, workloadStaysShort},
+	{Obstacle | untilDeadline | perPod, workloadStaysShort},
 	{Start | Eviction | untilDeadline, workloadShort},
 	{Turn | untilDeadline, wouldHoldUpRoll},
-	{Obstacle | Start | Eviction, awaitsSuccessor},
-	{Obstacle, staysUnrestartable},
+	{Obstacle | Start | Eviction | perPod, awaitsSuccessor},
+	{Obstacle | perPod, staysUnrestartable},
 	{Start | Running, cannotRestart},
 
 	// Budgets, the minimum and the bill.
@@ -108,6 +113,16 @@ type subject struct {
 	// cause is why the node would go, where the stage knows.
 	cause   *Cause
 	budgets *Budgets
+	// only is set while the rules are asked about some of the node's pods.
+	only []*snapshot.Pod
+}
+
+// pods returns those that a rule is to look at.
+func (s *subject) pods() []*snapshot.Pod {
+	if s.only != nil {
+		return s.only
+	}
+	return s.node.Pods
 }
 
 // firstBlock is pure: the rules only read, and their messages are not worded yet.
@@ -151,4 +166,33 @@ func (k Checker) Allows(cause *Cause, scope Scope, n *state.Node) bool {
 func (k Checker) CheckPool(p *state.Pool) *state.Block {
 	s := &subject{View: &k.cluster.View, pool: p, cause: &none, budgets: k.Budgets}
 	return k.cluster.Heed(firstBlock(Shrink, s))
+}
+
+// All returns everything that keeps a node from a saving for more than a moment, where Check stops at the first.
+// The plan heeds none of it.
+func (k Checker) All(cause *Cause, n *state.Node) (all []state.Blocker) {
+	s := &subject{View: &k.cluster.View, node: n, pool: n.Pool, cause: cause, budgets: k.Budgets}
+	add := func(block *state.Block, pod *snapshot.Pod) {
+		if block != nil {
+			all = append(all, state.Blocker{Block: block, Pod: pod})
+		}
+	}
+	for _, b := range blockers {
+		switch {
+		case b.stops&(Eligibility|Protection|Obstacle) == 0:
+		case b.stops&everyPodRule != 0:
+			for pod, block := range podBlocks(s) {
+				add(block, pod)
+			}
+		case b.stops&perPod != 0:
+			for i, pod := range n.Pods {
+				s.only = n.Pods[i : i+1]
+				add(b.check(s), pod)
+			}
+			s.only = nil
+		default:
+			add(b.check(s), nil)
+		}
+	}
+	return append(all, k.Freezes(cause, n)...)
 }

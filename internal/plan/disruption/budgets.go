@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/reason"
@@ -202,4 +203,20 @@ func budgetClosed(s *subject) *state.Block {
 		}
 	}
 	return nil
+}
+
+// Freezes names the budgets that let no node like this one go, and do not end soon.
+func (k Checker) Freezes(cause *Cause, n *state.Node) (freezes []state.Blocker) {
+	for _, a := range k.Budgets.over(n, cause) {
+		if !a.LastingFreeze(k.cluster.Now) {
+			continue
+		}
+		end := "has no end"
+		if !a.Until.IsZero() {
+			end = "lasts until " + display.Time(a.Until)
+		}
+		block := state.Blockf(events.CodeBudgetExhausted, a.object, "%s[%d] allows no node to leave, and %s", a.field, a.Index, end)
+		freezes = append(freezes, state.Blocker{Block: block.EndingAt(a.Until)})
+	}
+	return freezes
 }

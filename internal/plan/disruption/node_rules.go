@@ -63,8 +63,11 @@ func SoleWayToVolume(v *state.View, n *state.Node) *state.Block {
 
 // hostVolume keeps the node on whose disk a pod has its claimed volume, whatever becomes of the pod.
 func hostVolume(s *subject) *state.Block {
-	for _, pod := range s.node.PodSummary().WithPVCs {
-		if volume := s.HostVolumeOf(pod); volume != nil && !pod.DaemonOrMirror {
+	for _, pod := range s.pods() {
+		if pod.Mounts == nil || pod.DaemonOrMirror {
+			continue
+		}
+		if volume := s.HostVolumeOf(pod); volume != nil {
 			return dataOnNode(volume)
 		}
 	}

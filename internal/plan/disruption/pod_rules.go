@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -55,28 +56,38 @@ var podBlockers = []struct {
 }
 
 func protectedPod(s *subject) *state.Block {
-	for _, pod := range s.node.Pods {
-		if pod.Terminating || s.Abandoned(pod, s.node) {
-			continue
-		}
-		if s.node.Forced() {
-			// A deadline overrides what protects a pod, but not what would make the drain fail.
-			if block := cmp.Or(boundByTemplate(s, pod), unsupportedPod(s, pod)); block != nil && !pod.DaemonOrMirror {
-				return block
-			}
-			continue
-		}
-		class := classOf(pod, s.node)
-		for _, b := range podBlockers {
-			if b.class > class {
+	for _, block := range podBlocks(s) {
+		return block
+	}
+	return nil
+}
+
+// podBlocks yields what each rule has against the eviction of each pod.
+func podBlocks(s *subject) iter.Seq2[*snapshot.Pod, *state.Block] {
+	return func(yield func(*snapshot.Pod, *state.Block) bool) {
+		for _, pod := range s.node.Pods {
+			if pod.Terminating || s.Abandoned(pod, s.node) {
 				continue
 			}
-			if block := b.check(s, pod); block != nil {
-				return block
+			if s.node.Forced() {
+				// A deadline overrides what protects a pod, but not what would make the drain fail.
+				block := cmp.Or(boundByTemplate(s, pod), unsupportedPod(s, pod))
+				if block != nil && !pod.DaemonOrMirror && !yield(pod, block) {
+					return
+				}
+				continue
+			}
+			class := classOf(pod, s.node)
+			for _, b := range podBlockers {
+				if b.class > class {
+					continue
+				}
+				if block := b.check(s, pod); block != nil && !yield(pod, block) {
+					return
+				}
 			}
 		}
 	}
-	return nil
 }
 
 func classOf(pod *snapshot.Pod, n *state.Node) podClass {

@@ -11,7 +11,7 @@ import (
 // awaitsSuccessor names a pod whose Deployment has been restarted. Whatever the cause, it is neither
 // evicted nor restarted again. Kubernetes ends it once the successor serves, also after the drain has ended.
 func awaitsSuccessor(s *subject) *state.Block {
-	for _, pod := range s.node.Pods {
+	for _, pod := range s.pods() {
 		if status, _ := s.RestartOf(pod, s.node); status != state.RestartUnderWay {
 			continue
 		}
@@ -41,7 +41,7 @@ func firstUnrestartable(s *subject, mayPass func(*state.Workload) bool) *state.B
 	if !s.cause.SavesMoney {
 		return nil
 	}
-	for _, pod := range s.node.Pods {
+	for _, pod := range s.pods() {
 		why := whyNoRestart(s, pod)
 		if why == "" || mayPass(s.WorkloadOf(pod)) {
 			continue

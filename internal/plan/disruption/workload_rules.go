@@ -15,7 +15,7 @@ import (
 // pdbClosed names a PodDisruptionBudget that allows none of the node's evictions.
 // One is enough to start, since pods can leave one after another.
 func pdbClosed(s *subject) *state.Block {
-	for pod, pdb := range s.GuardedEvictions(s.node) {
+	for pod, pdb := range s.GuardedEvictions(s.pods()) {
 		if pdb.Allowed <= 0 {
 			return allowsNoEviction(pod, pdb)
 		}
@@ -25,7 +25,7 @@ func pdbClosed(s *subject) *state.Block {
 
 // pdbUsedUp is pdbClosed with the evictions that other drains need taken off first.
 func pdbUsedUp(s *subject) *state.Block {
-	for pod, pdb := range s.GuardedEvictions(s.node) {
+	for pod, pdb := range s.GuardedEvictions(s.pods()) {
 		switch {
 		case pdb.Allowed <= 0:
 			return allowsNoEviction(pod, pdb)
@@ -96,7 +96,7 @@ func workloadStaysShort(s *subject) *state.Block {
 }
 
 func firstWorkload(s *subject, blocks func(*state.Workload) bool) *state.Block {
-	for _, pod := range s.node.Pods {
+	for _, pod := range s.pods() {
 		w := s.ServedBy(pod, s.node)
 		if w == nil || !blocks(w) {
 			continue
@@ -136,7 +136,7 @@ func wouldHoldUpRoll(s *subject) *state.Block {
 
 // jobCannotRetry names a pod whose eviction could fail its Job.
 func jobCannotRetry(s *subject) *state.Block {
-	for _, pod := range s.node.Pods {
+	for _, pod := range s.pods() {
 		if pod.Owner.Kind != snapshot.KindJob || pod.Terminating || classOf(pod, s.node) != unwaivedPod || s.Abandoned(pod, s.node) {
 			continue
 		}

@@ -40,6 +40,9 @@ func (s *stage) candidates() []candidate {
 		}
 		if block := s.checker.Check(disruption.Eligibility, n); block != nil {
 			s.Keep(n, block.Reason())
+			if block.Code == events.CodeScaleDownDisabled {
+				s.noteAnnotated(n)
+			}
 			continue
 		}
 		cause := disruption.CauseOf(&s.View, n)
@@ -51,6 +54,7 @@ func (s *stage) candidates() []candidate {
 			s.Keep(n, block.Reason())
 			if s.pinned(n, cause) {
 				s.Pin(n)
+				s.held = append(s.held, s.candidateOf(n, cause))
 			}
 			continue
 		}
@@ -58,22 +62,15 @@ func (s *stage) candidates() []candidate {
 			s.Keep(n, block.Reason())
 			continue
 		}
-		since := disruption.UnneededSince(&s.View, n)
-		candidates = append(candidates, candidate{
-			Node: n, cause: cause, since: since, load: s.loadOf(n), spread: s.Fit.SpreadOwedTo(n.Fit),
-		})
+		candidates = append(candidates, s.candidateOf(n, cause))
 	}
 	return candidates
 }
 
-// pinned reports whether a node that is kept for its pods would otherwise go to save money. A budget
-// or a workload that Sluice's own evictions have left short does not count: every drain does that for a while.
-func (s *stage) pinned(n *state.Node, cause *disruption.Cause) bool {
-	if cause.None() || cause.Requested || n.Postponed() || !s.checker.Allows(cause, disruption.Candidacy, n) {
-		return false
+func (s *stage) candidateOf(n *state.Node, cause *disruption.Cause) candidate {
+	return candidate{
+		Node: n, cause: cause, since: disruption.UnneededSince(&s.View, n), load: s.loadOf(n), spread: s.Fit.SpreadOwedTo(n.Fit),
 	}
-	moving := s.HadRemovals || s.SiblingsMoving(n) // a budget's status lags behind the last successor
-	return !moving || !s.checker.Allows(cause, disruption.Protection, n)
 }
 
 func (s *stage) loadOf(n *state.Node) (load float64) {

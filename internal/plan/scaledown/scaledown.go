@@ -27,10 +27,12 @@ type stage struct {
 	// inUse holds the reasons of the nodes that are too busy to go. Most nodes of a large
 	// cluster stay for this, so each is worded once.
 	inUse map[usage]events.Reason
+	// held are the nodes that would be candidates, but for their pods or their annotation.
+	held []candidate
 }
 
 // Choose judges every node that has no place in the plan yet.
-func Choose(c *state.Cluster) {
+func Choose(c *state.Cluster) Result {
 	s := &stage{Cluster: c, checker: disruption.NewChecker(c), inUse: map[usage]events.Reason{}}
 	for _, p := range c.Pools {
 		s.removeFailedMachines(p)
@@ -67,6 +69,7 @@ func Choose(c *state.Cluster) {
 		c.Draft.SetTimers(p.Record, timers[p])
 	}
 	warnOfBlockedRequests(c)
+	return s.result(judged)
 }
 
 // removeFailedMachines removes those that never registered. They run no pod, so they need no drain and use no budget.

@@ -25,6 +25,8 @@ type Input struct {
 	// Timeless says that nothing is known of the past, and that no further plan follows.
 	// A replacement is then looked for among all nodes, and shown without its delay.
 	Timeless bool
+	// Trial says that the plan is only asked which nodes go. It lists no pinned nodes, and looks for no replacement.
+	Trial bool
 }
 
 // EvictionAnswer is the outcome of a drain's dry run, or the refusal of one of its evictions.

@@ -50,11 +50,11 @@ func (v *View) PDBsOf(pod *snapshot.Pod) []*snapshot.PDB {
 	return matches
 }
 
-// GuardedEvictions yields each eviction of a node's drain that a PodDisruptionBudget must allow.
+// GuardedEvictions yields each eviction of these pods that a PodDisruptionBudget must allow.
 // The Eviction API asks none about a Pending pod.
-func (v *View) GuardedEvictions(n *Node) iter.Seq2[*snapshot.Pod, *snapshot.PDB] {
+func (v *View) GuardedEvictions(pods []*snapshot.Pod) iter.Seq2[*snapshot.Pod, *snapshot.PDB] {
 	return func(yield func(*snapshot.Pod, *snapshot.PDB) bool) {
-		for _, pod := range n.Pods {
+		for _, pod := range pods {
 			if pod.DaemonOrMirror || pod.Terminating || pod.Pending {
 				continue
 			}
@@ -73,7 +73,7 @@ func (v *View) Promised(pdb *snapshot.PDB) int { return v.pdbs.promised[pdb] }
 
 // PromiseEvictions counts a draining node's pods against their PodDisruptionBudgets.
 func (c *Cluster) PromiseEvictions(n *Node) {
-	for _, pdb := range c.GuardedEvictions(n) {
+	for _, pdb := range c.GuardedEvictions(n.Pods) {
 		undo.SaveKey(&c.log, c.pdbs.promised, pdb)
 		c.pdbs.promised[pdb]++
 	}

@@ -1,0 +1,74 @@
+package scaledown
+
+import (
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/internal/plan/disruption"
+	"sluice.dev/sluice/internal/plan/state"
+)
+
+// Result is what the stage finds beside its decisions.
+type Result struct {
+	// Going names the nodes that it counts on removing: now, after their delay, or in their turn.
+	Going []string
+	// Pinned is sorted by name.
+	Pinned []state.Pinned
+}
+
+// wouldSave reports whether a node that is kept would otherwise be a candidate, and not at an operator's request.
+func (s *stage) wouldSave(n *state.Node, cause *disruption.Cause) bool {
+	return !cause.None() && !cause.Requested && !n.Postponed() && s.checker.Allows(cause, disruption.Candidacy, n)
+}
+
+// pinned reports whether a node that is kept for its pods would otherwise go to save money. A budget
+// or a workload that Sluice's own evictions have left short does not count: every drain does that for a while.
+func (s *stage) pinned(n *state.Node, cause *disruption.Cause) bool {
+	if !s.wouldSave(n, cause) {
+		return false
+	}
+	moving := s.HadRemovals || s.SiblingsMoving(n) // a budget's status lags behind the last successor
+	return !moving || !s.checker.Allows(cause, disruption.Protection, n)
+}
+
+// noteAnnotated counts a node that its annotation keeps as pinned, if its pool would let it go.
+func (s *stage) noteAnnotated(n *state.Node) {
+	cause := disruption.CauseOf(&s.View, n)
+	if s.wouldSave(n, cause) && s.checker.Allows(cause, disruption.Shrink, n) {
+		s.held = append(s.held, s.candidateOf(n, cause))
+	}
+}
+
+// result follows the stage's decisions, and changes none. It tries which pinned nodes could go on top of those that do.
+func (s *stage) result(judged []candidate) (r Result) {
+	pin := func(cand candidate, blockers []state.Blocker) {
+		r.Pinned = append(r.Pinned, state.Pinned{Node: cand.Node.Node, Pool: cand.Pool.Name, Spare: cand.kept == nil, Blockers: blockers})
+	}
+	for _, cand := range judged {
+		if cand.kept != nil {
+			continue
+		}
+		freezes := s.checker.Freezes(cand.cause, cand.Node)
+		if len(freezes) == 0 {
+			r.Going = append(r.Going, cand.Name)
+		} else if cand.cause.SavesMoney {
+			pin(cand, freezes)
+		}
+	}
+	if s.Trial || len(s.held) == 0 {
+		return r.sorted()
+	}
+	var tried []candidate
+	s.WhatIf(func() { tried = s.bestSelection(s.held).judged })
+	for _, cand := range tried {
+		if blockers := s.checker.All(cand.cause, cand.Node); len(blockers) > 0 {
+			pin(cand, blockers)
+		}
+	}
+	return r.sorted()
+}
+
+func (r Result) sorted() Result {
+	slices.SortFunc(r.Pinned, func(a, b state.Pinned) int { return strings.Compare(a.Name, b.Name) })
+	return r
+}

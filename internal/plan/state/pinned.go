@@ -1,0 +1,36 @@
+package state
+
+import (
+	"slices"
+
+	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// Pinned is a node that is used little enough to go, and that a pod, an annotation or a lasting freeze keeps.
+type Pinned struct {
+	*snapshot.Node
+	Pool string
+	// Spare says that it could go, together with the other spare ones, if nothing kept them. The rest would take their pods.
+	Spare    bool
+	Blockers []Blocker
+}
+
+// Blocker is one thing that keeps a node.
+type Blocker struct {
+	*Block
+	// Pod is the one that it is about, or nil.
+	Pod *snapshot.Pod
+}
+
+// Reasons words the blockers. Those with one code and object, such as a PodDisruptionBudget over several pods, are told once.
+func (p *Pinned) Reasons() []events.Reason {
+	var reasons []events.Reason
+	for _, b := range p.Blockers {
+		told := slices.ContainsFunc(reasons, func(r events.Reason) bool { return r.Code == b.Code && r.Object == b.Object })
+		if !told {
+			reasons = append(reasons, b.Reason())
+		}
+	}
+	return reasons
+}

@@ -35,6 +35,7 @@ func (c *Cache) wait(ctx context.Context, limit time.Duration, cond func() bool)
 		}
 		moved := c.moved
 		c.mu.Unlock()
+		c.client.Hurry()
 		if timeout == nil {
 			timeout = time.After(limit)
 		}

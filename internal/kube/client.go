@@ -2,7 +2,7 @@
 // stands on client-go's REST layer and leaves out the generated clientset, whose
 // hundreds of types would slow a cold start.
 //
-// Three things are our own rather than client-go's. The figures are medians against
+// Four things are our own rather than client-go's. The figures are medians against
 // kube-apiserver 1.34 on two busy cores, so trust their ratios only.
 //
 //   - [Client.Follow] lists and watches, because the reflector retries a refused
@@ -12,6 +12,7 @@
 //     cluster, and takes 0.9 s. Listing in pages takes 2.2 s (BenchmarkFirstListing).
 //   - The first requests wait for one connection. 22 listings then take 81 ms,
 //     against 192 ms with a TLS handshake each (BenchmarkFirstRequests).
+//   - A stream of changes to pods is read in batches, which halves its CPU: see pace.go.
 package kube
 
 import (
@@ -36,6 +37,9 @@ var codecs = serializer.NewCodecFactory(Scheme)
 // Client reaches one API server. It is safe for concurrent use.
 type Client struct {
 	groups map[schema.GroupVersion]*rest.RESTClient
+	// podWatch keeps the pace.
+	podWatch *rest.RESTClient
+	pace     *pace
 }
 
 // NewClient returns a client without a rate limit of its own: a pass makes few
@@ -47,12 +51,17 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if base.UserAgent == "" {
 		base.UserAgent = api.FieldManager
 	}
+	c := &Client{groups: map[schema.GroupVersion]*rest.RESTClient{}, pace: newPace()}
+	var err error
+	c.podWatch, err = c.pacedClient(*base)
+	if err != nil {
+		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)
+	}
 	base.Wrap(newFirstDial)
 	shared, err := rest.HTTPClientFor(base)
 	if err != nil {
 		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)
 	}
-	c := &Client{groups: map[schema.GroupVersion]*rest.RESTClient{}}
 	for _, kind := range kindsByType {
 		if c.groups[kind.GroupVersion] != nil {
 			continue
@@ -64,6 +73,15 @@ func NewClient(config *rest.Config) (*Client, error) {
 		c.groups[kind.GroupVersion] = group
 	}
 	return c, nil
+}
+
+func (c *Client) pacedClient(config rest.Config) (*rest.RESTClient, error) {
+	config.Dial = c.pace.over(config.Dial)
+	own, err := rest.HTTPClientFor(&config)
+	if err != nil {
+		return nil, err
+	}
+	return groupClient(config, Pods, own)
 }
 
 func groupClient(config rest.Config, kind *Kind, shared *http.Client) (*rest.RESTClient, error) {
@@ -136,12 +154,18 @@ func (c *Client) List(ctx context.Context, kind *Kind, opts metav1.ListOptions, 
 // Watch follows a kind in all namespaces.
 func (c *Client) Watch(ctx context.Context, kind *Kind, opts metav1.ListOptions) (watch.Interface, error) {
 	opts.Watch = true
+	if kind == Pods {
+		return withOptions(c.podWatch.Get().Resource(kind.Resource), opts).Watch(ctx)
+	}
 	return c.collection(kind, opts).Watch(ctx)
 }
 
 func (c *Client) collection(kind *Kind, opts metav1.ListOptions) *rest.Request {
-	return c.request(http.MethodGet, kind, "").
-		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	return withOptions(c.request(http.MethodGet, kind, ""), opts)
+}
+
+func withOptions(request *rest.Request, opts metav1.ListOptions) *rest.Request {
+	return request.SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
 // Create stores obj and returns the server's copy in into.

@@ -28,10 +28,11 @@ func podFingerprint(pod *corev1.Pod) uint64 {
 	if snapshot.Finished(pod) {
 		return maphash.String(seed, string(pod.UID))
 	}
-	if pod.Spec.NodeName == "" && !snapshot.Unschedulable(pod) {
+	if pod.Spec.NodeName == "" && !waitsForNode(pod) {
 		return 0 // the scheduler has not tried it yet
 	}
 	d := digestOf(pod)
+	d.flag(snapshot.Unschedulable(pod))
 	d.message(&pod.Spec)
 	d.text(pod.Status.NominatedNodeName)
 	for _, owner := range pod.OwnerReferences {

@@ -180,8 +180,12 @@ func withoutManagedFields[O kube.Object](obj O) O {
 
 // podEvent sends a pod that waits for a node at once. Its other changes can wait for a tick.
 func podEvent(pod *corev1.Pod, deleted bool) string {
-	if deleted || pod.DeletionTimestamp != nil || snapshot.Finished(pod) || !snapshot.Unschedulable(pod) {
+	if deleted || pod.DeletionTimestamp != nil || snapshot.Finished(pod) || !waitsForNode(pod) {
 		return events.TypeTick
 	}
 	return events.TypePodPending
+}
+
+func waitsForNode(pod *corev1.Pod) bool {
+	return snapshot.Unschedulable(pod) || snapshot.NewDemand(pod)
 }

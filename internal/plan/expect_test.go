@@ -344,7 +344,7 @@ func TestNoPodWaitsLongOutsideEveryList(t *testing.T) {
 	w.refused("gated-0", "1").Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "kueue.x-k8s.io/admission"}}
 	w.refused("nominee-0", "3").Status.NominatedNodeName = "n1"
 	untried := w.refused("untried-0", "1")
-	untried.Status.Conditions, untried.OwnerReferences = nil, nil
+	untried.Status.Conditions, untried.Spec.SchedulerName = nil, "other"
 	daemon := w.refused("agent-0", "2")
 	daemon.OwnerReferences[0].Kind = "DaemonSet"
 	daemon.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{

@@ -183,3 +183,29 @@ func TestAnOrderedSetWhosePodsStartSlowlyDoesNotGetItsNodesOverAndOver(t *testin
 		w.plan().resizes(want...)
 	}
 }
+
+func TestABarePodThatFitsNowhereNeedsNoVerdictUnlessItMayPreempt(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit func(*corev1.Pod)
+		want []string
+	}{
+		"plain":                {func(*corev1.Pod) {}, []string{"general 1>2"}},
+		"that fits":            {func(p *corev1.Pod) { p.Spec = podSpec("500m") }, nil},
+		"of a high priority":   {func(p *corev1.Pod) { p.Spec.Priority = new(int32(100)) }, nil},
+		"of another scheduler": {func(p *corev1.Pod) { p.Spec.SchedulerName = "other" }, nil},
+		"that never preempts": {func(p *corev1.Pod) {
+			p.Spec.Priority, p.Spec.PreemptionPolicy = new(int32(100)), new(corev1.PreemptNever)
+		}, []string{"general 1>2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.pool("general")
+			w.node("general", "n1")
+			w.running("n1", "busy-0", "3")
+			pod := w.pending("new-0", "3")
+			pod.Status.Conditions, pod.OwnerReferences = nil, nil
+			c.edit(pod)
+			w.plan().resizes(c.want...).stuck()
+		})
+	}
+}

@@ -52,3 +52,15 @@ func ownerOf(object metav1.Object) Owner {
 	}
 	return Owner{Kind: ref.Kind, Name: ref.Name}
 }
+
+// ForeseenKind reports whether the pods of such a controller are demand before they exist.
+func ForeseenKind(kind string) bool {
+	return kind == KindReplicaSet || kind == KindStatefulSet || kind == KindJob
+}
+
+// NewDemand reports whether a pod is demand from its creation, of which nothing has told before.
+func NewDemand(p *corev1.Pod) bool {
+	kind := ownerOf(p).Kind
+	return p.Spec.NodeName == "" && len(p.Spec.SchedulingGates) == 0 && !ForeseenKind(kind) && kind != KindDaemonSet &&
+		(p.Spec.SchedulerName == "" || p.Spec.SchedulerName == corev1.DefaultSchedulerName)
+}

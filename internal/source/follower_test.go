@@ -41,6 +41,7 @@ func play(t *testing.T, kind *kube.Kind, obj kube.Object, steps []step, onDelete
 
 func TestAPodIsReportedWhenItsDemandOrUsageChanges(t *testing.T) {
 	p := &corev1.Pod{ObjectMeta: inShop("p")}
+	p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", Controller: new(true)}}
 	play(t, kube.Pods, p, []step{
 		{func() {}, ""},
 		{func() { p.Status = pendingPod("p").Status }, "pod.pending p"},
@@ -61,6 +62,15 @@ func TestAPodIsReportedWhenItsDemandOrUsageChanges(t *testing.T) {
 		{func() { p.DeletionTimestamp = &metav1.Time{} }, "tick Pod:p"},
 		{func() { p.Status.Phase = corev1.PodSucceeded }, "tick Pod:p"},
 		{func() { p.Labels = map[string]string{"done": "yes"} }, ""},
+	}, "tick Pod:p")
+}
+
+func TestAPodThatNoWorkloadHasForetoldIsReportedOnceTheSchedulerMayTryIt(t *testing.T) {
+	p := &corev1.Pod{ObjectMeta: inShop("p"), Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: "queue"}}}}
+	play(t, kube.Pods, p, []step{
+		{func() {}, ""},
+		{func() { p.Spec.SchedulingGates = nil }, "pod.pending p"},
+		{func() { p.Status = pendingPod("p").Status }, "pod.pending p"},
 	}, "tick Pod:p")
 }
 

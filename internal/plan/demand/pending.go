@@ -20,19 +20,16 @@ func (pendingPods) Demand(c *state.Cluster) []Demand {
 		if pod.Terminating || pod.DaemonOrMirror || refusalOf(&c.View, pod) != nil || c.Survey.GangOf(pod) != nil {
 			continue
 		}
-		if !placeIfNominated(c, pod) && needsNode(c, pod, pod.Unschedulable || wasUpcoming(pod)) {
+		if !placeIfNominated(c, pod) && needsNode(c, pod, pod.Unschedulable || needsNoVerdict(pod)) {
 			demand = append(demand, Demand{Pod: pod, Count: 1})
 		}
 	}
 	return demand
 }
 
-// wasUpcoming reports whether a pod was demand before it existed. It then goes on being so until the scheduler has seen it.
-func wasUpcoming(pod *snapshot.Pod) bool {
-	kind := pod.Owner.Kind
-	return (kind == snapshot.KindReplicaSet || kind == snapshot.KindStatefulSet || kind == snapshot.KindJob) &&
-		!pod.Shape.OtherScheduler && pod.Membership == nil
-}
+// needsNoVerdict reports whether a pod is demand before the scheduler has tried it.
+// Another scheduler or a gang may hold it back for as long as they like.
+func needsNoVerdict(pod *snapshot.Pod) bool { return !pod.Shape.OtherScheduler && pod.Membership == nil }
 
 // needsNode reports whether a waiting pod is demand, and lists one that is not. due says that it need not wait for the scheduler.
 func needsNode(c *state.Cluster, pod *snapshot.Pod, due bool) bool {

@@ -93,12 +93,19 @@ func placeOnFreeCapacity(c *state.Cluster, b *Batch) {
 	}
 }
 
-// placeByPreempting gives pods the capacity of expendable ones. It does so only for those that the
-// scheduler has yet to try: any other would have been nominated if preempting helped.
+// placeByPreempting gives pods the capacity of those that they would preempt for good. It does so only for
+// pods that the scheduler has yet to try: any other would have been nominated if preempting helped.
 func placeByPreempting(c *state.Cluster, b *Batch) {
 	untried := func() bool { return len(b.Pods) > 0 && !b.Pods[len(b.Pods)-1].Unschedulable }
+	if !untried() {
+		return
+	}
+	below := int32(snapshot.ExpendableBelow)
+	if last := b.Pods[len(b.Pods)-1]; !snapshot.ForeseenKind(last.Owner.Kind) {
+		below = last.Shape.Priority // its verdict is a moment away, and tells what becomes of the others
+	}
 	for _, n := range c.Destinations() {
-		for untried() && b.Probe.FitsByPreempting(n, snapshot.ExpendableBelow) {
+		for untried() && b.Probe.FitsByPreempting(n, below) {
 			last := len(b.Pods) - 1
 			c.Fit.Place(b.Pods[last], n)
 			b.Pods = b.Pods[:last]

@@ -215,6 +215,8 @@ const (
 	CodeInvalidPool Code = "InvalidPool"
 	// CodeInvalidValue: an optional value cannot be used, so its feature is off. Pools still grow.
 	CodeInvalidValue Code = "InvalidValue"
+	// CodeNoPrice: a PoolGroup has a maxPricePerHour, and a pool in it has no price.
+	CodeNoPrice Code = "NoPrice"
 	// CodeUnknownResource: a PoolGroup limits a resource that no node has.
 	CodeUnknownResource Code = "UnknownResource"
 	// CodeDuplicateGroup: an older Pool names the same provider group.

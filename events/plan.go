@@ -108,7 +108,7 @@ type Replacement struct {
 	// Add is empty if the pods fit on the other nodes.
 	Add           []Purchase `json:"add"`
 	SavingPerHour float64    `json:"savingPerHour"`
-	// Estimated says that a Pool has no pricePerHour, so that the saving goes by node sizes.
+	// Estimated says that a Pool has no price, so that the saving goes by node sizes and is no sum of money.
 	Estimated bool `json:"estimated,omitempty"`
 	// StartsAt is the earliest start of one that is proposed.
 	StartsAt *time.Time `json:"startsAt,omitempty"`
@@ -206,6 +206,10 @@ type PoolGroup struct {
 	Nodes    int `json:"nodes"`
 	Ordered  int `json:"ordered"`
 	Draining int `json:"draining"`
+	// MaxPricePerHour is its limit in money, if it has one. PricePerHour is then what
+	// its nodes cost, those yet to register included, unless one has no price.
+	MaxPricePerHour *float64 `json:"maxPricePerHour,omitempty"`
+	PricePerHour    *float64 `json:"pricePerHour,omitempty"`
 	// Pools are those whose next node would be in the group.
 	Pools []string `json:"pools"`
 	// Reasons say why it does not hold as it is written, if so.

@@ -19,8 +19,8 @@ spec:
   - name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: History remembers why nodes went. No decision reads it, and deleting
-          it loses only that memory.
+        description: History remembers why nodes went, and what the Pools have cost.
+          No decision reads it, and deleting it loses only that memory.
         properties:
           apiVersion:
             description: |-
@@ -148,6 +148,162 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              usage:
+                description: Usage is what the Pools have held and cost.
+                properties:
+                  currency:
+                    description: Currency is that of its sums, if it is known.
+                    type: string
+                  latest:
+                    description: Latest is the last look at the Pools. What has followed
+                      it is in no period yet.
+                    properties:
+                      at:
+                        description: At is that moment.
+                        format: date-time
+                        type: string
+                      pools:
+                        description: Pools are sorted by name.
+                        items:
+                          description: PoolSample is one Pool at one moment.
+                          properties:
+                            name:
+                              description: Name is the Pool's.
+                              type: string
+                            nodes:
+                              description: Nodes counts its Nodes.
+                              type: integer
+                            observed:
+                              description: Observed says that the Pool is in mode
+                                Observe.
+                              type: boolean
+                            price:
+                              description: Price is that of one node for an hour,
+                                if it is known.
+                              x-kubernetes-preserve-unknown-fields: true
+                            wouldHold:
+                              description: WouldHold is then the number of nodes that
+                                Sluice would have.
+                              type: integer
+                          required:
+                          - name
+                          - nodes
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      replacing:
+                        description: Replacing says that nodes may have been added
+                          only so that others can go.
+                        type: boolean
+                    required:
+                    - at
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  periods:
+                    description: Periods are the past, oldest first. None spans two
+                      months. The time between two of them is unknown.
+                    items:
+                      description: UsagePeriod sums up a stretch of time.
+                      properties:
+                        from:
+                          description: From is when it began.
+                          format: date-time
+                          type: string
+                        hours:
+                          description: Hours is how much of it is on record. That
+                            is all, unless it was joined with another across a gap.
+                          x-kubernetes-preserve-unknown-fields: true
+                        pools:
+                          description: Pools are sorted by name. One that had and
+                            would have had no node is left out.
+                          items:
+                            description: PoolUsage is one Pool over a period.
+                            properties:
+                              held:
+                                description: Held is what it had.
+                                properties:
+                                  cost:
+                                    description: Cost is that of the others.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  hours:
+                                    description: Hours are node-hours.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  unpriced:
+                                    description: Unpriced counts those of them that
+                                      had no price.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                description: Name is the Pool's.
+                                type: string
+                              observed:
+                                description: Observed is the part of that in mode
+                                  Observe.
+                                properties:
+                                  cost:
+                                    description: Cost is that of the others.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  hours:
+                                    description: Hours are node-hours.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  unpriced:
+                                    description: Unpriced counts those of them that
+                                      had no price.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              wouldHold:
+                                description: WouldHold is what Sluice would have had
+                                  meanwhile.
+                                properties:
+                                  cost:
+                                    description: Cost is that of the others.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  hours:
+                                    description: Hours are node-hours.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  unpriced:
+                                    description: Unpriced counts those of them that
+                                      had no price.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        saved:
+                          description: Saved is what the removed nodes would have
+                            cost.
+                          x-kubernetes-preserve-unknown-fields: true
+                        to:
+                          description: To is when it ended.
+                          format: date-time
+                          type: string
+                        trialHours:
+                          description: TrialHours is for how many of those a Pool
+                            was in mode Observe.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - from
+                      - hours
+                      - to
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  savingPerHour:
+                    description: SavingPerHour is the price of the nodes that Sluice
+                      has removed this month, less that of those added since.
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - latest
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             required:
             - schema
             type: object

@@ -1623,6 +1623,50 @@ spec:
                 description: Paused records a pause, so that it outlasts a sync of
                   the namespace that carries its annotation.
                 type: boolean
+              prices:
+                description: Prices are the cloud's list prices, once a Pool has needed
+                  them.
+                properties:
+                  at:
+                    description: At is when the cloud was last asked.
+                    format: date-time
+                    type: string
+                  currency:
+                    description: Currency is a code such as EUR.
+                    type: string
+                  failure:
+                    description: Failure says why the last of them failed.
+                    type: string
+                  failures:
+                    description: Failures counts the failed attempts since that answer.
+                    type: integer
+                  groups:
+                    description: Groups is the last answer, sorted by key. A failure
+                      leaves it as it is.
+                    items:
+                      description: ListPrice is the list price of one group's machines.
+                      properties:
+                        id:
+                          description: ID is the provider's identifier of the group.
+                            One that is made anew may have another flavor.
+                          type: string
+                        key:
+                          description: Key names the group.
+                          type: string
+                        perHour:
+                          description: PerHour is the price of one machine. It is
+                            empty if the list has none.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - key
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - at
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               released:
                 description: Released records a release, so that it outlasts a sync
                   of the Pools.

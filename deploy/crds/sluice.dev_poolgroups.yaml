@@ -186,6 +186,11 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              maxPricePerHour:
+                description: |-
+                  MaxPricePerHour bounds the sum of the prices of the Pools' nodes, such as "12.50". Lowering it removes none.
+                  While a Pool has nodes in the group and no price, none of the group's Pools grows.
+                x-kubernetes-preserve-unknown-fields: true
               safeToEvict:
                 description: SafeToEvict picks pods on the group's nodes that count
                   as annotated safe to evict. A pod's own protections still hold.
@@ -428,6 +433,10 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              pricePerHour:
+                description: PricePerHour is likewise how much of maxPricePerHour
+                  they take. It is missing if one has no price.
+                x-kubernetes-preserve-unknown-fields: true
               readyNodes:
                 description: ReadyNodes counts those that are Ready.
                 format: int32

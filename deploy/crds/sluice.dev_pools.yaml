@@ -182,8 +182,9 @@ spec:
                 - Observe
                 type: string
               pricePerHour:
-                description: PricePerHour is the price of one node, such as "0.068".
-                  Without it, cost follows node size.
+                description: |-
+                  PricePerHour is the price of one node, such as "0.068". The default is the cloud's list price, if it has one.
+                  Without either, cost follows node size.
                 x-kubernetes-preserve-unknown-fields: true
               priority:
                 description: 'Priority orders pools for a scale-up: higher is tried

@@ -54,6 +54,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Drains in pool {{ $labels.pool }} keep stalling.
+      - alert: SluiceNearCostCap
+        expr: max by (poolgroup) (sluice_poolgroup_cost_per_hour) > 0.9 * max by (poolgroup) (sluice_poolgroup_max_cost_per_hour)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: PoolGroup {{ $labels.poolgroup }} uses over 90% of its maxPricePerHour.
+      - alert: SluiceCostJumped
+        expr: sum(max by (pool) (sluice_pool_cost_per_hour)) > 1.5 * max_over_time(sum(max by (pool) (sluice_pool_cost_per_hour))[7d:15m] offset 6h)
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The nodes cost over half as much again as at last week's peak.
       - alert: SluicePaused
         expr: max(sluice_paused) == 1
         for: 2h

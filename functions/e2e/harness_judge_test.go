@@ -98,7 +98,8 @@ func (w *world) wantNoChange(f func()) {
 		w.t.Errorf("the Ledger went from version %s to %s", before, after)
 	}
 	for _, r := range w.requests()[requests:] {
-		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && r.Resource != "events" {
+		// The usage of an earlier pass may still be on its way to the History.
+		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && r.Resource != "events" && r.Resource != "histories" {
 			w.t.Errorf("the API server received %s %s", r.Verb, r.URI)
 		}
 	}

@@ -11,7 +11,7 @@ const (
 	HistorySchema = 1
 )
 
-// History remembers why nodes went. No decision reads it, and deleting it loses only that memory.
+// History remembers why nodes went, and what the Pools have cost. No decision reads it, and deleting it loses only that memory.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=sluice
@@ -43,6 +43,9 @@ type HistorySpec struct {
 	// +listType=atomic
 	// +optional
 	Removals []Removal `json:"removals,omitempty"`
+	// Usage is what the Pools have held and cost.
+	// +optional
+	Usage *Usage `json:"usage,omitempty"`
 }
 
 // Removal is the record of one node's removal.

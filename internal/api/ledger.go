@@ -95,6 +95,9 @@ type LedgerSpec struct {
 	// +listType=atomic
 	// +optional
 	Expectations []Expectation `json:"expectations,omitempty"`
+	// Prices are the cloud's list prices, once a Pool has needed them.
+	// +optional
+	Prices *PriceList `json:"prices,omitempty"`
 	// Outbox is empty unless the replicas have a sink.
 	// +optional
 	Outbox Outbox `json:"outbox,omitzero"`

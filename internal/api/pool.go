@@ -86,7 +86,8 @@ type PoolSpec struct {
 	// +optional
 	GrowForAnyPod bool `json:"growForAnyPod,omitempty"`
 
-	// PricePerHour is the price of one node, such as "0.068". Without it, cost follows node size.
+	// PricePerHour is the price of one node, such as "0.068". The default is the cloud's list price, if it has one.
+	// Without either, cost follows node size.
 	// +optional
 	PricePerHour Decimal `json:"pricePerHour,omitempty"`
 

@@ -60,6 +60,11 @@ type PoolGroupSpec struct {
 	// +optional
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 
+	// MaxPricePerHour bounds the sum of the prices of the Pools' nodes, such as "12.50". Lowering it removes none.
+	// While a Pool has nodes in the group and no price, none of the group's Pools grows.
+	// +optional
+	MaxPricePerHour Decimal `json:"maxPricePerHour,omitempty"`
+
 	// Budgets limit how many of the group's nodes may be leaving at once. The strictest wins.
 	// +kubebuilder:validation:MaxItems=50
 	// +kubebuilder:validation:XValidation:optionalOldSelf=true,rule="self.all(w, !has(w.timeZone) || w.timeZone == '' || w.timeZone != 'Local' && !w.timeZone.contains(':') && timestamp(0).getHours(w.timeZone) >= 0) || oldSelf.hasValue() && oldSelf.value() == self",message="timeZone must be a zone such as Europe/Paris or UTC"
@@ -95,6 +100,9 @@ type PoolGroupStatus struct {
 	// Used is how much of each limit its nodes take, those that have yet to register included.
 	// +optional
 	Used corev1.ResourceList `json:"used,omitempty"`
+	// PricePerHour is likewise how much of maxPricePerHour they take. It is missing if one has no price.
+	// +optional
+	PricePerHour Decimal `json:"pricePerHour,omitempty"`
 	// Pools are those whose next node would be in the group.
 	// +listType=atomic
 	// +optional

@@ -53,6 +53,21 @@ func (d Decimal) Value(fallback float64) (float64, error) {
 	return v, nil
 }
 
+// DecimalOf writes a number that Sluice has worked out, to twelve digits.
+func DecimalOf(v float64) Decimal {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 12, 64), 64)
+	return Decimal(strconv.FormatFloat(rounded, 'f', -1, 64))
+}
+
+// Float reads what [DecimalOf] has written. Anything else is zero.
+func (d Decimal) Float() float64 {
+	v, err := strconv.ParseFloat(string(d), 64)
+	if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
+		return 0
+	}
+	return v
+}
+
 // Share is Value for a number from 0 to 1, which may also be written as a percentage.
 func (d Decimal) Share(fallback float64) (float64, error) {
 	number, percent := strings.CutSuffix(strings.TrimSpace(string(d)), "%")

@@ -24,3 +24,11 @@ func Money(amount float64, currency string) string {
 	}
 	return figure + " " + Escape(currency)
 }
+
+// Saving words what a replacement saves. An estimate compares node sizes, so its figure is no sum of money.
+func Saving(perHour float64, currency string, estimated bool) string {
+	if estimated {
+		return "an unknown sum (a pool has no price, so this goes by node sizes)"
+	}
+	return Money(perHour, currency) + " an hour"
+}

@@ -28,6 +28,7 @@ import (
 	"sluice.dev/sluice/internal/ledger/store"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/publish"
+	"sluice.dev/sluice/internal/publish/bookkeeper"
 	"sluice.dev/sluice/internal/publish/courier"
 	"sluice.dev/sluice/internal/publish/metrics"
 	"sluice.dev/sluice/internal/tracing"
@@ -45,6 +46,8 @@ type Config struct {
 	Metrics *metrics.Metrics
 	// Courier delivers the events for the sink. Without one, none is made.
 	Courier *courier.Courier
+	// Bookkeeper reads list prices and records usage. Without one, neither is done.
+	Bookkeeper *bookkeeper.Bookkeeper
 	// Traces defaults to recording nothing.
 	Traces trace.TracerProvider
 }

@@ -133,6 +133,7 @@ func (p *pass) startAnew() {
 
 func (p *pass) run(ctx context.Context, t Trigger) error {
 	p.publishHeartbeats(t)
+	defer p.handToBookkeeper() // after the flush, whose removals it reads
 	defer p.flush(ctx)
 	defer p.handToCourier()
 	defer p.handOver(ctx)

@@ -71,7 +71,23 @@ func LiveScene(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at 
 	if overlay != nil {
 		loaded.Overlay(overlay)
 	}
-	return e.sceneOf(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now())), nil
+	scene := e.sceneOf(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now()))
+	return e.withListPrices(ctx, scene), nil
+}
+
+// withListPrices asks the cloud for the prices that no replica has recorded. Without an answer, those Pools have none.
+func (e *Engine) withListPrices(ctx context.Context, scene *Scene) *Scene {
+	pricer, keys := scene.Survey.PriceSource(e.Providers)
+	if !ledger.LacksPrices(scene.Ledger, keys) {
+		return scene
+	}
+	prices, err := pricer.Prices(ctx)
+	if err != nil {
+		ledger.RecordPriceFailure(scene.Ledger, err, e.now())
+		return scene
+	}
+	ledger.RecordPrices(scene.Ledger, keys, prices, e.now())
+	return scene.With(scene.Survey.Snapshot)
 }
 
 // sceneOf brings a record up to date as a pass would, and reads the groups that are due for it.

@@ -36,6 +36,13 @@ func (p *pass) flush(ctx context.Context) {
 	p.report.Flush(ctx)
 }
 
+// handToBookkeeper passes on how the last round left the cluster, unless its plan looked only at growth.
+func (p *pass) handToBookkeeper() {
+	if last := p.last; p.Bookkeeper != nil && last != nil && !last.unrecorded && !last.out.Partial {
+		p.Bookkeeper.Note(last.survey, last.stored, last.out.Plan)
+	}
+}
+
 // publishHeartbeats notes what kind of trigger has arrived. A source's tick may list changes, and is then both.
 func (p *pass) publishHeartbeats(t Trigger) {
 	if t.Tick {

@@ -85,7 +85,7 @@ func (r *rig) addReplica() *replica {
 	r.must(err)
 	cloud, err := ovh.New(ovh.Config{
 		Project: r.sim.ProjectID(), Cluster: r.sim.ClusterID(), Endpoint: r.endpoint,
-		AccessToken: r.sim.Credentials().AccessToken, Clock: r.clock, Settle: settle,
+		AccessToken: r.sim.Credentials().AccessToken, Clock: r.clock, Settle: settle, Subsidiary: "FR",
 	})
 	r.must(err)
 	providers := map[api.Cloud]provider.Provider{api.CloudOVH: cloud}

@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/bill"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/publish/metrics"
@@ -33,10 +34,28 @@ func (e *Engine) State(ctx context.Context) (metrics.State, error) {
 	survey := pool.NewSurveyUnder(view.Snapshot, &l.Spec)
 	spec := l.Spec.DeepCopy()
 	e.track(spec, survey, now)
-	out := plan.Make(plan.Input{Survey: survey, Ledger: spec, Now: now, Timing: e.Settings.timing()})
+	in := plan.Input{Survey: survey, Ledger: spec, Now: now, Timing: e.Settings.timing()}
+	out := plan.Make(in)
 	state := metrics.State{Plan: out.Plan, Ledger: &l.Spec, Paused: view.PauseOrder().Pauses(spec)}
+	state.IdleCost, state.NamespaceCost = costsOf(bill.Of(in, out.Plan, nil))
 	e.lastState.Store(&cachedState{state, l.ResourceVersion, view.Generation})
 	return state, nil
+}
+
+// maxCostedNamespaces bounds the series of the gauge by namespace.
+const maxCostedNamespaces = 100
+
+func costsOf(b bill.Bill) (idle, namespaces map[string]float64) {
+	idle, namespaces = map[string]float64{}, map[string]float64{}
+	for _, p := range b.Pools {
+		if p.IdlePerHour != nil {
+			idle[p.Name] = *p.IdlePerHour
+		}
+	}
+	for _, n := range b.Namespaces[:min(len(b.Namespaces), maxCostedNamespaces)] {
+		namespaces[n.Name] = n.PerHour
+	}
+	return idle, namespaces
 }
 
 // current reports whether no timer has run out since a plan was made. Not all that

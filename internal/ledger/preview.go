@@ -29,6 +29,7 @@ func (t Timings) TrustRecorded(spec, recorded *api.LedgerSpec) {
 func Offline(recorded *api.LedgerSpec, owners map[string]Owner, now time.Time) *api.LedgerSpec {
 	spec := &api.LedgerSpec{Schema: api.LedgerSchema, Paused: recorded.Paused, Standby: recorded.Standby}
 	spec.Expectations = recorded.Expectations
+	spec.Prices = recorded.Prices
 	for _, key := range slices.Sorted(maps.Keys(owners)) {
 		owner := owners[key]
 		g := api.Group{Key: key, Pool: owner.Pool, Provider: owner.Provider, Size: owner.Nodes, Target: owner.Nodes}

@@ -9,6 +9,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -44,7 +45,7 @@ func (out *Output) addGroup(v *state.View, g *state.Group) {
 	for i := range g.Mistakes {
 		problems = append(problems, &g.Mistakes[i])
 	}
-	for _, problem := range append(problems, unknownResource(v, g)) {
+	for _, problem := range append(problems, unknownResource(v, g), lacksPrice(g)) {
 		if problem != nil {
 			report.Reasons = append(report.Reasons, reason.About(g.Object, *problem))
 		}
@@ -53,8 +54,30 @@ func (out *Output) addGroup(v *state.View, g *state.Group) {
 		ObservedGeneration: g.Generation, Pools: report.Pools, Used: usedOf(g, withoutDryRuns),
 		Nodes: int32(report.Nodes), ReadyNodes: int32(ready), Ordered: int32(report.Ordered), Draining: int32(report.Draining),
 	}
+	for _, limit := range g.Limits {
+		if !limit.Price {
+			continue
+		}
+		report.MaxPricePerHour = new(pool.Money(limit.Max))
+		if limit.Unpriced() == nil {
+			report.PricePerHour = new(pool.Money(limit.Max - limit.Left(withoutDryRuns)))
+			status.PricePerHour = api.DecimalOf(*report.PricePerHour)
+		}
+	}
 	out.Plan.PoolGroups = append(out.Plan.PoolGroups, report)
 	out.Groups = append(out.Groups, GroupState{Group: g.PoolGroup, Status: status, Problems: report.Reasons})
+}
+
+// lacksPrice finds a pool that a limit on price stops, for want of one.
+func lacksPrice(g *state.Group) *api.Reason {
+	for _, limit := range g.Limits {
+		for _, p := range g.Pools {
+			if why := limit.LacksPrice(p); why != nil {
+				return why
+			}
+		}
+	}
+	return nil
 }
 
 // unknownResource finds a limit whose name is well formed, and probably misspelt. Every node
@@ -63,8 +86,8 @@ func unknownResource(v *state.View, g *state.Group) *api.Reason {
 	for _, limit := range g.Limits {
 		name := string(limit.Resource)
 		optional := strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix)
-		onNode := func(n *state.Node) bool { return limit.Of(n.Node) > 0 }
-		onTemplate := func(p *state.Pool) bool { return p.Template != nil && limit.Of(p.Template) > 0 }
+		onNode := func(n *state.Node) bool { return limit.Of(n.Node, nil) > 0 }
+		onTemplate := func(p *state.Pool) bool { return p.Template != nil && limit.OfNext(p) > 0 }
 		if optional && !slices.ContainsFunc(v.Nodes, onNode) && !slices.ContainsFunc(v.Pools, onTemplate) {
 			return reason.New(events.CodeUnknownResource,
 				"spec.limits: no node has a resource %q, nor would a new node of any Pool, so it limits nothing", name)

@@ -72,6 +72,37 @@ func TestGroupLimitsCountResources(t *testing.T) {
 	w.plan().resizes("cpu 0>2", "gpu 0>1").stuck("train-0002 InsufficientResources GroupLimit")
 }
 
+func TestGroupCapInMoney(t *testing.T) {
+	capped := func(limit, priceOfB api.Decimal) *world {
+		w := newWorld(t)
+		w.pool("a").Spec.PricePerHour = "0.1"
+		w.pool("b").Spec.PricePerHour = priceOfB
+		w.tier("worker", "a", "b").Spec.MaxPricePerHour = limit
+		w.loaded("a", "n1", "4")
+		w.pendingMany("api", 3, "3")
+		return w
+	}
+	// Three tenths are no more than 0.3, though as binary fractions they would be.
+	w := capped("0.3", "0.25")
+	out := w.plan().resizes("a 1>3").stuck("api-0002 GroupLimit GroupLimit").mentions("past its 0.30 an hour")
+	if got := out.Groups[0].Status.PricePerHour; got != "0.3" {
+		t.Errorf("the status shows %q of the cap as used", got)
+	}
+	w.confirm()
+	w.plan().resizes()
+
+	capped("0.3", "").plan().resizes("a 1>3").stuck("api-0002 GroupLimit NoPrice").groups("worker 1+2 NoPrice")
+
+	w = capped("100", "")
+	w.loaded("b", "n2", "4")
+	out = w.plan().resizes().groups("worker 2+0 NoPrice").mentions("none of its pools grows")
+	if used := out.Plan.PoolGroups[0].PricePerHour; used != nil {
+		t.Errorf("a use of %v is shown, though a node has no price", *used)
+	}
+
+	capped("12 EUR", "0.1").plan().resizes().groups("worker 1+0 InvalidPool")
+}
+
 func TestTightGroupGetsLargerNodes(t *testing.T) {
 	w := newWorld(t)
 	w.pool("small").Spec.PricePerHour = "1"

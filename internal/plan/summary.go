@@ -43,6 +43,7 @@ func (out *Output) summarize(c *state.Cluster, growth scaleup.Result) {
 	c.WakeAt(c.Ledger.HoldUntil.Time)
 
 	out.Plan = c.Report()
+	out.Plan.Currency = c.Survey.Currency
 	out.Plan.Resizes = append(out.Plan.Resizes, resizes...)
 	for _, p := range c.Pools {
 		out.addPool(&c.View, p, growth.Shortfalls[p])

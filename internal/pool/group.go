@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -34,14 +35,29 @@ type Group struct {
 
 // Limit is one upper bound of a PoolGroup.
 type Limit struct {
-	// Resource is empty for the number of nodes.
+	// Resource is empty for the number of nodes, and for their price.
 	Resource corev1.ResourceName
-	Max      int64
+	// Price says that the limit is on the price of an hour. See [Money].
+	Price bool
+	Max   int64
 }
 
-// Of is how much of the limit a node takes.
-func (l Limit) Of(n *snapshot.Node) int64 {
-	if l.Resource == "" {
+// A limit on price counts whole millionths, so that sums are exact. maxPrice keeps those of many nodes from overflowing.
+const millionths, maxPrice = 1e6, 1e9
+
+func priceUnits(price float64) int64 { return int64(math.Round(min(price, maxPrice) * millionths)) }
+
+// Money is the sum that an amount of a limit on price stands for.
+func Money(units int64) float64 { return float64(units) / millionths }
+
+// Of is how much of the limit a node of a pool takes. The pool is nil if it has none.
+func (l Limit) Of(n *snapshot.Node, p *Pool) int64 {
+	switch {
+	case l.Price && p != nil && p.Priced():
+		return priceUnits(p.Price)
+	case l.Price:
+		return 0
+	case l.Resource == "":
 		return 1
 	}
 	return n.Allocatable.Get(l.Resource)
@@ -109,6 +125,13 @@ func parseLimits(spec *api.PoolGroupSpec) ([]Limit, error) {
 			return limits, inField("spec.maxNodes", errNegative)
 		}
 		limits = append(limits, Limit{Max: int64(*spec.MaxNodes)})
+	}
+	price, err := spec.MaxPricePerHour.Value(unpriced)
+	if err != nil {
+		return limits, inField("spec.maxPricePerHour", err)
+	}
+	if price != unpriced {
+		limits = append(limits, Limit{Price: true, Max: priceUnits(price)})
 	}
 	amounts := snapshot.ResourcesOf(spec.Limits)
 	for _, name := range slices.Sorted(maps.Keys(spec.Limits)) {

@@ -12,7 +12,7 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// unpriced is the Price of a Pool that states none.
+// unpriced is the Price of a Pool that has none.
 const unpriced = -1
 
 // Pool is a Pool with its settings parsed and its defaults filled in.
@@ -35,6 +35,8 @@ type Pool struct {
 
 	// Price is that of a node for an hour. See [Pool.Priced].
 	Price float64
+	// ListPriced says that it comes from the provider's price list.
+	ListPriced bool
 	// BillingIncrement is zero unless set.
 	BillingIncrement time.Duration
 	// Headroom is nil unless set.
@@ -72,7 +74,7 @@ func (p *Pool) Problems() []api.Reason {
 // StartsFirst reports whether a Deployment's lone replica leaves the pool's nodes by a restart.
 func (p *Pool) StartsFirst() bool { return ptr.Deref(p.Spec.Eviction.StartFirst, true) }
 
-// Priced reports whether the Pool states a price.
+// Priced reports whether the Pool has a price: its own, or else the provider's.
 func (p *Pool) Priced() bool { return p.Price != unpriced }
 
 // StatedTemplate is what the Pool says of its next node: its template, and the labels that it selects by.

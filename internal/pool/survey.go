@@ -21,12 +21,14 @@ type Survey struct {
 	Pools []*Pool
 	// SelectedBy holds, for each of the snapshot's nodes, the Pools that select it.
 	SelectedBy [][]*Pool
+	// Currency is that of the Pools' prices. It is known only if one of them is a list price.
+	Currency string
 }
 
 // NewSurvey is NewSurveyUnder for a cluster without a Ledger.
 func NewSurvey(snap *snapshot.Snapshot) *Survey { return NewSurveyUnder(snap, &api.LedgerSpec{}) }
 
-// NewSurveyUnder sorts a snapshot's nodes into its Pools, which have the modes that are in force.
+// NewSurveyUnder sorts a snapshot's nodes into its Pools, which have the modes and prices that are in force.
 func NewSurveyUnder(snap *snapshot.Snapshot, l *api.LedgerSpec) *Survey {
 	s := &Survey{Snapshot: snap, SelectedBy: make([][]*Pool, len(snap.Nodes))}
 	for _, stored := range snap.Pools {
@@ -40,6 +42,7 @@ func NewSurveyUnder(snap *snapshot.Snapshot, l *api.LedgerSpec) *Survey {
 		s.Pools = append(s.Pools, p)
 	}
 	rejectDuplicates(s.Pools)
+	s.applyListPrices(l)
 
 	index := newSelectorIndex(s.Pools)
 	matches := make([]*Pool, 0, len(snap.Nodes)) // one allocation for all nodes

@@ -36,6 +36,8 @@ type Prices struct {
 	Flavors map[string]float64
 	// Groups holds the cluster's groups by key. One that is billed monthly has the month's price spread over its hours.
 	Groups map[string]float64
+	// GroupIDs holds the [Group.ID] of each of the cluster's groups, by key.
+	GroupIDs map[string]string
 }
 
 // PricerOf returns p as a Pricer if it has prices, or else nil.

@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/provider/registry"
+	"sluice.dev/sluice/internal/publish/bookkeeper"
 	"sluice.dev/sluice/internal/publish/courier"
 	"sluice.dev/sluice/internal/publish/metrics"
 	"sluice.dev/sluice/internal/publish/sink"
@@ -19,7 +20,7 @@ import (
 	"sluice.dev/sluice/internal/tracing/otlp"
 )
 
-// exitGrace is how long a replica that stops goes on delivering events, and likewise traces.
+// exitGrace is how long a replica that stops goes on delivering events, and likewise traces and the books.
 const exitGrace = 2 * time.Second
 
 func serveCommand(c *cluster) *cobra.Command {
@@ -66,6 +67,10 @@ func serve(ctx context.Context, env cli.Env) error {
 		defer config.Courier.Close(exitGrace)
 		options.Publish = config.Courier.SendDecision
 	}
+	config.Bookkeeper = bookkeeper.Start(bookkeeper.Config{
+		Client: config.Client, Providers: config.Providers, Clock: clock.RealClock{}, Log: config.Log,
+	})
+	defer config.Bookkeeper.Close(exitGrace)
 	listener, err := address.Listen()
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ func Plan(w io.Writer, plan events.Plan) error {
 	p.drains("Drains that start", plan.Drains)
 	p.drains("Drains under way", plan.Draining)
 	p.drains("Drains called off", plan.CalledOff)
-	p.replacements(plan.Replacements, plan.At)
+	p.replacements(plan.Replacements, plan.Currency, plan.At)
 	p.unneeded(plan.Unneeded, plan.At)
 	p.ahead(plan.Ahead)
 	p.unmet(plan.Unmet, plan.At)

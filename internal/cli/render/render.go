@@ -21,6 +21,8 @@ const (
 	FormatText Format = "text"
 	FormatJSON Format = "json"
 	FormatYAML Format = "yaml"
+	// FormatCSV is for the bill alone.
+	FormatCSV Format = "csv"
 )
 
 // Write writes a whole value as JSON or YAML, with the same keys, or has text write it.

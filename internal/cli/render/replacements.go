@@ -9,7 +9,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 )
 
-func (p *page) replacements(replacements []events.Replacement, now time.Time) {
+func (p *page) replacements(replacements []events.Replacement, currency string, now time.Time) {
 	p.heading("Replacements", len(replacements))
 	for _, s := range replacements {
 		var add []string
@@ -20,11 +20,8 @@ func (p *page) replacements(replacements []events.Replacement, now time.Time) {
 		if len(add) > 0 {
 			destination += " and " + strings.Join(add, " and ")
 		}
-		text := fmt.Sprintf("%s: %s can go: the pods fit on %s, saving %.4g an hour",
-			s.Phase, strings.Join(s.Remove, ", "), destination, s.SavingPerHour)
-		if s.Estimated {
-			text += " (estimated from node sizes)"
-		}
+		text := fmt.Sprintf("%s: %s can go: the pods fit on %s, saving %s",
+			s.Phase, strings.Join(s.Remove, ", "), destination, display.Saving(s.SavingPerHour, currency, s.Estimated))
 		if s.StartsAt != nil {
 			text += ", from " + display.Due(*s.StartsAt, now)
 		}

@@ -126,7 +126,9 @@ var causes = []Cause{
 	},
 	{
 		Code: events.CodeReplaced, SavesMoney: true,
-		explain: func(v *state.View, _ *state.Node) string { return DescribeReplacement(v.Replacement()) },
+		explain: func(v *state.View, _ *state.Node) string {
+			return DescribeReplacement(v.Replacement(), v.Survey.Currency)
+		},
 		withdrawn: func(_ *state.View, n *state.Node) *state.Block {
 			return withdrawnIf(!n.Pool.ScaleDown.Replace, n.Pool.Object, "pool %s no longer has scaleDown.replace", n.Pool.Name)
 		},
@@ -217,7 +219,7 @@ func withdrawnIf(withdrawn bool, object, format string, args ...any) *state.Bloc
 }
 
 // DescribeReplacement words what a replacement does, and what it saves.
-func DescribeReplacement(r *api.Replacement) string {
+func DescribeReplacement(r *api.Replacement, currency string) string {
 	by := "the free capacity of other nodes"
 	if len(r.Additions) > 0 {
 		var parts []string
@@ -226,9 +228,6 @@ func DescribeReplacement(r *api.Replacement) string {
 		}
 		by = strings.Join(parts, " and ")
 	}
-	saving := string(r.Saving) + " an hour"
-	if r.Estimated {
-		saving += ", going by node sizes"
-	}
+	saving := display.Saving(r.Saving.Float(), currency, r.Estimated)
 	return fmt.Sprintf("replacing %s by %s saves %s", reason.Count(len(r.Nodes)+len(r.Started), "node"), by, saving)
 }

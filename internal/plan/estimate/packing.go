@@ -135,7 +135,7 @@ func (a *attempt) offerNewNodes(problem *packing) {
 			shared := pack.Cap{Left: limit.Left(a.Add), Each: make([]int64, len(a.Pools))}
 			for i, p := range a.Pools {
 				if slices.Contains(g.Pools, p) {
-					shared.Each[i] = limit.Of(p.Template)
+					shared.Each[i] = limit.OfNext(p)
 				}
 			}
 			problem.Caps = append(problem.Caps, shared)

@@ -99,7 +99,8 @@ func drainOldNodes(c *state.Cluster, r *api.Replacement, idle bool) (noCapacity 
 // awaitTurn says why no further old node may be drained now.
 func awaitTurn(c *state.Cluster, r *api.Replacement, idle bool) *state.Block {
 	wait := func(when string) *state.Block {
-		return state.Blockf(events.CodeAwaitingReplacement, "", "the node goes %s: %s", when, disruption.DescribeReplacement(r))
+		what := disruption.DescribeReplacement(r, c.Survey.Currency)
+		return state.Blockf(events.CodeAwaitingReplacement, "", "the node goes %s: %s", when, what)
 	}
 	if r.Phase == api.ReplacementScalingUp {
 		return wait("once its successors are Ready")

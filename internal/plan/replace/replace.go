@@ -98,7 +98,7 @@ func addNewNodes(c *state.Cluster, r *api.Replacement) {
 			continue
 		}
 		p := c.Pool(addition.Pool)
-		why := reason.For(events.CodeReplacement, reason.Node(r.Nodes[0]), "%s", disruption.DescribeReplacement(r))
+		why := reason.For(events.CodeReplacement, reason.Node(r.Nodes[0]), "%s", disruption.DescribeReplacement(r, c.Survey.Currency))
 		c.ScaleUp(p, min(addition.Count, addition.Size-p.Record.RequestedSize()), why)
 	}
 }

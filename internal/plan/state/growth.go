@@ -6,6 +6,8 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -155,6 +157,14 @@ func clusterFull() events.Reason {
 
 func (l *Limit) reachedBy(p *Pool) events.Reason {
 	g := l.group
+	if why := l.LacksPrice(p); why != nil {
+		return reason.About(g.Object, *why)
+	}
+	if l.Price {
+		return reason.For(events.CodeGroupLimit, g.Object,
+			"a node of pool %s would take PoolGroup %s past its %s an hour; raise its spec.maxPricePerHour",
+			p.Name, g.Name, display.Money(pool.Money(l.Max), l.currency))
+	}
 	if l.Resource == "" {
 		return reason.For(events.CodeGroupLimit, g.Object,
 			"pool %s is in PoolGroup %s, which is at its maximum of %d; raise its spec.maxNodes", p.Name, g.Name, l.Max)

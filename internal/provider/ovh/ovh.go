@@ -3,7 +3,7 @@
 // The API takes an absolute size with no precondition, and deletes the newest
 // nodes when a shrink names too few. So a write is checked first and sent once,
 // and a reply that lacks a field is an error rather than a zero. Sizes and
-// members are never cached; pool IDs, flavors, the region and the token are.
+// members are never cached; pool IDs, flavors, prices, the region and the token are.
 package ovh
 
 import (
@@ -33,6 +33,7 @@ type Provider struct {
 	directory cloudhttp.Cache[directory]
 	flavors   cloudhttp.Cache[flavorList]
 	region    cloudhttp.Cache[string]
+	prices    cloudhttp.Cache[cloudhttp.Optional[priceList]]
 }
 
 var _ provider.Provider = (*Provider)(nil)
@@ -56,6 +57,7 @@ func New(cfg Config) (*Provider, error) {
 	p.directory = cloudhttp.Cache[directory]{Clock: cfg.Clock, Load: p.loadDirectory}
 	p.flavors = cloudhttp.Cache[flavorList]{Clock: cfg.Clock, Load: cloudhttp.OrFailure(p.loadFlavors)}
 	p.region = cloudhttp.Cache[string]{Clock: cfg.Clock, Load: p.loadRegion}
+	p.prices = cloudhttp.Cache[cloudhttp.Optional[priceList]]{Clock: cfg.Clock, Load: cloudhttp.OrFailure(p.loadPrices)}
 	return p, nil
 }
 

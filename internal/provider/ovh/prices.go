@@ -51,6 +51,12 @@ type catalog struct {
 	} `json:"addons"`
 }
 
+// priceList holds the catalog's prices by plan code, in lower case.
+type priceList struct {
+	currency string
+	plans    map[string]float64
+}
+
 // HasPrices implements [provider.Pricer].
 func (p *Provider) HasPrices() bool { return p.client.cfg.subsidiary() != "" }
 
@@ -63,11 +69,22 @@ func (p *Provider) Prices(ctx context.Context) (provider.Prices, error) {
 	if err != nil {
 		return provider.Prices{}, fmt.Errorf("list the OVHcloud node pools: %w", p.explainMissingCluster(err))
 	}
-	c, err := p.readCatalog(ctx)
+	cached, err := p.prices.Get(ctx)
+	if err == nil {
+		err = cached.Value.Err
+	}
 	if err != nil {
 		return provider.Prices{}, fmt.Errorf("read OVHcloud's price list for %s: %w", p.client.cfg.subsidiary(), err)
 	}
-	return c.pricesFor(pools), nil
+	return cached.Value.Value.pricesFor(pools), nil
+}
+
+func (p *Provider) loadPrices(ctx context.Context) (priceList, time.Duration, error) {
+	c, err := p.readCatalog(ctx)
+	if err != nil {
+		return priceList{}, 0, err
+	}
+	return priceList{currency: c.Locale.Currency, plans: c.plans()}, catalogueLife, nil
 }
 
 // readCatalog decodes the reply as it arrives. The route is public, so it gets no credentials.
@@ -129,14 +146,15 @@ func (c *catalog) plans() map[string]float64 {
 }
 
 // pricesFor picks the plans of the region that the pools are in. Only those in a region of three zones name a zone.
-func (c *catalog) pricesFor(pools []nodePool) provider.Prices {
+func (l priceList) pricesFor(pools []nodePool) provider.Prices {
 	region := ""
 	if slices.ContainsFunc(pools, func(p nodePool) bool { return p.zone() != soleZone }) {
 		region = threeZones
 	}
-	plans := c.plans()
-	prices := provider.Prices{Currency: c.Locale.Currency, Flavors: map[string]float64{}, Groups: map[string]float64{}}
-	for code, price := range plans {
+	prices := provider.Prices{
+		Currency: l.currency, Flavors: map[string]float64{}, Groups: map[string]float64{}, GroupIDs: map[string]string{},
+	}
+	for code, price := range l.plans {
 		if name, ok := strings.CutSuffix(code, hourlyPlan+region); ok {
 			prices.Flavors[name] = price
 		}
@@ -145,10 +163,12 @@ func (c *catalog) pricesFor(pools []nodePool) provider.Prices {
 		name := strings.ToLower(pool.Flavor)
 		price := prices.Flavors[name]
 		if pool.MonthlyBilled {
-			price = plans[name+monthlyPlan+region] / display.HoursPerMonth
+			price = l.plans[name+monthlyPlan+region] / display.HoursPerMonth
 		}
+		key := api.ProviderRef{OVH: &api.OVHRef{NodePool: pool.Name}}.Key()
+		prices.GroupIDs[key] = pool.ID
 		if price > 0 {
-			prices.Groups[api.ProviderRef{OVH: &api.OVHRef{NodePool: pool.Name}}.Key()] = price
+			prices.Groups[key] = price
 		}
 	}
 	return prices

@@ -55,16 +55,27 @@ func Read(ctx context.Context, client *kube.Client) (*api.History, error) {
 	return h, nil
 }
 
-// Append adds entries by compare-and-swap. Adding one twice does no harm, so any failure is tried again.
+// Append adds entries. Adding one twice does no harm.
 func Append(ctx context.Context, client *kube.Client, entries []api.Removal) error {
+	return Update(ctx, client, func(h *api.HistorySpec) bool {
+		h.Removals = Merge(h.Removals, entries)
+		return true
+	})
+}
+
+// Update writes the History by compare-and-swap, if edit changes it. Any failure is tried again, so edit must bear repeating.
+func Update(ctx context.Context, client *kube.Client, edit func(*api.HistorySpec) (changed bool)) error {
 	passing := func(err error) bool { return ctx.Err() == nil && !apierrors.IsForbidden(err) }
 	return retry.OnError(wait.Backoff{Steps: 5}, passing, func() error {
 		h, err := Read(ctx, client)
 		if err != nil {
 			return err
 		}
+		changed := edit(&h.Spec)
+		if !changed {
+			return nil
+		}
 		h.Spec.Schema = api.HistorySchema
-		h.Spec.Removals = Merge(h.Spec.Removals, entries)
 		h.ManagedFields = []metav1.ManagedFieldsEntry{{}} // asks the server not to keep them
 		if h.ResourceVersion == "" {
 			return kube.Explain(kube.Histories, client.Create(ctx, kube.Histories, h, &api.History{}))

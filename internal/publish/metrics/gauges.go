@@ -18,6 +18,8 @@ type State struct {
 	Plan   events.Plan
 	Ledger *api.LedgerSpec
 	Paused bool
+	// IdleCost is by pool, and NamespaceCost by namespace. Both are for an hour.
+	IdleCost, NamespaceCost map[string]float64
 }
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -36,9 +38,16 @@ var (
 	target       = gauge("pool_target_nodes", "A pool's size once everything decided has happened.", "pool")
 	least        = gauge("pool_min_nodes", "A pool's minimum in force.", "pool")
 	most         = gauge("pool_max_nodes", "A pool's maximum in force.", "pool")
-	cost         = gauge("pool_cost_per_hour", "A pool's size times its pricePerHour, if it has one.", "pool")
+	cost         = gauge("pool_cost_per_hour", "A pool's size times its price, if it has one.", "pool")
 	operation    = gauge("pool_open_operations", "1 while a resize of the pool awaits confirmation.", "pool")
 	trouble      = gauge("pool_trouble", "1 for each reason that holds a pool back.", "pool", "reason")
+
+	idleCost = gauge("pool_idle_cost_per_hour", "The part of the cost of a pool's nodes that no pod requests.", "pool")
+	// A scraper gives the label "namespace" that of Sluice's own pod.
+	namespaceCost = gauge("namespace_cost_per_hour", "The part of the nodes' cost that a namespace's pods request.", "pod_namespace")
+	groupCost     = gauge("poolgroup_cost_per_hour", "How much of its maxPricePerHour a PoolGroup uses, if that is known.", "poolgroup")
+	groupCap      = gauge("poolgroup_max_cost_per_hour", "A PoolGroup's maxPricePerHour, if it has one.", "poolgroup")
+	currency      = gauge("currency_info", "1, with the currency of all costs, if that is known.", "currency")
 )
 
 // gauges collects from the state.
@@ -62,6 +71,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	collectCluster(set, s)
 	g.collectPools(set, s)
+	collectCosts(set, s)
 }
 
 // setter gives a gauge its value for this scrape.
@@ -119,6 +129,26 @@ func (g gauges) collectPools(set setter, s State) {
 				seen[r.Code] = true
 				set(trouble, 1, p.Name, string(r.Code))
 			}
+		}
+	}
+}
+
+func collectCosts(set setter, s State) {
+	if s.Plan.Currency != "" {
+		set(currency, 1, s.Plan.Currency)
+	}
+	for pool, amount := range s.IdleCost {
+		set(idleCost, amount, pool)
+	}
+	for namespace, amount := range s.NamespaceCost {
+		set(namespaceCost, amount, namespace)
+	}
+	for _, g := range s.Plan.PoolGroups {
+		if g.MaxPricePerHour != nil {
+			set(groupCap, *g.MaxPricePerHour, g.Name)
+		}
+		if g.PricePerHour != nil {
+			set(groupCost, *g.PricePerHour, g.Name)
 		}
 	}
 }

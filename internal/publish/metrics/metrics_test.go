@@ -43,7 +43,9 @@ func everything(t *testing.T) string {
 			WakeAt: api.At(time.Unix(1000, 0)), Groups: []api.Group{{Pool: "a", Target: 4}},
 			Outbox: api.Outbox{Events: []api.OutgoingEvent{{Time: api.At(time.Unix(900, 0))}}},
 		},
+		IdleCost: map[string]float64{"a": 0.5}, NamespaceCost: map[string]float64{"shop": 0.25},
 		Plan: events.Plan{
+			Currency: "EUR", PoolGroups: []events.PoolGroup{{Name: "all", PricePerHour: new(1.0), MaxPricePerHour: new(2.0)}, {Name: "free"}},
 			Pools: []events.Pool{
 				{Name: "a", Nodes: 3, Size: 4, Target: 9, PricePerHour: new(0.25), Reasons: reasons}, {Name: "unpriced"},
 			},
@@ -56,6 +58,8 @@ func everything(t *testing.T) string {
 func TestGaugesShowTheState(t *testing.T) {
 	text := everything(t)
 	for _, line := range []string{
+		`sluice_pool_idle_cost_per_hour{pool="a"} 0.5`, `sluice_namespace_cost_per_hour{pod_namespace="shop"} 0.25`,
+		`sluice_poolgroup_cost_per_hour{poolgroup="all"} 1`, `sluice_poolgroup_max_cost_per_hour{poolgroup="all"} 2`,
 		`sluice_pool_cost_per_hour{pool="a"} 1`, `sluice_pool_target_nodes{pool="a"} 4`, `sluice_unserved_pods{state="stuck"} 6`,
 		`sluice_pool_nodes{pool="a",state="leaving"} 1`, `sluice_pool_trouble{pool="a",reason="Drift"} 1`,
 		`sluice_nodes_added_total{pool="a"} 0`,

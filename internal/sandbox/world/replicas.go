@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/functions"
@@ -16,6 +17,7 @@ import (
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/ovh"
+	"sluice.dev/sluice/internal/publish/bookkeeper"
 )
 
 // Replicas is how many copies of Sluice a world runs.
@@ -61,9 +63,10 @@ func (w *World) startReplica(ctx context.Context, number int) error {
 	log := w.opts.Log.With("replica", number)
 	caches, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w.undo = append(w.undo, func() error { stop(); return nil })
-	e := engine.Start(caches, engine.Config{
-		Client: client, Providers: map[api.Cloud]provider.Provider{api.CloudOVH: cloud}, Settings: settings(), Log: log,
-	})
+	providers := map[api.Cloud]provider.Provider{api.CloudOVH: cloud}
+	books := bookkeeper.Start(bookkeeper.Config{Client: client, Providers: providers, Clock: clock.RealClock{}, Log: log})
+	w.undo = append(w.undo, func() error { books.Close(time.Second); return nil })
+	e := engine.Start(caches, engine.Config{Client: client, Providers: providers, Settings: settings(), Log: log, Bookkeeper: books})
 	ready := func(context.Context) (bool, error) { return e.Ready() == nil, nil }
 	if err := wait.PollUntilContextTimeout(ctx, pollInterval/4, patience, true, ready); err != nil {
 		return fmt.Errorf("%w: %w", err, e.Ready())
@@ -78,7 +81,7 @@ func (w *World) ovhConfig() ovh.Config {
 	c := w.Cloud.Credentials()
 	return ovh.Config{
 		Endpoint: w.cloudURL + "/1.0", Project: w.Cloud.ProjectID(), Cluster: w.Cloud.ClusterID(), Settle: settle,
-		ApplicationKey: c.ApplicationKey, ApplicationSecret: c.ApplicationSecret, ConsumerKey: c.ConsumerKey,
+		ApplicationKey: c.ApplicationKey, ApplicationSecret: c.ApplicationSecret, ConsumerKey: c.ConsumerKey, Subsidiary: "FR",
 	}
 }
 
@@ -122,6 +125,7 @@ func (w *World) Environment() []Variable {
 		{"SLUICE_MANAGEMENT_KUBECONFIG", ""},
 		{"SLUICE_OVH_PROJECT", c.Project},
 		{"SLUICE_OVH_CLUSTER", c.Cluster},
+		{"SLUICE_OVH_SUBSIDIARY", c.Subsidiary},
 		{"SLUICE_OVH_SETTLE", c.Settle.String()},
 		{"SLUICE_ATTEMPT_LIFETIME", s.AttemptLifetime.String()},
 		{"SLUICE_POLL", s.Poll.String()},

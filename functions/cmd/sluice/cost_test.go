@@ -1,0 +1,92 @@
+package main
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"sluice.dev/sluice/internal/bill"
+)
+
+// estate has two nodes of a Pool, one of them empty, and one of none. A price replaces the %s.
+const estate = `
+{apiVersion: sluice.dev/v1alpha1, kind: Pool, metadata: {name: a}, spec: {provider: {ovh: {nodePool: a}}, maxNodes: 9, %s}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: n1, labels: {nodepool: a}}, status: {allocatable: {cpu: "4", memory: 16Gi, pods: "9"},
+ conditions: [{type: Ready, status: "True"}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: n2, labels: {nodepool: a}}, status: {allocatable: {cpu: "4", memory: 16Gi, pods: "9"},
+ conditions: [{type: Ready, status: "True"}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: control}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop, labels: {team: shop},
+ ownerReferences: [{kind: "=cmd|calc", name: "@x;=1+1\n\e[2J", controller: true}]},
+ spec: {nodeName: n1, containers: [{name: c, resources: {requests: {cpu: "2", memory: 8Gi}}}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: agent-1, namespace: ops, ownerReferences: [{kind: DaemonSet, name: agent, controller: true}]},
+ spec: {nodeName: n1, containers: [{name: c, resources: {requests: {cpu: "1", memory: 4Gi}}}]}}
+`
+
+func costOf(t *testing.T, price string, args ...string) string {
+	t.Helper()
+	out, err := run(t, fmt.Sprintf(estate, price), append([]string{"cost", "--offline", "-f", "-"}, args...)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+func TestTheBillAddsUp(t *testing.T) {
+	isolate(t)
+	for selector, want := range map[string]string{"": "[{shop 1 0.1} {ops 1 0.05}]", "team=shop": "[{shop 1 0.1}]"} {
+		var b bill.Bill
+		if err := json.Unmarshal([]byte(costOf(t, "pricePerHour: 0.2", "-o", "json", "-l", selector)), &b); err != nil {
+			t.Fatal(err)
+		}
+		sum := *b.IdlePerHour + b.OtherPerHour
+		for _, n := range b.Namespaces {
+			sum += n.PerHour
+		}
+		if *b.PerHour != 0.4 || math.Abs(sum-0.4) > 1e-9 || fmt.Sprint(b.Namespaces) != want || b.UnpricedNodes != 1 {
+			t.Errorf("-l %q: the parts come to %v in %+v", selector, sum, b)
+		}
+		if len(b.Possible) != 1 || *b.Possible[0].SavingPerHour != 0.2 || b.Possible[0].Objects[0] != "node/n2" {
+			t.Errorf("possible: %+v", b.Possible)
+		}
+	}
+}
+
+func TestWithoutAPriceNoSumIsPrinted(t *testing.T) {
+	isolate(t)
+	if out := costOf(t, ""); !strings.Contains(out, "No Pool has a price") || strings.Contains(out, "0.") {
+		t.Errorf("got %s", out)
+	}
+	if out := costOf(t, "", "-o", "json"); !strings.Contains(out, `"perHour": null`) || strings.Contains(out, `Hour": 0`) {
+		t.Errorf("got %s", out)
+	}
+}
+
+func TestTheClustersTextStaysTextInABill(t *testing.T) {
+	isolate(t)
+	for _, format := range []string{"text", "json", "yaml", "csv"} {
+		if out := costOf(t, "pricePerHour: 0.2", "-o", format); strings.Contains(out, "\x1b") || !strings.Contains(out, "[2J") {
+			t.Errorf("%s: got %q", format, out)
+		}
+	}
+	rows, err := csv.NewReader(strings.NewReader(costOf(t, "pricePerHour: 0.2", "-o", "csv"))).ReadAll()
+	if want := `[workload shop '=cmd|calc '@x;'=1+1\n\x1b[2J 1 0.100000 73.000000`; err != nil || !strings.Contains(fmt.Sprint(rows), want) {
+		t.Errorf("got %v, %v, want %s", rows, err, want)
+	}
+}
+
+func TestCostRefusesABadSelector(t *testing.T) {
+	cluster := isolate(t)
+	_, err := run(t, "", "cost", "-l", "team in")
+	if err == nil || !strings.Contains(err.Error(), "--selector") || cluster.Requests() > 0 {
+		t.Errorf("got %v after %d requests", err, cluster.Requests())
+	}
+}

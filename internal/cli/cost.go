@@ -1,16 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/bill"
+	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/cli/render"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/publish/history"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // Cost prints the bill, with the pods that a selector picks.
@@ -28,7 +33,9 @@ func (e Env) Cost(ctx context.Context, in Inputs, pods labels.Selector, format r
 
 // billOf returns the whole bill of a scene. The present stands without the past, so a History that cannot be read is only a warning.
 func (e Env) billOf(ctx context.Context, in Inputs, scene *engine.Scene, pods labels.Selector) bill.Bill {
-	b := bill.Of(scene.Input, scene.Plan().Plan, pods)
+	out := scene.Plan()
+	b := bill.Of(scene.Input, out.Plan, pods)
+	b.AddPossible(savingsOf(needs.In(scene, out))...)
 	if in.Offline {
 		return b
 	}
@@ -49,4 +56,32 @@ func (e Env) addPast(ctx context.Context, b *bill.Bill) error {
 	}
 	b.AddPast(h.Spec.Usage)
 	return nil
+}
+
+// savingsOf lists each fix for pinned nodes, with what pins them.
+func savingsOf(n needs.Needs) (savings []bill.Saving) {
+	pins := map[int][]string{}
+	for _, node := range n.Pinned {
+		for _, blocker := range node.Blockers {
+			pins[node.Fix] = append(pins[node.Fix], cmp.Or(blocker.Object, reason.Node(node.Name)))
+		}
+	}
+	for _, fix := range n.Fixes {
+		saving := bill.Saving{Objects: append([]string{}, slices.Compact(slices.Sorted(slices.Values(pins[fix.Number])))...)}
+		if perMonth := fix.Saving.PerMonth; perMonth != nil {
+			saving.SavingPerHour = new(api.DecimalOf(*perMonth / display.HoursPerMonth).Float())
+		}
+		var changes []string
+		for _, change := range fix.Changes {
+			changes = append(changes, change.What)
+		}
+		kind := "is safe"
+		if !fix.Safe {
+			kind = "needs your decision"
+		}
+		saving.Message = fmt.Sprintf("fix %d of `sluice status` frees %s and %s: %s",
+			fix.Number, reason.Count(len(fix.Frees), "node"), kind, display.Some(changes, 3))
+		savings = append(savings, saving)
+	}
+	return savings
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -88,5 +89,53 @@ func TestCostRefusesABadSelector(t *testing.T) {
 	_, err := run(t, "", "cost", "-l", "team in")
 	if err == nil || !strings.Contains(err.Error(), "--selector") || cluster.Requests() > 0 {
 		t.Errorf("got %v after %d requests", err, cluster.Requests())
+	}
+}
+
+// pinnedEstate has pods of 30 Deployments on each node, which request a third of it. Every fifth node has one with an emptyDir.
+func pinnedEstate(nodes int) string {
+	var b strings.Builder
+	add := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+	add(`{"apiVersion": "sluice.dev/v1alpha1", "kind": "Pool", "metadata": {"name": "a"},
+		"spec": {"provider": {"ovh": {"nodePool": "a"}}, "maxNodes": 2000, "pricePerHour": 0.2}}`)
+	for n := range nodes {
+		add(`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n%d", "labels": {"nodepool": "a"}}, "status": {
+			"allocatable": {"cpu": "9", "memory": "32Gi", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]}}`, n)
+		for i := range 30 {
+			app, volumes := (n*30+i)%600, ""
+			if n%10 < 2 && i == 0 {
+				volumes = `{"name": "cache", "emptyDir": {}}`
+			}
+			add(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p%d-%d", "namespace": "team%d", "labels": {"app": "app%d"},
+				"ownerReferences": [{"kind": "ReplicaSet", "name": "app%[4]d", "controller": true}]}, "spec": {"nodeName": "n%[1]d",
+				"volumes": [%[5]s], "containers": [{"name": "c", "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}}}]}}`,
+				n, i, app%50, app, volumes)
+		}
+	}
+	return b.String()
+}
+
+func TestTheBillListsWhatAFixWouldSave(t *testing.T) {
+	isolate(t)
+	out, err := run(t, pinnedEstate(2), "cost", "--offline", "-f", "-")
+	if err != nil || !strings.Contains(out, "146.00 a month: fix 1 of `sluice status` frees 1 node") || !strings.Contains(out, "pod/team") {
+		t.Errorf("got %s, %v", out, err)
+	}
+}
+
+// BenchmarkCost has whole commands on 1,000 nodes and 30,000 pods.
+func BenchmarkCost(b *testing.B) {
+	estate := pinnedEstate(1000)
+	for _, command := range []string{"plan", "cost"} {
+		b.Run(command, func(b *testing.B) {
+			for b.Loop() {
+				root := invokedAs("sluice", []string{command, "--offline", "-f", "-"})
+				root.SetIn(strings.NewReader(estate))
+				root.SetOut(io.Discard)
+				if err := root.Execute(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/bill"
+	billing "sluice.dev/sluice/internal/bill"
 	"sluice.dev/sluice/internal/kube"
 )
 
 // cost is what `sluice cost` tells an operator who has only a kubeconfig.
-func (w *world) cost() (b bill.Bill) {
+func (w *world) cost() (b billing.Bill) {
 	w.t.Helper()
 	w.check(json.Unmarshal([]byte(w.operate(withoutCloud, "cost -o json", 0)), &b))
 	return b
@@ -28,7 +28,7 @@ func TestATrialIsPricedFromTheCatalogAndACapHolds(t *testing.T) {
 	w.operate(withoutCloud, "cost", 0, "No Pool has a price")
 
 	w.install()
-	var b bill.Bill
+	var b billing.Bill
 	w.await("a trial with prices", func() bool {
 		b = w.cost()
 		return b.Trial != nil && b.Trial.Saving != nil && *b.Trial.Saving > 0

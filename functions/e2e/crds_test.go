@@ -146,7 +146,7 @@ func mistakesGetASentence(w *world) {
 		{window("cron: '0 0 7 * * 1-5', duration: 1h"), "cron", "must have five fields, such as 0 7 * * 1-5"},
 	} {
 		spec := "{provider: {ovh: {nodePool: other}}, " + c.fields + "}"
-		_, offline := manifest.Read([]string{"-"}, strings.NewReader(typed("Pool", "other", spec)))
+		_, offline := manifest.Read([]string{"-"}, strings.NewReader(typed("Pool", "other", spec)), "")
 		for where, err := range map[string]error{"the API server": w.apply("Pool", "other", spec), "a file": offline} {
 			said := fmt.Sprint(err)
 			if !strings.Contains(said, c.field) || !strings.Contains(said, c.sentence) || strings.Contains(said, "[0-9]") {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,28 +15,34 @@ import (
 	"sluice.dev/sluice/internal/cli/render"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
+	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/publish/history"
 	"sluice.dev/sluice/internal/reason"
 )
 
-// Cost prints the bill, with the pods that a selector picks.
-func (e Env) Cost(ctx context.Context, in Inputs, pods labels.Selector, format render.Format) error {
-	scene, err := e.scene(ctx, in)
+// Cost prints the bill, with the pods that a selector picks, and what the files would make of it.
+func (e Env) Cost(ctx context.Context, in Inputs, pods labels.Selector, checks Checks, format render.Format) error {
+	if err := checks.needFiles(in); err != nil {
+		return err
+	}
+	s, err := e.subject(ctx, in)
 	if err != nil {
 		return err
 	}
-	b := e.billOf(ctx, in, scene, pods)
+	out := s.Plan()
+	answer := render.BillWhatIf{Bill: e.billOf(ctx, in, s.Scene, out, needs.In(s.Scene, out), pods), WhatIf: s.whatIf()}
 	if format == render.FormatCSV {
-		return render.BillCSV(e.Out, b)
+		err = errors.Join(answer.Before(e.Err), render.BillCSV(e.Out, answer.Bill))
+	} else {
+		err = render.Write(e.Out, format, answer, render.BillAndWhatIf)
 	}
-	return render.Write(e.Out, format, b, render.Bill)
+	return cmp.Or(err, checks.judge(answer.Forecast, out.Plan.Stuck))
 }
 
 // billOf returns the whole bill of a scene. The present stands without the past, so a History that cannot be read is only a warning.
-func (e Env) billOf(ctx context.Context, in Inputs, scene *engine.Scene, pods labels.Selector) bill.Bill {
-	out := scene.Plan()
+func (e Env) billOf(ctx context.Context, in Inputs, scene *engine.Scene, out plan.Output, pinned needs.Needs, pods labels.Selector) bill.Bill {
 	b := bill.Of(scene.Input, out.Plan, pods)
-	b.AddPossible(savingsOf(needs.In(scene, out))...)
+	b.AddPossible(savingsOf(pinned)...)
 	if in.Offline {
 		return b
 	}

@@ -7,15 +7,22 @@ import (
 	"sluice.dev/sluice/internal/display"
 )
 
-// Plan prints what Sluice would do.
-func (e Env) Plan(ctx context.Context, in Inputs, format render.Format) error {
-	scene, err := e.scene(ctx, in)
+// Plan prints what Sluice would do, and what the files would come to in the end.
+func (e Env) Plan(ctx context.Context, in Inputs, checks Checks, format render.Format) error {
+	if err := checks.needFiles(in); err != nil {
+		return err
+	}
+	s, err := e.subject(ctx, in)
 	if err != nil {
 		return err
 	}
-	plan := scene.Plan().Plan
+	answer := render.PlanWhatIf{Plan: s.Plan().Plan, WhatIf: s.whatIf()}
+	verdict := checks.judge(answer.Forecast, answer.Stuck)
 	if format != render.FormatText {
-		plan = display.Shorten(plan, display.MaxPlanBytes)
+		answer.Plan = display.Shorten(answer.Plan, display.MaxPlanBytes)
 	}
-	return render.Write(e.Out, format, plan, render.Plan)
+	if err := render.Write(e.Out, format, answer, render.PlanAndWhatIf); err != nil {
+		return err
+	}
+	return verdict
 }

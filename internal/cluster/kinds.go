@@ -54,7 +54,7 @@ var requiredKinds = []*WatchedKind{
 		event:       func(*appsv1.Deployment, bool) string { return events.TypeDeploymentChange },
 	}),
 	declare(row[*appsv1.DaemonSet, snapshot.DaemonSet]{
-		kind:        kube.Namespaced(appsv1.SchemeGroupVersion, "daemonsets", &appsv1.DaemonSet{}, &appsv1.DaemonSetList{}),
+		kind:        kube.DaemonSets,
 		trim:        snapshot.DaemonSetOf,
 		list:        func(s *snapshot.Snapshot) *[]*snapshot.DaemonSet { return &s.DaemonSets },
 		fingerprint: specFingerprint[*appsv1.DaemonSet],

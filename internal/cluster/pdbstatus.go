@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -19,8 +18,15 @@ func (s *Store) putWithComputedStatus(pdbs []*policyv1.PodDisruptionBudget) {
 	if len(pdbs) == 0 {
 		return
 	}
-	snap := s.Snapshot()
-	pods := podsByNamespace(snap)
+	ComputePDBStatus(s.Snapshot(), pdbs)
+	for _, pdb := range pdbs {
+		s.Put(pdb)
+	}
+}
+
+// ComputePDBStatus gives PDBs the status that follows from a snapshot's pods.
+func ComputePDBStatus(snap *snapshot.Snapshot, pdbs []*policyv1.PodDisruptionBudget) {
+	pods := snap.PodsByNamespace()
 	for _, pdb := range pdbs {
 		selector := snapshot.PDBOf(pdb).Selector
 		var covered []*snapshot.Pod
@@ -31,20 +37,7 @@ func (s *Store) putWithComputedStatus(pdbs []*policyv1.PodDisruptionBudget) {
 		}
 		pdb.Status = PDBStatus(pdb.Spec, covered, snap)
 		pdb.Status.ObservedGeneration = pdb.Generation
-		s.Put(pdb)
 	}
-}
-
-func podsByNamespace(snap *snapshot.Snapshot) map[string][]*snapshot.Pod {
-	all := slices.Concat(snap.Unbound, snap.OnUnknownNodes)
-	for _, node := range snap.Nodes {
-		all = append(all, node.Pods...)
-	}
-	pods := map[string][]*snapshot.Pod{}
-	for _, pod := range all {
-		pods[pod.Namespace] = append(pods[pod.Namespace], pod)
-	}
-	return pods
 }
 
 // PDBStatus returns the status that the controller gives a PDB which selects these pods.

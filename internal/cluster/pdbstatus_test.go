@@ -40,12 +40,12 @@ func TestPDBFromAFileIsComputedOnlyIfItHasNoStatus(t *testing.T) {
 					"status: {conditions: [{type: Ready, status: %q}]}}\n",
 					i, p.namespace, p.app, c.owner, c.owner != "", p.ready)
 			}
-			objects, err := manifest.Read([]string{"-"}, strings.NewReader(text+c.more))
+			objects, err := manifest.Read([]string{"-"}, strings.NewReader(text+c.more), "")
 			if err != nil {
 				t.Fatal(err)
 			}
 			s := cluster.NewStore()
-			s.Overlay(objects)
+			s.Overlay(objects.All())
 			if got := s.Snapshot().PDBs[0].Allowed; got != c.want {
 				t.Errorf("the PDB allows %d, want %d", got, c.want)
 			}

@@ -68,11 +68,20 @@ func LiveScene(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at 
 	if missing {
 		l = e.timings.Blank(loaded.Snapshot(), e.now())
 	}
-	if overlay != nil {
-		loaded.Overlay(overlay)
-	}
+	underneath := layOver(loaded, overlay)
 	scene := e.sceneOf(ctx, &l.Spec, loaded.Snapshot(), cmp.Or(at, e.now()))
+	scene.Underneath = underneath
 	return e.withListPrices(ctx, scene), nil
+}
+
+// layOver returns what the store held until then, or nil if there is no overlay.
+func layOver(loaded *cluster.Store, overlay iter.Seq[kube.Object]) (underneath *snapshot.Snapshot) {
+	if overlay == nil {
+		return nil
+	}
+	underneath = loaded.Snapshot()
+	loaded.Overlay(overlay)
+	return underneath
 }
 
 // withListPrices asks the cloud for the prices that no replica has recorded. Without an answer, those Pools have none.
@@ -104,26 +113,51 @@ func (e *Engine) sceneOf(ctx context.Context, spec *api.LedgerSpec, snap *snapsh
 			e.timings.For(g).Observe(g, obs, clusterOf(survey, g), e.now())
 		}
 	})
-	return &Scene{plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: e.Settings.timing()}}
+	return &Scene{Input: plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: e.Settings.timing()}}
 }
 
 // Offline returns the scene of a world that consists of these objects, at a given
 // time or else now. A Pool's size is the number of its Nodes. A Ledger among the
 // objects adds its timers and what it knows of the provider.
 func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (*Scene, error) {
-	loaded := cluster.NewStore()
-	loaded.Overlay(objects)
+	return OfflineScene(objects, nil, at, s)
+}
 
-	recorded := &api.LedgerSpec{}
-	for obj := range objects {
-		if l, ok := obj.(*api.Ledger); ok {
-			if err := ledger.CheckSchema(l); err != nil {
-				return nil, err
+// OfflineScene is [Offline] with further objects, which may be nil, laid over that world.
+func OfflineScene(objects, overlay iter.Seq[kube.Object], at time.Time, s Settings) (*Scene, error) {
+	var recorded *api.Ledger
+	notingLedger := func(objects iter.Seq[kube.Object]) iter.Seq[kube.Object] {
+		if objects == nil {
+			return nil
+		}
+		return func(yield func(kube.Object) bool) {
+			for obj := range objects {
+				if l, ok := obj.(*api.Ledger); ok {
+					recorded = l
+				}
+				if !yield(obj) {
+					return
+				}
 			}
-			recorded = &l.Spec
 		}
 	}
-	return offlineScene(loaded.Snapshot(), recorded, at, s.timing())
+	loaded := cluster.NewStore()
+	loaded.Overlay(notingLedger(objects))
+	underneath := layOver(loaded, notingLedger(overlay))
+
+	spec := &api.LedgerSpec{}
+	if recorded != nil {
+		if err := ledger.CheckSchema(recorded); err != nil {
+			return nil, err
+		}
+		spec = &recorded.Spec
+	}
+	scene, err := offlineScene(loaded.Snapshot(), spec, at, s.timing())
+	if err != nil {
+		return nil, err
+	}
+	scene.Underneath = underneath
+	return scene, nil
 }
 
 // OfflineSnapshot returns the plan of [Offline] for objects that have been read. The Ledger may be empty.
@@ -144,5 +178,5 @@ func offlineScene(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Tim
 		}
 	}
 	spec := ledger.Offline(recorded, ownersOf(survey), at)
-	return &Scene{plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: timing, Timeless: true}}, nil
+	return &Scene{Input: plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: timing, Timeless: true}}, nil
 }

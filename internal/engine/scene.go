@@ -7,7 +7,11 @@ import (
 )
 
 // Scene is all that a plan is made from, read once. Commands ask their questions of it with no further I/O.
-type Scene struct{ plan.Input }
+type Scene struct {
+	plan.Input
+	// Underneath is the cluster without the objects that were laid over it, or nil if none were.
+	Underneath *snapshot.Snapshot
+}
 
 // Plan decides, and leaves the scene as it was.
 func (s *Scene) Plan() plan.Output { return plan.Make(s.Input) }

@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -71,8 +72,13 @@ var (
 	ReplicaSets            = Namespaced(appsV1, "replicasets", &appsv1.ReplicaSet{}, &appsv1.ReplicaSetList{})
 	StatefulSets           = Namespaced(appsV1, "statefulsets", &appsv1.StatefulSet{}, &appsv1.StatefulSetList{})
 	Jobs                   = Namespaced(batchv1.SchemeGroupVersion, "jobs", &batchv1.Job{}, &batchv1.JobList{})
+	DaemonSets             = Namespaced(appsV1, "daemonsets", &appsv1.DaemonSet{}, &appsv1.DaemonSetList{})
 	ReplicationControllers = Namespaced(coreV1, "replicationcontrollers",
 		&corev1.ReplicationController{}, &corev1.ReplicationControllerList{})
+
+	// HPAs are read only for a what-if. Version 1 has their target and their bounds.
+	HPAs = Optional(Namespaced(autoscalingv1.SchemeGroupVersion, "horizontalpodautoscalers",
+		&autoscalingv1.HorizontalPodAutoscaler{}, &autoscalingv1.HorizontalPodAutoscalerList{}))
 
 	ProvisioningRequests = Extension(extension.Provisioning, "ProvisioningRequest", "provisioningrequests",
 		&extension.ProvisioningRequest{}, &extension.ProvisioningRequestList{})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
 )
@@ -38,6 +39,23 @@ func Offline(recorded *api.LedgerSpec, owners map[string]Owner, now time.Time) *
 			inherit(&g, old)
 		}
 		spec.Groups = append(spec.Groups, g)
+	}
+	return spec
+}
+
+// Projected is [Offline] for a forecast: it keeps what has been learnt of the groups, and drops all that passes with time.
+func Projected(recorded *api.LedgerSpec, owners map[string]Owner, now time.Time) *api.LedgerSpec {
+	spec := Offline(recorded, owners, now)
+	spec.Paused, spec.Expectations = false, nil
+	for i := range spec.Groups {
+		g := &spec.Groups[i]
+		g.Unneeded, g.GrowBackoff = nil, nil
+		if blocked := g.Reading.Blocked; blocked != nil && blocked.Code == events.CodeProviderAutoscaling {
+			g.Reading.Blocked = nil
+		}
+		if old := recorded.Group(g.Key); old != nil {
+			g.Reading.ID, g.Reading.NonMembers, g.LearnedTemplate = old.Reading.ID, old.Reading.NonMembers, old.LearnedTemplate
+		}
 	}
 	return spec
 }

@@ -9,11 +9,12 @@ package manifest
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -29,13 +30,15 @@ import (
 
 // Read returns the objects in files, directories (at any depth) and, for the
 // path "-", stdin. A later object replaces an earlier one of its kind and name.
-func Read(paths []string, stdin io.Reader) (iter.Seq[kube.Object], error) {
+// One that names no namespace gets the given one, or else "default".
+func Read(paths []string, stdin io.Reader, namespace string) (*Files, error) {
 	// The collector would otherwise let the heap grow to twice what is kept. A lower GOMEMLIMIT stands.
 	usual := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(usual, readingMemory))
 	defer debug.SetMemoryLimit(usual)
 
 	r := newReader()
+	r.namespace = cmp.Or(namespace, r.namespace)
 	for _, path := range paths {
 		var err error
 		before := r.documents
@@ -53,7 +56,7 @@ func Read(paths []string, stdin io.Reader) (iter.Seq[kube.Object], error) {
 			return nil, fmt.Errorf("%s: %w", path, errEmpty)
 		}
 	}
-	return r.objects, nil
+	return &Files{Summary: r.summary(), kept: r.kept}, nil
 }
 
 type identity struct {
@@ -70,10 +73,13 @@ type reader struct {
 	kept               []packed
 	keptBytes, keptOwn int
 	index              map[identity]int
+	// namespace is for the objects that name none.
+	namespace string
+	tally     tally
 }
 
 func newReader() *reader {
-	return &reader{text: newTextBuffer(), bytesLeft: maxBytes, index: map[identity]int{}}
+	return &reader{text: newTextBuffer(), bytesLeft: maxBytes, index: map[identity]int{}, namespace: corev1.NamespaceDefault}
 }
 
 // protobuf is what Kubernetes' own kinds have. In that form a pod takes a fifth of the memory.
@@ -87,6 +93,20 @@ type packed struct {
 	kind   *kube.Kind
 	object kube.Object
 	data   []byte
+	// first is the earliest object of its name, if it has replaced one.
+	first *packed
+	// unapplied says that it asks for pods, and that no cluster has seen it.
+	unapplied bool
+}
+
+func (p *packed) unpack() kube.Object {
+	obj := p.object
+	if obj == nil {
+		obj = p.kind.New()
+		utilruntime.Must(unpack(p.data, obj)) // keep has written it
+	}
+	obj.GetObjectKind().SetGroupVersionKind(p.kind.GroupVersion.WithKind(p.kind.Name))
+	return obj
 }
 
 func pack(obj kube.Object) ([]byte, error) {
@@ -117,7 +137,7 @@ func (r *reader) keep(kind *kube.Kind, obj kube.Object, length int) error {
 		if err != nil {
 			return err
 		}
-		p = packed{kind: kind, data: data}
+		p = packed{kind: kind, data: data, unapplied: isUnapplied(kind, obj)}
 	}
 	if r.keptOwn > maxOwnObjects {
 		return errTooManyOwn
@@ -128,27 +148,25 @@ func (r *reader) keep(kind *kube.Kind, obj kube.Object, length int) error {
 		return errTooManyObjects
 	}
 	if i, seen := r.index[id]; seen {
-		r.kept[i] = p
-		return nil
+		return r.replace(&r.kept[i], p, obj)
 	}
 	r.index[id] = len(r.kept)
 	r.kept = append(r.kept, p)
 	return nil
 }
 
-// objects yields what was kept, in order.
-func (r *reader) objects(yield func(kube.Object) bool) {
-	for _, p := range r.kept {
-		obj := p.object
-		if obj == nil {
-			obj = p.kind.New()
-			utilruntime.Must(unpack(p.data, obj)) // keep has written it
-		}
-		obj.GetObjectKind().SetGroupVersionKind(p.kind.GroupVersion.WithKind(p.kind.Name))
-		if !yield(obj) {
-			return
-		}
+// replace puts an object in the place of an earlier one of its name.
+func (r *reader) replace(earlier *packed, later packed, obj kube.Object) error {
+	if later.object == nil && bytes.Equal(earlier.data, later.data) {
+		return nil
 	}
+	if IsPatch(earlier.unpack()) != IsPatch(obj) {
+		return PatchError(obj)
+	}
+	r.tally.replace(obj)
+	later.first = cmp.Or(earlier.first, new(*earlier))
+	*earlier = later
+	return nil
 }
 
 func (r *reader) readPath(path string) error {
@@ -157,6 +175,9 @@ func (r *reader) readPath(path string) error {
 		return err
 	}
 	if !info.IsDir() {
+		if err := refuseSources(path); err != nil {
+			return err
+		}
 		return r.readFile(path)
 	}
 	files, err := manifestsUnder(path)
@@ -165,6 +186,9 @@ func (r *reader) readPath(path string) error {
 	}
 	if len(files) == 0 {
 		return fmt.Errorf("%s holds no .yaml, .yml or .json file", path)
+	}
+	if err := refuseSources(files...); err != nil {
+		return err
 	}
 	for _, file := range files {
 		if err := r.readFile(file); err != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,15 +24,15 @@ const (
 	poolJSON = `{"apiVersion":"sluice.dev/v1alpha1","kind":"Pool","metadata":{"name":"general","uid":"1"}`
 )
 
-func collect(objects iter.Seq[kube.Object], err error) ([]kube.Object, error) {
+func collect(files *Files, err error) ([]kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.Collect(objects), nil
+	return slices.Collect(files.All()), nil
 }
 
 func read(text string) ([]kube.Object, error) {
-	return collect(Read([]string{"-"}, strings.NewReader(text)))
+	return collect(Read([]string{"-"}, strings.NewReader(text), ""))
 }
 
 func describe(objects []kube.Object) string {
@@ -217,12 +216,12 @@ func TestDirectoriesAreReadInOrderAndLaterObjectsWin(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	objects, err := collect(Read([]string{dir}, nil))
+	objects, err := collect(Read([]string{dir}, nil, ""))
 	if err != nil || describe(objects) != "Pool:/general Node:/n1" || *objects[0].(*api.Pool).Spec.MaxNodes != 9 {
 		t.Errorf("got %q, %v", describe(objects), err)
 	}
 	for _, path := range []string{t.TempDir(), filepath.Join(dir, "absent.yaml"), filepath.Join(dir, "README.md")} {
-		if _, err := Read([]string{path}, nil); err == nil || !strings.Contains(err.Error(), path) {
+		if _, err := Read([]string{path}, nil, ""); err == nil || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}
@@ -236,7 +235,7 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	if err := os.Truncate(path, maxBytes+1); err != nil {
 		t.Fatal(err)
 	}
-	_, fileErr := Read([]string{path}, nil)
+	_, fileErr := Read([]string{path}, nil, "")
 	r := newReader()
 	r.bytesLeft = int64(len(pod)) - 1
 	for _, err := range []error{fileErr, r.readStream("pipe", strings.NewReader(pod))} {
@@ -287,7 +286,7 @@ func TestAnObjectWithoutEndIsRefused(t *testing.T) {
 		"a: ": letters, "a:\n": lines, "items:\n- a:\n": strings.Repeat("    a: b\n", 100), `{"a":"`: letters,
 		`{"items":[{"a":"`: letters,
 	} {
-		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), endless(rest)))
+		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), endless(rest)), "")
 		if err == nil || !strings.Contains(err.Error(), "an object is larger than the limit of 8 MiB") {
 			t.Errorf("%q: got %v", start, err)
 		}

@@ -51,8 +51,11 @@ func (r *reader) add(doc json.RawMessage, list enclosingList) error {
 	}
 	name, isList := strings.CutSuffix(meta.Kind, "List")
 	kind, err := lookUp(meta.APIVersion, name)
-	if kind == nil {
+	if err != nil {
 		return err
+	}
+	if kind == nil {
+		return r.skip(doc, meta)
 	}
 	if isList {
 		meta.Kind = name
@@ -87,6 +90,9 @@ func lookUp(apiVersion, name string) (*kube.Kind, error) {
 	gv, err := schema.ParseGroupVersion(apiVersion)
 	if err != nil {
 		return nil, fmt.Errorf("apiVersion: %w", err)
+	}
+	if gv.Group == kube.HPAs.GroupVersion.Group && name == kube.HPAs.Name {
+		return kube.HPAs, nil // what we read is the same in every version
 	}
 	var ours []string
 	var misspelt *kube.Kind
@@ -126,10 +132,12 @@ func (r *reader) addObject(doc json.RawMessage, kind *kube.Kind) error {
 	if err := checkPool(obj); err != nil {
 		return fmt.Errorf("%s %q: %w", kind.Name, obj.GetName(), err)
 	}
-	if kind.Namespaced {
-		obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
-	} else {
+	switch {
+	case !kind.Namespaced:
 		obj.SetNamespace("")
+	case obj.GetNamespace() == "":
+		obj.SetNamespace(r.namespace)
+		r.tally.defaulted = true
 	}
 	obj.SetManagedFields(nil) // often half of a dump, and never read
 	if pdb, ok := obj.(*policyv1.PodDisruptionBudget); ok && !hasStatus(doc) {

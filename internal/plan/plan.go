@@ -106,9 +106,12 @@ type Deadline struct {
 	At   time.Time
 }
 
-// Make decides what to do. The order of the stages is that of their claim on capacity.
-func Make(in Input) Output {
-	c := state.New(in)
+// Make decides what to do.
+func Make(in Input) Output { return MakeIn(state.New(in)) }
+
+// MakeIn is Make in a new scratch cluster, which afterwards shows where the pods would go.
+// The order of the stages is that of their claim on capacity.
+func MakeIn(c *state.Cluster) Output {
 	pdbs := retire.PlanPDBs(&c.View)
 	demand.ListBuffers(c)
 
@@ -137,12 +140,12 @@ func Make(in Input) Output {
 	replace.Roll(c, waiting)
 
 	// Only then may further nodes go.
-	partial := in.GrowFirst && slices.ContainsFunc(c.Pools, addsNodes)
+	partial := c.GrowFirst && slices.ContainsFunc(c.Pools, addsNodes)
 	var chosen scaledown.Result
 	if !partial {
 		chosen = scaledown.Choose(c)
 	}
-	if !partial && !in.Trial {
+	if !partial && !c.Trial {
 		replace.Propose(c)
 	}
 	restarts := draining.PermitEvictions(c)

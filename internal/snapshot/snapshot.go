@@ -69,6 +69,22 @@ func (s *Snapshot) Node(name string) *Node {
 	return find(s.Nodes, func(n *Node) int { return strings.Compare(n.Name, name) })
 }
 
+// PodsByNamespace returns all pods, bound or not.
+func (s *Snapshot) PodsByNamespace() map[string][]*Pod {
+	pods := map[string][]*Pod{}
+	collect := func(some []*Pod) {
+		for _, pod := range some {
+			pods[pod.Namespace] = append(pods[pod.Namespace], pod)
+		}
+	}
+	collect(s.Unbound)
+	collect(s.OnUnknownNodes)
+	for _, n := range s.Nodes {
+		collect(n.Pods)
+	}
+	return pods
+}
+
 // PauseOrder returns what the namespace kube-system asks of Sluice.
 func (s *Snapshot) PauseOrder() api.PauseOrder {
 	n := find(s.Namespaces, func(n *Namespace) int { return strings.Compare(n.Name, metav1.NamespaceSystem) })

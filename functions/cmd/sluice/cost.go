@@ -19,13 +19,17 @@ cloud's list price. Nodes that have neither are counted, and are in no sum.
 
 From a live cluster it adds the month so far, what Sluice has saved, and for Pools in
 mode Observe what Sluice would have paid in place of their present autoscaler.
-The table lists the dearest namespaces and workloads; the other formats list all.`,
+The table lists the dearest namespaces and workloads; the other formats list all.
+
+With -f it first prints what the files would make of the bill, as plan does.`,
 		Example: `  sluice cost
   sluice cost -l team=search
-  sluice cost -o csv > bill.csv`,
+  sluice cost -o csv > bill.csv
+  sluice cost -f bigger-deployment.yaml --fail-on-rise 100/month`,
 		Args: noFilesAsArguments,
 	}
 	inputs := inputFlags(cmd)
+	checks := checkFlags(cmd)
 	output := outputFlag(cmd, render.FormatText, render.FormatJSON, render.FormatYAML, render.FormatCSV)
 	selector := cmd.Flags().StringP("selector", "l", "", "list only the pods that match this label `selector`, and sum up the others")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -37,7 +41,11 @@ The table lists the dearest namespaces and workloads; the other formats list all
 		if err != nil {
 			return fmt.Errorf("--selector: %w", err)
 		}
-		return c.env(cmd).Cost(cmd.Context(), in, pods, output.format)
+		failOn, err := checks()
+		if err != nil {
+			return err
+		}
+		return c.env(cmd).Cost(cmd.Context(), in, pods, failOn, output.format)
 	}
 	return cmd
 }

@@ -9,7 +9,7 @@ import (
 	"sluice.dev/sluice/internal/cli"
 )
 
-// inputFlags adds -f, --offline and --at. The result reads them, once they are parsed.
+// inputFlags adds -f, -n, --offline and --at. The result reads them, once they are parsed.
 func inputFlags(cmd *cobra.Command) func() (cli.Inputs, error) {
 	var in cli.Inputs
 	flags := cmd.Flags()
@@ -18,9 +18,43 @@ func inputFlags(cmd *cobra.Command) func() (cli.Inputs, error) {
 	flags.BoolVar(&in.Offline, "offline", false, "answer from the files alone")
 	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	at := flags.String("at", "", "answer as of this RFC 3339 `time` (default: now)")
+	namespaceFlag(cmd)
 	return func() (_ cli.Inputs, err error) {
+		in.Namespace = cmd.Flag("namespace").Value.String()
 		in.At, err = parseTime(*at)
 		return in, err
+	}
+}
+
+// namespaceFlag adds -n. It is persistent so that a command's own -n, which has a further meaning, takes its place.
+func namespaceFlag(cmd *cobra.Command) {
+	if cmd.Flags().Lookup("namespace") != nil {
+		return
+	}
+	cmd.PersistentFlags().StringP("namespace", "n", "", "`namespace` of the objects in files that name none (default: the context's)")
+	completeFlag(cmd, "namespace", func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		c := cluster{cli.Cluster{Kubeconfig: cmd.Flag("kubeconfig").Value.String(), Context: cmd.Flag("context").Value.String()}}
+		return c.completeNamespaces(cmd, args, typed)
+	})
+}
+
+// checkFlags adds the flags that make a what-if fail. The result reads them, once they are parsed.
+func checkFlags(cmd *cobra.Command) func() (cli.Checks, error) {
+	flags := cmd.Flags()
+	stuck := flags.String("fail-on-stuck", "",
+		"exit with status 2 if pods are stuck in the end: `which` is any, or new for those that the files cause")
+	flags.Lookup("fail-on-stuck").NoOptDefVal = cli.AnyStuck
+	completeFlag(cmd, "fail-on-stuck", cobra.FixedCompletions([]string{cli.AnyStuck, cli.NewStuck}, cobra.ShellCompDirectiveNoFileComp))
+	rise := flags.String("fail-on-rise", "", "exit with status 2 if the files raise the bill by more than this `sum`: 50/month or 0.07/hour")
+	completeFlag(cmd, "fail-on-rise", cobra.NoFileCompletions)
+	return func() (cli.Checks, error) {
+		for _, name := range []string{"fail-on-stuck", "fail-on-rise"} {
+			// A variable that is not set must not turn a check off.
+			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return cli.Checks{}, fmt.Errorf("--%s: the value is empty", name)
+			}
+		}
+		return cli.ParseChecks(*stuck, *rise)
 	}
 }
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,6 +19,9 @@ func main() {
 	if err := invokedAs(os.Args[0], os.Args[1:]).Execute(); err != nil {
 		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
 			fmt.Fprintln(os.Stderr, "sluice:", display.Escape(line))
+		}
+		if errors.Is(err, cli.ErrCheckFailed) {
+			os.Exit(2)
 		}
 		os.Exit(1)
 	}

@@ -42,7 +42,7 @@ func written(t *testing.T, f findings) string {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := manifest.Read([]string{"-"}, bytes.NewReader(document)); err != nil {
+		if _, err := manifest.Read([]string{"-"}, bytes.NewReader(document), ""); err != nil {
 			t.Fatalf("%v: %s", err, document)
 		}
 		parts = slices.Concat(parts, o.Notes, []string{string(document)})

@@ -59,11 +59,11 @@ func (e *estate) roomy(pool string, nodes int) {
 
 func (e estate) scene(t *testing.T) *engine.Scene {
 	t.Helper()
-	objects, err := manifest.Read([]string{"-"}, strings.NewReader("---\n"+strings.Join(e, "\n---\n")))
+	objects, err := manifest.Read([]string{"-"}, strings.NewReader("---\n"+strings.Join(e, "\n---\n")), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	scene, err := engine.Offline(objects, now, engine.Settings{})
+	scene, err := engine.Offline(objects.All(), now, engine.Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}

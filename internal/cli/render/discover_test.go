@@ -29,11 +29,11 @@ func TestAProposalReadsBackWhateverItsNotesHold(t *testing.T) {
 		t.Errorf("notes are missing from\n%s\nor from\n%s", &asYAML, &aside)
 	}
 	for _, out := range []*bytes.Buffer{&asYAML, &asJSON} {
-		objects, err := manifest.Read([]string{"-"}, out)
+		objects, err := manifest.Read([]string{"-"}, out, "")
 		if err != nil {
 			t.Fatal(err)
 		}
-		if read := slices.Collect(objects); len(read) != 1 {
+		if read := slices.Collect(objects.All()); len(read) != 1 {
 			t.Errorf("read back %d objects", len(read))
 		}
 	}

@@ -87,7 +87,7 @@ func nextPodOf(v *state.View, owner snapshot.OwnerKey, creating *snapshot.Creati
 	switch {
 	case live == nil:
 		return next, err
-	case resembles(live.Shape, next.Shape):
+	case Resembles(live.Shape, next.Shape):
 		next.Shape, next.Labels, err = live.Shape, live.Labels, nil
 	default:
 		next.Shape = v.Interner.WithSidecars(next.Shape, live.Shape)

@@ -137,7 +137,7 @@ func (r *Request) sets(v *state.View) (sets []Demand, refusal *state.Block) {
 func less(sets []Demand, consumers []*snapshot.Pod) []Demand {
 	sets = slices.Clone(sets)
 	for _, pod := range consumers {
-		i := slices.IndexFunc(sets, func(d Demand) bool { return d.Count > 0 && resembles(pod.Shape, d.Pod.Shape) })
+		i := slices.IndexFunc(sets, func(d Demand) bool { return d.Count > 0 && Resembles(pod.Shape, d.Pod.Shape) })
 		if i < 0 {
 			i = slices.IndexFunc(sets, func(d Demand) bool { return d.Count > 0 })
 		}

@@ -115,7 +115,7 @@ func (r *rollout) progress(template *snapshot.Pod) progress {
 			made.byReplicaSet[pod.Owner.Name]++
 		}
 		if _, known := isCurrent[pod.Shape]; !known {
-			isCurrent[pod.Shape] = r.Paused || r.Current || resembles(pod.Shape, template.Shape)
+			isCurrent[pod.Shape] = r.Paused || r.Current || Resembles(pod.Shape, template.Shape)
 		}
 		made.newest = newer(made.newest, pod)
 		if isCurrent[pod.Shape] {
@@ -166,9 +166,9 @@ func newer(a, b *snapshot.Pod) *snapshot.Pod {
 	return a
 }
 
-// resembles reports whether a pod could have been made from a template. Admission
+// Resembles reports whether a pod could have been made from a template. Admission
 // adds containers, requests, selectors and tolerations, but takes none away.
-func resembles(pod, template *snapshot.Shape) bool {
+func Resembles(pod, template *snapshot.Shape) bool {
 	if !slices.Equal(pod.Claims, template.Claims) {
 		return false
 	}

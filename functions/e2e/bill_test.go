@@ -36,7 +36,7 @@ func TestATrialIsPricedFromTheCatalogAndACapHolds(t *testing.T) {
 	if share := *b.Trial.Saving / *b.Trial.Held.Cost; math.Abs(share-2.0/3) > 0.01 || b.Currency != "EUR" {
 		t.Errorf("one node of three would do, and the trial saves %v of the cost in %q", share, b.Currency)
 	}
-	t.Log(w.operate(withoutCloud, "cost", 0, "Sluice would have paid", "146.00 EUR a month: pool general can do without 2 nodes"))
+	w.operate(withoutCloud, "cost", 0, "Sluice would have paid", "146.00 EUR a month: pool general can do without 2 nodes")
 	w.wantResizes()
 
 	w.patch(kube.Pools, general, `{"spec": {"mode": "Active"}}`)
@@ -46,7 +46,6 @@ func TestATrialIsPricedFromTheCatalogAndACapHolds(t *testing.T) {
 	w.addDeployment("web", 2, podSpec(wholeNode))
 	w.await("a pod that the cap leaves room for", func() bool { return len(w.running("web")) == 1 })
 	w.operate(withoutCloud, "plan", 0, "past its 0.25 EUR an hour; raise its spec.maxPricePerHour")
-	t.Log(w.operate(withoutCloud, "cost", 0, "all 0.20 0.25 80%", "deployment/default/web 1"))
-	t.Log(w.operate(withoutCloud, "status", 0))
+	w.operate(withoutCloud, "cost", 0, "all 0.20 0.25 80%", "deployment/default/web 1")
 	w.awaitSettled(general, 2)
 }

@@ -56,6 +56,9 @@ func (w *world) requests() []controlplane.Request {
 	return slices.DeleteFunc(requests, isReview)
 }
 
+// isBookkeeping reports whether a request may be for an earlier pass, whose usage is recorded in the background.
+func isBookkeeping(r controlplane.Request) bool { return r.Resource == "histories" }
+
 func isReview(r controlplane.Request) bool {
 	return r.Resource == "tokenreviews" || r.Resource == "subjectaccessreviews" || r.URI == "/openid/v1/jwks"
 }
@@ -98,8 +101,7 @@ func (w *world) wantNoChange(f func()) {
 		w.t.Errorf("the Ledger went from version %s to %s", before, after)
 	}
 	for _, r := range w.requests()[requests:] {
-		// The usage of an earlier pass may still be on its way to the History.
-		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && r.Resource != "events" && r.Resource != "histories" {
+		if r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && r.Resource != "events" && !isBookkeeping(r) {
 			w.t.Errorf("the API server received %s %s", r.Verb, r.URI)
 		}
 	}

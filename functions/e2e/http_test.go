@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -171,7 +172,8 @@ func sendIgnored(w *world, server *process) {
 	}
 	w.wantAcknowledged("an unknown type",
 		w.post(server, binaryEvent("com.example.order.v1", []byte(`{}`))), events.OutcomeUnknownType)
-	if made := w.requests()[requests:]; len(made) > 0 || w.cloud.Calls() != calls {
+	made := slices.DeleteFunc(w.requests()[requests:], isBookkeeping)
+	if len(made) > 0 || w.cloud.Calls() != calls {
 		w.t.Errorf("the API server received %+v, and the cloud %d calls", made, w.cloud.Calls()-calls)
 	}
 	// The audit log would have shown a request.

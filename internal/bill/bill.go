@@ -101,7 +101,8 @@ func Of(in plan.Input, p events.Plan, selector labels.Selector) Bill {
 		Version: Version, At: in.Now.UTC(), Currency: s.Currency,
 		Pools: []Pool{}, Caps: []Cap{}, Possible: []Saving{}, Timeline: []Period{},
 	}
-	if list := in.Ledger.Prices; list != nil {
+	needsList := func(p *pool.Pool) bool { return p.Spec.PricePerHour == "" }
+	if list := in.Ledger.Prices; list != nil && slices.ContainsFunc(s.Pools, needsList) {
 		b.PriceFailure = list.Failure
 	}
 	shares := divide(s, selector)

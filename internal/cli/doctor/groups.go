@@ -22,6 +22,8 @@ func (e *exam) checkGroup(g *api.PoolGroup) {
 		e.add("pools", Fail, "PoolGroup "+g.Name+": "+parsed.Mistakes[0].Message, fix)
 	case counted && ready != nil && ready.Reason == string(events.CodeUnknownResource):
 		e.add("pools", Warn, "PoolGroup "+g.Name+": "+ready.Message, fix)
+	case counted && ready != nil && ready.Reason == string(events.CodeNoPrice):
+		e.add("pools", Fail, ready.Message, "give that Pool a spec.pricePerHour; `sluice cost` says if the cloud's prices cannot be read")
 	case counted && g.Status.Nodes == 0 && len(g.Status.Pools) == 0:
 		e.add("pools", Warn, "PoolGroup "+g.Name+" selects no node and no Pool, so it limits nothing", fix)
 	}

@@ -29,7 +29,9 @@ func (pendingPods) Demand(c *state.Cluster) []Demand {
 
 // needsNoVerdict reports whether a pod is demand before the scheduler has tried it.
 // Another scheduler or a gang may hold it back for as long as they like.
-func needsNoVerdict(pod *snapshot.Pod) bool { return !pod.Shape.OtherScheduler && pod.Membership == nil }
+func needsNoVerdict(pod *snapshot.Pod) bool {
+	return !pod.Shape.OtherScheduler && pod.Membership == nil
+}
 
 // needsNode reports whether a waiting pod is demand, and lists one that is not. due says that it need not wait for the scheduler.
 func needsNode(c *state.Cluster, pod *snapshot.Pod, due bool) bool {

@@ -8,10 +8,22 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/magnum"
 	"sluice.dev/sluice/internal/sandbox/magnumsim"
 	"sluice.dev/sluice/internal/snapshot"
 )
+
+func TestFlavorsAreListedWithTheirSizesAndNoPrice(t *testing.T) {
+	p := newCloud(t, magnumsim.Config{PageSize: 2}).provider()
+	flavors, err := p.Flavors(t.Context())
+	if err != nil || len(flavors) != 6 || flavors[2].Name != "m1.large" || flavors[2].Allocatable.Cpu().String() != "3860m" {
+		t.Errorf("got %+v, %v", flavors, err)
+	}
+	if provider.PricerOf(p) != nil {
+		t.Error("it claims to have prices")
+	}
+}
 
 func TestEmptyGroupTakesItsSizeFromTheFlavor(t *testing.T) {
 	const gpu, disk = "nvidia.com/gpu", corev1.ResourceEphemeralStorage

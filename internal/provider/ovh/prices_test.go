@@ -104,3 +104,26 @@ func TestFlavorsAreThoseThatCanBeOrdered(t *testing.T) {
 		t.Errorf("got %v", cpus)
 	}
 }
+
+// BenchmarkCatalog reads one of about 8 MB, most of which is descriptions.
+func BenchmarkCatalog(b *testing.B) {
+	body := []byte(`{"locale": {"currencyCode": "EUR"}, "addons": [`)
+	for i := range 4000 {
+		body = fmt.Appendf(body, `{"planCode": "f%d.consumption", "pricings": [{"price": 5}], "blobs": [%s{}]},`,
+			i, strings.Repeat(`{"name": "some text", "n": 12345}, `, 56))
+	}
+	body = append(body, "{}]}"...)
+	c := newCloud(b, byToken, ovhsim.Config{})
+	c.cfg.Subsidiary = "FR"
+	c.answer(ovhsim.CatalogPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) })
+	b.SetBytes(int64(len(body)))
+	b.ReportAllocs()
+	for b.Loop() {
+		p, err := ovh.New(c.cfg)
+		c.must(err)
+		prices, err := p.Prices(b.Context())
+		if err != nil || len(prices.Flavors) != 4000 {
+			b.Fatalf("%d prices, %v", len(prices.Flavors), err)
+		}
+	}
+}

@@ -29,8 +29,8 @@ const (
 	jobTimeout = time.Minute
 	// recheckAfter is how long a replica trusts that the History has its last sample.
 	recheckAfter = 10 * time.Minute
-	// pricesPause is the least time between a replica's reads of the price list, should the Ledger not keep them.
-	pricesPause = time.Minute
+	// retryAfter is how long a job rests once its result could not be stored, as where a CRD is too old.
+	retryAfter = time.Minute
 )
 
 // Config is what a Bookkeeper works with. All of it is required.
@@ -56,9 +56,10 @@ type Bookkeeper struct {
 	closing         chan struct{}
 	running         sync.WaitGroup
 
-	// askedAt is when the prices were last read, and sampled what was last recorded, from the Ledger
-	// of that version. Each belongs to one job.
-	askedAt       time.Time
+	// askedAt is when the job for prices last read them.
+	askedAt time.Time
+	// The rest belongs to the job for usage: when it last failed, and what it last recorded, from the Ledger of that version.
+	failedAt      time.Time
 	sampled       api.UsageSample
 	ledgerVersion string
 }
@@ -121,6 +122,9 @@ func (b *Bookkeeper) work(ctx context.Context, queue chan note, job func(context
 // recordUsage looks at the History again whenever the Ledger has changed: another replica may have recorded something else.
 func (b *Bookkeeper) recordUsage(ctx context.Context, n note) {
 	sample := n.sample
+	if sample.At.Sub(b.failedAt) < retryAfter {
+		return
+	}
 	recent := sample.At.Sub(b.sampled.At.Time) < recheckAfter
 	if recent && n.ledger.ResourceVersion == b.ledgerVersion && usage.Same(&sample, &b.sampled) {
 		return
@@ -128,6 +132,7 @@ func (b *Bookkeeper) recordUsage(ctx context.Context, n note) {
 	err := history.Update(ctx, b.Client, func(h *api.HistorySpec) bool { return usage.Record(h, sample, n.survey.Currency) })
 	if err != nil {
 		b.Log.Warn("usage not recorded", "error", err)
+		b.failedAt = sample.At.Time
 		return
 	}
 	b.sampled, b.ledgerVersion = sample, n.ledger.ResourceVersion
@@ -142,7 +147,7 @@ func (b *Bookkeeper) refreshPrices(ctx context.Context, n note) {
 		})
 	}
 	now := b.Clock.Now()
-	if !ledger.PricesDue(&n.ledger.Spec, keys, now) || now.Sub(b.askedAt) < pricesPause {
+	if !ledger.PricesDue(&n.ledger.Spec, keys, now) || now.Sub(b.askedAt) < retryAfter {
 		return
 	}
 	b.askedAt = now

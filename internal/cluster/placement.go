@@ -110,6 +110,7 @@ type nodeIndex struct{ *placement }
 
 func (x nodeIndex) put(obj kube.Object) bool {
 	node := snapshot.NodeOf(obj.(*corev1.Node))
+	x.interner.Compact(node)
 	if entry := x.nodes[node.Name]; entry != nil && reflect.DeepEqual(entry.node, node) {
 		return false
 	}

@@ -5,10 +5,13 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
@@ -37,6 +40,8 @@ type Interner struct {
 	// last is the latest shape. Replicas mostly come one after another.
 	last *Shape
 	buf  []byte
+	// names is the block that packs the latest names.
+	names *strings.Builder
 }
 
 func intern[K comparable, V any](table *map[K]V, key K, build func() V) V {
@@ -57,7 +62,41 @@ func idOf(data []byte) ID {
 }
 
 func (in *Interner) text(s string) string {
-	return intern(&in.texts, s, func() string { return s })
+	shared, known := in.texts[s]
+	if !known {
+		shared = in.packed(s)
+		intern(&in.texts, shared, func() string { return shared })
+	}
+	return shared
+}
+
+// nameBlock is small, since one pod that lives on keeps a whole block.
+const nameBlock = 512
+
+// packed copies text that is one object's own. Left where it was decoded, amid garbage, it would keep ten times its size in use.
+func (in *Interner) packed(s string) string {
+	if in.names == nil || in.names.Len()+len(s) > nameBlock {
+		in.names = &strings.Builder{}
+		in.names.Grow(nameBlock)
+	}
+	in.names.WriteString(s)
+	all := in.names.String()
+	return all[len(all)-len(s):]
+}
+
+// Compact has a new node share its text with others.
+func (in *Interner) Compact(n *Node) {
+	n.Name, n.UID = in.text(n.Name), types.UID(in.packed(string(n.UID)))
+	n.ProviderID, n.SystemUUID = in.packed(n.ProviderID), in.packed(n.SystemUUID)
+	shared := make(map[string]string, len(n.Labels))
+	for key, value := range n.Labels {
+		shared[in.text(key)] = in.text(value)
+	}
+	n.Labels = shared
+	for i := range n.Conditions {
+		c := &n.Conditions[i]
+		c.Type, c.Status = corev1.NodeConditionType(in.text(string(c.Type))), corev1.ConditionStatus(in.text(string(c.Status)))
+	}
 }
 
 func (in *Interner) labelsOf(set map[string]string) *Labels {

@@ -42,59 +42,63 @@ type Pod struct {
 
 	// Node is where it is bound, or empty.
 	Node string
-	// Unschedulable says that the scheduler has found no node for it.
-	Unschedulable bool
 	// Verdict is the scheduler's message about a pod that it has not bound.
 	Verdict string
 	// VerdictAt is when the scheduler bound it, or first turned it down, in Unix seconds. Zero is unknown.
 	VerdictAt int64
 	// Queued orders unschedulable pods as the scheduler tried them. Zero is unknown.
 	Queued uint64
-	// Gated says that the scheduler may not look at it yet.
-	Gated bool
 	// Nominated is the node on which the scheduler is preempting pods for it.
 	Nominated string
 	// Delay is how old it must be before a node is added for it.
 	Delay time.Duration
-	// DaemonOrMirror says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
-	DaemonOrMirror bool
-	// Terminating pods are waited for until Deadline, well past their grace period.
-	Terminating bool
-	Deadline    time.Time
+	// Deadline is until when a terminating pod is waited for, well past its grace period.
+	Deadline time.Time
 	// EndsAt is when that grace period is over, in Unix seconds.
 	EndsAt int64
 
-	// SafeToEvict says that its owner has waived the usual reasons to keep its node.
-	SafeToEvict bool
 	// Pinned is the annotation that forbids its eviction, if it has one.
 	Pinned string
 	// PinnedUntil is when that ends, in Unix seconds. Zero is never.
 	PinnedUntil int64
 	// EvictionWindow is the text of the annotation that says when it may be evicted, if it has one.
 	EvictionWindow string
+	// ReadySince is when it last became Ready, in Unix seconds. Zero is unknown.
+	ReadySince int64
+	// RestartedFor is the drain that last restarted its Deployment before it was made, if any.
+	RestartedFor string
+	// IndexFailures is how often its index of a Job has failed.
+	IndexFailures int
+	// LocalVolume names a volume whose data would be lost with the node.
+	LocalVolume string
+	Unclear     Unclear
+
+	// The flags stand together, which saves a sixth of a pod's memory.
+
+	// Unschedulable says that the scheduler has found no node for it.
+	Unschedulable bool
+	// Gated says that the scheduler may not look at it yet.
+	Gated bool
+	// DaemonOrMirror says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
+	DaemonOrMirror bool
+	// Terminating says that it has a deletion timestamp.
+	Terminating bool
+	// SafeToEvict says that its owner has waived the usual reasons to keep its node.
+	SafeToEvict bool
 	// Unready says that it runs and reports that it is not Ready.
 	Unready bool
 	// Pending says that its containers have yet to start.
 	Pending bool
-	// ReadySince is when it last became Ready, in Unix seconds. Zero is unknown.
-	ReadySince int64
 	// AllowsDowntime says that it may be evicted however few of its siblings are Ready.
 	AllowsDowntime bool
-	// RestartedFor is the drain that last restarted its Deployment before it was made, if any.
-	RestartedFor string
 	// Edited says that its spec has changed since its creation, as by a resize in place.
 	Edited bool
-	// IndexFailures is how often its index of a Job has failed.
-	IndexFailures int
 	// Autoscaler says that it runs the Cluster Autoscaler's image, and is not annotated to be ignored.
 	Autoscaler bool
 	// Dismiss says that this DaemonSet pod is to be evicted before its node goes, so that it can shut down gracefully.
 	Dismiss Dismissal
 	// OnHostPath says that LocalVolume is a hostPath. Otherwise all such volumes are emptyDirs.
 	OnHostPath bool
-	// LocalVolume names a volume whose data would be lost with the node.
-	LocalVolume string
-	Unclear     Unclear
 }
 
 // Dismissal says when a DaemonSet's pod is evicted from a node that goes.
@@ -140,8 +144,8 @@ func Unschedulable(p *corev1.Pod) bool {
 func (in *Interner) PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
 		Namespace:  in.text(p.Namespace),
-		Name:       p.Name,
-		UID:        p.UID,
+		Name:       in.packed(p.Name),
+		UID:        types.UID(in.packed(string(p.UID))),
 		Labels:     in.labelsOf(p.Labels),
 		Created:    p.CreationTimestamp.Time,
 		Node:       in.text(p.Spec.NodeName),

@@ -2,15 +2,10 @@ package cli
 
 import (
 	"context"
-	"time"
 
-	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/discover"
 	"sluice.dev/sluice/internal/cli/render"
-	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/settings"
-	"sluice.dev/sluice/internal/snapshot"
 )
 
 // Discover prints Pools for the cluster's groups. Autoscaler is the
@@ -28,10 +23,7 @@ func (e Env) Discover(ctx context.Context, autoscaler string, format render.Form
 	if err != nil {
 		return err
 	}
-	now := time.Now()
-	proposal, err := discover.Run(ctx, client, providers, autoscaler, func(snap *snapshot.Snapshot) (events.Plan, error) {
-		return engine.OfflineSnapshot(snap, &api.LedgerSpec{}, now, timings)
-	})
+	proposal, err := discover.Run(ctx, client, providers, autoscaler, timings)
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/publish/history"
@@ -50,14 +51,15 @@ func NodesPastAndPresent(ctx context.Context, client *kube.Client) []string {
 	return names
 }
 
-// PodsIn lists the pods of a namespace.
-func PodsIn(namespace string) Lister {
+// InNamespace lists the objects of a kind in a namespace.
+func InNamespace(kind *kube.Kind, namespace string) Lister {
 	return func(ctx context.Context, client *kube.Client) (names []string) {
-		pods := &corev1.PodList{}
-		_ = client.List(ctx, kube.Pods, metav1.ListOptions{FieldSelector: "metadata.namespace=" + namespace}, pods)
-		for i := range pods.Items {
-			names = append(names, pods.Items[i].Name)
-		}
+		list := kind.NewList()
+		_ = client.List(ctx, kind, metav1.ListOptions{FieldSelector: "metadata.namespace=" + namespace}, list)
+		_ = meta.EachListItem(list, func(obj runtime.Object) error {
+			names = append(names, obj.(kube.Object).GetName())
+			return nil
+		})
 		return names
 	}
 }

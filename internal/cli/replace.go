@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/cli/render"
@@ -63,7 +62,7 @@ func (e Env) Replace(ctx context.Context, o ReplaceOptions) error {
 		return nil
 	}
 
-	progress, err := i.replacementProgress(ctx, i.plan, nodes)
+	progress, err := i.replacementProgress(ctx, i.read, nodes)
 	if err != nil {
 		return err
 	}
@@ -134,9 +133,7 @@ func (i inspector) previewReplacement(ctx context.Context, nodes []*snapshot.Nod
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.ReplaceAnnotation, "true")
 		overlay = append(overlay, node)
 	}
-	progress, err := i.replacementProgress(ctx, func(ctx context.Context, recorded bool) (events.Plan, error) {
-		return i.whatIf(ctx, recorded, overlay)
-	}, nodes)
+	progress, err := i.replacementProgress(ctx, i.whatIf(slices.Values(overlay), time.Time{}), nodes)
 	if err != nil {
 		return err
 	}
@@ -144,8 +141,8 @@ func (i inspector) previewReplacement(ctx context.Context, nodes []*snapshot.Nod
 	return render.Replacing(i.Out, progress)
 }
 
-func (i inspector) replacementProgress(ctx context.Context, plan inspect.Planner, nodes []*snapshot.Node) (inspect.Progress, error) {
-	view, err := inspect.Look(ctx, i.config.Client, plan)
+func (i inspector) replacementProgress(ctx context.Context, read inspect.Reader, nodes []*snapshot.Node) (inspect.Progress, error) {
+	view, err := inspect.Look(ctx, i.config.Client, read)
 	if err != nil {
 		return inspect.Progress{}, err
 	}
@@ -161,10 +158,10 @@ func (i inspector) awaitReplacement(ctx context.Context, nodes []*snapshot.Node,
 		ctx, stop = context.WithTimeout(ctx, timeout)
 		defer stop()
 	}
-	plan := i.watchPlanner(engine.Start(ctx, i.config))
+	read := i.watchReader(engine.Start(ctx, i.config))
 	failing := false
 	for last.Left() > 0 && sleep(ctx, watchPeriod) {
-		next, err := i.replacementProgress(ctx, plan, nodes)
+		next, err := i.replacementProgress(ctx, read, nodes)
 		if err != nil && !failing && ctx.Err() == nil {
 			fmt.Fprintln(i.Err, "sluice: trying again:", display.Escape(err.Error()))
 		}

@@ -1,143 +1,135 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
-	"slices"
+	"strings"
 	"time"
 
-	"sluice.dev/sluice/events"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/inspect"
+	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/cli/render"
-	"sluice.dev/sluice/internal/display"
-	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
-	"sluice.dev/sluice/internal/server"
+	"sluice.dev/sluice/internal/publish/history"
 )
 
-const (
-	// watchPeriod is the gap between two looks of --watch.
-	watchPeriod = time.Second
-	// cloudPeriod is the gap between its reads of the cloud, while there is no Ledger.
-	cloudPeriod = 30 * time.Second
-)
-
-// Status prints what is under way. With watch, it does so again at each change, until a signal.
-func (e Env) Status(ctx context.Context, watch bool, format render.Format) error {
-	i, err := e.inspector()
-	if err != nil {
-		return err
-	}
-	first, err := i.status(ctx, i.plan)
-	if err != nil {
-		return err
-	}
-	if err := render.Write(e.Out, format, first, render.Status); err != nil || !watch {
-		return err
-	}
-	return i.watch(ctx, format, first)
+// Status prints what needs a person, and what is under way. With watch, it does so again at each change, until a signal.
+func (e Env) Status(ctx context.Context, in Inputs, watch bool, format render.Format) error {
+	var last *inspect.Status
+	return e.follow(ctx, in, watch, func(v inspect.View) error {
+		next := v.Status(v.Paused)
+		next.Offline, next.Attention = in.Offline, v.Attention()
+		if last != nil {
+			last.At = next.At // the time alone is no change
+			if reflect.DeepEqual(*last, next) {
+				return nil
+			}
+			fmt.Fprint(e.Out, separators[format])
+		}
+		last = &next
+		return render.Write(e.Out, format, next, render.Status)
+	})
 }
 
-// Explain prints why a pod, or with no namespace a node, is as it is.
-func (e Env) Explain(ctx context.Context, namespace, name string, format render.Format) error {
-	i, err := e.inspector()
+// Fixes prints the manifests that would free pinned nodes.
+func (e Env) Fixes(ctx context.Context, in Inputs) error {
+	v, _, err := e.view(ctx, in)
 	if err != nil {
 		return err
 	}
-	view, err := inspect.Look(ctx, i.config.Client, i.plan)
+	return render.Fixes(e.Out, needs.In(v.Scene, v.Output))
+}
+
+// Nodes prints those that a selector picks. With watch, it goes on to print those that change, until a signal.
+func (e Env) Nodes(ctx context.Context, in Inputs, selector labels.Selector, watch bool, format render.Format) error {
+	var last *inspect.Nodes
+	return e.follow(ctx, in, watch, func(v inspect.View) error {
+		next := v.Nodes(selector)
+		shown := next
+		if last != nil {
+			shown = next.Since(*last)
+			if len(shown.Items) == 0 {
+				return nil
+			}
+			fmt.Fprint(e.Out, separators[format])
+		} else if len(next.Items) == 0 {
+			fmt.Fprintln(e.Err, "No nodes found.")
+		}
+		last = &next
+		return render.Nodes(e.Out, format, shown, wantsColor(isTerminal(e.Out)))
+	})
+}
+
+// Explain prints why an object is as it is.
+func (e Env) Explain(ctx context.Context, in Inputs, object inspect.Object, format render.Format) error {
+	v, client, err := e.view(ctx, in)
 	if err != nil {
 		return err
 	}
-	explanation, err := view.Explain(ctx, i.config.Client, namespace, name)
+	record := v.Scene.Dumped.History.Removals
+	if client != nil && (object.Kind == kube.Pods || object.Kind == kube.Nodes) {
+		record, err = removals(ctx, client)
+		if err != nil {
+			return err
+		}
+	}
+	explanation, err := v.Explain(ctx, client, object, record)
 	if err != nil {
 		return err
 	}
 	return render.Write(e.Out, format, explanation, render.Explanation)
 }
 
-// inspector plans by what the replicas last read from the cloud, as they would.
-type inspector struct {
-	Env
-	config engine.Config
-}
-
-func (e Env) inspector() (inspector, error) {
-	config, err := e.configWithoutProviders()
-	return inspector{e, config}, err
-}
-
-func (i inspector) plan(ctx context.Context, recorded bool) (events.Plan, error) {
-	return i.whatIf(ctx, recorded, nil)
-}
-
-// whatIf asks the cloud only if no replica has.
-func (i inspector) whatIf(ctx context.Context, recorded bool, overlay []kube.Object) (events.Plan, error) {
-	config := i.config
-	if !recorded {
-		providers, err := i.usableProviders(ctx, config.Client)
-		if err != nil {
-			config.Log.Warn("going on without the cloud", "error", err)
-		}
-		config.Providers = providers
-	}
-	return engine.WhatIf(ctx, config, slices.Values(overlay), time.Time{})
-}
-
-func (i inspector) status(ctx context.Context, plan inspect.Planner) (inspect.Status, error) {
-	view, err := inspect.Look(ctx, i.config.Client, plan)
+// History prints the removals that a filter picks.
+func (e Env) History(ctx context.Context, in Inputs, filter inspect.HistoryFilter, format render.Format) error {
+	record, ledger, err := e.records(ctx, in)
 	if err != nil {
-		return inspect.Status{}, err
+		return err
 	}
-	paused, err := kube.Paused(ctx, i.config.Client)
-	return view.Status(paused), err
+	for i, name := range filter.Nodes {
+		filter.Nodes[i] = strings.TrimPrefix(name, "node/") // as kubectl get -o name prints it
+	}
+	h := inspect.HistoryOf(record, ledger, filter, cmp.Or(in.At, time.Now()))
+	if len(h.Removals) == 0 {
+		fmt.Fprintf(e.Err, "No removals found, among the %d that Sluice remembers.\n", len(record))
+	}
+	return render.History(e.Out, format, h)
 }
 
-// watchPlanner plans from caches. Until a replica has read the cloud it must do so itself, and does once in a cloudPeriod.
-func (i inspector) watchPlanner(caches *engine.Engine) inspect.Planner {
-	var (
-		own events.Plan
-		due time.Time
-	)
-	return func(ctx context.Context, recorded bool) (events.Plan, error) {
-		if recorded {
-			return caches.Preview(ctx)
-		}
-		if time.Now().After(due) {
-			fresh, err := i.plan(ctx, false)
-			if err != nil {
-				return fresh, err
-			}
-			own, due = fresh, time.Now().Add(cloudPeriod)
-		}
-		return own, nil
-	}
-}
-
-// watch plans from caches, so that a look costs the API server a few small reads. It outlasts an outage.
-func (i inspector) watch(ctx context.Context, format render.Format, last inspect.Status) error {
-	ctx, stop := server.UntilSignal(ctx)
-	defer stop()
-	plan := i.watchPlanner(engine.Start(ctx, i.config))
-	separator := map[render.Format]string{render.FormatText: "\n", render.FormatYAML: "---\n"}[format]
-	failing := false
-	for sleep(ctx, watchPeriod) {
-		next, err := i.status(ctx, plan)
+// records reads the History and the Ledger, and of a live cluster nothing else.
+func (e Env) records(ctx context.Context, in Inputs) (record []api.Removal, ledger api.LedgerSpec, err error) {
+	if in.Offline {
+		scene, err := e.scene(ctx, in)
 		if err != nil {
-			if !failing && ctx.Err() == nil {
-				fmt.Fprintln(i.Err, "sluice: trying again:", display.Escape(err.Error()))
-			}
-			failing = true
-			continue
+			return nil, ledger, err
 		}
-		last.At = next.At // the time alone is no change
-		if failing || !reflect.DeepEqual(last, next) {
-			fmt.Fprint(i.Out, separator)
-			if err := render.Write(i.Out, format, next, render.Status); err != nil {
-				return err
-			}
-		}
-		last, failing = next, false
+		return scene.Dumped.History.Removals, scene.Dumped.Ledger, nil
 	}
-	return nil
+	if len(in.Files) > 0 {
+		return nil, ledger, errors.New("files change no history: add --offline to read it from them")
+	}
+	client, err := e.Client()
+	if err != nil {
+		return nil, ledger, err
+	}
+	record, err = removals(ctx, client)
+	if err != nil {
+		return nil, ledger, err
+	}
+	ledger, err = inspect.ReadLedger(ctx, client)
+	return record, ledger, err
+}
+
+func removals(ctx context.Context, client *kube.Client) ([]api.Removal, error) {
+	h, err := history.Read(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	return h.Spec.Removals, nil
 }

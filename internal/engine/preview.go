@@ -126,14 +126,18 @@ func Offline(objects iter.Seq[kube.Object], at time.Time, s Settings) (*Scene, e
 // OfflineScene is [Offline] with further objects, which may be nil, laid over that world.
 func OfflineScene(objects, overlay iter.Seq[kube.Object], at time.Time, s Settings) (*Scene, error) {
 	var recorded *api.Ledger
-	notingLedger := func(objects iter.Seq[kube.Object]) iter.Seq[kube.Object] {
+	var history api.HistorySpec
+	notingRecords := func(objects iter.Seq[kube.Object]) iter.Seq[kube.Object] {
 		if objects == nil {
 			return nil
 		}
 		return func(yield func(kube.Object) bool) {
 			for obj := range objects {
-				if l, ok := obj.(*api.Ledger); ok {
-					recorded = l
+				switch record := obj.(type) {
+				case *api.Ledger:
+					recorded = record
+				case *api.History:
+					history = record.Spec
 				}
 				if !yield(obj) {
 					return
@@ -142,8 +146,8 @@ func OfflineScene(objects, overlay iter.Seq[kube.Object], at time.Time, s Settin
 		}
 	}
 	loaded := cluster.NewStore()
-	loaded.Overlay(notingLedger(objects))
-	underneath := layOver(loaded, notingLedger(overlay))
+	loaded.Overlay(notingRecords(objects))
+	underneath := layOver(loaded, notingRecords(overlay))
 
 	spec := &api.LedgerSpec{}
 	if recorded != nil {
@@ -152,24 +156,17 @@ func OfflineScene(objects, overlay iter.Seq[kube.Object], at time.Time, s Settin
 		}
 		spec = &recorded.Spec
 	}
-	scene, err := offlineScene(loaded.Snapshot(), spec, at, s.timing())
+	scene, err := OfflineSnapshot(loaded.Snapshot(), spec, at, s)
 	if err != nil {
 		return nil, err
 	}
 	scene.Underneath = underneath
+	scene.Dumped.Ledger, scene.Dumped.History = *spec, history
 	return scene, nil
 }
 
-// OfflineSnapshot returns the plan of [Offline] for objects that have been read. The Ledger may be empty.
-func OfflineSnapshot(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Time, s Settings) (events.Plan, error) {
-	scene, err := offlineScene(snap, recorded, at, s.timing())
-	if err != nil {
-		return events.Plan{}, err
-	}
-	return scene.Plan().Plan, nil
-}
-
-func offlineScene(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Time, timing plan.Timing) (*Scene, error) {
+// OfflineSnapshot is [Offline] for objects that have been read. The Ledger may be empty.
+func OfflineSnapshot(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Time, s Settings) (*Scene, error) {
 	at = cmp.Or(at, time.Now().Truncate(time.Second))
 	survey := pool.NewSurveyUnder(snap, recorded)
 	for _, p := range survey.Pools {
@@ -178,5 +175,5 @@ func offlineScene(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Tim
 		}
 	}
 	spec := ledger.Offline(recorded, ownersOf(survey), at)
-	return &Scene{Input: plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: timing, Timeless: true}}, nil
+	return &Scene{Input: plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: s.timing(), Timeless: true}}, nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/snapshot"
@@ -11,6 +12,11 @@ type Scene struct {
 	plan.Input
 	// Underneath is the cluster without the objects that were laid over it, or nil if none were.
 	Underneath *snapshot.Snapshot
+	// Dumped is what the files of an offline scene hold of Sluice's own records. Each may be empty.
+	Dumped struct {
+		Ledger  api.LedgerSpec
+		History api.HistorySpec
+	}
 }
 
 // Plan decides, and leaves the scene as it was.

@@ -2,7 +2,7 @@
 // hand: manifests, Helm output and kubectl dumps, as YAML or JSON. It holds
 // one object's text at a time, so that the dump of a large cluster takes little memory.
 //
-// It keeps the kinds that a plan reads, and the Ledger. Sluice's own kinds are
+// It keeps the kinds that a plan reads, the Ledger and the History. Sluice's own kinds are
 // read strictly, since a mistyped field would silently give another plan. Others
 // may have fields from a newer Kubernetes.
 package manifest

@@ -96,7 +96,7 @@ func lookUp(apiVersion, name string) (*kube.Kind, error) {
 	}
 	var ours []string
 	var misspelt *kube.Kind
-	for _, kind := range append(slices.Clone(cluster.Kinds), kube.Ledgers) {
+	for _, kind := range append(slices.Clone(cluster.Kinds), kube.Ledgers, kube.Histories) {
 		if kind.Name == name && kind.GroupVersion == gv {
 			return kind, nil
 		}
@@ -112,7 +112,7 @@ func lookUp(apiVersion, name string) (*kube.Kind, error) {
 	if misspelt != nil {
 		return nil, fmt.Errorf("apiVersion: a %s must be %s, not %q", name, misspelt.GroupVersion, apiVersion)
 	}
-	if gv.Group == api.GroupVersion.Group && name != kube.Histories.Name {
+	if gv.Group == api.GroupVersion.Group {
 		return nil, fmt.Errorf("kind: %s has no %q, only %s", gv.Group, name, strings.Join(ours, ", "))
 	}
 	return nil, nil

@@ -45,11 +45,18 @@ func (c *cluster) completeAutoscalers(cmd *cobra.Command, _ []string, typed stri
 // completeObjects completes the argument of explain, one part at a time.
 func (c *cluster) completeObjects(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	before := typed[:strings.LastIndex(typed, "/")+1]
-	kind, namespace, _ := parseObject(strings.Join(append(slices.Clone(args), typed), "/"))
+	object := parseObject(strings.Join(append(slices.Clone(args), typed), "/"))
+	kind, namespace := object.Kind, object.Namespace
 	flagged := cmd.Flag("namespace").Value.String()
 	switch {
 	case len(args) == 0 && before == "":
-		return offer([]string{"node", "pod"}, "", "/", typed)
+		var kinds []string
+		for kind := range explainable {
+			kinds = append(kinds, strings.ToLower(kind.Name))
+		}
+		return offer(kinds, "", "/", typed)
+	case kind == kube.Pools:
+		return offer(c.Names(cmd.Context(), cli.OfKind(kind)), before, "", typed)
 	case kind == kube.Nodes:
 		return offer(c.Names(cmd.Context(), cli.NodesPastAndPresent), before, "", typed)
 	case kind == nil || len(args) > 0 && namespace != "" && before == "":
@@ -59,5 +66,5 @@ func (c *cluster) completeObjects(cmd *cobra.Command, args []string, typed strin
 	case namespace == "":
 		namespace, _ = c.Namespace(flagged)
 	}
-	return offer(c.Names(cmd.Context(), cli.PodsIn(namespace)), before, "", typed)
+	return offer(c.Names(cmd.Context(), cli.InNamespace(kind, namespace)), before, "", typed)
 }

@@ -48,7 +48,9 @@ func TestThePluginNamesItselfAndCompletesNames(t *testing.T) {
 		t.Errorf("got %s", help)
 	}
 	for line, want := range map[string]string{
-		"explain ": "node/ pod/ :6", "explain node/": "node/n0 node/n1 :4",
+		"explain ":      "deployment/ job/ node/ pod/ pool/ statefulset/ :6",
+		"explain pool/": "pool/general :4", "history ": "n0 n1 :4", "history --pool ": "general :4",
+		"explain node/":   "node/n0 node/n1 :4",
 		"explain node n1": "n1 :4", "explain pod/def": "pod/default/ :6",
 		"explain pod/default/": "pod/default/web :4", "explain -n default pod/": "pod/web :4",
 		"explain pod ": "web :4", "explain node/n1 ": ":4",
@@ -66,6 +68,9 @@ func TestOperatorsCommandsNameWhatIsWrongWithTheirInput(t *testing.T) {
 		"explain": "want pod/NAMESPACE/NAME", "explain svc/a": "want pod/",
 		"explain node/a/b": "want pod/", "explain po web -n shop": `no pod "shop/web"`,
 		"explain no/x": `no Node "x"`, "status -o wide": "not one of text, json and yaml", "status --context nowhere": "nowhere",
+		"explain pool/x": `no Pool "x"`, "explain deployment.apps/x": `no Deployment "default/x"`, "explain jobs.apps/x": "want pod/",
+		"nodes -l a=(": "--selector", "nodes -w --offline -f x": "--watch follows", "status --fixes -w": "none of the others",
+		"history -f x": "add --offline", "history --since -1h": "negative", "status --offline": "needs at least one -f",
 		"discover": "no cloud is configured", "discover --autoscaler a/b": "no Deployment",
 		"doctor --service-account x": "NAMESPACE/NAME",
 	} {

@@ -67,6 +67,7 @@ func newCommand() *cobra.Command {
 	root.AddCommand(pauseCommand(&c), resumeCommand(&c), replaceCommand(&c))
 	root.AddCommand(takeoverCommand(&c), releaseCommand(&c))
 	root.AddCommand(discoverCommand(&c), doctorCommand(&c), statusCommand(&c), explainCommand(&c), versionCommand(&c))
+	root.AddCommand(nodesCommand(&c), historyCommand(&c))
 	root.AddCommand(costCommand(&c))
 	completeFlag(root, "context", c.completeContexts)
 	return root

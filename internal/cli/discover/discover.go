@@ -1,5 +1,5 @@
 // Package discover proposes Pools for a cluster's groups, with the settings that
-// the Cluster Autoscaler has for them, and the waivers that would free nodes. It changes nothing.
+// the Cluster Autoscaler has for them, and the fixes that would free nodes. It changes nothing.
 package discover
 
 import (
@@ -13,7 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/cluster"
+	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/registry"
@@ -24,8 +26,8 @@ import (
 type Proposal struct {
 	Notes   []string
 	Objects []Noted
-	// Waivers is nil if none would free a node.
-	Waivers *Waivers
+	// Needs is what would pin nodes under those Pools.
+	Needs needs.Needs
 }
 
 // Noted is a Pool or a PoolGroup.
@@ -46,7 +48,7 @@ type findings struct {
 // Run reads the cluster and its clouds. Deployment is the Cluster Autoscaler's
 // "namespace/name", or empty for the only candidate.
 func Run(
-	ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider, deployment string, planner Planner,
+	ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider, deployment string, timings engine.Settings,
 ) (Proposal, error) {
 	var f findings
 	var err error
@@ -70,10 +72,10 @@ func Run(
 	p := f.propose()
 	snap, err := readSnapshot(ctx, client)
 	if err == nil {
-		p.Waivers, err = proposeWaivers(snap, p.Objects, planner)
+		p.Needs, err = findPinned(snap, p.Objects, timings)
 	}
 	if err != nil {
-		p.Notes = append(p.Notes, fmt.Sprintf("No waivers are proposed, as no plan could be made: %v", err))
+		p.Notes = append(p.Notes, fmt.Sprintf("No fixes are proposed, as no plan could be made: %v", err))
 	}
 	return p, nil
 }

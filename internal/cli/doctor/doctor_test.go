@@ -15,10 +15,12 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/drain"
+	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/handover"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/publish"
 	"sluice.dev/sluice/internal/sandbox/memcluster"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 var now = time.Date(2026, 1, 5, 9, 5, 0, 0, time.UTC)
@@ -113,7 +115,9 @@ func TestFailingPassesAreToldByDoctorAndStatus(t *testing.T) {
 	}
 
 	const want = "every pass since 2026-01-05T09:00:00Z has failed: the cause"
-	plan := func(context.Context, bool) (events.Plan, error) { return events.Plan{}, nil }
+	plan := func(context.Context, bool) (*engine.Scene, error) {
+		return engine.OfflineSnapshot(&snapshot.Snapshot{}, &api.LedgerSpec{}, time.Time{}, engine.Settings{})
+	}
 	view, err := inspect.Look(t.Context(), r.Client, plan)
 	if err != nil || r.report.Findings[0].Message != want || view.Status(false).Failure.String() != want {
 		t.Errorf("doctor says %+v, and status %v, %v", r.report, view.Failure, err)

@@ -16,7 +16,7 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// State is where a pod or a node stands.
+// State is where an object stands.
 type State string
 
 // The states of a pod, then of a node, then of both.
@@ -36,7 +36,15 @@ const (
 	Gone State = "Gone"
 )
 
-// Explanation says why a pod or a node is as it is. Its lists are never null.
+// The states of a Pool. A workload has that of its neediest pod, or Idle without any.
+const (
+	Steady   State = "Steady"
+	Scaling  State = "Scaling"
+	HeldBack State = "HeldBack"
+	Idle     State = "Idle"
+)
+
+// Explanation says why an object is as it is. Its lists are never null.
 type Explanation struct {
 	At      time.Time       `json:"at"`
 	Object  string          `json:"object"`
@@ -49,46 +57,92 @@ type Explanation struct {
 	Removals []api.Removal `json:"removals"`
 	// Node explains the node that a pod is bound to.
 	Node *Explanation `json:"node,omitempty"`
+	// Parts are the nodes of a Pool and the pods that it cannot take, or the pods of a workload.
+	Parts []Part `json:"parts,omitempty"`
 }
 
-// Explain explains a pod, or with no namespace a node.
-func (v View) Explain(ctx context.Context, client *kube.Client, namespace, name string) (*Explanation, error) {
-	h, err := history.Read(ctx, client)
-	if err != nil {
-		return nil, err
+// Object is what to explain.
+type Object struct {
+	Kind            *kube.Kind
+	Namespace, Name string
+}
+
+// Explain explains an object. Record is the History. The client is nil for a view of files.
+func (v View) Explain(ctx context.Context, client *kube.Client, o Object, record []api.Removal) (*Explanation, error) {
+	switch o.Kind {
+	case kube.Nodes:
+		return v.ExplainNode(o.Name, v.Scene.Survey.Node(o.Name) != nil, record)
+	case kube.Pools:
+		return v.explainPool(o.Name)
+	case kube.Pods:
+		return v.lookUpPod(ctx, client, o, record)
 	}
-	if namespace == "" {
-		_, err := client.Metadata(ctx, kube.Nodes, "", name)
-		if err != nil && !apierrors.IsNotFound(err) {
-			return nil, err
+	return v.explainWorkload(o)
+}
+
+// lookUpPod asks the cluster about a pod that the scene lacks, which may have finished or be new.
+func (v View) lookUpPod(ctx context.Context, client *kube.Client, o Object, record []api.Removal) (*Explanation, error) {
+	key := o.Namespace + "/" + o.Name
+	for _, pod := range v.podsIn(o.Namespace) {
+		if pod.Name == o.Name {
+			return v.ExplainPod(key, pod, record)
 		}
-		return v.ExplainNode(name, err == nil, h.Spec.Removals)
 	}
-	pod := &corev1.Pod{}
-	if err := client.Get(ctx, kube.Pods, namespace, name, pod); apierrors.IsNotFound(err) {
-		pod = nil
-	} else if err != nil {
+	if client == nil {
+		return v.ExplainPod(key, nil, record)
+	}
+	live := &corev1.Pod{}
+	err := client.Get(ctx, kube.Pods, o.Namespace, o.Name, live)
+	switch {
+	case apierrors.IsNotFound(err):
+		return v.ExplainPod(key, nil, record)
+	case err != nil:
 		return nil, err
+	case snapshot.Finished(live):
+		return v.beginPod(key, record).is(Finished, "has finished, so it needs no node and keeps none")
 	}
-	return v.ExplainPod(namespace+"/"+name, pod, h.Spec.Removals)
+	return v.ExplainPod(key, new(snapshot.Interner).PodOf(live), record)
+}
+
+func (v View) podsIn(namespace string) (pods []*snapshot.Pod) {
+	lists := [][]*snapshot.Pod{v.Scene.Survey.Unbound, v.Scene.Survey.OnUnknownNodes}
+	for _, n := range v.Scene.Survey.Nodes {
+		lists = append(lists, n.Pods)
+	}
+	for _, list := range lists {
+		for _, pod := range list {
+			if pod.Namespace == namespace {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
 }
 
 func (v View) begin(object string, record []api.Removal, about func(api.Removal) bool) *Explanation {
 	e := &Explanation{At: v.Plan.At, Object: object, Reasons: []events.Reason{}, Removals: []api.Removal{}}
 	for _, r := range record {
-		if !about(r) {
-			continue
+		if about(r) {
+			e.Removals = append(e.Removals, v.corrected(r))
 		}
-		// A pause or a release calls drains off, and does not write the History.
-		if _, removal := v.removal(r.Node); r.Fate == api.FateDraining && (removal == nil || removal.DrainID != r.Drain) {
-			r.Fate = api.FateSpared
-			r.Why = &api.Reason{
-				Code: events.CodePaused, Message: "the Ledger no longer lists the drain, as after a pause or a release",
-			}
-		}
-		e.Removals = append(e.Removals, r)
 	}
 	return e
+}
+
+func (v View) beginPod(key string, record []api.Removal) *Explanation {
+	return v.begin("pod/"+key, record, func(r api.Removal) bool {
+		return slices.Contains(r.Evicted, key) || slices.Contains(r.Restarted, key)
+	})
+}
+
+// corrected allows for a pause or a release, which call drains off and do not write the History.
+func (v View) corrected(r api.Removal) api.Removal {
+	_, removal := v.removal(r.Node)
+	if r.Fate == api.FateDraining && (removal == nil || removal.DrainID != r.Drain) {
+		r.Fate = api.FateSpared
+		r.Why = &api.Reason{Code: events.CodePaused, Message: "the Ledger no longer lists the drain, as after a pause or a release"}
+	}
+	return r
 }
 
 func (e *Explanation) is(state State, summary string, reasons ...events.Reason) (*Explanation, error) {
@@ -131,58 +185,64 @@ func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Expl
 		}
 		return e.is(Gone, "is gone, though Sluice has no record of a removal that the provider carried out")
 	}
-	if u := find(v.Plan.Unneeded, func(u events.Unneeded) bool { return u.Node == name }); u != nil {
+	if p := v.pinned(name); p != nil && len(v.Wasteful()) > 0 {
+		return e.is(Kept, `is little used, and pinned: "sluice status" has the fixes`, p.Reasons()...)
+	} else if p != nil {
+		return e.is(Kept, "is little used and pinned, but would be needed anyway", p.Reasons()...)
+	}
+	if u := named(v.Plan.Unneeded, name, func(u events.Unneeded) string { return u.Node }); u != nil {
 		e.RemovableAt = u.RemovableAt
 		return e.is(Unneeded, "is not needed in pool "+u.Pool+", and waits out its delay")
 	}
-	if k := find(v.Plan.Kept, func(k events.Kept) bool { return k.Node == name }); k != nil {
+	if k := named(v.Plan.Kept, name, func(k events.Kept) string { return k.Node }); k != nil {
 		return e.is(Kept, "stays", k.Reasons...)
 	}
 	return e.is(Kept, "stays: the plan has not judged it, so it may just have registered")
 }
 
 // ExplainPod explains the pod with this namespace/name. It takes nil for one that does not exist.
-func (v View) ExplainPod(key string, pod *corev1.Pod, record []api.Removal) (*Explanation, error) {
-	e := v.begin("pod/"+key, record, func(r api.Removal) bool {
-		return slices.Contains(r.Evicted, key) || slices.Contains(r.Restarted, key)
-	})
-	named := func(s events.Stuck) bool { return s.Pod == key }
-	stuck, waiting := find(v.Plan.Stuck, named), find(v.Plan.Waiting, named)
+func (v View) ExplainPod(key string, pod *snapshot.Pod, record []api.Removal) (*Explanation, error) {
+	e := v.beginPod(key, record)
 	switch {
 	case pod == nil && len(e.Removals) == 0:
-		return nil, fmt.Errorf("there is no pod %q, and no record that Sluice evicted it", key)
+		return nil, fmt.Errorf("there is no pod %q that has yet to finish, and no record that Sluice evicted it", key)
 	case pod == nil:
 		last := e.Removals[len(e.Removals)-1]
 		if slices.Contains(last.Restarted, key) {
 			return e.is(Gone, "was replaced by a restart of its Deployment, to leave node "+last.Node, reasonOf(last.Reason))
 		}
 		return e.is(Gone, "was evicted from node "+last.Node, reasonOf(last.Reason))
-	case snapshot.Finished(pod):
-		return e.is(Finished, "has finished, so it needs no node and keeps none")
-	case pod.Spec.NodeName != "":
+	case pod.Node != "":
 		var err error
-		e.Node, err = v.ExplainNode(pod.Spec.NodeName, true, nil)
+		e.Node, err = v.ExplainNode(pod.Node, true, nil)
 		if err != nil {
 			return nil, err
 		}
-		return e.is(Bound, "is bound to node "+pod.Spec.NodeName)
-	case pod.DeletionTimestamp != nil:
-		return e.is(Finished, "is being deleted, so it needs no node")
+		return e.is(Bound, "is bound to node "+pod.Node)
+	}
+	state, summary, reasons := v.unbound(key, pod, v.growth())
+	return e.is(state, summary, reasons...)
+}
+
+// unbound says where a pod without a node stands.
+func (v View) unbound(key string, pod *snapshot.Pod, growth []events.Reason) (_ State, summary string, _ []events.Reason) {
+	keyOf := func(s events.Stuck) string { return s.Pod }
+	stuck, waiting := named(v.Plan.Stuck, key, keyOf), named(v.Plan.Waiting, key, keyOf)
+	switch {
+	case pod.Terminating:
+		return Finished, "is being deleted, so it needs no node", nil
 	case stuck != nil:
-		return e.is(Stuck, "gets no node", stuck.Reasons...)
+		return Stuck, "gets no node", stuck.Reasons
 	case waiting != nil:
-		return e.is(Waiting, "gets no node yet", waiting.Reasons...)
-	case pod.Status.NominatedNodeName != "":
-		return e.is(HasRoom, "waits for the scheduler to preempt pods on node "+pod.Status.NominatedNodeName)
-	case UnschedulableSince(pod) == nil:
-		return e.is(Unscheduled, "has not been turned down by the scheduler, so it is no demand yet")
+		return Waiting, "gets no node yet", waiting.Reasons
+	case pod.Nominated != "":
+		return HasRoom, "waits for the scheduler to preempt pods on node " + pod.Nominated, nil
+	case !pod.Unschedulable:
+		return Unscheduled, "has not been turned down by the scheduler, so it is no demand yet", nil
+	case len(growth) > 0:
+		return HasRoom, "fits the cluster once it has grown as below", growth
 	}
-	e.Reasons = v.growth()
-	if len(e.Reasons) > 0 {
-		return e.is(HasRoom, "fits the cluster once it has grown as below")
-	}
-	return e.is(HasRoom,
-		"fits a node that is in service or starting; if it stays pending, the scheduler sees something that Sluice does not")
+	return HasRoom, "fits a node that is in service or starting; if it stays pending, the scheduler sees something that Sluice does not", nil
 }
 
 // growth tells the nodes that were requested from those that only the plan has.

@@ -6,11 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/ledger/store"
+	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/publish"
 )
 
@@ -18,21 +22,28 @@ import (
 type View struct {
 	// Ledger is empty if no pass has run.
 	Ledger api.LedgerSpec
-	Plan   events.Plan
+	// Scene is what the plan was made from.
+	Scene *engine.Scene
+	plan.Output
 	// Failure is set while passes fail.
 	Failure *publish.Failure
 }
 
-// Planner makes the present plan. Recorded says that there is a Ledger to go by.
-type Planner func(ctx context.Context, recorded bool) (events.Plan, error)
+// Reader reads the present scene. Recorded says that there is a Ledger to go by.
+type Reader func(ctx context.Context, recorded bool) (*engine.Scene, error)
+
+// Offline returns the view of a scene that was read from files.
+func Offline(scene *engine.Scene) View {
+	return View{Ledger: scene.Dumped.Ledger, Scene: scene, Output: scene.Plan(), Failure: publish.FailureOf(scene.Survey.Snapshot.Pools)}
+}
 
 // Look reads the Ledger, and plans. What fails the replicas' passes may fail that too, and is then named.
-func Look(ctx context.Context, client *kube.Client, plan Planner) (View, error) {
+func Look(ctx context.Context, client *kube.Client, read Reader) (View, error) {
 	pools, err := kube.All[*api.Pool](ctx, client, kube.Pools)
 	if err != nil {
 		return View{}, err
 	}
-	v, err := look(ctx, client, plan)
+	v, err := look(ctx, client, read)
 	v.Failure = publish.FailureOf(pools)
 	if err != nil && v.Failure != nil {
 		return v, fmt.Errorf("%s\n%w", v.Failure, err)
@@ -40,15 +51,29 @@ func Look(ctx context.Context, client *kube.Client, plan Planner) (View, error) 
 	return v, err
 }
 
-func look(ctx context.Context, client *kube.Client, plan Planner) (v View, err error) {
-	l, err := store.Store{Client: client}.Read(ctx)
-	if err == nil {
-		v.Ledger = l.Spec
-	} else if !errors.Is(err, store.ErrMissing) {
+func look(ctx context.Context, client *kube.Client, read Reader) (v View, err error) {
+	v.Ledger, err = ReadLedger(ctx, client)
+	if err != nil {
 		return v, err
 	}
-	v.Plan, err = plan(ctx, v.recorded())
-	return v, err
+	v.Scene, err = read(ctx, v.recorded())
+	if err != nil {
+		return v, err
+	}
+	v.Output = v.Scene.Plan()
+	return v, nil
+}
+
+// ReadLedger returns an empty one if no pass has run.
+func ReadLedger(ctx context.Context, client *kube.Client) (api.LedgerSpec, error) {
+	l, err := store.Store{Client: client}.Read(ctx)
+	switch {
+	case errors.Is(err, store.ErrMissing):
+		return api.LedgerSpec{}, nil
+	case err != nil:
+		return api.LedgerSpec{}, err
+	}
+	return l.Spec, nil
 }
 
 func (v View) recorded() bool { return v.Ledger.Schema > 0 }
@@ -70,6 +95,19 @@ func find[T any](list []T, is func(T) bool) *T {
 		}
 	}
 	return nil
+}
+
+// named returns the item of that name in a list that is sorted by name, or nil.
+func named[T any](list []T, name string, nameOf func(T) string) *T {
+	i, found := slices.BinarySearchFunc(list, name, func(item T, name string) int { return strings.Compare(nameOf(item), name) })
+	if !found {
+		return nil
+	}
+	return &list[i]
+}
+
+func (v View) pinned(node string) *plan.Pinned {
+	return named(v.Pinned, node, func(p plan.Pinned) string { return p.Name })
 }
 
 func drainOf(drains []events.Drain, node string) *events.Drain {

@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/cli/render"
+	planner "sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -30,7 +31,7 @@ func busy() inspect.View {
 	}
 	plan.Stuck = []events.Stuck{{Pod: "x/stuck", Reasons: []events.Reason{{Code: events.CodeAtMaxNodes}}}}
 	plan.Waiting = []events.Stuck{{Pod: "x/waiting"}}
-	return inspect.View{Plan: plan, Ledger: api.LedgerSpec{Schema: 1, Groups: []api.Group{{
+	return inspect.View{Output: planner.Output{Plan: plan}, Ledger: api.LedgerSpec{Schema: 1, Groups: []api.Group{{
 		Pool: "a", Size: 3, Target: 4, Reading: api.Reading{At: api.At(now)},
 		Operation: &api.Operation{Key: "k1", From: 3, To: 5, Attempt: 1, Accepted: true},
 		Removals:  []api.NodeRemoval{{Node: "leaving", Phase: api.PhaseEvicting, Pods: 2, Since: api.At(now), Reason: empty}},
@@ -89,14 +90,12 @@ func TestEveryStateIsExplained(t *testing.T) {
 	wantAll(t, text(v.ExplainNode("dry", true, record)), "but for the mode")
 	wantAll(t, text(v.ExplainNode("idle", true, record)), "Unneeded", "09:01:00Z (in 1m0s)")
 
-	pending := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
-		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
-	}}}
+	pending := &snapshot.Pod{Unschedulable: true}
 	wantAll(t, text(v.ExplainPod("x/stuck", pending, record)), "Stuck", "AtMaxNodes")
 	wantAll(t, text(v.ExplainPod("x/waiting", pending, record)), "Waiting")
 	wantAll(t, text(v.ExplainPod("x/new", pending, record)), "HasRoom", "pool/a: 1 of its 4", "ObserveMode pool/b: 1 -> 2")
-	wantAll(t, text(v.ExplainPod("x/new", &corev1.Pod{}, record)), "Unscheduled")
-	wantAll(t, text(v.ExplainPod("x/db", &corev1.Pod{Spec: corev1.PodSpec{NodeName: "kept"}}, record)),
+	wantAll(t, text(v.ExplainPod("x/new", &snapshot.Pod{}, record)), "Unscheduled")
+	wantAll(t, text(v.ExplainPod("x/db", &snapshot.Pod{Node: "kept"}, record)),
 		"Bound", "node/kept stays")
 	wantAll(t, text(v.ExplainPod("x/evicted", nil, record)), "was evicted from node gone")
 	wantAll(t, text(v.ExplainPod("x/typo", nil, record)), "error: there is no pod")

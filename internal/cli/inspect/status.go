@@ -17,6 +17,9 @@ type Status struct {
 	Paused   bool `json:"paused"`
 	// Failure is set while passes fail. Nothing below is then acted on.
 	Failure *publish.Failure `json:"failure,omitempty"`
+	// Offline says that it was read from files.
+	Offline bool `json:"offline,omitempty"`
+	Attention
 	// Pools have the size, target and operation that the Ledger records.
 	Pools      []Pool             `json:"pools"`
 	PoolGroups []events.PoolGroup `json:"poolGroups"`
@@ -73,7 +76,7 @@ type Backoff struct {
 	Reason   api.Reason `json:"reason"`
 }
 
-// Status sums up the view.
+// Status sums up the view, but for its Attention.
 func (v View) Status(paused bool) Status {
 	s := Status{
 		At: v.Plan.At, Recorded: v.recorded(), Paused: paused, PoolGroups: v.Plan.PoolGroups, WakeAt: v.Ledger.WakeAt.UTC(),

@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/discover"
+	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
 )
@@ -26,40 +26,17 @@ func ProposalYAML(w io.Writer, p discover.Proposal) error {
 		writeNotes(&out, "# ", o.Notes)
 		out.Write(document)
 	}
-	if err := writeWaivers(&out, p.Waivers); err != nil {
-		return err
-	}
+	writeProposedFixes(&out, p.Needs)
 	_, err := out.WriteTo(w)
 	return err
 }
 
-// writeWaivers writes comments that are one more document once the first "# " of each line is taken off.
-func writeWaivers(w io.Writer, waivers *discover.Waivers) error {
-	if waivers == nil {
-		return nil
+func writeProposedFixes(w io.Writer, n needs.Needs) {
+	if len(n.Fixes) > 0 {
+		fmt.Fprintf(w, "\n# The fixes below would free %s. To use one, take the first \"# \" off its lines.\n", savingOf(n.All, n.Currency))
 	}
-	group, err := encode(FormatYAML, waivers.Group)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(w, "\n# ---")
-	writeNotes(w, "# # ", waivers.Notes)
-	writeLines(w, "# ", group) // its last key is spec
-	fmt.Fprintln(w, "#   safeToEvict:")
-	for _, entry := range waivers.Entries {
-		item, err := encode(FormatYAML, []api.Waiver{entry.Waiver})
-		if err != nil {
-			return err
-		}
-		writeNotes(w, "#   # ", []string{entry.Note})
-		writeLines(w, "#   ", item)
-	}
-	return nil
-}
-
-func writeLines(w io.Writer, prefix string, text []byte) {
-	for line := range bytes.Lines(text) {
-		fmt.Fprintf(w, "%s%s", prefix, line)
+	for _, fix := range n.Fixes {
+		writeFix(w, "# ", fix, n.Currency)
 	}
 }
 
@@ -74,9 +51,7 @@ func ProposalJSON(w, aside io.Writer, p discover.Proposal) error {
 		all.Items = append(all.Items, o.Object)
 		writeNotes(aside, o.Object.GetName()+": ", o.Notes)
 	}
-	if err := writeWaivers(aside, p.Waivers); err != nil {
-		return err
-	}
+	writeProposedFixes(aside, p.Needs)
 	return Write(w, FormatJSON, all, nil)
 }
 

@@ -20,6 +20,11 @@ func Explanation(w io.Writer, e *inspect.Explanation) error {
 		if !e.RemovableAt.IsZero() {
 			p.text("  It may go at " + display.When(e.RemovableAt, e.At) + ".")
 		}
+		for _, part := range e.Parts {
+			p.line("\n%s (%d): %s", part.State, part.Count, display.Escape(p.names(part.Objects)))
+			p.text("  " + part.Objects[0] + " " + part.Summary + ".")
+			p.reasons(part.Reasons)
+		}
 		for _, r := range e.Removals {
 			p.text("")
 			p.text(fmt.Sprintf("Removal of node %s from pool %s", r.Node, r.Pool))

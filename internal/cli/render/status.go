@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/display"
@@ -25,18 +26,21 @@ func Status(w io.Writer, s inspect.Status) error {
 	if s.Paused {
 		p.text(`PAUSED: nothing is resized or evicted until "sluice resume".`)
 	}
-	if !s.Recorded {
+	if !s.Recorded && !s.Offline {
 		p.text(`There is no Ledger, so no pass has run: try "sluice doctor".`)
 	}
 	if len(s.Pools) == 0 {
 		p.text(`There are no Pools: try "sluice discover".`)
 	}
-	p.section("Warnings", "OBJECT CODE WHY", warningRows(s))
+	warnings := warningRows(s)
+	p.text(headline(s, len(warnings)))
+	p.attention(s)
+	p.section("Warnings", "OBJECT CODE WHY", warnings)
+	p.section("Held back", "NAME CODE WHY", heldBackRows(s))
+	p.underWay(s)
 	p.section("Pools", "NAME MODE MIN MAX READY SIZE TARGET COST/HOUR", poolRows(s))
 	p.section("PoolGroups", "NAME NODES DRAINING POOLS", poolGroupRows(s))
-	p.section("Held back", "NAME CODE WHY", heldBackRows(s))
 	p.section("Open operations", "POOL RESIZE STATE ATTEMPT KEY REQUEST", operationRows(s))
-	p.section("Nodes to replace", "POOL LEFT", toReplaceRows(s))
 	p.section("Drains", "NODE POOL PHASE PODS SINCE REASON", drainRows(s))
 	p.section("Back-offs", "POOL OF UNTIL FAILURES REASON", backoffRows(s))
 	p.unmet(s.Unmet, s.At)
@@ -48,11 +52,17 @@ func Status(w io.Writer, s inspect.Status) error {
 	if !s.WakeAt.IsZero() {
 		p.text("Next pass due: " + display.When(s.WakeAt, s.At) + ".")
 	}
+	if p.shortened {
+		p.text("Long lists are shortened; -o json has all.")
+	}
 	return p.flush(w)
 }
 
 func warningRows(s inspect.Status) (rows [][]string) {
 	for _, w := range s.Warnings {
+		if w.Code == events.CodeRemovalBlocked {
+			continue // those have a section of their own
+		}
 		rows = append(rows, []string{w.Object, string(w.Code), w.Message})
 	}
 	return rows

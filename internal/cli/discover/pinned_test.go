@@ -4,24 +4,18 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cluster"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-func offline(snap *snapshot.Snapshot) (events.Plan, error) {
-	return engine.OfflineSnapshot(snap, &api.LedgerSpec{}, time.Time{}, engine.Settings{})
-}
-
-func TestOnlyWaiversThatFreeNodesAreProposed(t *testing.T) {
+func TestOnlyFixesThatFreeNodesAreProposed(t *testing.T) {
 	store := cluster.NewStore()
 	for i := range 6 {
 		store.Put(&corev1.Node{
@@ -53,7 +47,7 @@ func TestOnlyWaiversThatFreeNodesAreProposed(t *testing.T) {
 	run("n1", "argocd", "redis", cache)
 	run("n2", "argocd", "redis", cache)
 	run("n2", "tools", "shell", func(p *corev1.Pod) { p.OwnerReferences, p.Labels = nil, nil })
-	// No waiver frees n3, and n4 goes anyway.
+	// n4 goes anyway.
 	run("n3", "monitoring", "grafana", cache)
 	run("n3", "shop", "db", func(p *corev1.Pod) { p.Annotations = map[string]string{snapshot.SafeToEvictAnnotation: "false"} })
 	run("n5", "shop", "web", func(p *corev1.Pod) {
@@ -64,27 +58,22 @@ func TestOnlyWaiversThatFreeNodesAreProposed(t *testing.T) {
 		Provider: api.ProviderRef{OVH: &api.OVHRef{NodePool: "general"}}, MaxNodes: new(int32(9)),
 		ScaleDown: api.ScaleDown{After: "0s"},
 	}}
-	waivers, err := proposeWaivers(store.Snapshot(), []Noted{{Object: pool}}, offline)
-	if err != nil || waivers == nil {
-		t.Fatalf("got %v and %v", waivers, err)
+	found, err := findPinned(store.Snapshot(), []Noted{{Object: pool}}, engine.Settings{})
+	if err != nil {
+		t.Fatal(err)
 	}
-	got := waivers.Notes
-	for _, entry := range waivers.Entries {
-		got = append(got, fmt.Sprint(entry.Namespaces, " ", metav1.FormatLabelSelector(entry.Selector), ": ", entry.Note))
+	var got []string
+	for _, fix := range found.Fixes {
+		got = append(got, fmt.Sprint(fix.Safe, fix.Frees, fix.Observed))
 	}
-	want := []string{
-		"These waivers would free 3 nodes. Uncomment them if the pods can bear an eviction.",
-		"[argocd] app in (redis,server): Frees 2 nodes. Pods such as argocd/server-n0 lose their data on the node.",
-		"[tools] <none>: Frees 1 node together with the others. Pods such as tools/shell-n2 may not be replaced. " +
-			"They share no label, so this waives the whole namespace.",
-	}
-	if !slices.Equal(got, want) {
+	slices.Sort(got)
+	if want := []string{"false [n2] []", "false [n3] []", "true [n0] []", "true [n1] []"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 
 	pool.Spec.MinNodes = 5
-	waivers, err = proposeWaivers(store.Snapshot(), []Noted{{Object: pool}}, offline)
-	if err != nil || waivers != nil {
-		t.Errorf("at the minimum, got %+v and %v", waivers, err)
+	found, err = findPinned(store.Snapshot(), []Noted{{Object: pool}}, engine.Settings{})
+	if err != nil || len(found.Fixes) > 0 {
+		t.Errorf("at the minimum, got %+v and %v", found, err)
 	}
 }

@@ -62,7 +62,7 @@ type Freeze struct {
 // Limit is an upper bound of a Pool or PoolGroup.
 type Limit struct {
 	Object string `json:"object"`
-	// Of is "nodes", or a resource.
+	// Of is "nodes", "pricePerHour" or a resource.
 	Of      string `json:"of"`
 	Used    string `json:"used"`
 	Max     string `json:"max"`
@@ -169,6 +169,17 @@ func (v View) limits() []Limit {
 			share := percent(used.AsApproximateFloat64(), most.AsApproximateFloat64())
 			limits = append(limits, Limit{object, string(name), used.String(), most.String(), share})
 		}
+	}
+	for _, g := range v.Plan.PoolGroups {
+		if g.MaxPricePerHour == nil {
+			continue
+		}
+		// While a node's price is unknown the cap allows no growth, as if it were used up.
+		limit := Limit{"poolgroup/" + g.Name, "pricePerHour", "unknown", display.Money(*g.MaxPricePerHour, v.Plan.Currency), 100}
+		if g.PricePerHour != nil {
+			limit.Used, limit.Percent = display.Money(*g.PricePerHour, v.Plan.Currency), percent(*g.PricePerHour, *g.MaxPricePerHour)
+		}
+		limits = append(limits, limit)
 	}
 	slices.SortStableFunc(limits, func(a, b Limit) int { return cmp.Compare(b.Percent, a.Percent) })
 	return limits

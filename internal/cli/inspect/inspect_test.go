@@ -56,10 +56,10 @@ func TestStatusShowsWhatWasRequestedAndNotWhatIsPlanned(t *testing.T) {
 	if err := render.Status(&out, busy().Status(true)); err != nil {
 		t.Fatal(err)
 	}
-	wantAll(t, out.String(), "PAUSED", "a Active 0 9 2/3 3 4 0.3 ",
+	wantAll(t, out.String(), "PAUSED", "a Active 0 9 2/3 3 4 0.30 ",
 		"a 3 -> 5 accepted 1 k1", "Drains (1)", "leaving a Evicting 2",
 		"Back-offs (1)", "(in 1m0s) 2 OutOfStock",
-		"Cost per hour: 0.3, without the nodes that have no price (1)", "Stuck pods: 1")
+		"Cost per hour: 0.30, without the nodes that have no price (1)", "Stuck pods: 1")
 }
 
 func TestEveryStateIsExplained(t *testing.T) {

@@ -30,6 +30,8 @@ type Status struct {
 	// Unmet and Warnings are those of the present plan.
 	Unmet    []events.Unmet  `json:"unmet"`
 	Warnings []events.Reason `json:"warnings"`
+	// Currency is that of all prices, if it is known.
+	Currency string `json:"currency,omitempty"`
 	// CostPerHour sums the Pools that have a price, if any has.
 	CostPerHour *float64  `json:"costPerHour,omitempty"`
 	WakeAt      time.Time `json:"wakeAt,omitzero"`
@@ -81,7 +83,7 @@ func (v View) Status(paused bool) Status {
 	s := Status{
 		At: v.Plan.At, Recorded: v.recorded(), Paused: paused, PoolGroups: v.Plan.PoolGroups, WakeAt: v.Ledger.WakeAt.UTC(),
 		Pools: []Pool{}, Operations: []Operation{}, Drains: []Drain{}, Backoffs: []Backoff{},
-		Unmet: v.Plan.Unmet, Warnings: v.Plan.Warnings,
+		Unmet: v.Plan.Unmet, Warnings: v.Plan.Warnings, Currency: v.Plan.Currency,
 	}
 	s.Failure = v.Failure
 	for _, stuck := range v.Plan.Stuck {

@@ -59,7 +59,7 @@ func (p *page) underWay(s inspect.Status) {
 	}
 	p.section("Retirements", "POOL LEFT LEAVING BLOCKED", retiring)
 	p.section("Nodes to replace", "POOL LEFT", toReplaceRows(s))
-	p.replacements(s.Replacements, s.At)
+	p.replacements(s.Replacements, s.Currency, s.At)
 	p.section("Freezes", "OBJECT STOPS UNTIL", freezeRows(s.Freezes, s.At))
 	if len(s.Limits) == 0 {
 		return

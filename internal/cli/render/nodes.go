@@ -79,17 +79,14 @@ func nodeRows(list inspect.Nodes, wide bool) [][]string {
 		row(strings.Fields("NAME POOL FLAVOR AGE CPU MEMORY"), "GPU", strings.Fields("PODS PRICE/HOUR STATE WHY"), "ZONE", "DETAILS"),
 	}
 	for _, n := range list.Items {
-		gpu, price := "-", "-"
+		gpu := "-"
 		if n.Requested.GPU != nil {
 			gpu = useBar(*n.Requested.GPU)
-		}
-		if n.PricePerHour != nil {
-			price = display.Money(*n.PricePerHour, list.Currency)
 		}
 		what := []string{
 			n.Name, cmp.Or(n.Pool, "-"), cmp.Or(n.Flavor, "-"), ageOf(n.Created, list.At), useBar(n.Requested.CPU), useBar(n.Requested.Memory),
 		}
-		why := []string{itoa(n.Pods), price, nodeState(n), codesOf(n.Reasons)}
+		why := []string{itoa(n.Pods), money(n.PricePerHour, list.Currency), nodeState(n), codesOf(n.Reasons)}
 		rows = append(rows, row(what, gpu, why, cmp.Or(n.Zone, "-"), detailsOf(n.Reasons)))
 	}
 	return rows

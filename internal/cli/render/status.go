@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"strings"
 
@@ -76,7 +75,7 @@ func poolRows(s inspect.Status) (rows [][]string) {
 		}
 		ready := fmt.Sprintf("%d/%d", p.ReadyNodes, p.Nodes)
 		rows = append(rows, []string{
-			p.Name, p.Mode, itoa(p.MinNodes), itoa(p.MaxNodes), ready, size, target, money(p.CostPerHour),
+			p.Name, p.Mode, itoa(p.MinNodes), itoa(p.MaxNodes), ready, size, target, money(p.CostPerHour, s.Currency),
 		})
 	}
 	return rows
@@ -143,9 +142,9 @@ func costLine(s inspect.Status) string {
 		}
 	}
 	if unpriced > 0 {
-		return fmt.Sprintf("Cost per hour: %s, without the nodes that have no price (%d).", money(s.CostPerHour), unpriced)
+		return fmt.Sprintf("Cost per hour: %s, without the nodes that have no price (%d).", money(s.CostPerHour, s.Currency), unpriced)
 	}
-	return "Cost per hour: " + money(s.CostPerHour) + "."
+	return "Cost per hour: " + money(s.CostPerHour, s.Currency) + "."
 }
 
 func operationState(op inspect.Operation) string {
@@ -158,11 +157,11 @@ func operationState(op inspect.Operation) string {
 	return "sending"
 }
 
-func money(amount *float64) string {
+func money(amount *float64, currency string) string {
 	if amount == nil {
 		return "-"
 	}
-	return strconv.FormatFloat(math.Round(*amount*1e4)/1e4, 'f', -1, 64)
+	return display.Money(*amount, currency)
 }
 
 func sentence(r api.Reason) string { return string(r.Code) + ": " + r.Message }

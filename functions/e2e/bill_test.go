@@ -47,5 +47,6 @@ func TestATrialIsPricedFromTheCatalogAndACapHolds(t *testing.T) {
 	w.await("a pod that the cap leaves room for", func() bool { return len(w.running("web")) == 1 })
 	w.operate(withoutCloud, "plan", 0, "past its 0.25 EUR an hour; raise its spec.maxPricePerHour")
 	w.operate(withoutCloud, "cost", 0, "all 0.20 0.25 80%", "deployment/default/web 1")
+	w.operate(withoutCloud, "status", 0, "0.20 EUR", "0.25 EUR")
 	w.awaitSettled(general, 2)
 }

@@ -40,10 +40,13 @@ func (e Env) Cost(ctx context.Context, in Inputs, pods labels.Selector, checks C
 }
 
 // billOf returns the whole bill of a scene. The present stands without the past, so a History that cannot be read is only a warning.
-func (e Env) billOf(ctx context.Context, in Inputs, scene *engine.Scene, out plan.Output, pinned needs.Needs, pods labels.Selector) bill.Bill {
+func (e Env) billOf(
+	ctx context.Context, in Inputs, scene *engine.Scene, out plan.Output, pinned needs.Needs, pods labels.Selector,
+) bill.Bill {
 	b := bill.Of(scene.Input, out.Plan, pods)
 	b.AddPossible(savingsOf(pinned)...)
 	if in.Offline {
+		b.AddPast(scene.Dumped.History.Usage)
 		return b
 	}
 	if err := e.addPast(ctx, &b); err != nil {

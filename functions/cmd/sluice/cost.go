@@ -17,7 +17,7 @@ func costCommand(c *cluster) *cobra.Command {
 their pods request. The rest is idle. A price is a Pool's pricePerHour, or else the
 cloud's list price. Nodes that have neither are counted, and are in no sum.
 
-From a live cluster it adds the month so far, what Sluice has saved, and for Pools in
+From the History it adds the month so far, what Sluice has saved, and for Pools in
 mode Observe what Sluice would have paid in place of their present autoscaler.
 The table lists the dearest namespaces and workloads; the other formats list all.
 

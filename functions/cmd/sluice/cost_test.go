@@ -84,6 +84,26 @@ func TestTheClustersTextStaysTextInABill(t *testing.T) {
 	}
 }
 
+func TestTheMonthAndTheTrialNameTheirGaps(t *testing.T) {
+	isolate(t)
+	const day = `hours: 24, trialHours: 24, pools: [{name: a, held: {hours: 48, cost: 9.6}, observed: {hours: 48, cost: 9.6},
+ wouldHold: {hours: 24, cost: 4.8}}]`
+	const past = `---
+{apiVersion: sluice.dev/v1alpha1, kind: History, metadata: {name: sluice}, spec: {schema: 1, usage: {
+ latest: {at: "2026-01-04T00:00:00.000000Z"}, periods: [
+ {from: "2026-01-01T00:00:00.000000Z", to: "2026-01-02T00:00:00.000000Z", ` + day + `},
+ {from: "2026-01-03T00:00:00.000000Z", to: "2026-01-04T00:00:00.000000Z", ` + day + `}]}}}`
+	out, err := run(t, fmt.Sprintf(estate, "pricePerHour: 0.2")+past, "cost", "--offline", "-f", "-", "--at", "2026-01-04T00:00:00Z")
+	for _, want := range []string{
+		"So far 19.20 in the 2.0 days on record; the other 24.0 hours so far are not", "Projected 297.60",
+		"a 2.0 nodes 19.20 1.0 nodes 9.60", "paid 9.60 less (50%), or 146.00 a month", "leaves out 24.0 hours in which no replica ran",
+	} {
+		if err != nil || !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
+			t.Errorf("want %q in %s, %v", want, out, err)
+		}
+	}
+}
+
 func TestCostRefusesABadSelector(t *testing.T) {
 	cluster := isolate(t)
 	_, err := run(t, "", "cost", "-l", "team in")

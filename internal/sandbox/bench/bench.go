@@ -57,6 +57,7 @@ var rows = []row{
 	{name: "idle", layout: layout{full: 1000}, run: idle},
 	{name: "pod-5000", layout: layout{full: 5000}, run: podToResize, alone: true},
 	{name: "start-5000", layout: layout{full: 5000}, run: startToResize, alone: true},
+	{name: "limit", layout: layout{full: 5000, dense: true}, run: atTheLimit, alone: true},
 	{name: "endurance", layout: layout{full: 10, kubelets: true}, run: endure, alone: true, spoils: true},
 }
 

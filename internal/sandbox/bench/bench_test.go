@@ -52,8 +52,8 @@ func TestVerdicts(t *testing.T) {
 		want    string
 		figures []Figure
 	}{
-		{"met", []Figure{figure("pod-10", Sluice, 0.025), figure("pod-10", PeerTuned, 0.016)}},
-		{"**missed**: needs 26 ms", []Figure{figure("pod-10", Sluice, 0.027), figure("pod-10", PeerTuned, 0.016)}},
+		{"met", []Figure{figure("pod-10", Sluice, 0.015), figure("pod-10", PeerTuned, 0.016)}},
+		{"**missed**: needs 16 ms", []Figure{figure("pod-10", Sluice, 0.016), figure("pod-10", PeerTuned, 0.016)}},
 		{
 			"**missed**: needs 30 ms", []Figure{
 				figure("pod-1000", Sluice, 0.031), figure("pod-1000", PeerTuned, 0.09), figure("pod-1000", PeerDefault, 5),
@@ -76,6 +76,15 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAFloorIsTakenOffEachContendersOwnFigure(t *testing.T) {
+	ours, theirs := figure("pod-10", Sluice, 0.010), figure("pod-10", PeerTuned, 0.020)
+	ours.Floor, theirs.Floor = 0.004, 0.005
+	got := floorTable(Results{Figures: []Figure{ours, theirs, figure("burst", Sluice, 1), figure("burst", PeerTuned, 2)}})
+	if want := "|---|\n| Pod created to resize, 10 nodes | 0.50 | 4 ms | 6 ms | 15 ms |\n"; !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestRowsAreStoredOneByOneAndDrawnIntoThePage(t *testing.T) {
 	dir := t.TempDir()
 	page := filepath.Join(dir, pageFile)
@@ -85,7 +94,7 @@ func TestRowsAreStoredOneByOneAndDrawnIntoThePage(t *testing.T) {
 	check(t, store(dir, "this one", []Figure{figure("pod-10", Sluice, 0.01, 0.02, 0.04)}))
 	tables, err := Draw(dir)
 	check(t, err)
-	want := "| Pod created to resize, 10 nodes | 20 ms (10 ms to 40 ms) | 16 ms | not measured | within 10 ms | met; " +
+	want := "| Pod created to resize, 10 nodes | 20 ms (10 ms to 40 ms) | 16 ms | not measured | less | **missed**: needs 16 ms; " +
 		"**the peer wins** | 1.5, 1.5, - |\n"
 	if !strings.Contains(tables, want) {
 		t.Errorf("want the line %s in\n%s", want, tables)

@@ -21,9 +21,9 @@ func (t *turn) openStill(ctx context.Context) error {
 	if err := t.open(ctx, ovhsim.Timings{}, api.ScaleDown{}); err != nil {
 		return err
 	}
-	return t.watchPods(ctx, func(old, pod *corev1.Pod) {
-		if justRefused(old, pod) {
-			t.refusedAt.Store(new(time.Now()))
+	return t.watchPods(ctx, func(old, _ *corev1.Pod) {
+		if old == nil {
+			t.shownAt.Store(new(time.Now()))
 		}
 	})
 }
@@ -98,23 +98,20 @@ func podToResize(ctx context.Context, t *turn) error {
 	if err := t.warmUp(ctx); err != nil {
 		return err
 	}
-	var verdicts []float64
+	var floors []float64
 	samples, err := t.repeat(ctx, t.contender.samples(15, 5), func() (float64, error) {
 		began := time.Now()
 		took, err := t.timePod(ctx)
-		if at := t.refusedAt.Load(); at != nil && at.After(began) {
-			verdicts = append(verdicts, at.Sub(began).Seconds())
+		if at := t.shownAt.Load(); at != nil && at.After(began) {
+			floors = append(floors, at.Sub(began).Seconds())
 		}
 		return took, err
 	})
 	if err != nil {
 		return err
 	}
-	note := ""
-	if t.contender == Sluice && len(verdicts) > 0 {
-		note = seconds.format(median(verdicts)) + " pass before the scheduler's verdict"
-	}
-	t.record(fmt.Sprint("pod-", t.layout.full), note, samples...)
+	t.record(fmt.Sprint("pod-", t.layout.full), "", samples...)
+	t.setFloor(fmt.Sprint("pod-", t.layout.full), floors...)
 	if t.contender == Sluice && t.layout.full >= 1000 {
 		used, err := t.usage()
 		if err != nil {
@@ -131,12 +128,16 @@ func startToResize(ctx context.Context, t *turn) error {
 		return err
 	}
 	samples := make([]float64, 1+t.contender.samples(7, 2))
+	floors := make([]float64, len(samples))
 	for i := range samples {
 		t.killAll()
 		if err := errors.Join(t.forgetPeer(ctx), t.addLargePod(ctx)); err != nil {
 			return err
 		}
 		err := t.await(ctx, "the pod is unschedulable", func() bool { return t.count(unschedulable) == 1 })
+		if err == nil {
+			floors[i], err = t.timeListing(ctx)
+		}
 		if err == nil {
 			err = sleep(ctx, 200*time.Millisecond)
 		}
@@ -149,6 +150,7 @@ func startToResize(ctx context.Context, t *turn) error {
 	}
 	// The first start reads the program from disk, and is Sluice's install.
 	t.record(fmt.Sprint("start-", t.layout.full), "", samples[1:]...)
+	t.setFloor(fmt.Sprint("start-", t.layout.full), floors[1:]...)
 	return nil
 }
 

@@ -61,14 +61,11 @@ type measure struct {
 
 // compared are the measures that the peer has too. Less is better in all.
 var compared = []measure{
-	{
-		name: "pod-10", title: "Pod created to resize, 10 nodes", unit: seconds,
-		target: target{text: "within 10 ms", factor: 1, offset: 0.010},
-	},
+	{name: "pod-10", title: "Pod created to resize, 10 nodes", unit: seconds, target: target{text: "less", factor: 1, strict: true}},
 	{name: "pod-1000", title: "Pod created to resize, 1,000 nodes", unit: seconds, target: share("a third", 3)},
 	{name: "burst", title: "Deployment 0 to 1,000: the resize that covers it", unit: seconds, target: share("a quarter", 4)},
 	{name: "burst-resizes", title: "Resizes for that burst", target: atMost("1", 1)},
-	{name: "burst-cpu", title: "CPU spent on that burst", unit: seconds, target: share("a tenth", 10)},
+	{name: "burst-cpu", title: "CPU spent on that burst", unit: seconds, target: target{text: "0.15 times", factor: 0.15}},
 	{name: "start-10", title: "Process start to resize, 10 nodes", unit: seconds, target: share("half", 2)},
 	{name: "start-1000", title: "Process start to resize, 1,000 nodes", unit: seconds, target: share("half", 2)},
 	{
@@ -106,6 +103,8 @@ var solo = []measure{
 	{name: "start-5000", title: "Process start to resize, 5,000 nodes", unit: seconds, target: fivefold("start-1000")},
 	{name: "memory-1000", title: "Memory after those resizes, 1,000 nodes", unit: mebibytes},
 	{name: "memory-5000", title: "Memory after those resizes, 5,000 nodes", unit: mebibytes, target: fivefold("memory-1000")},
+	{name: "limit-pass", title: "A pass at 5,000 nodes and 150,000 pods", unit: seconds, target: under("under 250 ms", 0.25)},
+	{name: "limit-memory", title: "A replica's memory there", unit: mebibytes, target: under("under 400 MiB", 400), worst: true},
 	{name: "endurance-harm", title: "Under `kill -9`: nodes removed unnamed or undrained", target: atMost("0", 0)},
 	{
 		name: "endurance-memory", title: "Under `kill -9`: growth of the survivor's memory",

@@ -85,18 +85,26 @@ type usage struct{ cpu, memory float64 }
 // usage adds up every living process of the contender.
 func (t *turn) usage() (total usage, err error) {
 	for _, p := range t.living() {
-		proc, err := procfs.NewProc(p.Pid())
+		used, err := usageOf(p.Process)
 		if err != nil {
-			return total, fmt.Errorf("read the usage of %s: %w", p.Name, err)
+			return total, err
 		}
-		stat, err := proc.Stat()
-		if err != nil {
-			return total, fmt.Errorf("read the usage of %s: %w", p.Name, err)
-		}
-		total.cpu += stat.CPUTime()
-		total.memory += float64(stat.ResidentMemory()) / (1 << 20)
+		total.cpu += used.cpu
+		total.memory += used.memory
 	}
 	return total, nil
+}
+
+func usageOf(p *child.Process) (usage, error) {
+	proc, err := procfs.NewProc(p.Pid())
+	if err != nil {
+		return usage{}, fmt.Errorf("read the usage of %s: %w", p.Name, err)
+	}
+	stat, err := proc.Stat()
+	if err != nil {
+		return usage{}, fmt.Errorf("read the usage of %s: %w", p.Name, err)
+	}
+	return usage{cpu: stat.CPUTime(), memory: float64(stat.ResidentMemory()) / (1 << 20)}, nil
 }
 
 func describeMachine() (string, error) {

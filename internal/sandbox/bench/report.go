@@ -56,6 +56,7 @@ func tables(r Results) string {
 		}
 		m.writeLine(&b, r, contenders, verdict)
 	}
+	b.WriteString(floorTable(r))
 	b.WriteString("\n| Sluice alone | Figure | Target | Verdict | Load |\n|---|---|---|---|---|\n")
 	for _, m := range solo {
 		m.writeLine(&b, r, []Contender{Sluice}, m.verdict(r))

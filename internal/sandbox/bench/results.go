@@ -22,6 +22,8 @@ type Figure struct {
 	Value   float64   `json:"value"`
 	Samples []float64 `json:"samples"`
 	Note    string    `json:"note,omitempty"`
+	// Floor is the part of Value that the control plane takes, where that was measured.
+	Floor float64 `json:"floor,omitempty"`
 	// Load is the machine's one-minute load average when the figure was taken.
 	Load float64 `json:"load"`
 	// Run is when the run that took it began.

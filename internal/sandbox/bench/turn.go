@@ -55,8 +55,8 @@ type stage struct {
 	mu sync.Mutex
 	// pods are those of the namespace work, as a watch has them.
 	pods map[string]*corev1.Pod
-	// refusedAt is when the scheduler last found no node for a new pod.
-	refusedAt atomic.Pointer[time.Time]
+	// shownAt is when that watch last showed a new pod.
+	shownAt atomic.Pointer[time.Time]
 	// made counts the pods that addPod has created.
 	made int
 }

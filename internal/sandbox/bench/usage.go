@@ -25,6 +25,10 @@ func burst(ctx context.Context, t *turn) error {
 	if err := t.addDeployment(ctx, "100m", "128Mi"); err != nil {
 		return err
 	}
+	listener, err := t.startListener()
+	if err != nil {
+		return err
+	}
 	if err := t.launchReady(ctx); err != nil {
 		return err
 	}
@@ -32,6 +36,10 @@ func burst(ctx context.Context, t *turn) error {
 		return err
 	}
 	before, err := t.usage()
+	if err != nil {
+		return err
+	}
+	listenerBefore, err := usageOf(listener)
 	if err != nil {
 		return err
 	}
@@ -51,12 +59,17 @@ func burst(ctx context.Context, t *turn) error {
 	if err != nil {
 		return err
 	}
+	listenerAfter, err := usageOf(listener)
+	if err != nil {
+		return err
+	}
 	t.record("burst", "", covered.Sub(began).Seconds())
 	first := t.cloud.Writes()[0]
 	t.record("burst-resizes", fmt.Sprintf("%d of %d nodes in the first, after %s",
 		first.After-first.Before, t.size()-t.layout.full,
 		seconds.format(first.Time.Sub(began).Seconds())), float64(len(t.cloud.Writes())))
 	t.record("burst-cpu", fmt.Sprintf("all bound after %.0f s", time.Since(began).Seconds()), after.cpu-before.cpu)
+	t.setFloor("burst-cpu", listenerAfter.cpu-listenerBefore.cpu)
 	return nil
 }
 

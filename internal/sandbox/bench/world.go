@@ -28,7 +28,6 @@ const (
 	general = "general"
 	// residents is the namespace of the pods that fill a layout, and work that of a turn's.
 	residents, work = "residents", metav1.NamespaceDefault
-	podsPerNode     = 10
 	writers         = 16
 )
 
@@ -36,6 +35,8 @@ const (
 type layout struct {
 	// full nodes have no capacity for another pod, and empty ones hold none.
 	full, empty int
+	// dense fills a node with 30 pods, and not 10.
+	dense bool
 	// market has the empty pools of the mixed workload instead.
 	market bool
 	// kubelets report bound pods Running.
@@ -129,8 +130,12 @@ func (w *world) build(ctx context.Context) (err error) {
 		}
 		w.stop = background(ctx, func(ctx context.Context) { _ = kubelets.Run(ctx) }) // without them, a row times out
 	}
+	podsPerNode, cpu, memory := 10, "380m", "1Gi"
+	if w.layout.dense {
+		podsPerNode, cpu, memory = 30, "127m", "340Mi"
+	}
 	return inParallel(w.layout.full*podsPerNode, func(i int) error {
-		pod := newPod(fmt.Sprint("resident-", i), "380m", "1Gi")
+		pod := newPod(fmt.Sprint("resident-", i), cpu, memory)
 		pod.Labels["app"], pod.Spec.NodeName = fmt.Sprint("resident-", i%97), machines[i/podsPerNode].Name
 		_, err := w.core.CoreV1().Pods(residents).Create(ctx, pod, metav1.CreateOptions{})
 		return err

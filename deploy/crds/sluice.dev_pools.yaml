@@ -795,8 +795,8 @@ spec:
                 - since
                 type: object
               conditions:
-                description: Conditions are Ready, Scaling and Degraded, and Failing
-                  while passes fail.
+                description: Conditions are Ready, Scaling and Degraded, Pinned while
+                  nodes are, and Failing while passes fail.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

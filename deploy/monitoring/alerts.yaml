@@ -49,6 +49,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No pool can take {{ $value }} pending pods.
+      - alert: SluiceNodesPinned
+        expr: max by (pool) (sluice_pool_nodes{state="freeable"}) > 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.pool }} pays for {{ $value }} nodes that stay only because they are pinned.
       - alert: SluiceDrainsStall
         expr: sum by (pool) (increase(sluice_drains_called_off_total{reason="DrainStalled"}[2h])) > 2
         labels: {severity: warning}

@@ -344,7 +344,7 @@ type PoolStatus struct {
 	// Learned is what Sluice has learnt from the pool's nodes. spec.template counts over it.
 	// +optional
 	Learned Learned `json:"learned,omitzero"`
-	// Conditions are Ready, Scaling and Degraded, and Failing while passes fail.
+	// Conditions are Ready, Scaling and Degraded, Pinned while nodes are, and Failing while passes fail.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -371,6 +371,8 @@ const (
 	ConditionScaling = "Scaling"
 	// ConditionDegraded is true while something needs a person's attention.
 	ConditionDegraded = "Degraded"
+	// ConditionPinned is there while little-used nodes stay for something that a person could change.
+	ConditionPinned = "Pinned"
 	// ConditionFailing is there from a pass that fails until the next that succeeds.
 	ConditionFailing = "Failing"
 )

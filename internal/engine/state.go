@@ -38,6 +38,7 @@ func (e *Engine) State(ctx context.Context) (metrics.State, error) {
 	out := plan.Make(in)
 	state := metrics.State{Plan: out.Plan, Ledger: &l.Spec, Paused: view.PauseOrder().Pauses(spec)}
 	state.IdleCost, state.NamespaceCost = costsOf(bill.Of(in, out.Plan, nil))
+	state.Pinned, state.Freeable = countPinned(out.Wasteful())
 	e.lastState.Store(&cachedState{state, l.ResourceVersion, view.Generation})
 	return state, nil
 }
@@ -66,4 +67,15 @@ func current(p events.Plan, now time.Time) bool {
 		until = api.Earliest(until, *p.WakeAt)
 	}
 	return now.Before(until)
+}
+
+func countPinned(nodes []plan.Pinned) (pinned, freeable map[string]float64) {
+	pinned, freeable = map[string]float64{}, map[string]float64{}
+	for _, n := range nodes {
+		pinned[n.Pool]++
+		if n.Spare {
+			freeable[n.Pool]++
+		}
+	}
+	return pinned, freeable
 }

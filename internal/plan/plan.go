@@ -83,6 +83,8 @@ type Output struct {
 	Going []string
 	// Pinned lists the little-used nodes that something keeps, by name, with all that does.
 	Pinned []Pinned
+	// Obstructed does the same for those of Blocked that are asked to go.
+	Obstructed []Pinned
 	// Paused says that an operator has paused Sluice.
 	Paused bool
 	// Pools has an entry for each of Plan.Pools, and Groups for each of Plan.PoolGroups.
@@ -155,7 +157,7 @@ func MakeIn(c *state.Cluster) Output {
 	out := Output{
 		Ledger: c.Record, Held: c.HeldPods(), Waived: c.WaivedPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
-		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned,
+		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned, Obstructed: chosen.Obstructed,
 	}
 	out.summarize(c, growth)
 	return out

@@ -85,6 +85,7 @@ func (r *Round) describePool(s *api.PoolStatus, state plan.PoolState, report eve
 	c.setReady(state.Hold, s.Mode)
 	c.setScaling(state, g)
 	c.setDegraded(report.Reasons)
+	r.setPinned(c, p.Name)
 }
 
 func (c conditions) setReady(hold *api.Reason, mode api.Mode) {

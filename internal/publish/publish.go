@@ -110,6 +110,7 @@ func (r *Report) AddProblems(last *Round) {
 	report.reportWarnings()
 	report.reportStuck()
 	report.reportOverdueEvents()
+	report.reportPinned()
 }
 
 // Flush writes the History and the Events. Both are a courtesy: a failure is only logged.

@@ -80,6 +80,7 @@ func (v View) Attention() Attention {
 		if !n.Requested {
 			continue
 		}
+		n.Reasons = v.withAllBlockers(n.Node, n.Reasons)
 		if d := find(v.Deadlines, func(d plan.Deadline) bool { return d.Node.Name == n.Node }); d != nil {
 			n.Reasons = append(slices.Clip(n.Reasons),
 				reason.For(events.CodeRemovalBlocked, "", "its pods' protections are overridden at %s", display.Time(d.At)))

@@ -195,7 +195,7 @@ func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Expl
 		return e.is(Unneeded, "is not needed in pool "+u.Pool+", and waits out its delay")
 	}
 	if k := named(v.Plan.Kept, name, func(k events.Kept) string { return k.Node }); k != nil {
-		return e.is(Kept, "stays", k.Reasons...)
+		return e.is(Kept, "stays", v.withAllBlockers(name, k.Reasons)...)
 	}
 	return e.is(Kept, "stays: the plan has not judged it, so it may just have registered")
 }

@@ -110,6 +110,18 @@ func (v View) pinned(node string) *plan.Pinned {
 	return named(v.Pinned, node, func(p plan.Pinned) string { return p.Name })
 }
 
+// withAllBlockers adds the further ones of a node that is asked to go to the reasons that a plan gives.
+func (v View) withAllBlockers(node string, reasons []events.Reason) []events.Reason {
+	obstructed := named(v.Obstructed, node, func(p plan.Pinned) string { return p.Name })
+	if obstructed == nil {
+		return reasons
+	}
+	further := slices.DeleteFunc(obstructed.Reasons(), func(r events.Reason) bool {
+		return slices.ContainsFunc(reasons, func(told events.Reason) bool { return told.Code == r.Code && told.Object == r.Object })
+	})
+	return slices.Concat(reasons, further)
+}
+
 func drainOf(drains []events.Drain, node string) *events.Drain {
 	return find(drains, func(d events.Drain) bool { return d.Node == node })
 }

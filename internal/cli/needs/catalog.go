@@ -66,10 +66,12 @@ func newCatalog(scene *engine.Scene, nodes []plan.Pinned) *catalog {
 	}
 	for _, n := range nodes {
 		for _, b := range n.Blockers {
-			if slices.Contains(waivable, b.Code) {
+			switch {
+			case b.Pod == nil:
+			case slices.Contains(waivable, b.Code):
 				w := c.workloadOf(b.Pod)
 				w.waivable = append(w.waivable, b)
-			} else if b.Code == events.CodeNotSafeToEvict {
+			case b.Code == events.CodeNotSafeToEvict:
 				w := c.workloadOf(b.Pod)
 				w.annotated = append(w.annotated, b.Pod)
 			}
@@ -153,15 +155,18 @@ func (c *catalog) remedyFor(n *plan.Pinned, b plan.Blocker) *remedy {
 			tier: risky, node: n.Node, what: fmt.Sprintf("Take the annotation %s off node %s", n.Pinned, n.Name),
 			risk: "Someone has marked the node to stay. Decide whether that still holds.",
 		}
-	case events.CodeNotSafeToEvict:
-		w := c.workloadOf(b.Pod)
-		return once(cause{b.Code, w.String() + " " + b.Pod.Pinned}, func() *remedy { return unpin(w, b.Pod.Pinned) })
 	}
-	if !slices.Contains(waivable, b.Code) {
-		return nil
+	if b.Pod == nil {
+		return nil // such as the back-off after a failed drain, which has the code of what failed it
 	}
 	w := c.workloadOf(b.Pod)
-	return once(cause{object: w.String()}, func() *remedy { return c.waive(w) })
+	switch {
+	case b.Code == events.CodeNotSafeToEvict:
+		return once(cause{b.Code, w.String() + " " + b.Pod.Pinned}, func() *remedy { return unpin(w, b.Pod.Pinned) })
+	case slices.Contains(waivable, b.Code):
+		return once(cause{object: w.String()}, func() *remedy { return c.waive(w) })
+	}
+	return nil
 }
 
 // unpin takes off the annotation by which a workload's pods forbid their eviction.
@@ -184,9 +189,8 @@ func (c *catalog) liftFreeze(object string) *remedy {
 		tier: thawing, what: "Lift the freeze of " + object,
 		risk: "Someone has stopped removals on purpose. Decide whether the freeze may end, for all that it stops.",
 	}
-	kind, _, name := reason.Split(object)
 	for _, stored := range c.snap.Pools {
-		if kind != "pool" || stored.Name != name {
+		if object != reason.Pool(stored.Name) {
 			continue
 		}
 		r.pool = stored.DeepCopy()
@@ -196,7 +200,7 @@ func (c *catalog) liftFreeze(object string) *remedy {
 		return r
 	}
 	for _, stored := range c.snap.PoolGroups {
-		if stored.Name != name {
+		if object != groupObject+stored.Name {
 			continue
 		}
 		parsed := pool.ParseGroup(stored)
@@ -210,7 +214,8 @@ func (c *catalog) liftFreeze(object string) *remedy {
 	return nil
 }
 
-func withoutFreezes(budgets []api.Budget, d pool.Disruptions, now time.Time) (left []api.Budget) {
+func withoutFreezes(budgets []api.Budget, d pool.Disruptions, now time.Time) []api.Budget {
+	left := []api.Budget{}
 	for i, budget := range budgets {
 		freezes := slices.ContainsFunc(d.InForce, func(a pool.Allowance) bool {
 			return a.Index == i && a.LastingFreeze(now) && slices.ContainsFunc(pinnedCauses, a.Covers)

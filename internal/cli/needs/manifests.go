@@ -37,9 +37,9 @@ func (c *catalog) setManifests(fix *Fix, remedies []*remedy) {
 		case r.pdb != nil:
 			documents = append(documents, manifestOf(r.pdb, pdbSpecOf(r)))
 		case r.pool != nil:
-			documents = append(documents, manifestOf(r.pool, r.pool.Spec))
+			documents = append(documents, manifestOf(r.pool, poolSpecOf(r.pool)))
 		case r.group != nil:
-			documents = append(documents, manifestOf(r.group, r.group.Spec))
+			documents = append(documents, manifestOf(r.group, groupSpec{r.group.Spec, r.group.Spec.Budgets}))
 		}
 	}
 	for some := range slices.Chunk(waived, maxWaivers) {
@@ -56,6 +56,26 @@ func (c *catalog) setManifests(fix *Fix, remedies []*remedy) {
 		fix.Objects = append(fix.Objects, d.json)
 	}
 	fix.Manifests = strings.Join(texts, "---\n")
+}
+
+// poolSpec and groupSpec can say budgets: []. kubectl apply leaves a field that is merely missing, unless it has set that itself.
+type (
+	poolSpec struct {
+		api.PoolSpec
+		ScaleDown scaleDown `json:"scaleDown"`
+	}
+	scaleDown struct {
+		api.ScaleDown
+		Budgets []api.Budget `json:"budgets"`
+	}
+	groupSpec struct {
+		api.PoolGroupSpec
+		Budgets []api.Budget `json:"budgets"`
+	}
+)
+
+func poolSpecOf(p *api.Pool) poolSpec {
+	return poolSpec{p.Spec, scaleDown{p.Spec.ScaleDown, p.Spec.ScaleDown.Budgets}}
 }
 
 // pdbSpec can say minAvailable: null, by which kubectl apply removes that field whoever has set it.

@@ -62,8 +62,9 @@ type Fix struct {
 	// Number counts from 1.
 	Number int `json:"number"`
 	// Safe says that it loses no more than a rollout of the same pods does.
-	Safe    bool     `json:"safe"`
-	Frees   []string `json:"frees"`
+	Safe  bool     `json:"safe"`
+	Frees []string `json:"frees"`
+	// Saving is net of the nodes that would go without the fix, and stay with it.
 	Saving  Saving   `json:"saving"`
 	Changes []Change `json:"changes"`
 	// Manifests is YAML for kubectl apply or for Git. Each object is whole. Some fixes have only Commands.

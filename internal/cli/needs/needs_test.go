@@ -7,9 +7,12 @@ import (
 	"testing"
 	"time"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/manifest"
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/plan/state"
 )
 
 var now = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
@@ -149,6 +152,21 @@ func TestFixes(t *testing.T) {
 				e.pods("ReplicaSet", "shop/plain", "", "a1")
 			},
 		},
+		"one that takes the place of a cheaper one saves the difference": {
+			build: func(e *estate) {
+				e.pool("a", 1, priced)
+				e.pool("b", 1, `pricePerHour: "1"`)
+				e.pods("ReplicaSet", "shop/plain", "", "a0")
+				e.pool("c", 0, priced)
+				e.add(`{apiVersion: v1, kind: Node, spec: {taints: [{key: k, effect: NoSchedule}]}, status: {allocatable: {cpu: 4, memory: 1Gi}},
+  metadata: {name: c0, labels: {nodepool: c}, annotations: {karpenter.sh/do-not-disrupt: "true"}}}`)
+				e.pods("ReplicaSet", "shop/nginx", emptyDir, "b0")
+			},
+			want: []string{
+				"safe=true [b0] 657; Let ReplicaSet shop/nginx be evicted",
+				"safe=false [c0] 73; Take the annotation karpenter.sh/do-not-disrupt off node c0",
+			},
+		},
 		"without a price there is no sum": {
 			build: func(e *estate) {
 				e.roomy("base", 1)
@@ -196,6 +214,21 @@ func TestFixes(t *testing.T) {
 				"safe=false [a2] 73; Take the annotation cluster-autoscaler.kubernetes.io/scale-down-disabled off node a2",
 			},
 			yaml: []string{"- Drifted", "maxNodes: 99", "team: a", "annotate node a2 cluster-autoscaler.kubernetes.io/scale-down-disabled-"},
+		},
+		"a PoolGroup's freeze, and a pod's own annotation": {
+			build: func(e *estate) {
+				e.roomy("base", 1)
+				e.pool("a", 2, priced)
+				e.add(`{apiVersion: sluice.dev/v1alpha1, kind: PoolGroup, metadata: {name: sale},
+  spec: {selector: {}, maxNodes: 7, budgets: [{nodes: "0", until: "2026-02-01T00:00:00Z"}]}}`)
+				e.add(`{apiVersion: v1, kind: Pod, spec: {nodeName: a1, containers: [{name: c}]}, metadata: {name: "x y",
+  annotations: {karpenter.sh/do-not-disrupt: "true"}, ownerReferences: [{kind: ReplicaSet, name: x, controller: true}]}}`)
+			},
+			want: []string{
+				"safe=false [a0] 73; Lift the freeze of poolgroup/sale",
+				"safe=false [a1] 73; Take the annotation karpenter.sh/do-not-disrupt off ReplicaSet default/x",
+			},
+			yaml: []string{"budgets: []", "maxNodes: 7", "-n default 'x y' karpenter.sh/do-not-disrupt-"},
 		},
 		"a freeze for office hours is only a wait": {
 			build: func(e *estate) {
@@ -267,6 +300,25 @@ func TestANodeIsListedWithEveryBlocker(t *testing.T) {
 	// A budget that is closed because a pod is down is doing its job.
 	if n.Pinned[0].Outcome != needs.NoFix || len(n.Fixes) > 0 {
 		t.Errorf("got %s and %v", n.Pinned[0].Outcome, outline(n))
+	}
+}
+
+// The back-off after a failed drain has the code of what failed it, and the node as its object.
+func TestABackOffGetsNoFixWhateverItsCode(t *testing.T) {
+	var e estate
+	e.roomy("base", 1)
+	e.pool("a", 1, priced)
+	e.pods("ReplicaSet", "shop/nginx", emptyDir, "a0")
+	e.add(`{apiVersion: sluice.dev/v1alpha1, kind: PoolGroup, metadata: {name: a0}, spec: {selector: {}}}`)
+	scene := e.scene(t)
+	for _, code := range []events.Code{
+		events.CodeNotReplicated, events.CodeNotSafeToEvict, events.CodePodDisruptionBudget, events.CodeBudgetExhausted,
+	} {
+		out := scene.Plan()
+		out.Pinned[0].Blockers = append(out.Pinned[0].Blockers, plan.Blocker{Block: state.Blockf(code, "node/a0", "its last drain failed")})
+		if n := needs.In(scene, out); n.Pinned[0].Outcome != needs.NoFix {
+			t.Errorf("%s: got %s", code, n.Pinned[0].Outcome)
+		}
 	}
 }
 

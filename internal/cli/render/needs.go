@@ -83,6 +83,9 @@ func describeFix(fix needs.Fix, currency string, most int) []string {
 	}
 	title := fmt.Sprintf("Fix %d, %s: frees %s: %s", fix.Number, kind, savingOf(fix.Saving, currency), display.Some(fix.Frees, maxNames))
 	lines := []string{title}
+	if swapped := len(fix.Frees) - fix.Saving.Nodes; swapped > 0 {
+		lines = append(lines, fmt.Sprintf("  %d of these only go in place of others, which then stay. The saving allows for that.", swapped))
+	}
 	for _, c := range fix.Changes[:min(len(fix.Changes), most)] {
 		lines = append(lines, "  "+c.What+".", "    "+c.Risk)
 	}

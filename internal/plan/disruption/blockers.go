@@ -168,7 +168,7 @@ func (k Checker) CheckPool(p *state.Pool) *state.Block {
 	return k.cluster.Heed(firstBlock(Shrink, s))
 }
 
-// All returns everything that keeps a node from a saving for more than a moment, where Check stops at the first.
+// All returns everything that keeps a node of a pool for more than a moment, where Check stops at the first.
 // The plan heeds none of it.
 func (k Checker) All(cause *Cause, n *state.Node) (all []state.Blocker) {
 	s := &subject{View: &k.cluster.View, node: n, pool: n.Pool, cause: cause, budgets: k.Budgets}
@@ -179,7 +179,7 @@ func (k Checker) All(cause *Cause, n *state.Node) (all []state.Blocker) {
 	}
 	for _, b := range blockers {
 		switch {
-		case b.stops&(Eligibility|Protection|Obstacle) == 0:
+		case b.stops&(Eligibility|Protection|Obstacle) == 0 || b.stops&untilDeadline != 0 && n.Forced():
 		case b.stops&everyPodRule != 0:
 			for pod, block := range podBlocks(s) {
 				add(block, pod)

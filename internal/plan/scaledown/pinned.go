@@ -14,6 +14,8 @@ type Result struct {
 	Going []string
 	// Pinned is sorted by name.
 	Pinned []state.Pinned
+	// Obstructed has, likewise, the nodes that are asked to go and cannot.
+	Obstructed []state.Pinned
 }
 
 // wouldSave reports whether a node that is kept would otherwise be a candidate, and not at an operator's request.
@@ -55,7 +57,11 @@ func (s *stage) result(judged []candidate) (r Result) {
 			pin(cand, freezes)
 		}
 	}
-	if s.Trial || len(s.held) == 0 {
+	if s.Trial {
+		return r.sorted()
+	}
+	r.Obstructed = s.obstructed()
+	if len(s.held) == 0 {
 		return r.sorted()
 	}
 	var tried []candidate
@@ -66,6 +72,15 @@ func (s *stage) result(judged []candidate) (r Result) {
 		}
 	}
 	return r.sorted()
+}
+
+func (s *stage) obstructed() (nodes []state.Pinned) {
+	for _, n := range s.Nodes {
+		if blocked := n.Blocked(); blocked != nil && blocked.Requested && n.Pool != nil {
+			nodes = append(nodes, state.Pinned{Node: n.Node, Pool: n.Pool.Name, Blockers: s.checker.All(disruption.CauseOf(&s.View, n), n)})
+		}
+	}
+	return nodes
 }
 
 func (r Result) sorted() Result {

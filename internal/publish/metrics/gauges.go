@@ -18,6 +18,8 @@ type State struct {
 	Plan   events.Plan
 	Ledger *api.LedgerSpec
 	Paused bool
+	// Pinned counts such nodes by pool, and Freeable those of them that could go if nothing kept them.
+	Pinned, Freeable map[string]float64
 	// IdleCost is by pool, and NamespaceCost by namespace. Both are for an hour.
 	IdleCost, NamespaceCost map[string]float64
 }
@@ -34,7 +36,7 @@ var (
 	waitingSince = gauge("sink_oldest_event_timestamp_seconds", "The time of the oldest event that waits for K_SINK, if one does.")
 	pods         = gauge("unserved_pods", "Pods for which no node is added: never (stuck), or not yet (waiting).", "state")
 	kept         = gauge("kept_nodes", "Nodes that stay, by their first reason.", "reason")
-	nodes        = gauge("pool_nodes", "A pool's nodes: registered, and of those ready, unneeded, leaving or to_replace.", "pool", "state")
+	nodes        = gauge("pool_nodes", "A pool's nodes: registered, and those of them in each other state.", "pool", "state")
 	target       = gauge("pool_target_nodes", "A pool's size once everything decided has happened.", "pool")
 	least        = gauge("pool_min_nodes", "A pool's minimum in force.", "pool")
 	most         = gauge("pool_max_nodes", "A pool's maximum in force.", "pool")
@@ -42,7 +44,8 @@ var (
 	operation    = gauge("pool_open_operations", "1 while a resize of the pool awaits confirmation.", "pool")
 	trouble      = gauge("pool_trouble", "1 for each reason that holds a pool back.", "pool", "reason")
 
-	idleCost = gauge("pool_idle_cost_per_hour", "The part of the cost of a pool's nodes that no pod requests.", "pool")
+	pinnedCost = gauge("pool_pinned_cost_per_hour", "The cost of a pool's pinned nodes that could go if nothing kept them.", "pool")
+	idleCost   = gauge("pool_idle_cost_per_hour", "The part of the cost of a pool's nodes that no pod requests.", "pool")
 	// A scraper gives the label "namespace" that of Sluice's own pod.
 	namespaceCost = gauge("namespace_cost_per_hour", "The part of the nodes' cost that a namespace's pods request.", "pod_namespace")
 	groupCost     = gauge("poolgroup_cost_per_hour", "How much of its maxPricePerHour a PoolGroup uses, if that is known.", "poolgroup")
@@ -116,12 +119,15 @@ func (g gauges) collectPools(set setter, s State) {
 		set(nodes, unneeded[p.Name], p.Name, "unneeded")
 		set(nodes, leaving[p.Name], p.Name, "leaving")
 		set(nodes, float64(p.ToReplace), p.Name, "to_replace")
+		set(nodes, s.Pinned[p.Name], p.Name, "pinned")
+		set(nodes, s.Freeable[p.Name], p.Name, "freeable")
 		set(target, targets[p.Name], p.Name)
 		set(least, float64(p.MinNodes), p.Name)
 		set(most, float64(p.MaxNodes), p.Name)
 		set(operation, one(p.Operation != ""), p.Name)
 		if p.PricePerHour != nil {
 			set(cost, *p.PricePerHour*float64(p.Size), p.Name)
+			set(pinnedCost, *p.PricePerHour*s.Freeable[p.Name], p.Name)
 		}
 		seen := map[events.Code]bool{}
 		for _, r := range p.Reasons {

@@ -78,7 +78,7 @@ spec: {nodeName: general-3, containers: [{name: c, resources: {requests: {cpu: 1
 apiVersion: v1
 kind: Pod
 metadata: {namespace: shop, name: legacy}
-spec: {nodeName: old-0, containers: [{name: c, resources: {requests: {cpu: 100m, memory: 2Gi}}}]}
+spec: {nodeName: old-0, containers: [{name: c, resources: {requests: {cpu: 100m, memory: 2Gi}}}], volumes: [{name: tmp, emptyDir: {}}]}
 ---
 apiVersion: v1
 kind: Pod

@@ -67,13 +67,15 @@ func (w *World) addNode(p *state.Pool) {
 	n := p.Template.WithPods(nil)
 	n.Name = fmt.Sprintf("%s-new-%06d", p.Name, w.made)
 	n.UID, n.Labels = types.UID(n.Name), template.LabelsFor(p.Template, n.Name)
-	if n.AttachLimits == nil {
-		n.AttachLimits = w.attachLimits[p.Name]
+	daemons := p.Template.Pods
+	if model := w.models[p.Name]; model != nil {
+		n.AttachLimits = model.AttachLimits
+		daemons = slices.Concat(daemons, w.unlistedDaemons(model, daemons))
 	}
 	at, _ := w.nodeIndex(n.Name)
 	w.snap.Nodes = slices.Insert(w.snap.Nodes, at, n)
 	w.members[n.Name] = []string{p.Name}
-	w.run(n.Name, p.Template.Pods)
+	w.run(n.Name, daemons)
 }
 
 // removeNodes takes away those that the plan counts on going, and moves their pods to where it has placed them.

@@ -29,9 +29,9 @@ type World struct {
 	// pools are sorted by name, and members holds the names of those that select each node.
 	pools   []*pool.Pool
 	members map[string][]string
-	// attachLimits are those of the Pools that were added, which no template can state.
-	attachLimits map[string]map[string]int
-	interner     *snapshot.Interner
+	// models holds, for each Pool that was added, a node that its own are like.
+	models   map[string]*snapshot.Node
+	interner *snapshot.Interner
 	// made numbers the nodes and pods that did not exist.
 	made int
 
@@ -45,7 +45,7 @@ type World struct {
 func NewWorld(in plan.Input) *World {
 	w := &World{
 		in: in, snap: *in.Survey.Snapshot, members: map[string][]string{},
-		attachLimits: map[string]map[string]int{}, interner: &snapshot.Interner{},
+		models: map[string]*snapshot.Node{}, interner: &snapshot.Interner{},
 	}
 	for _, p := range in.Survey.Pools {
 		w.pools = append(w.pools, acting(p))
@@ -122,7 +122,7 @@ func lasting(n *snapshot.Node) *snapshot.Node {
 func (w *World) Clone() *World {
 	clone := *w
 	clone.snap.Nodes, clone.pools = slices.Clone(w.snap.Nodes), slices.Clone(w.pools)
-	clone.members, clone.attachLimits = maps.Clone(w.members), maps.Clone(w.attachLimits)
+	clone.members, clone.models, clone.interner = maps.Clone(w.members), maps.Clone(w.models), &snapshot.Interner{}
 	return &clone
 }
 
@@ -160,11 +160,19 @@ func (w *World) scratch(pools []*pool.Pool) *state.Cluster {
 func (w *World) Sizes() map[string]int {
 	sizes := map[string]int{}
 	for _, n := range w.snap.Nodes {
-		if pools := w.members[n.Name]; len(pools) > 0 {
-			sizes[pools[0]]++
+		if name := w.PoolOf(n.Name); name != "" {
+			sizes[name]++
 		}
 	}
 	return sizes
+}
+
+// PoolOf returns the name of the Pool that pays for a node, or "".
+func (w *World) PoolOf(node string) string {
+	if pools := w.members[node]; len(pools) > 0 {
+		return pools[0]
+	}
+	return ""
 }
 
 func (w *World) nodeIndex(name string) (i int, found bool) {

@@ -1,0 +1,259 @@
+package advise
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/plan"
+	"sluice.dev/sluice/internal/plan/cost"
+	"sluice.dev/sluice/internal/pool"
+	"sluice.dev/sluice/internal/snapshot"
+)
+
+// largestOVHPool is the most nodes that OVHcloud allows in one node pool.
+const largestOVHPool = 999
+
+// Group is a node pool, node group or MachineDeployment that must be created: empty, and with no autoscaler of the provider's.
+type Group struct {
+	Provider api.ProviderRef `json:"provider"`
+	// Pool is the name of its Pool, and Replaces that of the one that retires.
+	Pool     string `json:"pool"`
+	Replaces string `json:"replaces"`
+	Flavor   string `json:"flavor"`
+	Zone     string `json:"zone,omitempty"`
+	MaxNodes int    `json:"maxNodes"`
+	// Labels and Taints are those of the old nodes that no provider sets by itself.
+	Labels map[string]string `json:"labels,omitempty"`
+	Taints []api.Taint       `json:"taints,omitempty"`
+}
+
+// move is the retirement of a Pool for others.
+type move struct {
+	*source
+	successors []successor
+	saving     float64
+	reason     string
+}
+
+// successor is a new Pool.
+type successor struct {
+	flavor Flavor
+	zone   string
+	// manifest leaves the template and a list price to the provider. played states them.
+	manifest, played *api.Pool
+}
+
+func (s *source) moveTo(option Option, taken names) *move {
+	m := &move{source: s, successors: s.successors(option.flavors, taken), saving: *s.PerHour - option.PerHour, reason: s.Message}
+	for _, next := range m.successors {
+		// It may grow as large as the old one could, and in any case beyond what is needed now.
+		i := slices.IndexFunc(option.Flavors, func(f FlavorNodes) bool { return f.Name == next.flavor.Name })
+		alike := float64(*s.stored.Spec.MaxNodes) * cost.Size(&s.template.Allocatable) / cost.Size(&next.flavor.Allocatable)
+		needed := option.Flavors[i].Nodes
+		most := max(int(math.Ceil(alike/float64(len(m.successors)))), needed+needed/10+1, int(next.manifest.Spec.MinNodes))
+		next.manifest.Spec.MaxNodes = new(int32(min(most, s.largestPool())))
+		next.played.Spec.MaxNodes = next.manifest.Spec.MaxNodes
+	}
+	return m
+}
+
+func (s *source) largestPool() int {
+	if s.stored.Spec.Provider.Cloud() == api.CloudOVH {
+		return max(largestOVHPool, s.Nodes, int(s.stored.Spec.MinNodes))
+	}
+	return api.LargestPool
+}
+
+// successors returns a Pool with the old one's settings for each flavor and zone.
+// Those of the first flavor share its minimum, and the very first has its headroom and schedules.
+func (s *source) successors(flavors []Flavor, taken names) (all []successor) {
+	for i, f := range flavors {
+		for k, zone := range s.zones {
+			parts := []string{strings.TrimSuffix(s.Name, "-"+s.Flavor), f.Name}
+			if len(s.zones) > 1 {
+				parts = append(parts, zone)
+			}
+			manifest := manifestOf(s.stored.Pool)
+			manifest.Name, manifest.Annotations = taken.take(parts...), nil
+			spec := &manifest.Spec
+			spec.Provider, spec.Selector = renamed(spec.Provider, manifest.Name), nil
+			spec.PricePerHour, spec.Template, spec.MinNodes = "", api.NodeTemplate{}, 0
+			if i == 0 {
+				spec.MinNodes = (s.stored.Spec.MinNodes + int32(len(s.zones)-1-k)) / int32(len(s.zones))
+			}
+			if i == 0 && len(s.zones) > 1 {
+				spec.MinNodes = max(1, spec.MinNodes) // a saving must not cost the pods their zones
+			}
+			if len(all) > 0 {
+				spec.Headroom, spec.Schedules = nil, nil
+			}
+			if f.Stated {
+				spec.PricePerHour = api.DecimalOf(f.PricePerHour)
+			}
+			// Only OVHcloud is sure to report the labels and taints of an empty group.
+			if spec.Provider.Cloud() != api.CloudOVH {
+				spec.Template = api.NodeTemplate{Labels: s.ownLabels(), Taints: s.taints()}
+			}
+
+			played := manifest.DeepCopy()
+			played.Spec.PricePerHour = api.DecimalOf(f.PricePerHour)
+			played.Spec.Template = api.NodeTemplate{
+				Labels: s.labelsOf(manifest.Name, f.Name, zone), Taints: s.taints(), Allocatable: f.Allocatable.List(),
+			}
+			all = append(all, successor{flavor: f, zone: zone, manifest: manifest, played: played})
+		}
+	}
+	return all
+}
+
+// manifestOf returns a Pool as Git would hold it.
+func manifestOf(p *api.Pool) *api.Pool {
+	manifest := &api.Pool{
+		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: kube.Pools.Name},
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name, Labels: p.Labels, Annotations: maps.Clone(p.Annotations)},
+		Spec:       *p.Spec.DeepCopy(),
+	}
+	delete(manifest.Annotations, corev1.LastAppliedConfigAnnotation)
+	return manifest
+}
+
+func renamed(ref api.ProviderRef, name string) api.ProviderRef {
+	switch ref.Cloud() {
+	case api.CloudOVH:
+		return api.ProviderRef{OVH: &api.OVHRef{NodePool: name}}
+	case api.CloudMagnum:
+		return api.ProviderRef{Magnum: &api.MagnumRef{NodeGroup: name}}
+	}
+	return api.ProviderRef{ClusterAPI: &api.ClusterAPIRef{Namespace: ref.ClusterAPI.Namespace, Kind: ref.ClusterAPI.Kind, Name: name}}
+}
+
+// groupLabels name a node's group, and flavorLabels its flavor.
+var (
+	groupLabels = []string{
+		"nodepool", "magnum.openstack.org/nodegroup", "capi.stackhpc.com/node-group", "node.cluster.x-k8s.io/nodegroup",
+	}
+	flavorLabels = []string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType}
+	// automaticLabel matches the keys of those that a kubelet, a provider or a driver sets.
+	automaticLabel = regexp.MustCompile(`^(topology\.|([^/]+\.)?(kubernetes\.io|k8s\.io|x-k8s\.io|k8s\.ovh|openstack\.org)/)`)
+)
+
+// labelsOf returns those that a node of another group and flavor would have.
+func (s *source) labelsOf(group, flavor, zone string) map[string]string {
+	set := inZone(s.template.Labels, zone)
+	for key := range set {
+		if slices.Contains(groupLabels, key) {
+			set[key] = group
+		}
+	}
+	for _, key := range flavorLabels {
+		set[key] = flavor
+	}
+	return set
+}
+
+// inZone returns a copy of a node's labels for another zone.
+func inZone(set map[string]string, zone string) map[string]string {
+	moved := labels.Merge(set, nil)
+	for key, value := range set {
+		if strings.HasSuffix(key, "/zone") && value == set[corev1.LabelTopologyZone] && zone != "" {
+			moved[key] = zone
+		}
+	}
+	return moved
+}
+
+// ownLabels returns those that the operator has given the nodes.
+func (s *source) ownLabels() map[string]string {
+	own := maps.Clone(s.template.Labels)
+	maps.DeleteFunc(own, func(key, value string) bool {
+		automatic := automaticLabel.MatchString(key) && !strings.HasPrefix(key, "node-role.")
+		return automatic || slices.Contains(groupLabels, key) || strings.HasPrefix(value, "<") // each node has its own value of that
+	})
+	return own
+}
+
+func (s *source) taints() (taints []api.Taint) {
+	for _, t := range s.template.Taints {
+		taints = append(taints, api.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
+	}
+	return taints
+}
+
+// names are those of Pools and of their groups.
+type names map[string]bool
+
+func newNames(pools []*pool.Pool) names {
+	taken := names{}
+	for _, p := range pools {
+		taken[p.Name], taken[p.Key[strings.LastIndex(p.Key, "/")+1:]] = true, true
+	}
+	return taken
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// take returns a new name that every provider accepts.
+func (n names) take(parts ...string) string {
+	base := notInName.ReplaceAllString(strings.ToLower(strings.Join(parts, "-")), "-")
+	base = strings.Trim(base[:min(len(base), 50)], "-")
+	name := base
+	for i := 2; n[name]; i++ {
+		name = fmt.Sprintf("%s-%d", base, i)
+	}
+	n[name] = true
+	return name
+}
+
+// add lists all that a move takes.
+func (a *Advice) add(m *move, in plan.Input) {
+	notef := func(format string, args ...any) { a.Notes = append(a.Notes, fmt.Sprintf(format, args...)) }
+	nodes := 0
+	for _, next := range m.successors {
+		a.Manifests = append(a.Manifests, next.manifest)
+		a.Create = append(a.Create, Group{
+			Provider: next.manifest.Spec.Provider, Pool: next.manifest.Name, Replaces: m.Name, Flavor: next.flavor.Name, Zone: next.zone,
+			MaxNodes: int(*next.manifest.Spec.MaxNodes), Labels: m.ownLabels(), Taints: m.taints(),
+		})
+		for _, p := range in.Survey.Pools {
+			if selects(p, next.played.Spec.Template.Labels) {
+				notef("the selector of pool %s would match the nodes of %s too: narrow it first", p.Name, next.manifest.Name)
+			}
+		}
+		for _, p := range a.Forecast.Pools {
+			if p.Name == next.manifest.Name {
+				nodes += p.After
+			}
+		}
+	}
+	retiring := manifestOf(m.stored.Pool)
+	retiring.Spec.Retire = true
+	a.Manifests = append(a.Manifests, retiring)
+
+	if nodes == 1 && m.Nodes > 1 {
+		notef("one node would take the place of pool %s: set minNodes on the new Pool if its pods must outlast a node's failure", m.Name)
+	}
+	if !m.stored.ListPriced && !m.successors[0].flavor.Stated {
+		notef("the price of pool %s is the one that it states, and those of other flavors are list prices", m.Name)
+	}
+	if g := in.Ledger.Group(m.stored.Key); g != nil && g.Reading.BilledMonthly {
+		notef("pool %s is billed monthly, so nothing is saved before this month ends", m.Name)
+	}
+	if slices.ContainsFunc(m.pods, func(pod *snapshot.Pod) bool { return pod.Shape.Requests.Disk > 0 }) {
+		notef("pods of pool %s request ephemeral storage: check that the new flavor's disk is no smaller", m.Name)
+	}
+}
+
+func selects(p *pool.Pool, set labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(p.Spec.Selector)
+	return err == nil && !selector.Empty() && selector.Matches(set)
+}

@@ -40,7 +40,9 @@ type Advice struct {
 	Currency string `json:"currency,omitempty"`
 	// SavingPerHour is beyond what Sluice saves by itself. It is absent if no move is advised.
 	SavingPerHour *float64 `json:"savingPerHour,omitempty"`
-	Pools         []*Pool  `json:"pools"`
+	// PackingPerHour is about the part of that which packing the pods anew on their present flavors would save too.
+	PackingPerHour float64 `json:"packingPerHour,omitempty"`
+	Pools          []*Pool `json:"pools"`
 	// Forecast is what the moves come to together, if there are any.
 	Forecast *whatif.Forecast `json:"whatIf,omitempty"`
 	// Create must exist at the provider before the Manifests are applied.
@@ -128,7 +130,11 @@ func For(in plan.Input, flavors map[api.Cloud][]Flavor, wanted func(*api.Pool) b
 	for _, m := range moves {
 		m.Immovable = proof.staying(m.Name)
 		a.add(m, in)
+		if i := slices.IndexFunc(m.Options, func(o Option) bool { return o.Present }); i >= 0 {
+			a.PackingPerHour += max(0, *m.PerHour-m.Options[i].PerHour)
+		}
 	}
+	a.PackingPerHour = rounded(min(a.PackingPerHour, *a.SavingPerHour))
 	return a
 }
 
@@ -201,8 +207,13 @@ func (p *proof) fault(earlier *proof) string {
 func (p *proof) staying(pool string) []events.Reason {
 	reasons := []events.Reason{}
 	for _, kept := range p.world.Plan.Kept {
+		// Where no node is added for a pod, the last reason says why.
 		if p.world.PoolOf(kept.Node) == pool && len(kept.Reasons) > 0 {
-			reasons = append(reasons, keeps(kept.Node, kept.Reasons[0]))
+			why := kept.Reasons[0]
+			if why.Code == events.CodeWaitingForRoom {
+				why = kept.Reasons[len(kept.Reasons)-1]
+			}
+			reasons = append(reasons, keeps(kept.Node, why))
 		}
 	}
 	return reasons

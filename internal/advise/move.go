@@ -239,6 +239,9 @@ func (a *Advice) add(m *move, in plan.Input) {
 	retiring.Spec.Retire = true
 	a.Manifests = append(a.Manifests, retiring)
 
+	if nodes == 0 {
+		notef("the pods of pool %s fit in other pools for now, so what is created for it is only for growth", m.Name)
+	}
 	if nodes == 1 && m.Nodes > 1 {
 		notef("one node would take the place of pool %s: set minNodes on the new Pool if its pods must outlast a node's failure", m.Name)
 	}

@@ -136,7 +136,8 @@ func (s *source) checkSelector(c *state.Cluster, pod *snapshot.Pod, on *state.No
 			why = fmt.Sprintf("selects %s=%s, which a node of another pool and flavor would not have", key, on.Labels[key])
 		}
 	}
-	s.Immovable = slices.Insert(s.Immovable, 0, reason.For(events.CodeNodeSelector, reason.Pod(pod), "this pod, like any with its rules, %s", why))
+	tie := reason.For(events.CodeNodeSelector, reason.Pod(pod), "this pod, like any with its rules, %s", why)
+	s.Immovable = slices.Insert(s.Immovable, 0, tie)
 }
 
 // compare tries the most promising flavors, and gives the verdict.

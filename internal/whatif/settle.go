@@ -81,16 +81,24 @@ func (w *World) addNode(p *state.Pool) {
 // removeNodes takes away those that the plan counts on going, and moves their pods to where it has placed them.
 func (w *World) removeNodes(c *state.Cluster) (changed bool) {
 	type podKey struct{ node, namespace, name string }
+	keyOf := func(pod *snapshot.Pod) podKey { return podKey{pod.Node, pod.Namespace, pod.Name} }
+	placed := map[podKey]bool{}
+	for _, n := range c.Nodes {
+		for _, successor := range n.Fit.Placed {
+			placed[keyOf(successor)] = true
+		}
+	}
 	going, leaving := map[string]bool{}, map[podKey]*snapshot.Pod{}
 	var evicted []*snapshot.Pod
 	for _, n := range c.Nodes {
-		if !goes(&c.View, n) {
+		// A retiring node is due even while it waits for capacity, which may never come.
+		if !goes(&c.View, n) || slices.ContainsFunc(c.Successors(n), func(pod *snapshot.Pod) bool { return !placed[keyOf(pod)] }) {
 			continue
 		}
 		going[n.Name] = true
 		evicted = append(evicted, n.Pods...)
 		for _, pod := range n.Pods {
-			leaving[podKey{n.Name, pod.Namespace, pod.Name}] = pod
+			leaving[keyOf(pod)] = pod
 		}
 	}
 	w.snap.Nodes = slices.DeleteFunc(slices.Clone(w.snap.Nodes), func(n *snapshot.Node) bool { return going[n.Name] })
@@ -99,7 +107,7 @@ func (w *World) removeNodes(c *state.Cluster) (changed bool) {
 		var arriving []*snapshot.Pod
 		for _, successor := range n.Fit.Placed {
 			// A successor's requests include what a removal only assumes, so the pod itself moves.
-			if pod := leaving[podKey{successor.Node, successor.Namespace, successor.Name}]; pod != nil {
+			if pod := leaving[keyOf(successor)]; pod != nil {
 				arriving = append(arriving, pod)
 			}
 		}

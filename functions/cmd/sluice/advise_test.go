@@ -58,8 +58,8 @@ metadata: {name: v, labels: {topology.kubernetes.io/zone: b}}
 		},
 		"pods that select the pool": {pods(web, "nodeSelector: {nodepool: general}"), "", "Blocked 1 large, not pod/shop/web-0"},
 		"a limit over all pools": {
-			web + "---\n{apiVersion: sluice.dev/v1alpha1, kind: PoolGroup, metadata: {name: all}, spec: {maxNodes: 4}}", "",
-			"Keep 1 large, not ",
+			web + "---\n{apiVersion: sluice.dev/v1alpha1, kind: PoolGroup, metadata: {name: all}, spec: {selector: {}, maxNodes: 4}}", "",
+			"Keep 1 large, not poolgroup/all",
 		},
 		"no price": {strings.Replace(web, "pricePerHour: '0.1'", "", 1), "", "Skipped"},
 	} {

@@ -45,7 +45,8 @@ func checkFlags(cmd *cobra.Command) func() (cli.Checks, error) {
 		"exit with status 2 if pods are stuck in the end: `which` is any, or new for those that the files cause")
 	flags.Lookup("fail-on-stuck").NoOptDefVal = cli.AnyStuck
 	completeFlag(cmd, "fail-on-stuck", cobra.FixedCompletions([]string{cli.AnyStuck, cli.NewStuck}, cobra.ShellCompDirectiveNoFileComp))
-	rise := flags.String("fail-on-rise", "", "exit with status 2 if the files raise the bill by more than this `sum`: 50/month or 0.07/hour")
+	rise := flags.String("fail-on-rise", "",
+		"exit with status 2 if the files raise the bill by more than this `sum`: 50/month or 0.07/hour")
 	completeFlag(cmd, "fail-on-rise", cobra.NoFileCompletions)
 	return func() (cli.Checks, error) {
 		for _, name := range []string{"fail-on-stuck", "fail-on-rise"} {

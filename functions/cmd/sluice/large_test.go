@@ -38,8 +38,9 @@ func largeContainers(app, moreCPU int) string {
 }
 
 func largeDeployment(app, moreCPU int, metadata string) string {
-	return fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{%s"name":"app%d","namespace":"team%d"},"spec":{"replicas":50,`+
-		`"selector":{"matchLabels":{"app":"app%[2]d"}},"template":{"metadata":{"labels":{"app":"app%[2]d"}},"spec":{%[4]s}}}}`,
+	return fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{%s"name":"app%d","namespace":"team%d"},`+
+		`"spec":{"replicas":50,"selector":{"matchLabels":{"app":"app%[2]d"}},`+
+		`"template":{"metadata":{"labels":{"app":"app%[2]d"}},"spec":{%[4]s}}}}`,
 		metadata, app, app%12, largeContainers(app, moreCPU))
 }
 

@@ -69,7 +69,7 @@ func newCommand() *cobra.Command {
 	root.AddCommand(discoverCommand(&c), doctorCommand(&c), statusCommand(&c), explainCommand(&c), versionCommand(&c))
 	root.AddCommand(nodesCommand(&c), historyCommand(&c))
 	root.AddCommand(costCommand(&c))
-	root.AddCommand(adviseCommand(&c))
+	root.AddCommand(adviseCommand(&c), reportCommand(&c))
 	completeFlag(root, "context", c.completeContexts)
 	return root
 }

@@ -72,7 +72,11 @@ func adviceSummary(a advise.Advice) string {
 	if a.SavingPerHour == nil {
 		return "No move to other flavors is advised."
 	}
-	return fmt.Sprintf("Other flavors would hold the pods for %s a month less. Nothing has been changed.", perMonth(a.SavingPerHour, a.Currency))
+	text := "Other flavors would hold the pods for " + perMonth(a.SavingPerHour, a.Currency) + " a month less."
+	if a.PackingPerHour > 0 {
+		text += " About " + perMonth(&a.PackingPerHour, a.Currency) + " of that is tighter packing, as a higher scaleDown.utilization brings."
+	}
+	return text
 }
 
 func adviceNotes(a advise.Advice) []string {

@@ -178,7 +178,8 @@ func (s *source) compare(flavors []Flavor) {
 	case s.tied:
 		s.Verdict, s.Message = Blocked, "another flavor would save, once its pods select a label that a new pool can have too"
 	default:
-		s.Verdict, s.Message = Move, fmt.Sprintf("other nodes hold its pods for %.0f%% less", 100*(1 - s.Options[best].PerHour / *s.PerHour))
+		saved := 1 - s.Options[best].PerHour / *s.PerHour
+		s.Verdict, s.Message = Move, fmt.Sprintf("other nodes hold its pods for %.0f%% less", 100*saved)
 	}
 }
 

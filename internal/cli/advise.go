@@ -131,7 +131,7 @@ func (e Env) offers(ctx context.Context, in Inputs, scene *engine.Scene, o Advis
 	}
 	switch {
 	case priced == 0 && !configured:
-		return found, errors.New("no cloud is configured, so no flavor has a price: give the cloud's settings, or list flavors with --prices")
+		return found, errors.New("no cloud is configured, so no flavor has a price: give the cloud's settings, or --prices")
 	case priced == 0:
 		return found, errors.New("no flavor has a price, as the cloud publishes none or SLUICE_OVH_SUBSIDIARY names no list: give --prices")
 	case allowed == 0:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -123,9 +122,8 @@ func (e Env) layOverLive(ctx context.Context, s *subject, files *manifest.Files,
 
 // listExisting reads whole the objects that manifests are compared with. A snapshot has too little of them.
 func (s *subject) listExisting(ctx context.Context, client *kube.Client) ([]kube.Object, error) {
-	lists := make([][]kube.Object, len(whatif.Kinds))
+	lists, forbidden := make([][]kube.Object, len(whatif.Kinds)), make([]bool, len(whatif.Kinds))
 	listings, ctx := errgroup.WithContext(ctx)
-	var mu sync.Mutex
 	for i, kind := range whatif.Kinds {
 		listings.Go(func() error {
 			_, err := client.ListAll(ctx, kind, func(obj kube.Object) {
@@ -138,15 +136,16 @@ func (s *subject) listExisting(ctx context.Context, client *kube.Client) ([]kube
 			if !kind.Absent(err) {
 				return err
 			}
-			if apierrors.IsForbidden(err) {
-				mu.Lock()
-				defer mu.Unlock()
-				s.files.Warnings = append(s.files.Warnings, fmt.Sprintf("you may not list %s, so the cluster's own are not counted", kind.Resource))
-			}
+			forbidden[i] = apierrors.IsForbidden(err)
 			return nil
 		})
 	}
 	err := listings.Wait()
+	for i, kind := range whatif.Kinds {
+		if forbidden[i] {
+			s.files.Warnings = append(s.files.Warnings, "you may not list "+kind.Resource+", so the cluster's are not counted")
+		}
+	}
 	return slices.Concat(lists...), err
 }
 

@@ -63,7 +63,7 @@ func (w *World) apply(change *Change) (c course) {
 	if hurried {
 		c.notes = append(c.notes, "long rollouts are followed in larger steps, so one that stalls may leave fewer pods stuck than shown")
 	}
-	w.rollOut(rollouts)
+	w.rollOut(rollouts, steps)
 	w.Grow()
 	c.peak = w.Sizes()
 

@@ -12,6 +12,9 @@ import (
 	"sluice.dev/sluice/internal/pool"
 )
 
+// maxStuckBytes bounds the list of stuck pods as JSON. It is shortened as a plan's is, and the counts stay whole.
+const maxStuckBytes = 1 << 20
+
 // Forecast is what a change would come to.
 type Forecast struct {
 	// Currency is that of every sum, if it is known.
@@ -91,7 +94,7 @@ func Compare(now map[string]int, before *World, peak map[string]int, after *Worl
 	f.RisePerHour = f.total(func(p PoolSizes) int { return p.After - p.Before }).PerHour
 	f.setStuck(before.Plan.Stuck, after.Plan.Stuck)
 	if before.Unsettled || after.Unsettled {
-		f.Notes = append(f.Notes, "nodes still came or went when the forecast reached its limit, so the end is approximate")
+		f.Notes = append(f.Notes, "nodes or pods still came and went when the forecast reached its limit, so the end is approximate")
 	}
 	return f
 }
@@ -118,7 +121,8 @@ func (f *Forecast) setStuck(before, after []events.Stuck) {
 	for _, s := range before {
 		anyway[s.Pod] += max(1, s.Replicas)
 	}
-	f.Stuck, f.StuckPods, f.NewlyStuck = append([]events.Stuck{}, after...), 0, 0
+	listed := display.Shorten(events.Plan{Stuck: append([]events.Stuck{}, after...)}, maxStuckBytes)
+	f.Stuck, f.StuckPods, f.NewlyStuck = listed.Stuck, 0, 0
 	for _, s := range after {
 		pods := max(1, s.Replicas)
 		known := min(pods, anyway[s.Pod])

@@ -182,8 +182,9 @@ func (r *rollout) member(snap *snapshot.Snapshot, ordinal int) *snapshot.Pod {
 }
 
 // rollOut takes all rollouts a step at a time, and adds the nodes that each step needs, until none can go on.
-func (w *World) rollOut(rollouts []*rollout) {
-	for {
+// One that is short of nodes can crawl a pod at a time, so it stops at several times the steps that were meant.
+func (w *World) rollOut(rollouts []*rollout, steps int) {
+	for range 5 * steps {
 		var gone, made []*snapshot.Pod
 		for _, r := range rollouts {
 			gone = append(gone, r.takeDown(w.Plan.Stuck)...)
@@ -207,6 +208,7 @@ func (w *World) rollOut(rollouts []*rollout) {
 			w.Grow()
 		}
 	}
+	w.Unsettled = true
 }
 
 func (r *rollout) waits(unbound []*snapshot.Pod) bool {

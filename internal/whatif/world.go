@@ -37,7 +37,7 @@ type World struct {
 
 	// Plan is the last that was made.
 	Plan events.Plan
-	// Unsettled says that a limit on the number of plans was reached while nodes still came or went.
+	// Unsettled says that a limit on plans or steps was reached while nodes or pods still came and went.
 	Unsettled bool
 }
 

@@ -28,6 +28,7 @@ func TestAdviceIsWhatThePlannerCanPack(t *testing.T) {
 	pods := func(estate, spec string) string {
 		return strings.ReplaceAll(estate, "spec: {nodeName", "spec: {"+spec+", nodeName")
 	}
+	tainted := strings.ReplaceAll(web, "\nstatus: {alloc", "\nspec: {taints: [{key: a, effect: NoSchedule}]}\nstatus: {alloc")
 	fewer := fleet{nodes: 4, maxNodes: 10, kind: "Deployment", pods: 4, cpu: "3"}.String()
 	zoned := strings.NewReplacer("n0, labels: {", "n0, labels: {topology.kubernetes.io/zone: b, ",
 		"labels: {nodepool", "labels: {topology.kubernetes.io/zone: a, nodepool").Replace(web)
@@ -39,22 +40,28 @@ kind: PersistentVolume
 metadata: {name: v, labels: {topology.kubernetes.io/zone: b}}
 `
 	for name, c := range map[string]struct{ estate, flags, want string }{
-		"one large node":    {web, "", "Move 1 large, saving 0.2"},
-		"unless left out":   {web, "--exclude l*", "Move 4 cpu, saving 0.16"},
-		"nothing cheaper":   {web, "--flavor same", "Keep 4 its own"},
-		"a minimum":         {strings.Replace(web, "maxNodes:", "minNodes: 3\n  maxNodes:", 1), "--exclude slots", "Move 4 cpu, saving 0.16"},
-		"one pod to a node": {strings.ReplaceAll(fewer, "name: main,", "name: main, ports: [{containerPort: 1, hostPort: 1}],"), "--exclude slots", "Move 4 cpu, saving 0.16"},
-		"a DaemonSet": {
-			fewer + strings.Replace(app("DaemonSet", "agent", "0"), "shop}", "shop, uid: a}", 1), "--flavor slots", "Move 4 slots, saving 0.2",
+		"one large node":  {web, "", "Move 1 large, saving 0.2"},
+		"unless left out": {web, "--exclude l*", "Move 4 cpu, saving 0.16"},
+		"nothing cheaper": {web, "--flavor same", "Keep 4 its own"},
+		"a minimum": {
+			strings.Replace(web, "maxNodes:", "minNodes: 3\n  maxNodes:", 1), "--exclude slots", "Move 4 cpu, saving 0.16",
 		},
-		"volumes in a zone": {zoned, "--flavor cpu,large", "Move 4 cpu, saving 0.16"},
+		"one pod to a node": {
+			strings.ReplaceAll(fewer, "name: main,", "name: main, ports: [{containerPort: 1, hostPort: 1}],"),
+			"--exclude slots", "Move 4 cpu, saving 0.16",
+		},
+		"a DaemonSet on every node": {
+			web + strings.Replace(app("DaemonSet", "agent", "1"), "shop}", "shop, uid: a}", 1), "--flavor cpu", "Move 6 cpu, saving 0.04",
+		},
+		"the pods that a node takes": {web, "--flavor slots", "Keep 4 its own"},
+		"volumes in a zone":          {zoned, "--flavor cpu,large", "Move 4 cpu, saving 0.16"},
 		"a taint": {
-			pods(strings.ReplaceAll(web, "\nstatus: {alloc", "\nspec: {taints: [{key: a, effect: NoSchedule}]}\nstatus: {alloc"), "tolerations: [{operator: Exists}]"),
+			pods(tainted, "tolerations: [{operator: Exists}]"),
 			"", "Move 1 large, saving 0.2",
 		},
 		"a pod that stays": {
-			strings.Replace(web, "uid: u0,", "uid: u0, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'},", 1), "--flavor cpu",
-			"Move 3 cpu, saving 0.12, not pod/shop/web-0",
+			strings.Replace(web, "uid: u0,", "uid: u0, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'},", 1),
+			"--flavor cpu", "Move 3 cpu, saving 0.12, not pod/shop/web-0",
 		},
 		"pods that select the pool": {pods(web, "nodeSelector: {nodepool: general}"), "", "Blocked 1 large, not pod/shop/web-0"},
 		"a limit over all pools": {
@@ -94,7 +101,7 @@ func TestTheAdvisedManifestsSaveWhatWasPromised(t *testing.T) {
 	isolate(t)
 	cluster := file(t, "estate.yaml", fleet{nodes: 4, maxNodes: 10, kind: "Deployment", pods: 16, cpu: "1"}.String())
 	manifests, err := run(t, "", "advise", "--offline", "-f", cluster, "--prices", file(t, "prices.yaml", priceList), "--manifests")
-	if err != nil || !strings.Contains(manifests, "146.00 a month less") || !strings.Contains(manifests, "node pool general-large: flavor large") {
+	if err != nil || !strings.Contains(manifests, "146.00 a month less") || !strings.Contains(manifests, "general-large: flavor large") {
 		t.Fatalf("got %s, %v", manifests, err)
 	}
 	// In a cluster, the provider describes the new pool's nodes.

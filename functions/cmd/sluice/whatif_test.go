@@ -49,8 +49,9 @@ func container(cpu string) string {
 
 // app is a workload's manifest, with further lines of its spec.
 func app(kind, name, cpu string, spec ...string) string {
-	return fmt.Sprintf("---\napiVersion: apps/v1\nkind: %s\nmetadata: {name: %s, namespace: shop}\nspec:\n  selector: {matchLabels: {app: %[2]s}}\n"+
-		"  template:\n    metadata: {labels: {app: %[2]s}}\n    spec: {containers: [%s]}\n  %s\n", kind, name, container(cpu), strings.Join(spec, "\n  "))
+	return fmt.Sprintf("---\napiVersion: apps/v1\nkind: %s\nmetadata: {name: %s, namespace: shop}\nspec:\n"+
+		"  selector: {matchLabels: {app: %[2]s}}\n  template:\n    metadata: {labels: {app: %[2]s}}\n"+
+		"    spec: {containers: [%s]}\n  %s\n", kind, name, container(cpu), strings.Join(spec, "\n  "))
 }
 
 func hpa(least, most int) string {
@@ -83,39 +84,48 @@ func TestWhatIfFollowsARolloutToItsEnd(t *testing.T) {
 	const quota = "---\napiVersion: v1\nkind: ResourceQuota\nmetadata: {name: q, namespace: shop}\nspec: {hard: {pods: '14'}}\n"
 	const pdb = "---\napiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web, namespace: shop}\n" +
 		"spec: {minAvailable: 3, selector: {matchLabels: {app: web}}}\n"
-	const job = "---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate, namespace: shop}\nspec: {template: {spec: {containers: [%s]}}}\n"
+	const job = "---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate, namespace: shop}\n" +
+		"spec: {template: {spec: {containers: [%s]}}}\n"
 	type outcome struct{ peak, after, stuck int }
 	for name, c := range map[string]struct {
 		estate fleet
 		change string
 		want   outcome
 	}{
-		"the same manifest":               {web, app("Deployment", "web", "1", "replicas: 12"), outcome{3, 3, 0}},
-		"a new image surges":              {web, newImage(app("Deployment", "web", "1", "replicas: 12")), outcome{4, 3, 0}},
-		"Recreate does not":               {web, newImage(app("Deployment", "web", "1", "strategy: {type: Recreate}")), outcome{3, 3, 0}},
-		"a larger request":                {web, app("Deployment", "web", "3", "strategy: {type: Recreate}"), outcome{10, 10, 2}},
-		"a rollout stalls":                {with(web, 4, ""), app("Deployment", "web", "4", "replicas: 12"), outcome{4, 4, 6}},
-		"paused":                          {web, app("Deployment", "web", "4", "paused: true"), outcome{3, 3, 0}},
-		"a smaller request":               {web, app("Deployment", "web", "250m"), outcome{3, 1, 0}},
-		"but above the threshold":         {web, app("Deployment", "web", "600m", "strategy: {type: Recreate}"), outcome{3, 3, 0}},
-		"fewer replicas":                  {web, app("Deployment", "web", "1", "replicas: 3"), outcome{3, 1, 0}},
-		"which close a budget":            {web, app("Deployment", "web", "1", "replicas: 3") + pdb, outcome{3, 3, 0}},
-		"down to the minimum":             {with(web, 10, "minNodes: 2"), app("Deployment", "web", "1", "replicas: 0"), outcome{3, 2, 0}},
-		"no removals, ever":               {with(web, 10, "scaleDown: {budgets: [{nodes: 0}]}"), app("Deployment", "web", "100m"), outcome{3, 3, 0}},
-		"in mode Observe":                 {with(web, 10, "mode: Observe"), app("Deployment", "web", "1", "replicas: 20"), outcome{5, 5, 0}},
-		"an HPA alone":                    {with(web, 30, ""), hpa(100, 200), outcome{25, 25, 0}},
-		"an HPA owns the replicas":        {web, app("Deployment", "web", "1", "replicas: 1") + hpa(2, 50), outcome{3, 3, 0}},
-		"an HPA's maximum":                {web, hpa(1, 3), outcome{3, 1, 0}},
-		"a quota":                         {web, app("Deployment", "web", "1", "replicas: 40") + quota, outcome{4, 4, 26}},
-		"a retirement with nowhere to go": {web, strings.Split(with(web, 10, "retire: true").String(), "---\napiVersion: v1")[0], outcome{3, 3, 0}},
-		"a Job ends":                      {web, fmt.Sprintf(job, container("4")), outcome{4, 3, 0}},
-		"a Job too large":                 {web, fmt.Sprintf(job, container("5")), outcome{3, 3, 1}},
-		"a StatefulSet rolls":             {db, app("StatefulSet", "web", "2"), outcome{6, 6, 0}},
-		"and stops at its first":          {db, app("StatefulSet", "web", "5"), outcome{3, 3, 1}},
-		"from its partition":              {db, app("StatefulSet", "web", "4", "updateStrategy: {rollingUpdate: {partition: 10}}"), outcome{5, 5, 0}},
-		"or not by itself":                {db, app("StatefulSet", "web", "4", "updateStrategy: {type: OnDelete}"), outcome{3, 3, 0}},
-		"a DaemonSet finds no CPU":        {web, app("DaemonSet", "agent", "1"), outcome{3, 3, 3}},
-		"or preempts":                     {web, critical(app("DaemonSet", "agent", "1")), outcome{4, 4, 0}},
+		"the same manifest":       {web, app("Deployment", "web", "1", "replicas: 12"), outcome{3, 3, 0}},
+		"a new image surges":      {web, newImage(app("Deployment", "web", "1", "replicas: 12")), outcome{4, 3, 0}},
+		"Recreate does not":       {web, newImage(app("Deployment", "web", "1", "strategy: {type: Recreate}")), outcome{3, 3, 0}},
+		"a larger request":        {web, app("Deployment", "web", "3", "strategy: {type: Recreate}"), outcome{10, 10, 2}},
+		"a rollout stalls":        {with(web, 4, ""), app("Deployment", "web", "4", "replicas: 12"), outcome{4, 4, 6}},
+		"paused":                  {web, app("Deployment", "web", "4", "paused: true"), outcome{3, 3, 0}},
+		"a smaller request":       {web, app("Deployment", "web", "250m"), outcome{3, 1, 0}},
+		"but above the threshold": {web, app("Deployment", "web", "600m", "strategy: {type: Recreate}"), outcome{3, 3, 0}},
+		"fewer replicas":          {web, app("Deployment", "web", "1", "replicas: 3"), outcome{3, 1, 0}},
+		"which close a budget":    {web, app("Deployment", "web", "1", "replicas: 3") + pdb, outcome{3, 3, 0}},
+		"down to the minimum":     {with(web, 10, "minNodes: 2"), app("Deployment", "web", "1", "replicas: 0"), outcome{3, 2, 0}},
+		"no removals, ever": {
+			with(web, 10, "scaleDown: {budgets: [{nodes: 0}]}"), app("Deployment", "web", "100m"), outcome{3, 3, 0},
+		},
+		"in mode Observe": {
+			with(web, 10, "mode: Observe"), app("Deployment", "web", "1", "replicas: 20"), outcome{5, 5, 0},
+		},
+		"an HPA alone":             {with(web, 30, ""), hpa(100, 200), outcome{25, 25, 0}},
+		"an HPA owns the replicas": {web, app("Deployment", "web", "1", "replicas: 1") + hpa(2, 50), outcome{3, 3, 0}},
+		"an HPA's maximum":         {web, hpa(1, 3), outcome{3, 1, 0}},
+		"a quota":                  {web, app("Deployment", "web", "1", "replicas: 40") + quota, outcome{4, 4, 26}},
+		"a retirement with nowhere to go": {
+			web, strings.Split(with(web, 10, "retire: true").String(), "---\napiVersion: v1")[0], outcome{3, 3, 0},
+		},
+		"a Job ends":             {web, fmt.Sprintf(job, container("4")), outcome{4, 3, 0}},
+		"a Job too large":        {web, fmt.Sprintf(job, container("5")), outcome{3, 3, 1}},
+		"a StatefulSet rolls":    {db, app("StatefulSet", "web", "2"), outcome{6, 6, 0}},
+		"and stops at its first": {db, app("StatefulSet", "web", "5"), outcome{3, 3, 1}},
+		"from its partition": {
+			db, app("StatefulSet", "web", "4", "updateStrategy: {rollingUpdate: {partition: 10}}"), outcome{5, 5, 0},
+		},
+		"or not by itself":         {db, app("StatefulSet", "web", "4", "updateStrategy: {type: OnDelete}"), outcome{3, 3, 0}},
+		"a DaemonSet finds no CPU": {web, app("DaemonSet", "agent", "1"), outcome{3, 3, 3}},
+		"or preempts":              {web, critical(app("DaemonSet", "agent", "1")), outcome{4, 4, 0}},
 		"a DaemonSet rolls": {
 			fleet{nodes: 3, maxNodes: 3, kind: "DaemonSet", pods: 3, cpu: "3", poolSpec: "minNodes: 3"},
 			app("DaemonSet", "web", "4"), outcome{3, 3, 0},
@@ -159,8 +169,9 @@ func TestChecksFailAPullRequestAfterPrintingWhy(t *testing.T) {
 			t.Errorf("%s replicas, %s: got %v, want %q, after\n%s", c.replicas, c.flags, err, c.want, out)
 		}
 	}
-	for _, flags := range []string{"--fail-on-rise=", "--fail-on-rise=5/day", "--fail-on-rise=-1", "--fail-on-stuck=yes", "--fail-on-rise=5"} {
-		if _, err := run(t, "", "plan", flags); err == nil || errors.Is(err, cli.ErrCheckFailed) || !strings.Contains(err.Error(), "--fail-on") {
+	for _, flags := range []string{"rise=", "rise=5/day", "rise=-1", "stuck=yes", "rise=5"} {
+		_, err := run(t, "", "plan", "--fail-on-"+flags)
+		if err == nil || errors.Is(err, cli.ErrCheckFailed) || !strings.Contains(err.Error(), "--fail-on") {
 			t.Errorf("%s: got %v", flags, err)
 		}
 	}
@@ -183,10 +194,19 @@ func TestFilesAsTeamsKeepThem(t *testing.T) {
 		{"-f " + homeless + " -n other --kubeconfig " + kubeconfig, "deployment/other/web  0 -> 16"},
 		{"-f " + file(t, "p.yaml", "{apiVersion: a.io/v1, kind: Prometheus, metadata: {name: k8s}, spec: {replicas: 2}}"),
 			"Skipped 1 Prometheus.\nWarning: Prometheus k8s was skipped"},
-		{"-f " + file(t, "p.yaml", "{apiVersion: v1, kind: pod, metadata: {name: \"a\\e\"}}"), `pod a\x1b was skipped: the kind is spelt Pod`},
+		{
+			"-f " + file(t, "p.yaml", "{apiVersion: v1, kind: pod, metadata: {name: \"a\\e\"}}"),
+			`pod a\x1b was skipped: the kind is spelt Pod`,
+		},
 		{"-f " + file(t, "p.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeName: n9}}"), "not found: n9"},
-		{"-f " + file(t, "p.yaml", strings.Replace(hpa(1, 2), "name: web}, min", "name: wbe}, min", 1)), "Deployment wbe, which was not found"},
-		{"-f " + file(t, "p.yaml", "{apiVersion: sluice.dev/v1alpha1, kind: Pool, spec: {maxNodes: '20'}}"), "spec.maxNodes: must be a whole"},
+		{
+			"-f " + file(t, "p.yaml", strings.Replace(hpa(1, 2), "name: web}, min", "name: wbe}, min", 1)),
+			"Deployment wbe, which was not found",
+		},
+		{
+			"-f " + file(t, "p.yaml", "{apiVersion: sluice.dev/v1alpha1, kind: Pool, spec: {maxNodes: '20'}}"),
+			"spec.maxNodes: must be a whole",
+		},
 	} {
 		out, err := run(t, "", append([]string{"plan", "--offline", "-f", cluster}, strings.Fields(c.args)...)...)
 		if got := fmt.Sprint(out, err); !strings.Contains(got, c.want) {

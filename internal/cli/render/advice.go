@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -74,7 +75,7 @@ func adviceSummary(a advise.Advice) string {
 	}
 	text := "Other flavors would hold the pods for " + perMonth(a.SavingPerHour, a.Currency) + " a month less."
 	if a.PackingPerHour > 0 {
-		text += " About " + perMonth(&a.PackingPerHour, a.Currency) + " of that is tighter packing, as a higher scaleDown.utilization brings."
+		text += " About " + perMonth(&a.PackingPerHour, a.Currency) + " of that comes from packing them tighter."
 	}
 	return text
 }
@@ -83,17 +84,18 @@ func adviceNotes(a advise.Advice) []string {
 	if a.Forecast == nil {
 		return nil
 	}
-	notes := append([]string{"this goes by requests: flavors differ in speed, network and guarantees, and --exclude leaves some out"}, a.Notes...)
-	return append(notes, a.Forecast.Notes...)
+	const always = "this goes by requests: flavors differ in speed, network and guarantees, and --exclude leaves some out"
+	return slices.Concat([]string{always}, a.Notes, a.Forecast.Notes)
 }
 
 func (p *page) poolAdvice(pool *advise.Pool, currency string) {
 	p.line("")
 	p.text(fmt.Sprintf("Pool %s: %s: %s.", pool.Name, strings.ToLower(string(pool.Verdict)), pool.Message))
 	if len(pool.Options) > 0 {
+		present := strconv.Itoa(pool.Nodes) + " x " + cmp.Or(pool.Flavor, "its own")
 		rows := [][]string{
 			{"NODES", "A MONTH", ""},
-			{strconv.Itoa(pool.Nodes) + " x " + cmp.Or(pool.Flavor, "its own"), perMonth(pool.PerHour, currency), "as it settles by itself"},
+			{present, perMonth(pool.PerHour, currency), "as it settles by itself"},
 		}
 		for i, o := range pool.Options[:min(len(pool.Options), maxOptions)] {
 			var parts []string

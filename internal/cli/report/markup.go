@@ -104,7 +104,8 @@ func longTable(headings []string, rows [][]node) node {
 	if len(rows) <= shownRows+2 {
 		return table(headings, rows)
 	}
-	rest := el("details", say("summary", strconv.Itoa(len(rows)-shownRows)+" more"), table(headings, rows[shownRows:min(len(rows), maxRows)]))
+	rest := el("details", say("summary", strconv.Itoa(len(rows)-shownRows)+" more"))
+	add(rest, table(headings, rows[shownRows:min(len(rows), maxRows)]))
 	if len(rows) > maxRows {
 		add(rest, say("p.note", "The last "+strconv.Itoa(len(rows)-maxRows)+" are left out."))
 	}

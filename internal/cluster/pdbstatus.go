@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"sluice.dev/sluice/internal/snapshot"
@@ -26,16 +27,19 @@ func (s *Store) putWithComputedStatus(pdbs []*policyv1.PodDisruptionBudget) {
 
 // ComputePDBStatus gives PDBs the status that follows from a snapshot's pods.
 func ComputePDBStatus(snap *snapshot.Snapshot, pdbs []*policyv1.PodDisruptionBudget) {
-	pods := snap.PodsByNamespace()
-	for _, pdb := range pdbs {
-		selector := snapshot.PDBOf(pdb).Selector
-		var covered []*snapshot.Pod
-		for _, pod := range pods[pdb.Namespace] {
-			if selector.Matches(pod.Labels.Set) {
-				covered = append(covered, pod)
+	index := snapshot.IndexSelectors(pdbs, func(b *policyv1.PodDisruptionBudget) (string, labels.Selector) {
+		return b.Namespace, snapshot.PDBOf(b).Selector
+	})
+	covered := map[*policyv1.PodDisruptionBudget][]*snapshot.Pod{}
+	for _, pods := range snap.PodsByNamespace() {
+		for _, pod := range pods {
+			for _, pdb := range index.Picking(pod) {
+				covered[pdb] = append(covered[pdb], pod)
 			}
 		}
-		pdb.Status = PDBStatus(pdb.Spec, covered, snap)
+	}
+	for _, pdb := range pdbs {
+		pdb.Status = PDBStatus(pdb.Spec, covered[pdb], snap)
 		pdb.Status.ObservedGeneration = pdb.Generation
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/plan/state"
@@ -54,6 +55,7 @@ func rolloutShortfalls(v *state.View, rollouts []*rollout, podsByNamespace map[s
 }
 
 func assignPods(rollouts []*rollout, pods []*snapshot.Pod) {
+	index := snapshot.IndexSelectors(rollouts, func(r *rollout) (string, labels.Selector) { return r.Namespace, r.Selector })
 	byLabels := map[*snapshot.Labels][]*rollout{}
 	for _, pod := range pods {
 		if pod.Owner.Kind != "ReplicaSet" && pod.Owner.Kind != "" {
@@ -61,7 +63,7 @@ func assignPods(rollouts []*rollout, pods []*snapshot.Pod) {
 		}
 		owners, known := byLabels[pod.Labels]
 		if !known {
-			owners = slices.DeleteFunc(slices.Clone(rollouts), func(r *rollout) bool { return !r.Selector.Matches(pod.Labels.Set) })
+			owners = index.Picking(pod)
 			byLabels[pod.Labels] = owners
 		}
 		for _, r := range owners {

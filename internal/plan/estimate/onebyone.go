@@ -37,9 +37,7 @@ func (a *attempt) placeBatch(b *demand.Batch, followers []*demand.Batch) {
 	if len(b.Pods) == 0 {
 		return
 	}
-	// deferred are nodes that have the capacity, and may yet take a pod once others are placed.
-	var deferred []*fit.Node
-	visit := func(n *fit.Node) {
+	fill := func(n *fit.Node) {
 		before := len(n.Placed)
 		b.Fill(a.cluster, n)
 		if len(n.Placed) > before {
@@ -47,15 +45,15 @@ func (a *attempt) placeBatch(b *demand.Batch, followers []*demand.Batch) {
 				follower.Fill(a.cluster, n)
 			}
 		}
-		if len(b.Pods) > 0 && b.Probe.Deferred(n) {
-			deferred = append(deferred, n)
-		}
+	}
+	deferred := deferredNodes{batch: b, byZone: map[string]int{}}
+	visit := func(n *fit.Node) {
+		fill(n)
+		deferred.offer(n)
 	}
 	if !b.Probe.Plain() {
 		for _, n := range a.cluster.Destinations() {
-			if b.Probe.Deferred(n) {
-				deferred = append(deferred, n)
-			}
+			deferred.offer(n)
 		}
 	}
 	for _, n := range a.nodes {
@@ -63,11 +61,7 @@ func (a *attempt) placeBatch(b *demand.Batch, followers []*demand.Batch) {
 	}
 	for len(b.Pods) > 0 {
 		before := len(b.Pods)
-		again := deferred
-		deferred = deferred[:0] // a visit puts back at most the node that was just read
-		for _, n := range again {
-			visit(n)
-		}
+		deferred.retry(fill)
 		if len(b.Pods) < before {
 			continue
 		}

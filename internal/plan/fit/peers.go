@@ -117,18 +117,20 @@ func (p *Probe) repelled(n *Node, gone *preemptible) *repeller {
 
 // skewed returns a spread constraint that the pod would break on n.
 func (p *Probe) skewed(n *Node, gone *preemptible) *snapshot.Spread {
-	own := p.terms()
-	for i, t := range own.spread {
-		s, d := &p.shape.Peers.Spread[i], t.domainOf(n)
-		if d == nowhere {
-			return s
-		}
-		// Should preemption make this the emptiest domain, the skew is at most 1 either way.
-		if t.counts[d]-p.among(gone, t)+own.adds[i]-t.least(s.MinDomains) > s.MaxSkew {
-			return s
+	for i := range p.terms().spread {
+		if p.breaksSpread(i, n, gone) {
+			return &p.shape.Peers.Spread[i]
 		}
 	}
 	return nil
+}
+
+func (p *Probe) breaksSpread(i int, n *Node, gone *preemptible) bool {
+	own, s := p.terms(), &p.shape.Peers.Spread[i]
+	t := own.spread[i]
+	d := t.domainOf(n)
+	// Should preemption make this the emptiest domain, the skew is at most 1 either way.
+	return d == nowhere || t.counts[d]-p.among(gone, t)+own.adds[i]-t.least(s.MinDomains) > s.MaxSkew
 }
 
 func (p *Probe) whyPeers(n *Node) *api.Reason {

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -15,6 +16,9 @@ type strategy struct {
 	// thrifty spends the caps sparingly, whatever that costs.
 	thrifty bool
 }
+
+// Once its effort is spent, a run weighs so many offers for each node, and fills it from so many shapes.
+const hurriedOffers, hurriedItems = 6, 128
 
 // run is the state of one greedy packing.
 type run struct {
@@ -148,39 +152,77 @@ func (r *run) packBestFirst() {
 			filled[o] = r.fill(o, -1)
 		}
 	}
-	for refill(); ; {
-		var best *bin
-		for _, b := range filled {
-			if b != nil && (best == nil || r.beats(b, best)) {
-				best = b
-			}
+	refill()
+	// fresh are the nodes that were filled anew since the last was taken.
+	var fresh []*bin
+	for {
+		best := r.bestOf(filled)
+		if r.hurried() && len(fresh) >= hurriedOffers {
+			best = cmp.Or(r.bestOf(fresh), best)
 		}
-		switch {
-		case best == nil:
+		if best == nil {
 			return
-		case r.copies(best) == 0:
+		}
+		if r.copies(best) == 0 {
 			filled[best.offer] = r.fill(best.offer, -1)
-		case r.commit(best):
+			fresh = append(fresh, filled[best.offer])
+			continue
+		}
+		fresh = fresh[:0]
+		if r.commit(best) {
 			refill()
 		}
 	}
 }
 
-func (r *run) packHardestFirst() {
-	for _, item := range r.hardest {
-		for r.left[item] > 0 {
-			var best *bin
-			for o := range r.Offers {
-				if b := r.fill(o, item); b != nil && (best == nil || r.beats(b, best)) {
-					best = b
-				}
-			}
-			if best == nil {
-				break
-			}
-			r.commit(best)
+func (r *run) hurried() bool { return r.work > effort }
+
+// bestOf passes over those that are nil.
+func (r *run) bestOf(bins []*bin) (best *bin) {
+	for _, b := range bins {
+		if b != nil && (best == nil || r.beats(b, best)) {
+			best = b
 		}
 	}
+	return best
+}
+
+func (r *run) packHardestFirst() {
+	// last holds the node that each offer gave when it was last tried.
+	last := make([]*bin, len(r.Offers))
+	for _, item := range r.hardest {
+		for r.left[item] > 0 {
+			var filled []*bin
+			for _, o := range r.offersFor(item, last) {
+				last[o] = r.fill(o, item)
+				filled = append(filled, last[o])
+			}
+			if len(filled) == 0 {
+				break
+			}
+			r.commit(r.bestOf(filled))
+		}
+	}
+}
+
+// offersFor returns those that could take an item. In a hurry, that is the untried and the few that last did best.
+func (r *run) offersFor(item int, last []*bin) (offers []int) {
+	var tried []*bin
+	for o := range r.Offers {
+		switch {
+		case !r.open(o, item) || r.available(o) <= 0:
+		case r.hurried() && last[o] != nil:
+			tried = append(tried, last[o])
+		default:
+			offers = append(offers, o)
+		}
+	}
+	for range min(hurriedOffers, len(tried)) {
+		best := r.bestOf(tried)
+		tried[slices.Index(tried, best)] = nil
+		offers = append(offers, best.offer)
+	}
+	return offers
 }
 
 func (r *run) copies(b *bin) int {
@@ -204,8 +246,9 @@ func (r *run) commit(b *bin) bool {
 	if r.Offers[b.offer].Owned || r.countAvailable() == r.onOffer {
 		return false
 	}
+	before := slices.Clone(r.tier)
 	r.retier()
-	return true
+	return !r.hurried() || !slices.EqualFunc(before, r.tier, func(was, is int64) bool { return is == was || is == math.MinInt64 })
 }
 
 // fill returns one node of an offer, filled with the pods that give most value
@@ -221,6 +264,9 @@ func (r *run) fill(o, seed int) *bin {
 		}
 	}
 	r.scratch = candidates
+	if r.hurried() {
+		candidates = thinned(candidates, seed)
+	}
 	b, free := &bin{offer: o}, r.Offers[o].Free
 	for {
 		var item, count int
@@ -249,6 +295,18 @@ func (r *run) fill(o, seed int) *bin {
 		return nil
 	}
 	return b
+}
+
+// thinned keeps an even sample of many candidates, with the seed.
+func thinned(candidates []int, seed int) []int {
+	step := 1 + len(candidates)/hurriedItems
+	kept := candidates[:0]
+	for at, item := range candidates {
+		if at%step == 0 || item == seed {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 // choose returns the best candidate for free, or -1, and those that still fit.

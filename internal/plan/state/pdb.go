@@ -4,15 +4,17 @@ import (
 	"iter"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"sluice.dev/sluice/internal/snapshot"
 	"sluice.dev/sluice/internal/undo"
 )
 
 // pdbIndex finds the PodDisruptionBudgets of pods, and counts the evictions that the plan has promised against them.
 type pdbIndex struct {
-	byNamespace map[string][]*snapshot.PDB
-	matches     map[labelsKey][]*snapshot.PDB
-	promised    map[*snapshot.PDB]int
+	selectors *snapshot.SelectorIndex[*snapshot.PDB]
+	matches   map[labelsKey][]*snapshot.PDB
+	promised  map[*snapshot.PDB]int
 }
 
 type labelsKey struct {
@@ -21,32 +23,24 @@ type labelsKey struct {
 }
 
 func newPDBIndex(pdbs []*snapshot.PDB) pdbIndex {
-	index := pdbIndex{
-		byNamespace: map[string][]*snapshot.PDB{}, matches: map[labelsKey][]*snapshot.PDB{}, promised: map[*snapshot.PDB]int{},
-	}
-	for _, pdb := range pdbs {
-		index.byNamespace[pdb.Namespace] = append(index.byNamespace[pdb.Namespace], pdb)
+	index := pdbIndex{matches: map[labelsKey][]*snapshot.PDB{}, promised: map[*snapshot.PDB]int{}}
+	if len(pdbs) > 0 {
+		index.selectors = snapshot.IndexSelectors(pdbs, func(b *snapshot.PDB) (string, labels.Selector) { return b.Namespace, b.Selector })
 	}
 	return index
 }
 
 // PDBsOf returns the PodDisruptionBudgets that select a pod.
 func (v *View) PDBsOf(pod *snapshot.Pod) []*snapshot.PDB {
-	candidates := v.pdbs.byNamespace[pod.Namespace]
-	if len(candidates) == 0 {
+	if v.pdbs.selectors == nil {
 		return nil
 	}
 	key := labelsKey{pod.Namespace, pod.Labels.ID}
 	matches, known := v.pdbs.matches[key]
-	if known {
-		return matches
+	if !known {
+		matches = v.pdbs.selectors.Picking(pod)
+		v.pdbs.matches[key] = matches
 	}
-	for _, pdb := range candidates {
-		if pdb.Selector.Matches(pod.Labels.Set) {
-			matches = append(matches, pdb)
-		}
-	}
-	v.pdbs.matches[key] = matches
 	return matches
 }
 

@@ -44,8 +44,9 @@ func largeDeployment(app, moreCPU int, metadata string) string {
 		metadata, app, app%12, largeContainers(app, moreCPU))
 }
 
-// BenchmarkCommands runs them on 1,000 nodes and 30,000 pods. Each is to take at most three times as long as plan.
-func BenchmarkCommands(b *testing.B) {
+// BenchmarkForecasts runs the commands that forecast or draw on 1,000 nodes and 30,000 pods.
+// Each is to take at most three times as long as plan.
+func BenchmarkForecasts(b *testing.B) {
 	cluster := file(b, "cluster.json", largeCluster(1000))
 	var all, prices strings.Builder
 	for app := range 600 {

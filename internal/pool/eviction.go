@@ -45,8 +45,11 @@ func (p *Pool) parseEviction() {
 	}
 }
 
-// Waivers are the entries of a safeToEvict that can be used.
-type Waivers []waiver
+// Waivers are the entries of a safeToEvict that can be used. Every pod of a little-used node is looked up in them.
+type Waivers struct {
+	everywhere  []labels.Selector
+	byNamespace map[string][]labels.Selector
+}
 
 type waiver struct {
 	// namespaces is nil for all.
@@ -56,19 +59,24 @@ type waiver struct {
 
 // Cover reports whether one of them picks a pod.
 func (ws Waivers) Cover(pod *snapshot.Pod) bool {
-	return slices.ContainsFunc(ws, func(w waiver) bool {
-		return (w.namespaces == nil || slices.Contains(w.namespaces, pod.Namespace)) && w.selector.Matches(pod.Labels.Set)
-	})
+	picks := func(s labels.Selector) bool { return s.Matches(pod.Labels.Set) }
+	return slices.ContainsFunc(ws.everywhere, picks) || slices.ContainsFunc(ws.byNamespace[pod.Namespace], picks)
 }
 
 func parseWaivers(specs []api.Waiver) (waivers Waivers, mistakes []error) {
+	waivers.byNamespace = map[string][]labels.Selector{}
 	for i, spec := range specs {
 		w, err := parseWaiver(spec)
 		if err != nil {
 			mistakes = append(mistakes, fmt.Errorf("spec.safeToEvict[%d]: %w", i, err))
 			continue
 		}
-		waivers = append(waivers, w)
+		if w.namespaces == nil {
+			waivers.everywhere = append(waivers.everywhere, w.selector)
+		}
+		for _, namespace := range w.namespaces {
+			waivers.byNamespace[namespace] = append(waivers.byNamespace[namespace], w.selector)
+		}
 	}
 	return waivers, mistakes
 }

@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// absentRetry is how often a kind that the cluster does not serve is asked for.
-const absentRetry = time.Minute
+// absentRetry is how often a kind that the cluster does not serve is asked for. It is the default
+// resync, so that an idle process wakes once for both, and its pages can be reclaimed in between.
+const absentRetry = 5 * time.Minute
 
 // Optional says that Sluice works without a kind: the cluster may not serve it, or Sluice may not be allowed to read it.
 func Optional(kind *Kind) *Kind {

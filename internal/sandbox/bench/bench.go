@@ -52,6 +52,7 @@ var rows = []row{
 	{name: "remove", layout: layout{full: 10, empty: 10}, run: removeEmpty, spoils: true},
 	{name: "cost", layout: layout{market: true}, run: costTogether},
 	{name: "cost-apart", layout: layout{market: true}, run: costApart},
+	{name: "day", layout: layout{market: true, kubelets: true}, run: replayDay, spoils: true},
 	{name: "pod-1000", layout: layout{full: 1000}, run: podToResize},
 	{name: "start-1000", layout: layout{full: 1000}, run: startToResize},
 	{name: "idle", layout: layout{full: 1000}, run: idle},

@@ -39,7 +39,7 @@ func endure(ctx context.Context, t *turn) error {
 	if err != nil {
 		return err
 	}
-	if err := t.addDeployment(ctx, "1500m", "1Gi"); err != nil {
+	if err := t.addDeployment(ctx, "work", "1500m", "1Gi"); err != nil {
 		return err
 	}
 	t.runCloud(ctx)
@@ -80,7 +80,7 @@ func (o *ordeal) suffer(ctx context.Context) error {
 	random, restarted := rand.New(rand.NewPCG(1, 1)), false
 	for i, began := 0, time.Now(); time.Since(began) < o.options.Endurance; i++ {
 		if i%4 == 0 {
-			if err := o.scale(ctx, i/4%2*10+random.IntN(10)); err != nil {
+			if err := o.scale(ctx, "work", i/4%2*10+random.IntN(10)); err != nil {
 				return err
 			}
 		}
@@ -152,7 +152,7 @@ func (o *ordeal) recover(ctx context.Context) error {
 	if err := o.revive(); err != nil {
 		return err
 	}
-	if err := o.scale(ctx, replicas); err != nil {
+	if err := o.scale(ctx, "work", replicas); err != nil {
 		return err
 	}
 	err := o.await(ctx, "every pod runs", func() bool {
@@ -162,7 +162,7 @@ func (o *ordeal) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := o.scale(ctx, 0); err != nil {
+	if err := o.scale(ctx, "work", 0); err != nil {
 		return err
 	}
 	return o.await(ctx, "the pool is back at its first size", func() bool { return o.size() == o.layout.full && o.settled(ctx) })

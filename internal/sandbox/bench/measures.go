@@ -83,6 +83,9 @@ var compared = []measure{
 		name: "cost-apart", title: "Cost of the mixed workload, nodes arriving one by one",
 		target: atMost("10.5 or less", 10.5), worst: true,
 	},
+	{name: "day-bill", title: "A day's arrivals and departures: the bill"},
+	{name: "day-waited", title: "That day: minutes that pods waited"},
+	{name: "day-evictions", title: "That day: evictions"},
 	{name: "remove", title: "Resize requests to remove 10 empty nodes", target: atMost("1", 1)},
 }
 

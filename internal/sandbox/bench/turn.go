@@ -148,14 +148,19 @@ func (t *turn) watchPods(ctx context.Context, changed func(old, pod *corev1.Pod)
 	t.pods = map[string]*corev1.Pod{}
 	t.cleanups = append(t.cleanups, background(ctx, func(context.Context) {
 		for event := range w.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && event.Type != watch.Deleted {
-				t.mu.Lock()
-				old := t.pods[pod.Name]
-				t.pods[pod.Name] = pod
-				t.mu.Unlock()
-				if changed != nil {
-					changed(old, pod)
-				}
+			pod, ok := event.Object.(*corev1.Pod)
+			if !ok {
+				continue
+			}
+			t.mu.Lock()
+			old := t.pods[pod.Name]
+			t.pods[pod.Name] = pod
+			if event.Type == watch.Deleted {
+				delete(t.pods, pod.Name)
+			}
+			t.mu.Unlock()
+			if changed != nil && event.Type != watch.Deleted {
+				changed(old, pod)
 			}
 		}
 	}), w.Stop)
@@ -179,11 +184,12 @@ func (t *turn) addPod(ctx context.Context, cpu, memory string) error {
 	return err
 }
 
-// addDeployment creates the Deployment "work", with no replica.
-func (t *turn) addDeployment(ctx context.Context, cpu, memory string) error {
+// addDeployment creates one with no replica.
+func (t *turn) addDeployment(ctx context.Context, name, cpu, memory string) error {
 	pod := newPod("", cpu, memory)
+	pod.Labels["app"] = name
 	_, err := t.core.AppsV1().Deployments(work).Create(ctx, &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Name: "work"},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
 			Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
@@ -192,9 +198,9 @@ func (t *turn) addDeployment(ctx context.Context, cpu, memory string) error {
 	return err
 }
 
-func (t *turn) scale(ctx context.Context, replicas int) error {
+func (t *turn) scale(ctx context.Context, name string, replicas int) error {
 	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
-	_, err := t.core.AppsV1().Deployments(work).Patch(ctx, "work", types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := t.core.AppsV1().Deployments(work).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 

@@ -22,7 +22,7 @@ func burst(ctx context.Context, t *turn) error {
 	if err := t.watchPods(ctx, nil); err != nil {
 		return err
 	}
-	if err := t.addDeployment(ctx, "100m", "128Mi"); err != nil {
+	if err := t.addDeployment(ctx, "work", "100m", "128Mi"); err != nil {
 		return err
 	}
 	listener, err := t.startListener()
@@ -45,7 +45,7 @@ func burst(ctx context.Context, t *turn) error {
 	}
 	t.runCloud(ctx)
 	began := time.Now()
-	if err := t.scale(ctx, replicas); err != nil {
+	if err := t.scale(ctx, "work", replicas); err != nil {
 		return err
 	}
 	covered, err := t.awaitSize(ctx, t.layout.full+needed)

@@ -85,11 +85,12 @@ lint: ## Check the direction of imports, and run golangci-lint (installing it) a
 	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only $(QUICK_LINTERS) ./...)
 	$(if $(filter ./...,$(PACKAGES)),go -C internal/image vet .)
 
-generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas and the chart's RBAC for watched kinds
+generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas, the chart's RBAC and the manual's reference
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds
 	.ci/controller-gen object paths=./internal/extension
 	go generate ./events
 	go run ./deploy/internal/rbacgen >deploy/chart/templates/_watched.tpl
+	go run ./internal/refgen docs/reference
 
 verify: ## Check generated files, go.mod and formatting, changing nothing
 	@.ci/verify

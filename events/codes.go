@@ -293,7 +293,7 @@ const (
 	CodeSinkFailing Code = "SinkFailing"
 )
 
-// Warnings about objects in the cluster.
+// Warnings about objects in the cluster. They are in a plan's `warnings`, in `sluice status` and `sluice doctor`, and are Events.
 const (
 	// CodeUnclearValue: an annotation that is a switch is neither "true" nor "false", or a pod's window cannot be read.
 	CodeUnclearValue Code = "UnclearValue"
@@ -305,7 +305,7 @@ const (
 	CodeDetachTimedOut Code = "DetachTimedOut"
 )
 
-// Why a plan is cut short.
+// Why a plan is cut short. These are in its `cutShort`.
 const (
 	// CodeSearchLimit: a limit on the work of one pass kept the plan from looking at everything.
 	CodeSearchLimit Code = "SearchLimit"

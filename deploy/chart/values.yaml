@@ -1,5 +1,3 @@
-# docs/install.md explains these.
-
 # plain: a Deployment fed by `sluice source`. knative: a Service behind a Broker.
 shape: plain
 

@@ -12,26 +12,29 @@ import (
 
 // Settings are the engine's timings. Every replica of an install must have the
 // same. The tags are read by envconfig, under the prefix SLUICE.
+//
+// +settings SLUICE Planning and timings
 type Settings struct {
-	// AttemptLifetime is how long a send permit lasts.
+	// AttemptLifetime is how long a send permit allows its one request to the cloud.
 	AttemptLifetime time.Duration `split_words:"true" default:"15s"`
 	// Poll is the shortest gap between two reads of a group that is changing.
 	Poll time.Duration `default:"5s"`
-	// Refresh is how old a reading of an idle group may get.
+	// Refresh is how old a reading of an idle group may get. At least SLUICE_POLL.
 	Refresh time.Duration `default:"10m"`
 	// ProvisionTimeout is how long a requested or starting node counts as capacity.
 	ProvisionTimeout time.Duration `split_words:"true" default:"15m"`
-	// BuildTimeout takes its place for a machine that the provider reports as still building.
+	// BuildTimeout takes its place for a machine that the provider reports as still building. 0 turns that off.
 	BuildTimeout time.Duration `split_words:"true" default:"3h"`
-	// AheadTimeout is how long a Deployment's missing replicas count as demand while none is created.
+	// AheadTimeout is how long a workload's missing replicas count as demand while none is created. `0s` counts only pods that exist.
 	AheadTimeout time.Duration `split_words:"true" default:"2m"`
-	// Backoff is the first pause after a pool fails. It doubles up to six times that.
+	// Backoff is the first pause after a pool or a drain fails. It grows with each failure. At least SLUICE_POLL.
 	Backoff time.Duration `default:"5m"`
-	// TaintDelay is how long a taint stands before the node's pods are trusted to be all.
+	// TaintDelay is how long a drain's taint stands before the node's pods are trusted to be all.
 	TaintDelay time.Duration `split_words:"true" default:"5s"`
-	// Gather is how long a drained node waits for others to share its resize request.
+	// Gather is how long a drained node, or a burst of pods, waits for others to share its resize request.
 	Gather time.Duration `default:"10s"`
 	// DrainTimeout is how long a drain may go without progress, beyond its pods' grace periods.
+	// At least SLUICE_POLL plus the longer of the two above.
 	DrainTimeout time.Duration `split_words:"true" default:"5m"`
 	// PassTimeout bounds one pass.
 	PassTimeout time.Duration `split_words:"true" default:"25s"`

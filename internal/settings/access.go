@@ -11,8 +11,14 @@ import (
 	"sluice.dev/sluice/internal/kube"
 )
 
+// authSettings say who may call a replica.
+//
+// +settings SLUICE Serving
 type authSettings struct {
-	AuthAudience string   `split_words:"true"`
+	// AuthAudience makes events need a ServiceAccount token, and all tokens be for this audience rather than `sluice`.
+	// It also ends the trust in callers on loopback.
+	AuthAudience string `split_words:"true"`
+	// AuthSubjects are users who may call every route without an RBAC rule, with commas between. A final `*` matches any ending.
 	AuthSubjects []string `split_words:"true"`
 }
 

@@ -9,11 +9,20 @@ import (
 )
 
 // portSettings has no prefix.
+//
+// +settings - Serving
 type portSettings struct {
+	// Port is that of `sluice serve`. 0 picks a free one, which is logged.
 	Port port `default:"8080"`
 }
 
-type hostSettings struct{ Host string }
+// hostSettings serve both servers.
+//
+// +settings SLUICE Serving
+type hostSettings struct {
+	// Host is the address to listen on. The default is 127.0.0.1, and under Knative all addresses.
+	Host string
+}
 
 type port uint16
 
@@ -26,9 +35,11 @@ func (p *port) Decode(text string) error {
 	return nil
 }
 
+// healthSettings has no SourcePort: Kubernetes sets SLUICE_SOURCE_PORT in every pod beside a Service named sluice-source.
+//
+// +settings SLUICE Serving
 type healthSettings struct {
-	// HealthPort is not called SourcePort: Kubernetes sets SLUICE_SOURCE_PORT in
-	// every pod beside a Service named sluice-source.
+	// HealthPort is that of the probes of `sluice source`.
 	HealthPort port `split_words:"true" default:"8081"`
 }
 

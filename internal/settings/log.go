@@ -12,9 +12,14 @@ import (
 	"sluice.dev/sluice/internal/display"
 )
 
+// logSettings serve every command.
+//
+// +settings SLUICE Logs and traces
 type logSettings struct {
-	LogLevel  logLevel `split_words:"true" default:"info"`
-	LogFormat string   `split_words:"true" default:"json"`
+	// LogLevel is `debug`, `info`, `warn` or `error`. The first logs every event with its outcome.
+	LogLevel logLevel `split_words:"true" default:"info"`
+	// LogFormat is `json` or `text`. Logs go to standard error.
+	LogFormat string `split_words:"true" default:"json"`
 }
 
 type logLevel slog.Level

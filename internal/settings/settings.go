@@ -18,11 +18,17 @@ import (
 const prefix = "SLUICE"
 
 // platformSettings are the variables that Knative sets. They have no prefix.
+//
+// +settings - Sending events
 type platformSettings struct {
-	Service   string `envconfig:"K_SERVICE"`
-	Sink      string `envconfig:"K_SINK"`
+	// Service is set by Knative Serving. No caller then counts as local.
+	Service string `envconfig:"K_SERVICE"`
+	// Sink is the URL that `sluice source` posts to, and `sluice serve` its own events. A SinkBinding sets it, and the next two.
+	Sink string `envconfig:"K_SINK"`
+	// Overrides holds extensions for every event, as `{"extensions":{"cluster":"prod"}}`.
 	Overrides string `envconfig:"K_CE_OVERRIDES"`
-	CACerts   string `envconfig:"K_CA_CERTS"`
+	// CACerts holds PEM certificates to trust for the sink, beside the system's.
+	CACerts string `envconfig:"K_CA_CERTS"`
 }
 
 // load reads one group of settings. Its error names the variable.
@@ -55,8 +61,13 @@ func Engine() (engine.Settings, error) {
 	return s, s.Validate()
 }
 
+// sourceSettings are those of `sluice source` alone.
+//
+// +settings SLUICE Sending events
 type sourceSettings struct {
-	Resync      period `default:"5m"`
+	// Resync is the longest time without a tick.
+	Resync period `default:"5m"`
+	// SendTimeout bounds one request of the source. Keep it above SLUICE_PASS_TIMEOUT.
 	SendTimeout period `split_words:"true" default:"1m"`
 }
 

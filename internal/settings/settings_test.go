@@ -2,13 +2,7 @@ package settings
 
 import (
 	"os"
-	"strings"
 	"testing"
-
-	"github.com/kelseyhightower/envconfig"
-
-	"sluice.dev/sluice/internal/engine"
-	"sluice.dev/sluice/internal/provider/ovh"
 )
 
 // unset hides the developer's own values until the test ends.
@@ -53,36 +47,6 @@ func TestCallersAreTrustedOnlyOnLoopbackOutsideKnative(t *testing.T) {
 		callers, err := Access(nil)
 		if err != nil || (callers.Guard == nil) != c.trusted {
 			t.Errorf("%+v: got the guard %v, %v", c, callers.Guard, err)
-		}
-	}
-}
-
-func TestDocsGiveEveryVariableAndItsDefault(t *testing.T) {
-	const format = "{{range .}}| `{{usage_key .}}` |{{with usage_default .}} `{{.}}` |{{end}}\n{{end}}"
-	page, err := os.ReadFile("../../docs/settings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	docs := string(page)
-	for groupPrefix, groups := range map[string][]any{
-		"": {&platformSettings{}, &portSettings{}},
-		prefix: {
-			&hostSettings{}, &healthSettings{}, &logSettings{}, &sourceSettings{}, &authSettings{}, &senderSettings{},
-			&engine.Settings{},
-		},
-		prefix + "_OVH": {&ovh.Config{}},
-	} {
-		for _, group := range groups {
-			var rows strings.Builder
-			if err := envconfig.Usagef(groupPrefix, group, &rows, format); err != nil || rows.Len() == 0 {
-				t.Fatalf("%T has no variables: %v", group, err)
-			}
-			for row := range strings.Lines(rows.String()) {
-				row = strings.TrimSpace(row)
-				if !strings.Contains(docs, row) {
-					t.Errorf("docs/settings.md lacks %s", row)
-				}
-			}
 		}
 	}
 }

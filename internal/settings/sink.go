@@ -8,7 +8,10 @@ import (
 )
 
 // senderSettings say how Sluice shows who it is to K_SINK.
+//
+// +settings SLUICE Sending events
 type senderSettings struct {
+	// TokenFile holds a bearer token for the sink, and is read for each request. The default is `/oidc/token`, if that exists.
 	TokenFile string `split_words:"true"`
 }
 

@@ -11,12 +11,20 @@ import (
 )
 
 // tracingSettings are the variables of OpenTelemetry that its SDK for Go leaves to the program. It reads the others itself.
+//
+// +settings - Logs and traces
 type tracingSettings struct {
-	Disabled       string        `envconfig:"OTEL_SDK_DISABLED"`
-	Exporter       string        `envconfig:"OTEL_TRACES_EXPORTER"`
-	Endpoint       string        `envconfig:"OTEL_EXPORTER_OTLP_ENDPOINT"`
-	TracesEndpoint string        `envconfig:"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"`
-	Protocol       otlp.Protocol `envconfig:"OTEL_EXPORTER_OTLP_PROTOCOL"`
+	// Disabled turns tracing off if `true`.
+	Disabled string `envconfig:"OTEL_SDK_DISABLED"`
+	// Exporter is `otlp`, for a collector on localhost, or `none`.
+	Exporter string `envconfig:"OTEL_TRACES_EXPORTER"`
+	// Endpoint is the collector, such as `http://collector:4318`. It turns tracing on.
+	Endpoint string `envconfig:"OTEL_EXPORTER_OTLP_ENDPOINT"`
+	// TracesEndpoint wins over that.
+	TracesEndpoint string `envconfig:"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"`
+	// Protocol is `http/protobuf`, the default, or `grpc`.
+	Protocol otlp.Protocol `envconfig:"OTEL_EXPORTER_OTLP_PROTOCOL"`
+	// TracesProtocol wins over that.
 	TracesProtocol otlp.Protocol `envconfig:"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"`
 }
 

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
-
-	"github.com/spf13/pflag"
 )
 
 func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
@@ -30,29 +27,5 @@ func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
-	}
-}
-
-func page(t *testing.T, name string) string {
-	t.Helper()
-	text, err := os.ReadFile("../../../docs/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
-func TestDocsNameEveryCommandAndFlag(t *testing.T) {
-	docs := page(t, "commands.md")
-	for _, cmd := range newCommand().Commands() {
-		want := []string{cmd.CommandPath()}
-		add := func(f *pflag.Flag) { want = append(want, "--"+f.Name) }
-		cmd.LocalFlags().VisitAll(add)
-		cmd.InheritedFlags().VisitAll(add)
-		for _, text := range want {
-			if !strings.Contains(docs, text) {
-				t.Errorf("docs/commands.md lacks %s", text)
-			}
-		}
 	}
 }

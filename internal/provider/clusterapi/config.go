@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kelseyhightower/envconfig"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/clock"
@@ -40,24 +41,55 @@ type Config struct {
 	Clock clock.PassiveClock
 }
 
+// managementSettings has a prefix of its own.
+//
+// +settings SLUICE_MANAGEMENT Cluster API
+type managementSettings struct {
+	// Kubeconfig is the path of one for the management cluster. The default is this cluster.
+	Kubeconfig string
+}
+
+// settings are the provider's other variables.
+//
+// +settings SLUICE_CLUSTERAPI Cluster API
+type settings struct {
+	// Cluster is the `NAMESPACE/NAME` of this cluster's Cluster. It is needed only if that can be without a running Machine.
+	Cluster string
+	// Settle is as for OVHcloud.
+	Settle string `default:"30s"`
+	// Timeout bounds each request.
+	Timeout string `default:"8s"`
+	// MarkDelay is how long the annotations on Machines stand before replicas are lowered. Keep it well below SLUICE_ATTEMPT_LIFETIME.
+	MarkDelay string `split_words:"true" default:"1s"`
+	// TrustMarks lets pools shrink even if nothing shows that Cluster API is at 1.9 or later.
+	TrustMarks string `split_words:"true" default:"false"`
+}
+
 // FromEnv reads the settings, and makes no request. Unless they name another,
 // the management cluster is own.
 func FromEnv(own *rest.Config) (Config, error) {
-	c := Config{Management: own, Cluster: env("SLUICE_CLUSTERAPI_CLUSTER")}
+	var (
+		env        settings
+		management managementSettings
+	)
+	err := errors.Join(envconfig.Process("SLUICE_CLUSTERAPI", &env), envconfig.Process("SLUICE_MANAGEMENT", &management))
+	if err != nil {
+		return Config{}, err
+	}
+	c := Config{Management: own, Cluster: strings.TrimSpace(env.Cluster)}
 	namespace, name, _ := strings.Cut(c.Cluster, "/")
 	if c.Cluster != "" && (namespace == "" || name == "" || strings.Contains(name, "/")) {
 		return Config{}, fmt.Errorf("SLUICE_CLUSTERAPI_CLUSTER must be NAMESPACE/NAME, not %.60q", c.Cluster)
 	}
-	var err error
-	c.TrustMarks, err = strconv.ParseBool(cmp.Or(env("SLUICE_CLUSTERAPI_TRUST_MARKS"), "false"))
+	c.TrustMarks, err = strconv.ParseBool(cmp.Or(strings.TrimSpace(env.TrustMarks), "false"))
 	if err != nil {
 		return Config{}, errors.New("SLUICE_CLUSTERAPI_TRUST_MARKS must be true or false")
 	}
 	err = errors.Join(
-		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_SETTLE", &c.Settle),
-		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_TIMEOUT", &c.Timeout),
-		cloudhttp.DurationFromEnv("SLUICE_CLUSTERAPI_MARK_DELAY", &c.MarkDelay))
-	if path := env("SLUICE_MANAGEMENT_KUBECONFIG"); path != "" && err == nil {
+		cloudhttp.ParseDuration("SLUICE_CLUSTERAPI_SETTLE", env.Settle, &c.Settle),
+		cloudhttp.ParseDuration("SLUICE_CLUSTERAPI_TIMEOUT", env.Timeout, &c.Timeout),
+		cloudhttp.ParseDuration("SLUICE_CLUSTERAPI_MARK_DELAY", env.MarkDelay, &c.MarkDelay))
+	if path := strings.TrimSpace(management.Kubeconfig); path != "" && err == nil {
 		c.Management, err = loadKubeconfig(path)
 		if err != nil {
 			err = fmt.Errorf("SLUICE_MANAGEMENT_KUBECONFIG: %w", err)
@@ -65,8 +97,6 @@ func FromEnv(own *rest.Config) (Config, error) {
 	}
 	return c, err
 }
-
-func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // loadKubeconfig never falls back on the pod's ServiceAccount, as client-go's
 // usual loader does for an empty file: that would be another cluster.

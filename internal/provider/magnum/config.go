@@ -63,13 +63,28 @@ func (c Config) GoString() string { return c.String() }
 // LogValue is String, for structured logs.
 func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
+// settings are the provider's own variables. The credentials are in OS_*.
+//
+// +settings SLUICE_MAGNUM OpenStack Magnum
+type settings struct {
+	// Cluster is the cluster's UUID, or its name if that is unique. Without it, the provider is off.
+	Cluster string
+	// Driver is `heat`, `cluster-api` or `capi-helm`. Pools shrink only with one of the first two.
+	Driver string
+	// Settle is as for OVHcloud. It must cover Magnum's queue and its call to the driver, but not the build.
+	Settle string `default:"60s"`
+	// Timeout bounds each request, authentication included.
+	Timeout string `default:"8s"`
+	// GPUs maps a flavor's PCI aliases and resource classes to resources, as `a100=nvidia.com/gpu,VGPU=nvidia.com/gpu`.
+	GPUs string
+	// CloudConfig is the path of a cloud-config file with the credentials. It wins over OS_CLOUD, and that over an openrc's variables.
+	CloudConfig string `split_words:"true"`
+}
+
 // FromEnv reads and validates the settings, and the files that they name.
 // Configured is false, and nothing else is looked at, when no cluster is set.
 func FromEnv() (cfg Config, configured bool, err error) {
-	var own struct {
-		Cluster, Driver, GPUs string
-		CloudConfig           string `split_words:"true"`
-	}
+	var own settings
 	if err := envconfig.Process("SLUICE_MAGNUM", &own); err != nil {
 		return Config{}, true, err
 	}
@@ -78,8 +93,8 @@ func FromEnv() (cfg Config, configured bool, err error) {
 	}
 	cfg = Config{Cluster: own.Cluster, Driver: Driver(strings.ToLower(strings.TrimSpace(own.Driver)))}
 	if err := errors.Join(
-		cloudhttp.DurationFromEnv("SLUICE_MAGNUM_SETTLE", &cfg.Settle),
-		cloudhttp.DurationFromEnv("SLUICE_MAGNUM_TIMEOUT", &cfg.Timeout)); err != nil {
+		cloudhttp.ParseDuration("SLUICE_MAGNUM_SETTLE", own.Settle, &cfg.Settle),
+		cloudhttp.ParseDuration("SLUICE_MAGNUM_TIMEOUT", own.Timeout, &cfg.Timeout)); err != nil {
 		return Config{}, true, err
 	}
 	cfg.GPUs, err = parseGPUs(own.GPUs)

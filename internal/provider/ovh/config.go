@@ -38,36 +38,34 @@ const noSubsidiary = "NONE"
 
 var subsidiaryCode = regexp.MustCompile(`^[A-Z]{2,4}$`)
 
-// Config names one cluster, and exactly one way to authenticate. The tags describe
-// the variables under the prefix SLUICE_OVH. [FromEnv] reads those, and the
-// OVH_* variables for the endpoint and the credentials.
+// Config names one cluster, and exactly one way to authenticate.
 type Config struct {
 	// Project is the ID of the Public Cloud project.
 	Project string
 	// Cluster is the ID of the Kubernetes cluster.
 	Cluster string
 	// Settle is how long after a request every read shows its effect. Zero means the default.
-	Settle time.Duration `default:"60s"`
+	Settle time.Duration
 	// Timeout bounds each request. Zero means the default.
-	Timeout time.Duration `default:"8s"`
+	Timeout time.Duration
 	// TokenURL is the OAuth2 token route of an endpoint that is not one of OVHcloud's own.
-	TokenURL string `split_words:"true"`
+	TokenURL string
 	// Subsidiary picks the price list and its currency, such as FR or GB, or is "none". The default follows the endpoint.
 	Subsidiary string
 
 	// Endpoint is ovh-eu, ovh-ca, ovh-us or a URL. It has no default.
-	Endpoint string `ignored:"true"`
+	Endpoint string
 	// ApplicationKey, ApplicationSecret and ConsumerKey sign each request.
-	ApplicationKey, ApplicationSecret, ConsumerKey string `ignored:"true"`
+	ApplicationKey, ApplicationSecret, ConsumerKey string
 	// ClientID and ClientSecret are OAuth2 client credentials.
-	ClientID, ClientSecret string `ignored:"true"`
+	ClientID, ClientSecret string
 	// AccessToken is a bearer token that is never renewed.
-	AccessToken string `ignored:"true"`
+	AccessToken string
 
 	// Clock times pauses, caches and token renewal. Nil means the wall clock.
-	Clock clock.PassiveClock `ignored:"true"`
+	Clock clock.PassiveClock
 	// Transport carries the requests, and must not repeat them. Nil means the network.
-	Transport http.RoundTripper `ignored:"true"`
+	Transport http.RoundTripper
 }
 
 // String leaves out the credentials, so that a Config is safe to print.
@@ -81,13 +79,29 @@ func (c Config) GoString() string { return c.String() }
 // LogValue is String, for structured logs.
 func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
+// settings are the provider's own variables. The endpoint and the credentials are in OVH_*.
+//
+// +settings SLUICE_OVH OVHcloud
+type settings struct {
+	// Project is the ID of the Public Cloud project. With neither this nor the cluster, the provider is off.
+	Project string
+	// Cluster is the ID of the cluster.
+	Cluster string
+	// Settle is how long after a request every read shows its effect: request delay, read lag and clock skew.
+	// Too short is unsafe, and too long only delays. The default is an estimate, not measured on a real cloud.
+	Settle string `default:"60s"`
+	// Timeout bounds each request, authentication included.
+	Timeout string `default:"8s"`
+	// TokenURL is the OAuth2 token route, for an endpoint that is not OVHcloud's own.
+	TokenURL string `split_words:"true"`
+	// Subsidiary picks the price list and its currency, or is `none`. The default is `FR`, `CA` or `US` by endpoint, and otherwise `none`.
+	Subsidiary string
+}
+
 // FromEnv reads and validates the settings. Configured is false, and nothing
 // else is looked at, when neither the project nor the cluster is set.
 func FromEnv() (cfg Config, configured bool, err error) {
-	var own struct {
-		Project, Cluster, Subsidiary string
-		TokenURL                     string `split_words:"true"`
-	}
+	var own settings
 	if err := envconfig.Process("SLUICE_OVH", &own); err != nil {
 		return Config{}, true, err
 	}
@@ -103,8 +117,8 @@ func FromEnv() (cfg Config, configured bool, err error) {
 		}
 	}
 	if err := errors.Join(
-		cloudhttp.DurationFromEnv("SLUICE_OVH_SETTLE", &cfg.Settle),
-		cloudhttp.DurationFromEnv("SLUICE_OVH_TIMEOUT", &cfg.Timeout)); err != nil {
+		cloudhttp.ParseDuration("SLUICE_OVH_SETTLE", own.Settle, &cfg.Settle),
+		cloudhttp.ParseDuration("SLUICE_OVH_TIMEOUT", own.Timeout, &cfg.Timeout)); err != nil {
 		return Config{}, true, err
 	}
 	if err := cfg.complete(); err != nil {

@@ -168,10 +168,10 @@ func TestTheDashboardAndAlertsNameOnlyWhatExists(t *testing.T) {
 }
 
 func TestTheManualListsEveryMetric(t *testing.T) {
-	docs := string(read(t, "docs/monitoring.md"))
+	docs := string(read(t, "docs/reference/metrics.md"))
 	for _, name := range regexp.MustCompile(`(?m)^# TYPE (sluice_\w+)`).FindAllStringSubmatch(everything(t), -1) {
-		if !strings.Contains(docs, "`"+name[1]+"`") {
-			t.Errorf("docs/monitoring.md lacks %s", name[1])
+		if !regexp.MustCompile("`" + name[1] + "[`{]").MatchString(docs) {
+			t.Errorf("docs/reference/metrics.md lacks %s", name[1])
 		}
 	}
 }

@@ -45,7 +45,8 @@ func scriptDay(seed uint64) (script [daySteps][]int) {
 	for _, s := range services {
 		surge := 0
 		for step := range script {
-			if surge--; r.IntN(40) == 0 {
+			surge--
+			if r.IntN(40) == 0 {
 				surge = 2 + r.IntN(3)
 			}
 			height := (1 + math.Cos(2*math.Pi*(float64(step)/daySteps-s.peakHour/24))) / 2

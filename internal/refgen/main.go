@@ -1,0 +1,95 @@
+// Refgen writes the pages of the manual's reference that follow from the code.
+// Run it from the root of the repository, with the directory to write to.
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// page is Markdown under construction.
+type page struct{ strings.Builder }
+
+var pages = []struct {
+	file, title, source string
+	write               func(*page) error
+}{
+	{"resources.md", "Pools and PoolGroups", "internal/api", writeResources},
+	{"commands.md", "Commands", "the commands' help", writeCommands},
+	{"settings.md", "Settings", "the structs marked +settings", writeSettings},
+	{"chart.md", "Chart values", valuesFile, writeChart},
+	{"reasons.md", "Reason codes", codesFile, writeReasons},
+	{"metrics.md", "Metrics", metricsDir, writeMetrics},
+}
+
+func main() {
+	if len(os.Args) != 2 {
+		log.Fatal("usage: refgen DIRECTORY")
+	}
+	for _, p := range pages {
+		var text page
+		fmt.Fprintf(&text, "<!-- make generate writes this page from %s. -->\n\n# %s\n", p.source, p.title)
+		if err := p.write(&text); err != nil {
+			log.Fatalf("%s: %v", p.file, err)
+		}
+		if err := os.WriteFile(filepath.Join(os.Args[1], p.file), []byte(text.String()), 0o600); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+func (p *page) heading(title string) { fmt.Fprintf(p, "\n## %s\n", title) }
+
+func (p *page) paragraph(text string) {
+	if text = strings.TrimSpace(text); text != "" {
+		fmt.Fprintf(p, "\n%s\n", prose(text))
+	}
+}
+
+func (p *page) block(language, text string) {
+	fmt.Fprintf(p, "\n```%s\n%s\n```\n", language, strings.TrimRight(text, "\n"))
+}
+
+func (p *page) table(columns ...string) {
+	p.WriteString("\n")
+	p.row(columns...)
+	fmt.Fprintf(p, "|%s\n", strings.Repeat("---|", len(columns)))
+}
+
+func (p *page) row(cells ...string) {
+	for _, cell := range cells {
+		fmt.Fprintf(p, "| %s ", strings.ReplaceAll(strings.Join(strings.Fields(cell), " "), "|", `\|`))
+	}
+	p.WriteString("|\n")
+}
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + text + "`"
+}
+
+// codeWord matches what is in backquotes already, and the names of variables and annotations.
+var codeWord = regexp.MustCompile("`[^`]*`|\\b[A-Z]+_[A-Z_]+\\b\\*?|\\bsluice\\.dev/[a-z=-]+")
+
+// prose sets such names as code, where Markdown would take their underscores for emphasis.
+func prose(text string) string {
+	return codeWord.ReplaceAllStringFunc(text, func(word string) string { return code(strings.Trim(word, "`")) })
+}
+
+// meaning turns the comment of a Go name into a table's cell: "Poll is the gap" becomes "The gap".
+func meaning(name, comment string) string {
+	text := strings.Join(strings.Fields(comment), " ")
+	if first, rest, _ := strings.Cut(text, " "); strings.EqualFold(strings.TrimSuffix(first, ":"), name) {
+		text = strings.TrimPrefix(strings.TrimPrefix(rest, "is "), "are ")
+	}
+	if text == "" {
+		return ""
+	}
+	return prose(strings.ToUpper(text[:1]) + text[1:])
+}

@@ -75,7 +75,7 @@ func wantedPDBs(v *state.View) (wanted map[string]TemporaryPDB, missing map[snap
 	wanted = map[string]TemporaryPDB{}
 	missing = map[snapshot.OwnerKey]bool{}
 	seen := map[snapshot.OwnerKey]bool{}
-	byNamespace := v.PodsIn(func(string) bool { return true })
+	selectors := selectorsOf(v)
 	for _, n := range v.Nodes {
 		if !n.Closed() {
 			continue
@@ -86,7 +86,7 @@ func wantedPDBs(v *state.View) (wanted map[string]TemporaryPDB, missing map[snap
 				continue
 			}
 			seen[owner] = true
-			selector := selectorFor(v, pod, byNamespace[pod.Namespace])
+			selector := selectors[workloadOf(pod)]
 			if len(selector) == 0 {
 				continue
 			}
@@ -102,30 +102,39 @@ func wantedPDBs(v *state.View) (wanted map[string]TemporaryPDB, missing map[snap
 	return wanted, missing
 }
 
-// selectorFor returns the labels that all pods of a workload share. It returns none if they would
+type workload struct{ namespace, kind, name string }
+
+func workloadOf(pod *snapshot.Pod) workload {
+	return workload{pod.Namespace, pod.Owner.Kind, workloadName(pod)}
+}
+
+// selectorsOf returns the labels that all pods of each workload share. It leaves out those that would
 // put any pod under two PodDisruptionBudgets, which the Eviction API refuses, or select another workload's.
-func selectorFor(v *state.View, pod *snapshot.Pod, namespace []*snapshot.Pod) labels.Set {
-	name := workloadName(pod)
-	sibling := func(other *snapshot.Pod) bool {
-		return other.Owner.Kind == pod.Owner.Kind && workloadName(other) == name
-	}
-	var shared labels.Set
-	for _, other := range namespace {
-		if !sibling(other) {
+func selectorsOf(v *state.View) map[workload]labels.Set {
+	pods := slices.Concat(slices.Collect(maps.Values(v.PodsIn(func(string) bool { return true })))...)
+	shared := map[workload]labels.Set{}
+	for _, pod := range pods {
+		if !slices.Contains(scalableKinds, pod.Owner.Kind) {
 			continue
 		}
-		if shared == nil {
-			shared = maps.Clone(other.Labels.Set)
-			maps.DeleteFunc(shared, func(key, _ string) bool { return slices.Contains(passingLabels, key) })
+		w := workloadOf(pod)
+		if _, known := shared[w]; !known {
+			shared[w] = maps.Clone(pod.Labels.Set)
+			maps.DeleteFunc(shared[w], func(key, _ string) bool { return slices.Contains(passingLabels, key) })
 		}
-		maps.DeleteFunc(shared, func(key, value string) bool { return other.Labels.Set[key] != value })
+		maps.DeleteFunc(shared[w], func(key, value string) bool { return pod.Labels.Set[key] != value })
 	}
-	selector := labels.SelectorFromValidatedSet(shared)
-	overlaps := func(other *snapshot.Pod) bool {
-		return selector.Matches(other.Labels.Set) && (!sibling(other) || v.HasOwnPDB(other))
-	}
-	if slices.ContainsFunc(namespace, overlaps) {
-		return nil
+	maps.DeleteFunc(shared, func(_ workload, set labels.Set) bool { return len(set) == 0 })
+
+	index := snapshot.IndexSelectors(slices.Collect(maps.Keys(shared)), func(w workload) (string, labels.Selector) {
+		return w.namespace, labels.SelectorFromValidatedSet(shared[w])
+	})
+	for _, pod := range pods {
+		for _, w := range index.Picking(pod) {
+			if w != workloadOf(pod) || v.HasOwnPDB(pod) {
+				delete(shared, w)
+			}
+		}
 	}
 	return shared
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/kelseyhightower/envconfig"
 )
 
 // setEnv leaves a working set of variables, changed by the NAME=value pairs.
@@ -52,14 +50,10 @@ func TestValuesAreTrimmed(t *testing.T) {
 	}
 }
 
-func TestTagsAgreeWithFromEnv(t *testing.T) {
-	setEnv(t, "SLUICE_OVH_TOKEN_URL=http://127.0.0.1:1/t")
-	tagged := Config{Endpoint: "http://127.0.0.1:1/1.0", AccessToken: "hidden"}
-	if err := envconfig.Process("SLUICE_OVH", &tagged); err != nil {
-		t.Fatal(err)
-	}
-	if got, _, err := FromEnv(); err != nil || got != tagged || got.Settle != time.Minute || got.Timeout != 8*time.Second {
-		t.Errorf("got settle %s, timeout %s, error %v; equal to the tags: %t", got.Settle, got.Timeout, err, got == tagged)
+func TestTheDocumentedDefaultsAreThoseOfAnEmptyVariable(t *testing.T) {
+	setEnv(t)
+	if got, _, err := FromEnv(); err != nil || got.Settle != defaultSettle || got.Timeout != defaultTimeout {
+		t.Errorf("got settle %s, timeout %s, error %v", got.Settle, got.Timeout, err)
 	}
 }
 

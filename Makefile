@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 # Narrow a run with, for example: make test PACKAGES=./internal/plan/...
 PACKAGES ?= ./...
 
-# The fault simulation and the fuzz targets: see docs/faults.md.
+# The fault simulation and the fuzz targets: see docs/development/faults.md.
 FIRST ?= 0
 SEEDS ?= 100000
 FUZZTIME ?= 30s

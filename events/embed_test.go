@@ -72,7 +72,7 @@ func TestSchemasAllowNewFieldsButNoNullLists(t *testing.T) {
 }
 
 func TestDocsNameEveryEventTypeAndOutcome(t *testing.T) {
-	wantNamed(t, "events.go", "docs/events.md", string(OutcomeDecided))
+	wantNamed(t, "events.go", "docs/reference/events.md", string(OutcomeDecided))
 	wantNamed(t, "transitions.go", "docs/sink.md", AttributeCause)
 }
 

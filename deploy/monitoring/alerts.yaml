@@ -1,4 +1,4 @@
-# Prometheus rules for one cluster. docs/runbook.md has a row for each alert.
+# Prometheus rules for one cluster. docs/guides/runbook.md has a row for each alert.
 groups:
   - name: sluice
     rules:

@@ -45,7 +45,7 @@ func TestMixedWorkloadIsBoundCheaply(t *testing.T) {
 	type row struct {
 		name string
 		trial
-		// hard rows are known to miss the targets at times: see docs/cost.md. They
+		// hard rows are known to miss the targets at times: see docs/development/cost.md. They
 		// report each miss, and fail only at twice the best packing.
 		hard bool
 	}

@@ -130,7 +130,7 @@ func (k knative) reviews() int {
 }
 
 func guidesTrigger(t *testing.T) string {
-	page, err := os.ReadFile("../../docs/knative.md")
+	page, err := os.ReadFile("../../docs/guides/knative.md")
 	block := regexp.MustCompile("(?s)```yaml\n(.*?kind: Trigger\n.*?)```").FindSubmatch(page)
 	if block == nil {
 		t.Fatalf("the guide has no Trigger: %v", err)

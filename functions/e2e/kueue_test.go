@@ -73,7 +73,7 @@ func (w *world) startKueue(program string) {
 func TestTheRealKueueStartsAJobOnceAllItsNodesAreUsable(t *testing.T) {
 	program, crds := os.Getenv("SLUICE_TEST_KUEUE"), os.Getenv("SLUICE_TEST_KUEUE_CRDS")
 	if program == "" || crds == "" {
-		t.Fatal("set SLUICE_TEST_KUEUE and SLUICE_TEST_KUEUE_CRDS, as docs/batch.md says")
+		t.Fatal("set SLUICE_TEST_KUEUE and SLUICE_TEST_KUEUE_CRDS, as docs/development/batch.md says")
 	}
 	requireLoopbackOnly(t)
 	w := newWorld(t, setup{pools: generalPool(0), together: true})

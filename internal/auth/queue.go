@@ -7,7 +7,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// The reviews of one queue: so many a second, after a first burst. docs/security.md states these bounds.
+// The reviews of one queue: so many a second, after a first burst. docs/development/security.md states these bounds.
 const reviewRate, reviewBurst = 5, 10
 
 // maxWaiting is how many tokens of one party may wait.

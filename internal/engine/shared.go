@@ -12,7 +12,7 @@ import (
 )
 
 // What callers can make one replica do: so many a second, after a first burst.
-// docs/security.md states these bounds.
+// docs/development/security.md states these bounds.
 const (
 	passRate, passBurst       = 10, 20
 	rereadRate, rereadBurst   = 2, 10

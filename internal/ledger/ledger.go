@@ -6,7 +6,7 @@
 // Clouds take absolute sizes with no precondition, so the last request to land wins, and
 // a size that does not match the machines to remove deletes a bystander. The rules exist
 // to keep two different resize requests for one group from ever being in flight together.
-// docs/design.md gives the reasoning.
+// docs/development/protocol.md gives the reasoning.
 package ledger
 
 import (

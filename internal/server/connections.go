@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// docs/security.md states these bounds.
+// docs/development/security.md states these bounds.
 const (
 	maxConnections = 384
 	maxHeaderBytes = 16 << 10

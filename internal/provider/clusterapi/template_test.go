@@ -113,7 +113,7 @@ func TestTheManualGrantsThePermissionsThatAreTested(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	manual, err := os.ReadFile("../../../docs/clusterapi.md")
+	manual, err := os.ReadFile("../../../docs/providers/clusterapi.md")
 	if want := strings.ReplaceAll(string(rules), "simmachine", "openstackmachine"); err != nil ||
 		!strings.Contains(string(manual), want) {
 		t.Errorf("the manual lacks these rules (%v):\n%s", err, want)

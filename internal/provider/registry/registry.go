@@ -36,14 +36,14 @@ var table = []Entry{
 		fromEnv:     ifConfigured(ovh.FromEnv, ovh.New),
 		Enable:      "SLUICE_OVH_CLUSTER",
 		Cluster:     "SLUICE_OVH_PROJECT and SLUICE_OVH_CLUSTER",
-		Credentials: "OVH_ENDPOINT, the OVH_* credentials and their permissions (docs/ovhcloud.md)",
+		Credentials: "OVH_ENDPOINT, the OVH_* credentials and their permissions (docs/providers/ovhcloud.md)",
 	},
 	{
 		Cloud:       api.CloudMagnum,
 		fromEnv:     ifConfigured(magnum.FromEnv, magnum.New),
 		Enable:      "SLUICE_MAGNUM_CLUSTER",
 		Cluster:     "SLUICE_MAGNUM_CLUSTER",
-		Credentials: "the OpenStack credentials, their project and their region (docs/magnum.md)",
+		Credentials: "the OpenStack credentials, their project and their region (docs/providers/magnum.md)",
 	},
 	{
 		Cloud:       api.CloudClusterAPI,
@@ -51,7 +51,7 @@ var table = []Entry{
 		Implicit:    true,
 		Enable:      "SLUICE_MANAGEMENT_KUBECONFIG",
 		Cluster:     "the Pool's spec.provider, and SLUICE_CLUSTERAPI_CLUSTER",
-		Credentials: "SLUICE_MANAGEMENT_KUBECONFIG and its permissions (docs/clusterapi.md)",
+		Credentials: "SLUICE_MANAGEMENT_KUBECONFIG and its permissions (docs/providers/clusterapi.md)",
 	},
 }
 

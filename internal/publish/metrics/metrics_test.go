@@ -152,7 +152,7 @@ func TestTheDashboardAndAlertsNameOnlyWhatExists(t *testing.T) {
 	}
 	scraped := everything(t)
 	codes := string(read(t, "events/codes.go")) + string(read(t, "events/events.go"))
-	runbook := string(read(t, "docs/runbook.md"))
+	runbook := string(read(t, "docs/guides/runbook.md"))
 	for _, q := range queries {
 		if unknown := faults(scraped, codes, q.Expr); len(unknown) > 0 {
 			t.Errorf("%s names %q", q.Expr, unknown)

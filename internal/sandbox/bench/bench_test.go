@@ -137,14 +137,14 @@ func TestChartDrawsBarsToScale(t *testing.T) {
 }
 
 func TestManualShowsTheStoredFigures(t *testing.T) {
-	const docs = "../../../docs"
+	const docs = "../../../docs/development"
 	r, err := Load(docs)
 	check(t, err)
 	for name, want := range map[string]string{pageFile: tables(r), chartFile: chart(r)} {
 		got, err := os.ReadFile(filepath.Join(docs, name))
 		check(t, err)
 		if !strings.Contains(string(got), want) {
-			t.Errorf("docs/%s is out of date: run bin/sluice-sandbox bench --draw --out docs", name)
+			t.Errorf("docs/development/%s is out of date: run bin/sluice-sandbox bench --draw --out docs/development", name)
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 var breakRules = flag.Bool("break", false, "build Sluice with its rules broken, and play seeds until each break is caught")
 
-// A breakage undoes part of one of the rules in docs/design.md, or of the planner. Its edits are made
+// A breakage undoes part of one of the rules in docs/development/protocol.md, or of the planner. Its edits are made
 // to copies of the source, for one test binary, where BROKEN becomes a switch.
 type breakage struct {
 	name string

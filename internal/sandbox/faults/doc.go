@@ -2,5 +2,5 @@
 //
 // A seed runs in a testing/synctest bubble: the real source, handlers, engines and
 // providers, whose every request stops at a gate. One loop waits until all of them are at rest,
-// and then lets a single thing happen. docs/faults.md has the method.
+// and then lets a single thing happen. docs/development/faults.md has the method.
 package faults

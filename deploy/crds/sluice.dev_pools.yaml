@@ -41,6 +41,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Pinned")].status
+      name: Pinned
+      type: string
     - jsonPath: .status.toReplace
       name: To-Replace
       priority: 1

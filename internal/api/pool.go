@@ -21,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name=Draining,type=integer,JSONPath=`.status.draining`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Pinned,type=string,JSONPath=`.status.conditions[?(@.type=="Pinned")].status`
 // +kubebuilder:printcolumn:name=To-Replace,type=integer,JSONPath=`.status.toReplace`,priority=1
 // +kubebuilder:printcolumn:name=Outdated,type=integer,JSONPath=`.status.outdatedNodes`,priority=1
 // +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.status.operation`,priority=1

@@ -67,6 +67,8 @@ func Engine() (engine.Settings, error) {
 type sourceSettings struct {
 	// Resync is the longest time without a tick.
 	Resync period `default:"5m"`
+	// TickGap is the least time between two ticks for changes that can wait, such as a pod's end.
+	TickGap period `split_words:"true" default:"2s"`
 	// SendTimeout bounds one request of the source. Keep it above SLUICE_PASS_TIMEOUT.
 	SendTimeout period `split_words:"true" default:"1m"`
 }
@@ -80,6 +82,6 @@ func Source() (source.Config, error) {
 	to, err := Sink()
 	return source.Config{
 		Sink: to.URL, Overrides: to.Overrides, CACerts: to.CACerts, TokenFile: to.TokenFile,
-		Resync: time.Duration(own.Resync), Timeout: time.Duration(own.SendTimeout),
+		Resync: time.Duration(own.Resync), Timeout: time.Duration(own.SendTimeout), DeferredGap: time.Duration(own.TickGap),
 	}, err
 }

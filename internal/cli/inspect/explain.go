@@ -238,7 +238,7 @@ func (v View) unbound(key string, pod *snapshot.Pod, growth []events.Reason) (_ 
 	case pod.Nominated != "":
 		return HasRoom, "waits for the scheduler to preempt pods on node " + pod.Nominated, nil
 	case !pod.Unschedulable:
-		return Unscheduled, "has not been turned down by the scheduler, so it is no demand yet", nil
+		return Unscheduled, "has yet to be tried by its scheduler", nil
 	case len(growth) > 0:
 		return HasRoom, "fits the cluster once it has grown as below", growth
 	}

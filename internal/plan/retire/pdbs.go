@@ -49,9 +49,6 @@ func (p PDBs) InPlace(n *state.Node) bool {
 
 // PlanPDBs gives a temporary one to each workload on a retiring pool that has none, and deletes all other temporary ones.
 func PlanPDBs(v *state.View) PDBs {
-	if v.Trial {
-		return PDBs{} // they decide when pods are evicted, and not which nodes go
-	}
 	wanted, missing := wantedPDBs(v)
 	pdbs := PDBs{missing: missing}
 	for _, pdb := range v.Survey.PDBs {

@@ -108,7 +108,7 @@ func (t *turn) startSource(sink string) (*process, error) {
 		return nil, err
 	}
 	return t.start("source", port, t.options.Sluice, []string{"source"},
-		[]string{"KUBECONFIG=" + t.plane.Kubeconfig, "SLUICE_HEALTH_PORT=" + port, "K_SINK=" + sink})
+		append([]string{"KUBECONFIG=" + t.plane.Kubeconfig, "SLUICE_HEALTH_PORT=" + port, "K_SINK=" + sink}, t.env...))
 }
 
 func (t *turn) startPeer() (*process, error) {

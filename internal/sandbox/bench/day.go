@@ -74,6 +74,7 @@ func replayDay(ctx context.Context, t *turn) error {
 	t.env = []string{
 		"SLUICE_OVH_SETTLE=" + short(time.Minute), "SLUICE_ATTEMPT_LIFETIME=1s", "SLUICE_POLL=" + short(10*time.Second),
 		"SLUICE_TAINT_DELAY=" + short(10*time.Second), "SLUICE_GATHER=" + short(10*time.Second),
+		"SLUICE_TICK_GAP=" + short(10*time.Second), "SLUICE_PROVISION_TIMEOUT=" + short(15*time.Minute),
 	}
 	t.common = []string{
 		"--scale-down-unneeded-time=" + delay, "--scale-down-delay-after-add=" + delay, "--scan-interval=" + short(10*time.Second),

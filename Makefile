@@ -85,9 +85,12 @@ lint: ## Check the direction of imports, and run golangci-lint (installing it) a
 	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only $(QUICK_LINTERS) ./...)
 	$(if $(filter ./...,$(PACKAGES)),go -C internal/image vet .)
 
-generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas, the chart's RBAC and the manual's reference
+generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas, the chart's copies and RBAC, and the manual's reference
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds
 	.ci/controller-gen object paths=./internal/extension
+	rm -rf deploy/chart/crds deploy/chart/files
+	cp -R deploy/crds deploy/chart/crds
+	cp -R deploy/monitoring deploy/chart/files
 	go generate ./events
 	go run ./deploy/internal/rbacgen >deploy/chart/templates/_watched.tpl
 	go run ./internal/refgen docs/reference

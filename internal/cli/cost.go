@@ -45,7 +45,7 @@ func (e Env) billOf(
 ) bill.Bill {
 	b := bill.Of(scene.Input, out.Plan, pods)
 	b.AddPossible(savingsOf(pinned)...)
-	if in.Offline {
+	if in.Offline || scene.Uninstalled {
 		b.AddPast(scene.Dumped.History.Usage)
 		return b
 	}

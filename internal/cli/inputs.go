@@ -82,7 +82,7 @@ func (e Env) liveSubject(ctx context.Context, in Inputs) (*subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	scene, err := engine.LiveScene(ctx, config, nil, in.At)
+	scene, err := e.liveScene(ctx, config, nil, in.At)
 	return &subject{Scene: scene}, err
 }
 
@@ -116,7 +116,10 @@ func (e Env) layOverLive(ctx context.Context, s *subject, files *manifest.Files,
 	if err != nil {
 		return err
 	}
-	s.Scene, err = engine.LiveScene(ctx, config, s.change.Overlay(files.All()), at)
+	s.Scene, err = e.liveScene(ctx, config, s.change.Overlay(files.All()), at)
+	if err == nil && s.Uninstalled && onlyPools(files.All()) {
+		s.change = nil
+	}
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/cli/render"
 	"sluice.dev/sluice/internal/display"
@@ -25,14 +27,10 @@ const (
 // separators go between two answers of --watch.
 var separators = map[render.Format]string{render.FormatText: "\n", render.FormatWide: "\n", render.FormatYAML: "---\n"}
 
-// view looks at the cluster that the inputs name. It needs no cloud credentials. The client is nil for files.
+// view looks at the cluster that the inputs name. It needs no cloud credentials. The client is nil for files or a trial.
 func (e Env) view(ctx context.Context, in Inputs) (inspect.View, *kube.Client, error) {
 	if in.Offline {
-		scene, err := e.scene(ctx, in)
-		if err != nil {
-			return inspect.View{}, nil, err
-		}
-		return inspect.Offline(scene), nil, nil
+		return e.viewWithoutRecords(ctx, in)
 	}
 	i, err := e.inspector()
 	if err != nil {
@@ -43,7 +41,19 @@ func (e Env) view(ctx context.Context, in Inputs) (inspect.View, *kube.Client, e
 		read = func(ctx context.Context, _ bool) (*engine.Scene, error) { return e.scene(ctx, in) }
 	}
 	v, err := inspect.Look(ctx, i.config.Client, read)
+	// RBAC answers before the API server looks for a kind, so a read-only user is told Forbidden.
+	if (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) && kube.LacksCRDs(ctx, i.config.Client) {
+		return e.viewWithoutRecords(ctx, in)
+	}
 	return v, i.config.Client, err
+}
+
+func (e Env) viewWithoutRecords(ctx context.Context, in Inputs) (inspect.View, *kube.Client, error) {
+	scene, err := e.scene(ctx, in)
+	if err != nil {
+		return inspect.View{}, nil, err
+	}
+	return inspect.Offline(scene), nil, nil
 }
 
 // follow shows a view, and with watch one more each second until a signal. Those are planned from caches,
@@ -55,6 +65,9 @@ func (e Env) follow(ctx context.Context, in Inputs, watch bool, show func(inspec
 	first, _, err := e.view(ctx, in)
 	if err != nil {
 		return err
+	}
+	if watch && first.Scene.Uninstalled {
+		return errors.New("--watch follows what Sluice does, and it is not installed in this cluster")
 	}
 	if err := show(first); err != nil || !watch {
 		return err

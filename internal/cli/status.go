@@ -24,7 +24,7 @@ func (e Env) Status(ctx context.Context, in Inputs, watch bool, format render.Fo
 	var last *inspect.Status
 	return e.follow(ctx, in, watch, func(v inspect.View) error {
 		next := v.Status(v.Paused)
-		next.Offline, next.Attention = in.Offline, v.Attention()
+		next.Offline, next.Attention = in.Offline || v.Scene.Uninstalled, v.Attention()
 		if last != nil {
 			last.At = next.At // the time alone is no change
 			if reflect.DeepEqual(*last, next) {

@@ -9,7 +9,9 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -36,6 +38,28 @@ func NewStore() *Store {
 
 // Load lists the cluster once, without watching it.
 func Load(ctx context.Context, client *kube.Client) (*Store, error) {
+	return load(ctx, client, func(*kube.Kind, error) bool { return false })
+}
+
+// LoadWithoutCRDs is Load for a trial, which may have only the role view and the Nodes. It goes without Sluice's
+// own kinds, and without the other cluster-scoped ones that it may not list. It returns the resources of the latter.
+func LoadWithoutCRDs(ctx context.Context, client *kube.Client) (s *Store, forbidden []string, err error) {
+	s, err = load(ctx, client, func(kind *kube.Kind, err error) bool {
+		switch {
+		case kind.GroupVersion == api.GroupVersion:
+			return apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
+		case kind.Namespaced || kind == kube.Nodes || !apierrors.IsForbidden(err):
+			return false
+		}
+		forbidden = append(forbidden, kind.Resource)
+		return true
+	})
+	slices.Sort(forbidden)
+	return s, forbidden, err
+}
+
+// load asks excused, for one kind at a time, whether to go on without a required kind that it could not list.
+func load(ctx context.Context, client *kube.Client, excused func(*kube.Kind, error) bool) (*Store, error) {
 	s := NewStore()
 	var mu sync.Mutex
 	listings, ctx := errgroup.WithContext(ctx)
@@ -46,13 +70,14 @@ func Load(ctx context.Context, client *kube.Client) (*Store, error) {
 				defer mu.Unlock()
 				index.put(obj)
 			})
-			if !kind.Optional {
-				return err
-			}
-			if err != nil && !kind.Absent(err) {
-				mu.Lock()
-				defer mu.Unlock()
+			mu.Lock()
+			defer mu.Unlock()
+			switch {
+			case err == nil || kind.Absent(err):
+			case kind.Optional:
 				s.unreadable = append(s.unreadable, err.Error())
+			case !excused(kind, err):
+				return err
 			}
 			return nil
 		})

@@ -74,6 +74,22 @@ func LiveScene(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at 
 	return e.withListPrices(ctx, scene), nil
 }
 
+// TrialScene is [LiveScene] for a cluster without Sluice's CRDs, which has been loaded and given Pools.
+// Without providers, a Pool's size is the number of its Nodes.
+func TrialScene(ctx context.Context, c Config, loaded *cluster.Store, overlay iter.Seq[kube.Object], at time.Time) (*Scene, error) {
+	underneath := layOver(loaded, overlay)
+	scene, err := OfflineSnapshot(loaded.Snapshot(), &api.LedgerSpec{}, at, c.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if len(c.Providers) > 0 {
+		e := newEngine(c)
+		scene = e.withListPrices(ctx, e.sceneOf(ctx, &api.LedgerSpec{}, loaded.Snapshot(), cmp.Or(at, e.now())))
+	}
+	scene.Underneath, scene.Timeless, scene.Uninstalled = underneath, true, true
+	return scene, nil
+}
+
 // layOver returns what the store held until then, or nil if there is no overlay.
 func layOver(loaded *cluster.Store, overlay iter.Seq[kube.Object]) (underneath *snapshot.Snapshot) {
 	if overlay == nil {

@@ -12,6 +12,8 @@ type Scene struct {
 	plan.Input
 	// Underneath is the cluster without the objects that were laid over it, or nil if none were.
 	Underneath *snapshot.Snapshot
+	// Uninstalled says that the cluster has no CRDs of Sluice's, and so no record of the past.
+	Uninstalled bool
 	// Dumped is what the files of an offline scene hold of Sluice's own records. Each may be empty.
 	Dumped struct {
 		Ledger  api.LedgerSpec

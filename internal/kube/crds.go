@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
 )
@@ -16,6 +18,17 @@ const ApplyCRDs = "helm show crds deploy/chart | kubectl apply --server-side --f
 
 // ErrOldCRD means that a CRD lacks fields that this binary stores.
 var ErrOldCRD = errors.New("the CRD is older than this binary: run " + ApplyCRDs)
+
+// discoveryTimeout is short, since the next request will say what is wrong with a cluster that does not answer.
+const discoveryTimeout = 10 * time.Second
+
+// LacksCRDs reports whether the cluster says that it serves none of Sluice's kinds. Any user may ask that.
+func LacksCRDs(ctx context.Context, c *Client) bool {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	_, err := Document[metav1.APIResourceList](ctx, c, "/apis/"+api.GroupVersion.String())
+	return apierrors.IsNotFound(err)
+}
 
 // explainDropped names the fix for a write that strict validation refused.
 // The API server gives that refusal no reason or cause of its own, only words.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,12 +45,50 @@ func (n *Node) From(ref api.ProviderRef) bool {
 	return false
 }
 
+// LikelyGroup guesses a worker's group from the same labels and annotations. The name is empty if they do not tell.
+func (n *Node) LikelyGroup() (ref api.ProviderRef, name string) {
+	_, controlPlane := n.Labels["node-role.kubernetes.io/control-plane"]
+	_, master := n.Labels["node-role.kubernetes.io/master"]
+	magnum := cmp.Or(n.Labels[helmGroupLabel], n.Labels[heatGroupLabel], n.Labels[capiGroupLabel])
+	switch {
+	case controlPlane || master:
+		return ref, ""
+	case magnum != "":
+		return api.ProviderRef{Magnum: &api.MagnumRef{NodeGroup: magnum}}, magnum
+	case n.Origin.Owner != "":
+		group := n.Origin.likelyGroup()
+		return api.ProviderRef{ClusterAPI: &group}, group.Name
+	case n.Labels["nodepool"] != "":
+		return api.ProviderRef{OVH: &api.OVHRef{NodePool: n.Labels["nodepool"]}}, n.Labels["nodepool"]
+	}
+	return ref, ""
+}
+
+// likelyGroup takes a MachineSet whose name has a suffix for a MachineDeployment's.
+func (o Origin) likelyGroup() api.ClusterAPIRef {
+	suffix := strings.LastIndex(o.Owner, "-")
+	switch {
+	case o.OfPool:
+		return api.ClusterAPIRef{Namespace: o.Namespace, Kind: api.MachinePool, Name: o.Owner}
+	case suffix <= 0:
+		return api.ClusterAPIRef{Namespace: o.Namespace, Kind: api.MachineSet, Name: o.Owner}
+	}
+	return api.ClusterAPIRef{Namespace: o.Namespace, Kind: api.MachineDeployment, Name: o.Owner[:suffix]}
+}
+
+// The labels by which Magnum's drivers name a node's group.
+const (
+	helmGroupLabel = "capi.stackhpc.com/node-group"
+	heatGroupLabel = "magnum.openstack.org/nodegroup"
+	capiGroupLabel = "node.cluster.x-k8s.io/nodegroup"
+)
+
 // inMagnumGroup tries the label of each of Magnum's drivers.
 func (n *Node) inMagnumGroup(name string) bool {
-	if value, ok := n.Labels["capi.stackhpc.com/node-group"]; ok {
+	if value, ok := n.Labels[helmGroupLabel]; ok {
 		return value == strings.Map(dashed, strings.ToLower(name))
 	}
-	return n.Labels["magnum.openstack.org/nodegroup"] == name || n.Labels["node.cluster.x-k8s.io/nodegroup"] == name
+	return n.Labels[heatGroupLabel] == name || n.Labels[capiGroupLabel] == name
 }
 
 func (o Origin) inGroup(group api.ClusterAPIRef) bool {

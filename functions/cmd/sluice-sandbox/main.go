@@ -54,6 +54,20 @@ func newCommand() *cobra.Command {
 		},
 	}
 	root.PersistentFlags().BoolVarP(&verbose, "verbose", "v", false, "show the replicas' logs, not only their warnings")
+	cluster := &cobra.Command{
+		Use:   "cluster",
+		Short: "The same on a real control plane, to drive with kubectl too",
+		Long: "Cluster is run on real etcd, kube-apiserver, kube-scheduler and kube-controller-manager.\n" +
+			"They come from the directory in " + controlplane.EnvVar + `, which "make cluster" sets.`,
+		Args: cobra.NoArgs,
+	}
+	bare := cluster.Flags().Bool("bare", false, "start without Sluice, to follow docs/getting-started.md")
+	cluster.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *bare {
+			return playground.RunBare(cmd.Context(), cmd.OutOrStdout(), log)
+		}
+		return playground.Run(cmd.Context(), cmd.OutOrStdout(), log, playground.RealControlPlane)
+	}
 	root.AddCommand(&cobra.Command{
 		Use:   "demo",
 		Short: "Play a short story on an in-memory cluster, and check its outcome",
@@ -66,15 +80,6 @@ func newCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return playground.Run(cmd.Context(), cmd.OutOrStdout(), log, playground.InMemory)
 		},
-	}, &cobra.Command{
-		Use:   "cluster",
-		Short: "The same on a real control plane, to drive with kubectl too",
-		Long: "Cluster is run on real etcd, kube-apiserver, kube-scheduler and kube-controller-manager.\n" +
-			"They come from the directory in " + controlplane.EnvVar + `, which "make cluster" sets.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return playground.Run(cmd.Context(), cmd.OutOrStdout(), log, playground.RealControlPlane)
-		},
-	}, benchCommand())
+	}, cluster, benchCommand())
 	return root
 }

@@ -12,7 +12,10 @@ func discoverCommand(c *cluster) *cobra.Command {
 		Short: "Print Pools for this cluster's node groups, in mode Observe",
 		Long: `Discover asks the provider for this cluster's groups of workers, and prints a Pool
 for each that has none. It carries over the bounds, timings and priorities that
-were set for the Cluster Autoscaler, and says in comments what it could not.`,
+were set for the Cluster Autoscaler, and says in comments what it could not.
+
+Where Sluice is not installed and no cloud is configured, it guesses the groups from
+the Nodes' labels.`,
 		Example: `  sluice discover > pools.yaml
   sluice discover | sluice plan -f -
   sluice discover | kubectl apply -f -`,

@@ -14,6 +14,9 @@ would settle without the files, at the peak, and as they would settle with them.
 A workload keeps its replicas if its manifest states none, or if it has an HPA, whose
 bounds apply. Kustomizations and charts must be piped in rendered.
 
+Where Sluice is not installed, this and cost, report, status, nodes, explain and advise
+are a trial that only reads. The Pools are those in the files, or else discover's.
+
 With --offline the files are the whole world, and no cluster or cloud is needed. The
 change is then each object that replaces an earlier one, and each workload that has
 neither a UID nor a status.`,

@@ -5,11 +5,7 @@ package discover
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"sluice.dev/sluice/internal/api"
@@ -18,8 +14,6 @@ import (
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/provider"
-	"sluice.dev/sluice/internal/provider/registry"
-	"sluice.dev/sluice/internal/snapshot"
 )
 
 // Proposal is what to apply. Its notes say what could not be carried over.
@@ -50,29 +44,27 @@ type findings struct {
 func Run(
 	ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider, deployment string, timings engine.Settings,
 ) (Proposal, error) {
-	var f findings
-	var err error
-	f.autoscaler, err = findAutoscaler(ctx, client, deployment)
+	chosen, err := findAutoscaler(ctx, client, deployment)
 	if err != nil {
 		return Proposal{}, err
 	}
-	f.groups, err = listGroups(ctx, client, clouds)
+	groups, err := FindGroups(ctx, client, clouds)
 	if err != nil {
 		return Proposal{}, err
 	}
-	// The CRDs may be installed later.
-	f.pools, err = kube.All[*api.Pool](ctx, client, kube.Pools)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return Proposal{}, err
+	if groups.FromLabels && len(groups.Listed) == 0 {
+		return Proposal{}, ErrNoGroups
 	}
-	f.poolGroups, err = kube.All[*api.PoolGroup](ctx, client, kube.PoolGroups)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return Proposal{}, err
+	f := findings{groups: groups.Listed, autoscaler: chosen}
+	if !groups.uninstalled {
+		if err := f.readExisting(ctx, client); err != nil {
+			return Proposal{}, err
+		}
 	}
 	p := f.propose()
-	snap, err := readSnapshot(ctx, client)
+	loaded, _, err := cluster.LoadWithoutCRDs(ctx, client)
 	if err == nil {
-		p.Needs, err = findPinned(snap, p.Objects, timings)
+		p.Needs, err = findPinned(loaded.Snapshot(), p.Objects, timings)
 	}
 	if err != nil {
 		p.Notes = append(p.Notes, fmt.Sprintf("No fixes are proposed, as no plan could be made: %v", err))
@@ -80,40 +72,24 @@ func Run(
 	return p, nil
 }
 
-// readSnapshot reads what a plan does, also before the CRDs are installed.
-func readSnapshot(ctx context.Context, client *kube.Client) (*snapshot.Snapshot, error) {
-	store := cluster.NewStore()
-	for _, watched := range cluster.WatchedKinds {
-		_, err := client.ListAll(ctx, watched.Kind, store.Put)
-		if err != nil && !apierrors.IsNotFound(err) && !watched.Absent(err) {
-			return nil, err
-		}
+// Propose is [Run] for groups that have been found and have no Pools yet. It looks for no fixes.
+func Propose(ctx context.Context, client *kube.Client, groups Groups) (Proposal, error) {
+	only, err := findAutoscaler(ctx, client, "")
+	if err != nil {
+		return Proposal{}, err
 	}
-	return store.Snapshot(), nil
+	return findings{groups: groups.Listed, autoscaler: only}.propose(), nil
 }
 
-func listGroups(ctx context.Context, client *kube.Client, clouds map[api.Cloud]provider.Provider) ([]provider.Listed, error) {
-	if len(clouds) == 0 {
-		return nil, fmt.Errorf("no cloud is configured: set one of %s, with its credentials",
-			strings.Join(registry.Settings(), ", "))
+// readExisting does without a CRD that an earlier release did not have.
+func (f *findings) readExisting(ctx context.Context, client *kube.Client) (err error) {
+	f.pools, err = kube.All[*api.Pool](ctx, client, kube.Pools)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
 	}
-	nodes, err := kube.All[*corev1.Node](ctx, client, kube.Nodes)
-	if err != nil {
-		return nil, err
+	f.poolGroups, err = kube.All[*api.PoolGroup](ctx, client, kube.PoolGroups)
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
-	identities := provider.NodesOf(nodes)
-	var all []provider.Listed
-	for _, cloud := range slices.Sorted(maps.Keys(clouds)) {
-		lister, ok := clouds[cloud].(provider.Lister)
-		// Magnum may build on Cluster API, and then owns the groups that are seen there.
-		if !ok || registry.Of(cloud).Implicit && registry.AnyExplicit(clouds) {
-			continue
-		}
-		groups, err := lister.List(ctx, identities)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", cloud, err)
-		}
-		all = append(all, groups...)
-	}
-	return all, nil
+	return err
 }

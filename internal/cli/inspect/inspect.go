@@ -32,7 +32,7 @@ type View struct {
 // Reader reads the present scene. Recorded says that there is a Ledger to go by.
 type Reader func(ctx context.Context, recorded bool) (*engine.Scene, error)
 
-// Offline returns the view of a scene that was read from files.
+// Offline returns the view of a scene that was read from files, or for a trial.
 func Offline(scene *engine.Scene) View {
 	return View{Ledger: scene.Dumped.Ledger, Scene: scene, Output: scene.Plan(), Failure: publish.FailureOf(scene.Survey.Snapshot.Pools)}
 }

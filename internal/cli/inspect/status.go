@@ -17,7 +17,7 @@ type Status struct {
 	Paused   bool `json:"paused"`
 	// Failure is set while passes fail. Nothing below is then acted on.
 	Failure *publish.Failure `json:"failure,omitempty"`
-	// Offline says that it was read from files.
+	// Offline says that it was read from files, or from a cluster where Sluice is not installed.
 	Offline bool `json:"offline,omitempty"`
 	Attention
 	// Pools have the size, target and operation that the Ledger records.

@@ -40,13 +40,7 @@ Add demand, ask for a node's removal, and take demand away. Each takes a few sec
 Point a shell at this world.
 `, url, len(first.Unschedulable), events.TypePodPending, pod.Namespace, pod.Name, node)
 
-	var assignments []string
-	for _, v := range w.Environment() {
-		assignments = append(assignments, v.Name+"="+quote(v.Value))
-	}
-	for line := range slices.Chunk(assignments, 3) {
-		fmt.Fprintln(out, "  export", strings.Join(line, " "))
-	}
+	printExports(out, w)
 	// The two programs are installed side by side, so one is called as the other was.
 	dir, _ := filepath.Split(os.Args[0])
 	fmt.Fprintln(out, " ", quote(dir+"sluice"), "plan")
@@ -62,7 +56,19 @@ Or use kubectl. Any edit starts the event source.
 To remove a node, annotate it with %[2]s=true.
 `, kubectl()+" --kubeconfig "+quote(w.Kubeconfig), api.RemoveAnnotation)
 	}
-	fmt.Fprintln(out, "\nCtrl-C ends the sandbox. Resize requests that the cloud receives appear below.")
+	fmt.Fprintln(out, endOfGuide)
+}
+
+const endOfGuide = "\nCtrl-C ends the sandbox. Resize requests that the cloud receives appear below."
+
+func printExports(out io.Writer, w *world.World) {
+	var assignments []string
+	for _, v := range w.Environment() {
+		assignments = append(assignments, v.Name+"="+quote(v.Value))
+	}
+	for line := range slices.Chunk(assignments, 3) {
+		fmt.Fprintln(out, "  export", strings.Join(line, " "))
+	}
 }
 
 // kubectl prefers the one that came with the control plane, as the user may have no other.

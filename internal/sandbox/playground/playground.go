@@ -46,10 +46,7 @@ func Run(ctx context.Context, out io.Writer, log *slog.Logger, kind ClusterKind)
 	fmt.Fprintf(out, "Starting %d replicas of Sluice, %s, and a simulated OVHcloud.\n", world.Replicas, kind)
 	w, err := world.Start(ctx, world.Options{
 		ControlPlane: kind == RealControlPlane, Boot: bootTime, ScaleDownAfter: scaleDownAfter, Log: log,
-		OnWrite: func(write ovhsim.Write) {
-			fmt.Fprintf(out, "%s  cloud  %s %s\n                 %s\n",
-				write.Time.Format(time.TimeOnly), write.Method, display.Escape(write.Body), world.Effect(write))
-		},
+		OnWrite: printWrites(out),
 	})
 	if err != nil {
 		return unlessEnded(ctx, err)
@@ -74,6 +71,13 @@ func Run(ctx context.Context, out io.Writer, log *slog.Logger, kind ClusterKind)
 		return w.Follow(ctx)
 	})
 	return group.Wait()
+}
+
+func printWrites(out io.Writer) func(ovhsim.Write) {
+	return func(write ovhsim.Write) {
+		fmt.Fprintf(out, "%s  cloud  %s %s\n                 %s\n",
+			write.Time.Format(time.TimeOnly), write.Method, display.Escape(write.Body), world.Effect(write))
+	}
 }
 
 // awaitEdit returns when ctx ends, or someone has edited the cluster directly, as with kubectl.

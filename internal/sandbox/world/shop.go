@@ -31,14 +31,18 @@ const (
 	Batch = "batch"
 )
 
+var reservedForBatch = ovhsim.Template{Taints: []corev1.Taint{{Key: Batch, Effect: corev1.TaintEffectNoSchedule}}}
+
 func (w *World) addPools(ctx context.Context) error {
-	reserved := ovhsim.Template{Taints: []corev1.Taint{{Key: Batch, Effect: corev1.TaintEffectNoSchedule}}}
+	if w.opts.Bare {
+		return w.addBarePools()
+	}
 	for _, p := range []struct {
 		cloud    ovhsim.PoolSpec
 		maxNodes int32
 	}{
 		{ovhsim.PoolSpec{Name: General, Flavor: "b3-16", Desired: 1}, 12},
-		{ovhsim.PoolSpec{Name: Batch, Flavor: "b3-32", Template: reserved}, 3},
+		{ovhsim.PoolSpec{Name: Batch, Flavor: "b3-32", Template: reservedForBatch}, 3},
 	} {
 		if _, err := w.Cloud.AddPool(p.cloud); err != nil {
 			return fmt.Errorf("add node pool %s: %w", p.cloud.Name, err)

@@ -64,7 +64,10 @@ func (w *World) Look(ctx context.Context) (State, error) {
 	if apierrors.IsNotFound(err) {
 		err = nil // no pass has run yet
 	}
-	err = errors.Join(err, w.custom.List(ctx, kube.Pools, all, &pools), w.custom.List(ctx, kube.Deployments, all, &deployments),
+	if !w.opts.Bare {
+		err = errors.Join(err, w.custom.List(ctx, kube.Pools, all, &pools))
+	}
+	err = errors.Join(err, w.custom.List(ctx, kube.Deployments, all, &deployments),
 		w.custom.List(ctx, kube.Nodes, all, &nodes), w.custom.List(ctx, kube.Pods, all, &pods))
 	if err != nil {
 		return State{}, fmt.Errorf("read the cluster: %w", err)

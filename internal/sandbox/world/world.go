@@ -41,6 +41,8 @@ type Options struct {
 	// ControlPlane runs the binaries that [controlplane.Locate] finds, instead
 	// of the in-memory cluster.
 	ControlPlane bool
+	// Bare leaves out the CRDs, the Pools and, until [World.AwaitInstall], the replicas. It needs ControlPlane.
+	Bare bool
 	// Boot is how long a requested machine takes to become a Node.
 	Boot time.Duration
 	// ScaleDownAfter is how long a node stays empty before it goes. The default is a Pool's.
@@ -74,9 +76,11 @@ type World struct {
 func Start(ctx context.Context, opts Options) (*World, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	w := &World{opts: opts}
-	for _, step := range []func(context.Context) error{
-		w.startCluster, w.startKubelet, w.startCloud, w.openShop, w.startReplicas,
-	} {
+	steps := []func(context.Context) error{w.startCluster, w.startKubelet, w.startCloud, w.openShop}
+	if !opts.Bare {
+		steps = append(steps, w.startReplicas)
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, w.Close())
 		}
@@ -118,6 +122,9 @@ func (w *World) startControlPlane(ctx context.Context) error {
 	}
 	w.undo = append(w.undo, plane.Stop)
 	w.config, w.Kubeconfig = plane.Config(), plane.Kubeconfig
+	if w.opts.Bare {
+		return nil
+	}
 	return plane.InstallCRDs(ctx, deploy.CRDs())
 }
 

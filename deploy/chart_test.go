@@ -128,6 +128,7 @@ func TestARealAPIServerAcceptsEveryRendering(t *testing.T) {
 			t.Errorf("a mistyped field got %v", err)
 		}
 	})
+	t.Run("Manual", func(t *testing.T) { testManifestsOfTheManual(t, plane) })
 	t.Run("RestartPolicy", func(t *testing.T) { testRestartPolicy(t, plane) })
 	t.Run("RestrictedPodSecurity", func(t *testing.T) {
 		admit := func(template corev1.PodTemplateSpec) error {

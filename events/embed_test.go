@@ -73,7 +73,7 @@ func TestSchemasAllowNewFieldsButNoNullLists(t *testing.T) {
 
 func TestDocsNameEveryEventTypeAndOutcome(t *testing.T) {
 	wantNamed(t, "events.go", "docs/reference/events.md", string(OutcomeDecided))
-	wantNamed(t, "transitions.go", "docs/sink.md", AttributeCause)
+	wantNamed(t, "transitions.go", "docs/reference/events.md", AttributeCause)
 }
 
 // wantNamed checks that a page names each string constant of a source file, of which one is known.

@@ -12,7 +12,7 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
-# Variables of docs/settings.md that are not secret, such as SLUICE_OVH_CLUSTER.
+# Variables of docs/reference/settings.md that are not secret, such as SLUICE_OVH_CLUSTER.
 settings: {}
 
 # Secrets that you have made in the release's namespace. The source gets neither.

@@ -10,5 +10,5 @@
 // the Ledger, the cloud's writes and the log of every process. It has its control
 // plane to itself, though an earlier test may have used it and left it as it was.
 //
-// The build tag knative adds tests against the real Knative: see docs/guides/knative.md.
+// The build tag knative adds tests against the real Knative: see docs/development/chart.md.
 package e2e

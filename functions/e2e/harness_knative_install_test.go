@@ -44,7 +44,7 @@ func newKnative(t *testing.T, pools ...ovhsim.PoolSpec) knative {
 	t.Helper()
 	programs, sources := os.Getenv("SLUICE_TEST_KNATIVE_PROGRAMS"), os.Getenv("SLUICE_TEST_KNATIVE_SOURCES")
 	if programs == "" || sources == "" {
-		t.Fatal("set SLUICE_TEST_KNATIVE_PROGRAMS and SLUICE_TEST_KNATIVE_SOURCES, as docs/guides/knative.md says")
+		t.Fatal("set SLUICE_TEST_KNATIVE_PROGRAMS and SLUICE_TEST_KNATIVE_SOURCES, as docs/development/chart.md says")
 	}
 	requireLoopbackOnly(t)
 	for i := range pools {

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,8 +25,8 @@ type command struct {
 	flags        []flag
 }
 
-func writeCommands(p *page) error {
-	commands, global, err := readHelp()
+func writeCommands(p *page, program string) error {
+	commands, global, err := readHelp(program)
 	if err != nil {
 		return err
 	}
@@ -76,17 +74,8 @@ func writeFlags(p *page, flags []flag) {
 	}
 }
 
-// readHelp builds the program, and asks it. The flags that it returns are those of every command.
-func readHelp() (commands []command, global []flag, err error) {
-	dir, err := os.MkdirTemp("", "refgen")
-	if err != nil {
-		return nil, nil, err
-	}
-	defer os.RemoveAll(dir)
-	program := filepath.Join(dir, "sluice")
-	if _, err := output("go", "build", "-o", program, "./functions/cmd/sluice"); err != nil {
-		return nil, nil, err
-	}
+// readHelp asks the program. The flags that it returns are those of every command.
+func readHelp(program string) (commands []command, global []flag, err error) {
 	root, err := output(program, "--help")
 	if err != nil {
 		return nil, nil, err
@@ -121,10 +110,11 @@ func flagsOf(help string) (flags []flag) {
 
 func output(name string, args ...string) (string, error) {
 	cmd := exec.CommandContext(context.Background(), name, args...)
-	cmd.Stderr = os.Stderr
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	text, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", cmd, err)
+		return "", fmt.Errorf("%s: %w: %s", cmd, err, &stderr)
 	}
 	return string(text), nil
 }

@@ -1,4 +1,4 @@
-// Refgen writes the pages of the manual's reference that follow from the code.
+// Refgen writes the pages of the manual's reference that follow from the code, and the README's picture.
 // Run it from the root of the repository, with the directory to write to.
 package main
 
@@ -14,32 +14,56 @@ import (
 // page is Markdown under construction.
 type page struct{ strings.Builder }
 
-var pages = []struct {
+type generated struct {
 	file, title, source string
 	write               func(*page) error
-}{
-	{"resources.md", "Pools and PoolGroups", "internal/api", writeResources},
-	{"commands.md", "Commands", "the commands' help", writeCommands},
-	{"settings.md", "Settings", "the structs marked +settings", writeSettings},
-	{"chart.md", "Chart values", valuesFile, writeChart},
-	{"reasons.md", "Reason codes", codesFile, writeReasons},
-	{"metrics.md", "Metrics", metricsDir, writeMetrics},
+}
+
+func pages(program string) []generated {
+	return []generated{
+		{"resources.md", "Pools and PoolGroups", "internal/api", writeResources},
+		{"commands.md", "Commands", "the commands' help", func(p *page) error { return writeCommands(p, program) }},
+		{"settings.md", "Settings", "the structs marked +settings", writeSettings},
+		{"chart.md", "Chart values", valuesFile, writeChart},
+		{"reasons.md", "Reason codes", codesFile, writeReasons},
+		{"metrics.md", "Metrics", metricsDir, writeMetrics},
+	}
 }
 
 func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: refgen DIRECTORY")
 	}
-	for _, p := range pages {
+	if err := generate(os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func generate(dir string) error {
+	work, err := os.MkdirTemp("", "refgen")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	program := filepath.Join(work, "sluice")
+	if _, err := output("go", "build", "-o", program, "./functions/cmd/sluice"); err != nil {
+		return err
+	}
+	for _, p := range pages(program) {
 		var text page
 		fmt.Fprintf(&text, "<!-- make generate writes this page from %s. -->\n\n# %s\n", p.source, p.title)
 		if err := p.write(&text); err != nil {
-			log.Fatalf("%s: %v", p.file, err)
+			return fmt.Errorf("%s: %w", p.file, err)
 		}
-		if err := os.WriteFile(filepath.Join(os.Args[1], p.file), []byte(text.String()), 0o600); err != nil {
-			log.Fatal(err)
+		if err := os.WriteFile(filepath.Join(dir, p.file), []byte(text.String()), 0o600); err != nil {
+			return err
 		}
 	}
+	svg, err := picture(program)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, pictureFile), []byte(svg), 0o600)
 }
 
 func (p *page) heading(title string) { fmt.Fprintf(p, "\n## %s\n", title) }

@@ -5,10 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"sluice.dev/sluice/internal/sandbox/manual"
 )
 
 const repository = "../../.."
@@ -20,30 +21,20 @@ var printsHere = map[string][]string{
 	"make run":  {"Listening on"},
 	"curl -i localhost:8080 -d @events/samples/pod.pending.v1.json": {"200 OK", `"from":1,"to":3`},
 	"curl localhost:8080/sandbox":                                   {"shop/web", "received: 1"},
-	"bin/sluice plan --offline -f deploy/examples/offline.yaml":     {"general: 2 -> 3"},
+	"bin/sluice status --offline -f deploy/examples/shop.yaml":      {"Fixes can free 1 node, 73.00 a month"},
 }
 
 // runner is a file, and the text in it that names the test or step.
 type runner struct{ file, text string }
 
-var operator = runner{"functions/e2e/operate_test.go", "func TestAnOperatorDiscoversChecksAndAsksWhy("}
-
-// runElsewhere holds the commands that need a cluster, or would run this test again.
+// runElsewhere holds the commands that install, or would run this test again.
 var runElsewhere = map[string]runner{
 	"make test":    {".ci/run", "step make test\n"},
 	"make install": {"Makefile", "\ntest-release:"},
-	"helm install sluice deploy/chart -n sluice --set image.repository=$REPOSITORY,image.tag=$TAG,credentials.envSecret=cloud": {
-		"functions/e2e/install_test.go", "func TestHelmUninstallLeavesNothingAndAReinstallMovesItsOwnPods(",
-	},
-	"sluice discover | kubectl apply -f -": operator,
-	"sluice doctor":                        operator,
-	"sluice plan": {
-		"functions/e2e/plan_test.go", "func TestALivePlanShowsWhatAPassWouldDoAndChangesNothing(",
-	},
 }
 
 func TestEveryCommandOfTheREADMEIsRunSomewhere(t *testing.T) {
-	commands := shellLines(readFile(t, "README.md"))
+	commands := manual.Read(t, repository, "README.md").Commands()
 	for _, line := range commands {
 		if by, ok := runElsewhere[line]; ok && !strings.Contains(readFile(t, by.file), by.text) {
 			t.Errorf("%q is said to be run by %q, which is not in %s", line, by.text, by.file)
@@ -61,7 +52,7 @@ func TestEveryCommandOfTheREADMEIsRunSomewhere(t *testing.T) {
 func TestTheREADMEsCommandsWork(t *testing.T) {
 	t.Parallel()
 	var world *sandbox
-	for _, line := range shellLines(readFile(t, "README.md")) {
+	for _, line := range manual.Read(t, repository, "README.md").Commands() {
 		want := printsHere[line]
 		if want == nil {
 			continue
@@ -88,37 +79,6 @@ func TestTheREADMEsCommandsWork(t *testing.T) {
 		}
 		wantAll(t, string(out), want...)
 	}
-}
-
-func TestShellLinesAreFoundInEveryFormOfBlock(t *testing.T) {
-	text := "prose\n```sh\n# note\na  b # why\n\nc \\\n  d\n```\n```yaml\nno: " +
-		"1\n```\n- item\n  ```\n  e\n  ```\n```bash\nf\n```\n"
-	if got, want := shellLines(text), []string{"a  b", "c d", "e", "f"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-var (
-	fencedBlock  = regexp.MustCompile("(?ms)^ *```(\\w*)[^\n]*\n(.*?)^ *```")
-	continuation = regexp.MustCompile(` *\\\n *`)
-	comment      = regexp.MustCompile(`(^|\s)#.*`)
-)
-
-// shellLines takes a fenced block for commands unless it is marked as data.
-func shellLines(markdown string) []string {
-	var commands []string
-	for _, block := range fencedBlock.FindAllStringSubmatch(markdown, -1) {
-		if slices.Contains([]string{"yaml", "json", "text"}, block[1]) {
-			continue
-		}
-		for line := range strings.Lines(continuation.ReplaceAllString(block[2], " ")) {
-			line = strings.TrimSpace(comment.ReplaceAllString(line, ""))
-			if line != "" {
-				commands = append(commands, line)
-			}
-		}
-	}
-	return commands
 }
 
 func readFile(t *testing.T, name string) string {

@@ -17,7 +17,7 @@ import (
 func (e *exam) clouds(ctx context.Context) {
 	before := len(e.report.Findings)
 	if e.SettingsErr != nil {
-		e.add("credentials", Fail, e.SettingsErr.Error(), "correct that setting (docs/settings.md)")
+		e.add("credentials", Fail, e.SettingsErr.Error(), "correct that setting (docs/reference/settings.md)")
 	}
 	named := map[api.Cloud][]*api.Pool{}
 	for cloud := range e.Clouds {

@@ -197,3 +197,17 @@ func TestABlockThatHasPassedForcesNothingLater(t *testing.T) {
 	pool.Spec.ScaleDown.Budgets, pdb.Status.DisruptionsAllowed = nil, 0
 	w.after(2 * time.Hour).plan().drains().mentions("overridden at 2026-01-05T12:01:00Z")
 }
+
+func TestNoNodeWaitsForASuccessorThatRunsWithoutANode(t *testing.T) {
+	w := newWorld(t)
+	pool := w.pool("general")
+	pool.Spec.ExpireAfter, pool.Spec.MinNodes = "1d", 1
+	w.node("general", "n1")
+	w.plan().resizes("general 1>2").keeps("n1", events.CodeAwaitingReplacement)
+	w.confirm()
+	w.group("general").Reading.Unusable = 1
+	out := w.after(time.Hour).plan().resizes().drains().mentions("is no Node of the pool")
+	if len(out.Taints) > 0 {
+		t.Errorf("pods are steered away from a node that stays: %+v", out.Taints)
+	}
+}

@@ -103,6 +103,11 @@ func (t *turn) tryWith(n dueNode, mover *placement.Mover) (why []events.Reason) 
 		return []events.Reason{t.whyNoSuccessor(p, left), reason.For(events.CodeNoRoomElsewhere, reason.Pod(left.Pods[0]),
 			"pod %s fits on no node that stays, and on none that can be added", left.Pods[0].Key())}
 	}
+	// A machine that runs without a Node makes up the minimum, so that none is added. But it is no successor to wait for.
+	if noCapacity == nil && len(result.Add)+len(t.Arriving()) == 0 && p.Record.Reading.Unusable > 0 {
+		return []events.Reason{reason.For(events.CodeNeverRegistered, p.Object,
+			"a machine of pool %s runs, and is no Node of the pool; mend or remove it at the provider", p.Name), p.AtMin().Reason()}
+	}
 	next.add = result.Add
 	t.needs[p.DryRun()] = next
 	t.admit(n, state.AwaitsCapacity)

@@ -7,7 +7,7 @@ type Code string
 const (
 	// CodePendingPods: pods are waiting that no present or requested node can take.
 	CodePendingPods Code = "PendingPods"
-	// CodeUpcomingReplicas: a Deployment is about to create pods that would fit on no node.
+	// CodeUpcomingReplicas: a workload is about to create pods that would fit on no node.
 	CodeUpcomingReplicas Code = "UpcomingReplicas"
 	// CodePendingGang: a gang of pods is waiting, and all of it can be served.
 	CodePendingGang Code = "PendingGang"
@@ -17,7 +17,7 @@ const (
 	CodeBelowMinNodes Code = "BelowMinNodes"
 	// CodeSchedule: it has fewer than one of its schedules asks for now.
 	CodeSchedule Code = "Schedule"
-	// CodeHeadroom: the pool has less free than its headroom. That also keeps a node.
+	// CodeHeadroom: the pool has less free than its headroom, or a CapacityBuffer lacks capacity. That also keeps a node.
 	CodeHeadroom Code = "Headroom"
 	// CodeReplacement: the new nodes are to replace others.
 	CodeReplacement Code = "Replacement"
@@ -95,7 +95,7 @@ const (
 	CodeAwaitingReplacement Code = "AwaitingReplacement"
 	// CodePaidFor: the node is billed by the month, and its month is not over.
 	CodePaidFor Code = "PaidFor"
-	// CodeNodeStarting: the node is new and not yet fully in service.
+	// CodeNodeStarting: the node is new and not yet fully in service. A pod has this reason while its node is on its way.
 	CodeNodeStarting Code = "NodeStarting"
 	// CodeScaleDownDisabled: an annotation on the node forbids its removal.
 	CodeScaleDownDisabled Code = "ScaleDownDisabled"
@@ -189,7 +189,7 @@ const (
 	CodeScaleUpDelay Code = "ScaleUpDelay"
 	// CodeAllOrNone: not all pods of a gang or a ProvisioningRequest would get a node, so none does.
 	CodeAllOrNone Code = "AllOrNone"
-	// CodeAwaitingScheduler: it is the scheduler's turn.
+	// CodeAwaitingScheduler: the pod fits, is preempting others, or has not been tried, so it is the scheduler's turn.
 	CodeAwaitingScheduler Code = "AwaitingScheduler"
 	// CodeSchedulerDisagrees: the scheduler does not bind the pod where it seems to fit. That also keeps the nodes of its like.
 	CodeSchedulerDisagrees Code = "SchedulerDisagrees"
@@ -201,11 +201,11 @@ const (
 	CodeRoomFreeing Code = "RoomFreeing"
 	// CodeResourceQuota: a ResourceQuota will not admit the replicas.
 	CodeResourceQuota Code = "ResourceQuota"
-	// CodeCreationRefused: the API server refuses the Deployment's pods, or a LimitRange will.
+	// CodeCreationRefused: the API server refuses the workload's pods, or a LimitRange or RuntimeClass will.
 	CodeCreationRefused Code = "CreationRefused"
 	// CodeRolloutPaused: the Deployment is paused and has no pod to copy.
 	CodeRolloutPaused Code = "RolloutPaused"
-	// CodeDemandExpired: the Deployment has made no pod for too long.
+	// CodeDemandExpired: the workload has made no pod for too long.
 	CodeDemandExpired Code = "DemandExpired"
 )
 
@@ -277,7 +277,7 @@ const (
 	CodePaused Code = "Paused"
 	// CodeClusterUnhealthy: so many nodes are unready that none is removed.
 	CodeClusterUnhealthy Code = "ClusterUnhealthy"
-	// CodeRivalAutoscaler: a Cluster Autoscaler is running, so no pool is resized.
+	// CodeRivalAutoscaler: a Cluster Autoscaler is running. No node is removed, and unless it may be a tenant's no pool grows.
 	CodeRivalAutoscaler Code = "RivalAutoscaler"
 	// CodeHandoverUnfinished: a takeover or release has not finished, so the cluster may have no autoscaler.
 	CodeHandoverUnfinished Code = "HandoverUnfinished"
@@ -299,7 +299,7 @@ const (
 	CodeUnclearValue Code = "UnclearValue"
 	// CodeSuccessorMissing: a workload does not get its pods back, so no more of them are evicted.
 	CodeSuccessorMissing Code = "SuccessorMissing"
-	// CodeRemovalBlocked: a node that is annotated for removal, or retiring, cannot go.
+	// CodeRemovalBlocked: a node that is annotated for removal, retiring or due for replacement cannot go.
 	CodeRemovalBlocked Code = "RemovalBlocked"
 	// CodeDetachTimedOut: a node is removed although a volume is still attached to it.
 	CodeDetachTimedOut Code = "DetachTimedOut"

@@ -109,6 +109,7 @@ networkPolicy:
 monitoring:
   podMonitor: false
   prometheusRule: false
+  # A ConfigMap labelled grafana_dashboard.
   dashboard: false
   # Labels by which your Prometheus selects the first two.
   labels: {}

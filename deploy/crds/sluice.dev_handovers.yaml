@@ -174,13 +174,13 @@ spec:
                               - MachinePool
                               type: string
                             name:
-                              description: Name is the object's.
+                              description: Name is the name of that object.
                               maxLength: 253
                               minLength: 1
                               type: string
                             namespace:
                               default: default
-                              description: Namespace is the object's.
+                              description: Namespace is the namespace of that object.
                               maxLength: 63
                               minLength: 1
                               type: string

@@ -354,7 +354,7 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             devices:
-                              description: Devices are those that resource claims
+                              description: Devices are the devices that resource claims
                                 can get on the node.
                               items:
                                 description: Devices are alike, and published by one
@@ -380,7 +380,7 @@ spec:
                                           type: string
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
-                                    description: Attributes are those of each device,
+                                    description: Attributes describe each device,
                                       as in a ResourceSlice. State all that a DeviceClass
                                       or a claim selects by.
                                     maxProperties: 32
@@ -474,7 +474,7 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             devices:
-                              description: Devices are those that resource claims
+                              description: Devices are the devices that resource claims
                                 can get on the node.
                               items:
                                 description: Devices are alike, and published by one
@@ -500,7 +500,7 @@ spec:
                                           type: string
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
-                                    description: Attributes are those of each device,
+                                    description: Attributes describe each device,
                                       as in a ResourceSlice. State all that a DeviceClass
                                       or a claim selects by.
                                     maxProperties: 32
@@ -715,13 +715,13 @@ spec:
                               - MachinePool
                               type: string
                             name:
-                              description: Name is the object's.
+                              description: Name is the name of that object.
                               maxLength: 253
                               minLength: 1
                               type: string
                             namespace:
                               default: default
-                              description: Namespace is the object's.
+                              description: Namespace is the namespace of that object.
                               maxLength: 63
                               minLength: 1
                               type: string
@@ -1056,7 +1056,7 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             devices:
-                              description: Devices are those that resource claims
+                              description: Devices are the devices that resource claims
                                 can get on the node.
                               items:
                                 description: Devices are alike, and published by one
@@ -1082,7 +1082,7 @@ spec:
                                           type: string
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
-                                    description: Attributes are those of each device,
+                                    description: Attributes describe each device,
                                       as in a ResourceSlice. State all that a DeviceClass
                                       or a claim selects by.
                                     maxProperties: 32

@@ -199,8 +199,8 @@ spec:
                     A pod must meet all that it states.
                   properties:
                     namespaces:
-                      description: Namespaces are those of the pods. The default is
-                        all.
+                      description: Namespaces are the pods' namespaces. The default
+                        is all.
                       items:
                         maxLength: 63
                         type: string

@@ -213,13 +213,13 @@ spec:
                         - MachinePool
                         type: string
                       name:
-                        description: Name is the object's.
+                        description: Name is the name of that object.
                         maxLength: 253
                         minLength: 1
                         type: string
                       namespace:
                         default: default
-                        description: Namespace is the object's.
+                        description: Namespace is the namespace of that object.
                         maxLength: 63
                         minLength: 1
                         type: string
@@ -318,8 +318,8 @@ spec:
                     A pod must meet all that it states.
                   properties:
                     namespaces:
-                      description: Namespaces are those of the pods. The default is
-                        all.
+                      description: Namespaces are the pods' namespaces. The default
+                        is all.
                       items:
                         maxLength: 63
                         type: string
@@ -683,8 +683,8 @@ spec:
                       included.
                     type: object
                   devices:
-                    description: Devices are those that resource claims can get on
-                      the node.
+                    description: Devices are the devices that resource claims can
+                      get on the node.
                     items:
                       description: Devices are alike, and published by one driver
                         of dynamic resource allocation.
@@ -707,9 +707,8 @@ spec:
                                 maxLength: 64
                                 type: string
                             type: object
-                          description: Attributes are those of each device, as in
-                            a ResourceSlice. State all that a DeviceClass or a claim
-                            selects by.
+                          description: Attributes describe each device, as in a ResourceSlice.
+                            State all that a DeviceClass or a claim selects by.
                           maxProperties: 32
                           type: object
                         capacity:
@@ -895,8 +894,8 @@ spec:
                           DaemonSets included.
                         type: object
                       devices:
-                        description: Devices are those that resource claims can get
-                          on the node.
+                        description: Devices are the devices that resource claims
+                          can get on the node.
                         items:
                           description: Devices are alike, and published by one driver
                             of dynamic resource allocation.
@@ -920,9 +919,9 @@ spec:
                                     maxLength: 64
                                     type: string
                                 type: object
-                              description: Attributes are those of each device, as
-                                in a ResourceSlice. State all that a DeviceClass or
-                                a claim selects by.
+                              description: Attributes describe each device, as in
+                                a ResourceSlice. State all that a DeviceClass or a
+                                claim selects by.
                               maxProperties: 32
                               type: object
                             capacity:
@@ -998,8 +997,8 @@ spec:
                           DaemonSets included.
                         type: object
                       devices:
-                        description: Devices are those that resource claims can get
-                          on the node.
+                        description: Devices are the devices that resource claims
+                          can get on the node.
                         items:
                           description: Devices are alike, and published by one driver
                             of dynamic resource allocation.
@@ -1023,9 +1022,9 @@ spec:
                                     maxLength: 64
                                     type: string
                                 type: object
-                              description: Attributes are those of each device, as
-                                in a ResourceSlice. State all that a DeviceClass or
-                                a claim selects by.
+                              description: Attributes describe each device, as in
+                                a ResourceSlice. State all that a DeviceClass or a
+                                claim selects by.
                               maxProperties: 32
                               type: object
                             capacity:

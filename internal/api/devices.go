@@ -25,7 +25,7 @@ type Devices struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=128
 	Count int32 `json:"count"`
-	// Attributes are those of each device, as in a ResourceSlice. State all that a DeviceClass or a claim selects by.
+	// Attributes describe each device, as in a ResourceSlice. State all that a DeviceClass or a claim selects by.
 	// +kubebuilder:validation:MaxProperties=32
 	// +optional
 	Attributes map[string]DeviceAttribute `json:"attributes,omitempty"`

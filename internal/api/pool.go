@@ -179,7 +179,7 @@ type NodeTemplate struct {
 	// Allocatable is what the node offers to pods, DaemonSets included.
 	// +optional
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
-	// Devices are those that resource claims can get on the node.
+	// Devices are the devices that resource claims can get on the node.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=atomic
 	// +optional

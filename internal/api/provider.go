@@ -36,7 +36,7 @@ type MagnumRef struct {
 
 // ClusterAPIRef names an object in the management cluster.
 type ClusterAPIRef struct {
-	// Namespace is the object's.
+	// Namespace is the namespace of that object.
 	// +kubebuilder:default=default
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
@@ -47,7 +47,7 @@ type ClusterAPIRef struct {
 	// +kubebuilder:validation:Enum=MachineDeployment;MachineSet;MachinePool
 	// +optional
 	Kind string `json:"kind,omitempty"`
-	// Name is the object's.
+	// Name is the name of that object.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`

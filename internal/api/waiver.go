@@ -20,7 +20,7 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="has(self.namespaces) || has(self.selector)",message="an entry needs namespaces or a selector"
 type Waiver struct {
-	// Namespaces are those of the pods. The default is all.
+	// Namespaces are the pods' namespaces. The default is all.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=200
 	// +kubebuilder:validation:items:MaxLength=63

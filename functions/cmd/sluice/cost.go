@@ -19,7 +19,7 @@ cloud's list price. Nodes that have neither are counted, and are in no sum.
 
 From the History it adds the month so far, what Sluice has saved, and for Pools in
 mode Observe what Sluice would have paid in place of their present autoscaler.
-The table lists the dearest namespaces and workloads; the other formats list all.
+The table lists the costliest namespaces and workloads; the other formats list all.
 
 With -f it first prints what the files would make of the bill, as plan does.`,
 		Example: `  sluice cost

@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"reflect"
@@ -48,6 +49,7 @@ var (
 	variants = map[string][]string{
 		"plain":              nil,
 		"plain-bare":         {"networkPolicy.enabled=false", "priorityClassName=", "auth.enabled=false", "serve.replicas=1"},
+		"plain-steered":      {"steer=true"},
 		"plain-self-managed": slices.Concat(common, selfManaged),
 		"plain-managed":      slices.Concat(common, managed),
 		"knative":            {"shape=knative"},
@@ -204,6 +206,22 @@ func TestByDefaultTheAccountsHaveExactlyThePermissionsThatTheCodeUses(t *testing
 	}
 }
 
+func TestSteeringBringsItsSettingAndOnePermission(t *testing.T) {
+	want := slices.Sorted(slices.Values(append(permissions(t, "plain", "sluice"), "patch pods/status.")))
+	if got := permissions(t, "plain-steered", "sluice"); !slices.Equal(got, want) {
+		t.Errorf("the replicas may\n%q, want\n%q", got, want)
+	}
+	for variant, want := range map[string]int{"plain": 0, "plain-steered": 1} {
+		got := 0
+		for _, o := range render(t, variant).Of("Deployment") {
+			got += strings.Count(fmt.Sprint(o.Object), "SLUICE_STEER")
+		}
+		if got != want {
+			t.Errorf("%s sets SLUICE_STEER %d times, want %d", variant, got, want)
+		}
+	}
+}
+
 func TestTheSourceGetsNoCredentialThatCanWrite(t *testing.T) {
 	for _, variant := range []string{"plain-managed", "knative-to-zero"} {
 		pods := must(render(t, variant).Pods())(t)
@@ -259,6 +277,7 @@ func TestBadValuesAreRefusedWithTheirName(t *testing.T) {
 		"settings.OVH_CLIENT_SECRET=x":        "credentials.envSecret",
 		"settings.K_SINK=http://feed.invalid": "decisionSink",
 		"settings.SLUICE_PASS_TIMEOUT=soon":   "SLUICE_PASS_TIMEOUT",
+		"settings.SLUICE_STEER=true":          "value steer",
 		"tolerations[0].operator=Exists":      "sluice.dev/*",
 		"shape=knative,nodeSelector.a=b":      "kubernetes.podspec-nodeselector",
 		"shape=knative,knative.minScale=4":    "knative.maxScale",

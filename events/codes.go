@@ -193,6 +193,8 @@ const (
 	CodeAwaitingScheduler Code = "AwaitingScheduler"
 	// CodeSchedulerDisagrees: the scheduler does not bind the pod where it seems to fit. That also keeps the nodes of its like.
 	CodeSchedulerDisagrees Code = "SchedulerDisagrees"
+	// CodeSteeringOff: the scheduler did not follow Sluice's nominations, so none is made for a while.
+	CodeSteeringOff Code = "SteeringOff"
 	// CodeDaemonPodUnschedulable: a DaemonSet's pod does not fit on its node.
 	CodeDaemonPodUnschedulable Code = "DaemonPodUnschedulable"
 	// CodeNextRound: the pod is left to the next scale-up, which follows shortly.

@@ -147,7 +147,7 @@ type Stuck struct {
 
 // Unmet is an expectation that has failed.
 type Unmet struct {
-	// Expected is NodesStart, NodesMatch, PodsBind, DrainEnds, PodsStayAway, RestartHolds or ReplacementHelps.
+	// Expected is NodesStart, NodesMatch, PodsBind, PodsFollow, DrainEnds, PodsStayAway, RestartHolds or ReplacementHelps.
 	Expected string `json:"expected"`
 	// Reason is the last failure. Its object is the pool, node or workload concerned.
 	Reason Reason `json:"reason"`

@@ -45,6 +45,9 @@ forceRemovals: false
 # Lets the replicas restart a Deployment to move its lone replica. An admission policy confines that to one annotation.
 restartDeployments: true
 
+# Nominates waiting pods to the nodes that are added for them, which lets the replicas patch the status of any pod.
+steer: false
+
 # Lets the replicas finish a takeover or release whose command was interrupted.
 takeover:
   enabled: false

@@ -12,61 +12,25 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
+	"sluice.dev/sluice/internal/sandbox/workload"
 )
 
 // full adds the slow rows to the tables.
 var full = os.Getenv("SLUICE_TEST_FULL") == "1"
 
-const (
-	gpu         = corev1.ResourceName("nvidia.com/gpu")
-	podsPerNode = 110
-)
-
-// size is millicores, MiB and GPUs.
-type size struct{ milli, mebi, gpus int64 }
-
-func (s size) list() corev1.ResourceList {
-	list := corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewMilliQuantity(s.milli, resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(s.mebi<<20, resource.BinarySI),
-	}
-	if s.gpus > 0 {
-		list[gpu] = *resource.NewQuantity(s.gpus, resource.DecimalSI)
-	}
-	return list
-}
-
-// offer is an empty pool. Its nodes reserve 160m and 1.5 GiB, and cost 0.02 a
-// core, 0.004 a GiB and 1 a GPU.
-type offer struct {
-	cores, gibi, gpus int64
-	zone              string
-}
-
-func (o offer) flavor() string { return fmt.Sprintf("c%d-m%d-g%d", o.cores, o.gibi, o.gpus) }
-
-func (o offer) name() string { return strings.TrimSuffix(o.flavor()+"-"+o.zone, "-") }
-
-func (o offer) allocatable() size { return size{o.cores*1000 - 160, o.gibi<<10 - 1536, o.gpus} }
-
-func (o offer) price() float64 {
-	return 0.02*float64(o.cores) + 0.004*float64(o.gibi) + float64(o.gpus)
-}
-
 // market returns a cloud whose Nodes register a second and a half after their
 // order, and at least gap apart. With no gap they register together.
-func market(offers []offer, gap time.Duration) setup {
+func market(offers []workload.Offer, gap time.Duration) setup {
 	s := setup{boot: 1100 * time.Millisecond, together: gap == 0}
 	for _, o := range offers {
-		s.flavors = append(s.flavors, ovhsim.Flavor{Name: o.flavor(), VCPUs: int(o.cores), RAMGB: int(o.gibi), GPUs: int(o.gpus)})
+		s.flavors = append(s.flavors, ovhsim.Flavor{Name: o.Flavor(), VCPUs: int(o.Cores), RAMGB: int(o.Gibi), GPUs: int(o.GPUs)})
 		s.pools = append(s.pools,
-			ovhsim.PoolSpec{Name: o.name(), Flavor: o.flavor(), Zone: o.zone, ShapeNode: func(n *corev1.Node) {
-				for name, amount := range o.allocatable().list() {
+			ovhsim.PoolSpec{Name: o.Name(), Flavor: o.Flavor(), Zone: o.Zone, ShapeNode: func(n *corev1.Node) {
+				for name, amount := range o.Allocatable().List() {
 					n.Status.Capacity[name], n.Status.Allocatable[name] = amount, amount
 				}
 				time.Sleep(gap) // the cloud registers one Node at a time
@@ -75,12 +39,12 @@ func market(offers []offer, gap time.Duration) setup {
 	return s
 }
 
-func (w *world) addOffers(offers []offer) {
+func (w *world) addOffers(offers []workload.Offer) {
 	w.t.Helper()
 	for _, o := range offers {
-		w.addPool(o.name(), api.PoolSpec{
-			MaxNodes: new(int32(100)), PricePerHour: api.Decimal(fmt.Sprintf("%.3f", o.price())),
-			Template: api.NodeTemplate{Allocatable: o.allocatable().list()},
+		w.addPool(o.Name(), api.PoolSpec{
+			MaxNodes: new(int32(100)), PricePerHour: api.Decimal(fmt.Sprintf("%.3f", o.Price())),
+			Template: api.NodeTemplate{Allocatable: o.Allocatable().List()},
 		})
 	}
 }
@@ -139,7 +103,7 @@ type bill struct {
 	empty []string
 }
 
-func (t *till) bill(offers []offer) bill {
+func (t *till) bill(offers []workload.Offer) bill {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var b bill
@@ -147,8 +111,8 @@ func (t *till) bill(offers []offer) bill {
 		var price float64
 		var added []string
 		for _, write := range round {
-			o := offers[slices.IndexFunc(offers, func(o offer) bool { return o.name() == write.Pool })]
-			price += o.price() * float64(write.After-write.Before)
+			o := offers[slices.IndexFunc(offers, func(o workload.Offer) bool { return o.Name() == write.Pool })]
+			price += o.Price() * float64(write.After-write.Before)
 			added = append(added, fmt.Sprintf("%d of %s", write.After-write.Before, write.Pool))
 		}
 		slices.Sort(added)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -11,61 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
+	"sluice.dev/sluice/internal/sandbox/workload"
 )
-
-// shape is pods that are alike.
-type shape struct {
-	size
-	count int
-	// apart allows one to a node, and spread keeps the zones within one of each other.
-	apart, spread bool
-}
-
-func (s shape) spec(app string) corev1.PodSpec {
-	spec := podSpec("0")
-	spec.Containers[0].Resources.Requests = s.list()
-	if s.gpus > 0 {
-		spec.Containers[0].Resources.Limits = corev1.ResourceList{gpu: s.list()[gpu]}
-	}
-	peers := &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}
-	if s.apart {
-		spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
-				{LabelSelector: peers, TopologyKey: corev1.LabelHostname},
-			},
-		}}
-	}
-	if s.spread {
-		spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-			LabelSelector: peers, TopologyKey: corev1.LabelTopologyZone, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule,
-		}}
-	}
-	return spec
-}
-
-// workload is pods, smallest first, and the pools that they may have.
-type workload struct {
-	offers []offer
-	shapes []shape
-}
-
-// order rearranges a list of pods, each given as the index of its shape.
-type order func(pods []int)
-
-func smallestFirst([]int) {}
-
-func largestFirst(pods []int) { slices.Reverse(pods) }
-
-func shuffled(seed uint64) order {
-	return func(pods []int) {
-		rand.New(rand.NewPCG(seed, 1)).Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
-	}
-}
 
 // trial is one way for a workload to meet Sluice. By default its pods are all
 // unschedulable before Sluice starts, and the Nodes of a scale-up register together.
 type trial struct {
-	order order
+	order workload.Order
 	// running starts Sluice before the first pod.
 	running bool
 	// deployments makes a Deployment of each shape, in place of bare pods.
@@ -75,38 +26,50 @@ type trial struct {
 	// nodeless leaves out the tainted node on which Sluice itself would run. With no
 	// node at all the scheduler retries each pod on a timer, and so in no known order.
 	nodeless bool
-	env      []string
+	// start has Nodes come up as on a real cloud.
+	start *ovhsim.Start
+	// steered turns steering on, and daemons adds a DaemonSet.
+	steered, daemons bool
+	env              []string
 }
 
 // scaleUpFor returns what Sluice has spent once the scheduler has bound every pod.
-func scaleUpFor(t *testing.T, l workload, how trial) bill {
+func scaleUpFor(t *testing.T, l workload.Workload, how trial) bill {
 	t.Helper()
 	_, b := scaleUpIn(t, l, how)
 	return b
 }
 
 // scaleUpIn also returns the world, in which Sluice runs on.
-func scaleUpIn(t *testing.T, l workload, how trial) (*world, bill) {
+func scaleUpIn(t *testing.T, l workload.Workload, how trial) (*world, bill) {
 	t.Helper()
-	s := market(l.offers, how.gap)
+	s := market(l.Offers, how.gap)
 	s.env = append([]string{"SLUICE_GATHER=10s"}, how.env...) // the default, since it decides what shares a scale-up
 	if !how.nodeless {
 		// In a zone of its own, it would hold every zone spread at one pod.
-		s.pools = append(s.pools, ovhsim.PoolSpec{Name: "system", Desired: 1, Zone: l.offers[0].zone, Template: ovhsim.Template{
+		s.pools = append(s.pools, ovhsim.PoolSpec{Name: "system", Desired: 1, Zone: l.Offers[0].Zone, Template: ovhsim.Template{
 			Taints: []corev1.Taint{{Key: "CriticalAddonsOnly", Effect: corev1.TaintEffectNoSchedule}},
 		}})
 	}
-	w := newWorld(t, s)
-	w.addOffers(l.offers)
-	w.await("the cluster has its own node", func() bool { return how.nodeless || len(w.nodes("system")) == 1 })
-	var pods []int
-	for i, s := range l.shapes {
-		pods = append(pods, slices.Repeat([]int{i}, s.count)...)
+	if how.start != nil {
+		s.start, s.together = how.start, false
 	}
-	how.order(pods)
+	if how.steered {
+		s.values, s.env = []string{"steer=true"}, append(s.env, "SLUICE_STEER=true")
+	}
+	w := newWorld(t, s)
+	if how.daemons {
+		w.addDaemonSet("agent", "100m")
+	}
+	if slices.ContainsFunc(l.Shapes, func(s workload.Shape) bool { return s.Urgent }) {
+		w.addPriorityClass()
+	}
+	w.addOffers(l.Offers)
+	w.await("the cluster has its own node", func() bool { return how.nodeless || len(w.nodes("system")) == 1 })
+	pods := l.Pods(how.order)
 	var pools []string
-	for _, o := range l.offers {
-		pools = append(pools, o.name())
+	for _, o := range l.Offers {
+		pools = append(pools, o.Name())
 	}
 
 	var till *till
@@ -116,20 +79,24 @@ func scaleUpIn(t *testing.T, l workload, how trial) (*world, bill) {
 			w.awaitSettled(pool, 0)
 		}
 	}
-	w.create(l.shapes, pods, how.deployments)
+	w.create(l.Shapes, pods, how.deployments)
 	if !how.running {
 		w.awaitCensus("", "every pod is unschedulable", func(c census) bool { return c.unschedulable == len(pods) })
 		till = w.installWithTill()
 	}
 	began := time.Now()
-	w.awaitCensus("", "every pod is bound", func(c census) bool { return c.bound == len(pods) })
+	// A bare pod that is preempted is gone.
+	w.awaitCensus("", "every pod is bound", func(c census) bool { return c.bound == c.all && (c.all >= len(pods) || !how.deployments) })
+	if preempted := len(pods) - w.count("").all; preempted > 0 {
+		t.Logf("%d pods were preempted", preempted)
+	}
 	took := time.Since(began)
 	empty := w.awaitDelivery(pools...)
 
-	b, bound := till.bill(l.offers), lowerBound(l)
+	b, bound := till.bill(l.Offers), workload.LowerBound(l)
 	t.Logf("%d pods bound in %s for %.3f, %.2f times the lower bound of %.3f, in %d rounds, with %d nodes empty: %s",
 		len(pods), took.Round(time.Second), b.total, b.total/bound, bound, len(b.rounds), len(empty), b.text)
-	if b.total < bound*(1-1e-9) {
+	if b.total < bound*(1-1e-9) && w.count("").all >= len(pods) {
 		t.Errorf("the bill of %.3f is below the lower bound of %.3f, so one of them is wrong", b.total, bound)
 	}
 	for _, violation := range w.cloud.Violations() {
@@ -139,17 +106,17 @@ func scaleUpIn(t *testing.T, l workload, how trial) (*world, bill) {
 	return w, b
 }
 
-func (w *world) create(shapes []shape, pods []int, deployments bool) {
+func (w *world) create(shapes []workload.Shape, pods []int, deployments bool) {
 	w.t.Helper()
 	for k, i := range pods {
 		app := fmt.Sprint("shape", i)
 		if !deployments {
 			meta := metav1.ObjectMeta{Name: fmt.Sprintf("pod%03d-%s", k, app), Labels: map[string]string{"app": app}}
 			_, err := w.core.CoreV1().Pods(namespace).Create(w.t.Context(),
-				&corev1.Pod{ObjectMeta: meta, Spec: shapes[i].spec(app)}, metav1.CreateOptions{})
+				&corev1.Pod{ObjectMeta: meta, Spec: shapes[i].Spec(app)}, metav1.CreateOptions{})
 			w.check(err)
 		} else if slices.Index(pods, i) == k {
-			w.addDeployment(app, int32(shapes[i].count), shapes[i].spec(app))
+			w.addDeployment(app, int32(shapes[i].Count), shapes[i].Spec(app))
 		}
 	}
 }

@@ -41,6 +41,8 @@ type setup struct {
 	boot time.Duration
 	// together has the Nodes that are due register at one moment, not one after the other.
 	together bool
+	// start has them come up as on a real cloud.
+	start *ovhsim.Start
 	// apiServerFlags and controllerFlags override those of the API server and the controller manager.
 	apiServerFlags, controllerFlags []string
 	// kubelets says how pods are played.
@@ -181,6 +183,11 @@ func (w *world) startCloud(s setup) []string {
 	cluster := ovhsim.NewKubernetes(w.core)
 	if s.together {
 		cluster = &gate{Kubernetes: cluster, plane: w.plane}
+	}
+	if s.start != nil {
+		starter := ovhsim.NewStarter(w.core, *s.start)
+		w.t.Cleanup(starter.Stop)
+		cluster = starter
 	}
 	const stage = 100 * time.Millisecond
 	w.cloud = ovhsim.New(ovhsim.Config{

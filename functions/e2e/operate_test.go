@@ -143,6 +143,7 @@ func operatorDiscovers(w *world) {
 func operatorFindsFaults(w *world) {
 	ctx := w.t.Context()
 	w.operate([]string{"OVH_APPLICATION_SECRET=wrong"}, "doctor", 1, "FAIL credentials ovh:", "fix: check OVH_ENDPOINT")
+	w.operate([]string{"SLUICE_STEER=true"}, "doctor", 1, "FAIL steering", "fix: upgrade the chart with steer=true")
 	w.operate([]string{"OVH_APPLICATION_SECRET="}, "doctor", 1, "FAIL credentials", "fix: correct that setting")
 	w.operate([]string{"SLUICE_OVH_CLUSTER=another"}, "doctor", 1, "FAIL identity", "fix: check SLUICE_OVH_PROJECT")
 

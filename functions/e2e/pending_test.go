@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/sandbox/kubelet"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
+	"sluice.dev/sluice/internal/sandbox/workload"
 )
 
 func (w *world) annotatePod(name, key, value string) {
@@ -87,7 +88,7 @@ func TestAStuckPodIsToldEachPoolsReasonOnce(t *testing.T) {
 		w.check(err)
 		return list.Items
 	}
-	w.addPod("train", shape{size: size{milli: 1000, mebi: 1024, gpus: 1}}.spec("train"))
+	w.addPod("train", workload.Shape{Size: workload.Size{Milli: 1000, Mebi: 1024, GPUs: 1}}.Spec("train"))
 	w.await("the pod is told why", func() bool { return len(told()) > 0 })
 
 	// A second replica does not know what the first has said.
@@ -107,7 +108,7 @@ func TestAStuckPodIsToldEachPoolsReasonOnce(t *testing.T) {
 	}
 	t.Log(all[0].Message)
 	reasons := strings.Split(all[0].Message, "; ")
-	for pool, cause := range map[string]string{"cpu": string(gpu), "gpu": "maximum of 0", "reserved": "team"} {
+	for pool, cause := range map[string]string{"cpu": string(workload.GPU), "gpu": "maximum of 0", "reserved": "team"} {
 		if !slices.ContainsFunc(reasons,
 			func(r string) bool { return strings.Contains(r, "pool "+pool) && strings.Contains(r, cause) }) {
 			t.Errorf("the Event does not give %s as the reason of pool %s", cause, pool)

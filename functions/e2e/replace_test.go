@@ -7,6 +7,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/sandbox/workload"
 )
 
 func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T) {
@@ -14,26 +15,26 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 		name, budget string
 		trial
 	}
-	rows := []row{{"smallest first", "50%", trial{order: smallestFirst}}}
+	rows := []row{{"smallest first", "50%", trial{order: workload.SmallestFirst}}}
 	if full {
 		rows = append(rows,
-			row{"largest first", "50%", trial{order: largestFirst}},
-			row{"shuffled", "50%", trial{order: shuffled(1)}},
-			row{"the default budget", api.DefaultBudget, trial{order: smallestFirst}},
-			row{"already running", "50%", trial{order: smallestFirst, running: true}},
-			row{"nodes 300 ms apart", "50%", trial{order: smallestFirst, gap: 300 * time.Millisecond}},
+			row{"largest first", "50%", trial{order: workload.LargestFirst}},
+			row{"shuffled", "50%", trial{order: workload.Shuffled(1)}},
+			row{"the default budget", api.DefaultBudget, trial{order: workload.SmallestFirst}},
+			row{"already running", "50%", trial{order: workload.SmallestFirst, running: true}},
+			row{"nodes 300 ms apart", "50%", trial{order: workload.SmallestFirst, gap: 300 * time.Millisecond}},
 		)
 	}
 	t.Parallel()
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
 			r.deployments, r.env = true, []string{"SLUICE_BACKOFF=2s"} // bare pods keep their nodes
-			w, added := scaleUpIn(t, mixed, r.trial)
+			w, added := scaleUpIn(t, workload.Mixed, r.trial)
 			var pools []string
-			for _, o := range mixed.offers {
-				pools = append(pools, o.name())
+			for _, o := range workload.Mixed.Offers {
+				pools = append(pools, o.Name())
 				patch := `{"spec":{"scaleDown":{"replace":true,"after":"0s","budgets":[{"nodes":"` + r.budget + `"}]}}}`
-				w.check(w.custom.Patch(t.Context(), kube.Pools, "", o.name(), []byte(patch), &api.Pool{}))
+				w.check(w.custom.Patch(t.Context(), kube.Pools, "", o.Name(), []byte(patch), &api.Pool{}))
 			}
 			before, server := len(w.resizes()), w.serve()
 			// With no delay to wait out, a pass that leaves no wake-up has found nothing more to do.
@@ -71,8 +72,8 @@ func TestWithReplacementTheMixedWorkloadSettlesCheaplyAndStaysStill(t *testing.T
 					t.Log("drain called off:", line.Message)
 				}
 			}
-			for _, o := range mixed.offers {
-				cost += o.price() * float64(len(w.nodes(o.name())))
+			for _, o := range workload.Mixed.Offers {
+				cost += o.Price() * float64(len(w.nodes(o.Name())))
 			}
 			t.Logf("from %.3f to %.3f in %d resize requests and %d evictions, with %d swaps called off",
 				added.total, cost, len(w.resizes())-before, len(w.evicted()), calledOff)

@@ -45,6 +45,8 @@ const (
 	NodesMatch ExpectationKind = "NodesMatch"
 	// PodsBind: the scheduler binds the pods that fit on a node in service.
 	PodsBind ExpectationKind = "PodsBind"
+	// PodsFollow: it puts them where a steered scale-up has planned them.
+	PodsFollow ExpectationKind = "PodsFollow"
 	// DrainEnds: a node's pods leave.
 	DrainEnds ExpectationKind = "DrainEnds"
 	// PodsStayAway: no pod comes back to a node that is being drained.

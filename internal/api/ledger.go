@@ -125,6 +125,12 @@ type ScaleUpRound struct {
 	// Shortfall is the size of the demand that it was known to leave to the next round.
 	// +optional
 	Shortfall int64 `json:"shortfall,omitempty"`
+	// Steered is the size of the demand that it was packed tightly for, if its pods are to be nominated.
+	// +optional
+	Steered int64 `json:"steered,omitempty"`
+	// Follows counts the rounds in a row before it.
+	// +optional
+	Follows int `json:"follows,omitempty"`
 }
 
 // Expected is a workload that lacks replicas.

@@ -23,7 +23,12 @@ func (e Env) Doctor(ctx context.Context, account doctor.Account, format render.F
 	if err != nil {
 		return err
 	}
+	engine, err := settings.Engine()
+	if err != nil {
+		return err
+	}
 	config.Client = client
+	config.Steers = engine.Steer
 	config.ReviewsTokens = callers.Guard != nil
 	config.Clouds, config.SettingsErr = e.usableProviders(ctx, client)
 	found := doctor.Run(ctx, config)

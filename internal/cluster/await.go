@@ -49,6 +49,11 @@ func (c *Cache) wait(ctx context.Context, limit time.Duration, cond func() bool)
 	}
 }
 
+// AwaitChange returns once the cache has left a generation, or after a second.
+func (c *Cache) AwaitChange(ctx context.Context, generation uint64) {
+	c.wait(ctx, longWait, func() bool { return c.generation != generation })
+}
+
 // AwaitReady waits for a listing for as long as ctx allows, since an event is
 // often what started this process, but only briefly for a watch that is down.
 func (c *Cache) AwaitReady(ctx context.Context) error {

@@ -16,6 +16,7 @@ import (
 func (r *round) act(ctx context.Context, permits []store.Permit) publish.Actions {
 	var actions publish.Actions
 	actions.Requests = r.startRequests(ctx, permits)
+	r.handToSteerer()
 	r.tidyGroups(ctx)
 	r.deleteLeftoverNodes(ctx)
 	r.evictDaemonSetPods(ctx, actions.Requests)

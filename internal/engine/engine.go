@@ -60,6 +60,8 @@ type Engine struct {
 	store     store.Store
 	drainer   drain.Drainer
 	publisher *publish.Publisher
+	// steerer is nil unless steering is on.
+	steerer *steerer
 	// finished describes the newest pass that left nothing undone.
 	finished  atomic.Pointer[coverage]
 	lastState atomic.Pointer[cachedState]
@@ -97,6 +99,10 @@ func Start(ctx context.Context, c Config) *Engine {
 	e := newEngine(c)
 	e.cache = cluster.Watch(ctx, c.Client)
 	e.publisher = publish.New(publish.Config{Client: e.Client, Cache: e.cache, Clock: e.Clock, Log: e.Log, Metrics: e.Metrics})
+	if c.Settings.Steer {
+		e.steerer = newSteerer(e)
+		go e.steerer.run(ctx)
+	}
 	return e
 }
 

@@ -10,7 +10,7 @@ import (
 	"sluice.dev/sluice/internal/provider"
 )
 
-// Settings are the engine's timings. Every replica of an install must have the
+// Settings are the engine's timings and switches. Every replica of an install must have the
 // same. The tags are read by envconfig, under the prefix SLUICE.
 //
 // +settings SLUICE Planning and timings
@@ -38,6 +38,8 @@ type Settings struct {
 	DrainTimeout time.Duration `split_words:"true" default:"5m"`
 	// PassTimeout bounds one pass.
 	PassTimeout time.Duration `split_words:"true" default:"25s"`
+	// Steer nominates waiting pods to the nodes that are added for them. In the chart, use the value steer.
+	Steer bool `default:"false"`
 }
 
 // DefaultSettings returns the settings that the tags above give.
@@ -76,7 +78,7 @@ func (s Settings) Validate() error {
 
 func (s Settings) timing() plan.Timing {
 	return plan.Timing{
-		ProvisionTimeout: s.ProvisionTimeout, AheadTimeout: s.AheadTimeout,
+		ProvisionTimeout: s.ProvisionTimeout, AheadTimeout: s.AheadTimeout, Steer: s.Steer,
 		TaintDelay: s.TaintDelay, Gather: s.Gather, DrainTimeout: s.DrainTimeout, Backoff: s.Backoff,
 	}
 }

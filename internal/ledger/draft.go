@@ -57,9 +57,7 @@ func (d *Draft) RecordStartTime(g *api.Group, took time.Duration) {
 }
 
 // StartRound records a round of scale-ups, and the size of the demand that it leaves to the next.
-func (d *Draft) StartRound(since time.Time, shortfall int64) {
-	undo.Set(d.log, &d.spec.Round, &api.ScaleUpRound{Since: api.At(since), Shortfall: shortfall})
-}
+func (d *Draft) StartRound(round api.ScaleUpRound) { undo.Set(d.log, &d.spec.Round, &round) }
 
 // EndRound forgets the last round of scale-ups.
 func (d *Draft) EndRound() { undo.Set(d.log, &d.spec.Round, nil) }

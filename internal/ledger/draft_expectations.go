@@ -40,7 +40,7 @@ func policyFor(kind api.ExpectationKind, backoff time.Duration) backoffPolicy {
 		return backoffPolicy{first: backoffFactor * backoff, factor: 4, longest: week, memory: week}
 	case api.ReplacementHelps:
 		return backoffPolicy{first: backoffFactor * backoff, factor: 4, longest: day, memory: day}
-	case api.PodsBind:
+	case api.PodsBind, api.PodsFollow:
 		return backoffPolicy{first: time.Hour, factor: 4, longest: week, memory: week}
 	case api.PodsStayAway:
 		return backoffPolicy{first: backoff, factor: 4, longest: week, memory: day}

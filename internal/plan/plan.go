@@ -24,6 +24,7 @@ import (
 	"sluice.dev/sluice/internal/plan/scaledown"
 	"sluice.dev/sluice/internal/plan/scaleup"
 	"sluice.dev/sluice/internal/plan/state"
+	"sluice.dev/sluice/internal/plan/steer"
 	"sluice.dev/sluice/internal/plan/taints"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -44,6 +45,8 @@ type (
 	Pinned = state.Pinned
 	// Blocker is one thing that keeps it.
 	Blocker = state.Blocker
+	// Nomination is a node to write into a waiting pod's status.
+	Nomination = steer.Nomination
 	// TaintChange is a node with the taints that it should have.
 	TaintChange = taints.Change
 	// TemporaryPDB is a PodDisruptionBudget for the time that a Pool retires.
@@ -67,6 +70,8 @@ type Output struct {
 	Waived map[types.UID]bool
 	// Taints lists the nodes whose taints, or label for load balancers, are not as they should be.
 	Taints []TaintChange
+	// Steering says that [Nominations] may have some.
+	Steering bool
 	// NewPDBs are the temporary PodDisruptionBudgets to create, and OldPDBs those to delete.
 	NewPDBs []TemporaryPDB
 	OldPDBs []*snapshot.PDB
@@ -157,10 +162,19 @@ func MakeIn(c *state.Cluster) Output {
 	out := Output{
 		Ledger: c.Record, Held: c.HeldPods(), Waived: c.WaivedPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
-		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned, Obstructed: chosen.Obstructed,
+		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned, Steering: steer.Due(c), Obstructed: chosen.Obstructed,
 	}
 	out.summarize(c, growth)
 	return out
+}
+
+// Nominations steers waiting pods to their planned nodes, the most urgent first. It decides
+// nothing else, and so can be asked as often as the scheduler clears one.
+func Nominations(in Input) []Nomination {
+	c := state.New(in)
+	demand.ListBuffers(c)
+	c.ListCapacity(replace.Due)
+	return steer.Nominate(c)
 }
 
 func addsNodes(p *state.Pool) bool {

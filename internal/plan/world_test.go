@@ -41,6 +41,7 @@ type world struct {
 	objects []kube.Object
 	ledger  *api.LedgerSpec
 	now     time.Time
+	steer   bool
 }
 
 func newWorld(t testing.TB) *world {
@@ -173,7 +174,9 @@ func (w *world) input() plan.Input {
 	for _, obj := range w.objects {
 		store.Put(obj.DeepCopyObject().(kube.Object))
 	}
-	return plan.Input{Survey: pool.NewSurvey(store.Snapshot()), Ledger: w.ledger, Now: w.now, Timing: timing}
+	in := plan.Input{Survey: pool.NewSurvey(store.Snapshot()), Ledger: w.ledger, Now: w.now, Timing: timing}
+	in.Timing.Steer = w.steer
+	return in
 }
 
 // plan makes a plan and commits it. Every plan is also checked to be

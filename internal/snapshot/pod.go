@@ -46,9 +46,9 @@ type Pod struct {
 	Verdict string
 	// VerdictAt is when the scheduler bound it, or first turned it down, in Unix seconds. Zero is unknown.
 	VerdictAt int64
-	// Queued orders unschedulable pods as the scheduler tried them. Zero is unknown.
+	// Queued is an unschedulable pod's resourceVersion, which orders such pods as the scheduler tried them. Zero is unknown.
 	Queued uint64
-	// Nominated is the node on which the scheduler is preempting pods for it.
+	// Nominated is the node on which the scheduler holds a place for it.
 	Nominated string
 	// Delay is how old it must be before a node is added for it.
 	Delay time.Duration
@@ -77,6 +77,8 @@ type Pod struct {
 
 	// Unschedulable says that the scheduler has found no node for it.
 	Unschedulable bool
+	// Steered says that Nominated is Sluice's own doing.
+	Steered bool
 	// Gated says that the scheduler may not look at it yet.
 	Gated bool
 	// DaemonOrMirror says that it belongs to its node and goes with it: a DaemonSet or mirror pod.
@@ -119,6 +121,9 @@ func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 func (p *Pod) Holds(now time.Time) bool {
 	return !p.DaemonOrMirror && (!p.Terminating || now.Before(p.Deadline))
 }
+
+// Preempting reports whether the scheduler has nominated a node for the pod, as it does to preempt others there.
+func (p *Pod) Preempting() bool { return p.Nominated != "" && !p.Steered }
 
 // Ready reports whether the pod serves. One from a file without a status does.
 func (p *Pod) Ready() bool { return p.Node != "" && !p.Terminating && !p.Pending && !p.Unready }
@@ -212,6 +217,10 @@ func (p *Pod) readScheduling(from *corev1.Pod) {
 	}
 	p.Gated = len(from.Spec.SchedulingGates) > 0
 	p.Nominated = from.Status.NominatedNodeName
+	if p.Nominated != "" {
+		owners := api.Owners(&from.ObjectMeta, "status", "nominatedNodeName")
+		p.Steered = len(owners) == 1 && owners[0].Manager == api.FieldManager
+	}
 	// As in the Cluster Autoscaler, a value that does not parse is no delay.
 	p.Delay, _ = time.ParseDuration(strings.TrimSpace(from.Annotations[scaleUpDelay]))
 }

@@ -21,6 +21,7 @@
 
 {{- $env := deepCopy $v.settings -}}
 {{- if and (not $function) (or $serve $source) }}{{ $_ := set $env "SLUICE_HOST" "0.0.0.0" }}{{ end -}}
+{{- if and $serve $v.steer }}{{ $_ := set $env "SLUICE_STEER" "true" }}{{ end -}}
 {{- if $management }}{{ $_ := set $env "SLUICE_MANAGEMENT_KUBECONFIG" "/etc/sluice/management/kubeconfig" }}{{ end -}}
 {{- if $token }}{{ $_ := set $env "SLUICE_TOKEN_FILE" "/var/run/secrets/sluice/token" }}{{ end -}}
 {{- if and $source (eq $v.shape "plain") }}{{ $_ := set $env "K_SINK" (printf "http://sluice.%s.svc" $.Release.Namespace) }}{{ end -}}

@@ -49,6 +49,9 @@ annotations:
 {{- if .Values.forceRemovals }}
 - {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- end }}
+{{- if .Values.steer }}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+{{- end }}
 {{- if .Values.deleteNodes }}
 - {apiGroups: [""], resources: [nodes], verbs: [delete]}
 {{- end }}

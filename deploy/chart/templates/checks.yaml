@@ -4,6 +4,8 @@
 {{- range $name, $_ := $v.settings }}
   {{- if regexMatch "(_SECRET|_PASSWORD|_ACCESS_TOKEN|_CONSUMER_KEY)$" $name }}
     {{- fail (printf "settings.%s is a credential: put it in the Secret that credentials.envSecret names" $name) }}
+  {{- else if eq $name "SLUICE_STEER" }}
+    {{- fail "settings.SLUICE_STEER is the chart's to set: use the value steer, which also grants the permission" }}
   {{- else if regexMatch "^(PORT|K_(SINK|SERVICE|CONFIGURATION|REVISION)|SLUICE_(HOST|HEALTH_PORT|AUTH_.*|TOKEN_FILE|MANAGEMENT_KUBECONFIG))$" $name }}
     {{- fail (printf "settings.%s is the chart's to set: see the values auth, decisionSink and clusterAPI" $name) }}
   {{- end }}

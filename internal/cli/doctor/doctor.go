@@ -59,7 +59,9 @@ type Config struct {
 	Account Account
 	// ReviewsTokens says that the replicas authenticate their senders.
 	ReviewsTokens bool
-	Now           time.Time
+	// Steers says that they nominate pods.
+	Steers bool
+	Now    time.Time
 }
 
 // exam is one run.

@@ -95,6 +95,7 @@ func (e *exam) permissions(ctx context.Context) {
 		}
 		if err == nil {
 			e.restarts(ctx, a)
+			e.steering(ctx, a)
 		}
 	}
 }

@@ -235,7 +235,7 @@ func (v View) unbound(key string, pod *snapshot.Pod, growth []events.Reason) (_ 
 		return Stuck, "gets no node", stuck.Reasons
 	case waiting != nil:
 		return Waiting, "gets no node yet", waiting.Reasons
-	case pod.Nominated != "":
+	case pod.Preempting():
 		return HasRoom, "waits for the scheduler to preempt pods on node " + pod.Nominated, nil
 	case !pod.Unschedulable:
 		return Unscheduled, "has yet to be tried by its scheduler", nil

@@ -71,7 +71,7 @@ func placeIfNominated(c *state.Cluster, pod *snapshot.Pod) (placed bool) {
 
 // nominatedNode returns the node on which the scheduler holds capacity for a pod against others, or nil.
 func nominatedNode(c *state.Cluster, pod *snapshot.Pod) *state.Node {
-	if pod.Nominated == "" {
+	if !pod.Preempting() {
 		return nil
 	}
 	n := c.Node(pod.Nominated)

@@ -103,7 +103,7 @@ func whyWaiting(v *state.View, pod *snapshot.Pod) events.Reason {
 	case !pod.Unschedulable:
 		return reason.For(events.CodeAwaitingScheduler, "",
 			"the scheduler has neither bound the pod nor found it unschedulable: %.600s", cmp.Or(pod.Verdict, "is it running?"))
-	case pod.Nominated != "":
+	case pod.Preempting():
 		return reason.For(events.CodeAwaitingScheduler, reason.Node(pod.Nominated),
 			"the scheduler is preempting pods on node %s for it", pod.Nominated)
 	case v.Expectation(api.PodsBind, state.BindingObject(pod)).Open() || len(v.Arriving()) == 0 && v.ExpectsBindings():

@@ -32,6 +32,9 @@ type Request struct {
 	Round  pack.Round
 	// Replacing is set if the pods come off nodes that are being replaced.
 	Replacing *Replacing
+
+	// assignTo is set by Assign.
+	assignTo []state.Arrival
 }
 
 // Replacing is what a replacement asks for, whatever the pools' priorities.
@@ -85,6 +88,11 @@ func Of(c *state.Cluster, request Request) (result Result) {
 	return result
 }
 
+// Assign places as many pods as it can on these nodes, and leaves those of the real nodes in the scratch cluster.
+func Assign(c *state.Cluster, batches []*demand.Batch, nodes []state.Arrival) {
+	Apply(c, Request{Batches: batches, assignTo: nodes})
+}
+
 // attempt is a request that is being answered.
 type attempt struct {
 	Request
@@ -120,6 +128,8 @@ func answer(c *state.Cluster, request Request, together bool) Result {
 	switch {
 	case request.Replacing != nil:
 		a.nodes = slices.Clip(request.Replacing.Existing)
+	case request.assignTo != nil:
+		a.nodes = slices.Clip(request.assignTo)
 	case request.LeftOver:
 		a.nodes = nil
 	}

@@ -44,8 +44,8 @@ type packing struct {
 	batches []*demand.Batch
 	dims    dimensions
 	zones   map[string]int
-	// owners holds the pool of each offer of the second kind, by its index.
-	owners map[int]*state.Pool
+	// existing holds a node for each offer of the second kind, in their order.
+	existing []state.Arrival
 }
 
 // pack packs plain pods into the attempt's nodes and new ones.
@@ -53,7 +53,7 @@ func (a *attempt) pack(batches []*demand.Batch, dims dimensions) {
 	if len(batches) == 0 {
 		return
 	}
-	problem := &packing{batches: batches, dims: dims, zones: map[string]int{"": 0}, owners: map[int]*state.Pool{}}
+	problem := &packing{batches: batches, dims: dims, zones: map[string]int{"": 0}}
 	problem.addItems()
 	a.offerNewNodes(problem)
 	a.offerExistingNodes(problem)
@@ -62,11 +62,7 @@ func (a *attempt) pack(batches []*demand.Batch, dims dimensions) {
 	if !solved {
 		return
 	}
-	for offer, p := range problem.owners {
-		for i, pods := range solution.Placed[offer] {
-			a.addLoad(p, &batches[i].Shape().Requests, pods)
-		}
-	}
+	a.loadExistingNodes(problem, solution)
 	if a.Refine && pack.WorthRefining(problem.Problem, solution) {
 		queue, known := schedulingQueue(batches)
 		round := a.Round
@@ -85,7 +81,28 @@ func (a *attempt) pack(batches []*demand.Batch, dims dimensions) {
 	}
 }
 
+// loadExistingNodes notes what a solution puts on the attempt's nodes. Each takes the first pods that are left of a batch.
+func (a *attempt) loadExistingNodes(problem *packing, solution pack.Solution) {
+	taken := make([]int, len(problem.batches))
+	for k, n := range problem.existing {
+		for i, pods := range solution.Placed[len(a.Pools)+k] {
+			b := problem.batches[i]
+			a.addLoad(n.Pool, &b.Shape().Requests, pods)
+			if a.assignTo == nil || state.Hypothetical(n.Node) {
+				continue
+			}
+			for _, pod := range b.Pods[taken[i]:][:pods] {
+				a.cluster.Fit.Place(pod, n.Node)
+			}
+			taken[i] += pods
+		}
+	}
+}
+
 func (a *attempt) solve(problem *packing) (pack.Solution, bool) {
+	if a.assignTo != nil {
+		return pack.Tighten(problem.Problem), true
+	}
 	if a.Replacing == nil {
 		return pack.Solve(problem.Problem), true
 	}
@@ -158,7 +175,7 @@ func (a *attempt) offerExistingNodes(problem *packing) {
 		}
 		if _, known := indexOf[k]; !known {
 			indexOf[k] = len(problem.Offers)
-			problem.owners[indexOf[k]] = n.Pool
+			problem.existing = append(problem.existing, n)
 			problem.Offers = append(problem.Offers, a.offerOfExisting(problem, n))
 		}
 		problem.Offers[indexOf[k]].Limit++

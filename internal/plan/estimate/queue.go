@@ -2,6 +2,7 @@ package estimate
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"sluice.dev/sluice/internal/plan/demand"
@@ -17,17 +18,20 @@ func schedulingQueue(batches []*demand.Batch) (queue []int, known bool) {
 		turn  float64
 	}
 	var entries []entry
-	known = true
+	unknown := 0
 	for i, b := range batches {
 		for k, pod := range b.Pods {
 			entries = append(entries, entry{pod, i, (float64(k) + 0.5) / float64(len(b.Pods))})
-			known = known && pod.Queued != 0
+			if pod.Queued == 0 || pod.Steered {
+				unknown++
+			}
 		}
 	}
+	known = unknown*10 <= len(entries) // the last few of a burst have yet to be tried, and come last
 	slices.SortStableFunc(entries, func(a, b entry) int {
 		byPriority := cmp.Compare(b.pod.Shape.Priority, a.pod.Shape.Priority)
 		if known {
-			return cmp.Or(byPriority, cmp.Compare(a.pod.Queued, b.pod.Queued))
+			return cmp.Or(byPriority, cmp.Compare(cmp.Or(a.pod.Queued, math.MaxUint64), cmp.Or(b.pod.Queued, math.MaxUint64)))
 		}
 		return cmp.Or(byPriority, cmp.Compare(a.turn, b.turn))
 	})

@@ -6,14 +6,15 @@
 //	NodesStart        a scale-up     the pool waits, ranks last, and gets one node at a time
 //	NodesMatch        its template   the new node is believed, and later one more is tried
 //	PodsBind          placing a pod  no node is held for the pods or drained of them, and one new node is tried
+//	PodsFollow        steering       no pod is nominated, and scale-ups allow for the scheduler's own choices
 //	DrainEnds         a drain        the node is left alone
 //	PodsStayAway      a drain        the same, for longer
 //	RestartHolds      a drain        the Deployment counts as one that cannot be restarted
 //	ReplacementHelps  a repair       the pool's repairs, and its replacements for drift, wait
 //	RequestEnds       a request      the removal is forced, where the Pool sets a deadline
 //
-// A drain's three are checked where it moves on, in package draining, and NodesMatch where a
-// pool's template is drawn. How long each back-off lasts is in package ledger.
+// A drain's three are checked where it moves on, in package draining, PodsFollow where a round ends, in package
+// scaleup, and NodesMatch where a pool's template is drawn. How long each back-off lasts is in package ledger.
 package expect
 
 import (

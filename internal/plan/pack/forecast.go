@@ -34,6 +34,8 @@ type future struct {
 	// backward reverses the queue. Pods that were tried before come back in the order
 	// of their back-off, which cannot be seen from outside.
 	backward bool
+	// jumbled shuffles the queue, as the pods' back-offs do when nodes arrive while it is being tried.
+	jumbled bool
 	// steered has a soft taint keep each pod off the added nodes of all but its best offer.
 	steered bool
 	// noise, unless zero, seeds errors in the scores: the real ones have parts that are not modelled.
@@ -62,6 +64,14 @@ var futures = []future{
 	{lineup: interleaved, laps: 1}, {lineup: interleaved, laps: 3},
 }
 
+// likely are the futures by whose mean a round is judged that has another to mend it. The nodes of a real cloud arrive apart.
+var likely = []future{
+	{lineup: interleaved, laps: apart}, {lineup: interleaved, laps: together},
+	{lineup: interleaved, laps: apart, jumbled: true},
+	{lineup: leanFirst, laps: apart}, {lineup: leanLast, laps: apart},
+	{lineup: leanFirst, laps: apart, jumbled: true}, {lineup: leanLast, laps: apart, jumbled: true},
+}
+
 // outcome is what the scheduler makes of a scale-up.
 type outcome struct {
 	// left holds, by item, the pods that it finds no node for.
@@ -78,6 +88,9 @@ func (s *solver) play(toAdd, queue []int, f future) outcome {
 		slices.Reverse(queue)
 		slices.SortStableFunc(queue, func(a, b int) int { return cmp.Compare(s.Items[b].Priority, s.Items[a].Priority) })
 	}
+	if f.jumbled {
+		queue = s.jumble(queue)
+	}
 	if f.laps == apart {
 		o.left = s.oneByOne(hosts, queue)
 	} else {
@@ -89,6 +102,17 @@ func (s *solver) play(toAdd, queue []int, f future) outcome {
 		}
 	}
 	return o
+}
+
+// jumble shuffles the pods of each priority, always alike. A solver has one queue, so it is done once.
+func (s *solver) jumble(queue []int) []int {
+	if s.jumbled == nil {
+		s.jumbled = slices.Clone(queue)
+		random := rand.New(rand.NewPCG(1, 1))
+		random.Shuffle(len(queue), func(i, j int) { s.jumbled[i], s.jumbled[j] = s.jumbled[j], s.jumbled[i] })
+		slices.SortStableFunc(s.jumbled, func(a, b int) int { return cmp.Compare(s.Items[b].Priority, s.Items[a].Priority) })
+	}
+	return s.jumbled
 }
 
 // hosts lists the owned nodes, which were requested earlier, and then the added ones.

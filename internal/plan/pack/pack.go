@@ -110,6 +110,8 @@ type Solution struct {
 	Staged bool
 	// CutShort says that it leaves out pods which some offer takes, and that the search ran out of effort.
 	CutShort bool
+
+	bins []bin
 }
 
 // effort bounds the candidates that Solve weighs before it settles for its best
@@ -148,7 +150,7 @@ func solve(p Problem, runs int) Solution {
 		s.revalue(packed)
 	}
 	s.balance(best)
-	solution := Solution{Add: make([]int, len(p.Offers)), Left: best.left, Placed: map[int][]int{}}
+	solution := Solution{Add: make([]int, len(p.Offers)), Left: best.left, Placed: map[int][]int{}, bins: best.bins}
 	solution.CutShort = s.work > effort && !best.complete()
 	for _, b := range best.bins {
 		if o := &p.Offers[b.offer]; !o.Owned {
@@ -220,6 +222,8 @@ type solver struct {
 	placeable int
 	work      int
 	scratch   []int
+	// jumbled is the queue, shuffled. It is nil until needed.
+	jumbled []int
 }
 
 func newSolver(p Problem) *solver {

@@ -17,6 +17,8 @@ const (
 	// Staged may leave some pods to the next round, if there will be one in any
 	// case. It needs the true order of the scheduler's queue.
 	Staged
+	// Second is for the pods that a first round has left. It may leave a few of them to a third.
+	Second
 	// Final adds enough that the scheduler leaves no pod out.
 	Final
 )
@@ -24,14 +26,16 @@ const (
 const (
 	// premium bounds a first scale-up, relative to the best packing.
 	premium = 1.08
-	// delayCost is what leaving every pod to a second round would be worth, and
+	// delayCost is what leaving every pod to a further round would be worth, and
 	// roundCost what it is worth to need one at all, both as parts of the price.
-	delayCost, roundCost = 0.5, 0.02
+	delayCost, roundCost = 0.3, 0.02
+	// mixedCost is how much dearer than their best packing the pods of a further round come, if no two are alike.
+	mixedCost = 0.4
 	// idleCost is the surcharge on a node that may get no pod, as a multiple of its price.
-	idleCost = 2
+	idleCost = 0.5
 	// maxDeferred is the share of pods that a staged scale-up may leave out, and
 	// stagingGain what it must save to do so.
-	maxDeferred, stagingGain = 0.34, 0.03
+	maxDeferred, stagingGain = 0.5, 0.03
 	// maxTopUps bounds the tries at making a last round large enough.
 	maxTopUps = 12
 	// refineEffort bounds the pod-and-node pairs that Refine scores. A problem for
@@ -45,28 +49,84 @@ const (
 // minimized here is the price of this scale-up plus that of the one for those pods.
 func Refine(p Problem, packed Solution, queue []int, round Round) Solution {
 	r := &refiner{
-		solver: newSolver(p), packed: packed, queue: queue, round: round,
+		solver: newSolver(p), packed: packed, queue: queue, round: round, limit: refineEffort,
 		seen: map[string]*forecast{}, tolls: map[string]float64{},
 	}
 	if !r.prepare() {
 		return packed
 	}
-	if round == Final {
+	switch round {
+	case Final:
 		return r.final()
+	case Second:
+		return r.second()
+	default:
+		return r.first()
 	}
-	// A first round has a second to mend it, and gains nothing from more than the two extremes.
-	r.futures = futures[:2]
-	whole := r.climb(packed.Add, false)
+}
+
+// first has a second round to mend it, and gains nothing from more futures than the two extremes.
+func (r *refiner) first() Solution {
+	r.futures = likely[:2]
+	stages := r.round == Staged && r.within(doubled(r.packed.Add))
+	if stages {
+		r.limit = refineEffort / 3
+	}
+	whole := r.climb(r.packed.Add, false)
 	best := whole
-	if round == Staged && best.deferred > 0 && r.within(doubled(packed.Add)) {
-		for _, share := range []float64{0.9, 0.8, 0.7} {
-			staged := r.climb(r.forHead(share), true)
+	if stages && whole.deferred > 0 {
+		r.limit = refineEffort
+		for _, start := range r.firstStages() {
+			staged := r.climb(start.toAdd, true)
 			if staged.score < min(best.score, whole.score*(1-stagingGain)) {
 				best = staged
 			}
 		}
 	}
-	return Solution{Add: best.toAdd, Left: packed.Left, Cost: best.cost, Staged: best != whole}
+	return Solution{Add: best.toAdd, Left: r.packed.Left, Cost: best.cost, Staged: best != whole}
+}
+
+// second does not pay for the worst future, as a last round must, where a small third round is likely to cost much less.
+func (r *refiner) second() Solution {
+	r.futures = likely[:min(len(likely), r.affordable())]
+	best := r.climb(r.packed.Add, false)
+	for _, toAdd := range r.ofOneKind() {
+		if r.work < r.limit && r.within(toAdd) && r.forecast(toAdd).score < best.score {
+			best = r.climb(toAdd, false)
+		}
+	}
+	return Solution{Add: best.toAdd, Left: r.packed.Left, Cost: best.cost}
+}
+
+// affordable is how many futures there is time to play for each scale-up that is tried.
+func (r *refiner) affordable() int {
+	return max(2, 2*refineEffort/(minForecasts*pairs(r.Problem, r.packed)))
+}
+
+// firstStages returns scale-ups that are too small on purpose, the most promising first: those for the head of the queue,
+// and each of these without one of its pools. A pool that comes later cannot be filled with the pods that suit another.
+func (r *refiner) firstStages() (starts []*forecast) {
+	try := func(toAdd []int) {
+		if r.work > r.limit || slices.Max(toAdd) == 0 {
+			return
+		}
+		if f := r.forecast(toAdd); r.allowed(f, true) && !slices.Contains(starts, f) {
+			starts = append(starts, f)
+		}
+	}
+	for _, share := range []float64{1, 0.85, 0.7, 0.55} {
+		head := r.forHead(share)
+		try(head)
+		for _, o := range r.choices {
+			if head[o] > 0 {
+				without := slices.Clone(head)
+				without[o] = 0
+				try(without)
+			}
+		}
+	}
+	slices.SortStableFunc(starts, func(a, b *forecast) int { return cmp.Compare(a.score, b.score) })
+	return starts[:min(len(starts), 3)]
 }
 
 func doubled(toAdd []int) []int {
@@ -80,7 +140,7 @@ func doubled(toAdd []int) []int {
 // final returns the cheapest scale-up that leaves no pod out in any future that
 // there is time to play, or the packing if the limits allow none.
 func (r *refiner) final() Solution {
-	r.futures = futures[:min(len(futures), max(2, 2*refineEffort/(minForecasts*pairs(r.Problem, r.packed))))]
+	r.futures = futures[:min(len(futures), r.affordable())]
 	solution, score := r.packed, math.Inf(1)
 	for i, start := range append([][]int{r.packed.Add}, r.ofOneKind()...) {
 		if i > 0 && r.work > refineEffort {
@@ -154,6 +214,8 @@ type refiner struct {
 	queue   []int
 	round   Round
 	futures []future
+	// limit is the work at which the present search stops.
+	limit int
 	// choices are the offers whose counts may change.
 	choices []int
 	seen    map[string]*forecast
@@ -231,14 +293,11 @@ func (r *refiner) with(counts []int, offers []Offer) Problem {
 // climb takes the best small change to a scale-up for as long as one helps.
 func (r *refiner) climb(start []int, staged bool) *forecast {
 	best := r.forecast(start)
-	if staged && !r.allowed(best, true) {
-		return &forecast{score: math.Inf(1)}
-	}
 	for improved := true; improved; {
 		improved = false
 		var better []*forecast
 		for _, toAdd := range r.neighbours(best.toAdd) {
-			if r.work > refineEffort {
+			if r.work > r.limit {
 				break
 			}
 			if f := r.forecast(toAdd); f.score < best.score*(1-1e-4) {
@@ -275,7 +334,8 @@ func (r *refiner) neighbours(toAdd []int) [][]int {
 	}
 	for i, o := range ranked {
 		try(o, 1, o, 0)
-		try(o, 2, o, 0)
+		try(o, max(2, toAdd[o]/5), o, 0)
+		try(o, 0, o, max(2, toAdd[o]/5))
 		try(o, 0, ranked[len(ranked)-1-i], 1)
 	}
 	for _, add := range ranked {
@@ -317,7 +377,7 @@ func (r *refiner) forecast(toAdd []int) *forecast {
 		case r.round == Final && pods > 0:
 			total = math.Inf(1)
 		case pods > 0:
-			total = (total + r.toll(end.left)) * (1 + roundCost + delayCost*share)
+			total = (total + r.toll(end.left)) * (1 + r.impatience()*(roundCost+delayCost*share))
 		}
 		f.score, idle = f.score+total/float64(len(r.futures)), max(idle, end.idle)
 		if math.IsInf(total, 1) {
@@ -327,6 +387,14 @@ func (r *refiner) forecast(toAdd []int) *forecast {
 	f.score += idleCost * idle
 	r.seen[key] = f
 	return f
+}
+
+// impatience weighs a third round more than a second.
+func (r *refiner) impatience() float64 {
+	if r.round == Second {
+		return 2
+	}
+	return 1
 }
 
 // toll is the price of a further round for these pods.
@@ -340,7 +408,7 @@ func (r *refiner) toll(left []int) float64 {
 			offers[len(offers)-1].Limit = math.MaxInt32
 		}
 		next := solve(r.with(left, offers), 2)
-		toll = next.Cost
+		toll = next.Cost * (1 + mixedCost*r.mixture(left))
 		if slices.Max(next.Left) > 0 {
 			toll += r.packed.Cost
 		}
@@ -350,12 +418,22 @@ func (r *refiner) toll(left []int) float64 {
 	return toll
 }
 
+// mixture is 0 for pods of one shape, which the scheduler cannot misplace, and nears 1 for many shapes in equal parts.
+func (r *refiner) mixture(counts []int) float64 {
+	var sum, squares float64
+	for i, n := range counts {
+		part := r.worth[i] * float64(n)
+		sum, squares = sum+part, squares+part*part
+	}
+	return 1 - squares/max(sum*sum, epsilon*epsilon)
+}
+
 // allowed reports whether a scale-up keeps the promises of its round.
 func (r *refiner) allowed(f *forecast, staged bool) bool {
 	switch {
 	case r.round == Final:
 		return true
-	case f.cost > premium*r.packed.Cost:
+	case f.cost > premium*r.packed.Cost && r.round != Second:
 		return false
 	case f.deferred == 0:
 		return true

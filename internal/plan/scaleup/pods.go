@@ -61,7 +61,7 @@ func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]sn
 		arriving = s.onArrivingNodes()
 		_, leftOver := s.split(arriving.Left, c.GrowablePools(false))
 		if len(chosen.Add) > 0 {
-			startRound(c, leftOver, chosen.Staged)
+			startRound(c, s.batches, leftOver, chosen.Staged)
 		}
 	}
 
@@ -159,7 +159,8 @@ func (s *podScaleUp) cheapest(request estimate.Request, round pack.Round) estima
 	plain := slices.DeleteFunc(slices.Clone(request.Batches), func(b *demand.Batch) bool { return !b.Probe.Plain() })
 	allPlain := len(plain) == len(request.Batches)
 	whole := request
-	whole.Refine, whole.Round = allPlain, round
+	// Steered pods follow the tightest packing. A last round does not count on that.
+	whole.Refine, whole.Round = allPlain && (!s.Steers() || round == pack.Final), round
 	best := estimate.Of(s.Cluster, whole)
 	if allPlain || len(plain) == 0 {
 		return best

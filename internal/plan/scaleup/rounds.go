@@ -18,6 +18,8 @@ import (
 const (
 	// registrationGap is how long after one node of a round the others are waited for.
 	registrationGap = 30 * time.Second
+	// startupGap is how long one of them is waited for, from its registration until it takes pods.
+	startupGap = 2 * time.Minute
 	// A burst is burstPods or more, created within burstGap.
 	burstPods, burstGap = 5, 2 * time.Second
 	// shortfallUnit turns a size into the Ledger's whole numbers.
@@ -54,12 +56,16 @@ func nextRound(c *state.Cluster, batches []*demand.Batch) (pack.Round, *state.Bl
 	arriving := len(c.Arriving()) > 0
 	switch {
 	case newestNode.IsZero():
-		if arriving && demand.Size(batches)*shortfallUnit <= float64(last.Shortfall) {
+		if arriving && sizeOf(batches) <= last.Shortfall {
 			return wait(last.Since.Add(c.Timing.ProvisionTimeout), "the nodes just added will show what capacity is still missing")
 		}
 	case !newestPod.After(newestNode):
-		if until := newestNode.Add(registrationGap); c.Now.Before(until) && (c.FillingNodes() || arriving) {
+		if until := landed(&c.View, last.Since.Time); c.Now.Before(until) && (c.FillingNodes() || arriving) {
 			return wait(until, "the scheduler is still filling the nodes that were just added")
+		}
+		judgeSteering(c, batches)
+		if last.Follows == 0 {
+			return pack.Second, nil
 		}
 		return pack.Final, nil
 	}
@@ -85,6 +91,20 @@ func lastRegistration(v *state.View, since time.Time) (created time.Time) {
 	return created
 }
 
+// landed is when the nodes that have registered since a time will have had theirs to start, and be filled.
+func landed(v *state.View, since time.Time) (at time.Time) {
+	for _, n := range v.Nodes {
+		switch {
+		case n.Pool == nil || n.Created.Unix() < since.Unix():
+		case n.Starting:
+			at = state.Latest(at, n.Created.Add(startupGap))
+		default:
+			at = state.Latest(at, api.Earliest(state.Latest(n.Created, n.ReadySince).Add(registrationGap), n.Created.Add(startupGap)))
+		}
+	}
+	return at
+}
+
 // inBurst counts the pods that have capacity on its way too. Or a steady stream would
 // get a scale-up each time that it overflows by one.
 func inBurst(v *state.View) bool {
@@ -97,14 +117,24 @@ func inBurst(v *state.View) bool {
 	return recent >= burstPods
 }
 
-// startRound records a round, with the demand that it is known to leave over. staged says that it does so on purpose.
-func startRound(c *state.Cluster, leftOver []*demand.Batch, staged bool) {
-	since := c.Now
-	// A round that is waiting for its turn is decided anew by every pass.
-	if last := lastRound(&c.View); last != nil && c.RepeatsScaleUps() {
-		since = last.Since.Time
+func sizeOf(batches []*demand.Batch) int64 {
+	return int64(math.Ceil(demand.Size(batches) * shortfallUnit))
+}
+
+// startRound records a round for some demand, with what it is known to leave over. staged says that it does so on purpose.
+func startRound(c *state.Cluster, all, leftOver []*demand.Batch, staged bool) {
+	round := api.ScaleUpRound{Since: api.At(c.Now), Shortfall: sizeOf(leftOver)}
+	if c.Steers() {
+		round.Steered = sizeOf(all)
 	}
-	c.Draft.StartRound(since, int64(math.Ceil(demand.Size(leftOver)*shortfallUnit)))
+	switch last := lastRound(&c.View); {
+	case last == nil:
+	case c.RepeatsScaleUps(): // a round that is waiting for its turn is decided anew by every pass
+		round.Since, round.Follows = last.Since, last.Follows
+	default:
+		round.Follows = last.Follows + 1
+	}
+	c.Draft.StartRound(round)
 	if !staged {
 		return
 	}

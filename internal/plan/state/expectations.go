@@ -52,7 +52,7 @@ func (v *View) generationFor(kind api.ExpectationKind, object string) (sum int64
 	}
 	for _, p := range v.Survey.Pools {
 		own := reason.Pool(p.Name) == object || drained != nil && slices.Contains(p.Nodes, drained)
-		if own || kind == api.PodsBind || kind == api.RestartHolds {
+		if own || kind == api.PodsBind || kind == api.PodsFollow || kind == api.RestartHolds {
 			sum += p.Generation
 		}
 	}
@@ -155,4 +155,12 @@ func (c *Cluster) ExpectBinding(pod *snapshot.Pod) {
 		return
 	}
 	c.WakeAt(c.Expectation(api.PodsBind, BindingObject(pod)).Due.Time)
+}
+
+// Scheduler is the object of the expectation PodsFollow.
+const Scheduler = "scheduler/default-scheduler"
+
+// Steers reports whether pods are nominated to their planned nodes: that is asked for, and has not failed lately.
+func (v *View) Steers() bool {
+	return v.Timing.Steer && !v.FailureOf(api.PodsFollow, Scheduler).Active(v.Now)
 }

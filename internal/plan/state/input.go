@@ -61,4 +61,6 @@ type Timing struct {
 	DrainTimeout time.Duration
 	// Backoff is how long a node is left alone after its drain stalled.
 	Backoff time.Duration
+	// Steer allows nominating pods to the nodes that are added for them.
+	Steer bool
 }

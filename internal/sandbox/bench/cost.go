@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -65,12 +66,38 @@ func describeOffer(pool *api.Pool) {
 	}
 }
 
-func costTogether(ctx context.Context, t *turn) error { return t.cost(ctx, "cost", true) }
+// meeting is how the mixed workload, the contender and the new Nodes meet. By default all pods are
+// unschedulable before the contender starts, and Nodes register back to back, Ready.
+type meeting struct {
+	// together shows the scheduler the Nodes of a scale-up at one moment.
+	together bool
+	// running starts the contender before the first pod.
+	running bool
+	// starting has Nodes register at random over 15 s, and take pods 2 to 4 s later.
+	starting bool
+	steered  bool
+}
 
-func costApart(ctx context.Context, t *turn) error { return t.cost(ctx, "cost-apart", false) }
+func costTogether(ctx context.Context, t *turn) error {
+	return t.cost(ctx, "cost", meeting{together: true})
+}
+
+func costApart(ctx context.Context, t *turn) error { return t.cost(ctx, "cost-apart", meeting{}) }
+
+func costRunning(ctx context.Context, t *turn) error {
+	return t.cost(ctx, "cost-running", meeting{running: true})
+}
+
+func costStarting(ctx context.Context, t *turn) error {
+	return t.cost(ctx, "cost-starting", meeting{starting: true})
+}
+
+func costSteered(ctx context.Context, t *turn) error {
+	return t.cost(ctx, "cost-steered", meeting{starting: true, steered: true})
+}
 
 // cost adds nodes for the pods smallest first, largest first and shuffled.
-func (t *turn) cost(ctx context.Context, measure string, together bool) error {
+func (t *turn) cost(ctx context.Context, measure string, how meeting) error {
 	var ascending [][2]string
 	for _, shape := range shapes {
 		ascending = append(ascending, slices.Repeat([][2]string{shape}, podsPerShape)...)
@@ -79,7 +106,7 @@ func (t *turn) cost(ctx context.Context, measure string, together bool) error {
 	slices.Reverse(descending)
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
 
-	var bills []float64
+	var bills, rounds []float64
 	for i, pods := range [][][2]string{ascending, descending, shuffled} {
 		if i > 0 {
 			t.clear()
@@ -87,37 +114,70 @@ func (t *turn) cost(ctx context.Context, measure string, together bool) error {
 				return err
 			}
 		}
-		bill, err := t.scaleUp(ctx, pods, together)
+		bill, err := t.scaleUp(ctx, pods, how)
 		if err != nil {
 			return err
 		}
-		bills = append(bills, bill)
+		bills, rounds = append(bills, bill), append(rounds, float64(roundsOf(t.cloud.Writes())))
 	}
-	t.record(measure, "", bills...)
+	t.record(measure, fmt.Sprintf("Rounds: %v.", strings.Trim(fmt.Sprint(rounds), "[]")), bills...)
+	if how.running {
+		t.record("cost-running-rounds", "", rounds...)
+	}
 	return nil
 }
 
-// scaleUp starts the contender once all pods are unschedulable, and returns the
-// hourly price of what it has requested when all are bound.
-func (t *turn) scaleUp(ctx context.Context, pods [][2]string, together bool) (bill float64, err error) {
+// roundsOf counts scale-ups. Resizes of different pools within a second of a first one are one.
+func roundsOf(writes []ovhsim.Write) (rounds int) {
+	var began time.Time
+	var pools []string
+	for _, w := range writes {
+		if w.After <= w.Before {
+			continue
+		}
+		if w.Time.Sub(began) > time.Second || slices.Contains(pools, w.Pool) {
+			rounds, began, pools = rounds+1, w.Time, nil
+		}
+		pools = append(pools, w.Pool)
+	}
+	return rounds
+}
+
+// scaleUp returns the hourly price of what the contender has requested when all pods are bound.
+func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (bill float64, err error) {
 	if err := t.open(ctx, ovhsim.Timings{ToNode: boot}, api.ScaleDown{}); err != nil {
 		return 0, err
 	}
 	if err := t.watchPods(ctx, nil); err != nil {
 		return 0, err
 	}
+	if how.steered {
+		t.env = append(t.env, "SLUICE_STEER=true")
+	}
+	if how.starting {
+		starter := ovhsim.NewStarter(t.core, ovhsim.Start{Spread: 15 * time.Second, Least: 2 * time.Second, Most: 4 * time.Second})
+		t.door.Kubernetes, t.cleanups = starter, append(t.cleanups, starter.Stop)
+	}
+	t.door.hold = how.together
+	if how.running {
+		t.runCloud(ctx)
+		if err := t.launchReady(ctx); err != nil {
+			return 0, err
+		}
+	}
 	for _, shape := range pods {
 		if err := t.addPod(ctx, shape[0], shape[1]); err != nil {
 			return 0, err
 		}
 	}
-	if err := t.await(ctx, "every pod is unschedulable", func() bool { return t.count(unschedulable) == len(pods) }); err != nil {
-		return 0, err
-	}
-	t.door.hold = together
-	t.runCloud(ctx)
-	if err := t.launch(); err != nil {
-		return 0, err
+	if !how.running {
+		if err := t.await(ctx, "every pod is unschedulable", func() bool { return t.count(unschedulable) == len(pods) }); err != nil {
+			return 0, err
+		}
+		t.runCloud(ctx)
+		if err := t.launch(); err != nil {
+			return 0, err
+		}
 	}
 	if err := t.await(ctx, "every pod is bound", func() bool { return t.count(bound) == len(pods) }); err != nil {
 		return 0, err
@@ -126,6 +186,9 @@ func (t *turn) scaleUp(ctx context.Context, pods [][2]string, together bool) (bi
 	for _, o := range offers {
 		pool, _ := t.cloud.Pool(o.name())
 		bill += o.price() * float64(pool.Desired)
+	}
+	for _, w := range t.cloud.Writes() {
+		fmt.Fprintf(t.options.Progress, "  %s %s: %d to %d\n", w.Time.Format("15:04:05.000"), w.Pool, w.Before, w.After)
 	}
 	return bill, err
 }

@@ -81,7 +81,16 @@ var compared = []measure{
 	},
 	{
 		name: "cost-apart", title: "Cost of the mixed workload, nodes arriving one by one",
-		target: atMost("10.5 or less", 10.5), worst: true,
+		target: atMost("9.6 or less", 9.6), worst: true,
+	},
+	{
+		name: "cost-running", title: "The same, with the autoscaler running before the first pod",
+		target: atMost("10.4 or less", 10.4), worst: true,
+	},
+	{name: "cost-running-rounds", title: "Rounds of scale-up for that", target: atMost("3 or fewer", 3), worst: true},
+	{
+		name: "cost-starting", title: "Cost of the mixed workload, nodes starting over 15 s",
+		target: atMost("9.6 or less", 9.6), worst: true,
 	},
 	{name: "day-bill", title: "A day's arrivals and departures: the bill"},
 	{name: "day-waited", title: "That day: minutes that pods waited"},
@@ -108,6 +117,10 @@ var solo = []measure{
 	{name: "memory-5000", title: "Memory after those resizes, 5,000 nodes", unit: mebibytes, target: fivefold("memory-1000")},
 	{name: "limit-pass", title: "A pass at 5,000 nodes and 150,000 pods", unit: seconds, target: under("under 250 ms", 0.25)},
 	{name: "limit-memory", title: "A replica's memory there", unit: mebibytes, target: under("under 400 MiB", 400), worst: true},
+	{
+		name: "cost-steered", title: "Cost of the mixed workload, nodes starting over 15 s, steered",
+		target: atMost("8.42 or less", 8.42), worst: true,
+	},
 	{name: "endurance-harm", title: "Under `kill -9`: nodes removed unnamed or undrained", target: atMost("0", 0)},
 	{
 		name: "endurance-memory", title: "Under `kill -9`: growth of the survivor's memory",

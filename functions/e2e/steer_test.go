@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/sandbox/ovhsim"
+	"sluice.dev/sluice/internal/sandbox/workload"
+)
+
+func (w *world) addDaemonSet(name, cpu string) {
+	w.t.Helper()
+	d := deployment(name, 0, podSpec(cpu))
+	_, err := w.core.AppsV1().DaemonSets(namespace).Create(w.t.Context(), &appsv1.DaemonSet{
+		ObjectMeta: d.ObjectMeta, Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template},
+	}, metav1.CreateOptions{})
+	w.check(err)
+}
+
+// addPriorityClass adds the one that urgent shapes name.
+func (w *world) addPriorityClass() {
+	w.t.Helper()
+	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: workload.UrgentClass}, Value: 1000}
+	_, err := w.core.SchedulingV1().PriorityClasses().Create(w.t.Context(), class, metav1.CreateOptions{})
+	w.check(err)
+}
+
+// Three nodes hold these pods only if each takes one of each size. Left alone, the scheduler fills the first with the small ones.
+func TestSteeredPodsGoWhereTheyWerePlanned(t *testing.T) {
+	w := newWorld(t, setup{values: []string{"steer=true"}, env: []string{"SLUICE_STEER=true"}, pools: []ovhsim.PoolSpec{{
+		Name: general, ShapeNode: func(n *corev1.Node) {
+			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
+		},
+	}}})
+	w.addPool(general, api.PoolSpec{})
+	w.addDaemonSet("agent", "300m")
+	shapes := []workload.Shape{{Size: workload.Size{Milli: 1000, Mebi: 64}}, {Size: workload.Size{Milli: 2500, Mebi: 64}, Apart: true}}
+	w.create(shapes, []int{0, 0, 0, 1, 1, 1}, false)
+	w.awaitCensus("", "every pod is unschedulable", func(c census) bool { return c.unschedulable == 6 })
+	w.install()
+	w.await("three nodes have registered", func() bool { return len(w.nodes(general)) == 3 })
+
+	// The scheduler tries all pods whenever a node comes, and its verdict tells how many it saw.
+	for started, node := range w.nodes(general) {
+		w.await("each waiting pod is nominated, after the scheduler's last try", func() bool {
+			list, err := w.core.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app!=agent"})
+			w.check(err)
+			waiting := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.Spec.NodeName != "" })
+			return len(waiting) == 6-2*started && !slices.ContainsFunc(waiting, func(p corev1.Pod) bool {
+				tried := started == 0 || strings.Contains(p.Status.Conditions[0].Message, fmt.Sprintf("%d node(s) had untolerated", 3-started))
+				return started < 2 && (!tried || p.Status.NominatedNodeName == "")
+			})
+		})
+		w.patch(kube.Nodes, node, `{"spec":{"taints":null}}`)
+	}
+	w.awaitCensus("", "every pod is bound, with the DaemonSet's", func(c census) bool { return c.bound == 9 })
+	if pool, _ := w.cloud.Pool(general); pool.Desired != 3 {
+		t.Errorf("the pool has %d nodes, want 3", pool.Desired)
+	}
+}
+
+func TestSteeredWorkloads(t *testing.T) {
+	if !full {
+		t.Skip("this measures; set SLUICE_TEST_FULL=1")
+	}
+	ranked := workload.Seeded(1).Opposed()
+	ranked.Shapes[1].Urgent, ranked.Shapes[2].Urgent = true, true
+	near := workload.Seeded(1).Opposed()
+	near.Shapes[2].Near = "shape0"
+	for _, r := range []struct {
+		name string
+		workload.Workload
+		daemons bool
+	}{
+		{"a DaemonSet", workload.Seeded(1).Opposed(), true},
+		{"two priorities", ranked, false},
+		{"affinity", near, false},
+		{"zone spread and anti-affinity", workload.Seeded(1).WithRules(), false},
+	} {
+		for _, steered := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, steered=%t", r.name, steered), func(t *testing.T) {
+				b := scaleUpFor(t, r.Workload, trial{
+					order: workload.Shuffled(1), steered: steered, daemons: r.daemons,
+					start: &ovhsim.Start{Spread: 15 * time.Second, Least: 2 * time.Second, Most: 4 * time.Second},
+				})
+				if steered && b.total > 1.5*b.bound {
+					t.Errorf("spent %.3f, over 1.5 times the lower bound of %.3f", b.total, b.bound)
+				}
+			})
+		}
+	}
+}

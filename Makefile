@@ -1,6 +1,11 @@
 # Static binaries. Tests use the same setting, so that they share one build cache.
 export CGO_ENABLED := 0
 
+PROGRAMS := ./functions/cmd/sluice ./functions/cmd/sluice-sandbox
+# gRPC's debug pages use templates, which keep the linker from dropping unused methods: a sixth of the program.
+# .goreleaser.yaml has the same tag.
+TAGS := grpcnotrace
+
 # Narrow a run with, for example: make test PACKAGES=./internal/plan/...
 PACKAGES ?= ./...
 
@@ -19,16 +24,21 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/sluice and bin/sluice-sandbox
-	@.ci/release build
+	@test -e bin/sluice || echo "Building bin/. The first time, Go downloads and compiles for a few minutes." >&2
+	@version=$$(.ci/version) && go build -tags $(TAGS) -ldflags "-X main.version=$$version" -o bin/ $(PROGRAMS)
 
 install: ## Install both in GOBIN, and sluice as a kubectl plugin too
-	@.ci/release install
+	@version=$$(.ci/version) && go install -tags $(TAGS) -ldflags "-s -w -X main.version=$$version" $(PROGRAMS)
+	@dir=$$(dirname "$$(go list -f '{{.Target}}' ./functions/cmd/sluice)") && \
+		ln -sf sluice "$$dir/kubectl-sluice" && ln -sf sluice "$$dir/kubectl_complete-sluice" && \
+		echo "Installed sluice, sluice-sandbox and the kubectl plugin in $$dir" && \
+		case ":$$PATH:" in *":$$dir:"*) ;; *) echo "That directory is not on your PATH." ;; esac
 
-dist: ## Write archives for PLATFORMS, the chart and checksums to bin/dist
-	@.ci/release dist
+dist: ## Build a release for PLATFORMS into bin/dist and bin/image
+	@.ci/dist
 
-image: ## Write an OCI image for the Linux PLATFORMS to bin/image, without Docker
-	@.ci/release image
+image: ## Build only its image, without Docker
+	@.ci/dist image
 
 demo: build ## Play a short story on an in-memory cluster, and check it (needs only Go)
 	@bin/sluice-sandbox demo
@@ -45,7 +55,7 @@ test: ## Run the tests, installing a control plane if conda, mamba or micromamba
 test-magnum: ## Test against the real Keystone and Magnum, installing Debian's packages if root
 	@.ci/magnum
 
-test-release: ## Run what install, dist and image make, away from the checkout (Linux)
+test-release: ## Run what install and dist make, away from the checkout (Linux)
 	@.ci/test-release
 
 race: ## Run the race detector where passes and watches share memory (needs a C compiler)
@@ -82,8 +92,6 @@ lint: ## Check the direction of imports, and run golangci-lint (installing it) a
 	@.ci/lint $(PACKAGES)
 	go vet -tags knative,kueue,magnum $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)
-	$(if $(filter ./...,$(PACKAGES)),@LINT_DIR=internal/image .ci/lint --enable-only $(QUICK_LINTERS) ./...)
-	$(if $(filter ./...,$(PACKAGES)),go -C internal/image vet .)
 
 generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas, the chart's copies and RBAC, and the manual's reference
 	.ci/controller-gen object crd paths=./internal/api output:crd:dir=deploy/crds

@@ -1,6 +1,6 @@
 # Shortens the output of "go test -v" to a line for each package that passes and
 # the log of each test that does not. Skipped tests go to the file in skips, each
-# with a tab and its reason.
+# with a tab and its reason. Finished packages go to the file in done.
 
 function reset() {
 	n = 0
@@ -27,6 +27,8 @@ function dump(i) {
 		dump()
 	for (i = 1; i <= skipped; i++)
 		print $2 " " skip[i] > skips
+	print $2 > done
+	fflush(done)
 	print
 	fflush()
 	reset()

@@ -37,6 +37,8 @@ const (
 	CodeRetiring Code = "Retiring"
 	// CodeRemoveRequested: the node is annotated sluice.dev/remove.
 	CodeRemoveRequested Code = "RemoveRequested"
+	// CodeExercise: sluice doctor --exercise has added the node, and removes it. That also keeps other nodes meanwhile.
+	CodeExercise Code = "Exercise"
 	// CodeReplaceRequested: the node is annotated sluice.dev/replace.
 	CodeReplaceRequested Code = "ReplaceRequested"
 	// CodeRepair: a condition that its Pool repairs has lasted on the node.

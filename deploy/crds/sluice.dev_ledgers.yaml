@@ -260,6 +260,60 @@ spec:
                       - size
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    exercise:
+                      description: Exercise is set from `sluice doctor --exercise`
+                        until its node has gone.
+                      properties:
+                        from:
+                          description: From is the group's size beforehand.
+                          type: integer
+                        lapsed:
+                          description: Lapsed says that it has no effect any more.
+                            The record stays, so that it can be taken up again.
+                          type: boolean
+                        machines:
+                          description: Machines holds a four-byte digest of each machine
+                            that the group had beforehand.
+                          format: byte
+                          type: string
+                        node:
+                          description: Node is the name of the one to remove, once
+                            it is known to be the one that was added.
+                          type: string
+                        nodeUID:
+                          description: NodeUID is the UID of that Node.
+                          type: string
+                        poolGeneration:
+                          description: PoolGeneration is the generation of that Pool.
+                            Any edit of its spec stops the exercise.
+                          format: int64
+                          type: integer
+                        poolUID:
+                          description: PoolUID is that of the Pool that the operator
+                            saw.
+                          type: string
+                        sequence:
+                          description: Sequence is the group's count of operations
+                            beforehand. Only the next one adds the node.
+                          format: int64
+                          type: integer
+                        since:
+                          description: Since is when it was first requested, and tells
+                            it from any other.
+                          format: date-time
+                          type: string
+                        until:
+                          description: Until is when it lapses.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - poolGeneration
+                      - poolUID
+                      - since
+                      - until
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     givenUp:
                       description: GivenUp is the size asked for by the last request
                         that was never seen to land.

@@ -122,6 +122,7 @@ spec:
                         - Repair
                         - Expired
                         - Drifted
+                        - Exercise
                         type: string
                       maxItems: 20
                       type: array

@@ -191,6 +191,7 @@ func TestWithASeparateManagementCluster(t *testing.T) {
 	f.step("EmptyGroupGrowsForAPodAndGoesBackToZero", emptyGroupGrowsForAPodAndGoesBackToZero)
 	f.step("TemplateChangeShowsWithoutATickAndNothingShrinksDuringItsRollout", templateChangeAndRollout)
 	f.step("MachineThatNeverRegistersIsReplaced", machineThatNeverRegistersIsReplaced)
+	f.step("ExerciseRemovesTheMachineThatItAdded", exerciseOnClusterAPI)
 	f.step("MachinePoolGrowsFromZeroAndSaysThatItNeverShrinks", machinePoolGrowsFromZero)
 }
 

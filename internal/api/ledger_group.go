@@ -77,6 +77,9 @@ type Group struct {
 	// Warning is the last mishap that was noticed after the fact. It stays for an hour.
 	// +optional
 	Warning *Warning `json:"warning,omitempty"`
+	// Exercise is set from `sluice doctor --exercise` until its node has gone.
+	// +optional
+	Exercise *Exercise `json:"exercise,omitempty"`
 }
 
 // Operation is a resize that may have been sent. Its request never changes.

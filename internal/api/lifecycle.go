@@ -32,14 +32,14 @@ const DefaultRepairAfter = 10 * time.Minute
 
 // BudgetReason is the code of a cause for which a node goes.
 //
-// +kubebuilder:validation:Enum=Empty;Underutilized;Replaced;Unready;Retiring;RemoveRequested;AboveMaxNodes;ReplaceRequested;Repair;Expired;Drifted
+// +kubebuilder:validation:Enum=Empty;Underutilized;Replaced;Unready;Retiring;RemoveRequested;AboveMaxNodes;ReplaceRequested;Repair;Expired;Drifted;Exercise
 type BudgetReason string
 
 // BudgetReasons are all of them.
 var BudgetReasons = []events.Code{
 	events.CodeEmpty, events.CodeUnderutilized, events.CodeReplaced, events.CodeUnready, events.CodeRetiring,
 	events.CodeRemoveRequested, events.CodeAboveMaxNodes, events.CodeReplaceRequested, events.CodeRepair, events.CodeExpired,
-	events.CodeDrifted,
+	events.CodeDrifted, events.CodeExercise,
 }
 
 // Instant is a time such as "2026-11-27T00:00:00Z", parsed on use like a [Decimal].

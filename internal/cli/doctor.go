@@ -31,7 +31,11 @@ func (e Env) Doctor(ctx context.Context, account doctor.Account, format render.F
 	config.Steers = engine.Steer
 	config.ReviewsTokens = callers.Guard != nil
 	config.Clouds, config.SettingsErr = e.usableProviders(ctx, client)
-	found := doctor.Run(ctx, config)
+	return e.printFindings(doctor.Run(ctx, config), format)
+}
+
+// printFindings fails if one of them is a failure.
+func (e Env) printFindings(found doctor.Report, format render.Format) error {
 	asText := func(w io.Writer, r doctor.Report) error { return render.Doctor(w, r, wantsColor(isTerminal(w))) }
 	if err := render.Write(e.Out, format, found, asText); err != nil {
 		return err

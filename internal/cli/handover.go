@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"sluice.dev/sluice/internal/api"
@@ -48,17 +47,14 @@ func (e Env) newHandoverRun(o HandoverOptions) (*handoverRun, error) {
 
 // confirm reports whether to go on after the plan.
 func (r *handoverRun) confirm() (bool, error) {
-	in, isFile := r.In.(*os.File)
 	switch {
 	case r.DryRun:
 		fmt.Fprintln(r.Out, "Dry run: nothing was changed.")
 		return false, nil
 	case r.Yes:
 		return true, nil
-	case !isFile || !isTerminal(in):
-		return false, errors.New("nothing was changed: there is no terminal to ask on, so pass --yes to go on")
 	}
-	err := ask(in, r.Err)
+	err := r.askAtTerminal()
 	return err == nil, err
 }
 

@@ -20,6 +20,15 @@ func wantsColor(terminal bool) bool {
 	return terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
+// askAtTerminal takes no answer from a pipe.
+func (e Env) askAtTerminal() error {
+	in, isFile := e.In.(*os.File)
+	if !isFile || !isTerminal(in) {
+		return errors.New("nothing was changed: there is no terminal to ask on, so pass --yes to go on")
+	}
+	return ask(in, e.Err)
+}
+
 // ask returns nil only for a clear yes.
 func ask(in io.Reader, out io.Writer) error {
 	fmt.Fprint(out, "Go on? [y/N] ")

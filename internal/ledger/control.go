@@ -13,7 +13,8 @@ func SetPaused(spec *api.LedgerSpec, paused bool, now time.Time) {
 	spec.WakeAt = api.At(now)
 }
 
-// CancelUnsent drops all growth and all removals that have not been sent to a provider. It returns those removals.
+// CancelUnsent drops all growth and all removals that have not been sent to a provider, and lets an exercise lapse.
+// It returns those removals.
 func CancelUnsent(spec *api.LedgerSpec) []api.NodeRemoval {
 	var cancelled []api.NodeRemoval
 	for i := range spec.Groups {
@@ -25,6 +26,9 @@ func CancelUnsent(spec *api.LedgerSpec) []api.NodeRemoval {
 		}
 		g.Removals = slices.DeleteFunc(g.Removals, func(removal api.NodeRemoval) bool { return removal.Cancellable() })
 		retarget(g, 0)
+		if g.Exercise != nil {
+			g.Exercise.Lapsed = true
+		}
 	}
 	return cancelled
 }

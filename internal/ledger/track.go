@@ -43,6 +43,7 @@ func (t Timings) Track(spec *api.LedgerSpec, owners map[string]Owner, snap *snap
 		g := &spec.Groups[i]
 		expire(g, now)
 		dropVanished(g, snap)
+		trackExercise(g, snap, now)
 		// A request is repeated only while its Pool still wants requests of that kind.
 		owner, owned := owners[g.Key]
 		if g.Operation != nil && (!owned || !owner.Allows(g, now)) {

@@ -90,6 +90,8 @@ type Output struct {
 	Pinned []Pinned
 	// Obstructed does the same for those of Blocked that are asked to go.
 	Obstructed []Pinned
+	// ExerciseHeld says why an exercise does not get its node, or is nil.
+	ExerciseHeld *events.Reason
 	// Paused says that an operator has paused Sluice.
 	Paused bool
 	// Pools has an entry for each of Plan.Pools, and Groups for each of Plan.PoolGroups.
@@ -129,6 +131,7 @@ func MakeIn(c *state.Cluster) Output {
 	expect.Nodes(c)
 	expect.Pods(c)
 	scaleup.ToMinimum(c)
+	exerciseHeld := scaleup.ForExercise(c)
 	replace.Review(c)
 
 	// The nodes in service take waiting pods first, then gangs and requests, then the pods of draining and of retiring nodes.
@@ -164,6 +167,7 @@ func MakeIn(c *state.Cluster) Output {
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
 		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned, Steering: steer.Due(c), Obstructed: chosen.Obstructed,
 	}
+	out.ExerciseHeld = exerciseHeld
 	out.summarize(c, growth)
 	return out
 }

@@ -122,8 +122,11 @@ type Disruptions struct {
 }
 
 // DisruptionsAt returns what the Pool's budgets allow.
-func (p *Pool) DisruptionsAt(now time.Time) Disruptions {
-	return disruptionsAt(p.ScaleDown.Budgets, poolDefault, len(p.Nodes), now)
+func (p *Pool) DisruptionsAt(now time.Time) Disruptions { return p.DisruptionsAmong(now, len(p.Nodes)) }
+
+// DisruptionsAmong is DisruptionsAt if the Pool had that many nodes.
+func (p *Pool) DisruptionsAmong(now time.Time, nodes int) Disruptions {
+	return disruptionsAt(p.ScaleDown.Budgets, poolDefault, nodes, now)
 }
 
 // DisruptionsAt is [Pool.DisruptionsAt] for a PoolGroup that has total nodes.

@@ -114,3 +114,14 @@ func lastApplied(pool *api.Pool) *api.PoolSpec {
 	}
 	return manifest.Spec
 }
+
+// applyExercise lends a Pool the mode Active. The planner's rules for an exercise keep that to its one node.
+func (p *Pool) applyExercise(l *api.LedgerSpec) {
+	g := l.Group(p.Key)
+	if g == nil || !g.Exercise.InForce(p.Pool) || p.Spec.Retire {
+		return
+	}
+	p.Exercise, p.OnlyExercised = g.Exercise.DeepCopy(), p.Spec.Mode == api.ModeObserve
+	p.Pool = p.DeepCopy()
+	p.Spec.Mode = api.ModeActive
+}

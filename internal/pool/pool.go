@@ -30,6 +30,10 @@ type Pool struct {
 	KeepsNodes *api.Reason
 	// Overridden is set if a takeover or release has changed the spec above from the stored one.
 	Overridden *api.Reason
+	// Exercise is set while one is in force. The mode above is then Active, so that its node can come and go.
+	Exercise *api.Exercise
+	// OnlyExercised says that the mode would otherwise be Observe, so that nothing else is to happen.
+	OnlyExercised bool
 	// Adopted is what its status is to remember about that takeover or release.
 	Adopted *api.Adoption
 

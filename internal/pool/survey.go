@@ -39,6 +39,7 @@ func NewSurveyUnder(snap *snapshot.Snapshot, l *api.LedgerSpec) *Survey {
 		p := Parse(inForce.pool)
 		p.Overridden = inForce.why
 		p.Adopted = inForce.adopted
+		p.applyExercise(l)
 		s.Pools = append(s.Pools, p)
 	}
 	rejectDuplicates(s.Pools)

@@ -458,6 +458,7 @@ spec:
                             - Repair
                             - Expired
                             - Drifted
+                            - Exercise
                             type: string
                           maxItems: 20
                           type: array

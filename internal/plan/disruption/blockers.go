@@ -53,6 +53,7 @@ var blockers = []blocker{
 	{Eligibility, notAMember},
 	{Eligibility, beingDeleted},
 	{Eligibility, scaleDownDisabled},
+	{Eligibility, besideExercise},
 
 	// Its pool does not shrink.
 	{Eligibility | Shrink, growOnlyMode},
@@ -66,6 +67,7 @@ var blockers = []blocker{
 	// This is not the moment.
 	{Start, capacityMissing},
 	{Start, kindUnreadable},
+	{Start, exerciseElsewhere},
 	{Start, membersInDoubt},
 	{Start, providerOutage},
 	{Start, sizeInDoubt},

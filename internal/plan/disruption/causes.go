@@ -54,6 +54,14 @@ var causes = []Cause{
 		},
 	},
 	{
+		Code: events.CodeExercise, Urgent: true,
+		applies: addedByExercise,
+		explain: func(*state.View, *state.Node) string { return "sluice doctor --exercise added the node" },
+		withdrawn: func(v *state.View, n *state.Node) *state.Block {
+			return withdrawnIf(!addedByExercise(v, n), n.Pool.Object, "the exercise has ended")
+		},
+	},
+	{
 		Code: events.CodeRetiring, Urgent: true, Requested: true, CapacityFirst: true,
 		applies: func(_ *state.View, n *state.Node) bool { return n.Pool.Spec.Retire },
 		explain: func(_ *state.View, n *state.Node) string { return fmt.Sprintf("pool %s is retiring", n.Pool.Name) },

@@ -83,6 +83,9 @@ func (s *stage) removeFailedMachines(p *state.Pool) {
 	}
 	g := p.Record
 	for _, machine := range g.FailedMachines() {
+		if p.Exercise != nil && ledger.Predates(p.Exercise, machine.Machine) {
+			continue
+		}
 		if g.Target > g.Reading.Min && g.Removal(machine.Name) == nil {
 			s.RemoveFailedMachine(p, machine)
 		}

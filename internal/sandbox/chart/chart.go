@@ -64,6 +64,9 @@ func ForTest(t testing.TB) Helm {
 	return helm
 }
 
+// Path is that of the program.
+func (h Helm) Path() string { return h.path }
+
 // WithChart returns a Helm that works on the chart in another directory.
 func (h Helm) WithChart(dir string) Helm {
 	h.dir = dir

@@ -1875,6 +1875,9 @@ spec:
                 description: Round is the last scale-up, until its pods have their
                   nodes.
                 properties:
+                  follows:
+                    description: Follows counts the rounds in a row before it.
+                    type: integer
                   shortfall:
                     description: Shortfall is the size of the demand that it was known
                       to leave to the next round.
@@ -1884,6 +1887,11 @@ spec:
                     description: Since is when it was decided.
                     format: date-time
                     type: string
+                  steered:
+                    description: Steered is the size of the demand that it was packed
+                      tightly for, if its pods are to be nominated.
+                    format: int64
+                    type: integer
                 required:
                 - since
                 type: object

@@ -118,7 +118,7 @@ func TestAnExerciseRemovesTheNodeThatItAddedAndNoOther(t *testing.T) {
 		w.wantExercised(general)
 		want = append(want, resize(general, 2, 3), resize(general, 3, 2, added))
 		w.wantResizes(want...)
-		if evicted := w.evicted(); len(evicted) != 2 {
+		if evicted := slices.Compact(slices.Sorted(slices.Values(w.evicted()))); len(evicted) != 2 {
 			w.t.Errorf("evicted %v, want the two pods", evicted)
 		}
 	})

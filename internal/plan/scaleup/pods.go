@@ -27,10 +27,7 @@ type podScaleUp struct {
 // It returns what the pods will take of each pool's arriving nodes, and some of those that needed new ones.
 func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]snapshot.Resources, triggers []*snapshot.Pod) {
 	if len(batches) == 0 {
-		// The last round stays on record while pods are only expected to fit.
-		if !c.FillingNodes() || lastRound(&c.View) == nil {
-			c.Draft.EndRound()
-		}
+		endRoundIfOver(c)
 		return nil, nil
 	}
 	s := &podScaleUp{Cluster: c, batches: batches}

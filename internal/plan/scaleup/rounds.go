@@ -10,6 +10,7 @@ import (
 	"sluice.dev/sluice/internal/plan/pack"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/snapshot"
 )
 
 // Nodes are added in rounds. The scheduler follows no packing, so whether a round
@@ -105,16 +106,39 @@ func landed(v *state.View, since time.Time) (at time.Time) {
 	return at
 }
 
-// inBurst counts the pods that have capacity on its way too. Or a steady stream would
-// get a scale-up each time that it overflows by one.
+// inBurst counts the pods that have capacity on its way too, and those that new nodes have just taken.
+// Or a steady stream would get a scale-up each time that it overflows by one.
 func inBurst(v *state.View) bool {
 	recent := 0
-	for _, pod := range v.Survey.Unbound {
-		if v.Now.Sub(pod.Created) < burstGap {
-			recent++
+	count := func(pods []*snapshot.Pod) {
+		for _, pod := range pods {
+			if v.Now.Sub(pod.Created) < burstGap && !pod.DaemonOrMirror {
+				recent++
+			}
+		}
+	}
+	count(v.Survey.Unbound)
+	for _, n := range v.Nodes {
+		if v.Now.Sub(n.Created) < startupGap {
+			count(n.Pods)
 		}
 	}
 	return recent >= burstPods
+}
+
+// endRoundIfOver is for a plan in which no pod lacks capacity. The last round stays on
+// record while pods are only expected to fit, and while a burst goes on that it is to gather.
+func endRoundIfOver(c *state.Cluster) {
+	last := lastRound(&c.View)
+	switch {
+	case last == nil:
+		c.Draft.EndRound()
+	case c.FillingNodes():
+	case c.Now.Before(last.Since.Add(c.Timing.Gather)) && inBurst(&c.View):
+		c.WakeAt(last.Since.Add(c.Timing.Gather))
+	default:
+		c.Draft.EndRound()
+	}
 }
 
 func sizeOf(batches []*demand.Batch) int64 {

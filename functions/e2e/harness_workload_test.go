@@ -59,7 +59,8 @@ func scaleUpIn(t *testing.T, l workload.Workload, how trial) (*world, bill) {
 	}
 	w := newWorld(t, s)
 	if how.daemons {
-		w.addDaemonSet("agent", "100m")
+		// One that waited for its node to start could be crowded out, having no priority.
+		w.addDaemonSet("agent", "100m", corev1.Toleration{Key: corev1.TaintNodeNotReady, Operator: corev1.TolerationOpExists})
 	}
 	if slices.ContainsFunc(l.Shapes, func(s workload.Shape) bool { return s.Urgent }) {
 		w.addPriorityClass()

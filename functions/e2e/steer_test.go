@@ -18,9 +18,10 @@ import (
 	"sluice.dev/sluice/internal/sandbox/workload"
 )
 
-func (w *world) addDaemonSet(name, cpu string) {
+func (w *world) addDaemonSet(name, cpu string, tolerations ...corev1.Toleration) {
 	w.t.Helper()
 	d := deployment(name, 0, podSpec(cpu))
+	d.Spec.Template.Spec.Tolerations = tolerations
 	_, err := w.core.AppsV1().DaemonSets(namespace).Create(w.t.Context(), &appsv1.DaemonSet{
 		ObjectMeta: d.ObjectMeta, Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template},
 	}, metav1.CreateOptions{})
@@ -76,7 +77,7 @@ func TestSteeredWorkloads(t *testing.T) {
 	ranked := workload.Seeded(1).Opposed()
 	ranked.Shapes[1].Urgent, ranked.Shapes[2].Urgent = true, true
 	near := workload.Seeded(1).Opposed()
-	near.Shapes[2].Near = "shape0"
+	near.Shapes[2].Near, near.Shapes[2].Count = "shape0", 12
 	for _, r := range []struct {
 		name string
 		workload.Workload

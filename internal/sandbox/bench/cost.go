@@ -187,8 +187,5 @@ func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (bill
 		pool, _ := t.cloud.Pool(o.name())
 		bill += o.price() * float64(pool.Desired)
 	}
-	for _, w := range t.cloud.Writes() {
-		fmt.Fprintf(t.options.Progress, "  %s %s: %d to %d\n", w.Time.Format("15:04:05.000"), w.Pool, w.Before, w.After)
-	}
 	return bill, err
 }

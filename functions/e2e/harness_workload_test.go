@@ -59,7 +59,6 @@ func scaleUpIn(t *testing.T, l workload.Workload, how trial) (*world, bill) {
 	}
 	w := newWorld(t, s)
 	if how.daemons {
-		// One that waited for its node to start could be crowded out, having no priority.
 		w.addDaemonSet("agent", "100m", corev1.Toleration{Key: corev1.TaintNodeNotReady, Operator: corev1.TolerationOpExists})
 	}
 	if slices.ContainsFunc(l.Shapes, func(s workload.Shape) bool { return s.Urgent }) {
@@ -87,7 +86,16 @@ func scaleUpIn(t *testing.T, l workload.Workload, how trial) (*world, bill) {
 	}
 	began := time.Now()
 	// A bare pod that is preempted is gone.
-	w.awaitCensus("", "every pod is bound", func(c census) bool { return c.bound == c.all && (c.all >= len(pods) || !how.deployments) })
+	var daemons census
+	w.awaitCensus("", "every pod is bound", func(c census) bool {
+		if how.daemons {
+			daemons = w.count("agent")
+		}
+		return c.all-c.bound == daemons.unschedulable && (c.all >= len(pods) || !how.deployments)
+	})
+	if daemons.unschedulable > 0 {
+		t.Logf("%d of the DaemonSet's pods were crowded out", daemons.unschedulable)
+	}
 	if preempted := len(pods) - w.count("").all; preempted > 0 {
 		t.Logf("%d pods were preempted", preempted)
 	}

@@ -101,7 +101,8 @@ func playMarket(t *testing.T, l workload.Workload, order workload.Order, how arr
 			m.nominatePods()
 		}
 		settled := len(m.queue) == 0 && len(m.agenda) == 0
-		if settled || m.steer && !m.steering && len(m.hosts) == 1 || !m.wakeAt.IsZero() && !m.now.Before(m.wakeAt) || m.now.Sub(planned) > pause && (how.creation > 0 || len(m.queue) == 0) {
+		woken := !m.wakeAt.IsZero() && !m.now.Before(m.wakeAt) || m.steer && !m.steering && len(m.hosts) == 1
+		if settled || woken || m.now.Sub(planned) > pause && (how.creation > 0 || len(m.queue) == 0) {
 			m.decide()
 			planned = m.now
 		}

@@ -165,7 +165,8 @@ func MakeIn(c *state.Cluster) Output {
 	out := Output{
 		Ledger: c.Record, Held: c.HeldPods(), Waived: c.WaivedPods(), Restarts: restarts, Taints: taints.Changes(&c.View, partial),
 		NewPDBs: pdbs.Create, OldPDBs: pdbs.Delete, Triggers: growth.Triggers, Partial: partial,
-		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned, Steering: steer.Due(c), Obstructed: chosen.Obstructed,
+		Requests: requests, Buffers: growth.Buffers, Going: chosen.Going, Pinned: chosen.Pinned,
+		Steering: steer.Due(c), Obstructed: chosen.Obstructed,
 	}
 	out.ExerciseHeld = exerciseHeld
 	out.summarize(c, growth)

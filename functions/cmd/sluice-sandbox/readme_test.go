@@ -27,10 +27,15 @@ var printsHere = map[string][]string{
 // runner is a file, and the text in it that names the test or step.
 type runner struct{ file, text string }
 
-// runElsewhere holds the commands that install, or would run this test again.
+var trial = runner{"functions/cmd/sluice-sandbox/getting_started_test.go", "func TestGettingStartedWorksAsTyped("}
+
+// runElsewhere holds the commands that install, need a cluster, or would run this test again.
 var runElsewhere = map[string]runner{
-	"make test":    {".ci/run", "step make test\n"},
-	"make install": {"Makefile", "\ntest-release:"},
+	"make test":                    {".ci/run", "step make test\n"},
+	"make install":                 {"Makefile", "\ntest-release:"},
+	"sluice plan":                  trial,
+	"sluice cost":                  trial,
+	"sluice report -o report.html": trial,
 }
 
 func TestEveryCommandOfTheREADMEIsRunSomewhere(t *testing.T) {

@@ -37,7 +37,7 @@ const (
 	CodeRetiring Code = "Retiring"
 	// CodeRemoveRequested: the node is annotated sluice.dev/remove.
 	CodeRemoveRequested Code = "RemoveRequested"
-	// CodeExercise: sluice doctor --exercise has added the node, and removes it. That also keeps other nodes meanwhile.
+	// CodeExercise: the node is the one that `sluice doctor --exercise` adds and removes. That also keeps other nodes meanwhile.
 	CodeExercise Code = "Exercise"
 	// CodeReplaceRequested: the node is annotated sluice.dev/replace.
 	CodeReplaceRequested Code = "ReplaceRequested"

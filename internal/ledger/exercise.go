@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/snapshot"
@@ -58,17 +56,17 @@ func StartExercise(spec *api.LedgerSpec, pool *api.Pool, e api.Exercise, until, 
 // AssumeUnblocked is for a trial plan whose maker has a newer read of the group than the Ledger.
 func AssumeUnblocked(g *api.Group) { g.Reading.Blocked = nil }
 
-// NameExercised says which Node an exercise has added, and so asks for its removal.
-func NameExercised(spec *api.LedgerSpec, group string, e api.Exercise, node string, uid types.UID, now time.Time) error {
+// NameExercised says which Node an exercise has added, and so asks for its removal. It returns the exercise as it then is.
+func NameExercised(spec *api.LedgerSpec, group string, e api.Exercise, node *snapshot.Node, now time.Time) (api.Exercise, error) {
 	g := spec.Group(group)
 	if g == nil || g.Exercise == nil || !g.Exercise.Since.Equal(&e.Since) {
-		return ErrExerciseEnded
+		return e, ErrExerciseEnded
 	}
 	if g.Exercise.Node == "" {
-		g.Exercise.Node, g.Exercise.NodeUID = node, uid
+		g.Exercise.Node, g.Exercise.NodeUID = node.Name, node.UID
 	}
 	spec.WakeAt = api.At(now)
-	return nil
+	return *g.Exercise, nil
 }
 
 // EndExercise forgets a group's exercise, and reports whether it had one. The next pass calls off its drain.

@@ -191,16 +191,18 @@ func (f *follower) awaitNode(ctx context.Context, scene *engine.Scene, g *api.Gr
 	if err := f.config.Client.Get(ctx, kube.Nodes, "", node.Name, live); err != nil {
 		return err
 	}
-	err := edit(ctx, f.config.Client, func(spec *api.LedgerSpec) (bool, error) {
+	var named api.Exercise
+	err := edit(ctx, f.config.Client, func(spec *api.LedgerSpec) (_ bool, err error) {
 		// A replica that had yet to see the Node would take it for gone.
 		key := kube.Nodes.Key()
 		if kube.ParseVersion(spec.Seen[key]) < kube.ParseVersion(live.ResourceVersion) {
 			ledger.RequireVersion(spec, key, live.ResourceVersion)
 		}
-		return true, ledger.NameExercised(spec, g.Key, *e, node.Name, node.UID, time.Now())
+		named, err = ledger.NameExercised(spec, g.Key, *e, node, time.Now())
+		return true, err
 	})
 	if err == nil {
-		f.Record.Node, f.Record.NodeUID, f.namedAt = node.Name, node.UID, g.Sequence
+		f.Record, f.namedAt = named, g.Sequence
 	}
 	return err
 }

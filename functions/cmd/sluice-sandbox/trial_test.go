@@ -25,7 +25,8 @@ func tryWithLittleAccess(s *sandbox, shell []string) {
 		"plan": "Unneeded nodes (2)", "cost": "can do without 2 nodes", "status": "general", "nodes": "general-node-",
 		"explain pool/general": "general", "report -o -": "general-node-",
 	} {
-		wantAll(s.t, asViewer("sluice "+command), want, "trial with 1 Pool", "no cloud was asked", "you may not list csinodes, persistentvolumes")
+		wantAll(s.t, asViewer("sluice "+command), want,
+			"trial with 1 Pool", "no cloud was asked", "you may not list csinodes, persistentvolumes")
 	}
 	wantAll(s.t, asViewer("! sluice status --watch"), "not installed")
 

@@ -158,7 +158,7 @@ func (x *Exercise) checkAtRest(scene *engine.Scene, g *api.Group) error {
 		}
 	}
 	if size := x.Group.Size; ready != size || len(x.Group.Members) != size || g.Size != size || x.Group.Busy {
-		return fmt.Errorf("it is not at rest: its size is %d at the cloud and %d in the Ledger, with %d machines, of which %d are Ready Nodes",
+		return fmt.Errorf("it is not at rest: the cloud has size %d and the Ledger %d, with %d machines and %d Ready Nodes",
 			size, g.Size, len(x.Group.Members), ready)
 	}
 	for _, resize := range scene.Plan().Plan.Resizes {

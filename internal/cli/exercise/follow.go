@@ -71,7 +71,8 @@ func (f *follower) follow(ctx context.Context, until time.Time) error {
 		case done:
 			return nil
 		case ctx.Err() != nil:
-			return fmt.Errorf("interrupted: the exercise stays in force until %s, and a node that it adds may stay; %s", display.Time(until), again)
+			return fmt.Errorf("interrupted: the exercise stays in force until %s, and a node that it adds may stay; %s",
+				display.Time(until), again)
 		case isStop && stop.forget:
 			_, err := Cancel(ctx, f.config.Client, f.Pool.Name)
 			return errors.Join(stop, err)

@@ -182,14 +182,14 @@ func timed(check, what string, sent, seen time.Time, earlier bool, assumed time.
 func (t *timeline) judgeSize() doctor.Finding {
 	assumed := snapshot.ResourcesOf(t.template.Allocatable)
 	if t.ready.IsZero() || t.node == nil || assumed.CPU == 0 {
-		return doctor.Finding{Check: "size", Result: doctor.Skip, Message: "there is no Ready Node, or the cloud does not say how large one is"}
+		return doctor.Finding{Check: "size", Result: doctor.Skip, Message: "no Node was Ready, or the cloud gives no size for one"}
 	}
 	got := t.node.Allocatable
 	f := doctor.Finding{Check: "size", Result: doctor.OK}
 	f.Message = fmt.Sprintf("the Node offers %dm of CPU and %d MiB; from its flavor, Sluice assumes at least %dm and %d MiB",
 		got.CPU, got.Memory>>20, assumed.CPU, assumed.Memory>>20)
 	if got.CPU < assumed.CPU || got.Memory < assumed.Memory {
-		f.Result, f.Fix = doctor.Warn, "Sluice learns this from the nodes that it sees; to be sure, set the Pool's spec.template.allocatable"
+		f.Result, f.Fix = doctor.Warn, "Sluice learns this from its nodes; to be sure, set the Pool's spec.template.allocatable"
 	}
 	return f
 }
@@ -208,7 +208,7 @@ func (t *timeline) judgeStates() doctor.Finding {
 
 func (t *timeline) judgeOthers() doctor.Finding {
 	f := doctor.Finding{Check: "others", Result: doctor.OK}
-	f.Message = fmt.Sprintf("%d of the pool's %d earlier machines are gone; Sluice assumes that only the one it names goes", t.lost, t.others)
+	f.Message = fmt.Sprintf("%d of the pool's %d earlier machines are gone; Sluice assumes that only the named one goes", t.lost, t.others)
 	if t.lost > 0 {
 		f.Result, f.Fix = doctor.Fail, "find out from the cloud's log who removed them, before you let Sluice remove nodes"
 	}

@@ -174,7 +174,7 @@ func (w *world) input() plan.Input {
 	for _, obj := range w.objects {
 		store.Put(obj.DeepCopyObject().(kube.Object))
 	}
-	in := plan.Input{Survey: pool.NewSurvey(store.Snapshot()), Ledger: w.ledger, Now: w.now, Timing: timing}
+	in := plan.Input{Survey: pool.NewSurveyUnder(store.Snapshot(), w.ledger), Ledger: w.ledger, Now: w.now, Timing: timing}
 	in.Timing.Steer = w.steer
 	return in
 }

@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +52,8 @@ func TestTheChartTakesTheValuesOfTheManual(t *testing.T) {
 				var values []string
 				for i, arg := range args {
 					if arg == "--set" {
-						values = append(values, args[i+1])
+						// A variable of the reader's stands for a word.
+						values = append(values, os.Expand(args[i+1], strings.ToLower))
 					}
 				}
 				if len(values) == 0 {

@@ -15,7 +15,7 @@ func TestLowerBoundMeetsKnownOptima(t *testing.T) {
 		"pods that must stay apart":        {[]Shape{{Size: Size{Milli: 10, Mebi: 10}, Count: 7, Apart: true}}, 7},
 		"pods that only run out of places": {[]Shape{of(1, 3*podsPerNode)}, 3},
 	} {
-		best := tc.nodes * node.price()
+		best := tc.nodes * node.Price()
 		if got := LowerBound(Workload{Offers: []Offer{node}, Shapes: tc.shapes}); got > best*(1+1e-9) || got < 0.995*best {
 			t.Errorf("%s: the bound is %.4f, and the optimum %.4f", name, got, best)
 		}

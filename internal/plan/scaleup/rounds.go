@@ -93,14 +93,16 @@ func lastRegistration(v *state.View, since time.Time) (created time.Time) {
 }
 
 // landed is when the nodes that have registered since a time will have had theirs to start, and be filled.
+// Where all is quicker than by default, as the provision timeout says, so are these waits.
 func landed(v *state.View, since time.Time) (at time.Time) {
+	toFill, toStart := min(registrationGap, v.Timing.ProvisionTimeout/30), min(startupGap, v.Timing.ProvisionTimeout/7)
 	for _, n := range v.Nodes {
 		switch {
 		case n.Pool == nil || n.Created.Unix() < since.Unix():
 		case n.Starting:
-			at = state.Latest(at, n.Created.Add(startupGap))
+			at = state.Latest(at, n.Created.Add(toStart))
 		default:
-			at = state.Latest(at, api.Earliest(state.Latest(n.Created, n.ReadySince).Add(registrationGap), n.Created.Add(startupGap)))
+			at = state.Latest(at, api.Earliest(state.Latest(n.Created, n.ReadySince).Add(toFill), n.Created.Add(toStart)))
 		}
 	}
 	return at

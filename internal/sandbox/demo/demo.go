@@ -31,6 +31,8 @@ const (
 type story struct {
 	*world.World
 	out io.Writer
+	// decided is when an event last led to a decision.
+	decided time.Time
 	// told counts the resize requests printed so far.
 	told int
 	// asked are the nodes whose removal was requested, and spared all the others.
@@ -81,6 +83,11 @@ func (s *story) pendingPods(ctx context.Context) error {
 func (s *story) burst(ctx context.Context) error {
 	s.say("\n2. One event adds nodes for a whole Deployment")
 	const replica = 1
+	// Any sooner, these pods would count as more of the first burst, and be gathered for a later scale-up.
+	select {
+	case <-time.After(time.Until(s.decided.Add(world.Gather))):
+	case <-ctx.Done():
+	}
 	if err := s.Scale(ctx, world.Web, peakPods); err != nil {
 		return err
 	}
@@ -143,6 +150,7 @@ func (s *story) send(ctx context.Context, replica int, h world.Hint) error {
 	if reply.Status != http.StatusOK {
 		return fmt.Errorf("want a decision, but the reply is %d %s %s", reply.Status, reply.Outcome, reply.Cause)
 	}
+	s.decided = time.Now()
 	for _, resize := range reply.Plan.Resizes {
 		for _, reason := range resize.Reasons {
 			s.say("   reply   %d %s: %s %d -> %d, as %s",

@@ -26,10 +26,13 @@ const Replicas = 3
 // settle can be this short because the simulator's reads do not lag.
 const settle = 300 * time.Millisecond
 
+// Gather is the replicas' SLUICE_GATHER.
+const Gather = 2 * time.Second
+
 // settings turns waits of seconds into moments. Environment must list what it changes.
 func settings() engine.Settings {
 	s := engine.DefaultSettings()
-	s.AttemptLifetime, s.Poll, s.TaintDelay, s.Gather = 5*time.Second, 100*time.Millisecond, 200*time.Millisecond, 2*time.Second
+	s.AttemptLifetime, s.Poll, s.TaintDelay, s.Gather = 5*time.Second, 100*time.Millisecond, 200*time.Millisecond, Gather
 	return s
 }
 

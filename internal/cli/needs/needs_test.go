@@ -192,6 +192,17 @@ func TestFixes(t *testing.T) {
 				"safe=false [a3] 73; Let ReplicaSet shop/nginx be evicted",
 			},
 		},
+		"a waiver that reaches another workload's emptyDir is for a person": {
+			build: func(e *estate) {
+				e.roomy("base", 1)
+				e.pool("a", 1, priced)
+				e.pods("ReplicaSet", "shop/nginx", emptyDir, "a0")
+				e.add(`{apiVersion: v1, kind: Pod, spec: {nodeName: base0, containers: [{name: c}], %s},
+  metadata: {namespace: shop, name: db, labels: {app: nginx},
+    ownerReferences: [{kind: ReplicaSet, name: db, controller: true}]}}`, emptyDir)
+			},
+			want: []string{"safe=false [a0] 73; Let ReplicaSet shop/nginx be evicted"},
+		},
 		"a percentage gives way to maxUnavailable": {
 			build: func(e *estate) {
 				e.roomy("base", 1)

@@ -52,7 +52,8 @@ func (c *catalog) waive(w *workload) *remedy {
 	}
 	// A waiver ends every such blocker of every pod that it picks, on whichever node.
 	unsafe := slices.IndexFunc(covered, func(pod *snapshot.Pod) bool {
-		return !pod.DaemonOrMirror && (!disposable(pod) || pod.Mounts != nil && c.workloadOf(pod) != w)
+		holdsData := pod.Mounts != nil || pod.LocalVolume != ""
+		return !pod.DaemonOrMirror && (!disposable(pod) || holdsData && c.workloadOf(pod) != w)
 	})
 	switch {
 	case harmless && unsafe < 0:

@@ -72,6 +72,24 @@ func TestQuestionsAreAnsweredFromFiles(t *testing.T) {
 	}
 }
 
+const examples = "../../../deploy/examples/"
+
+func TestAnEmptyPoolFromAFileHasSizeZero(t *testing.T) {
+	isolate(t)
+	out := mustRun(t, "", "status --offline -f "+examples+"shop.yaml")
+	if !strings.Contains(strings.Join(strings.Fields(out), " "), "large Active 0 5 0/0 0 0") {
+		t.Errorf("got %s", out)
+	}
+}
+
+func TestASplitScaleUpSaysThatItsPoolsShareThePods(t *testing.T) {
+	isolate(t)
+	out := mustRun(t, "", "plan --offline -f "+examples+"shop.yaml -f "+examples+"sale.yaml")
+	if strings.Count(out, "7 replicas about to be created, shared among 2 pools") != 2 {
+		t.Errorf("got %s", out)
+	}
+}
+
 func TestPrintedFixesReadBackAndLeaveOnlyTheDecisions(t *testing.T) {
 	isolate(t)
 	pinnedWith := func(fixes string) (names []string) {

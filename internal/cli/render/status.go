@@ -70,7 +70,7 @@ func warningRows(s inspect.Status) (rows [][]string) {
 func poolRows(s inspect.Status) (rows [][]string) {
 	for _, p := range s.Pools {
 		size, target := itoa(p.Size), itoa(p.Target)
-		if !p.Recorded && p.Size == 0 {
+		if !p.Recorded && !s.Offline && p.Size == 0 {
 			size, target = "-", "-"
 		}
 		ready := fmt.Sprintf("%d/%d", p.ReadyNodes, p.Nodes)

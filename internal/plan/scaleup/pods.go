@@ -188,14 +188,23 @@ func (s *podScaleUp) add(nodes state.Additions, batches []*demand.Batch) {
 			}
 		}
 	}
+	pools, shared := 0, ""
+	for _, p := range s.Pools {
+		if nodes[p] > 0 {
+			pools++
+		}
+	}
+	if pools > 1 {
+		shared = ", shared among " + reason.Count(pools, "pool")
+	}
 	var why []events.Reason
 	if pending > 0 {
 		why = append(why, reason.For(events.CodePendingPods, reason.Pod(batches[0].Pods[0]),
-			"no capacity for %s", reason.Count(pending, "pod")))
+			"no capacity for %s%s", reason.Count(pending, "pod"), shared))
 	}
 	if upcoming > 0 {
 		why = append(why, reason.For(events.CodeUpcomingReplicas, "",
-			"no capacity for %s about to be created", reason.Count(upcoming, "replica")))
+			"no capacity for %s about to be created%s", reason.Count(upcoming, "replica"), shared))
 	}
 	for _, p := range s.Pools {
 		s.ScaleUp(p, nodes[p], why...)

@@ -51,7 +51,8 @@ func sourcesOf(in plan.Input, settled *whatif.World, wanted func(*api.Pool) bool
 	for _, p := range in.Survey.Pools {
 		if wanted(p.Pool) {
 			retiring.Retire(p.Name)
-			sources = append(sources, &source{Pool: Pool{Name: p.Name, Options: []Option{}, Immovable: []events.Reason{}}, stored: p})
+			advice := Pool{Name: p.Name, Options: []Option{}, Immovable: []events.Reason{}}
+			sources = append(sources, &source{Pool: advice, stored: p.WithoutExercise()})
 		}
 	}
 	c := retiring.Scratch()

@@ -42,7 +42,7 @@ func (r *round) handingOver() bool {
 // act. It makes no request unless one has, and lets it lead if Sluice only observes.
 func (r *round) keepOnStandby(ctx context.Context) []string {
 	returned := r.survey.ReturnedAutoscalers()
-	inCharge := slices.ContainsFunc(r.survey.Pools, func(p *pool.Pool) bool { return p.Spec.Mode != api.ModeObserve })
+	inCharge := slices.ContainsFunc(r.survey.Pools, func(p *pool.Pool) bool { return !p.Observes() })
 	if len(returned) == 0 || !inCharge {
 		return nil
 	}

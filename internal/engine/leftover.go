@@ -39,11 +39,13 @@ func (r *round) leftoverNodes() []*snapshot.Node {
 	var due []*snapshot.Node
 	for _, p := range r.out.Pools {
 		c := r.usableCheck(p.Pool.Key)
-		if c == nil || len(c.Group.LeftoverNodes) == 0 || p.Hold != nil || p.Pool.Spec.Mode == api.ModeObserve {
+		if c == nil || len(c.Group.LeftoverNodes) == 0 || p.Hold != nil {
 			continue
 		}
 		for i, id := range identities(p.Pool.Nodes) {
-			if n := p.Pool.Nodes[i]; !n.Ready && slices.Contains(c.Group.LeftoverNodes, id) && !r.tried[leftoverStepOf(n)] {
+			n := p.Pool.Nodes[i]
+			mayDelete := !p.Pool.Observes() || p.Pool.Exercise != nil && p.Pool.Exercise.NodeUID == n.UID
+			if mayDelete && !n.Ready && slices.Contains(c.Group.LeftoverNodes, id) && !r.tried[leftoverStepOf(n)] {
 				due = append(due, n)
 			}
 		}

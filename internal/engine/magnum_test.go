@@ -108,6 +108,17 @@ func TestOnlyADeadNodeWhoseServerNovaHasForgottenIsDeleted(t *testing.T) {
 		_, err = r.typed.CoreV1().Nodes().UpdateStatus(r.ctx, node, metav1.UpdateOptions{})
 		r.must(err)
 	}
+	exercise := func(r *rig, added *corev1.Node) {
+		r.editPool("a", func(s *api.PoolSpec) { s.Mode = api.ModeObserve })
+		p := &api.Pool{}
+		r.must(r.client.Get(r.ctx, kube.Pools, "", "a", p))
+		r.editLedger(func(l *api.LedgerSpec) {
+			l.Group(p.Spec.Provider.Key()).Exercise = &api.Exercise{
+				Since: api.At(r.now()), Until: api.At(r.now().Add(time.Hour)), PoolUID: p.UID, PoolGeneration: p.Generation,
+				Node: added.Name, NodeUID: added.UID,
+			}
+		})
+	}
 	for name, tc := range map[string]struct {
 		happen func(*rig, magnumsim.Server)
 		stays  bool
@@ -125,6 +136,17 @@ func TestOnlyADeadNodeWhoseServerNovaHasForgottenIsDeleted(t *testing.T) {
 		"mode Observe": {stays: true, happen: func(r *rig, s magnumsim.Server) {
 			r.editPool("a", func(s *api.PoolSpec) { s.Mode = api.ModeObserve })
 			r.magnum.DeleteServer(s.ID)
+		}},
+		"mode Observe, beside an exercise": {stays: true, happen: func(r *rig, s magnumsim.Server) {
+			exercise(r, &corev1.Node{})
+			r.magnum.DeleteServer(s.ID)
+		}},
+		"mode Observe, added by an exercise": {happen: func(r *rig, s magnumsim.Server) {
+			node, err := r.typed.CoreV1().Nodes().Get(r.ctx, s.Name, metav1.GetOptions{})
+			r.must(err)
+			r.magnum.DeleteServer(s.ID)
+			r.stepWorld()
+			exercise(r, node)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

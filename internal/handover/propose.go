@@ -221,7 +221,7 @@ func (t *Takeover) choosePools(r Request) ([]api.HandoverPool, error) {
 			Provider:     p.Spec.Provider,
 			Retire:       p.Spec.Retire || slices.Contains(retire, p.Name),
 			RetireInSpec: p.Spec.Retire && !slices.Contains(retire, p.Name),
-			PriorMode:    cmp.Or(p.Spec.Mode, api.ModeActive),
+			PriorMode:    cmp.Or(p.WithoutExercise().Spec.Mode, api.ModeActive),
 		})
 	}
 	return pools, nil

@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/extension"
 	"sluice.dev/sluice/internal/ledger"
 )
 
@@ -30,6 +31,13 @@ func TestAnExerciseGetsAnObservingPoolOneNodeWhateverPodsWant(t *testing.T) {
 	if target := w.group("general").Target; target != 2 {
 		t.Errorf("the target is %d, want 2", target)
 	}
+}
+
+func TestAnExerciseInATrialAnswersNoRequest(t *testing.T) {
+	w, _ := exercised(t)
+	r := w.request("train", extension.ClassCheckCapacity, 5)
+	r.Spec.Parameters.NoRetry = "true"
+	w.answering(r, "").resizes("general 1>2")
 }
 
 func TestAnExerciseKeepsTheNodesThatWouldGoForASaving(t *testing.T) {

@@ -66,6 +66,10 @@ func TestNothingIsNominatedUnlessSluiceMayAct(t *testing.T) {
 		"turned off": func(s steered) { s.steer = false },
 		"paused":     func(s steered) { s.pause() },
 		"observing":  func(s steered) { s.pool.Spec.Mode = api.ModeObserve },
+		"observing, but for an exercise": func(s steered) {
+			s.pool.Spec.Mode = api.ModeObserve
+			s.group("general").Exercise = &api.Exercise{Until: api.At(s.now.Add(time.Hour)), PoolUID: s.pool.UID, PoolGeneration: s.pool.Generation}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSteered(t)

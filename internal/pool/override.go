@@ -121,7 +121,20 @@ func (p *Pool) applyExercise(l *api.LedgerSpec) {
 	if g == nil || !g.Exercise.InForce(p.Pool) || p.Spec.Retire {
 		return
 	}
-	p.Exercise, p.OnlyExercised = g.Exercise.DeepCopy(), p.Spec.Mode == api.ModeObserve
+	p.Exercise, p.unexercised = g.Exercise.DeepCopy(), p.Pool
 	p.Pool = p.DeepCopy()
 	p.Spec.Mode = api.ModeActive
 }
+
+// WithoutExercise returns the Pool as it would be without one, for whatever outlasts it.
+func (p *Pool) WithoutExercise() *Pool {
+	if p.Exercise == nil {
+		return p
+	}
+	own := *p
+	own.Pool, own.Exercise, own.unexercised = p.unexercised, nil, nil
+	return &own
+}
+
+// Observes reports whether the Pool's own mode is Observe. Nothing is then to happen to it, but to the node of an exercise.
+func (p *Pool) Observes() bool { return cmp.Or(p.unexercised, p.Pool).Spec.Mode == api.ModeObserve }

@@ -32,8 +32,8 @@ type Pool struct {
 	Overridden *api.Reason
 	// Exercise is set while one is in force. The mode above is then Active, so that its node can come and go.
 	Exercise *api.Exercise
-	// OnlyExercised says that the mode would otherwise be Observe, so that nothing else is to happen.
-	OnlyExercised bool
+	// unexercised is then the Pool with its own mode.
+	unexercised *api.Pool
 	// Adopted is what its status is to remember about that takeover or release.
 	Adopted *api.Adoption
 

@@ -86,7 +86,7 @@ func edited[T any](list []*T, edit func(*T)) []*T {
 
 // acting returns a Pool that acts, and that replaces no node: those go one for one, or a few at a time without end.
 func acting(p *pool.Pool) *pool.Pool {
-	active := withSpec(p, func(spec *api.PoolSpec) {
+	active := withSpec(p.WithoutExercise(), func(spec *api.PoolSpec) {
 		if spec.Mode == api.ModeObserve {
 			spec.Mode = api.ModeActive
 		}

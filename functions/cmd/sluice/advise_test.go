@@ -97,6 +97,24 @@ metadata: {name: v, labels: {topology.kubernetes.io/zone: b}}
 	}
 }
 
+func TestAdviceDuringAnExerciseKeepsThePoolsOwnMode(t *testing.T) {
+	isolate(t)
+	estate := fleet{nodes: 4, maxNodes: 10, kind: "Deployment", pods: 16, cpu: "1"}.String()
+	estate = strings.Replace(estate, "maxNodes:", "mode: Observe\n  maxNodes:", 1) + `---
+apiVersion: sluice.dev/v1alpha1
+kind: Ledger
+metadata: {name: sluice}
+spec:
+  groups:
+    - {key: ovh/general, pool: general, exercise: {since: "2026-01-05T09:00:00.000000Z", until: "2026-01-05T09:30:00.000000Z", from: 3}}
+`
+	prices := file(t, "prices.yaml", priceList)
+	manifests, err := run(t, estate, "advise", "--offline", "-f", "-", "--at", "2026-01-05T09:01:00Z", "--prices", prices, "--manifests")
+	if err != nil || strings.Count(manifests, "mode: Observe") != 2 {
+		t.Errorf("want two Pools in mode Observe, got %s, %v", manifests, err)
+	}
+}
+
 func TestTheAdvisedManifestsSaveWhatWasPromised(t *testing.T) {
 	isolate(t)
 	cluster := file(t, "estate.yaml", fleet{nodes: 4, maxNodes: 10, kind: "Deployment", pods: 16, cpu: "1"}.String())

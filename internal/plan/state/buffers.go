@@ -27,7 +27,7 @@ func (v *View) InCharge() bool {
 		return false
 	}
 	for _, p := range v.Pools {
-		if !p.DryRun() {
+		if !p.Observes() {
 			return true
 		}
 	}

@@ -41,7 +41,7 @@ func (c *Cluster) GrowablePools(dryRun bool) []*Pool {
 // CannotGrow says why no node is added to a pool now, its limits aside. A rate
 // limit is no such reason: the request waits for it rather than go elsewhere.
 func (v *View) CannotGrow(p *Pool) *Block {
-	if p.OnlyExercised {
+	if p.Exercise != nil && p.Observes() {
 		return Blockf(events.CodeObserveMode, p.Object, "pool %s is in mode Observe, but for the node of its exercise", p.Name)
 	}
 	return v.CannotGrowForExercise(p)

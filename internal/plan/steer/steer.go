@@ -53,7 +53,7 @@ func targetsOf(c *state.Cluster) (nodes []*state.Node) {
 		return nil
 	}
 	for _, n := range c.Nodes {
-		if n.Pool == nil || n.Pool.DryRun() || n.Pool.Hold != nil || n.Pool.Template == nil || c.YieldsToAutoscaler(n.Pool) {
+		if n.Pool == nil || n.Pool.Observes() || n.Pool.Hold != nil || n.Pool.Template == nil || c.YieldsToAutoscaler(n.Pool) {
 			continue
 		}
 		open := n.InService() || n.Starting && !n.Leaving() && !n.Deleting && !n.Closed()

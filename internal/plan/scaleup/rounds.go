@@ -149,18 +149,19 @@ func sizeOf(batches []*demand.Batch) int64 {
 
 // startRound records a round for some demand, with what it is known to leave over. staged says that it does so on purpose.
 func startRound(c *state.Cluster, all, leftOver []*demand.Batch, staged bool) {
-	round := api.ScaleUpRound{Since: api.At(c.Now), Shortfall: sizeOf(leftOver)}
+	var steered int64
 	if c.Steers() {
-		round.Steered = sizeOf(all)
+		steered = sizeOf(all)
 	}
+	since, follows := api.At(c.Now), 0
 	switch last := lastRound(&c.View); {
 	case last == nil:
 	case c.RepeatsScaleUps(): // a round that is waiting for its turn is decided anew by every pass
-		round.Since, round.Follows = last.Since, last.Follows
+		since, follows = last.Since, last.Follows
 	default:
-		round.Follows = last.Follows + 1
+		follows = last.Follows + 1
 	}
-	c.Draft.StartRound(round)
+	c.Draft.StartRound(api.ScaleUpRound{Since: since, Follows: follows, Shortfall: sizeOf(leftOver), Steered: steered})
 	if !staged {
 		return
 	}

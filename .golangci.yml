@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [knative, kueue, magnum]
+  build-tags: [knative, kueue, magnum, measure]
 linters:
   default: standard
   enable:

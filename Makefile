@@ -90,7 +90,7 @@ microbench: ## Run the Go benchmarks
 lint: ## Check the direction of imports, and run golangci-lint (installing it) and go vet
 	@.ci/imports
 	@.ci/lint $(PACKAGES)
-	go vet -tags knative,kueue,magnum $(PACKAGES)
+	go vet -tags knative,kueue,magnum,measure $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),@.ci/capi lint)
 
 generate: ## Rewrite the CRDs, deep-copy functions, JSON schemas, the chart's copies and RBAC, and the manual's reference

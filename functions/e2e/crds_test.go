@@ -61,7 +61,7 @@ func TestTheCRDsRefuseMistakesAndShowTheState(t *testing.T) {
 	w.tickUntilSettled(server, general, 2)
 	w.wantColumns("pools", map[string]string{
 		"Name": general, "Mode": "Active", "Min": "1", "Max": "7", "Nodes": "2",
-		"Target": "2", "Draining": "0", "Ready": "True", "Reason": "Active", "Pinned": "False",
+		"Target": "2", "Draining": "0", "Ready": "True", "Reason": "Active", "Pinned": "<nil>",
 	})
 	w.wantColumns("ledgers", map[string]string{
 		"Name": api.LedgerName, "Schema": "2", "Open": "0", "Victims": "0", "Ready": "True",

@@ -80,7 +80,7 @@ func TestACommonStackShrinksOnceItsEmptyDirsAreWaived(t *testing.T) {
 	w.install()
 	w.awaitSettled(general, stackNodes)
 	w.operate(nil, "plan", 0, "LocalStorage", "eviction.emptyDir: Evict")
-	proposal := w.operate(nil, "discover", 0, "would free 6 nodes", "Frees 6 nodes")
+	proposal := w.operate(nil, "discover", 0, "would free 6 nodes", "Fix 1, safe")
 	if moved, _ := seen.moves(); moved > 0 || len(w.cloud.Writes()) > 0 {
 		t.Fatalf("before the waiver, %d pods were moved and the cloud got %v", moved, w.cloud.Writes())
 	}

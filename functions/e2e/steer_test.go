@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -67,37 +66,5 @@ func TestSteeredPodsGoWhereTheyWerePlanned(t *testing.T) {
 	w.awaitCensus("", "every pod is bound, with the DaemonSet's", func(c census) bool { return c.bound == 9 })
 	if pool, _ := w.cloud.Pool(general); pool.Desired != 3 {
 		t.Errorf("the pool has %d nodes, want 3", pool.Desired)
-	}
-}
-
-func TestSteeredWorkloads(t *testing.T) {
-	if !full {
-		t.Skip("this measures; set SLUICE_TEST_FULL=1")
-	}
-	ranked := workload.Seeded(1).Opposed()
-	ranked.Shapes[1].Urgent, ranked.Shapes[2].Urgent = true, true
-	near := workload.Seeded(1).Opposed()
-	near.Shapes[2].Near, near.Shapes[2].Count = "shape0", 12
-	for _, r := range []struct {
-		name string
-		workload.Workload
-		daemons bool
-	}{
-		{"a DaemonSet", workload.Seeded(1).Opposed(), true},
-		{"two priorities", ranked, false},
-		{"affinity", near, false},
-		{"zone spread and anti-affinity", workload.Seeded(1).WithRules(), false},
-	} {
-		for _, steered := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s, steered=%t", r.name, steered), func(t *testing.T) {
-				b := scaleUpFor(t, r.Workload, trial{
-					order: workload.Shuffled(1), steered: steered, daemons: r.daemons,
-					start: &ovhsim.Start{Spread: 15 * time.Second, Least: 2 * time.Second, Most: 4 * time.Second},
-				})
-				if steered && b.total > 1.5*b.bound {
-					t.Errorf("spent %.3f, over 1.5 times the lower bound of %.3f", b.total, b.bound)
-				}
-			})
-		}
 	}
 }

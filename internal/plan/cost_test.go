@@ -17,7 +17,7 @@ import (
 	"sluice.dev/sluice/internal/sandbox/workload"
 )
 
-var costSeeds = flag.Int("cost-seeds", 0, "how many workloads of each family TestCostOfFamilies plays, in each way")
+var costSeeds = flag.Int("cost-seeds", 1, "how many workloads of each family TestCostOfFamilies plays, in each way")
 
 // arrival is how the nodes of a scale-up come up.
 type arrival struct {
@@ -229,9 +229,6 @@ func TestMixedWorkloadIsBoundInThreeRoundsWhenNodesArriveApart(t *testing.T) {
 }
 
 func TestCostOfFamilies(t *testing.T) {
-	if *costSeeds == 0 {
-		t.Skip("this measures; pass -cost-seeds")
-	}
 	for _, family := range []struct {
 		name string
 		draw func(workload.Generator) workload.Workload

@@ -53,8 +53,9 @@ func (t *turn) startListener() (*child.Process, error) {
 		return nil, err
 	}
 	listener, err := child.Start(child.Command{
-		Name: "kubectl", Path: filepath.Join(dir, "kubectl"), Env: []string{"HOME=" + t.plane.Dir}, Dir: t.plane.Dir, LogFile: os.DevNull,
-		Args: []string{"--kubeconfig", t.plane.Kubeconfig, "get", "--raw", "/api/v1/pods?watch=true"},
+		Name: "kubectl", Path: filepath.Join(dir, "kubectl"), Env: []string{"HOME=" + t.plane.Dir}, Dir: t.plane.Dir,
+		LogFile: filepath.Join(t.plane.Dir, "listener.log"), OutputFile: os.DevNull,
+		Args: []string{"--kubeconfig", t.plane.Kubeconfig, "--request-timeout=10m", "get", "--raw", "/api/v1/pods?watch=true&resourceVersion=0&timeoutSeconds=600"},
 	})
 	if err != nil {
 		return nil, err

@@ -59,18 +59,18 @@ func burst(ctx context.Context, t *turn) error {
 	if err != nil {
 		return err
 	}
-	listenerAfter, err := usageOf(listener)
-	if err != nil {
-		return err
-	}
 	t.record("burst", "", covered.Sub(began).Seconds())
 	first := t.cloud.Writes()[0]
 	t.record("burst-resizes", fmt.Sprintf("%d of %d nodes in the first, after %s",
 		first.After-first.Before, t.size()-t.layout.full,
 		seconds.format(first.Time.Sub(began).Seconds())), float64(len(t.cloud.Writes())))
 	t.record("burst-cpu", fmt.Sprintf("all bound after %.0f s", time.Since(began).Seconds()), after.cpu-before.cpu)
+	if listener.Gone() {
+		return nil // its watch has ended early, so this turn has no floor
+	}
+	listenerAfter, err := usageOf(listener)
 	t.setFloor("burst-cpu", listenerAfter.cpu-listenerBefore.cpu)
-	return nil
+	return err
 }
 
 // idle watches a contender that has nothing to do.

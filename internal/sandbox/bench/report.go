@@ -52,7 +52,7 @@ func tables(r Results) string {
 	for _, m := range compared {
 		verdict := m.verdict(r)
 		if m.peerWins(r) {
-			verdict += "; **the peer wins**"
+			verdict = strings.TrimPrefix(verdict+"; **the peer wins**", "; ")
 		}
 		m.writeLine(&b, r, contenders, verdict)
 	}

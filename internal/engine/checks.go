@@ -146,7 +146,7 @@ func (e *Engine) readGroup(ctx context.Context, q query, opened time.Time) ledge
 	ctx, cancel := context.WithTimeout(ctx, e.Settings.PassTimeout/2)
 	defer cancel()
 	cloud := e.Providers[q.ref.Cloud()]
-	nodes := identities(q.nodes)
+	nodes := Identities(q.nodes)
 	obs := ledger.Observation{Opened: opened, At: e.now()}
 	obs.Group, obs.Err = provider.ReadWhole(ctx, cloud, q.ref, nodes, q.leaving)
 	if obs.Err != nil || shareProviderID(obs.Group.Members, nodes) {
@@ -170,10 +170,16 @@ func shareProviderID(members []provider.Member, nodes []provider.Node) bool {
 	})
 }
 
-func identities(nodes []*snapshot.Node) []provider.Node {
+// Identity is what a provider knows a Node by.
+func Identity(n *snapshot.Node) provider.Node {
+	return provider.Node{Name: n.Name, ProviderID: n.ProviderID, SystemUUID: n.SystemUUID}
+}
+
+// Identities is [Identity] for each of some nodes.
+func Identities(nodes []*snapshot.Node) []provider.Node {
 	out := make([]provider.Node, len(nodes))
 	for i, n := range nodes {
-		out[i] = provider.Node{Name: n.Name, ProviderID: n.ProviderID, SystemUUID: n.SystemUUID}
+		out[i] = Identity(n)
 	}
 	return out
 }

@@ -42,7 +42,7 @@ func (r *round) leftoverNodes() []*snapshot.Node {
 		if c == nil || len(c.Group.LeftoverNodes) == 0 || p.Hold != nil {
 			continue
 		}
-		for i, id := range identities(p.Pool.Nodes) {
+		for i, id := range Identities(p.Pool.Nodes) {
 			n := p.Pool.Nodes[i]
 			mayDelete := !p.Pool.Observes() || p.Pool.Exercise != nil && p.Pool.Exercise.NodeUID == n.UID
 			if mayDelete && !n.Ready && slices.Contains(c.Group.LeftoverNodes, id) && !r.tried[leftoverStepOf(n)] {

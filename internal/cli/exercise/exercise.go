@@ -102,7 +102,7 @@ func (x *Exercise) check(ctx context.Context, scene *engine.Scene) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := provider.VerifyFor(ctx, x.cloud, x.Group, identities(scene)); err != nil {
+	if err := provider.VerifyFor(ctx, x.cloud, x.Group, engine.Identities(scene.Survey.Nodes)); err != nil {
 		return err
 	}
 	if err := x.checkAlone(ctx); err != nil {
@@ -153,7 +153,7 @@ func (x *Exercise) checkAtRest(scene *engine.Scene, g *api.Group) error {
 	members := provider.IndexMembers(x.Group.Members)
 	ready := 0
 	for _, n := range x.Pool.Nodes {
-		if m := members.Find(identity(n)); m != nil && m.State == provider.Running && n.Ready {
+		if m := members.Find(engine.Identity(n)); m != nil && m.State == provider.Running && n.Ready {
 			ready++
 		}
 	}
@@ -210,7 +210,7 @@ func edit(ctx context.Context, client *kube.Client, change store.Edit) error {
 func (x *Exercise) readCloud(ctx context.Context, scene *engine.Scene, machines ...string) (provider.Group, error) {
 	ctx, cancel := context.WithTimeout(ctx, x.config.Settings.PassTimeout)
 	defer cancel()
-	return provider.ReadWhole(ctx, x.cloud, x.Pool.Spec.Provider, identities(scene), machines)
+	return provider.ReadWhole(ctx, x.cloud, x.Pool.Spec.Provider, engine.Identities(scene.Survey.Nodes), machines)
 }
 
 // nodeOf returns the Node that an exercise has named, or nil.
@@ -219,15 +219,4 @@ func nodeOf(e *api.Exercise, scene *engine.Scene) *snapshot.Node {
 		return n
 	}
 	return nil
-}
-
-func identity(n *snapshot.Node) provider.Node {
-	return provider.Node{Name: n.Name, ProviderID: n.ProviderID, SystemUUID: n.SystemUUID}
-}
-
-func identities(scene *engine.Scene) (all []provider.Node) {
-	for _, n := range scene.Survey.Nodes {
-		all = append(all, identity(n))
-	}
-	return all
 }

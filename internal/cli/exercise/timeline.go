@@ -8,6 +8,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/doctor"
+	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/reason"
@@ -105,7 +106,7 @@ func (t *timeline) findMachine(e *api.Exercise, added []provider.Member, nodes [
 	}
 	index := provider.IndexMembers(added)
 	for _, n := range nodes {
-		m := index.Find(identity(n))
+		m := index.Find(engine.Identity(n))
 		if m != nil && (m.ID == t.machine || n.UID == e.NodeUID) {
 			t.machine, t.node = m.ID, n
 		}

@@ -28,7 +28,7 @@ const podsPerShape = 60
 
 func (o offer) name() string { return fmt.Sprintf("c%d-m%d", o.cores, o.gibi) }
 
-func (o offer) price() float64 { return 0.02*float64(o.cores) + 0.004*float64(o.gibi) }
+func (o offer) price() float64 { return listPrice(float64(o.cores), float64(o.gibi)) }
 
 func (o offer) allocatable() corev1.ResourceList {
 	return corev1.ResourceList{
@@ -144,7 +144,7 @@ func roundsOf(writes []ovhsim.Write) (rounds int) {
 }
 
 // scaleUp returns the hourly price of what the contender has requested when all pods are bound.
-func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (bill float64, err error) {
+func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (float64, error) {
 	if err := t.open(ctx, ovhsim.Timings{ToNode: boot}, api.ScaleDown{}); err != nil {
 		return 0, err
 	}
@@ -182,10 +182,17 @@ func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (bill
 	if err := t.await(ctx, "every pod is bound", func() bool { return t.count(bound) == len(pods) }); err != nil {
 		return 0, err
 	}
-	err = sleep(ctx, time.Second) // a scale-up may be on its way
+	err := sleep(ctx, time.Second) // a scale-up may be on its way
+	return t.marketPrice(), err
+}
+
+// marketPrice is that of the nodes which are requested now, for an hour.
+func (t *turn) marketPrice() (price float64) {
 	for _, o := range offers {
 		pool, _ := t.cloud.Pool(o.name())
-		bill += o.price() * float64(pool.Desired)
+		price += o.price() * float64(pool.Desired)
 	}
-	return bill, err
+	return price
 }
+
+func listPrice(cores, gibi float64) float64 { return 0.02*cores + 0.004*gibi }

@@ -82,7 +82,8 @@ func replayDay(ctx context.Context, t *turn) error {
 		"--scale-down-delay-after-failure=" + short(3*time.Minute),
 	}
 	t.flags = []string{"--scan-interval=" + short(10*time.Second), "--enable-proactive-scaleup"}
-	err := t.open(ctx, ovhsim.Timings{ToNode: boot, ToDelete: boot / 3}, api.ScaleDown{After: api.Duration(delay), AfterGrow: api.Duration(delay)})
+	scaleDown := api.ScaleDown{After: api.Duration(delay), AfterGrow: api.Duration(delay)}
+	err := t.open(ctx, ovhsim.Timings{ToNode: boot, ToDelete: boot / 3}, scaleDown)
 	if err != nil {
 		return err
 	}
@@ -142,14 +143,3 @@ func (t *turn) playStep(ctx context.Context, replicas []int, totals *dayTotals) 
 	}
 	return nil
 }
-
-// marketPrice is that of the nodes which are requested now, for an hour.
-func (t *turn) marketPrice() (price float64) {
-	for _, o := range offers {
-		pool, _ := t.cloud.Pool(o.name())
-		price += o.price() * float64(pool.Desired)
-	}
-	return price
-}
-
-func listPrice(cores, gibi float64) float64 { return 0.02*cores + 0.004*gibi }

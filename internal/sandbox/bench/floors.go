@@ -52,10 +52,11 @@ func (t *turn) startListener() (*child.Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	const watch = "/api/v1/pods?watch=true&resourceVersion=0&timeoutSeconds=600"
 	listener, err := child.Start(child.Command{
 		Name: "kubectl", Path: filepath.Join(dir, "kubectl"), Env: []string{"HOME=" + t.plane.Dir}, Dir: t.plane.Dir,
 		LogFile: filepath.Join(t.plane.Dir, "listener.log"), OutputFile: os.DevNull,
-		Args: []string{"--kubeconfig", t.plane.Kubeconfig, "--request-timeout=10m", "get", "--raw", "/api/v1/pods?watch=true&resourceVersion=0&timeoutSeconds=600"},
+		Args: []string{"--kubeconfig", t.plane.Kubeconfig, "--request-timeout=10m", "get", "--raw", watch},
 	})
 	if err != nil {
 		return nil, err

@@ -19,7 +19,8 @@ func RunBare(ctx context.Context, out io.Writer, log *slog.Logger) (err error) {
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
 
-	fmt.Fprintf(out, "\nNode pool %s has %d nodes for %d pods, and %s has none.\n", world.General, world.BareNodes, world.WebReplicas, world.Batch)
+	fmt.Fprintf(out, "\nNode pool %s has %d nodes for %d pods, and %s has none.\n",
+		world.General, world.BareNodes, world.WebReplicas, world.Batch)
 	fmt.Fprintln(out, "Paste these lines into another terminal, and follow docs/getting-started.md there.")
 	printExports(out, w)
 	fmt.Fprintln(out, "  export REPOSITORY=sluice TAG=sandbox POOL="+world.Batch)

@@ -4,42 +4,23 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
+	"sluice.dev/sluice/internal/sandbox/workload"
 )
 
-// offer is an empty pool of the market. Its nodes reserve 160m and 1.5 GiB.
-type offer struct{ cores, gibi int }
-
-var offers = []offer{{2, 8}, {8, 16}, {8, 64}}
-
-// shapes are the CPU and memory of the mixed workload's pods, smallest first.
-var shapes = [][2]string{{"100m", "128Mi"}, {"250m", "1Gi"}, {"500m", "6Gi"}, {"1", "1Gi"}, {"2", "4Gi"}}
-
-const podsPerShape = 60
-
-func (o offer) name() string { return fmt.Sprintf("c%d-m%d", o.cores, o.gibi) }
-
-func (o offer) price() float64 { return listPrice(float64(o.cores), float64(o.gibi)) }
-
-func (o offer) allocatable() corev1.ResourceList {
-	return corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(o.cores)*1000-160, resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(int64(o.gibi<<10-1536)<<20, resource.BinarySI),
-	}
-}
+// offers are the empty pools of the market.
+var offers = workload.Mixed.Offers
 
 func marketFlavors() (flavors []ovhsim.Flavor) {
 	for _, o := range offers {
-		flavors = append(flavors, ovhsim.Flavor{Name: o.name(), VCPUs: o.cores, RAMGB: o.gibi})
+		flavors = append(flavors, ovhsim.Flavor{Name: o.Flavor(), VCPUs: int(o.Cores), RAMGB: int(o.Gibi)})
 	}
 	return flavors
 }
@@ -50,8 +31,8 @@ func marketPools() []ovhsim.PoolSpec {
 		Taints: []corev1.Taint{{Key: "CriticalAddonsOnly", Effect: corev1.TaintEffectNoSchedule}},
 	}}}
 	for _, o := range offers {
-		pools = append(pools, ovhsim.PoolSpec{Name: o.name(), Flavor: o.name(), Max: 100, ShapeNode: func(n *corev1.Node) {
-			maps.Copy(n.Status.Allocatable, o.allocatable())
+		pools = append(pools, ovhsim.PoolSpec{Name: o.Name(), Flavor: o.Flavor(), Max: 100, ShapeNode: func(n *corev1.Node) {
+			maps.Copy(n.Status.Allocatable, o.Allocatable().List())
 		}})
 	}
 	return pools
@@ -60,8 +41,9 @@ func marketPools() []ovhsim.PoolSpec {
 // describeOffer gives a Pool of the market its price and the size of its nodes.
 func describeOffer(pool *api.Pool) {
 	for _, o := range offers {
-		if o.name() == pool.Name {
-			pool.Spec.PricePerHour, pool.Spec.Template.Allocatable = api.Decimal(fmt.Sprintf("%.3f", o.price())), o.allocatable()
+		if o.Name() == pool.Name {
+			pool.Spec.PricePerHour = api.Decimal(fmt.Sprintf("%.3f", o.Price()))
+			pool.Spec.Template.Allocatable = o.Allocatable().List()
 		}
 	}
 }
@@ -98,23 +80,15 @@ func costSteered(ctx context.Context, t *turn) error {
 
 // cost adds nodes for the pods smallest first, largest first and shuffled.
 func (t *turn) cost(ctx context.Context, measure string, how meeting) error {
-	var ascending [][2]string
-	for _, shape := range shapes {
-		ascending = append(ascending, slices.Repeat([][2]string{shape}, podsPerShape)...)
-	}
-	descending, shuffled := slices.Clone(ascending), slices.Clone(ascending)
-	slices.Reverse(descending)
-	rand.New(rand.NewPCG(1, 1)).Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
-
 	var bills, rounds []float64
-	for i, pods := range [][][2]string{ascending, descending, shuffled} {
+	for i, order := range []workload.Order{workload.SmallestFirst, workload.LargestFirst, workload.Shuffled(1)} {
 		if i > 0 {
 			t.clear()
 			if err := t.reset(ctx); err != nil {
 				return err
 			}
 		}
-		bill, err := t.scaleUp(ctx, pods, how)
+		bill, err := t.scaleUp(ctx, order, how)
 		if err != nil {
 			return err
 		}
@@ -144,7 +118,7 @@ func roundsOf(writes []ovhsim.Write) (rounds int) {
 }
 
 // scaleUp returns the hourly price of what the contender has requested when all pods are bound.
-func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (float64, error) {
+func (t *turn) scaleUp(ctx context.Context, order workload.Order, how meeting) (float64, error) {
 	if err := t.open(ctx, ovhsim.Timings{ToNode: boot}, api.ScaleDown{}); err != nil {
 		return 0, err
 	}
@@ -165,8 +139,10 @@ func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (floa
 			return 0, err
 		}
 	}
+	pods := workload.Mixed.Pods(order)
 	for _, shape := range pods {
-		if err := t.addPod(ctx, shape[0], shape[1]); err != nil {
+		requests := workload.Mixed.Shapes[shape].List()
+		if err := t.addPod(ctx, requests.Cpu().String(), requests.Memory().String()); err != nil {
 			return 0, err
 		}
 	}
@@ -189,10 +165,8 @@ func (t *turn) scaleUp(ctx context.Context, pods [][2]string, how meeting) (floa
 // marketPrice is that of the nodes which are requested now, for an hour.
 func (t *turn) marketPrice() (price float64) {
 	for _, o := range offers {
-		pool, _ := t.cloud.Pool(o.name())
-		price += o.price() * float64(pool.Desired)
+		pool, _ := t.cloud.Pool(o.Name())
+		price += o.Price() * float64(pool.Desired)
 	}
 	return price
 }
-
-func listPrice(cores, gibi float64) float64 { return 0.02*cores + 0.004*gibi }

@@ -13,6 +13,7 @@ import (
 
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/sandbox/ovhsim"
+	"sluice.dev/sluice/internal/sandbox/workload"
 )
 
 const (
@@ -129,7 +130,7 @@ func (t *turn) playStep(ctx context.Context, replicas []int, totals *dayTotals) 
 			return err
 		}
 		cpu, memory := resource.MustParse(s.cpu), resource.MustParse(s.memory)
-		price := listPrice(cpu.AsApproximateFloat64(), memory.AsApproximateFloat64()/(1<<30))
+		price := workload.ListPrice(cpu.AsApproximateFloat64(), memory.AsApproximateFloat64()/(1<<30))
 		totals.requested += price * float64(replicas[i]) * (dayStep * haste).Hours()
 	}
 	for last := began; time.Since(began) < dayStep; {

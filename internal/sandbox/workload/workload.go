@@ -53,8 +53,11 @@ func (o Offer) Allocatable() Size { return Size{o.Cores*1000 - 160, o.Gibi<<10 -
 
 // Price is that of a node, for an hour.
 func (o Offer) Price() float64 {
-	return 0.02*float64(o.Cores) + 0.004*float64(o.Gibi) + float64(o.GPUs)
+	return ListPrice(float64(o.Cores), float64(o.Gibi)) + float64(o.GPUs)
 }
+
+// ListPrice is what that many cores and GiB cost for an hour.
+func ListPrice(cores, gibi float64) float64 { return 0.02*cores + 0.004*gibi }
 
 // Shape is pods that are alike.
 type Shape struct {

@@ -19,7 +19,7 @@ func (t Timings) TrustRecorded(spec, recorded *api.LedgerSpec) {
 	for i := range spec.Groups {
 		g := &spec.Groups[i]
 		old := recorded.Group(g.Key)
-		if !t.Configured(g) && old != nil && old.Known() {
+		if !t.Configured(g) && old != nil && (old.Known() || old.Outage != nil) {
 			g.Outage = old.Outage
 		}
 	}

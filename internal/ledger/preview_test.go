@@ -33,3 +33,32 @@ func TestOfflineAGroupThatNeverShrinksStillOnlyGrows(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutCredentialsAGroupHasTheOutageThatTheReplicasRecorded(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	ref := api.ProviderRef{OVH: &api.OVHRef{NodePool: "typo"}}
+	notFound := &api.Backoff{Reason: api.Reason{Code: events.CodeGroupNotFound}}
+	for name, c := range map[string]struct {
+		recorded api.Group
+		want     events.Code
+	}{
+		"read":             {recorded: api.Group{Reading: api.Reading{At: api.At(now)}}},
+		"read, then lost":  {recorded: api.Group{Reading: api.Reading{At: api.At(now)}, Outage: notFound}, want: events.CodeGroupNotFound},
+		"never found":      {recorded: api.Group{Outage: notFound}, want: events.CodeGroupNotFound},
+		"never looked for": {want: events.CodeProviderNotConfigured},
+	} {
+		c.recorded.Key, c.recorded.Provider = ref.Key(), ref
+		recorded := &api.LedgerSpec{Groups: []api.Group{c.recorded}}
+		spec := recorded.DeepCopy()
+		var noCloud ledger.Timings
+		noCloud.Track(spec, map[string]ledger.Owner{ref.Key(): {Provider: ref}}, nil, now)
+		noCloud.TrustRecorded(spec, recorded)
+		var got events.Code
+		if outage := spec.Groups[0].Outage; outage != nil {
+			got = outage.Reason.Code
+		}
+		if got != c.want {
+			t.Errorf("%s: the outage is %q, want %q", name, got, c.want)
+		}
+	}
+}

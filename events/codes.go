@@ -15,7 +15,7 @@ const (
 	CodeProvisioningRequest Code = "ProvisioningRequest"
 	// CodeBelowMinNodes: the pool has fewer usable nodes than its minimum.
 	CodeBelowMinNodes Code = "BelowMinNodes"
-	// CodeSchedule: it has fewer than one of its schedules asks for now.
+	// CodeSchedule: the pool has fewer nodes than a schedule asks for now.
 	CodeSchedule Code = "Schedule"
 	// CodeHeadroom: the pool has less free than its headroom, or a CapacityBuffer lacks capacity. That also keeps a node.
 	CodeHeadroom Code = "Headroom"
@@ -43,7 +43,7 @@ const (
 	CodeReplaceRequested Code = "ReplaceRequested"
 	// CodeRepair: a condition that its Pool repairs has lasted on the node.
 	CodeRepair Code = "Repair"
-	// CodeDrifted: the provider would no longer build the node alike.
+	// CodeDrifted: the provider would now build the node differently.
 	CodeDrifted Code = "Drifted"
 	// CodeExpired: the node has reached its Pool's expireAfter.
 	CodeExpired Code = "Expired"
@@ -173,7 +173,7 @@ const (
 	CodeDevice Code = "Device"
 	// CodeAcceleratorPool: the pool has accelerators, and the pod does not ask for it.
 	CodeAcceleratorPool Code = "AcceleratorPool"
-	// CodeOnTrial: the pool's last node was not as expected, so it gets one at a time.
+	// CodeOnTrial: the pool's last node was not as expected, so it grows one node at a time.
 	CodeOnTrial Code = "OnTrial"
 	// CodeNoTemplate: nothing says what a new node of the pool looks like.
 	CodeNoTemplate Code = "NoTemplate"
@@ -193,7 +193,7 @@ const (
 	CodeAllOrNone Code = "AllOrNone"
 	// CodeAwaitingScheduler: the pod fits, is preempting others, or has not been tried, so it is the scheduler's turn.
 	CodeAwaitingScheduler Code = "AwaitingScheduler"
-	// CodeSchedulerDisagrees: the scheduler does not bind the pod where it seems to fit. That also keeps the nodes of its like.
+	// CodeSchedulerDisagrees: the scheduler does not bind the pod where it seems to fit. Similar pods keep their nodes.
 	CodeSchedulerDisagrees Code = "SchedulerDisagrees"
 	// CodeSteeringOff: the scheduler did not follow Sluice's nominations, so none is made for a while.
 	CodeSteeringOff Code = "SteeringOff"
@@ -281,7 +281,8 @@ const (
 	CodePaused Code = "Paused"
 	// CodeClusterUnhealthy: so many nodes are unready that none is removed.
 	CodeClusterUnhealthy Code = "ClusterUnhealthy"
-	// CodeRivalAutoscaler: a Cluster Autoscaler is running. No node is removed, and unless it may be a tenant's no pool grows.
+	// CodeRivalAutoscaler: a Cluster Autoscaler is running. No node is removed.
+	// No pool grows either, if it runs in kube-system or a namespace of its own, or if a takeover has recorded it.
 	CodeRivalAutoscaler Code = "RivalAutoscaler"
 	// CodeHandoverUnfinished: a takeover or release has not finished, so the cluster may have no autoscaler.
 	CodeHandoverUnfinished Code = "HandoverUnfinished"

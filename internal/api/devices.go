@@ -29,7 +29,7 @@ type Devices struct {
 	// +kubebuilder:validation:MaxProperties=32
 	// +optional
 	Attributes map[string]DeviceAttribute `json:"attributes,omitempty"`
-	// Capacity is that of each device, such as memory: 80Gi.
+	// Capacity is what each device offers, such as memory: 80Gi.
 	// +kubebuilder:validation:MaxProperties=32
 	// +optional
 	Capacity map[string]DeviceCapacity `json:"capacity,omitempty"`

@@ -18,11 +18,11 @@ type Repair struct {
 	// +kubebuilder:validation:MaxLength=316
 	// +kubebuilder:validation:XValidation:rule="self == 'Ready' || !(self.lowerAscii() in ['ready', 'notready'])",message="no node has that condition: write Ready, with status False or Unknown"
 	Condition string `json:"condition"`
-	// Status is the one that calls for a repair. The default is "True".
+	// Status is the condition's status that calls for a repair. The default is "True".
 	// +kubebuilder:validation:Enum="True";"False";Unknown
 	// +optional
 	Status corev1.ConditionStatus `json:"status,omitempty"`
-	// After is how long it must have lasted. The default is 10m.
+	// After is how long the condition must have lasted. The default is 10m.
 	// +optional
 	After Duration `json:"after,omitempty"`
 }

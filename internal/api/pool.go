@@ -137,7 +137,7 @@ type PoolSpec struct {
 	// +optional
 	Repair []Repair `json:"repair,omitempty"`
 
-	// ReplaceDrifted replaces the nodes that the provider would no longer build alike: in image, version, flavor or labels.
+	// ReplaceDrifted replaces the nodes that the provider would now build differently: in image, version, flavor or labels.
 	// +optional
 	ReplaceDrifted bool `json:"replaceDrifted,omitempty"`
 
@@ -214,7 +214,7 @@ type ScaleDown struct {
 	// +optional
 	Utilization Decimal `json:"utilization,omitempty"`
 
-	// IgnoreDaemonSets leaves the requests of DaemonSet and mirror pods out of that share.
+	// IgnoreDaemonSets leaves the requests of DaemonSet and mirror pods out of a node's utilization.
 	// +optional
 	IgnoreDaemonSets bool `json:"ignoreDaemonSets,omitempty"`
 
@@ -222,7 +222,7 @@ type ScaleDown struct {
 	// +optional
 	Replace bool `json:"replace,omitempty"`
 
-	// MinSaving is the least share of their price that such a replacement must save, above 0 and up to 1. The default is "0.1".
+	// MinSaving is the least share of the old nodes' price that replace must save, above 0 and up to 1. The default is "0.1".
 	// +optional
 	MinSaving Decimal `json:"minSaving,omitempty"`
 
@@ -250,15 +250,15 @@ const (
 
 // Eviction says how pods leave a pool's nodes.
 type Eviction struct {
-	// EmptyDir is for a pod with an emptyDir on disk, whose data an eviction deletes. The default is Keep.
+	// EmptyDir is Keep or Evict, for a pod with an emptyDir on disk, whose data an eviction deletes. The default is Keep.
 	// +optional
 	EmptyDir Treatment `json:"emptyDir,omitempty"`
 
-	// CustomControllers is for a pod whose controller is not known to replace it. The default is Keep.
+	// CustomControllers is Keep or Evict, for a pod whose controller is not known to replace it. The default is Keep.
 	// +optional
 	CustomControllers Treatment `json:"customControllers,omitempty"`
 
-	// RunningJobs is for a Job's pod that has not ended. The default is Evict, where the Job can retry.
+	// RunningJobs is Keep or Evict, for a Job's pod that has not ended. The default is Evict, where the Job can retry.
 	// +optional
 	RunningJobs Treatment `json:"runningJobs,omitempty"`
 
@@ -285,11 +285,11 @@ type Budget struct {
 	// +optional
 	Reasons []BudgetReason `json:"reasons,omitempty"`
 
-	// From is when it comes into force.
+	// From is when the budget comes into force.
 	// +optional
 	From Instant `json:"from,omitempty"`
 
-	// Until is when it ends.
+	// Until is when the budget ends.
 	// +optional
 	Until Instant `json:"until,omitempty"`
 }

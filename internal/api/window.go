@@ -2,14 +2,14 @@ package api
 
 // Window is a time that recurs.
 type Window struct {
-	// Cron says when it opens, in five fields, such as "0 7 * * 1-5".
+	// Cron says when the window opens, in five fields, such as "0 7 * * 1-5".
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Cron string `json:"cron,omitempty"`
-	// Duration is how long it then stays open, in elapsed time.
+	// Duration is how long the window stays open, in elapsed time.
 	// +optional
 	Duration Duration `json:"duration,omitempty"`
-	// TimeZone is that of cron, such as Europe/Paris. The default is UTC.
+	// TimeZone is the time zone of cron, such as Europe/Paris. The default is UTC.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`

@@ -15,7 +15,7 @@ import (
 //
 // +settings SLUICE Planning and timings
 type Settings struct {
-	// AttemptLifetime is how long a send permit allows its one request to the cloud.
+	// AttemptLifetime is how long a replica has to send a resize request that it has recorded in the Ledger.
 	AttemptLifetime time.Duration `split_words:"true" default:"15s"`
 	// Poll is the shortest gap between two reads of a group that is changing.
 	Poll time.Duration `default:"5s"`
@@ -23,18 +23,18 @@ type Settings struct {
 	Refresh time.Duration `default:"10m"`
 	// ProvisionTimeout is how long a requested or starting node counts as capacity.
 	ProvisionTimeout time.Duration `split_words:"true" default:"15m"`
-	// BuildTimeout takes its place for a machine that the provider reports as still building. 0 turns that off.
+	// BuildTimeout replaces SLUICE_PROVISION_TIMEOUT while the provider reports a machine as building. 0 turns that off.
 	BuildTimeout time.Duration `split_words:"true" default:"3h"`
 	// AheadTimeout is how long a workload's missing replicas count as demand while none is created. `0s` counts only pods that exist.
 	AheadTimeout time.Duration `split_words:"true" default:"2m"`
 	// Backoff is the first pause after a pool or a drain fails. It grows with each failure. At least SLUICE_POLL.
 	Backoff time.Duration `default:"5m"`
-	// TaintDelay is how long a drain's taint stands before the node's pods are trusted to be all.
+	// TaintDelay is how long a drain waits after tainting a node, in case the scheduler still binds a pod there.
 	TaintDelay time.Duration `split_words:"true" default:"5s"`
 	// Gather is how long a drained node, or a burst of pods, waits for others to share its resize request.
 	Gather time.Duration `default:"10s"`
 	// DrainTimeout is how long a drain may go without progress, beyond its pods' grace periods.
-	// At least SLUICE_POLL plus the longer of the two above.
+	// At least SLUICE_POLL plus the longer of SLUICE_TAINT_DELAY and SLUICE_GATHER.
 	DrainTimeout time.Duration `split_words:"true" default:"5m"`
 	// PassTimeout bounds one pass.
 	PassTimeout time.Duration `split_words:"true" default:"25s"`

@@ -16,7 +16,7 @@ import (
 // +settings SLUICE Serving
 type authSettings struct {
 	// AuthAudience makes events need a ServiceAccount token, and all tokens be for this audience rather than `sluice`.
-	// It also ends the trust in callers on loopback.
+	// Callers on loopback then need a token too.
 	AuthAudience string `split_words:"true"`
 	// AuthSubjects are users who may call every route without an RBAC rule, with commas between. A final `*` matches any ending.
 	AuthSubjects []string `split_words:"true"`

@@ -12,7 +12,7 @@ import (
 //
 // +settings - Serving
 type portSettings struct {
-	// Port is that of `sluice serve`. 0 picks a free one, which is logged.
+	// Port is the port of `sluice serve`. 0 picks a free one, which is logged.
 	Port port `default:"8080"`
 }
 
@@ -39,7 +39,7 @@ func (p *port) Decode(text string) error {
 //
 // +settings SLUICE Serving
 type healthSettings struct {
-	// HealthPort is that of the probes of `sluice source`.
+	// HealthPort is the port for the probes of `sluice source`.
 	HealthPort port `split_words:"true" default:"8081"`
 }
 

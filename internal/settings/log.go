@@ -16,7 +16,7 @@ import (
 //
 // +settings SLUICE Logs and traces
 type logSettings struct {
-	// LogLevel is `debug`, `info`, `warn` or `error`. The first logs every event with its outcome.
+	// LogLevel is `debug`, `info`, `warn` or `error`. `debug` logs every event with its outcome.
 	LogLevel logLevel `split_words:"true" default:"info"`
 	// LogFormat is `json` or `text`. Logs go to standard error.
 	LogFormat string `split_words:"true" default:"json"`

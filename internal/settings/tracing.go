@@ -20,11 +20,11 @@ type tracingSettings struct {
 	Exporter string `envconfig:"OTEL_TRACES_EXPORTER"`
 	// Endpoint is the collector, such as `http://collector:4318`. It turns tracing on.
 	Endpoint string `envconfig:"OTEL_EXPORTER_OTLP_ENDPOINT"`
-	// TracesEndpoint wins over that.
+	// TracesEndpoint overrides OTEL_EXPORTER_OTLP_ENDPOINT.
 	TracesEndpoint string `envconfig:"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"`
 	// Protocol is `http/protobuf`, the default, or `grpc`.
 	Protocol otlp.Protocol `envconfig:"OTEL_EXPORTER_OTLP_PROTOCOL"`
-	// TracesProtocol wins over that.
+	// TracesProtocol overrides OTEL_EXPORTER_OTLP_PROTOCOL.
 	TracesProtocol otlp.Protocol `envconfig:"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"`
 }
 

@@ -446,7 +446,7 @@ spec:
                                         as 80Gi.
                                       pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
                                       type: string
-                                    description: 'Capacity is that of each device,
+                                    description: 'Capacity is what each device offers,
                                       such as memory: 80Gi.'
                                     maxProperties: 32
                                     type: object
@@ -566,7 +566,7 @@ spec:
                                         as 80Gi.
                                       pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
                                       type: string
-                                    description: 'Capacity is that of each device,
+                                    description: 'Capacity is what each device offers,
                                       such as memory: 80Gi.'
                                     maxProperties: 32
                                     type: object
@@ -1148,7 +1148,7 @@ spec:
                                         as 80Gi.
                                       pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
                                       type: string
-                                    description: 'Capacity is that of each device,
+                                    description: 'Capacity is what each device offers,
                                       such as memory: 80Gi.'
                                     maxProperties: 32
                                     type: object

@@ -74,13 +74,13 @@ spec:
                     always, or during a window.'
                   properties:
                     cron:
-                      description: Cron says when it opens, in five fields, such as
-                        "0 7 * * 1-5".
+                      description: Cron says when the window opens, in five fields,
+                        such as "0 7 * * 1-5".
                       maxLength: 128
                       type: string
                     duration:
-                      description: Duration is how long it then stays open, in elapsed
-                        time.
+                      description: Duration is how long the window stays open, in
+                        elapsed time.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -88,7 +88,7 @@ spec:
                           such as 10m or 1d12h
                         rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                     from:
-                      description: From is when it comes into force.
+                      description: From is when the budget comes into force.
                       format: date-time
                       type: string
                     nodes:
@@ -128,12 +128,12 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     timeZone:
-                      description: TimeZone is that of cron, such as Europe/Paris.
+                      description: TimeZone is the time zone of cron, such as Europe/Paris.
                         The default is UTC.
                       maxLength: 64
                       type: string
                     until:
-                      description: Until is when it ends.
+                      description: Until is when the budget ends.
                       format: date-time
                       type: string
                   required:

@@ -99,22 +99,22 @@ spec:
                 description: Eviction says how pods leave the pool's nodes.
                 properties:
                   customControllers:
-                    description: CustomControllers is for a pod whose controller is
-                      not known to replace it. The default is Keep.
+                    description: CustomControllers is Keep or Evict, for a pod whose
+                      controller is not known to replace it. The default is Keep.
                     enum:
                     - Keep
                     - Evict
                     type: string
                   emptyDir:
-                    description: EmptyDir is for a pod with an emptyDir on disk, whose
-                      data an eviction deletes. The default is Keep.
+                    description: EmptyDir is Keep or Evict, for a pod with an emptyDir
+                      on disk, whose data an eviction deletes. The default is Keep.
                     enum:
                     - Keep
                     - Evict
                     type: string
                   runningJobs:
-                    description: RunningJobs is for a Job's pod that has not ended.
-                      The default is Evict, where the Job can retry.
+                    description: RunningJobs is Keep or Evict, for a Job's pod that
+                      has not ended. The default is Evict, where the Job can retry.
                     enum:
                     - Keep
                     - Evict
@@ -259,8 +259,8 @@ spec:
                   description: Repair names a node condition for which a node is replaced.
                   properties:
                     after:
-                      description: After is how long it must have lasted. The default
-                        is 10m.
+                      description: After is how long the condition must have lasted.
+                        The default is 10m.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -279,8 +279,8 @@ spec:
                         rule: self == 'Ready' || !(self.lowerAscii() in ['ready',
                           'notready'])
                     status:
-                      description: Status is the one that calls for a repair. The
-                        default is "True".
+                      description: Status is the condition's status that calls for
+                        a repair. The default is "True".
                       enum:
                       - "True"
                       - "False"
@@ -304,7 +304,7 @@ spec:
                 x-kubernetes-list-type: atomic
               replaceDrifted:
                 description: 'ReplaceDrifted replaces the nodes that the provider
-                  would no longer build alike: in image, version, flavor or labels.'
+                  would now build differently: in image, version, flavor or labels.'
                 type: boolean
               retire:
                 description: 'Retire empties the pool: other pools add capacity for
@@ -410,13 +410,13 @@ spec:
                         once: always, or during a window.'
                       properties:
                         cron:
-                          description: Cron says when it opens, in five fields, such
-                            as "0 7 * * 1-5".
+                          description: Cron says when the window opens, in five fields,
+                            such as "0 7 * * 1-5".
                           maxLength: 128
                           type: string
                         duration:
-                          description: Duration is how long it then stays open, in
-                            elapsed time.
+                          description: Duration is how long the window stays open,
+                            in elapsed time.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -424,7 +424,7 @@ spec:
                               or w, such as 10m or 1d12h
                             rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                         from:
-                          description: From is when it comes into force.
+                          description: From is when the budget comes into force.
                           format: date-time
                           type: string
                         nodes:
@@ -464,12 +464,12 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         timeZone:
-                          description: TimeZone is that of cron, such as Europe/Paris.
-                            The default is UTC.
+                          description: TimeZone is the time zone of cron, such as
+                            Europe/Paris. The default is UTC.
                           maxLength: 64
                           type: string
                         until:
-                          description: Until is when it ends.
+                          description: Until is when the budget ends.
                           format: date-time
                           type: string
                       required:
@@ -506,12 +506,12 @@ spec:
                       rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h|d|w))+)$')
                   ignoreDaemonSets:
                     description: IgnoreDaemonSets leaves the requests of DaemonSet
-                      and mirror pods out of that share.
+                      and mirror pods out of a node's utilization.
                     type: boolean
                   minSaving:
-                    description: MinSaving is the least share of their price that
-                      such a replacement must save, above 0 and up to 1. The default
-                      is "0.1".
+                    description: MinSaving is the least share of the old nodes' price
+                      that replace must save, above 0 and up to 1. The default is
+                      "0.1".
                     x-kubernetes-preserve-unknown-fields: true
                   replace:
                     description: Replace lets this pool's nodes be replaced by a cheaper
@@ -538,13 +538,13 @@ spec:
                   description: Schedule raises a Pool's minimum during a window.
                   properties:
                     cron:
-                      description: Cron says when it opens, in five fields, such as
-                        "0 7 * * 1-5".
+                      description: Cron says when the window opens, in five fields,
+                        such as "0 7 * * 1-5".
                       maxLength: 128
                       type: string
                     duration:
-                      description: Duration is how long it then stays open, in elapsed
-                        time.
+                      description: Duration is how long the window stays open, in
+                        elapsed time.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -558,7 +558,7 @@ spec:
                       minimum: 0
                       type: integer
                     timeZone:
-                      description: TimeZone is that of cron, such as Europe/Paris.
+                      description: TimeZone is the time zone of cron, such as Europe/Paris.
                         The default is UTC.
                       maxLength: 64
                       type: string
@@ -717,8 +717,8 @@ spec:
                             description: DeviceCapacity is an amount such as 80Gi.
                             pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
                             type: string
-                          description: 'Capacity is that of each device, such as memory:
-                            80Gi.'
+                          description: 'Capacity is what each device offers, such
+                            as memory: 80Gi.'
                           maxProperties: 32
                           type: object
                         count:
@@ -930,7 +930,7 @@ spec:
                                 description: DeviceCapacity is an amount such as 80Gi.
                                 pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
                                 type: string
-                              description: 'Capacity is that of each device, such
+                              description: 'Capacity is what each device offers, such
                                 as memory: 80Gi.'
                               maxProperties: 32
                               type: object
@@ -1033,7 +1033,7 @@ spec:
                                 description: DeviceCapacity is an amount such as 80Gi.
                                 pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|[MGTPE]|Ki|[MGTPE]i)?$
                                 type: string
-                              description: 'Capacity is that of each device, such
+                              description: 'Capacity is what each device offers, such
                                 as memory: 80Gi.'
                               maxProperties: 32
                               type: object

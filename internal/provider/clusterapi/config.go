@@ -45,7 +45,7 @@ type Config struct {
 //
 // +settings SLUICE_MANAGEMENT Cluster API
 type managementSettings struct {
-	// Kubeconfig is the path of one for the management cluster. The default is this cluster.
+	// Kubeconfig is the path of the management cluster's kubeconfig. The default is this cluster.
 	Kubeconfig string
 }
 
@@ -53,9 +53,9 @@ type managementSettings struct {
 //
 // +settings SLUICE_CLUSTERAPI Cluster API
 type settings struct {
-	// Cluster is the `NAMESPACE/NAME` of this cluster's Cluster. It is needed only if that can be without a running Machine.
+	// Cluster is the `NAMESPACE/NAME` of this cluster's Cluster. It is needed only if that may have no running Machine.
 	Cluster string
-	// Settle is as for OVHcloud.
+	// Settle is the settle time, like SLUICE_OVH_SETTLE.
 	Settle string `default:"30s"`
 	// Timeout bounds each request.
 	Timeout string `default:"8s"`

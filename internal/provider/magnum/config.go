@@ -71,7 +71,7 @@ type settings struct {
 	Cluster string
 	// Driver is `heat`, `cluster-api` or `capi-helm`. Pools shrink only with one of the first two.
 	Driver string
-	// Settle is as for OVHcloud. It must cover Magnum's queue and its call to the driver, but not the build.
+	// Settle is the settle time, like SLUICE_OVH_SETTLE. It must cover Magnum's queue and its call to the driver, but not the build.
 	Settle string `default:"60s"`
 	// Timeout bounds each request, authentication included.
 	Timeout string `default:"8s"`

@@ -49,7 +49,7 @@ func New() *Metrics {
 		restarts:  counter("restarts", "Deployments restarted to move a lone replica off a draining node.", "pool"),
 		requests:  counter("resize_requests", "Resize requests to a provider.", "pool", "result"),
 		reads:     counter("provider_reads", "Reads of a provider's group.", "cloud", "result"),
-		warnings: counter("warnings", "Mishaps with a provider's group, by the reason of their Kubernetes Event.",
+		warnings: counter("warnings", "Warnings about a provider's group, by the reason of their Kubernetes Event.",
 			"pool", "reason"),
 		decisions: counter("sink_decisions", "Decisions meant for K_SINK.", "result"),
 		outgoing:  counter("sink_events", "Deliveries to K_SINK of the events that tell of transitions.", "result"),

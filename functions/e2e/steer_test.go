@@ -35,6 +35,17 @@ func (w *world) addPriorityClass() {
 	w.check(err)
 }
 
+// awaitWaitingPods ends when count pods are without a node, besides the DaemonSet's, and all of them are as wanted.
+func (w *world) awaitWaitingPods(what string, count int, wanted func(corev1.Pod) bool) {
+	w.t.Helper()
+	w.await(fmt.Sprintf("%d pods wait, and %s", count, what), func() bool {
+		list, err := w.core.CoreV1().Pods(namespace).List(w.t.Context(),
+			metav1.ListOptions{LabelSelector: "app!=agent", FieldSelector: "spec.nodeName="})
+		w.check(err)
+		return len(list.Items) == count && len(slices.DeleteFunc(list.Items, wanted)) == 0
+	})
+}
+
 // Three nodes hold these pods only if each takes one of each size. Left alone, the scheduler fills the first with the small ones.
 func TestSteeredPodsGoWhereTheyWerePlanned(t *testing.T) {
 	w := newWorld(t, setup{values: []string{"steer=true"}, env: []string{"SLUICE_STEER=true"}, pools: []ovhsim.PoolSpec{{
@@ -47,21 +58,22 @@ func TestSteeredPodsGoWhereTheyWerePlanned(t *testing.T) {
 	shapes := []workload.Shape{{Size: workload.Size{Milli: 1000, Mebi: 64}}, {Size: workload.Size{Milli: 2500, Mebi: 64}, Apart: true}}
 	w.create(shapes, []int{0, 0, 0, 1, 1, 1}, false)
 	w.awaitCensus("", "every pod is unschedulable", func(c census) bool { return c.unschedulable == 6 })
+	w.plane.StopScheduler()
 	w.install()
 	w.await("three nodes have registered", func() bool { return len(w.nodes(general)) == 3 })
 
-	// The scheduler tries all pods whenever a node comes, and its verdict tells how many it saw.
-	for started, node := range w.nodes(general) {
-		w.await("each waiting pod is nominated, after the scheduler's last try", func() bool {
-			list, err := w.core.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app!=agent"})
-			w.check(err)
-			waiting := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.Spec.NodeName != "" })
-			return len(waiting) == 6-2*started && !slices.ContainsFunc(waiting, func(p corev1.Pod) bool {
-				tried := started == 0 || strings.Contains(p.Status.Conditions[0].Message, fmt.Sprintf("%d node(s) had untolerated", 3-started))
-				return started < 2 && (!tried || p.Status.NominatedNodeName == "")
-			})
-		})
+	// A running scheduler may learn of an open node before the nominations, or clear them just then. A new one knows of both.
+	for opened, node := range w.nodes(general) {
+		w.awaitWaitingPods("are nominated", 6-2*opened, func(p corev1.Pod) bool { return p.Status.NominatedNodeName != "" })
 		w.patch(kube.Nodes, node, `{"spec":{"taints":null}}`)
+		w.check(w.plane.StartScheduler(t.Context()))
+		if closed := 2 - opened; closed > 0 {
+			// The scheduler clears the nomination of each pod that it turns down, so Sluice has to write it again.
+			w.awaitWaitingPods("are turned down", 2*closed, func(p corev1.Pod) bool {
+				return strings.Contains(p.Status.Conditions[0].Message, fmt.Sprintf("%d node(s) had untolerated", closed))
+			})
+			w.plane.StopScheduler()
+		}
 	}
 	w.awaitCensus("", "every pod is bound, with the DaemonSet's", func(c census) bool { return c.bound == 9 })
 	if pool, _ := w.cloud.Pool(general); pool.Desired != 3 {

@@ -20,9 +20,6 @@ import (
 
 const probeTimeout = 5 * time.Second
 
-// At their default rate, the controllers take most of a minute to create 1,000 pods.
-var controllerFlags = []string{"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000"}
-
 // The node lifecycle controller is left out: it would turn every Node NotReady
 // for want of heartbeats.
 const controllers = "deployment,replicaset,daemonset,statefulset,job,disruption," +
@@ -118,50 +115,30 @@ func (p *Plane) apiServerFlags() []string {
 
 // startControllers starts the scheduler and the controller manager side by side.
 func (p *Plane) startControllers(ctx context.Context) error {
-	start := func(binary string, extra ...string) (*child.Process, error) {
-		flags := slices.Concat([]string{"--kubeconfig=" + p.Kubeconfig}, controllerFlags, extra)
-		proc, err := p.startComponent(binary, flags)
-		if err == nil {
-			p.others = append(p.others, proc)
+	server, path := p.apiServer, "/api/v1/namespaces/default"
+	if !p.opts.NoControllerManager {
+		own := []string{"--controllers=" + controllers + ",serviceaccount-token", "--service-account-private-key-file=" + p.path(signingKeyFile)}
+		manager, err := p.startComponent(controllerManagerBinary, p.controllerFlags(own, p.opts.ControllerManagerFlags))
+		if err != nil {
+			return err
 		}
-		return proc, err
+		p.others = append(p.others, manager)
+		server, path = manager, path+"/serviceaccounts/default"
 	}
-	var scheduler *child.Process
 	if !p.opts.NoScheduler {
-		var err error
-		scheduler, err = start(schedulerBinary, p.opts.SchedulerFlags...)
-		if err != nil {
-			return err
-		}
-		p.scheduler = scheduler
-	}
-	if p.opts.NoControllerManager {
-		if err := p.apiServer.AwaitReady(ctx, p.answers("/api/v1/namespaces/default")); err != nil {
-			return err
-		}
-	} else {
-		flags := []string{
-			"--controllers=" + controllers + ",serviceaccount-token",
-			"--service-account-private-key-file=" + p.path(signingKeyFile),
-		}
-		manager, err := start(controllerManagerBinary, append(flags, p.opts.ControllerManagerFlags...)...)
-		if err != nil {
-			return err
-		}
-		if err := manager.AwaitReady(ctx, p.answers("/api/v1/namespaces/default/serviceaccounts/default")); err != nil {
+		if err := p.StartScheduler(ctx); err != nil {
 			return err
 		}
 	}
-	if scheduler == nil {
-		return nil
+	return server.AwaitReady(ctx, p.answers(path))
+}
+
+func (p *Plane) controllerFlags(extra ...[]string) []string {
+	// At their default rate, the controllers take most of a minute to create 1,000 pods.
+	common := []string{
+		"--kubeconfig=" + p.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000",
 	}
-	// The scheduler serves no port, so only its log shows that it took its flags.
-	return scheduler.AwaitReady(ctx, func(context.Context) error {
-		if !strings.Contains(scheduler.Log(), "Starting Kubernetes Scheduler") {
-			return errors.New("it has not logged its start")
-		}
-		return nil
-	})
+	return append(common, slices.Concat(extra...)...)
 }
 
 // answers is ready when the API server answers 200 at path.

@@ -58,14 +58,13 @@ type Plane struct {
 	creds    credentials
 	etcdPort int
 	apiPort  int
-	// scheduler is among the others too.
-	scheduler *child.Process
 	// forgotten is how many bytes of the audit log Requests passes over.
 	forgotten atomic.Int64
 
 	mu        sync.Mutex
 	stopped   bool
 	apiServer *child.Process
+	scheduler *child.Process
 	others    []*child.Process
 }
 
@@ -192,6 +191,7 @@ func (p *Plane) Stop() error {
 	defer p.mu.Unlock()
 	p.stopped = true
 	p.stopAPIServerLocked()
+	p.stopSchedulerLocked()
 	for _, proc := range p.others {
 		proc.Kill()
 	}

@@ -104,7 +104,7 @@ func TestRealControlPlane(t *testing.T) {
 	})
 
 	t.Run("Stop leaves nothing behind", func(t *testing.T) {
-		children := append([]*child.Process{plane.apiServer}, plane.others...)
+		children := append([]*child.Process{plane.apiServer, plane.scheduler}, plane.others...)
 		if len(children) != len(binaries) {
 			t.Fatalf("%d processes run, want %d", len(children), len(binaries))
 		}
@@ -122,7 +122,7 @@ func TestRealControlPlane(t *testing.T) {
 
 func TestAPIServerAloneAcceptsPods(t *testing.T) {
 	plane := ForTest(t, Options{NoScheduler: true, NoControllerManager: true})
-	if len(plane.others) != 1 {
+	if len(plane.others) != 1 || plane.scheduler != nil {
 		t.Errorf("%d processes run beside the API server, want only etcd", len(plane.others))
 	}
 	_, err := corev1client.NewForConfigOrDie(plane.Config()).Pods("default").Create(t.Context(), &corev1.Pod{

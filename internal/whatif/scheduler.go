@@ -25,6 +25,7 @@ func (w *World) schedule() {
 		nodes = append(nodes, starting.Node)
 	}
 
+	waiting = slices.DeleteFunc(waiting, func(pod *snapshot.Pod) bool { return w.runIfReserved(c, pod) })
 	batches := demand.Batches(c, waiting)
 	for again := true; again; {
 		placed := false
@@ -45,6 +46,16 @@ func (w *World) schedule() {
 	for _, n := range nodes {
 		w.run(n.Name, n.Placed)
 	}
+}
+
+// runIfReserved starts a DaemonSet's pod on a fresh node that keeps its place.
+func (w *World) runIfReserved(c *state.Cluster, pod *snapshot.Pod) (started bool) {
+	n := c.Node(pod.Shape.PinnedTo())
+	if n == nil || !n.ReservesFor(pod) {
+		return false
+	}
+	w.run(n.Name, []*snapshot.Pod{pod})
+	return true
 }
 
 // choice is a node with its score for one kind of pod.

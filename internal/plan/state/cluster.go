@@ -85,6 +85,7 @@ func New(in Input) *Cluster {
 	c.addPools()
 	c.addNodes()
 	c.completeTemplates()
+	c.reserveForDaemons()
 	c.readRecords()
 	c.judgeHealth()
 	c.Halts.Unhealthy = c.unhealthy()

@@ -74,6 +74,11 @@ func (c *Cluster) addNodes() {
 		}
 		c.Nodes[i] = n
 	}
+	c.showToPods(foreseen)
+}
+
+// showToPods makes Fit anew, of one node for each of Nodes.
+func (c *Cluster) showToPods(foreseen []*snapshot.Node) {
 	c.Fit = fit.New(c.Survey.Snapshot, foreseen)
 	c.devicesUsed = c.Fit.DevicesUsed
 	for i, n := range c.Nodes {

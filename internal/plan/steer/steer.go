@@ -32,9 +32,6 @@ func Nominate(c *state.Cluster) (missing []Nomination) {
 		return nil
 	}
 	c.WhatIf(func() {
-		for _, n := range targets {
-			reserveForDaemons(c, n)
-		}
 		waiting := demand.Collect(c)
 		waiting = slices.DeleteFunc(waiting, func(pod *snapshot.Pod) bool { return !pod.Unschedulable || demand.Upcoming(pod) })
 		if all := demand.Batches(c, waiting); len(all) == 1 && all[0].Probe.Plain() {
@@ -64,16 +61,6 @@ func targetsOf(c *state.Cluster) (nodes []*state.Node) {
 	slices.SortStableFunc(nodes, func(a, b *state.Node) int { return a.Created.Compare(b.Created) })
 	started := slices.DeleteFunc(slices.Clone(nodes), func(n *state.Node) bool { return n.Starting })
 	return append(started, slices.DeleteFunc(nodes, func(n *state.Node) bool { return !n.Starting })...)
-}
-
-// reserveForDaemons keeps the place of the DaemonSet pods that a node has yet to get. A nomination could keep them out.
-func reserveForDaemons(c *state.Cluster, n *state.Node) {
-	for _, daemon := range n.Pool.Template.Pods {
-		same := func(pod *snapshot.Pod) bool { return pod.DaemonOrMirror && pod.OwnerKey() == daemon.OwnerKey() }
-		if !slices.ContainsFunc(n.Pods, same) {
-			c.Fit.Place(daemon, n.Fit)
-		}
-	}
 }
 
 // holdsPlace places a pod where an earlier plan has nominated it, if it still fits there.

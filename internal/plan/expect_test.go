@@ -91,6 +91,18 @@ func TestANodeThatNeverStartsIsNoHeadroom(t *testing.T) {
 	w.plan().calledOff()
 }
 
+func TestACordonedNodeIsNotTakenBackForHeadroom(t *testing.T) {
+	w := newWorld(t)
+	pool := w.pool("general")
+	pool.Spec.Headroom, pool.Spec.MaxNodes = resources("3"), new(int32(2))
+	w.loaded("general", "full", "4")
+	w.node("general", "n1").Spec.Unschedulable = true
+	w.plan().unneeded("n1")
+	w.after(time.Hour).plan().drains("n1 Empty")
+	w.taint()
+	w.plan().calledOff()
+}
+
 func TestTheOneNodeThatNeverStartsMayBeTheLastToRegister(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general").Spec.MinNodes = 2

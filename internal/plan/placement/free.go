@@ -28,6 +28,12 @@ func FreeOn(v *state.View, nodes []*fit.Node) Free {
 	return free
 }
 
+// IsHeadroom reports whether what a node has free is of use to a next pod. It is not if the node is cordoned, down, or never got usable.
+func IsHeadroom(v *state.View, n *fit.Node) bool {
+	existing := v.Node(n.Name)
+	return !n.Unschedulable && (existing == nil || existing.NeverUsable == "" && !existing.Down())
+}
+
 // Add counts what a next pod could have of a node of a pool, which may be nil.
 func (f Free) Add(v *state.View, p *state.Pool, n *fit.Node) { f.count(v, p, n, 1) }
 
@@ -35,12 +41,9 @@ func (f Free) Add(v *state.View, p *state.Pool, n *fit.Node) { f.count(v, p, n, 
 func (f Free) Subtract(v *state.View, p *state.Pool, n *fit.Node) { f.count(v, p, n, -1) }
 
 // count includes the requests of pods that are ending, or each step of a rollout would add a node.
-// One that is stuck in deletion frees nothing, and a node that never got usable has nothing free.
+// One that is stuck in deletion frees nothing.
 func (f Free) count(v *state.View, p *state.Pool, n *fit.Node, sign int64) {
-	if p == nil || p.Headroom == nil {
-		return
-	}
-	if existing := v.Node(n.Name); existing != nil && existing.NeverUsable != "" {
+	if p == nil || p.Headroom == nil || !IsHeadroom(v, n) {
 		return
 	}
 	free := n.Free
@@ -49,7 +52,7 @@ func (f Free) count(v *state.View, p *state.Pool, n *fit.Node, sign int64) {
 			free = free.Plus(&pod.Shape.Requests, 1)
 		}
 	}
-	if free.Pods > 0 && !n.Unschedulable {
+	if free.Pods > 0 {
 		f[p] = f[p].Plus(&free, sign)
 	}
 }

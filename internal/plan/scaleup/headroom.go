@@ -62,7 +62,7 @@ func (h headroom) refill(load map[*state.Pool]snapshot.Resources) {
 func (h headroom) reclaimable(p *state.Pool) *state.Node {
 	for _, r := range slices.Backward(p.Record.Removals) {
 		n := h.NodeOf(&r)
-		if n == nil || n.NeverUsable != "" {
+		if n == nil || !placement.IsHeadroom(&h.View, n.Fit) {
 			continue
 		}
 		if r.Cancellable() && disruption.CauseFor(r.Reason.Code).SavesMoney && !disruption.Requested(&h.View, n) {

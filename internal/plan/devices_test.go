@@ -16,6 +16,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/plan/state"
 )
 
 const (
@@ -420,4 +421,42 @@ func TestABufferKeepsDevicesFree(t *testing.T) {
 		w.publish(name, 2)
 	}
 	w.after(time.Hour).plan().resizes().unneeded().keeps("g1", events.CodeHeadroom)
+}
+
+func TestTheDeviceOfAPodThatHasFinishedIsWaitedForButNotForEver(t *testing.T) {
+	w, _ := deviceWorld(t)
+	w.deviceNode("g1", 1)
+	done, _ := w.holding("g1", "ml-done", 0)
+	done.Status.Phase = corev1.PodSucceeded
+	fromTemplate("one")(w.refused("ml-next", "100m"))
+	w.plan().resizes().stuck()
+	w.after(state.BindTimeout).plan().resizes("gpu 1>2")
+}
+
+func TestAClaimHoldsItsDeviceWhileItsPodIsBeingBound(t *testing.T) {
+	w, _ := deviceWorld(t)
+	w.deviceNode("g1", 1)
+	first, _ := w.holding("g1", "ml-first", 0)
+	first.Spec.NodeName = ""
+	w.pendingMany("ml", 1, "100m", fromTemplate("one"))
+	w.plan().resizes("gpu 1>2")
+}
+
+func TestNoPodIsEvictedForADeviceThatHasYetToBeReleased(t *testing.T) {
+	w, _ := deviceWorld(t)
+	w.deviceNode("g1", 2)
+	_, slice := w.deviceNode("g2", 2)
+	w.holding("g1", "ml-1", 0)
+	stays, _ := w.holding("g2", "ml-2", 0)
+	stays.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
+	done, claim := w.holding("g2", "ml-done", 1)
+	done.Status.Phase = corev1.PodSucceeded
+	w.plan().keeps("g1", events.CodeNoRoomElsewhere)
+	w.remove(claim)
+	w.plan().unneeded("g1")
+
+	// One that the pod does not need keeps no node.
+	slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: "gpu-2"})
+	add(w, claim)
+	w.plan().unneeded("g1")
 }

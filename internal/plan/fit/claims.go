@@ -152,17 +152,22 @@ func (p *Probe) allocatable(n *Node, gone *preemptible) bool {
 	return p.claims == nil || p.claims.fault == "" && p.cluster.elsewhere(p.claims, n.Node, true) == nil && p.allocate(n, gone).Fits
 }
 
-// DevicesInDoubt reports whether the pod needs devices of its own, and nothing tells which of n's another pod has.
+// DevicesInDoubt reports whether the pod needs devices of its own, and nothing tells which of n's another pod has,
+// or it fits only with some that have yet to be released.
 func (p *Probe) DevicesInDoubt(n *Node) bool {
 	if p.claims == nil || len(p.claims.own) == 0 {
 		return false
 	}
 	c := p.cluster
+	x := c.inventory()
+	if certain := c.withLingering(n); certain != c.stockOf(n) && !x.allocator.Try(c.wantOf(p.claims, true), certain).Fits {
+		return true
+	}
 	return slices.ContainsFunc(n.PodSummary().WithClaims, func(pod *snapshot.Pod) bool {
 		return pod.Node == n.Name && slices.ContainsFunc(pod.Shape.Claims, func(ref snapshot.ClaimRef) bool {
 			claim := c.snap.Claim(pod.Namespace, ref.Claim)
 			if ref.Template != "" {
-				claim = c.inventory().generated[podEntry{pod.UID, ref.Name}]
+				claim = x.generated[podEntry{pod.UID, ref.Name}]
 			}
 			return (claim == nil || !claim.Allocated) && c.snap.ClaimTemplate(pod.Namespace, ref.Template) == nil
 		})

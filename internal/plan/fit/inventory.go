@@ -16,10 +16,14 @@ type inventory struct {
 	// generated are the claims that were made from templates, and allocated what all claims hold.
 	generated map[podEntry]*snapshot.Claim
 	allocated map[devicePool][]allocation
+	// unbound holds the pods with claims that have no node. The scheduler allocates a claim before it binds the pod.
+	unbound map[types.UID]bool
 
 	// unused and initial hold the stocks that nodes start from: without their pods, and with them.
 	unused  map[*snapshot.Devices]*devices.Stock
 	initial map[nodeContent]*devices.Stock
+	// lingering holds the devices that count as free in an initial stock, though a claim has yet to release them.
+	lingering map[nodeContent][]devices.Result
 	// hosts holds, for a claim that was not allocated, the nodes of the placed pods that name it.
 	hosts map[*snapshot.Claim][]*Node
 	// before has, for each placed pod with claims, its node's stock until then.
@@ -52,6 +56,12 @@ func (c *Cluster) inventory() *inventory {
 		allocator: devices.NewAllocator(c.snap), resolved: map[*snapshot.Pod]*claims{},
 		generated: map[podEntry]*snapshot.Claim{}, allocated: map[devicePool][]allocation{},
 		unused: map[*snapshot.Devices]*devices.Stock{}, initial: map[nodeContent]*devices.Stock{}, hosts: map[*snapshot.Claim][]*Node{},
+		unbound: map[types.UID]bool{}, lingering: map[nodeContent][]devices.Result{},
+	}
+	for _, pod := range c.snap.Unbound {
+		if len(pod.Shape.Claims) > 0 {
+			x.unbound[pod.UID] = true
+		}
 	}
 	for _, claim := range c.snap.Claims {
 		if claim.Owner != "" {
@@ -91,14 +101,10 @@ func (c *Cluster) initialStock(n *snapshot.Node) *devices.Stock {
 	if known := x.initial[content]; known != nil {
 		return known
 	}
-	var last devicePool
-	for _, slice := range n.Devices.Slices() {
-		pool := devicePool{slice.Spec.Driver, slice.Spec.Pool.Name}
-		if pool == last {
-			continue
-		}
-		last = pool
-		for _, a := range x.allocated[pool] {
+	for _, a := range x.allocationsOn(n) {
+		if x.outlivesPod(a.claim, n) {
+			x.lingering[content] = append(x.lingering[content], a.result)
+		} else {
 			stock = stock.With([]devices.Result{a.result}, ownerOf(a.claim, n))
 		}
 	}
@@ -107,6 +113,29 @@ func (c *Cluster) initialStock(n *snapshot.Node) *devices.Stock {
 	}
 	x.initial[content] = stock
 	return stock
+}
+
+func (x *inventory) allocationsOn(n *snapshot.Node) (all []allocation) {
+	var last devicePool
+	for _, slice := range n.Devices.Slices() {
+		pool := devicePool{slice.Spec.Driver, slice.Spec.Pool.Name}
+		if pool != last {
+			all, last = append(all, x.allocated[pool]...), pool
+		}
+	}
+	return all
+}
+
+// outlivesPod reports whether a claim on n was made for a pod that has ended. Its devices are freed in a moment,
+// but a Job's next pod comes sooner, and would get a node of its own each time.
+func (x *inventory) outlivesPod(claim *snapshot.Claim, n *snapshot.Node) bool {
+	return claim.Owner != "" && !x.unbound[claim.Owner] && ownerOf(claim, n) == nil
+}
+
+// withLingering returns n's stock with those devices taken too. For most nodes that is the same one.
+func (c *Cluster) withLingering(n *Node) *devices.Stock {
+	stock := c.stockOf(n)
+	return stock.With(c.inventory().lingering[nodeContent{n.Devices, n.PodSummary()}], nil)
 }
 
 func ownerOf(claim *snapshot.Claim, n *snapshot.Node) *snapshot.Pod {
@@ -143,18 +172,29 @@ func (c *Cluster) hostOf(claim *snapshot.Claim) *Node {
 	return nil
 }
 
-// takeDevices gives a pod its devices on n. If too few are free, they are those of pods that are ending.
+// stockAfter takes devices that are free now. If those are too few, it takes those of pods that have ended, or are ending.
+func (c *Cluster) stockAfter(want *devices.Want, n *Node) *devices.Stock {
+	allocator, stock := c.inventory().allocator, c.stockOf(n)
+	if certain := c.withLingering(n); certain != stock {
+		if outcome := allocator.Try(want, certain); outcome.Fits {
+			return stock.With(outcome.Devices, nil)
+		}
+	}
+	if outcome := allocator.Try(want, stock); outcome.Fits {
+		return stock.After(outcome)
+	}
+	later := stock.Without(func(other *snapshot.Pod) bool { return other.Terminating })
+	return stock.With(allocator.Try(want, later).Devices, nil)
+}
+
+// takeDevices gives a pod its devices on n.
 func (c *Cluster) takeDevices(pod *snapshot.Pod, n *Node) {
 	x, all, stock := c.inventory(), c.claimsOf(pod), c.stockOf(n)
 	x.before = append(x.before, stock)
-	want := c.wantOf(all, true)
 	if pod.Node == n.Name {
 		n.stock = c.withUnseen(stock, pod, n.Node) // it is no successor
-	} else if outcome := x.allocator.Try(want, stock); outcome.Fits {
-		n.stock = stock.After(outcome)
 	} else {
-		later := stock.Without(func(other *snapshot.Pod) bool { return other.Terminating })
-		n.stock = stock.With(x.allocator.Try(want, later).Devices, nil)
+		n.stock = c.stockAfter(c.wantOf(all, true), n)
 	}
 	for _, claim := range all.named {
 		if !claim.Allocated {

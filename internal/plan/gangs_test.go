@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
@@ -193,4 +194,46 @@ func TestMembersThatHaveSucceededCountForVolcano(t *testing.T) {
 	w.plan().resizes().waiting("g-0000 AllOrNone")
 	w.objects[1].(*extension.VolcanoPodGroup).Status.Succeeded = 2
 	w.plan().resizes("general 0>1")
+}
+
+func TestAGangThatRestartsWaitsForTheNodesOfItsOldPods(t *testing.T) {
+	for grace, want := range map[time.Duration][]string{30 * time.Second: nil, time.Hour: {"general 2>4"}} {
+		w := newWorld(t)
+		w.pool("general")
+		for _, node := range []string{"n1", "n2"} {
+			w.node("general", node)
+			w.running(node, "old-"+node, "3").DeletionTimestamp = new(metav1.NewTime(w.now.Add(grace)))
+		}
+		w.gang("g", 2, 2)
+		if o := w.plan().resizes(want...).stuck(); want == nil {
+			o.waiting("g-0000 RoomFreeing", "g-0001 RoomFreeing")
+		}
+	}
+}
+
+func TestAGangTakesDrainingNodesBackOnlyIfAllOfItGetsNodes(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general").Spec.MaxNodes = new(int32(2))
+	w.node("general", "n1")
+	w.node("general", "n2")
+	w.plan()
+	w.after(time.Hour).plan().drains("n1 Empty", "n2 Empty")
+	w.taint()
+	w.gang("large", 3, 3)
+	w.plan().calledOff()
+	w.gang("g", 2, 2)
+	w.plan().resizes().calledOff("n1 NeededForPod", "n2 NeededForPod")
+}
+
+func TestAPodWhosePodGroupCannotBeSeenKeepsItsNode(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.loaded("general", "n2", "2500m")
+	pod := w.running(w.node("general", "n1").Name, "train-0", "1")
+	pod.Labels["scheduling.x-k8s.io/pod-group"] = "train"
+	w.plan().unneeded("n1") // the label means nothing to kube-scheduler
+	pod.Spec.SchedulerName = "coscheduling"
+	w.plan().keeps("n1", events.CodeGangMember)
+	add(w, &extension.PluginsPodGroup{ObjectMeta: w.meta("shop", "train"), Spec: extension.PodGroupSpec{MinMember: 1}})
+	w.plan().unneeded("n1")
 }

@@ -209,3 +209,40 @@ func TestARequestIsMetIfItsLargerPodsFollowItsSmaller(t *testing.T) {
 	w.objects[len(w.objects)-1].(*corev1.PodTemplate).Template.Labels = map[string]string{"app": "leader"}
 	w.answering(r, "Accepted Provisioned").resizes()
 }
+
+func TestAGangThatConsumesARequestCountsOnce(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "n1")
+	w.node("general", "n2")
+	w.answering(w.request("train", extension.ClassAtomicScaleUp, 2), "Accepted Provisioned")
+	pods := w.gang("g", 2, 2)
+	for _, pod := range pods {
+		pod.Annotations["autoscaling.x-k8s.io/consume-provisioning-request"] = "train"
+	}
+	pods[1].Status.Conditions = nil
+	w.plan().resizes().unneeded()
+
+	// Until all of it exists, the booking stands in for all.
+	w.remove(pods[1])
+	w.plan().resizes().unneeded()
+}
+
+func TestARequestWaitsForPodsThatAreAboutToEnd(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	old := w.running(w.node("general", "n1").Name, "old-0", "3")
+	old.DeletionTimestamp = new(metav1.NewTime(w.now.Add(30 * time.Second)))
+	r := w.request("train", extension.ClassAtomicScaleUp, 1)
+	w.answering(r, "Accepted CapacityIsNotFound").resizes().waiting("train-* RoomFreeing")
+	w.remove(old)
+	w.answering(r, "Accepted Provisioned").resizes()
+}
+
+func TestThePlanSaysWhyARequestGetsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.request("typo", "atomic-scale-up.autoscaling.x-k8s.io", 1)
+	w.request("check", extension.ClassCheckCapacity, 1).Spec.Parameters.ValidUntilSeconds = "1h"
+	w.plan().resizes().waiting("check-* ProvisioningRequest").mentions("is neither").mentions("must be a number of seconds")
+}

@@ -98,6 +98,8 @@ func TestAStatefulSetsPodsGetNodesWhereTheirVolumesAre(t *testing.T) {
 	set := w.statefulSet(3)
 	set.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 1}
 	set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}}
+	placeholder := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
+	set.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: placeholder}}
 	add(w, defaultStorageClass())
 	for claim, zone := range map[string]string{"data-db-0": "a", "data-db-1": "b", "data-db-3": "b", "data-db-4": "a", "data-db-x-2": "a"} {
 		w.claimed(claim, &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
@@ -151,10 +153,11 @@ func TestACronJobGetsNoNodeUnlessItAsksAndWillRun(t *testing.T) {
 		edit     func(*batchv1.CronJob)
 		warnings int
 	}{
-		"not asked":      {func(c *batchv1.CronJob) { c.Annotations = nil }, 0},
-		"a typo":         {func(c *batchv1.CronJob) { c.Annotations[api.ScaleAheadAnnotation] = "ture" }, 1},
-		"suspended":      {func(c *batchv1.CronJob) { c.Spec.Suspend = new(true) }, 0},
-		"no time of day": {func(c *batchv1.CronJob) { c.Spec.Schedule = "@every 1m" }, 1},
+		"not asked":         {func(c *batchv1.CronJob) { c.Annotations = nil }, 0},
+		"a typo":            {func(c *batchv1.CronJob) { c.Annotations[api.ScaleAheadAnnotation] = "ture" }, 1},
+		"suspended":         {func(c *batchv1.CronJob) { c.Spec.Suspend = new(true) }, 0},
+		"no time of day":    {func(c *batchv1.CronJob) { c.Spec.Schedule = "@every 1m" }, 1},
+		"another scheduler": {func(c *batchv1.CronJob) { c.Spec.JobTemplate.Spec.Template.Spec.SchedulerName = "volcano" }, 1},
 		"the last one runs": {func(c *batchv1.CronJob) {
 			c.Spec.ConcurrencyPolicy, c.Status.Active = batchv1.ForbidConcurrent, []corev1.ObjectReference{{Name: "earlier"}}
 		}, 0},

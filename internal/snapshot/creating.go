@@ -89,6 +89,9 @@ func creatingOfStatefulSet(s *appsv1.StatefulSet, replicas int) *Creating {
 		FirstOrdinal: int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start),
 	}
 	for _, claim := range s.Spec.VolumeClaimTemplates {
+		// The controller puts the claim in the place of a volume of that name.
+		replaced := func(v corev1.Volume) bool { return v.Name == claim.Name }
+		c.Template.Spec.Volumes = slices.DeleteFunc(slices.Clone(c.Template.Spec.Volumes), replaced)
 		claim.Namespace = s.Namespace
 		c.Claims = append(c.Claims, PVCOf(&claim))
 	}

@@ -59,6 +59,26 @@ func PodGroupOf(meta *metav1.ObjectMeta, spec *extension.PodGroupSpec) *PodGroup
 
 // GangOf returns a pod's PodGroup, if that has it scheduled together with others, or else nil.
 func (s *Snapshot) GangOf(pod *Pod) *PodGroup {
+	group := s.groupOf(pod)
+	if group == nil || group.MinMembers < 2 {
+		return nil
+	}
+	return group
+}
+
+// MissingGroup returns the name of a PodGroup that the pod's scheduler goes by and that is not in the snapshot, or "".
+func (s *Snapshot) MissingGroup(pod *Pod) string {
+	m := pod.Membership
+	if m == nil || s.groupOf(pod) != nil {
+		return ""
+	}
+	if pod.Shape.OtherScheduler {
+		return cmp.Or(m.Native, m.Volcano, m.Plugins)
+	}
+	return m.Native
+}
+
+func (s *Snapshot) groupOf(pod *Pod) *PodGroup {
 	m := pod.Membership
 	if m == nil {
 		return nil
@@ -66,12 +86,8 @@ func (s *Snapshot) GangOf(pod *Pod) *PodGroup {
 	named := func(groups []*PodGroup, name string) *PodGroup {
 		return find(groups, func(g *PodGroup) int { return compareNames(g.Namespace, g.Name, pod.Namespace, name) })
 	}
-	group := cmp.Or(named(s.BetaGroups, m.Native), named(s.AlphaGroups, m.Native),
+	return cmp.Or(named(s.BetaGroups, m.Native), named(s.AlphaGroups, m.Native),
 		named(s.VolcanoGroups, m.Volcano), named(s.PluginsGroups, m.Plugins))
-	if group == nil || group.MinMembers < 2 {
-		return nil
-	}
-	return group
 }
 
 func compareNames(namespace, name, otherNamespace, otherName string) int {

@@ -44,9 +44,9 @@ func (s *shortfall) object() string { return reason.Object(s.kind, s.namespace, 
 // key names the workload in the Ledger.
 func (s *shortfall) key() string { return strings.TrimPrefix(s.object(), "deployment/") }
 
-// goesAhead reports whether nodes are added for such a pod before it exists. Another scheduler,
+// GoesAhead reports whether nodes are added for such a pod before it exists. Another scheduler,
 // a gate or a gang may hold it back for as long as they like, so those must first turn it down.
-func goesAhead(pod *snapshot.Pod) bool {
+func GoesAhead(pod *snapshot.Pod) bool {
 	return !pod.Gated && pod.Node == "" && pod.Delay == 0 && !pod.DaemonOrMirror && pod.Membership == nil &&
 		!pod.Shape.Expendable() && !pod.Shape.OtherScheduler
 }

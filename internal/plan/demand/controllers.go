@@ -67,7 +67,7 @@ func shortfallOf(v *state.View, controller *snapshot.Controller, pods []*snapsho
 		return nil
 	}
 	next, err := nextPodOf(v, ownerKeyOf(controller), creating, newest)
-	if !goesAhead(next) {
+	if !GoesAhead(next) {
 		return nil
 	}
 	s.next = []Demand{{Pod: next, Count: s.lacking}}

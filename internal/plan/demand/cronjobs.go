@@ -32,7 +32,12 @@ func cronShortfalls(c *state.Cluster) (shortfalls []*shortfall) {
 		}
 		owner := snapshot.OwnerKey{Namespace: cron.Namespace, Owner: snapshot.Owner{Kind: snapshot.KindJob, Name: cron.Name}}
 		next, err := nextPodOf(&c.View, owner, cron.Job, nil)
-		if !goesAhead(next) || c.Await(start.Add(-leadFor(c, next))) {
+		if !GoesAhead(next) {
+			c.Warn(reason.For(events.CodeInvalidValue, s.object(), "no node is added ahead of its runs: its pods have another scheduler, "+
+				"a PodGroup, a ProvisioningRequest, a scheduling gate, a nodeName, a scale-up delay or an expendable priority"))
+			continue
+		}
+		if c.Await(start.Add(-leadFor(c, next))) {
 			continue
 		}
 		c.WakeAt(start.Add(c.Timing.AheadTimeout))

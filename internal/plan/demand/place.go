@@ -1,19 +1,10 @@
 package demand
 
 import (
-	"slices"
-	"time"
-
-	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/plan/fit"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
-
-// A terminating pod's capacity is waited for if its grace period ends within
-// endingSoon, which is sooner than a node would come, and for endingLate after that.
-const endingSoon, endingLate = 2 * time.Minute, 30 * time.Second
 
 // PlaceWaiting places the demand of all sources on the nodes in service, and returns what is left.
 func PlaceWaiting(c *state.Cluster) []*Batch {
@@ -38,25 +29,14 @@ func Place(c *state.Cluster, pods []*snapshot.Pod) (left []*Batch, placedSome bo
 		return nil, false
 	}
 
-	endsSoon := func(pod *snapshot.Pod) bool {
-		left := time.Unix(pod.EndsAt, 0).Sub(c.Now)
-		return pod.Terminating && left <= endingSoon && left > -endingLate
-	}
-	var freeing []*fit.Node
-	for _, n := range c.Destinations() {
-		if slices.ContainsFunc(n.PodSummary().Ending, endsSoon) {
-			freeing = append(freeing, n)
-		}
-	}
+	ending := EndingOf(c)
 	for _, b := range batches {
 		before := len(b.Pods)
 		all := b.Pods
 		placeOnFreeCapacity(c, b)
 		expectBindings(c, all[:before-len(b.Pods)])
 		placeByPreempting(c, b)
-		for _, n := range freeing {
-			placeAfterEndingPods(c, b, n, endsSoon)
-		}
+		ending.Fill(b)
 		placedSome = placedSome || len(b.Pods) < before
 	}
 	return NonEmpty(batches), placedSome
@@ -113,25 +93,5 @@ func placeByPreempting(c *state.Cluster, b *Batch) {
 		if !untried() {
 			return
 		}
-	}
-}
-
-// placeAfterEndingPods gives a batch the capacity of pods that are about to end.
-// Without it, each step of a tight rollout would add a node.
-func placeAfterEndingPods(c *state.Cluster, b *Batch, n *fit.Node, endsSoon func(*snapshot.Pod) bool) {
-	var placed []*snapshot.Pod
-	for len(b.Pods) > 0 && b.Probe.FitsWithout(n, endsSoon) {
-		c.Fit.Place(b.Pods[0], n)
-		placed = append(placed, b.Pods[0])
-		b.Pods = b.Pods[1:]
-	}
-	if len(placed) == 0 {
-		return
-	}
-	why := reason.For(events.CodeRoomFreeing, reason.Node(n.Name),
-		"pods on node %s are about to end, and free their capacity", n.Name)
-	c.ReportWaiting(Entries(placed, why)...)
-	for _, pod := range n.PodSummary().Ending {
-		c.WakeAt(time.Unix(pod.EndsAt, 0).Add(endingLate))
 	}
 }

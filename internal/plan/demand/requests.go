@@ -2,6 +2,7 @@ package demand
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -59,11 +60,21 @@ func reportHeldBack(c *state.Cluster, pod *snapshot.Pod, r *extension.Provisioni
 	}
 }
 
-// Requests returns the open ones: those that are met first, and then the oldest.
-func Requests(c *state.Cluster) []*Request {
+// warnOfUnknownClass tells of a likely typo. A class of any other domain is another provisioner's.
+func warnOfUnknownClass(c *state.Cluster, r *extension.ProvisioningRequest) {
+	if !served(r) && r.Spec.Parameters.ProcessorInstance == "" && strings.HasSuffix(r.Spec.Class, ".x-k8s.io") {
+		c.Warn(reason.For(events.CodeInvalidValue, reason.Object("provisioningrequest", r.Namespace, r.Name),
+			"the request is not answered: its class %.100q is neither %s nor %s",
+			r.Spec.Class, extension.ClassAtomicScaleUp, extension.ClassCheckCapacity))
+	}
+}
+
+// Requests returns the open ones: those that are met first, and then the oldest. gangs are those that will be served too.
+func Requests(c *state.Cluster, gangs []*Gang) []*Request {
 	var requests []*Request
 	namespaces := map[string]bool{}
 	for _, r := range c.Survey.Requests {
+		warnOfUnknownClass(c, r)
 		if served(r) && r.DeletionTimestamp == nil && !Is(r, extension.RequestFailed) && !Is(r, extension.RequestBookingExpired) {
 			requests = append(requests, &Request{ProvisioningRequest: r, Object: reason.Object("provisioningrequest", r.Namespace, r.Name)})
 			namespaces[r.Namespace] = true
@@ -84,6 +95,13 @@ func Requests(c *state.Cluster) []*Request {
 	pods := c.PodsIn(func(namespace string) bool { return namespaces[namespace] })
 	consumers := consumersAmong(&c.View, pods)
 	quotas := state.NewQuotaBook(c.Survey.Quotas, pods)
+	inGang := map[*snapshot.Pod]bool{}
+	for _, gang := range gangs {
+		for _, pod := range slices.Concat(gang.Needed, gang.Further) {
+			inGang[pod] = true
+		}
+	}
+	needsBooking := func(pod *snapshot.Pod) bool { return !inGang[pod] && !takesCapacity(&c.View, pod) }
 	left := maxUpcoming
 	for _, r := range requests {
 		var asked []Demand
@@ -91,7 +109,7 @@ func Requests(c *state.Cluster) []*Request {
 			continue
 		}
 		existing := consumers[r.ProvisioningRequest]
-		sets := less(asked, slices.DeleteFunc(slices.Clone(existing), func(pod *snapshot.Pod) bool { return !takesCapacity(&c.View, pod) }))
+		sets := less(asked, slices.DeleteFunc(slices.Clone(existing), needsBooking))
 		if r.Refusal = r.admit(sets, less(asked, existing), quotas, left); r.Refusal == nil {
 			r.Pods = expand(sets)
 			left -= len(r.Pods)
@@ -116,9 +134,9 @@ func consumersAmong(v *state.View, pods map[string][]*snapshot.Pod) map[*extensi
 	return consumers
 }
 
-// takesCapacity reports whether a consumer has its own: on a node, or as demand.
+// takesCapacity reports whether a consumer has its own: on a node, by a nomination, or as demand by itself.
 func takesCapacity(v *state.View, pod *snapshot.Pod) bool {
-	return pod.Node != "" || pod.Unschedulable && holdingBack(v, pod) == nil
+	return pod.Node != "" || pod.Preempting() || pod.Unschedulable && holdingBack(v, pod) == nil && v.Survey.GangOf(pod) == nil
 }
 
 // sets returns the pods that are asked for.

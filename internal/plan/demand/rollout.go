@@ -98,7 +98,7 @@ func (r *rollout) nextReplicas(v *state.View) (*snapshot.Pod, int, *state.Block)
 			"the Deployment is paused, and has no pod to show what it would scale")
 	case made.existing == 1 && slices.ContainsFunc(r.pods, r.Surging.Supersedes):
 		return nil, 0, nil // the drain that restarted it holds a place for the successor, until that exists
-	case template.Gated || template.Node != "" || template.Delay > 0 || !goesAhead(next):
+	case template.Gated || template.Node != "" || template.Delay > 0 || !GoesAhead(next):
 		return nil, 0, nil
 	}
 	return next, lacking, nil

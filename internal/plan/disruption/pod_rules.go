@@ -180,6 +180,10 @@ func runningJob(s *subject, pod *snapshot.Pod) *state.Block {
 
 // gangMember keeps a pod whose eviction would stop or restart all the others.
 func gangMember(s *subject, pod *snapshot.Pod) *state.Block {
+	if name := s.Survey.MissingGroup(pod); name != "" {
+		return state.Blockf(events.CodeGangMember, reason.Pod(pod),
+			"the pod may be one of a gang: its PodGroup %.253s does not exist, or Sluice may not list it; %s", name, orWaiver)
+	}
 	gang := s.Survey.GangOf(pod)
 	if gang == nil {
 		return nil

@@ -27,6 +27,8 @@ const (
 	unserved supply = iota
 	// inService: all fit on nodes that are usable now.
 	inService
+	// freeing: all will, once pods have ended that are about to, and drains are called off.
+	freeing
 	// arriving: all will, once the nodes that are on their way have come.
 	arriving
 	// afterTrial: all would get a node, once a pool has shown with a first one that its nodes are as expected.
@@ -66,9 +68,15 @@ func (a *allOrNone) serve(pods []*snapshot.Pod, why *events.Reason) (result supp
 	searched := false
 	a.Try(func() bool {
 		left := a.place(batches, a.Destinations())
+		fitsNow := len(left) == 0
+		if !fitsNow && why != nil {
+			left = a.placeOnFreeing(left)
+		}
 		switch {
-		case len(left) == 0:
+		case fitsNow:
 			result = inService
+		case len(left) == 0:
+			result = freeing
 		case why == nil:
 		case a.searches >= maxSearches:
 			reasons = []events.Reason{searchLimit()}
@@ -132,6 +140,20 @@ func (a *allOrNone) place(batches []*demand.Batch, nodes []*fit.Node) (left []*d
 	}
 }
 
+// placeOnFreeing is place for the capacity of pods that are about to end, and then for that of draining nodes.
+func (a *allOrNone) placeOnFreeing(batches []*demand.Batch) (left []*demand.Batch) {
+	ending := demand.EndingOf(a.Cluster)
+	for _, b := range batches {
+		ending.Fill(b)
+	}
+	reclaimFor(a.Cluster, batches, func(n *state.Node, first int) {
+		for _, b := range batches[first:] {
+			b.Fill(a.Cluster, n.Fit)
+		}
+	})
+	return demand.NonEmpty(batches)
+}
+
 func countPods(batches []*demand.Batch) (pods int) {
 	for _, b := range batches {
 		pods += len(b.Pods)
@@ -166,7 +188,7 @@ func (a *allOrNone) awaitTrials(pods []*snapshot.Pod, why events.Reason) (reason
 		return nil
 	}
 	a.Try(func() bool {
-		left := a.place(a.batchesOf(pods), a.Destinations())
+		left := a.placeOnFreeing(a.place(a.batchesOf(pods), a.Destinations()))
 		wanted := state.Additions{}
 		a.WithoutTrials(func() {
 			for _, p := range a.Pools {
@@ -205,7 +227,8 @@ func (a *allOrNone) scaleUp(nodes state.Additions, why events.Reason) {
 // beyond their minimum and have no capacity, and the requests whose status is to change.
 func ForGroups(c *state.Cluster) ([]*demand.Batch, []*extension.ProvisioningRequest) {
 	a := &allOrNone{Cluster: c, unserved: map[string][]events.Reason{}}
-	requests := demand.Requests(c)
+	gangs := demand.Gangs(c)
+	requests := demand.Requests(c, gangs)
 	open := slices.IndexFunc(requests, func(r *demand.Request) bool { return !r.Provisioned() })
 	if open < 0 {
 		open = len(requests)
@@ -213,7 +236,7 @@ func ForGroups(c *state.Cluster) ([]*demand.Batch, []*extension.ProvisioningRequ
 	// What is booked comes first, and pods that exist before those that are only asked for.
 	answers := a.answer(requests[:open])
 	var further []*snapshot.Pod
-	for _, gang := range demand.Gangs(c) {
+	for _, gang := range gangs {
 		further = append(further, a.serveGang(gang)...)
 	}
 	left, _ := demand.Place(c, further)
@@ -240,7 +263,7 @@ func (a *allOrNone) serveGang(gang *demand.Gang) (further []*snapshot.Pod) {
 		return nil
 	case inService:
 		a.expectBinding(gang)
-	case arriving:
+	case freeing, arriving:
 	}
 	return gang.Further
 }

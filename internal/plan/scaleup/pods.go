@@ -5,7 +5,6 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/plan/demand"
-	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/estimate"
 	"sluice.dev/sluice/internal/plan/pack"
 	"sluice.dev/sluice/internal/plan/state"
@@ -77,43 +76,19 @@ func (s *podScaleUp) onArrivingNodes() estimate.Result {
 	return estimate.Of(s.Cluster, estimate.Request{Batches: s.batches})
 }
 
-// reclaimDrainingNodes gives draining nodes back to the pods that are left, which is cheaper
-// and quicker than adding others. It leaves alone what an operator has asked to go, or is being replaced.
+// reclaimDrainingNodes gives draining nodes back to the pods that are left.
 func (s *podScaleUp) reclaimDrainingNodes(left []*demand.Batch) (reclaimed bool) {
 	// The scheduler has refused these pods on the nodes in service. One that came back for them would go again, without end.
 	left = slices.DeleteFunc(slices.Clone(left), func(b *demand.Batch) bool { return s.Refused(b.Pods[0]) != nil })
-	for _, p := range s.Pools {
-		for _, r := range slices.Clone(p.Record.Removals) {
-			n := s.NodeOf(&r)
-			if n == nil || !r.Cancellable() || !n.Ready || p.Surplus() >= 0 {
-				continue
-			}
-			if disruption.Requested(&s.View, n) || disruption.CauseFor(r.Reason.Code).AddsFirst() {
-				continue
-			}
-			first := s.firstThatFitsOn(n, left)
-			if first < 0 {
-				continue
-			}
-			s.CancelDrain(p.Record, n.Name, state.NeededFor(left[first].Pods[0]))
-			if pod := left[first].Pods[0]; pod.Unschedulable && !demand.Upcoming(pod) {
-				s.ExpectBinding(pod)
-			}
-			s.fill(n, left[first:])
-			reclaimed = true
+	reclaimFor(s.Cluster, left, func(n *state.Node, first int) {
+		if pod := left[first].Pods[0]; pod.Unschedulable && !demand.Upcoming(pod) {
+			s.ExpectBinding(pod)
 		}
-	}
+		s.fill(n, left[first:])
+		reclaimed = true
+	})
 	s.batches = demand.NonEmpty(s.batches)
 	return reclaimed
-}
-
-// firstThatFitsOn returns the index of a batch that a draining node could take a pod of, or -1.
-func (s *podScaleUp) firstThatFitsOn(n *state.Node, batches []*demand.Batch) (first int) {
-	s.WhatIf(func() {
-		s.Fit.Restore(n.Fit)
-		first = slices.IndexFunc(batches, func(b *demand.Batch) bool { return len(b.Pods) > 0 && b.Probe.Fits(n.Fit) })
-	})
-	return first
 }
 
 // fill places pods that were left over on a node, and takes as many off the batches that they are the rest of.

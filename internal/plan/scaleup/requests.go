@@ -70,7 +70,7 @@ func (a *allOrNone) book(r *demand.Request, status *conditions) {
 
 func (a *allOrNone) provision(r *demand.Request, status *conditions) {
 	status.set(extension.RequestAccepted, true, "Accepted", "Sluice serves the request")
-	if end := endOf(r); !end.IsZero() && !a.Await(end) {
+	if end := a.endOf(r); !end.IsZero() && !a.Await(end) {
 		status.set(extension.RequestFailed, true, "Expired", "the request was not met by "+display.Time(end))
 		return
 	}
@@ -87,14 +87,18 @@ func (a *allOrNone) provision(r *demand.Request, status *conditions) {
 }
 
 // endOf is zero for a request from a file, which has no age.
-func endOf(r *demand.Request) time.Time {
+func (a *allOrNone) endOf(r *demand.Request) time.Time {
+	life, stated := requestLife, r.Spec.Parameters.ValidUntilSeconds
+	if seconds, err := strconv.ParseUint(stated, 10, 31); err == nil {
+		life = time.Duration(seconds) * time.Second
+	} else if stated != "" {
+		a.Warn(reason.For(events.CodeInvalidValue, r.Object,
+			"ValidUntilSeconds: %.40q must be a number of seconds; the request is tried for a week", stated))
+	}
 	if r.CreationTimestamp.IsZero() {
 		return time.Time{}
 	}
-	if seconds, err := strconv.ParseUint(r.Spec.Parameters.ValidUntilSeconds, 10, 31); err == nil {
-		return r.CreationTimestamp.Add(time.Duration(seconds) * time.Second)
-	}
-	return r.CreationTimestamp.Add(requestLife)
+	return r.CreationTimestamp.Add(life)
 }
 
 func (a *allOrNone) checkCapacity(r *demand.Request, status *conditions) {
@@ -105,6 +109,7 @@ func (a *allOrNone) checkCapacity(r *demand.Request, status *conditions) {
 	case r.Spec.Parameters.NoRetry == "true":
 		status.set(extension.RequestFailed, true, "CapacityIsNotFound", message)
 	default:
+		a.ReportWaiting(demand.Entries(r.Pods, reason.For(events.CodeProvisioningRequest, r.Object, message+", and a check adds none"))...)
 		status.set(extension.RequestProvisioned, false, "CapacityIsNotFound", message)
 	}
 }
@@ -119,6 +124,8 @@ func (a *allOrNone) scaleUpFor(r *demand.Request, status *conditions) {
 	switch result, reasons := a.serve(r.Pods, &why); result {
 	case inService:
 		a.meet(status, "CapacityIsProvisioned")
+	case freeing:
+		status.set(extension.RequestProvisioned, false, "CapacityIsNotFound", "its pods fit once others have ended, or drains are called off")
 	case arriving:
 		const message = "nodes for all of its pods are on their way"
 		a.ReportWaiting(demand.Entries(r.Pods, reason.For(events.CodeNodeStarting, r.Object, message))...)

@@ -64,6 +64,7 @@ func (w *World) apply(change *Change) (c course) {
 		c.notes = append(c.notes, "long rollouts are followed in larger steps, so one that stalls may leave fewer pods stuck than shown")
 	}
 	w.rollOut(rollouts, steps)
+	w.startJobs(change.jobs, left)
 	w.Grow()
 	c.peak = w.Sizes()
 
@@ -99,14 +100,6 @@ func (w *World) standIn(workloads []*workload) {
 		if played[objectKey{s.Kind, s.Namespace, s.Name}] {
 			s.Creating, s.Revision = nil, ""
 		}
-	})
-}
-
-// endJobs lets those end whose pods have found a node. Until now the planner has held capacity for them.
-func (w *World) endJobs(jobs map[objectKey]bool) {
-	w.snap.Jobs = slices.DeleteFunc(slices.Clone(w.snap.Jobs), func(job *snapshot.Controller) bool {
-		stuck := func(s events.Stuck) bool { return s.Pod == job.Namespace+"/"+job.Name+"-*" }
-		return jobs[objectKey{job.Kind, job.Namespace, job.Name}] && !slices.ContainsFunc(w.Plan.Stuck, stuck)
 	})
 }
 

@@ -123,9 +123,8 @@ func (w *World) revisionOf(of *workload, pods []*snapshot.Pod) revision {
 	}
 	next, refusal := w.snap.Admit(w.interner, owner, of.namespace, of.template)
 	declared := next.Shape
-	// It is judged as it will be in the long run: with its gate open, and past the protections of a young pod.
-	next.Name, next.Created = of.name+"-*", w.in.Now.Add(-longAgo)
-	next.Node, next.Gated, next.Delay, next.Autoscaler, next.Unschedulable = "", false, 0, false, true
+	next.Name = of.name
+	w.turnDown(next)
 
 	r := revision{next: next, refusal: refusal}
 	r.outdated = func(pod *snapshot.Pod) bool { return !demand.Resembles(pod.Shape, declared) }
@@ -147,6 +146,13 @@ func (w *World) revisionOf(of *workload, pods []*snapshot.Pod) revision {
 	}
 	next.Shape = w.interner.WithSidecars(declared, withoutDropped(live.Shape, formerly, declared))
 	return r
+}
+
+// turnDown makes a template's pod stand for any that waits for a node. It is judged as it will
+// be in the long run: with its gate open, and past the protections of a young pod.
+func (w *World) turnDown(pod *snapshot.Pod) {
+	pod.Name, pod.Created = pod.Name+"-*", w.in.Now.Add(-longAgo)
+	pod.Node, pod.Gated, pod.Delay, pod.Autoscaler, pod.Unschedulable = "", false, 0, false, true
 }
 
 // withoutDropped leaves out the containers that a new template no longer has, lest they pass for injected sidecars.

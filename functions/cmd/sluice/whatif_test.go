@@ -86,6 +86,12 @@ func TestWhatIfFollowsARolloutToItsEnd(t *testing.T) {
 		"spec: {minAvailable: 3, selector: {matchLabels: {app: web}}}\n"
 	const job = "---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate, namespace: shop}\n" +
 		"spec: {template: {spec: {containers: [%s]}}}\n"
+	gang := func(pods int) string {
+		return fmt.Sprintf("---\napiVersion: scheduling.x-k8s.io/v1alpha1\nkind: PodGroup\nmetadata: {name: g, namespace: shop}\n"+
+			"spec: {minMember: %d}\n---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: train, namespace: shop}\n"+
+			"spec: {parallelism: %[1]d, template: {metadata: {labels: {scheduling.x-k8s.io/pod-group: g}}, "+
+			"spec: {schedulerName: coscheduling, containers: [%s]}}}\n", pods, container("4"))
+	}
 	type outcome struct{ peak, after, stuck int }
 	for name, c := range map[string]struct {
 		estate fleet
@@ -118,6 +124,8 @@ func TestWhatIfFollowsARolloutToItsEnd(t *testing.T) {
 		},
 		"a Job ends":             {web, fmt.Sprintf(job, container("4")), outcome{4, 3, 0}},
 		"a Job too large":        {web, fmt.Sprintf(job, container("5")), outcome{3, 3, 1}},
+		"a gang":                 {web, gang(7), outcome{10, 3, 0}},
+		"a gang too large":       {web, gang(8), outcome{3, 3, 8}},
 		"a StatefulSet rolls":    {db, app("StatefulSet", "web", "2"), outcome{6, 6, 0}},
 		"and stops at its first": {db, app("StatefulSet", "web", "5"), outcome{3, 3, 1}},
 		"from its partition": {

@@ -139,9 +139,7 @@ func renamed(ref api.ProviderRef, name string) api.ProviderRef {
 
 // groupLabels name a node's group, and flavorLabels its flavor.
 var (
-	groupLabels = []string{
-		"nodepool", "magnum.openstack.org/nodegroup", "capi.stackhpc.com/node-group", "node.cluster.x-k8s.io/nodegroup",
-	}
+	groupLabels  = []string{api.OVHGroupLabel, api.MagnumHeatGroupLabel, api.MagnumHelmGroupLabel, api.MagnumCAPIGroupLabel}
 	flavorLabels = []string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType}
 	// automaticLabel matches the keys of those that a kubelet, a provider or a driver sets.
 	automaticLabel = regexp.MustCompile(`^(topology\.|([^/]+\.)?(kubernetes\.io|k8s\.io|x-k8s\.io|k8s\.ovh|openstack\.org)/)`)

@@ -108,10 +108,18 @@ func (r ProviderRef) Key() string {
 	return ""
 }
 
+// The labels by which OVHcloud and each of Magnum's drivers name a Node's group.
+const (
+	OVHGroupLabel        = "nodepool"
+	MagnumHeatGroupLabel = "magnum.openstack.org/nodegroup"
+	MagnumCAPIGroupLabel = "node.cluster.x-k8s.io/nodegroup"
+	MagnumHelmGroupLabel = "capi.stackhpc.com/node-group"
+)
+
 // NodeLabels returns the labels that every Node of the group is known to get.
 func (r ProviderRef) NodeLabels() map[string]string {
 	if r.Cloud() == CloudOVH {
-		return map[string]string{"nodepool": r.OVH.NodePool}
+		return map[string]string{OVHGroupLabel: r.OVH.NodePool}
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ const generatedBase = 58
 func (n *Node) From(ref api.ProviderRef) bool {
 	switch ref.Cloud() {
 	case api.CloudOVH:
-		return n.Labels["nodepool"] == ref.OVH.NodePool
+		return n.Labels[api.OVHGroupLabel] == ref.OVH.NodePool
 	case api.CloudMagnum:
 		return n.inMagnumGroup(ref.Magnum.NodeGroup)
 	case api.CloudClusterAPI:
@@ -49,7 +49,7 @@ func (n *Node) From(ref api.ProviderRef) bool {
 func (n *Node) LikelyGroup() (ref api.ProviderRef, name string) {
 	_, controlPlane := n.Labels["node-role.kubernetes.io/control-plane"]
 	_, master := n.Labels["node-role.kubernetes.io/master"]
-	magnum := cmp.Or(n.Labels[helmGroupLabel], n.Labels[heatGroupLabel], n.Labels[capiGroupLabel])
+	magnum := cmp.Or(n.Labels[api.MagnumHelmGroupLabel], n.Labels[api.MagnumHeatGroupLabel], n.Labels[api.MagnumCAPIGroupLabel])
 	switch {
 	case controlPlane || master:
 		return ref, ""
@@ -58,8 +58,8 @@ func (n *Node) LikelyGroup() (ref api.ProviderRef, name string) {
 	case n.Origin.Owner != "":
 		group := n.Origin.likelyGroup()
 		return api.ProviderRef{ClusterAPI: &group}, group.Name
-	case n.Labels["nodepool"] != "":
-		return api.ProviderRef{OVH: &api.OVHRef{NodePool: n.Labels["nodepool"]}}, n.Labels["nodepool"]
+	case n.Labels[api.OVHGroupLabel] != "":
+		return api.ProviderRef{OVH: &api.OVHRef{NodePool: n.Labels[api.OVHGroupLabel]}}, n.Labels[api.OVHGroupLabel]
 	}
 	return ref, ""
 }
@@ -76,19 +76,12 @@ func (o Origin) likelyGroup() api.ClusterAPIRef {
 	return api.ClusterAPIRef{Namespace: o.Namespace, Kind: api.MachineDeployment, Name: o.Owner[:suffix]}
 }
 
-// The labels by which Magnum's drivers name a node's group.
-const (
-	helmGroupLabel = "capi.stackhpc.com/node-group"
-	heatGroupLabel = "magnum.openstack.org/nodegroup"
-	capiGroupLabel = "node.cluster.x-k8s.io/nodegroup"
-)
-
 // inMagnumGroup tries the label of each of Magnum's drivers.
 func (n *Node) inMagnumGroup(name string) bool {
-	if value, ok := n.Labels[helmGroupLabel]; ok {
+	if value, ok := n.Labels[api.MagnumHelmGroupLabel]; ok {
 		return value == strings.Map(dashed, strings.ToLower(name))
 	}
-	return n.Labels[heatGroupLabel] == name || n.Labels[capiGroupLabel] == name
+	return n.Labels[api.MagnumHeatGroupLabel] == name || n.Labels[api.MagnumCAPIGroupLabel] == name
 }
 
 func (o Origin) inGroup(group api.ClusterAPIRef) bool {
@@ -110,7 +103,7 @@ func (o Origin) inGroup(group api.ClusterAPIRef) bool {
 func (n *Node) FromAnother(ref api.ProviderRef) bool {
 	placed := n.Origin != Origin{}
 	if ref.Cloud() == api.CloudOVH {
-		placed = n.Labels["nodepool"] != ""
+		placed = n.Labels[api.OVHGroupLabel] != ""
 	}
 	return placed && !n.From(ref)
 }

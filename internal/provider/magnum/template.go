@@ -136,13 +136,13 @@ func (p *Provider) template(c cluster, g nodeGroup, f *flavor) api.NodeTemplate 
 	}
 	switch c.identity().driver() {
 	case DriverHeat:
-		label(g.Name, "magnum.openstack.org/nodegroup")
+		label(g.Name, api.MagnumHeatGroupLabel)
 		label(g.Role, "magnum.openstack.org/role")
 	case DriverClusterAPI:
-		label(g.Name, "node.cluster.x-k8s.io/nodegroup")
+		label(g.Name, api.MagnumCAPIGroupLabel)
 		t.Labels["node-role.kubernetes.io/"+g.Role] = ""
 	case DriverHelm:
-		label(machineName(g.Name), "capi.stackhpc.com/node-group")
+		label(machineName(g.Name), api.MagnumHelmGroupLabel)
 	}
 	label("linux", corev1.LabelOSStable, "beta.kubernetes.io/os")
 	label("amd64", corev1.LabelArchStable, "beta.kubernetes.io/arch") // flavors do not state one

@@ -137,9 +137,8 @@ func liftOrphans(ctx context.Context, client *kube.Client, calledOff []api.NodeR
 	}
 	drainer := drain.Drainer{Client: client}
 	errs := make([]error, len(orphans))
-	_ = parallel.Try(parallelism, len(orphans), func(i int) error { // every error is wanted, not only the first
+	parallel.Each(parallelism, len(orphans), func(i int) {
 		_, errs[i] = drainer.Lift(ctx, orphans[i].Name, orphans[i].DrainID)
-		return nil
 	})
 	return doubtful, errors.Join(errs...)
 }

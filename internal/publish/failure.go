@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/parallel"
+	"sluice.dev/sluice/internal/reason"
 )
 
 const (
@@ -47,7 +48,7 @@ func (p *Publisher) ReportFailure(ctx context.Context, cause error) {
 			conditions{&pool.Status.Conditions, pool.Generation, now}.setFailing(message)
 		})
 		if w.err != nil && !w.written {
-			p.Log.Warn("failure not reported", "object", "pool/"+pools[i].Name, "error", w.err)
+			p.Log.Warn("failure not reported", "object", reason.Pool(pools[i].Name), "error", w.err)
 		}
 	})
 	if failure := FailureOf(pools); failure != nil && now.Sub(failure.Since) >= failingAfter {

@@ -9,6 +9,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/ledger"
 	"sluice.dev/sluice/internal/publish/history"
+	"sluice.dev/sluice/internal/reason"
 )
 
 // historyTimeout bounds the write of the History, which has a deadline of its own
@@ -111,7 +112,7 @@ func (r *Round) fateOf(before, after *api.NodeRemoval, confirmed bool) api.Fate 
 func (r *Round) whyKept(removal *api.NodeRemoval) *api.Reason {
 	for _, d := range r.Decision.Plan.CalledOff {
 		if d.Node == removal.Node {
-			return &api.Reason{Code: d.Reasons[0].Code, Message: d.Reasons[0].Message}
+			return new(reason.Stored(d.Reasons[0]))
 		}
 	}
 	if removal.Cancellable() {

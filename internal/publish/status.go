@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/parallel"
+	"sluice.dev/sluice/internal/reason"
 )
 
 var errEdited = errors.New("its spec was edited meanwhile")
@@ -32,7 +33,7 @@ func (p *Publisher) WriteStatuses(ctx context.Context, r *Round) StatusResult {
 		if i < len(pools) {
 			describe := func(pool *api.Pool) { r.describePool(&pool.Status, pools[i], r.Decision.Plan.Pools[i]) }
 			writes[i] = writeStatus(ctx, p, pools[i].Pool.Pool, describe)
-			writes[i].object = "pool/" + pools[i].Pool.Name
+			writes[i].object = reason.Pool(pools[i].Pool.Name)
 			return
 		}
 		state := groups[i-len(pools)]

@@ -89,8 +89,8 @@ func (r roundReport) unschedulable(key string) *snapshot.Pod {
 func (s stuckPod) message() string {
 	reasons := slices.Clone(s.reasons)
 	for i, why := range reasons {
-		pool, aboutPool := strings.CutPrefix(why.Object, "pool/")
-		if aboutPool && !strings.Contains(why.Message, "pool "+pool) {
+		pool := reason.PoolNamedBy(why)
+		if pool != "" && !strings.Contains(why.Message, "pool "+pool) {
 			reasons[i].Message = "pool " + pool + ": " + why.Message
 		}
 	}

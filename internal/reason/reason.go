@@ -53,6 +53,14 @@ func Split(object string) (kind, namespace, name string) {
 	return kind, "", key
 }
 
+// PoolNamedBy returns the name of the Pool that a reason is about, or "".
+func PoolNamedBy(r events.Reason) string {
+	if kind, _, name := Split(r.Object); kind == "pool" {
+		return name
+	}
+	return ""
+}
+
 // sentenceBytes leaves part of a message for what goes before and after its reasons.
 const sentenceBytes = display.MaxMessage - 150
 

@@ -158,12 +158,7 @@ func soleNodeOf(reach *corev1.NodeSelector) string {
 	if reach == nil || len(reach.NodeSelectorTerms) != 1 {
 		return ""
 	}
-	for _, field := range reach.NodeSelectorTerms[0].MatchFields {
-		if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
-			return field.Values[0]
-		}
-	}
-	return ""
+	return nodeNamedBy(reach.NodeSelectorTerms[0])
 }
 
 // ClaimTemplate is a ResourceClaimTemplate.

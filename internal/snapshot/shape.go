@@ -96,10 +96,18 @@ func (s *Shape) Requires(label string) bool {
 // PinnedTo returns the node that a DaemonSet has made such a pod for, or "".
 func (s *Shape) PinnedTo() string {
 	for _, term := range s.requiredTerms() {
-		for _, field := range term.MatchFields {
-			if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
-				return field.Values[0]
-			}
+		if node := nodeNamedBy(term); node != "" {
+			return node
+		}
+	}
+	return ""
+}
+
+// nodeNamedBy returns the one node that a term selects by name, or "".
+func nodeNamedBy(term corev1.NodeSelectorTerm) string {
+	for _, field := range term.MatchFields {
+		if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+			return field.Values[0]
 		}
 	}
 	return ""

@@ -40,17 +40,10 @@ func (s *podSet) hasAnyOf(told api.Announced) bool {
 
 // gistOf leaves out messages, whose times and counts move, and the objects that differ from pod to pod.
 func gistOf(r events.Reason) string {
-	if poolOf(r) == "" {
+	if reason.PoolNamedBy(r) == "" {
 		return string(r.Code) + " "
 	}
 	return r.Object + string(r.Code) + " "
-}
-
-func poolOf(r events.Reason) string {
-	if kind, _, name := reason.Split(r.Object); kind == "pool" {
-		return name
-	}
-	return ""
 }
 
 func setsOf(stuck []events.Stuck) []*podSet {
@@ -152,7 +145,7 @@ func (f *finder) tellStuck(subject string, since time.Time, set *podSet) api.Ann
 	slices.SortStableFunc(reasons, func(a, b events.Reason) int { return rank(a) - rank(b) })
 	code, pool := firstCode(reasons), ""
 	if len(reasons) == 1 || len(reasons) > 1 && rank(reasons[0]) == 0 {
-		pool = poolOf(reasons[0])
+		pool = reason.PoolNamedBy(reasons[0])
 	}
 	data := events.PodsStuck{Namespace: set.namespace, Count: set.count, Pods: set.named(), Reasons: brief(reasons)}
 	f.tell(transition{eventType: events.TypePodStuck, subject: subject, pool: pool, reason: code, data: dataOf(data)})

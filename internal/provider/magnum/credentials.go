@@ -43,10 +43,10 @@ type Credentials struct {
 func (Credentials) String() string { return "OpenStack credentials" }
 
 // GoString is String, for the %#v verb.
-func (l Credentials) GoString() string { return l.String() }
+func (c Credentials) GoString() string { return c.String() }
 
 // LogValue is String, for structured logs.
-func (l Credentials) LogValue() slog.Value { return slog.StringValue(l.String()) }
+func (c Credentials) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
 // spelling turns the name of a setting in clouds.yaml into that of another source.
 type spelling func(key string) string
@@ -68,17 +68,17 @@ func cloudConfigNames(key string) string {
 func findCredentials(cloudConfig string) (Credentials, error) {
 	switch cloud := strings.TrimSpace(os.Getenv("OS_CLOUD")); {
 	case cloudConfig != "":
-		l, err := fromCloudConfig(cloudConfig)
+		c, err := fromCloudConfig(cloudConfig)
 		if err != nil {
 			err = fmt.Errorf("the file that SLUICE_MAGNUM_CLOUD_CONFIG names: %w", err)
 		}
-		return l, err
+		return c, err
 	case cloud != "":
-		l, err := fromCloudsYAML(cloud)
+		c, err := fromCloudsYAML(cloud)
 		if err != nil {
 			err = fmt.Errorf("the entry of clouds.yaml that OS_CLOUD names: %w", err)
 		}
-		return l, err
+		return c, err
 	case os.Getenv("OS_AUTH_URL") == "":
 		return Credentials{},
 			errors.New("no OpenStack credentials: set OS_AUTH_URL and the rest of an openrc, " +
@@ -97,7 +97,7 @@ func readCredentials(lookup func(string) string, name spelling) (Credentials, er
 		}
 		return ""
 	}
-	l := Credentials{
+	c := Credentials{
 		AuthURL: get("auth_url"), Region: get("region_name"),
 		Interface: strings.TrimSuffix(get("interface", "endpoint_type"), "URL"),
 		UserID:    get("user_id"), Username: get("username"), TrustID: get("trust_id"),
@@ -109,18 +109,18 @@ func readCredentials(lookup func(string) string, name spelling) (Credentials, er
 		CredentialID: get("application_credential_id"), CredentialName: get("application_credential_name"),
 		CredentialSecret: get("application_credential_secret"),
 	}
-	if l.UserDomainID+l.UserDomainName == "" {
-		l.UserDomainID, l.UserDomainName = get("domain_id", "default_domain"), get("domain_name")
+	if c.UserDomainID+c.UserDomainName == "" {
+		c.UserDomainID, c.UserDomainName = get("domain_id", "default_domain"), get("domain_name")
 	}
-	if l.ProjectDomainID+l.ProjectDomainName == "" {
-		l.ProjectDomainID, l.ProjectDomainName = get("domain_id", "default_domain"), get("domain_name")
+	if c.ProjectDomainID+c.ProjectDomainName == "" {
+		c.ProjectDomainID, c.ProjectDomainName = get("domain_id", "default_domain"), get("domain_name")
 	}
-	if err := l.check(name); err != nil {
+	if err := c.check(name); err != nil {
 		return Credentials{}, err
 	}
 	var err error
-	l.TLS, err = readTLS(get("cacert"), get("cert"), get("key"), get("insecure"), name)
-	return l, err
+	c.TLS, err = readTLS(get("cacert"), get("cert"), get("key"), get("insecure"), name)
+	return c, err
 }
 
 func readTLS(ca, cert, key, insecure string, name spelling) (*tls.Config, error) {
@@ -207,7 +207,7 @@ func fromCloudsYAML(cloud string) (Credentials, error) {
 		return Credentials{}, err
 	}
 	scope := cmp.Or(auth.Scope, &gophercloud.AuthScope{})
-	l := Credentials{
+	c := Credentials{
 		AuthURL: auth.IdentityEndpoint, Region: endpoint.Region, Interface: string(endpoint.Availability), TLS: config,
 		UserID: auth.UserID, Username: auth.Username, UserDomainID: auth.DomainID, UserDomainName: auth.DomainName,
 		// The file that Horizon offers for download leaves the password to the variable.
@@ -216,25 +216,25 @@ func fromCloudsYAML(cloud string) (Credentials, error) {
 		CredentialID: auth.ApplicationCredentialID, CredentialName: auth.ApplicationCredentialName,
 		CredentialSecret: auth.ApplicationCredentialSecret,
 	}
-	if l.ProjectName != "" {
-		l.ProjectDomainID, l.ProjectDomainName = scope.DomainID, scope.DomainName
+	if c.ProjectName != "" {
+		c.ProjectDomainID, c.ProjectDomainName = scope.DomainID, scope.DomainName
 	}
 	// A value that a template took from a Secret, or a block scalar, ends in a newline.
 	for _, value := range []*string{
-		&l.AuthURL, &l.Region, &l.UserID, &l.Username, &l.UserDomainID, &l.UserDomainName, &l.ProjectID, &l.ProjectName,
-		&l.ProjectDomainID, &l.ProjectDomainName, &l.TrustID, &l.CredentialID, &l.CredentialName, &l.CredentialSecret,
+		&c.AuthURL, &c.Region, &c.UserID, &c.Username, &c.UserDomainID, &c.UserDomainName, &c.ProjectID, &c.ProjectName,
+		&c.ProjectDomainID, &c.ProjectDomainName, &c.TrustID, &c.CredentialID, &c.CredentialName, &c.CredentialSecret,
 	} {
 		*value = strings.TrimSpace(*value)
 	}
-	return l, l.check(cloudsYAMLNames)
+	return c, c.check(cloudsYAMLNames)
 }
 
-func (l Credentials) byCredential() bool {
-	return l.CredentialID+l.CredentialName+l.CredentialSecret != ""
+func (c Credentials) byCredential() bool {
+	return c.CredentialID+c.CredentialName+c.CredentialSecret != ""
 }
 
 // check quotes no value, since a secret may have been put in the wrong place.
-func (l Credentials) check(name spelling) error {
+func (c Credentials) check(name spelling) error {
 	need := func(keys ...string) error {
 		for i, key := range keys {
 			keys[i] = name(key)
@@ -242,55 +242,55 @@ func (l Credentials) check(name spelling) error {
 		return fmt.Errorf("%s must be set", strings.Join(keys, " or "))
 	}
 	switch {
-	case !cloudhttp.IsBaseURL(l.AuthURL):
+	case !cloudhttp.IsBaseURL(c.AuthURL):
 		return fmt.Errorf("%s must be an http(s) URL without user or query", name("auth_url"))
-	case !slices.Contains([]string{"", "public", "internal", "admin"}, l.Interface):
+	case !slices.Contains([]string{"", "public", "internal", "admin"}, c.Interface):
 		return fmt.Errorf("%s must be public, internal or admin", name("interface"))
-	case l.byCredential() && l.CredentialSecret == "":
+	case c.byCredential() && c.CredentialSecret == "":
 		return need("application_credential_secret")
-	case l.byCredential() && l.CredentialID+l.CredentialName == "":
+	case c.byCredential() && c.CredentialID+c.CredentialName == "":
 		return need("application_credential_id", "application_credential_name")
-	case l.CredentialID != "":
+	case c.CredentialID != "":
 		return nil
-	case !l.byCredential() && l.Password == "":
+	case !c.byCredential() && c.Password == "":
 		return need("password", "application_credential_secret")
-	case l.UserID+l.Username == "":
+	case c.UserID+c.Username == "":
 		return need("username", "user_id")
-	case l.UserID+l.UserDomainID+l.UserDomainName == "":
+	case c.UserID+c.UserDomainID+c.UserDomainName == "":
 		return need("user_domain_name", "user_domain_id")
-	case l.byCredential() || l.TrustID != "" || l.ProjectID != "":
+	case c.byCredential() || c.TrustID != "" || c.ProjectID != "":
 		return nil
-	case l.ProjectName == "":
+	case c.ProjectName == "":
 		return need("project_name", "project_id", "trust_id")
-	case l.ProjectDomainID+l.ProjectDomainName+l.UserDomainID+l.UserDomainName == "":
+	case c.ProjectDomainID+c.ProjectDomainName+c.UserDomainID+c.UserDomainName == "":
 		return need("project_domain_name", "project_domain_id")
 	}
 	return nil
 }
 
 // options keeps an ID over a name. An openrc often gives both, which gophercloud refuses.
-func (l Credentials) options() *gophercloud.AuthOptions {
-	o := &gophercloud.AuthOptions{UserID: l.UserID}
-	if l.UserID == "" {
-		o.Username = l.Username
-		o.DomainID, o.DomainName = idOrName(l.UserDomainID, l.UserDomainName)
+func (c Credentials) options() *gophercloud.AuthOptions {
+	o := &gophercloud.AuthOptions{UserID: c.UserID}
+	if c.UserID == "" {
+		o.Username = c.Username
+		o.DomainID, o.DomainName = idOrName(c.UserDomainID, c.UserDomainName)
 	}
-	if l.byCredential() {
-		o.ApplicationCredentialID, o.ApplicationCredentialName = idOrName(l.CredentialID, l.CredentialName)
-		o.ApplicationCredentialSecret = l.CredentialSecret
+	if c.byCredential() {
+		o.ApplicationCredentialID, o.ApplicationCredentialName = idOrName(c.CredentialID, c.CredentialName)
+		o.ApplicationCredentialSecret = c.CredentialSecret
 		return o
 	}
-	o.Password, o.Scope = l.Password, &gophercloud.AuthScope{}
+	o.Password, o.Scope = c.Password, &gophercloud.AuthScope{}
 	switch {
-	case l.TrustID != "":
-		o.Scope.TrustID = l.TrustID
-	case l.ProjectID != "":
-		o.Scope.ProjectID = l.ProjectID
+	case c.TrustID != "":
+		o.Scope.TrustID = c.TrustID
+	case c.ProjectID != "":
+		o.Scope.ProjectID = c.ProjectID
 	default:
-		o.Scope.ProjectName = l.ProjectName
-		o.Scope.DomainID, o.Scope.DomainName = idOrName(l.ProjectDomainID, l.ProjectDomainName)
+		o.Scope.ProjectName = c.ProjectName
+		o.Scope.DomainID, o.Scope.DomainName = idOrName(c.ProjectDomainID, c.ProjectDomainName)
 		if o.Scope.DomainID+o.Scope.DomainName == "" {
-			o.Scope.DomainID, o.Scope.DomainName = idOrName(l.UserDomainID, l.UserDomainName)
+			o.Scope.DomainID, o.Scope.DomainName = idOrName(c.UserDomainID, c.UserDomainName)
 		}
 	}
 	return o

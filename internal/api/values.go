@@ -115,6 +115,9 @@ func (d Duration) Value(fallback time.Duration) (time.Duration, error) {
 	return time.Duration(math.Round(min(total, float64(maxDuration)))), nil
 }
 
+// Timed reports whether the budget is in force only at some times.
+func (b Budget) Timed() bool { return b.Cron != "" || b.From != "" || b.Until != "" }
+
 // Allows returns how many of total nodes may be leaving at once.
 func (b Budget) Allows(total int) (int, error) {
 	text := b.Nodes.String()

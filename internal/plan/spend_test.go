@@ -211,3 +211,24 @@ func TestABadSettingNamesItsFieldAndBreaksOnlyItsPool(t *testing.T) {
 		}
 	}
 }
+
+func TestAFrozenNodeHoldsNoCapacityOnANodeThatCanGo(t *testing.T) {
+	w := newWorld(t)
+	dear := w.pool("dear")
+	dear.Spec.PricePerHour, w.pool("cheap").Spec.PricePerHour = "1", "0.1"
+	dear.Spec.ScaleDown.Budgets = []api.Budget{{Nodes: intstr.FromInt32(0), Until: "2026-02-01T00:00:00Z"}}
+	w.running(w.node("dear", "d1").Name, "api-1", "1")
+	w.running(w.node("cheap", "c1").Name, "web-1", "1")
+	w.plan().unneeded("c1").keeps("d1", events.CodeBudgetExhausted)
+	w.after(10 * time.Minute).plan().drains("c1 Underutilized")
+}
+
+func TestAFreezeOfUnneededNodesLetsThoseAboveTheMaximumGo(t *testing.T) {
+	w := newWorld(t)
+	p := w.pool("a")
+	p.Spec.MaxNodes = new(int32(1))
+	p.Spec.ScaleDown.Budgets = []api.Budget{{Nodes: intstr.FromInt32(0), Reasons: []api.BudgetReason{"Empty"}}}
+	w.node("a", "n1")
+	w.node("a", "n2")
+	w.plan().drains("n1 AboveMaxNodes")
+}

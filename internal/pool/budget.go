@@ -104,6 +104,9 @@ func (a Allowance) Covers(cause events.Code) bool {
 	return len(a.Reasons) == 0 || slices.Contains(a.Reasons, api.BudgetReason(cause))
 }
 
+// Timed is [api.Budget.Timed].
+func (b Budget) Timed() bool { return b.spec.Timed() }
+
 // passingFreeze is how soon a budget of 0 must end to be no more than a wait, as that of office hours is.
 const passingFreeze = 24 * time.Hour
 

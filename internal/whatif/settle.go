@@ -125,7 +125,7 @@ func goes(v *state.View, n *state.Node) bool {
 	cause := api.BudgetReason(disruption.CauseOf(v, n).Code)
 	neverOpens := func(b api.Budget) bool {
 		allows, _ := b.Allows(1) // a budget that cannot be read allows nothing
-		return allows == 0 && b.Cron == "" && b.From == "" && b.Until == "" && (len(b.Reasons) == 0 || slices.Contains(b.Reasons, cause))
+		return allows == 0 && !b.Timed() && (len(b.Reasons) == 0 || slices.Contains(b.Reasons, cause))
 	}
 	return !slices.ContainsFunc(n.Pool.Spec.ScaleDown.Budgets, neverOpens) &&
 		!slices.ContainsFunc(n.Groups, func(g *state.Group) bool { return slices.ContainsFunc(g.Spec.Budgets, neverOpens) })

@@ -63,6 +63,9 @@ func NewWorld(in plan.Input) *World {
 	})
 	w.snap.Deployments = edited(w.snap.Deployments, func(d *snapshot.Deployment) { d.Autoscaler = false })
 	w.snap.Namespaces = edited(w.snap.Namespaces, func(n *snapshot.Namespace) { n.Pause = api.NoPauseOrder })
+	w.snap.PoolGroups = edited(w.snap.PoolGroups, func(g *api.PoolGroup) {
+		g.Spec.Budgets = slices.DeleteFunc(slices.Clone(g.Spec.Budgets), api.Budget.Timed)
+	})
 	// A new claim gets its volume in the end, and what a quota has left follows from the pods.
 	w.snap.StorageClasses = edited(w.snap.StorageClasses, func(c *snapshot.StorageClass) { c.Waits = true })
 	w.snap.Quotas = edited(w.snap.Quotas, func(q *snapshot.Quota) {
@@ -92,6 +95,7 @@ func acting(p *pool.Pool) *pool.Pool {
 		}
 		spec.ReplaceDrifted = false
 	})
+	active.ScaleDown.Budgets = slices.DeleteFunc(slices.Clone(p.ScaleDown.Budgets), pool.Budget.Timed)
 	active.ScaleDown.Replace, active.ExpireAfter, active.Repairs = false, 0, nil
 	return active
 }

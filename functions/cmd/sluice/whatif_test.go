@@ -112,6 +112,9 @@ func TestWhatIfFollowsARolloutToItsEnd(t *testing.T) {
 		"no removals, ever": {
 			with(web, 10, "scaleDown: {budgets: [{nodes: 0}]}"), app("Deployment", "web", "100m"), outcome{3, 3, 0},
 		},
+		"a long freeze passes": {
+			with(web, 10, "scaleDown: {budgets: [{nodes: 0, until: '2100-01-01T00:00:00Z'}]}"), app("Deployment", "web", "100m"), outcome{3, 1, 0},
+		},
 		"in mode Observe": {
 			with(web, 10, "mode: Observe"), app("Deployment", "web", "1", "replicas: 20"), outcome{5, 5, 0},
 		},

@@ -62,6 +62,11 @@ func (s *stage) candidates() []candidate {
 			s.Keep(n, block.Reason())
 			continue
 		}
+		if freeze := s.freezeOf(n, cause); freeze != nil {
+			s.Keep(n, s.Heed(freeze).Reason())
+			s.held = append(s.held, s.candidateOf(n, cause))
+			continue
+		}
 		candidates = append(candidates, s.candidateOf(n, cause))
 	}
 	return candidates

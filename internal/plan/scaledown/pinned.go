@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/state"
 )
@@ -31,6 +32,22 @@ func (s *stage) pinned(n *state.Node, cause *disruption.Cause) bool {
 	}
 	moving := s.HadRemovals || s.SiblingsMoving(n) // a budget's status lags behind the last successor
 	return !moving || !s.checker.Allows(cause, disruption.Protection, n)
+}
+
+// freezeOf returns the lasting freeze that keeps an unneeded node, or nil. As a candidate, such a node
+// would hold capacity for its pods on others that could go in its place, for as long as the freeze lasts.
+func (s *stage) freezeOf(n *state.Node, cause *disruption.Cause) *state.Block {
+	if !cause.Timed || n.Outlook() != state.Stays {
+		return nil
+	}
+	freezes := s.checker.Freezes(cause, n)
+	if len(freezes) == 0 {
+		return nil
+	}
+	if n.Pool.Surplus() > 0 && len(s.checker.Freezes(disruption.CauseFor(events.CodeAboveMaxNodes), n)) == 0 {
+		return nil // it may go for that cause instead
+	}
+	return freezes[0].Block
 }
 
 // noteAnnotated counts a node that its annotation keeps as pinned, if its pool would let it go.

@@ -27,7 +27,7 @@ type stage struct {
 	// inUse holds the reasons of the nodes that are too busy to go. Most nodes of a large
 	// cluster stay for this, so each is worded once.
 	inUse map[usage]events.Reason
-	// held are the nodes that would be candidates, but for their pods or their annotation.
+	// held are the nodes that would be candidates, but for their pods, their annotation or a lasting freeze.
 	held []candidate
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/reason"
 )
@@ -76,7 +75,7 @@ func unneeded(p *pool.Pool, nodes []string) Saving {
 		saving.SavingPerHour = new(round(p.Price * float64(len(nodes))))
 	}
 	saving.Message = fmt.Sprintf("pool %s can do without %s, which Sluice removes by itself", p.Name, reason.Count(len(nodes), "node"))
-	if p.Spec.Mode == api.ModeObserve {
+	if p.Observes() {
 		saving.Message += " in mode Active"
 	}
 	return saving

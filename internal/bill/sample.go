@@ -20,7 +20,7 @@ func Sample(s *pool.Survey, l *api.LedgerSpec, p events.Plan) api.UsageSample {
 	change := shownChange(s, p)
 	for _, surveyed := range s.Pools {
 		entry := api.PoolSample{Name: surveyed.Name, Nodes: nodes[surveyed], Price: priceOf(surveyed)}
-		if surveyed.Spec.Mode == api.ModeObserve {
+		if surveyed.Observes() {
 			entry.Observed, entry.WouldHold = true, max(0, entry.Nodes+change[surveyed.Name])
 		}
 		sample.Pools = append(sample.Pools, entry)
@@ -50,9 +50,10 @@ func shownChange(s *pool.Survey, p events.Plan) map[string]int {
 }
 
 // replacing reports whether nodes are on their way out, for which others may have been added already.
+// The node of an exercise is its own replacement, so that its removal counts as no saving.
 func replacing(s *pool.Survey, l *api.LedgerSpec, p events.Plan) bool {
 	return l.Replacement != nil && l.Replacement.Phase != api.ReplacementProposed ||
 		slices.ContainsFunc(l.Groups, func(g api.Group) bool { return len(g.Removals) > 0 }) ||
 		slices.ContainsFunc(p.Pools, func(p events.Pool) bool { return p.ToReplace > 0 }) ||
-		slices.ContainsFunc(s.Pools, func(p *pool.Pool) bool { return p.Spec.Retire && len(p.Nodes) > 0 })
+		slices.ContainsFunc(s.Pools, func(p *pool.Pool) bool { return p.Spec.Retire && len(p.Nodes) > 0 || p.Exercise != nil })
 }

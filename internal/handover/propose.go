@@ -1,7 +1,6 @@
 package handover
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -221,7 +220,7 @@ func (t *Takeover) choosePools(r Request) ([]api.HandoverPool, error) {
 			Provider:     p.Spec.Provider,
 			Retire:       p.Spec.Retire || slices.Contains(retire, p.Name),
 			RetireInSpec: p.Spec.Retire && !slices.Contains(retire, p.Name),
-			PriorMode:    cmp.Or(p.WithoutExercise().Spec.Mode, api.ModeActive),
+			PriorMode:    p.OwnMode(),
 		})
 	}
 	return pools, nil

@@ -6,6 +6,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/bill"
 	"sluice.dev/sluice/internal/extension"
 	"sluice.dev/sluice/internal/ledger"
 )
@@ -30,6 +31,17 @@ func TestAnExerciseGetsAnObservingPoolOneNodeWhateverPodsWant(t *testing.T) {
 	w.plan().resizes("general 1>2").drains()
 	if target := w.group("general").Target; target != 2 {
 		t.Errorf("the target is %d, want 2", target)
+	}
+}
+
+func TestAnExercisedPoolShowsItsOwnModeAndBooksNoSaving(t *testing.T) {
+	w, _ := exercised(t)
+	o := w.plan()
+	if mode := o.Plan.Pools[0].Mode; mode != string(api.ModeObserve) {
+		t.Errorf("the mode is %s", mode)
+	}
+	if sample := bill.Sample(w.input().Survey, w.ledger, o.Plan); !sample.Pools[0].Observed || !sample.Replacing {
+		t.Errorf("the sample is %+v", sample)
 	}
 }
 

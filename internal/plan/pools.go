@@ -25,7 +25,7 @@ type PoolState struct {
 func (out *Output) addPool(v *state.View, p *state.Pool, shortfall *api.Reason) {
 	g := p.Record
 	report := events.Pool{
-		Name: p.Name, Mode: string(cmp.Or(p.Spec.Mode, api.ModeActive)), MinNodes: p.Min, MaxNodes: p.Max,
+		Name: p.Name, Mode: string(p.OwnMode()), MinNodes: p.Min, MaxNodes: p.Max,
 		Nodes: len(p.Nodes), Size: g.Size, Target: g.Target, ToReplace: p.Due(), StartSeconds: g.StartSeconds,
 		Reasons: []events.Reason{},
 	}

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -53,7 +52,7 @@ func (r *Round) describePool(s *api.PoolStatus, state plan.PoolState, report eve
 	}
 	*s = api.PoolStatus{
 		ObservedGeneration: p.Generation,
-		Mode:               cmp.Or(p.Spec.Mode, api.ModeActive),
+		Mode:               p.OwnMode(),
 		Nodes:              int32(len(p.Nodes)),
 		ReadyNodes:         int32(report.ReadyNodes),
 		ToReplace:          int32(report.ToReplace),

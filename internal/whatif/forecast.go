@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"sluice.dev/sluice/events"
-	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/pool"
@@ -146,7 +145,7 @@ func (f *Forecast) Unpriced() (names []string) {
 func Assumptions(in plan.Input) (notes []string) {
 	var observing, replacing []string
 	for _, p := range in.Survey.Pools {
-		if p.Spec.Mode == api.ModeObserve {
+		if p.Observes() {
 			observing = append(observing, p.Name)
 		}
 		if p.ScaleDown.Replace {

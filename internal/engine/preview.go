@@ -78,16 +78,25 @@ func LiveScene(ctx context.Context, c Config, overlay iter.Seq[kube.Object], at 
 // Without providers, a Pool's size is the number of its Nodes.
 func TrialScene(ctx context.Context, c Config, loaded *cluster.Store, overlay iter.Seq[kube.Object], at time.Time) (*Scene, error) {
 	underneath := layOver(loaded, overlay)
-	scene, err := OfflineSnapshot(loaded.Snapshot(), &api.LedgerSpec{}, at, c.Settings)
+	scene, err := unrecordedScene(ctx, c, loaded.Snapshot(), at)
 	if err != nil {
 		return nil, err
 	}
-	if len(c.Providers) > 0 {
-		e := newEngine(c)
-		scene = e.withListPrices(ctx, e.sceneOf(ctx, &api.LedgerSpec{}, loaded.Snapshot(), cmp.Or(at, e.now())))
-	}
 	scene.Underneath, scene.Timeless, scene.Uninstalled = underneath, true, true
 	return scene, nil
+}
+
+// unrecordedScene has no Ledger to go by, and asks the cloud if there is one.
+func unrecordedScene(ctx context.Context, c Config, snap *snapshot.Snapshot, at time.Time) (*Scene, error) {
+	if len(c.Providers) == 0 {
+		return OfflineSnapshot(snap, &api.LedgerSpec{}, at, c.Settings)
+	}
+	e := newEngine(c)
+	scene := e.sceneOf(ctx, &api.LedgerSpec{}, snap, cmp.Or(at, e.now()))
+	if err := checkRequired(scene.Survey); err != nil {
+		return nil, err
+	}
+	return e.withListPrices(ctx, scene), nil
 }
 
 // layOver returns what the store held until then, or nil if there is no overlay.
@@ -185,11 +194,19 @@ func OfflineScene(objects, overlay iter.Seq[kube.Object], at time.Time, s Settin
 func OfflineSnapshot(snap *snapshot.Snapshot, recorded *api.LedgerSpec, at time.Time, s Settings) (*Scene, error) {
 	at = cmp.Or(at, time.Now().Truncate(time.Second))
 	survey := pool.NewSurveyUnder(snap, recorded)
-	for _, p := range survey.Pools {
-		if p.Key == "" || p.Spec.MaxNodes == nil {
-			return nil, fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)
-		}
+	if err := checkRequired(survey); err != nil {
+		return nil, err
 	}
 	spec := ledger.Offline(recorded, ownersOf(survey), at)
 	return &Scene{Input: plan.Input{Survey: survey, Ledger: spec, Now: at, Timing: s.timing(), Timeless: true}}, nil
+}
+
+// checkRequired refuses a Pool from a file that lacks what the API server would insist on.
+func checkRequired(survey *pool.Survey) error {
+	for _, p := range survey.Pools {
+		if p.Key == "" || p.Spec.MaxNodes == nil {
+			return fmt.Errorf("pool %q: %s", p.Name, p.Invalid.Message)
+		}
+	}
+	return nil
 }

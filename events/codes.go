@@ -302,6 +302,8 @@ const (
 const (
 	// CodeUnclearValue: an annotation that is a switch is neither "true" nor "false", or a pod's window cannot be read.
 	CodeUnclearValue Code = "UnclearValue"
+	// CodePriceInDoubt: a Pool's price has left the cloud's list, or the one that it states is far from the list's.
+	CodePriceInDoubt Code = "PriceInDoubt"
 	// CodeSuccessorMissing: a workload does not get its pods back, so no more of them are evicted.
 	CodeSuccessorMissing Code = "SuccessorMissing"
 	// CodeRemovalBlocked: a node that is annotated for removal, retiring or due for replacement cannot go.

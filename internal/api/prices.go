@@ -31,7 +31,13 @@ type ListPrice struct {
 	// PerHour is the price of one machine. It is empty if the list has none.
 	// +optional
 	PerHour Decimal `json:"perHour,omitempty"`
+	// UnlistedSince is when the list was first seen without that price, which is then the last one known.
+	// +optional
+	UnlistedSince metav1.MicroTime `json:"unlistedSince,omitzero"`
 }
+
+// Listed reports whether the list had the price when it was last read.
+func (p *ListPrice) Listed() bool { return p.PerHour != "" && p.UnlistedSince.IsZero() }
 
 // ListPrice returns the entry for a group, or nil if the cloud has not been asked about that very group.
 func (s *LedgerSpec) ListPrice(key string) *ListPrice {

@@ -59,7 +59,9 @@ type Pool struct {
 	// PricePerHour is that of one node. It is nil if it is not known, as are the sums.
 	PricePerHour *float64 `json:"pricePerHour"`
 	// PriceFrom is FromPool or FromList, if there is a price.
-	PriceFrom   string   `json:"priceFrom,omitempty"`
+	PriceFrom string `json:"priceFrom,omitempty"`
+	// PriceDoubt says why that price may be wrong, if so.
+	PriceDoubt  string   `json:"priceDoubt,omitempty"`
 	PerHour     *float64 `json:"perHour"`
 	IdlePerHour *float64 `json:"idlePerHour"`
 }
@@ -127,6 +129,9 @@ func (b *Bill) addPool(p *pool.Pool, share poolShare) {
 		entry.PricePerHour, entry.PriceFrom = new(p.Price), FromPool
 		if p.ListPriced {
 			entry.PriceFrom = FromList
+		}
+		if p.PriceDoubt != nil {
+			entry.PriceDoubt = p.PriceDoubt.Message
 		}
 		entry.PerHour = new(round(p.Price * float64(share.nodes)))
 		entry.IdlePerHour = new(round(share.idle))

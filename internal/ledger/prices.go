@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +14,8 @@ import (
 const (
 	// pricesLife is how long list prices are used before they are read again.
 	pricesLife = 24 * time.Hour
+	// partialPricesLife is that of a list which lacks a price that is wanted.
+	partialPricesLife = time.Hour
 	// pricesRetry is the least time between two reads. It doubles with each failure, up to maxPricesRetry.
 	pricesRetry    = time.Minute
 	maxPricesRetry = 6 * time.Hour
@@ -34,13 +37,17 @@ func PricesDue(spec *api.LedgerSpec, keys []string, now time.Time) bool {
 		return true
 	}
 	wait := pricesLife
-	if list.Failures > 0 || LacksPrices(spec, keys) {
+	switch {
+	case list.Failures > 0 || LacksPrices(spec, keys):
 		wait = min(pricesRetry<<min(list.Failures, 10), maxPricesRetry)
+	case slices.ContainsFunc(keys, func(key string) bool { return !spec.ListPrice(key).Listed() }):
+		wait = partialPricesLife
 	}
 	return !now.Before(list.At.Add(wait))
 }
 
 // RecordPrices stores the cloud's answer to a question about these groups, and reports whether a price has changed.
+// A group that the list has dropped keeps its last price: without one, no pool would grow under a cap.
 func RecordPrices(spec *api.LedgerSpec, keys []string, prices provider.Prices, now time.Time) (changed bool) {
 	list := &api.PriceList{At: api.At(now), Currency: prices.Currency}
 	all := slices.AppendSeq(slices.Clone(keys), maps.Keys(prices.Groups))
@@ -52,12 +59,27 @@ func RecordPrices(spec *api.LedgerSpec, keys []string, prices provider.Prices, n
 		}
 		if price, listed := prices.Groups[key]; listed {
 			entry.PerHour = api.DecimalOf(price)
+		} else if last := lastPrice(spec.Prices, entry, list.Currency); last != nil {
+			entry.PerHour, entry.UnlistedSince = last.PerHour, cmp.Or(last.UnlistedSince, list.At)
 		}
 		list.Groups = append(list.Groups, entry)
 	}
 	old := spec.Prices
 	spec.Prices = list
 	return old == nil || old.Currency != list.Currency || !slices.Equal(old.Groups, list.Groups)
+}
+
+// lastPrice returns the price that an earlier list, which may be nil, had for that very group in that currency, or nil.
+func lastPrice(old *api.PriceList, of api.ListPrice, currency string) *api.ListPrice {
+	if old == nil || old.Currency != currency {
+		return nil
+	}
+	for i, entry := range old.Groups {
+		if entry.Key == of.Key && entry.ID == of.ID && entry.PerHour != "" {
+			return &old.Groups[i]
+		}
+	}
+	return nil
 }
 
 // RecordPriceFailure notes that the prices could not be read. Those that are known stay.

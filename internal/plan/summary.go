@@ -37,6 +37,11 @@ func (out *Output) summarize(c *state.Cluster, growth scaleup.Result) {
 	}
 	out.Paused = c.Halts.Paused
 	warnOfUnclearSwitches(c)
+	for _, p := range c.Pools {
+		if p.PriceDoubt != nil {
+			c.Warn(reason.About(p.Object, *p.PriceDoubt))
+		}
+	}
 	if len(c.Survey.Unreadable) > 0 {
 		c.Warn(c.Unreadable().Reason())
 	}

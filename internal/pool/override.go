@@ -137,7 +137,9 @@ func (p *Pool) WithoutExercise() *Pool {
 }
 
 // OwnMode is the mode in force, without what an exercise lends. It is the one to show and to record.
-func (p *Pool) OwnMode() api.Mode { return cmp.Or(cmp.Or(p.unexercised, p.Pool).Spec.Mode, api.ModeActive) }
+func (p *Pool) OwnMode() api.Mode {
+	return cmp.Or(cmp.Or(p.unexercised, p.Pool).Spec.Mode, api.ModeActive)
+}
 
 // Observes reports whether the Pool's own mode is Observe. Nothing is then to happen to it, but to the node of an exercise.
 func (p *Pool) Observes() bool { return p.OwnMode() == api.ModeObserve }

@@ -41,6 +41,8 @@ type Pool struct {
 	Price float64
 	// ListPriced says that it comes from the provider's price list.
 	ListPriced bool
+	// PriceDoubt says why it may be wrong, if so. It is used all the same.
+	PriceDoubt *api.Reason
 	// BillingIncrement is zero unless set.
 	BillingIncrement time.Duration
 	// Headroom is nil unless set.

@@ -1711,6 +1711,11 @@ spec:
                           description: PerHour is the price of one machine. It is
                             empty if the list has none.
                           x-kubernetes-preserve-unknown-fields: true
+                        unlistedSince:
+                          description: UnlistedSince is when the list was first seen
+                            without that price, which is then the last one known.
+                          format: date-time
+                          type: string
                       required:
                       - key
                       type: object

@@ -159,3 +159,38 @@ func BenchmarkCost(b *testing.B) {
 		})
 	}
 }
+
+func TestAPriceInDoubtIsUsedAndSaid(t *testing.T) {
+	isolate(t)
+	const (
+		listed   = `{key: ovh/a, perHour: "0.1"}`
+		unlisted = `{key: ovh/a, perHour: "0.1", unlistedSince: "2026-01-04T09:00:00.000000Z"}`
+	)
+	estate := func(entry, stated string) string {
+		return fmt.Sprintf(`---
+{apiVersion: sluice.dev/v1alpha1, kind: Pool, metadata: {name: a}, spec: {provider: {ovh: {nodePool: a}}, maxNodes: 3}}
+---
+{apiVersion: sluice.dev/v1alpha1, kind: Pool, metadata: {name: b}, spec: {provider: {ovh: {nodePool: b}}, maxNodes: 3, pricePerHour: %q}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: a0, labels: {nodepool: a}}, status: {allocatable: {cpu: 4, memory: 16Gi}}}
+---
+{apiVersion: sluice.dev/v1alpha1, kind: Ledger, metadata: {name: sluice},
+  spec: {schema: 2, prices: {at: "2026-01-05T09:00:00.000000Z", currency: EUR, groups: [%s, {key: ovh/b, perHour: "0.2"}]}}}
+`, stated, entry)
+	}
+	for _, c := range []struct{ entry, stated, doubt string }{
+		{listed, "0.1", ""},
+		{listed, "0", ""},
+		{listed, "146", "pool b states the price 146 where the cloud lists 0.20 EUR"},
+		{listed, "0.002", "pool b states the price 0.002"},
+		{unlisted, "0.2", "no price for pool a since 2026-01-04T09:00:00Z, so its last one is used, 0.10 EUR"},
+	} {
+		for command, always := range map[string]string{"cost": "taken to be in EUR, like the cloud's: b.", "status": "per hour: 0.10 EUR."} {
+			out := mustRun(t, estate(c.entry, c.stated), command+" --offline -f -")
+			warns := strings.Contains(out, "Warning")
+			if !strings.Contains(out, always) || !strings.Contains(out, c.doubt) || warns != (c.doubt != "") {
+				t.Errorf("%s with %+v: got\n%s", command, c, out)
+			}
+		}
+	}
+}

@@ -88,6 +88,23 @@ func (p *billPage) total() {
 	if p.PriceFailure != "" {
 		p.text("The cloud's prices could not be read lately: " + p.PriceFailure)
 	}
+	p.priceNotes()
+}
+
+// priceNotes says what the sums take on trust. A stated price names no currency.
+func (p *billPage) priceNotes() {
+	var stated []string
+	for _, pool := range p.Pools {
+		if pool.PriceFrom == bill.FromPool {
+			stated = append(stated, pool.Name)
+		}
+		if pool.PriceDoubt != "" {
+			p.text("Warning: " + pool.PriceDoubt + ".")
+		}
+	}
+	if len(stated) > 0 && p.Currency != "" {
+		p.text("The prices that Pools state are taken to be in " + p.Currency + ", like the cloud's: " + display.Some(stated, maxNames) + ".")
+	}
 }
 
 func (p *billPage) month() {

@@ -45,7 +45,7 @@ func billLines(b bill.Bill) []billLine {
 		lines = append(lines, billLine{Type: "unpriced", Count: &b.UnpricedNodes, Note: "nodes that are in no sum"})
 	}
 	for _, p := range b.Pools {
-		lines = append(lines, billLine{Type: "pool", Name: p.Name, Count: &p.Nodes, PerHour: p.PerHour})
+		lines = append(lines, billLine{Type: "pool", Name: p.Name, Count: &p.Nodes, PerHour: p.PerHour, Note: p.PriceDoubt})
 	}
 	for _, n := range b.Namespaces {
 		lines = append(lines, billLine{Type: "namespace", Namespace: n.Name, Count: &n.Pods, PerHour: &n.PerHour})

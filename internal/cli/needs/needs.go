@@ -124,7 +124,7 @@ func In(scene *engine.Scene, out plan.Output) Needs {
 }
 
 func (s *search) describe(p *pinned, fixes []Fix) Node {
-	n := Node{Name: p.Name, Pool: p.Pool, PerMonth: s.prices[p.Pool].saving().PerMonth, Blockers: p.Reasons(), Fix: p.fix}
+	n := Node{Name: p.Name, Pool: p.Pool, PerMonth: s.prices[p.Pool].saving().PerMonth, Blockers: p.told.Reasons(), Fix: p.fix}
 	switch {
 	case p.fix > 0 && fixes[p.fix-1].Safe:
 		n.Outcome = Freed

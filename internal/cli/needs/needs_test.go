@@ -348,3 +348,18 @@ func TestManyWorkloadsMakeFewFixesThatAddUp(t *testing.T) {
 	}
 	keepsPromises(t, e, n)
 }
+
+func TestAWaiverIsToldOnceAndNotBesideAFix(t *testing.T) {
+	var e estate
+	e.roomy("base", 1)
+	e.pool("a", 1, priced)
+	e.pods("ReplicaSet", "shop/web", emptyDir, "a0")
+	e.pods("ReplicaSet", "shop/api", emptyDir, "a0")
+	scene := e.scene(t)
+	if told := fmt.Sprint(scene.Plan().Pinned[0].Reasons()); strings.Count(told, "waives this") != 1 {
+		t.Errorf("an Event would say %s", told)
+	}
+	if told := fmt.Sprint(needs.Find(scene).Pinned[0].Blockers); strings.Contains(told, "waives") || strings.Count(told, "volume cache") != 2 {
+		t.Errorf("the status would say %s", told)
+	}
+}

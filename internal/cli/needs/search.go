@@ -30,10 +30,24 @@ const (
 type pinned struct {
 	*plan.Pinned
 	remedies []*remedy
+	// told has its blockers as they are shown: those that have a remedy do without their own advice.
+	told plan.Pinned
 	// tier is the highest of theirs.
 	tier tier
 	// fix is the number of the one that frees it, or zero.
 	fix int
+}
+
+// add takes in a blocker with its remedy, which may be nil.
+func (p *pinned) add(b plan.Blocker, r *remedy) {
+	if r == nil {
+		p.told.Blockers, p.tier = append(p.told.Blockers, b), unfixable
+		return
+	}
+	p.told.Blockers = append(p.told.Blockers, plan.Blocker{Block: b.WaivedBy("")})
+	if !slices.Contains(p.remedies, r) {
+		p.remedies, p.tier = append(p.remedies, r), max(p.tier, r.tier)
+	}
 }
 
 // search tries remedies, and keeps those that make the cluster cheaper.
@@ -72,13 +86,7 @@ func newSearch(scene *engine.Scene, out plan.Output) *search {
 	for i := range out.Pinned {
 		p := &pinned{Pinned: &out.Pinned[i]}
 		for _, b := range p.Blockers {
-			r := s.remedyFor(p.Pinned, b)
-			if r == nil {
-				p.tier = unfixable
-			} else if !slices.Contains(p.remedies, r) {
-				p.remedies = append(p.remedies, r)
-				p.tier = max(p.tier, r.tier)
-			}
+			p.add(b, s.remedyFor(p.Pinned, b))
 		}
 		s.pinned = append(s.pinned, p)
 	}

@@ -149,11 +149,11 @@ func twoPDBs(s *subject, pod *snapshot.Pod) *state.Block {
 func notReplicated(s *subject, pod *snapshot.Pod) *state.Block {
 	switch kind := pod.Owner.Kind; {
 	case kind == "":
-		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod), "the pod has no controller that would replace it; %s", orWaiver)
+		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod), "the pod has no controller that would replace it").WaivedBy(orWaiver)
 	case !slices.Contains(replacingKinds, kind) && !s.pool.Evicts.CustomControllers:
 		return state.Blockf(events.CodeNotReplicated, reason.Pod(pod),
-			"the pod's controller, a %s, is not known to replace it; eviction.customControllers: Evict on the Pool, or %s",
-			kind, orWaiver)
+			"the pod's controller, a %s, is not known to replace it", kind).
+			WaivedBy("eviction.customControllers: Evict on the Pool, or " + orWaiver)
 	}
 	return nil
 }
@@ -162,10 +162,10 @@ func localStorage(s *subject, pod *snapshot.Pod) *state.Block {
 	switch {
 	case pod.OnHostPath:
 		return state.Blockf(events.CodeLocalStorage, reason.Pod(pod),
-			"the pod keeps data on the node, in hostPath volume %s; %s", pod.LocalVolume, orWaiver)
+			"the pod keeps data on the node, in hostPath volume %s", pod.LocalVolume).WaivedBy(orWaiver)
 	case pod.LocalVolume != "" && !s.pool.Evicts.EmptyDir:
 		return state.Blockf(events.CodeLocalStorage, reason.Pod(pod),
-			"the pod keeps data on the node, in volume %s; eviction.emptyDir: Evict on the Pool, or %s", pod.LocalVolume, orWaiver)
+			"the pod keeps data on the node, in volume %s", pod.LocalVolume).WaivedBy("eviction.emptyDir: Evict on the Pool, or " + orWaiver)
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func runningJob(s *subject, pod *snapshot.Pod) *state.Block {
 		return nil
 	}
 	return state.Blockf(events.CodeRunningJob, reason.Pod(pod),
-		"the pod of Job %s has not ended, and the Pool's eviction.runningJobs is Keep; %s", pod.Owner.Name, orWaiver)
+		"the pod of Job %s has not ended, and the Pool's eviction.runningJobs is Keep", pod.Owner.Name).WaivedBy(orWaiver)
 }
 
 // gangMember keeps a pod whose eviction would stop or restart all the others.
@@ -189,7 +189,7 @@ func gangMember(s *subject, pod *snapshot.Pod) *state.Block {
 		return nil
 	}
 	return state.Blockf(events.CodeGangMember, reason.Pod(pod),
-		"the pod is one of at least %d that PodGroup %s runs together; %s", gang.MinMembers, gang.Name, orWaiver)
+		"the pod is one of at least %d that PodGroup %s runs together", gang.MinMembers, gang.Name).WaivedBy(orWaiver)
 }
 
 func systemPod(s *subject, pod *snapshot.Pod) *state.Block {
@@ -204,7 +204,7 @@ func systemPod(s *subject, pod *snapshot.Pod) *state.Block {
 		return nil
 	}
 	return state.Blockf(events.CodeSystemPod, reason.Pod(pod),
-		"the pod is in kube-system, has no PodDisruptionBudget, and is less than an hour old; %s", orWaiver).EndingAt(until)
+		"the pod is in kube-system, has no PodDisruptionBudget, and is less than an hour old").WaivedBy(orWaiver).EndingAt(until)
 }
 
 // onlyReplica does not move a workload's one pod with persistent data to save money:
@@ -221,9 +221,8 @@ func onlyReplica(s *subject, pod *snapshot.Pod) *state.Block {
 		return nil // its successor can share the volume, so the rules of a restart decide
 	}
 	return state.Blockf(events.CodeOnlyReplica, reason.Pod(pod),
-		"the pod is its workload's only replica, and keeps data in claim %s; "+
-			"the pod annotation %s=true, or %s=true on the node, or %s",
-		pod.Mounts.PVCs[0], api.AllowDowntimeAnnotation, api.RemoveAnnotation, orWaiver)
+		"the pod is its workload's only replica, and keeps data in claim %s", pod.Mounts.PVCs[0]).
+		WaivedBy("the pod annotation " + api.AllowDowntimeAnnotation + "=true, or " + api.RemoveAnnotation + "=true on the node, or " + orWaiver)
 }
 
 // singleReplica reports whether a workload is known to have one. Files that lack

@@ -146,8 +146,8 @@ func jobCannotRetry(s *subject) *state.Block {
 		}
 		if why := whyNoRetry(job, pod, s.node); why != "" {
 			return state.Blockf(events.CodeJobCannotRetry, reason.Pod(pod),
-				"an eviction could fail %s: %s; the node stays until the pod ends; the pod annotation %s=true, or %s",
-				job, why, snapshot.SafeToEvictAnnotation, orWaiver)
+				"an eviction could fail %s: %s; the node stays until the pod ends", job, why).
+				WaivedBy("the pod annotation " + snapshot.SafeToEvictAnnotation + "=true, or " + orWaiver)
 		}
 	}
 	return nil

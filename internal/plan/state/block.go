@@ -5,6 +5,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -21,6 +22,8 @@ type Block struct {
 	Warning *Block
 
 	message func() string
+	// waiver says how an operator overrules it, or is empty.
+	waiver string
 }
 
 // Blockf returns a Block.
@@ -44,6 +47,13 @@ func BlockOf(r *events.Reason) *Block {
 	return Blockf(r.Code, r.Object, "%s", r.Message)
 }
 
+// WaivedBy returns a copy whose message ends with how an operator overrules it. An empty text takes that off.
+func (b *Block) WaivedBy(waiver string) *Block {
+	waivable := *b
+	waivable.waiver = waiver
+	return &waivable
+}
+
 // EndingAt sets Until, and returns the Block.
 func (b *Block) EndingAt(t time.Time) *Block {
 	b.Until = t
@@ -52,7 +62,11 @@ func (b *Block) EndingAt(t time.Time) *Block {
 
 // Reason words the Block.
 func (b *Block) Reason() events.Reason {
-	return events.Reason{Code: b.Code, Object: b.Object, Message: b.message()}
+	message := b.message()
+	if b.waiver != "" {
+		message = display.Message(message + "; " + b.waiver)
+	}
+	return events.Reason{Code: b.Code, Object: b.Object, Message: message}
 }
 
 // Heed makes the plan act on a Block, and returns it: a pass is asked for when it

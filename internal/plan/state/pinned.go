@@ -23,13 +23,19 @@ type Blocker struct {
 	Pod *snapshot.Pod
 }
 
-// Reasons words the blockers. Those with one code and object, such as a PodDisruptionBudget over several pods, are told once.
+// Reasons words the blockers. Those with one code and object, such as a PodDisruptionBudget over several pods, are told once,
+// and so is each way to waive them.
 func (p *Pinned) Reasons() []events.Reason {
 	var reasons []events.Reason
+	var waivers []string
 	for _, b := range p.Blockers {
 		told := slices.ContainsFunc(reasons, func(r events.Reason) bool { return r.Code == b.Code && r.Object == b.Object })
-		if !told {
-			reasons = append(reasons, b.Reason())
+		switch {
+		case told:
+		case slices.Contains(waivers, b.waiver):
+			reasons = append(reasons, b.WaivedBy("").Reason())
+		default:
+			reasons, waivers = append(reasons, b.Reason()), append(waivers, b.waiver)
 		}
 	}
 	return reasons

@@ -61,7 +61,7 @@ func (p *Pod) readPinned(from *corev1.Pod) {
 	}
 }
 
-// localVolumeOf names a hostPath before an emptyDir, since fewer settings waive it.
+// localVolumeOf names a hostPath before an emptyDir, since fewer settings waive it, and scratch space last.
 func localVolumeOf(p *corev1.Pod) (name string, hostPath bool) {
 	for i := range p.Spec.Volumes {
 		v := &p.Spec.Volumes[i]
@@ -72,9 +72,25 @@ func localVolumeOf(p *corev1.Pod) (name string, hostPath bool) {
 		if v.HostPath != nil {
 			return v.Name, true
 		}
-		name = cmp.Or(name, v.Name)
+		if name == "" || NamedAsScratch(name) && !NamedAsScratch(v.Name) {
+			name = v.Name
+		}
 	}
 	return name, false
+}
+
+// NamedAsScratch reports whether a volume's name says that it holds nothing to keep.
+func NamedAsScratch(name string) bool {
+	scratch := false
+	for word := range strings.SplitSeq(name, "-") {
+		switch word {
+		case "data":
+			return false
+		case "tmp", "temp", "cache", "scratch":
+			scratch = true
+		}
+	}
+	return scratch
 }
 
 func inMemory(medium corev1.StorageMedium) bool {

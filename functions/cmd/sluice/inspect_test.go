@@ -34,7 +34,7 @@ func TestQuestionsAreAnsweredFromFiles(t *testing.T) {
 		"status": {
 			"Needs you: 4 pinned nodes, 3 stuck pods, 1 blocked removal. Fixes can free 4 nodes, 365.00 a month.",
 			"general-2 (pool general, 73.00 a month): fix 1 frees it SystemPod", "LocalStorage", "Fix 1, safe: frees 2 nodes, 146.00 a month",
-			"loses its emptyDir volumes", "kind: PoolGroup", "Fix 2, for you to decide", "Fix 3, for you to decide", "kubectl annotate",
+			"loses all data in its emptyDir volumes", "kind: PoolGroup", "Fix 2, for you to decide", "Fix 3, for you to decide", "kubectl annotate",
 			"Stuck pods (3)", "Blocked removals (1) old-0 NotReplicated", "in volume tmp",
 			"Retirements (1)", "old 1 0 1", "pool/frozen all removals 2026-02-01",
 			"poolgroup/all cpu 24 32", "Pools (3)", "!no pass has run",

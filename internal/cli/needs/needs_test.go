@@ -192,6 +192,20 @@ func TestFixes(t *testing.T) {
 				"safe=false [a3] 73; Let ReplicaSet shop/nginx be evicted",
 			},
 		},
+		"a lone replica's emptyDir is for a person, unless all are named as scratch space": {
+			build: func(e *estate) {
+				const data = "volumes: [{name: tmp, emptyDir: {}}, {name: db, emptyDir: {}}]"
+				e.roomy("base", 2)
+				e.pool("a", 3, priced)
+				e.pods("ReplicaSet", "shop/redis", data, "a0")
+				e.pods("ReplicaSet", "shop/web", data, "a1", "base0")
+				e.pods("ReplicaSet", "shop/dex", "volumes: [{name: dex-tmp, emptyDir: {}}]", "a2")
+			},
+			want: []string{
+				"safe=true [a1] 73; Let ReplicaSet shop/web be evicted", "safe=true [a2] 73; Let ReplicaSet shop/dex be evicted",
+				"safe=false [a0] 73; Let ReplicaSet shop/redis be evicted",
+			},
+		},
 		"a waiver that reaches another workload's emptyDir is for a person": {
 			build: func(e *estate) {
 				e.roomy("base", 1)

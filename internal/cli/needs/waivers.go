@@ -31,7 +31,7 @@ func (c *catalog) waive(w *workload) *remedy {
 		if len(pods) == 0 || pods[len(pods)-1] != b.Pod {
 			pods = append(pods, b.Pod)
 		}
-		risk, isSafe := riskOf(b)
+		risk, isSafe := c.riskOf(b)
 		if !slices.Contains(risks, risk) {
 			risks = append(risks, risk)
 		}
@@ -84,14 +84,27 @@ func disposable(pod *snapshot.Pod) bool {
 	return replicated && !pod.OnHostPath && pod.Membership == nil
 }
 
+// alone reports whether a pod is its workload's only replica. Files may lack the controller, and then the pods are counted.
+func (c *catalog) alone(pod *snapshot.Pod) bool {
+	if controller := c.snap.WorkloadOf(pod); controller != nil {
+		return controller.Replicas < 2
+	}
+	sibling := func(other *snapshot.Pod) bool { return other != pod && other.Owner == pod.Owner && !other.Terminating }
+	return !slices.ContainsFunc(c.alike[pod.Namespace], func(alike []*snapshot.Pod) bool { return slices.ContainsFunc(alike, sibling) })
+}
+
 // riskOf says what an eviction does to the pod of a blocker, and whether that is no more than a rollout does.
-func riskOf(b plan.Blocker) (risk string, isSafe bool) {
+func (c *catalog) riskOf(b plan.Blocker) (risk string, isSafe bool) {
 	pod := b.Pod
 	switch {
 	case b.Code == events.CodeLocalStorage && pod.OnHostPath:
 		return fmt.Sprintf("What it keeps in hostPath volume %s goes with the node. Decide whether that may be lost.", pod.LocalVolume), false
+	case b.Code == events.CodeLocalStorage && disposable(pod) && !snapshot.NamedAsScratch(pod.LocalVolume) && c.alone(pod):
+		return fmt.Sprintf("It has one replica, so its emptyDir volume %s may hold the only copy of some data. "+
+			"Decide whether that may be deleted at any time.", pod.LocalVolume), false
 	case b.Code == events.CodeLocalStorage && disposable(pod):
-		return fmt.Sprintf("A pod that moves loses its emptyDir volumes, such as %s, as it does in every rollout.", pod.LocalVolume), true
+		return fmt.Sprintf("A pod that moves loses all data in its emptyDir volumes, such as %s. "+
+			"A rollout does the same, but this can happen at any time.", pod.LocalVolume), true
 	case b.Code == events.CodeLocalStorage:
 		return fmt.Sprintf("It loses its emptyDir volumes, such as %s. Decide whether that data may be lost.", pod.LocalVolume), false
 	case b.Code == events.CodeSystemPod && disposable(pod):

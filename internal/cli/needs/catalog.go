@@ -150,6 +150,10 @@ func (c *catalog) remedyFor(n *plan.Pinned, b plan.Blocker) *remedy {
 		return once(key, func() *remedy { return c.openPDB(b.Object) })
 	case events.CodeBudgetExhausted:
 		return once(key, func() *remedy { return c.liftFreeze(b.Object) })
+	case events.CodeOutsideWindow:
+		if b.Object != reason.Node(n.Name) && !b.Until.IsZero() { // neither a back-off, nor a window that cannot be read
+			return awaitWindows(n.Node)
+		}
 	case events.CodeScaleDownDisabled:
 		return &remedy{
 			tier: risky, node: n.Node, what: fmt.Sprintf("Take the annotation %s off node %s", n.Pinned, n.Name),
@@ -167,6 +171,12 @@ func (c *catalog) remedyFor(n *plan.Pinned, b plan.Blocker) *remedy {
 		return once(cause{object: w.String()}, func() *remedy { return c.waive(w) })
 	}
 	return nil
+}
+
+// awaitWindows stands for the time at which the eviction windows of a node's pods are open.
+func awaitWindows(n *snapshot.Node) *remedy {
+	pods := slices.DeleteFunc(slices.Clone(n.Pods), func(pod *snapshot.Pod) bool { return pod.EvictionWindow == "" })
+	return &remedy{tier: safe, onlyWaits: true, annotation: &annotation{pods: pods, edit: func(pod *snapshot.Pod) { pod.EvictionWindow = "" }}}
 }
 
 // unpin takes off the annotation by which a workload's pods forbid their eviction.

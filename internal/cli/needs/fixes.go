@@ -32,6 +32,9 @@ func (s *search) fixesOf(proved step, firstNumber int) (fixes []Fix) {
 		for _, p := range b.frees {
 			p.fix = fix.Number
 			fix.Frees = append(fix.Frees, p.Name)
+			if p.waits() {
+				fix.Waiting = append(fix.Waiting, p.Name)
+			}
 			if s.observed[p.Pool] && !slices.Contains(fix.Observed, p.Pool) {
 				fix.Observed = append(fix.Observed, p.Pool)
 			}

@@ -51,11 +51,13 @@ const (
 	Decide Outcome = "Decide"
 	// NoFix: Sluice can try no change for one of its blockers, whose message says what would help.
 	NoFix Outcome = "NoFix"
+	// Waits: it goes by itself once the eviction windows of its pods are open.
+	Waits Outcome = "Waits"
 	// Needed: it would stay anyway, for its own pods or for those of the nodes that go.
 	Needed Outcome = "Needed"
 )
 
-var outcomes = []Outcome{Freed, Decide, NoFix, Needed}
+var outcomes = []Outcome{Freed, Decide, NoFix, Waits, Needed}
 
 // Fix is the changes that together free some nodes.
 type Fix struct {
@@ -75,6 +77,19 @@ type Fix struct {
 	Commands []string `json:"commands,omitempty"`
 	// Observed names the Pools in mode Observe whose nodes it frees. Those go only once they are Active.
 	Observed []string `json:"observed,omitempty"`
+	// Waiting names the nodes that it frees only once the eviction windows of their pods are open.
+	Waiting []string `json:"waiting,omitempty"`
+}
+
+// Delays words what its nodes wait for, once it is applied.
+func (f Fix) Delays() (sentences []string) {
+	for _, pool := range f.Observed {
+		sentences = append(sentences, "Pool "+pool+" is in mode Observe: its nodes go once it is Active.")
+	}
+	if len(f.Waiting) > 0 {
+		sentences = append(sentences, "These go only once their pods' eviction windows are open: "+display.Some(f.Waiting, 5)+".")
+	}
+	return sentences
 }
 
 // Change is one part of a fix.
@@ -103,6 +118,7 @@ func In(scene *engine.Scene, out plan.Output) Needs {
 		return n
 	}
 	s := newSearch(scene, out)
+	s.wait()
 	var total amount
 	for _, t := range []tier{safe, thawing, risky} {
 		step := s.advance(t)
@@ -130,6 +146,8 @@ func (s *search) describe(p *pinned, fixes []Fix) Node {
 		n.Outcome = Freed
 	case p.fix > 0:
 		n.Outcome = Decide
+	case p.goesInTime:
+		n.Outcome = Waits
 	case p.tier == unfixable:
 		n.Outcome = NoFix
 	default:

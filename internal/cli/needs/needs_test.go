@@ -377,3 +377,32 @@ func TestAWaiverIsToldOnceAndNotBesideAFix(t *testing.T) {
 		t.Errorf("the status would say %s", told)
 	}
 }
+
+func TestAnEvictionWindowIsAWaitThatHidesNoFix(t *testing.T) {
+	var e estate
+	e.roomy("base", 2)
+	e.pool("a", 3, priced)
+	const saturdays = `{cron: "0 2 * * 6", duration: 4h}`
+	for i, window := range []string{saturdays, saturdays, "junk"} {
+		e.add(`{apiVersion: v1, kind: Pod, spec: {nodeName: a%d, containers: [{name: c}]}, metadata: {name: db%[1]d,
+  annotations: {sluice.dev/eviction-window: '%s'}, ownerReferences: [{kind: ReplicaSet, name: db, controller: true}]}}`, i, window)
+	}
+	e.pods("ReplicaSet", "shop/nginx", emptyDir, "a1")
+	n := needs.Find(e.scene(t))
+	var outcomes []string
+	for _, node := range n.Pinned {
+		outcomes = append(outcomes, node.Name+" "+string(node.Outcome))
+	}
+	if want := []string{"a1 Freed", "a2 NoFix", "a0 Waits"}; !slices.Equal(outcomes, want) {
+		t.Fatalf("got %q, want %q", outcomes, want)
+	}
+	fix := n.Fixes[0]
+	if n.All.Nodes != 1 || len(fix.Commands) > 0 || !slices.Equal(fix.Waiting, []string{"a1"}) {
+		t.Errorf("%d nodes are promised, by %+v", n.All.Nodes, fix)
+	}
+	saturday := append(e, fix.Manifests).scene(t)
+	saturday.Now = time.Date(2026, 1, 10, 3, 0, 0, 0, time.UTC)
+	if going := saturday.Plan().Going; !slices.Equal(slices.Sorted(slices.Values(going)), []string{"a0", "a1"}) {
+		t.Errorf("on Saturday %v go", going)
+	}
+}

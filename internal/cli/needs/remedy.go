@@ -14,10 +14,12 @@ import (
 	"sluice.dev/sluice/internal/snapshot"
 )
 
-// remedy is one change that ends some blockers. It has one of the fields after risk.
+// remedy is one change that ends some blockers. It has one of the fields after onlyWaits.
 type remedy struct {
 	tier       tier
 	what, risk string
+	// onlyWaits says that time brings it about. Every trial counts on it, and it is in no fix.
+	onlyWaits bool
 
 	// waiver is an entry for a new PoolGroup, which may be named after subject.
 	waiver  *api.Waiver

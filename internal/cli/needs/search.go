@@ -23,7 +23,7 @@ const (
 	// trialsPerTier bounds the plans that narrow a tier's remedies down to those that free a node.
 	trialsPerTier = 3
 	// MaxTrials is the most plans that a search makes, however many nodes are pinned.
-	MaxTrials = trialsPerTier * int(unfixable)
+	MaxTrials = 1 + trialsPerTier*int(unfixable)
 )
 
 // pinned is a node with the remedies for all its blockers.
@@ -36,6 +36,12 @@ type pinned struct {
 	tier tier
 	// fix is the number of the one that frees it, or zero.
 	fix int
+	// goesInTime says that it needs none.
+	goesInTime bool
+}
+
+func (p *pinned) waits() bool {
+	return slices.ContainsFunc(p.remedies, func(r *remedy) bool { return r.onlyWaits })
 }
 
 // add takes in a blocker with its remedy, which may be nil.
@@ -99,6 +105,19 @@ func setOf[T comparable](list []T) map[T]bool {
 		set[item] = true
 	}
 	return set
+}
+
+// wait starts the search from the cluster as time alone will leave it, so that no fix is credited with that.
+func (s *search) wait() {
+	waits := slices.DeleteFunc(s.newRemedies(s.pinned), func(r *remedy) bool { return !r.onlyWaits })
+	if len(waits) == 0 {
+		return
+	}
+	s.going = s.try(waits).going
+	s.kept = waits
+	for _, p := range s.pinned {
+		p.goesInTime = s.going[p.Name]
+	}
 }
 
 // advance tries the remedies for all nodes of a tier, and then only those for the nodes that went. It keeps the

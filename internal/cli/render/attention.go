@@ -9,6 +9,7 @@ import (
 
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/cli/inspect"
+	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/reason"
 )
@@ -27,12 +28,20 @@ func headline(s inspect.Status, warnings int) string {
 			counts = append(counts, reason.Count(n, noun))
 		}
 	}
-	count(len(s.Needs.Pinned), "pinned node")
+	waiting := 0
+	for _, n := range s.Needs.Pinned {
+		if n.Outcome == needs.Waits {
+			waiting++
+		}
+	}
+	count(len(s.Needs.Pinned)-waiting, "pinned node")
 	count(s.StuckPods, "stuck pod")
 	count(len(s.Blocked), "blocked removal")
 	count(heldBack, "held-back pool")
 	count(warnings, "warning")
 	switch {
+	case len(counts) == 0 && waiting > 0:
+		return "Nothing needs you: only eviction windows keep " + reason.Count(waiting, "node") + "."
 	case len(counts) == 0:
 		return "No node is pinned, no pod is stuck, and no removal is blocked."
 	case s.Needs.All.Nodes > 0:

@@ -58,7 +58,9 @@ func outcomeOf(n needs.Node) string {
 	case needs.Decide:
 		return fmt.Sprintf("fix %d frees it, if you so decide", n.Fix)
 	case needs.NoFix:
-		return "no manifest frees it; see to its blockers"
+		return "no manifest frees it safely; see to its blockers"
+	case needs.Waits:
+		return "it can go once its pods' eviction windows are open"
 	}
 	return "it would be needed anyway"
 }
@@ -92,8 +94,8 @@ func describeFix(fix needs.Fix, currency string, most int) []string {
 	if more := len(fix.Changes) - most; more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more", more))
 	}
-	for _, pool := range fix.Observed {
-		lines = append(lines, "  Pool "+pool+" is in mode Observe: its nodes go once it is Active.")
+	for _, delay := range fix.Delays() {
+		lines = append(lines, "  "+delay)
 	}
 	for _, command := range fix.Commands[:min(len(fix.Commands), most)] {
 		lines = append(lines, "  $ "+command)

@@ -89,6 +89,8 @@ func (r *Report) pinned() node {
 		switch n.Outcome {
 		case needs.NoFix:
 			outcome = "no manifest"
+		case needs.Waits:
+			outcome = "its eviction window"
 		case needs.Needed:
 			outcome = "needed anyway"
 		}
@@ -123,8 +125,8 @@ func (r *Report) fixes() node {
 		if more := len(fix.Changes) - maxReasons; more > 0 {
 			add(changes, say("li.note", fmt.Sprintf("and %d more", more)))
 		}
-		for _, pool := range fix.Observed {
-			add(changes, say("li.note", "Pool "+pool+" is in mode Observe: its nodes go once it is Active."))
+		for _, delay := range fix.Delays() {
+			add(changes, say("li.note", delay))
 		}
 		how := el("details", say("summary", "What to apply"))
 		if fix.Manifests != "" {

@@ -30,7 +30,8 @@ func (e Env) Cost(ctx context.Context, in Inputs, pods labels.Selector, checks C
 		return err
 	}
 	out := s.Plan()
-	answer := render.BillWhatIf{Bill: e.billOf(ctx, in, s.Scene, out, needs.In(s.Scene, out), pods), WhatIf: s.whatIf()}
+	pinned := needs.In(s.Scene, out, labels.Everything())
+	answer := render.BillWhatIf{Bill: e.billOf(ctx, in, s.Scene, out, pinned, pods), WhatIf: s.whatIf()}
 	if format == render.FormatCSV {
 		err = errors.Join(answer.Before(e.Err), render.BillCSV(e.Out, answer.Bill))
 	} else {

@@ -40,7 +40,7 @@ func (e Env) Report(ctx context.Context, in Inputs, o ReportOptions) error {
 		return err
 	}
 	r := report.Report{Title: cmp.Or(o.Title, e.clusterName(in)), Status: v.Status(v.Paused), Nodes: v.Nodes(o.Nodes)}
-	r.Snapshot, r.Status.Attention = v.Scene.Survey.Snapshot, v.Attention()
+	r.Snapshot, r.Status.Attention = v.Scene.Survey.Snapshot, v.Attention(labels.Everything())
 	r.Bill = e.billOf(ctx, in, v.Scene, v.Output, r.Status.Needs, nil)
 
 	if o.Path == "-" {

@@ -20,11 +20,12 @@ import (
 )
 
 // Status prints what needs a person, and what is under way. With watch, it does so again at each change, until a signal.
-func (e Env) Status(ctx context.Context, in Inputs, watch bool, format render.Format) error {
+// The selector narrows the pinned nodes and the blocked removals.
+func (e Env) Status(ctx context.Context, in Inputs, nodes labels.Selector, watch bool, format render.Format) error {
 	var last *inspect.Status
 	return e.follow(ctx, in, watch, func(v inspect.View) error {
 		next := v.Status(v.Paused)
-		next.Offline, next.Attention = in.Offline || v.Scene.Uninstalled, v.Attention()
+		next.Offline, next.Attention = in.Offline || v.Scene.Uninstalled, v.Attention(nodes)
 		if last != nil {
 			last.At = next.At // the time alone is no change
 			if reflect.DeepEqual(*last, next) {
@@ -37,13 +38,13 @@ func (e Env) Status(ctx context.Context, in Inputs, watch bool, format render.Fo
 	})
 }
 
-// Fixes prints the manifests that would free pinned nodes.
-func (e Env) Fixes(ctx context.Context, in Inputs) error {
+// Fixes prints the manifests that would free the pinned nodes that a selector picks.
+func (e Env) Fixes(ctx context.Context, in Inputs, nodes labels.Selector) error {
 	v, _, err := e.view(ctx, in)
 	if err != nil {
 		return err
 	}
-	return render.Fixes(e.Out, needs.In(v.Scene, v.Output))
+	return render.Fixes(e.Out, needs.In(v.Scene, v.Output, nodes))
 }
 
 // Nodes prints those that a selector picks. With watch, it goes on to print those that change, until a signal.

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/cli"
 )
@@ -32,7 +29,7 @@ rates, list them in a file. allocatable is needed where no cloud describes the f
 	inputs := inputFlags(cmd)
 	output := outputFlag(cmd)
 	flags := cmd.Flags()
-	selector := flags.StringP("selector", "l", "", "compare only the Pools that match this label `selector`")
+	selector := selectorFlag(cmd, "compare only the Pools that match this label `selector`")
 	flags.StringSliceVar(&o.Include, "flavor", nil, "consider only the flavors that match these `patterns`, such as b3-*")
 	flags.StringSliceVar(&o.Exclude, "exclude", nil, "leave out the flavors that match these `patterns`")
 	flags.StringVar(&o.PriceFile, "prices", "", "`file` of flavors and prices, which count over the cloud's")
@@ -44,9 +41,9 @@ rates, list them in a file. allocatable is needed where no cloud describes the f
 			return err
 		}
 		o.Pools = pools
-		o.Selector, err = labels.Parse(*selector)
+		o.Selector, err = selector()
 		if err != nil {
-			return fmt.Errorf("--selector: %w", err)
+			return err
 		}
 		return c.env(cmd).Advise(cmd.Context(), in, o, output.format)
 	}

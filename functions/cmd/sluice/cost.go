@@ -1,10 +1,7 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/cli/render"
 )
@@ -31,15 +28,15 @@ With -f it first prints what the files would make of the bill, as plan does.`,
 	inputs := inputFlags(cmd)
 	checks := checkFlags(cmd)
 	output := outputFlag(cmd, render.FormatText, render.FormatJSON, render.FormatYAML, render.FormatCSV)
-	selector := cmd.Flags().StringP("selector", "l", "", "list only the pods that match this label `selector`, and sum up the others")
+	selector := selectorFlag(cmd, "list only the pods that match this label `selector`, and sum up the others")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := inputs()
 		if err != nil {
 			return err
 		}
-		pods, err := labels.Parse(*selector)
+		pods, err := selector()
 		if err != nil {
-			return fmt.Errorf("--selector: %w", err)
+			return err
 		}
 		failOn, err := checks()
 		if err != nil {

@@ -72,7 +72,7 @@ func TestOperatorsCommandsNameWhatIsWrongWithTheirInput(t *testing.T) {
 		"nodes -l a=(": "--selector", "nodes -w --offline -f x": "--watch follows", "status --fixes -w": "none of the others",
 		"history -f x": "add --offline", "history --since -1h": "negative", "status --offline": "needs at least one -f",
 		"discover": "no cloud is configured", "discover --autoscaler a/b": "no Deployment",
-		"doctor --service-account x": "NAMESPACE/NAME",
+		"doctor --service-account x": "NAMESPACE/NAME", "status -l a=(": "--selector",
 	} {
 		if _, err := run(t, "", strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", line, err, want)

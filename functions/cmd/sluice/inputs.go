@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/cli"
 )
@@ -36,6 +37,19 @@ func namespaceFlag(cmd *cobra.Command) {
 		c := cluster{cli.Cluster{Kubeconfig: cmd.Flag("kubeconfig").Value.String(), Context: cmd.Flag("context").Value.String()}}
 		return c.completeNamespaces(cmd, args, typed)
 	})
+}
+
+// selectorFlag adds -l. The result reads it, once it is parsed.
+func selectorFlag(cmd *cobra.Command, usage string) func() (labels.Selector, error) {
+	query := cmd.Flags().StringP("selector", "l", "", usage)
+	completeFlag(cmd, "selector", cobra.NoFileCompletions)
+	return func() (labels.Selector, error) {
+		selector, err := labels.Parse(*query)
+		if err != nil {
+			return nil, fmt.Errorf("--selector: %w", err)
+		}
+		return selector, nil
+	}
 }
 
 // checkFlags adds the flags that make a what-if fail. The result reads them, once they are parsed.

@@ -39,6 +39,11 @@ func TestQuestionsAreAnsweredFromFiles(t *testing.T) {
 			"Retirements (1)", "old 1 0 1", "pool/frozen all removals 2026-02-01",
 			"poolgroup/all cpu 24 32", "Pools (3)", "!no pass has run",
 		},
+		"status -l nodepool=general": {
+			"nodepool=general picks 4 nodes", "Needs you: 3 pinned nodes, 3 stuck pods. Fixes can free 3 nodes, 219.00 a month.",
+			"sluice status --fixes -l 'nodepool=general' | kubectl", "old 1 0 1", "!frozen-0", "!Blocked removals",
+		},
+		"status --fixes -l nodepool=frozen":  {"No safe fix", "Lift the freeze of pool/frozen", "!nginx"},
 		"status -o yaml":                     {"fixes:", "objects:", "kind: PodDisruptionBudget", "safe: nodes: 2 perMonth: 146"},
 		"nodes":                              {"general-0 general b3-16 3d █████░░░░░ 53%", "0.10 Pinned SystemPod,LocalStorage", "1 - Kept"},
 		"nodes -l nodepool!=general -o name": {"node/frozen-0 node/old-0", "!general"},

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/cli/render"
 )
@@ -22,8 +19,7 @@ server and no cloud credentials.`,
 		Args: noFilesAsArguments,
 	}
 	watch := cmd.Flags().BoolP("watch", "w", false, "go on to print the nodes that change")
-	query := cmd.Flags().StringP("selector", "l", "", "label `query` that picks the nodes, as for kubectl")
-	completeFlag(cmd, "selector", cobra.NoFileCompletions)
+	selector := selectorFlag(cmd, "label `query` that picks the nodes, as for kubectl")
 	inputs := inputFlags(cmd)
 	output := outputFlag(cmd, render.FormatText, render.FormatWide, render.FormatName, render.FormatJSON, render.FormatYAML)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -31,11 +27,11 @@ server and no cloud credentials.`,
 		if err != nil {
 			return err
 		}
-		selector, err := labels.Parse(*query)
+		nodes, err := selector()
 		if err != nil {
-			return fmt.Errorf("--selector: %w", err)
+			return err
 		}
-		return c.env(cmd).Nodes(cmd.Context(), in, selector, *watch, output.format)
+		return c.env(cmd).Nodes(cmd.Context(), in, nodes, *watch, output.format)
 	}
 	return cmd
 }

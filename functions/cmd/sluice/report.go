@@ -1,10 +1,7 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/cli"
 )
@@ -25,16 +22,16 @@ nothing. It needs no running server and no cloud credentials.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Path, "output", "o", "report.html", "`file` to write, or - for standard output")
 	flags.StringVar(&o.Title, "title", "", "the cluster's `name` on the page (default: the context's)")
-	selector := flags.StringP("selector", "l", "", "draw only the nodes that match this label `selector`")
+	selector := selectorFlag(cmd, "draw only the nodes that match this label `selector`")
 	completeFlag(cmd, "output", cobra.FixedCompletions([]string{"html"}, cobra.ShellCompDirectiveFilterFileExt))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := inputs()
 		if err != nil {
 			return err
 		}
-		o.Nodes, err = labels.Parse(*selector)
+		o.Nodes, err = selector()
 		if err != nil {
-			return fmt.Errorf("--selector: %w", err)
+			return err
 		}
 		return c.env(cmd).Report(cmd.Context(), in, o)
 	}

@@ -20,11 +20,13 @@ sluice plan.`,
 		Example: `  sluice status
   sluice status --fixes > fixes.yaml     # for Git, or for kubectl apply -f
   sluice status -f fixes.yaml            # what would be left?
+  sluice status -l nodepool=gpu
   sluice status --offline -f dump.yaml`,
 		Args: noFilesAsArguments,
 	}
 	watch := cmd.Flags().BoolP("watch", "w", false, "print the status again whenever it changes")
 	fixes := cmd.Flags().Bool("fixes", false, "print only the fixes, as YAML: the safe ones ready to apply, the others in comments")
+	selector := selectorFlag(cmd, "list pinned nodes, fixes and blocked removals only for the nodes that match this label `selector`")
 	inputs := inputFlags(cmd)
 	output := outputFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("fixes", "watch")
@@ -34,10 +36,14 @@ sluice plan.`,
 		if err != nil {
 			return err
 		}
-		if *fixes {
-			return c.env(cmd).Fixes(cmd.Context(), in)
+		nodes, err := selector()
+		if err != nil {
+			return err
 		}
-		return c.env(cmd).Status(cmd.Context(), in, *watch, output.format)
+		if *fixes {
+			return c.env(cmd).Fixes(cmd.Context(), in, nodes)
+		}
+		return c.env(cmd).Status(cmd.Context(), in, nodes, *watch, output.format)
 	}
 	return cmd
 }

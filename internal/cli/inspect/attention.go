@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/needs"
@@ -18,7 +20,9 @@ import (
 
 // Attention is what needs a person, or soon may. Its lists are never null.
 type Attention struct {
-	Needs needs.Needs `json:"needs"`
+	// Selection is set if a selector narrows Needs and Blocked.
+	Selection *Selection  `json:"selection,omitempty"`
+	Needs     needs.Needs `json:"needs"`
 	// Stuck has the largest set first.
 	Stuck []StuckPods `json:"stuck"`
 	// Blocked are the nodes that are annotated to go, retiring or due for replacement, and cannot.
@@ -29,6 +33,12 @@ type Attention struct {
 	Freezes      []Freeze             `json:"freezes"`
 	// Limits has the fullest first.
 	Limits []Limit `json:"limits"`
+}
+
+// Selection is a label selector, and how many nodes it picks.
+type Selection struct {
+	Selector string `json:"selector"`
+	Nodes    int    `json:"nodes"`
 }
 
 // StuckPods are pods that get no node for the same reasons.
@@ -70,14 +80,18 @@ type Limit struct {
 }
 
 // Attention finds it. That takes further plans while nodes are pinned.
-func (v View) Attention() Attention {
+func (v View) Attention(nodes labels.Selector) Attention {
 	a := Attention{
-		Needs: needs.In(v.Scene, v.Output), Stuck: v.stuckPods(), Blocked: []events.NodeBlocked{}, Retirements: []Retirement{},
-		Replacements: []events.Replacement{}, Freezes: v.freezes(), Limits: v.limits(),
+		Needs: needs.In(v.Scene, v.Output, nodes), Selection: v.selection(nodes), Stuck: v.stuckPods(), Blocked: []events.NodeBlocked{},
+		Retirements: []Retirement{}, Replacements: []events.Replacement{}, Freezes: v.freezes(), Limits: v.limits(),
 	}
 	blocked, leaving := map[string]int{}, map[string]int{}
 	for _, n := range v.Blocked {
 		if !n.Requested {
+			continue
+		}
+		blocked[n.Pool]++
+		if !nodes.Matches(labels.Set(v.Scene.Survey.Node(n.Node).Labels)) {
 			continue
 		}
 		n.Reasons = v.withAllBlockers(n.Node, n.Reasons)
@@ -86,7 +100,6 @@ func (v View) Attention() Attention {
 				reason.For(events.CodeRemovalBlocked, "", "its pods' protections are overridden at %s", display.Time(d.At)))
 		}
 		a.Blocked = append(a.Blocked, n)
-		blocked[n.Pool]++
 	}
 	for _, g := range v.Ledger.Groups {
 		leaving[g.Pool] = len(g.Removals)
@@ -102,6 +115,19 @@ func (v View) Attention() Attention {
 		}
 	}
 	return a
+}
+
+func (v View) selection(nodes labels.Selector) *Selection {
+	if nodes.Empty() {
+		return nil
+	}
+	s := &Selection{Selector: nodes.String()}
+	for _, n := range v.Scene.Survey.Nodes {
+		if nodes.Matches(labels.Set(n.Labels)) {
+			s.Nodes++
+		}
+	}
+	return s
 }
 
 func (v View) stuckPods() []StuckPods {

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/display"
@@ -109,15 +111,16 @@ type Saving struct {
 }
 
 // Find plans, and returns what pins nodes.
-func Find(scene *engine.Scene) Needs { return In(scene, scene.Plan()) }
+func Find(scene *engine.Scene) Needs { return In(scene, scene.Plan(), labels.Everything()) }
 
 // In is Find for a caller that has the scene's plan. It makes at most [MaxTrials] more.
-func In(scene *engine.Scene, out plan.Output) Needs {
+// It lists the nodes that a selector picks, and the fixes for them. Those may free others too.
+func In(scene *engine.Scene, out plan.Output, nodes labels.Selector) Needs {
 	n := Needs{Currency: out.Plan.Currency, Pinned: []Node{}, Fixes: []Fix{}}
 	if len(out.Wasteful()) == 0 {
 		return n
 	}
-	s := newSearch(scene, out)
+	s := newSearch(scene, out, nodes)
 	s.wait()
 	var total amount
 	for _, t := range []tier{safe, thawing, risky} {
@@ -129,7 +132,7 @@ func In(scene *engine.Scene, out plan.Output) Needs {
 		}
 	}
 	n.All = total.saving()
-	for _, p := range s.pinned {
+	for _, p := range s.picked(s.pinned) {
 		n.Pinned = append(n.Pinned, s.describe(p, n.Fixes))
 	}
 	slices.SortStableFunc(n.Pinned, func(a, b Node) int {

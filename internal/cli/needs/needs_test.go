@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/engine"
@@ -341,7 +343,7 @@ func TestABackOffGetsNoFixWhateverItsCode(t *testing.T) {
 	} {
 		out := scene.Plan()
 		out.Pinned[0].Blockers = append(out.Pinned[0].Blockers, plan.Blocker{Block: state.Blockf(code, "node/a0", "its last drain failed")})
-		if n := needs.In(scene, out); n.Pinned[0].Outcome != needs.NoFix {
+		if n := needs.In(scene, out, labels.Everything()); n.Pinned[0].Outcome != needs.NoFix {
 			t.Errorf("%s: got %s", code, n.Pinned[0].Outcome)
 		}
 	}

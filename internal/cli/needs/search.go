@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/plan"
 )
@@ -60,6 +62,7 @@ func (p *pinned) add(b plan.Blocker, r *remedy) {
 type search struct {
 	*catalog
 	scene    *engine.Scene
+	selector labels.Selector
 	pinned   []*pinned
 	prices   map[string]amount
 	observed map[string]bool
@@ -79,9 +82,9 @@ type step struct {
 	gain  amount
 }
 
-func newSearch(scene *engine.Scene, out plan.Output) *search {
+func newSearch(scene *engine.Scene, out plan.Output, selector labels.Selector) *search {
 	s := &search{
-		catalog: newCatalog(scene, out.Pinned), scene: scene, going: setOf(out.Going),
+		catalog: newCatalog(scene, out.Pinned), scene: scene, selector: selector, going: setOf(out.Going),
 		prices: pricesOf(out.Plan.Pools), observed: observedPools(out.Plan.Pools), poolOf: map[string]string{},
 	}
 	for _, p := range scene.Survey.Pools {
@@ -97,6 +100,11 @@ func newSearch(scene *engine.Scene, out plan.Output) *search {
 		s.pinned = append(s.pinned, p)
 	}
 	return s
+}
+
+// picked returns a new list of those that the search is for.
+func (s *search) picked(nodes []*pinned) []*pinned {
+	return slices.DeleteFunc(slices.Clone(nodes), func(p *pinned) bool { return !s.selector.Matches(labels.Set(p.Labels)) })
 }
 
 func setOf[T comparable](list []T) map[T]bool {
@@ -123,20 +131,23 @@ func (s *search) wait() {
 // advance tries the remedies for all nodes of a tier, and then only those for the nodes that went. It keeps the
 // fewest that save as much. The step that it returns is empty if they save nothing.
 func (s *search) advance(t tier) (best step) {
-	if !slices.ContainsFunc(s.pinned, func(p *pinned) bool { return p.tier == t }) {
+	wanted := s.picked(s.pinned)
+	if !slices.ContainsFunc(wanted, func(p *pinned) bool { return p.tier == t }) {
 		return best
 	}
-	wanted := slices.DeleteFunc(slices.Clone(s.pinned), func(p *pinned) bool { return p.tier > t || s.going[p.Name] })
+	wanted = slices.DeleteFunc(wanted, func(p *pinned) bool { return p.tier > t || s.going[p.Name] })
 	for range trialsPerTier {
 		remedies := s.newRemedies(wanted)
 		if len(remedies) == 0 || len(remedies) == len(best.remedies) {
 			break
 		}
 		next := s.try(remedies)
-		if next.gain.compare(amount{}) <= 0 || next.gain.compare(best.gain) < 0 {
+		wanted = s.picked(next.freed)
+		onlyOthers := len(wanted) == 0 && len(next.freed) > 0
+		if onlyOthers || next.gain.compare(amount{}) <= 0 || next.gain.compare(best.gain) < 0 {
 			break
 		}
-		best, wanted = next, next.freed
+		best = next
 		best.tier = t
 	}
 	if best.going != nil {

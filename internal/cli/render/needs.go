@@ -17,7 +17,8 @@ const (
 	maxManifestLines = 60
 )
 
-func (p *page) pinned(n needs.Needs) {
+// pinned takes the flags by which "sluice status --fixes" prints these very fixes.
+func (p *page) pinned(n needs.Needs, flags string) {
 	p.heading("Pinned nodes", len(n.Pinned))
 	for _, node := range firstOf(p, n.Pinned, maxPinnedShown) {
 		price := "no price"
@@ -35,7 +36,7 @@ func (p *page) pinned(n needs.Needs) {
 		}
 		p.shortened = p.shortened || len(fix.Changes) > maxReasons
 		if strings.Count(fix.Manifests, "\n") > maxManifestLines {
-			p.text(`  "sluice status --fixes" prints its YAML.`)
+			p.text(`  "sluice status --fixes` + flags + `" prints its YAML.`)
 		} else if fix.Manifests != "" {
 			p.line("---\n%s", strings.TrimSuffix(fix.Manifests, "\n")) // at the margin, so that it can be pasted
 		}
@@ -43,7 +44,7 @@ func (p *page) pinned(n needs.Needs) {
 	if n.Safe.Nodes > 0 {
 		p.text("")
 		p.text("The safe fixes free " + savingOf(n.Safe, n.Currency) + ". To apply them:")
-		p.text("  sluice status --fixes | kubectl apply -f -")
+		p.text("  sluice status --fixes" + flags + " | kubectl apply -f -")
 	}
 	if n.All.Nodes > n.Safe.Nodes {
 		p.text("")

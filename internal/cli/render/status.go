@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/reason"
 )
 
 var itoa = strconv.Itoa
@@ -30,6 +31,10 @@ func Status(w io.Writer, s inspect.Status) error {
 	}
 	if len(s.Pools) == 0 {
 		p.text(`There are no Pools: try "sluice discover".`)
+	}
+	if s.Selection != nil {
+		p.text(fmt.Sprintf("%s picks %s. Pinned nodes, fixes and blocked removals are theirs; the rest is the whole cluster's.",
+			s.Selection.Selector, reason.Count(s.Selection.Nodes, "node")))
 	}
 	warnings := warningRows(s)
 	p.text(headline(s, len(warnings)))

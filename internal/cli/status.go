@@ -26,6 +26,8 @@ func (e Env) Status(ctx context.Context, in Inputs, nodes labels.Selector, watch
 	return e.follow(ctx, in, watch, func(v inspect.View) error {
 		next := v.Status(v.Paused)
 		next.Offline, next.Attention = in.Offline || v.Scene.Uninstalled, v.Attention(nodes)
+		next.FixesCommand = e.fixesCommand(in, nodes, !next.Offline)
+		e.aimCommands(next.Needs)
 		if last != nil {
 			last.At = next.At // the time alone is no change
 			if reflect.DeepEqual(*last, next) {
@@ -44,7 +46,9 @@ func (e Env) Fixes(ctx context.Context, in Inputs, nodes labels.Selector) error 
 	if err != nil {
 		return err
 	}
-	return render.Fixes(e.Out, needs.In(v.Scene, v.Output, nodes))
+	pinned := needs.In(v.Scene, v.Output, nodes)
+	e.aimCommands(pinned)
+	return render.Fixes(e.Out, pinned)
 }
 
 // Nodes prints those that a selector picks. With watch, it goes on to print those that change, until a signal.

@@ -32,6 +32,14 @@ func Escape(text string) string {
 	return b.String()
 }
 
+// ShellWord quotes text for a command that a person may paste, unless it is plain.
+func ShellWord(text string) string {
+	if text != "" && strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789-._/:@=") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
 // MaxMessage bounds a reason's message, a Kubernetes Event's and a condition's.
 const MaxMessage = 1024
 

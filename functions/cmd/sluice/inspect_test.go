@@ -41,7 +41,8 @@ func TestQuestionsAreAnsweredFromFiles(t *testing.T) {
 		},
 		"status -l nodepool=general": {
 			"nodepool=general picks 4 nodes", "Needs you: 3 pinned nodes, 3 stuck pods. Fixes can free 3 nodes, 219.00 a month.",
-			"sluice status --fixes -l 'nodepool=general' | kubectl", "old 1 0 1", "!frozen-0", "!Blocked removals",
+			"sluice status --fixes -l nodepool=general --offline -f testdata/estate.yaml --at 2026-01-05T09:00:00Z > fixes.yaml",
+			"old 1 0 1", "!frozen-0", "!Blocked removals",
 		},
 		"status --fixes -l nodepool=frozen":  {"No safe fix", "Lift the freeze of pool/frozen", "!nginx"},
 		"status -o yaml":                     {"fixes:", "objects:", "kind: PodDisruptionBudget", "safe: nodes: 2 perMonth: 146"},

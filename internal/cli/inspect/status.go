@@ -20,6 +20,8 @@ type Status struct {
 	// Offline says that it was read from files, or from a cluster where Sluice is not installed.
 	Offline bool `json:"offline,omitempty"`
 	Attention
+	// FixesCommand applies the safe fixes, or if Offline saves them.
+	FixesCommand string `json:"-"`
 	// Pools have the size, target and operation that the Ledger records.
 	Pools      []Pool             `json:"pools"`
 	PoolGroups []events.PoolGroup `json:"poolGroups"`

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -47,7 +48,7 @@ type annotation struct {
 
 func (r *remedy) commands() []string {
 	if r.node != nil {
-		return []string{fmt.Sprintf("kubectl annotate node %s %s-", shellWord(r.node.Name), r.node.Pinned)}
+		return []string{fmt.Sprintf("kubectl annotate node %s %s-", display.ShellWord(r.node.Name), r.node.Pinned)}
 	}
 	if r.annotation == nil {
 		return nil
@@ -55,18 +56,10 @@ func (r *remedy) commands() []string {
 	pods := r.annotation.pods
 	var names []string
 	for _, pod := range pods {
-		names = append(names, shellWord(pod.Name))
+		names = append(names, display.ShellWord(pod.Name))
 	}
 	return []string{fmt.Sprintf("kubectl annotate --overwrite pod -n %s %s %s",
-		shellWord(pods[0].Namespace), strings.Join(names, " "), r.annotation.argument)}
-}
-
-// shellWord quotes a name that only a file can hold, as the API server would refuse it.
-func shellWord(name string) string {
-	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == "" {
-		return name
-	}
-	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+		display.ShellWord(pods[0].Namespace), strings.Join(names, " "), r.annotation.argument)}
 }
 
 // waiverGroup returns a PoolGroup over all nodes.

@@ -51,11 +51,7 @@ func headline(s inspect.Status, warnings int) string {
 }
 
 func (p *page) attention(s inspect.Status) {
-	flags := ""
-	if s.Selection != nil {
-		flags = " -l '" + s.Selection.Selector + "'" // no selector holds a quote
-	}
-	p.pinned(s.Needs, flags)
+	p.pinned(s)
 	p.heading("Stuck pods", s.StuckPods)
 	for _, set := range firstOf(p, s.Stuck, maxReasons) {
 		p.text(fmt.Sprintf("  %s: %s", reason.Count(set.Count, "pod"), p.names(set.Pods)))

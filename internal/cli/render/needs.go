@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"sluice.dev/sluice/internal/cli/inspect"
 	"sluice.dev/sluice/internal/cli/needs"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/reason"
@@ -17,8 +18,8 @@ const (
 	maxManifestLines = 60
 )
 
-// pinned takes the flags by which "sluice status --fixes" prints these very fixes.
-func (p *page) pinned(n needs.Needs, flags string) {
+func (p *page) pinned(s inspect.Status) {
+	n := s.Needs
 	p.heading("Pinned nodes", len(n.Pinned))
 	for _, node := range firstOf(p, n.Pinned, maxPinnedShown) {
 		price := "no price"
@@ -36,15 +37,19 @@ func (p *page) pinned(n needs.Needs, flags string) {
 		}
 		p.shortened = p.shortened || len(fix.Changes) > maxReasons
 		if strings.Count(fix.Manifests, "\n") > maxManifestLines {
-			p.text(`  "sluice status --fixes` + flags + `" prints its YAML.`)
+			p.text("  The flag --fixes prints its YAML.")
 		} else if fix.Manifests != "" {
 			p.line("---\n%s", strings.TrimSuffix(fix.Manifests, "\n")) // at the margin, so that it can be pasted
 		}
 	}
 	if n.Safe.Nodes > 0 {
 		p.text("")
-		p.text("The safe fixes free " + savingOf(n.Safe, n.Currency) + ". To apply them:")
-		p.text("  sluice status --fixes" + flags + " | kubectl apply -f -")
+		verb := "apply"
+		if s.Offline {
+			verb = "save"
+		}
+		p.text("The safe fixes free " + savingOf(n.Safe, n.Currency) + ". To " + verb + " them:")
+		p.text("  " + s.FixesCommand)
 	}
 	if n.All.Nodes > n.Safe.Nodes {
 		p.text("")

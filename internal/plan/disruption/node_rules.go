@@ -80,8 +80,8 @@ func dataOnNode(volume *state.ClaimedVolume) *state.Block {
 	}
 	return state.Blockf(events.CodeLocalVolume, volume.Object(),
 		"the node is the only way to volume %s of claim %s", volume.Name, volume.Claim).
-		WaivedBy("move the data, or give it up with the annotation " + api.AllowDataLossAnnotation + "=true on either; " +
-			"a pod that can reach it from no other node must go too")
+		WaivedBy("move the data, or give it up with the annotation " + api.AllowDataLossAnnotation + "=true on either, " +
+			"and remove the pods that use it")
 }
 
 // drainBackingOff leaves a node alone after a drain that failed. One that has

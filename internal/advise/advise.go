@@ -116,6 +116,9 @@ func For(in plan.Input, flavors map[api.Cloud][]Flavor, wanted func(*api.Pool) b
 	names := newNames(in.Survey.Pools)
 	for _, s := range sources {
 		a.Pools = append(a.Pools, &s.Pool)
+		if doubt := s.stored.PriceDoubt; doubt != nil {
+			a.Notes = append(a.Notes, doubt.Message)
+		}
 		if s.Verdict == Move {
 			moves = append(moves, s.moveTo(s.Options[0], names))
 		}

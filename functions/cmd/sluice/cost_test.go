@@ -178,6 +178,10 @@ func TestAPriceInDoubtIsUsedAndSaid(t *testing.T) {
   spec: {schema: 2, prices: {at: "2026-01-05T09:00:00.000000Z", currency: EUR, groups: [%s, {key: ovh/b, perHour: "0.2"}]}}}
 `, stated, entry)
 	}
+	advice := mustRun(t, estate(unlisted, "0.2"), "advise --offline -f - --prices "+file(t, "prices.yaml", priceList))
+	if !strings.Contains(advice, "its last one is used") {
+		t.Errorf("the advice is\n%s", advice)
+	}
 	for _, c := range []struct{ entry, stated, doubt string }{
 		{listed, "0.1", ""},
 		{listed, "0", ""},

@@ -27,6 +27,7 @@ func Advice(w io.Writer, a advise.Advice) error {
 		p.poolAdvice(pool, a.Currency)
 	}
 	if a.Forecast == nil {
+		p.notes("Mind", a.Notes)
 		return p.flush(w)
 	}
 	p.line("\nThe moves, as the planner played them in the whole cluster")
@@ -114,7 +115,7 @@ func (p *page) poolAdvice(pool *advise.Pool, currency string) {
 		p.table("  ", rows)
 	}
 	if len(pool.Immovable) > 0 {
-		p.line("  Cannot move (%d). The sums include the nodes that stay, and `sluice status` has fixes.", len(pool.Immovable))
+		p.line("  Cannot move (%d). The sums include the nodes that stay.", len(pool.Immovable))
 		p.reasons(pool.Immovable)
 	}
 }

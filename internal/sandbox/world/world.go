@@ -116,7 +116,9 @@ func (w *World) startCluster(ctx context.Context) (err error) {
 }
 
 func (w *World) startControlPlane(ctx context.Context) error {
-	plane, err := controlplane.Start(ctx, controlplane.Options{})
+	// Without these a CronJob would never run, and a pod with a claim from a template never be scheduled.
+	further := []string{"--controllers=cronjob,resourceclaim-controller"}
+	plane, err := controlplane.Start(ctx, controlplane.Options{ControllerManagerFlags: further})
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func (x *inventory) allocationsOn(n *snapshot.Node) (all []allocation) {
 }
 
 // outlivesPod reports whether a claim on n was made for a pod that has ended. Its devices are freed in a moment,
-// but a Job's next pod comes sooner, and would get a node of its own each time.
+// but a plan can come sooner, and would add a node for the pod that waits for them.
 func (x *inventory) outlivesPod(claim *snapshot.Claim, n *snapshot.Node) bool {
 	return claim.Owner != "" && !x.unbound[claim.Owner] && ownerOf(claim, n) == nil
 }

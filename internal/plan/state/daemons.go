@@ -43,7 +43,8 @@ func (c *Cluster) lackingDaemons(n *Node) (lacking []*snapshot.Pod) {
 		}
 	}
 	for _, pod := range n.Pool.Template.Pods {
-		if pod.Owner.Kind == snapshot.KindDaemonSet && !hasSibling(n.Pods, pod) && c.Fit.Probe(pod).SuitsDevicesAside(n.Fit.Node) {
+		present := hasSibling(n.PodSummary().Daemons, pod) || hasSibling(n.PodSummary().Ending, pod)
+		if pod.Owner.Kind == snapshot.KindDaemonSet && !present && c.Fit.Probe(pod).SuitsDevicesAside(n.Fit.Node) {
 			reserve(pod)
 		}
 	}

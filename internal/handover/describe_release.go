@@ -1,7 +1,6 @@
 package handover
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -103,7 +102,7 @@ func (d *Driver) describeStandDown(ctx context.Context, record *api.HandoverSpec
 		return err
 	}
 	for _, p := range slices.DeleteFunc(pools, isReleased) {
-		line := fmt.Sprintf("Set pool %s from %s to Observe", p.Name, cmp.Or(p.Spec.Mode, api.ModeActive))
+		line := fmt.Sprintf("Set pool %s from %s to Observe", p.Name, p.OwnMode())
 		if p.Spec.Retire {
 			line += ", and stop retiring it"
 		}

@@ -123,7 +123,7 @@ func (t *Takeover) describeUnserved(d *description) {
 	var unserved []string
 	pooled := map[string]bool{}
 	for _, p := range t.survey.Pools {
-		if t.groupOf(p.Name) == nil && p.Spec.Mode == api.ModeObserve {
+		if t.groupOf(p.Name) == nil && p.Observes() {
 			unserved = append(unserved, p.Name)
 		}
 		for _, n := range p.Nodes {

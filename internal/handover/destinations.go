@@ -88,7 +88,7 @@ func strandedError(stranded []events.Stuck) error {
 
 // resizes reports whether Sluice will be in charge of a pool after the takeover.
 func (t *Takeover) resizes(p *pool.Pool) bool {
-	return t.groupOf(p.Name) != nil || p.Spec.Mode != api.ModeObserve
+	return t.groupOf(p.Name) != nil || !p.Observes()
 }
 
 // newlyRetiring leaves out what an earlier takeover has recorded: one that is half done must be able to end.

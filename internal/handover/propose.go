@@ -252,7 +252,7 @@ func (t *Takeover) checkGroups(providers map[api.Cloud]provider.Provider) error 
 		if g := t.groupOf(p.Name); g != nil {
 			return !g.pool.Retire && !g.Unschedulable && min(int(*p.Spec.MaxNodes), g.Max) > 0
 		}
-		return p.Invalid == nil && p.Spec.Mode != api.ModeObserve && !p.Spec.Retire && *p.Spec.MaxNodes > 0
+		return p.Invalid == nil && !p.Observes() && !p.Spec.Retire && *p.Spec.MaxNodes > 0
 	}
 	retires := slices.ContainsFunc(t.groups, func(g group) bool { return g.pool.Retire })
 	if retires && !slices.ContainsFunc(t.survey.Pools, destination) {

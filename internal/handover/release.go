@@ -1,7 +1,6 @@
 package handover
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +48,7 @@ func (d *Driver) BeginRelease(ctx context.Context, timeout time.Duration) (*api.
 	})
 }
 
-func isReleased(p *pool.Pool) bool { return p.Spec.Mode == api.ModeObserve && !p.Spec.Retire }
+func isReleased(p *pool.Pool) bool { return p.Observes() && !p.Spec.Retire }
 
 // poolsInForce returns the live Pools, with what a takeover or release overrides.
 func (d *Driver) poolsInForce(ctx context.Context) ([]*pool.Pool, error) {
@@ -80,8 +79,8 @@ func (s *step) guardRelease(ctx context.Context) error {
 		return nil
 	}
 	pools, err := s.poolsInForce(ctx)
-	if i := slices.IndexFunc(pools, func(p *pool.Pool) bool { return p.Spec.Mode != api.ModeObserve }); i >= 0 {
-		return haltf("someone has made pool %s %s meanwhile", pools[i].Name, cmp.Or(pools[i].Spec.Mode, api.ModeActive))
+	if i := slices.IndexFunc(pools, func(p *pool.Pool) bool { return !p.Observes() }); i >= 0 {
+		return haltf("someone has made pool %s %s meanwhile", pools[i].Name, pools[i].OwnMode())
 	}
 	return err
 }

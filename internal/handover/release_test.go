@@ -111,6 +111,21 @@ func TestReleaseNeedsNoHandover(t *testing.T) {
 	is(t, "a lost Ledger is waited out", r.clock.Since(began) >= 75*time.Second, true)
 }
 
+func TestAnExerciseDoesNotPassForTheModeActive(t *testing.T) {
+	r := newRig(t)
+	pool := &api.Pool{}
+	r.must(r.client.Get(r.ctx, kube.Pools, "", "new", pool))
+	exercise := &api.Exercise{
+		Since: api.At(r.clock.Now()), Until: api.At(r.clock.Now().Add(time.Hour)), PoolUID: pool.UID, PoolGeneration: pool.Generation,
+	}
+	l := &api.Ledger{Spec: api.LedgerSpec{Groups: []api.Group{{Key: pool.Spec.Provider.Key(), Pool: "new", Exercise: exercise}}}}
+	l.Name = api.LedgerName
+	r.must(r.client.Create(r.ctx, kube.Ledgers, l, &api.Ledger{}))
+	plan, err := r.driver.DescribeRelease(r.ctx)
+	r.must(err)
+	is(t, "the release would change its mode", strings.Contains(plan, "from Active"), false)
+}
+
 func TestReleaseWaitsForAShrinkThatIsStillOnItsWay(t *testing.T) {
 	r := newRig(t)
 	r.takeOver(retireOld)

@@ -38,7 +38,7 @@ func (e *Engine) State(ctx context.Context) (metrics.State, error) {
 	out := plan.Make(in)
 	state := metrics.State{Plan: out.Plan, Ledger: &l.Spec, Paused: view.PauseOrder().Pauses(spec)}
 	state.IdleCost, state.NamespaceCost = costsOf(bill.Of(in, out.Plan, nil))
-	state.Pinned, state.Freeable = countPinned(out.Wasteful())
+	state.Pinned, state.Freeable = countPinned(out.NeedsPerson())
 	e.lastState.Store(&cachedState{state, l.ResourceVersion, view.Generation})
 	return state, nil
 }

@@ -102,11 +102,18 @@ type Output struct {
 }
 
 // Wasteful returns the pinned nodes, or nil if the cluster needs them all whatever keeps them.
-func (out *Output) Wasteful() []Pinned {
-	if !slices.ContainsFunc(out.Pinned, func(p Pinned) bool { return p.Spare }) {
+func (out *Output) Wasteful() []Pinned { return ifAnySpare(out.Pinned) }
+
+// NeedsPerson is Wasteful without the nodes that only wait for an eviction window.
+func (out *Output) NeedsPerson() []Pinned {
+	return ifAnySpare(slices.DeleteFunc(slices.Clone(out.Pinned), func(p Pinned) bool { return p.OnlyWaits() }))
+}
+
+func ifAnySpare(nodes []Pinned) []Pinned {
+	if !slices.ContainsFunc(nodes, func(p Pinned) bool { return p.Spare }) {
 		return nil
 	}
-	return out.Pinned
+	return nodes
 }
 
 // Deadline is when the protections of a node's pods will be overridden.

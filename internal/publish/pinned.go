@@ -28,7 +28,7 @@ const (
 
 // reportPinned tells the nodes what pins them. Only a change of codes is news.
 func (r roundReport) reportPinned() {
-	pinned := r.Decision.Wasteful()
+	pinned := r.Decision.NeedsPerson()
 	for _, n := range pinned[:min(len(pinned), maxToldPinned)] {
 		r.recordEventOnce(r.nodeRef(n.Name, n.Pool), corev1.EventTypeNormal, "Pinned", codesOf(n), func() string {
 			reasons := n.Reasons()
@@ -48,7 +48,7 @@ func (r *Round) setPinned(c conditions, pool string) {
 	var names []string
 	var first events.Code
 	spare := 0
-	for _, n := range r.Decision.Wasteful() {
+	for _, n := range r.Decision.NeedsPerson() {
 		if n.Pool != pool {
 			continue
 		}

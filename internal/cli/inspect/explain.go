@@ -185,9 +185,13 @@ func (v View) ExplainNode(name string, exists bool, record []api.Removal) (*Expl
 		}
 		return e.is(Gone, "is gone, though Sluice has no record of a removal that the provider carried out")
 	}
-	if p := v.pinned(name); p != nil && len(v.Wasteful()) > 0 {
+	switch p := v.pinned(name); {
+	case p == nil:
+	case p.OnlyWaits():
+		return e.is(Kept, "is little used, and waits for the eviction windows of its pods", p.Reasons()...)
+	case len(v.Wasteful()) > 0:
 		return e.is(Kept, `is little used, and pinned: "sluice status" has the fixes`, p.Reasons()...)
-	} else if p != nil {
+	default:
 		return e.is(Kept, "is little used and pinned, but would be needed anyway", p.Reasons()...)
 	}
 	if u := named(v.Plan.Unneeded, name, func(u events.Unneeded) string { return u.Node }); u != nil {

@@ -36,7 +36,7 @@ type Node struct {
 	Pods         int       `json:"pods"`
 	PricePerHour *float64  `json:"pricePerHour,omitempty"`
 	State        State     `json:"state"`
-	// Pinned says that "sluice status" lists it so. Reasons then holds every blocker.
+	// Pinned says that "sluice status" counts it so. Reasons then holds every blocker.
 	Pinned  bool            `json:"pinned"`
 	Reasons []events.Reason `json:"reasons"`
 }
@@ -61,11 +61,11 @@ func (v View) Nodes(selector labels.Selector) Nodes {
 		if !selector.Matches(labels.Set(n.Labels)) {
 			continue
 		}
-		e := v.node(n.Name)
+		e, kept := v.node(n.Name), v.pinned(n.Name)
 		node := Node{
 			Name: n.Name, Flavor: cmp.Or(n.Labels[corev1.LabelInstanceTypeStable], n.Labels[corev1.LabelInstanceType]),
 			Zone: n.Labels[corev1.LabelTopologyZone], Created: n.Created.UTC(), Ready: n.Ready, Requested: useOf(n), Pods: len(n.Pods),
-			State: e.State, Pinned: wasteful && v.pinned(n.Name) != nil, Reasons: e.Reasons,
+			State: e.State, Pinned: wasteful && kept != nil && !kept.OnlyWaits(), Reasons: e.Reasons,
 		}
 		if pools := v.Scene.Survey.SelectedBy[i]; len(pools) == 1 {
 			node.Pool, node.PricePerHour = pools[0].Name, prices[pools[0].Name]

@@ -151,7 +151,7 @@ func (c *catalog) remedyFor(n *plan.Pinned, b plan.Blocker) *remedy {
 	case events.CodeBudgetExhausted:
 		return once(key, func() *remedy { return c.liftFreeze(b.Object) })
 	case events.CodeOutsideWindow:
-		if b.Object != reason.Node(n.Name) && !b.Until.IsZero() { // neither a back-off, nor a window that cannot be read
+		if n.Awaits(b) {
 			return awaitWindows(n.Node)
 		}
 	case events.CodeScaleDownDisabled:

@@ -398,6 +398,10 @@ func TestAnEvictionWindowIsAWaitThatHidesNoFix(t *testing.T) {
 	if want := []string{"a1 Freed", "a2 NoFix", "a0 Waits"}; !slices.Equal(outcomes, want) {
 		t.Fatalf("got %q, want %q", outcomes, want)
 	}
+	out := e.scene(t).Plan()
+	if told := out.NeedsPerson(); len(told) != 2 || told[0].Name != "a1" || told[1].Name != "a2" {
+		t.Errorf("the condition and the alert would count %d nodes, want a1 and a2", len(told))
+	}
 	fix := n.Fixes[0]
 	if n.All.Nodes != 1 || len(fix.Commands) > 0 || !slices.Equal(fix.Waiting, []string{"a1"}) {
 		t.Errorf("%d nodes are promised, by %+v", n.All.Nodes, fix)

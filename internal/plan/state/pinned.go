@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
 )
 
@@ -21,6 +22,16 @@ type Blocker struct {
 	*Block
 	// Pod is the one that it is about, or nil.
 	Pod *snapshot.Pod
+}
+
+// Awaits reports whether a blocker of the node is an eviction window that will open: neither a back-off, nor one that cannot be read.
+func (p *Pinned) Awaits(b Blocker) bool {
+	return b.Code == events.CodeOutsideWindow && b.Object != reason.Node(p.Name) && !b.Until.IsZero()
+}
+
+// OnlyWaits reports whether nothing but such windows keeps the node.
+func (p *Pinned) OnlyWaits() bool {
+	return !slices.ContainsFunc(p.Blockers, func(b Blocker) bool { return !p.Awaits(b) })
 }
 
 // Reasons words the blockers. Those with one code and object, such as a PodDisruptionBudget over several pods, are told once,

@@ -107,17 +107,21 @@ func savingAfter(u *api.Usage, next *api.UsageSample, removals []api.Removal) fl
 	if !MonthOf(u.Latest.At.Time).Equal(MonthOf(next.At.Time)) {
 		saving = min(0, saving)
 	}
-	before := map[string]int{}
+	before := map[string]api.PoolSample{}
 	for _, p := range u.Latest.Pools {
-		before[p.Name] = p.Nodes
+		before[p.Name] = p
 	}
+	thisMonth := removedSince(removals, MonthOf(next.At.Time))
+	lately := removedSince(removals, next.At.Add(-removalLag))
+	saving *= repricing(before, next.Pools, thisMonth)
 	for _, p := range next.Pools {
-		nodes, known := before[p.Name]
-		if !known || p.Observed {
+		was, known := before[p.Name]
+		// Another autoscaler saves nothing for Sluice, but after a release it may add back what Sluice had removed.
+		addsBack := p.Nodes > was.Nodes && thisMonth[p.Name] > 0
+		if !known || p.Observed && !addsBack {
 			continue
 		}
-		fewer := min(nodes-p.Nodes, removedLately(removals, p.Name, next.At.Time))
-		saving += float64(fewer) * p.Price.Float()
+		saving += float64(min(was.Nodes-p.Nodes, lately[p.Name])) * p.Price.Float()
 	}
 	if !next.Replacing {
 		return max(0, saving)
@@ -125,12 +129,29 @@ func savingAfter(u *api.Usage, next *api.UsageSample, removals []api.Removal) fl
 	return saving
 }
 
-// removedLately counts the nodes of a pool that Sluice has just had deleted.
-func removedLately(removals []api.Removal, pool string, now time.Time) (nodes int) {
+// repricing returns the factor by which new prices change the worth of the removed nodes.
+// Without it a mistyped price would go on saving for the month, long after it was corrected.
+func repricing(before map[string]api.PoolSample, next []api.PoolSample, removed map[string]int) float64 {
+	var was, is float64
+	for _, p := range next {
+		if old := before[p.Name].Price; old != "" && p.Price != "" {
+			was += float64(removed[p.Name]) * old.Float()
+			is += float64(removed[p.Name]) * p.Price.Float()
+		}
+	}
+	if was == 0 {
+		return 1
+	}
+	return is / was
+}
+
+// removedSince counts, by pool, the nodes that Sluice has had deleted after a time.
+func removedSince(removals []api.Removal, since time.Time) map[string]int {
+	nodes := map[string]int{}
 	for _, r := range removals {
 		deleted := r.Fate == api.FateSent || r.Fate == api.FateRemoved
-		if deleted && r.Pool == pool && now.Sub(r.At.Time) < removalLag {
-			nodes++
+		if deleted && r.At.After(since) {
+			nodes[r.Pool]++
 		}
 	}
 	return nodes

@@ -81,6 +81,28 @@ func TestWhatCountsAsSaved(t *testing.T) {
 	}
 }
 
+func TestASavingFollowsPricesAndEndsWhoeverAddsTheNodesBack(t *testing.T) {
+	h := api.HistorySpec{Removals: []api.Removal{{Pool: "a", Fate: api.FateRemoved, At: sample(0.1, 0, 0).At}}}
+	for i, step := range []struct {
+		what string
+		pool api.PoolSample
+		want float64
+	}{
+		{"a month's price, typed as an hour's", api.PoolSample{Nodes: 3, Price: "146"}, 0},
+		{"a removal", api.PoolSample{Nodes: 2, Price: "146"}, 146},
+		{"the correction", api.PoolSample{Nodes: 2, Price: "0.2"}, 0.2},
+		{"a release", api.PoolSample{Nodes: 2, Price: "0.2", Observed: true}, 0.2},
+		{"the other autoscaler's node", api.PoolSample{Nodes: 3, Price: "0.2", Observed: true}, 0},
+		{"its removal", api.PoolSample{Nodes: 2, Price: "0.2", Observed: true}, 0},
+	} {
+		step.pool.Name = "a"
+		Record(&h, api.UsageSample{At: sample(float64(i)/8, 0, 0).At, Pools: []api.PoolSample{step.pool}}, "")
+		if got := h.Usage.SavingPerHour.Float(); got != step.want {
+			t.Errorf("%s: saving %v an hour, want %v", step.what, got, step.want)
+		}
+	}
+}
+
 func TestABusyRecordStaysSmallAndExact(t *testing.T) {
 	for _, pools := range []int{1, 40} {
 		var h api.HistorySpec

@@ -2,17 +2,15 @@ package advise
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/internal/api"
-	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/manifest"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/pool"
@@ -82,10 +80,10 @@ func (s *source) successors(flavors []Flavor, taken names) (all []successor) {
 			if len(s.zones) > 1 {
 				parts = append(parts, zone)
 			}
-			manifest := manifestOf(s.stored.Pool)
-			manifest.Name, manifest.Annotations = taken.take(parts...), nil
-			spec := &manifest.Spec
-			spec.Provider, spec.Selector = renamed(spec.Provider, manifest.Name), nil
+			next := asInGit(s.stored.Pool)
+			next.Name, next.Annotations = taken.take(parts...), nil
+			spec := &next.Spec
+			spec.Provider, spec.Selector = renamed(spec.Provider, next.Name), nil
 			spec.PricePerHour, spec.Template, spec.MinNodes = "", api.NodeTemplate{}, 0
 			if i == 0 {
 				spec.MinNodes = (s.stored.Spec.MinNodes + int32(len(s.zones)-1-k)) / int32(len(s.zones))
@@ -104,26 +102,21 @@ func (s *source) successors(flavors []Flavor, taken names) (all []successor) {
 				spec.Template = api.NodeTemplate{Labels: s.ownLabels(), Taints: s.taints()}
 			}
 
-			played := manifest.DeepCopy()
+			played := next.DeepCopy()
 			played.Spec.PricePerHour = api.DecimalOf(f.PricePerHour)
 			played.Spec.Template = api.NodeTemplate{
-				Labels: s.labelsOf(manifest.Name, f.Name, zone), Taints: s.taints(), Allocatable: f.Allocatable.List(),
+				Labels: s.labelsOf(next.Name, f.Name, zone), Taints: s.taints(), Allocatable: f.Allocatable.List(),
 			}
-			all = append(all, successor{flavor: f, zone: zone, manifest: manifest, played: played})
+			all = append(all, successor{flavor: f, zone: zone, manifest: next, played: played})
 		}
 	}
 	return all
 }
 
-// manifestOf returns a Pool as Git would hold it.
-func manifestOf(p *api.Pool) *api.Pool {
-	manifest := &api.Pool{
-		TypeMeta:   metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: kube.Pools.Name},
-		ObjectMeta: metav1.ObjectMeta{Name: p.Name, Labels: p.Labels, Annotations: maps.Clone(p.Annotations)},
-		Spec:       *p.Spec.DeepCopy(),
-	}
-	delete(manifest.Annotations, corev1.LastAppliedConfigAnnotation)
-	return manifest
+// asInGit returns a copy of a Pool without what the cluster has added.
+func asInGit(p *api.Pool) *api.Pool {
+	kind, meta := manifest.Header(p)
+	return &api.Pool{TypeMeta: kind, ObjectMeta: meta, Spec: *p.Spec.DeepCopy()}
 }
 
 func renamed(ref api.ProviderRef, name string) api.ProviderRef {
@@ -157,10 +150,13 @@ func (a *Advice) add(m *move, in plan.Input) {
 			}
 		}
 	}
-	retiring := manifestOf(m.stored.Pool)
+	retiring := asInGit(m.stored.Pool)
 	retiring.Spec.Retire = true
 	a.Manifests = append(a.Manifests, retiring)
 
+	if m.stored.Observes() {
+		notef("pool %s is in mode Observe, and so are the new Pools: nothing moves until they are Active", m.Name)
+	}
 	if nodes == 0 {
 		notef("the pods of pool %s fit in other pools for now, so what is created for it is only for growth", m.Name)
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,7 +15,6 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/plan"
 	"sluice.dev/sluice/internal/pool"
-	"sluice.dev/sluice/internal/snapshot"
 )
 
 // Version is that of the [Bill] format. Fields may be added within it.
@@ -143,7 +141,7 @@ func (b *Bill) addPool(p *pool.Pool, share poolShare) {
 
 // poolOf returns the Pool that pays for a node, or nil. Of two that select it, that is the first.
 func poolOf(s *pool.Survey, node string) *pool.Pool {
-	i, found := slices.BinarySearchFunc(s.Nodes, node, func(n *snapshot.Node, name string) int { return strings.Compare(n.Name, name) })
+	i, found := s.NodeIndex(node)
 	if !found || len(s.SelectedBy[i]) == 0 {
 		return nil
 	}

@@ -66,7 +66,16 @@ type Snapshot struct {
 
 // Node returns the node of that name, or nil.
 func (s *Snapshot) Node(name string) *Node {
-	return find(s.Nodes, func(n *Node) int { return strings.Compare(n.Name, name) })
+	i, found := s.NodeIndex(name)
+	if !found {
+		return nil
+	}
+	return s.Nodes[i]
+}
+
+// NodeIndex returns where in Nodes one of that name is, or would go.
+func (s *Snapshot) NodeIndex(name string) (i int, found bool) {
+	return slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) })
 }
 
 // PodsByNamespace returns all pods, bound or not.

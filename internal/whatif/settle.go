@@ -72,7 +72,7 @@ func (w *World) addNode(p *state.Pool) {
 		n.AttachLimits = model.AttachLimits
 		daemons = slices.Concat(daemons, w.unlistedDaemons(model, daemons))
 	}
-	at, _ := w.nodeIndex(n.Name)
+	at, _ := w.snap.NodeIndex(n.Name)
 	w.snap.Nodes = slices.Insert(w.snap.Nodes, at, n)
 	w.members[n.Name] = []string{p.Name}
 	w.run(n.Name, daemons)

@@ -179,10 +179,6 @@ func (w *World) PoolOf(node string) string {
 	return ""
 }
 
-func (w *World) nodeIndex(name string) (i int, found bool) {
-	return slices.BinarySearchFunc(w.snap.Nodes, name, func(n *snapshot.Node, name string) int { return strings.Compare(n.Name, name) })
-}
-
 // remove takes pods away, with the resource claims that were made for them.
 func (w *World) remove(pods []*snapshot.Pod) {
 	gone, nodes, claimants := map[*snapshot.Pod]bool{}, map[string]bool{}, map[types.UID]bool{}
@@ -196,7 +192,7 @@ func (w *World) remove(pods []*snapshot.Pod) {
 		return slices.DeleteFunc(slices.Clone(pods), func(pod *snapshot.Pod) bool { return gone[pod] })
 	}
 	for name := range nodes {
-		if i, found := w.nodeIndex(name); found {
+		if i, found := w.snap.NodeIndex(name); found {
 			w.snap.Nodes[i] = w.snap.Nodes[i].WithPods(without(w.snap.Nodes[i].Pods))
 		}
 	}
@@ -216,7 +212,7 @@ func (w *World) create(pods []*snapshot.Pod) {
 
 // run starts a Ready copy of each pod on a node.
 func (w *World) run(node string, pods []*snapshot.Pod) {
-	i, found := w.nodeIndex(node)
+	i, found := w.snap.NodeIndex(node)
 	if !found || len(pods) == 0 {
 		return
 	}

@@ -110,7 +110,7 @@ spec:
 `
 	prices := file(t, "prices.yaml", priceList)
 	manifests, err := run(t, estate, "advise", "--offline", "-f", "-", "--at", "2026-01-05T09:01:00Z", "--prices", prices, "--manifests")
-	if err != nil || strings.Count(manifests, "mode: Observe") != 2 {
+	if err != nil || strings.Count(manifests, "mode: Observe") != 2 || !strings.Contains(manifests, "nothing moves until") {
 		t.Errorf("want two Pools in mode Observe, got %s, %v", manifests, err)
 	}
 }

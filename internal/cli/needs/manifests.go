@@ -2,11 +2,9 @@ package needs
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -15,6 +13,7 @@ import (
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/manifest"
 )
 
 // maxWaivers is the most that one PoolGroup takes.
@@ -35,11 +34,11 @@ func (c *catalog) setManifests(fix *Fix, remedies []*remedy) {
 		case r.waiver != nil:
 			waived = append(waived, r)
 		case r.pdb != nil:
-			documents = append(documents, manifestOf(r.pdb, pdbSpecOf(r)))
+			documents = append(documents, documentOf(r.pdb, pdbSpecOf(r)))
 		case r.pool != nil:
-			documents = append(documents, manifestOf(r.pool, poolSpecOf(r.pool)))
+			documents = append(documents, documentOf(r.pool, poolSpecOf(r.pool)))
 		case r.group != nil:
-			documents = append(documents, manifestOf(r.group, groupSpec{r.group.Spec, r.group.Spec.Budgets}))
+			documents = append(documents, documentOf(r.group, groupSpec{r.group.Spec, r.group.Spec.Budgets}))
 		}
 	}
 	for some := range slices.Chunk(waived, maxWaivers) {
@@ -48,7 +47,7 @@ func (c *catalog) setManifests(fix *Fix, remedies []*remedy) {
 			waivers = append(waivers, *r.waiver)
 		}
 		group := waiverGroup(c.freeName(groupObject, "safe-to-evict-"+some[0].subject), waivers)
-		documents = append(documents, manifestOf(group, group.Spec))
+		documents = append(documents, documentOf(group, group.Spec))
 	}
 	var texts []string
 	for _, d := range documents {
@@ -92,26 +91,19 @@ func pdbSpecOf(r *remedy) pdbSpec {
 	return spec
 }
 
-// manifestOf writes an object as Git would hold it. It has all labels and annotations, since kubectl apply
-// removes those that an earlier manifest had and this one lacks.
-func manifestOf[S any](obj kube.Object, spec S) document {
-	kind := kube.KindOf(obj)
-	annotations := maps.Clone(obj.GetAnnotations())
-	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	manifest := struct {
+// documentOf writes an object with another spec, as Git would hold it.
+func documentOf[S any](obj kube.Object, spec S) document {
+	kind, meta := manifest.Header(obj)
+	whole := struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     S                 `json:"spec"`
-	}{
-		metav1.TypeMeta{APIVersion: kind.GroupVersion.String(), Kind: kind.Name},
-		metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(), Annotations: annotations},
-		spec,
-	}
-	lines := strings.Split(string(must(yaml.Marshal(manifest))), "\n")
+	}{kind, meta, spec}
+	lines := strings.Split(string(must(yaml.Marshal(whole))), "\n")
 	for i := range lines {
 		lines[i] = display.Escape(lines[i])
 	}
-	return document{yaml: strings.Join(lines, "\n"), json: must(display.JSON(manifest))}
+	return document{yaml: strings.Join(lines, "\n"), json: must(display.JSON(whole))}
 }
 
 // must is for the encoding of values that were decoded from JSON.

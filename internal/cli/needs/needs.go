@@ -113,7 +113,7 @@ type Saving struct {
 // Find plans, and returns what pins nodes.
 func Find(scene *engine.Scene) Needs { return In(scene, scene.Plan(), labels.Everything()) }
 
-// In is Find for a caller that has the scene's plan. It makes at most [MaxTrials] more.
+// In is Find for a caller that has the scene's plan. It makes a few more, however many nodes are pinned.
 // It lists the nodes that a selector picks, and the fixes for them. Those may free others too.
 func In(scene *engine.Scene, out plan.Output, nodes labels.Selector) Needs {
 	n := Needs{Currency: out.Plan.Currency, Pinned: []Node{}, Fixes: []Fix{}}

@@ -21,12 +21,8 @@ const (
 	unfixable
 )
 
-const (
-	// trialsPerTier bounds the plans that narrow a tier's remedies down to those that free a node.
-	trialsPerTier = 3
-	// MaxTrials is the most plans that a search makes, however many nodes are pinned.
-	MaxTrials = 1 + trialsPerTier*int(unfixable)
-)
+// trialsPerTier bounds the plans that narrow a tier's remedies down to those that free a node.
+const trialsPerTier = 3
 
 // pinned is a node with the remedies for all its blockers.
 type pinned struct {

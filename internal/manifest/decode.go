@@ -46,6 +46,11 @@ func decode(doc []byte, kind *kube.Kind, into kube.Object) error {
 	return explain(json.Unmarshal(doc, into, kubernetesDecoding))
 }
 
+// unknownField returns an error that names the first field which a kind does not have, or nil.
+func unknownField(doc []byte, kind *kube.Kind) error {
+	return explain(json.Unmarshal(doc, kind.New(), kubernetesDecoding, json.RejectUnknownMembers(true)))
+}
+
 // explain turns a decoder's error into a sentence that names the field.
 func explain(err error) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -15,6 +16,8 @@ import (
 type Files struct {
 	Summary Summary
 	kept    []packed
+	// dumpedPool says that they hold a dump of a cluster that runs Sluice, so that whatever has no UID is yet to be applied.
+	dumpedPool bool
 }
 
 // All yields the last object of each name.
@@ -23,16 +26,14 @@ func (f *Files) All(kinds ...*kube.Kind) iter.Seq[kube.Object] {
 }
 
 // Existing yields what shows a cluster as it is, where files are all there is: the first
-// object of each name, without the workloads that have yet to be applied.
+// object of each name, without those that have yet to be applied.
 func (f *Files) Existing(kinds ...*kube.Kind) iter.Seq[kube.Object] {
 	return f.each(kinds, func(p *packed) *packed {
-		switch {
-		case p.first != nil:
-			return p.first
-		case p.unapplied:
+		first := cmp.Or(p.first, p)
+		if f.isNew(first) {
 			return nil
 		}
-		return p
+		return first
 	})
 }
 
@@ -40,7 +41,7 @@ func (f *Files) Existing(kinds ...*kube.Kind) iter.Seq[kube.Object] {
 func (f *Files) Changes(kinds ...*kube.Kind) iter.Seq[kube.Object] {
 	return f.each(kinds, func(p *packed) *packed {
 		// A budget's status may follow from the workloads.
-		if p.isChange() || p.kind == kube.PDBs && p.unpack().GetUID() == "" {
+		if f.isChange(p) || p.kind == kube.PDBs && p.unpack().GetUID() == "" {
 			return p
 		}
 		return nil
@@ -49,10 +50,12 @@ func (f *Files) Changes(kinds ...*kube.Kind) iter.Seq[kube.Object] {
 
 // HasChanges reports whether Existing differs from All.
 func (f *Files) HasChanges() bool {
-	return slices.ContainsFunc(f.kept, func(p packed) bool { return p.isChange() })
+	return slices.ContainsFunc(f.kept, func(p packed) bool { return f.isChange(&p) })
 }
 
-func (p *packed) isChange() bool { return p.first != nil || p.unapplied }
+func (f *Files) isChange(p *packed) bool { return p.first != nil || f.isNew(p) }
+
+func (f *Files) isNew(p *packed) bool { return p.unapplied || f.dumpedPool && p.authored }
 
 func (f *Files) each(kinds []*kube.Kind, choose func(*packed) *packed) iter.Seq[kube.Object] {
 	return func(yield func(kube.Object) bool) {

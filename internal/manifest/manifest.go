@@ -56,7 +56,7 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Files, error) {
 			return nil, fmt.Errorf("%s: %w", path, errEmpty)
 		}
 	}
-	return &Files{Summary: r.summary(), kept: r.kept}, nil
+	return &Files{Summary: r.summary(), kept: r.kept, dumpedPool: r.dumpedPool}, nil
 }
 
 type identity struct {
@@ -76,6 +76,8 @@ type reader struct {
 	// namespace is for the objects that name none.
 	namespace string
 	tally     tally
+	// dumpedPool says that a Pool has come from a cluster.
+	dumpedPool bool
 }
 
 func newReader() *reader {
@@ -97,6 +99,8 @@ type packed struct {
 	first *packed
 	// unapplied says that it asks for pods, and that no cluster has seen it.
 	unapplied bool
+	// authored says that it has no UID, and is of a kind that people apply.
+	authored bool
 }
 
 func (p *packed) unpack() kube.Object {
@@ -139,6 +143,8 @@ func (r *reader) keep(kind *kube.Kind, obj kube.Object, length int) error {
 		}
 		p = packed{kind: kind, data: data, unapplied: isUnapplied(kind, obj)}
 	}
+	p.authored = obj.GetUID() == "" && kind != kube.Nodes && kind != kube.Ledgers && kind != kube.Histories
+	r.dumpedPool = r.dumpedPool || kind == kube.Pools && obj.GetUID() != "" && obj.GetResourceVersion() != ""
 	if r.keptOwn > maxOwnObjects {
 		return errTooManyOwn
 	}

@@ -139,6 +139,7 @@ func (r *reader) addObject(doc json.RawMessage, kind *kube.Kind) error {
 		obj.SetNamespace(r.namespace)
 		r.tally.defaulted = true
 	}
+	r.noteTypo(doc, kind, obj)
 	obj.SetManagedFields(nil) // often half of a dump, and never read
 	if pdb, ok := obj.(*policyv1.PodDisruptionBudget); ok && !hasStatus(doc) {
 		pdb.Status.ObservedGeneration = cluster.NoPDBStatus

@@ -50,6 +50,22 @@ func (t *tally) replace(obj kube.Object) {
 	}
 }
 
+// isWorkloadGroup reports whether an API group is one of Kubernetes' own for controllers of pods.
+func isWorkloadGroup(group string) bool {
+	return group == kube.Deployments.GroupVersion.Group || group == kube.Jobs.GroupVersion.Group
+}
+
+// noteTypo warns of an unknown field in a workload's manifest. With replicas or requests misspelt, it would seem to cost nothing.
+func (r *reader) noteTypo(doc json.RawMessage, kind *kube.Kind, obj kube.Object) {
+	if obj.GetUID() != "" || !isWorkloadGroup(kind.GroupVersion.Group) || len(r.tally.warnings) >= maxListed {
+		return
+	}
+	if err := unknownField(doc, kind); err != nil {
+		name := nameOf(kind.Name, obj.GetNamespace(), obj.GetName())
+		r.tally.warnings = append(r.tally.warnings, fmt.Sprintf("%s: %v, which is ignored", name, err))
+	}
+}
+
 // customWorkload has the fields by which operators' kinds commonly ask for pods.
 type customWorkload struct {
 	Metadata struct{ Namespace, Name string }
@@ -86,6 +102,8 @@ func (r *reader) skip(doc json.RawMessage, meta metav1.TypeMeta) error {
 	switch {
 	case misspelt >= 0:
 		t.warnings = append(t.warnings, fmt.Sprintf("%s was skipped: the kind is spelt %s", name, cluster.Kinds[misspelt].Name))
+	case isWorkloadGroup(meta.GroupVersionKind().Group) && !strings.HasPrefix(kind, "ControllerRevision"):
+		t.warnings = append(t.warnings, fmt.Sprintf("%s was skipped: %.100s has no such kind", name, meta.APIVersion))
 	case object.asksForPods():
 		t.warnings = append(t.warnings, name+" was skipped: pods that its operator would make or resize are not counted")
 	}

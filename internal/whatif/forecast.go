@@ -67,8 +67,19 @@ func Follow(without, with plan.Input, change *Change) *Forecast {
 	f.Rollouts = append(f.Rollouts, course.rollouts...)
 	slices.SortFunc(f.Rollouts, compareRollouts)
 	f.setStuck(before.Plan.Stuck, course.stuck)
-	f.Notes = append(f.Notes, slices.Concat(change.Notes, course.notes, Assumptions(with))...)
+	f.Notes = append(f.Notes, slices.Concat(change.Notes, course.notes, repriced(without, with), Assumptions(with))...)
 	return f
+}
+
+// repriced names the prices that a change states anew. The cloud charges the same for that, so it is no rise.
+func repriced(without, with plan.Input) (notes []string) {
+	for _, p := range with.Survey.Pools {
+		differs := func(old *pool.Pool) bool { return old.Name == p.Name && old.Priced() && old.Price != p.Price }
+		if p.Priced() && slices.ContainsFunc(without.Survey.Pools, differs) {
+			notes = append(notes, "pool "+p.Name+" counts at its new price in every column, so that price is no part of the rise")
+		}
+	}
+	return notes
 }
 
 // Compare describes two Worlds that have settled, at the prices of the second. now and peak are sizes on the way to that.

@@ -188,12 +188,29 @@ func TestChecksFailAPullRequestAfterPrintingWhy(t *testing.T) {
 	}
 }
 
+func TestAllThatIsNewBesideADumpCountsAsARise(t *testing.T) {
+	isolate(t)
+	dump := fleet{nodes: 3, maxNodes: 9, kind: "Deployment", pods: 12, cpu: "1"}.String()
+	dump = file(t, "dump.yaml", strings.Replace(dump, "{name: general}", "{name: general, uid: p, resourceVersion: '7'}", 1))
+	for name, change := range map[string]string{
+		"a workload that is given twice": app("Deployment", "api", "1", "replicas: 7") + app("Deployment", "api", "1", "replicas: 8"),
+		"a Pool with a minimum": `{apiVersion: sluice.dev/v1alpha1, kind: Pool, metadata: {name: b}, spec: {provider: {ovh: {nodePool: b}},
+ minNodes: 2, maxNodes: 2, pricePerHour: "0.1", template: {allocatable: {cpu: 4, memory: 16Gi}}}}`,
+	} {
+		out, err := run(t, change, "cost", "--offline", "-f", dump, "-f", "-", "--fail-on-rise", "50")
+		if !errors.Is(err, cli.ErrCheckFailed) || !strings.Contains(err.Error(), "rise by 146.00") {
+			t.Errorf("%s: got %v after\n%s", name, err, out)
+		}
+	}
+}
+
 func TestFilesAsTeamsKeepThem(t *testing.T) {
 	isolate(t)
 	kubeconfig := file(t, "kubeconfig", "current-context: a\ncontexts: [{name: a, context: {cluster: a, namespace: shop}}]\n"+
 		"clusters: [{name: a, cluster: {server: 'http://127.0.0.1:1'}}]\n")
 	cluster := file(t, "estate.yaml", fleet{nodes: 3, maxNodes: 5, kind: "Deployment", pods: 12, cpu: "1"}.String())
 	homeless := file(t, "web.yaml", strings.Replace(app("Deployment", "web", "1", "replicas: 16"), ", namespace: shop", "", 1))
+	repriced := strings.Replace(fleet{maxNodes: 5, kind: "Deployment", cpu: "1"}.String(), "0.1", "0.3", 1)
 	patch := file(t, "patch.yaml", "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web, namespace: shop}\nspec: {replicas: 50}\n")
 	for _, c := range []struct{ args, want string }{
 		{"-f " + patch, "Deployment shop/web has a patch"},
@@ -209,6 +226,9 @@ func TestFilesAsTeamsKeepThem(t *testing.T) {
 			"-f " + file(t, "p.yaml", "{apiVersion: v1, kind: pod, metadata: {name: \"a\\e\"}}"),
 			`pod a\x1b was skipped: the kind is spelt Pod`,
 		},
+		{"-f " + file(t, "p.yaml", app("Deployment", "api", "1", "replica: 40")), `Deployment shop/api: unknown field "spec.replica"`},
+		{"-f " + file(t, "p.yaml", repriced), "at its new price"},
+		{"-f " + file(t, "p.yaml", app("Deploymnet", "api", "1")), "apps/v1 has no such kind"},
 		{"-f " + file(t, "p.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeName: n9}}"), "not found: n9"},
 		{
 			"-f " + file(t, "p.yaml", strings.Replace(hpa(1, 2), "name: web}, min", "name: wbe}, min", 1)),

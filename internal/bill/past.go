@@ -16,7 +16,7 @@ type Month struct {
 	Hours        float64 `json:"hours"`
 	MissingHours float64 `json:"missingHours"`
 	Use
-	// Projected is the whole month: what is on record, and all other hours at the present price.
+	// Projected is the whole month: what is on record, and at the present prices all other hours and those that had no price.
 	Projected *float64 `json:"projected"`
 	// Saved is what the nodes that Sluice has removed this month would have cost, until others were added.
 	Saved *float64 `json:"saved"`
@@ -130,10 +130,22 @@ func (b *Bill) monthOf(periods []api.UsagePeriod) *Month {
 		m.Saved = new(sum.Saved.Float())
 	}
 	if b.PerHour != nil {
-		otherHours := m.From.AddDate(0, 1, 0).Sub(m.From).Hours() - m.Hours
-		m.Projected = plus(m.Cost, *b.PerHour*otherHours)
+		m.Projected = plus(m.Cost, *b.PerHour*(m.allHours()-m.Hours)+b.pricedSince(sum.Pools))
 	}
 	return m
+}
+
+func (m *Month) allHours() float64 { return m.From.AddDate(0, 1, 0).Sub(m.From).Hours() }
+
+// pricedSince returns what the node-hours without a price come to, for the Pools that have one now.
+func (b *Bill) pricedSince(past []api.PoolUsage) (amount float64) {
+	for _, used := range past {
+		i := slices.IndexFunc(b.Pools, func(p Pool) bool { return p.Name == used.Name })
+		if i >= 0 && b.Pools[i].PricePerHour != nil {
+			amount += used.Held.Unpriced.Float() * *b.Pools[i].PricePerHour
+		}
+	}
+	return amount
 }
 
 // trialOf returns nil if no Pool was in mode Observe.

@@ -41,6 +41,8 @@ func (e Env) Report(ctx context.Context, in Inputs, o ReportOptions) error {
 	}
 	r := report.Report{Title: cmp.Or(o.Title, e.clusterName(in)), Status: v.Status(v.Paused), Nodes: v.Nodes(o.Nodes)}
 	r.Snapshot, r.Status.Attention = v.Scene.Survey.Snapshot, v.Attention(labels.Everything())
+	// The page is read elsewhere and later, when another context may be the current one.
+	Cluster{Kubeconfig: e.Kubeconfig, Context: e.contextOf(in)}.aimCommands(r.Status.Needs)
 	r.Bill = e.billOf(ctx, in, v.Scene, v.Output, r.Status.Needs, nil)
 
 	if o.Path == "-" {
@@ -61,6 +63,14 @@ func (e Env) clusterName(in Inputs) string {
 	if in.Offline {
 		return "A cluster from files"
 	}
+	return cmp.Or(e.contextOf(in), "This cluster")
+}
+
+// contextOf names the one that was asked. It may be empty.
+func (e Env) contextOf(in Inputs) string {
+	if in.Offline {
+		return e.Context
+	}
 	config, _ := kube.Loader(e.Kubeconfig, e.Context).RawConfig() // a pod has none
-	return cmp.Or(e.Context, config.CurrentContext, "This cluster")
+	return cmp.Or(e.Context, config.CurrentContext)
 }

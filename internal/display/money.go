@@ -1,9 +1,11 @@
 package display
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // HoursPerMonth is the length of an average month, by which every monthly figure goes.
@@ -11,11 +13,19 @@ const HoursPerMonth = 730
 
 // Money gives an amount such as "0.0681 EUR" or "49.71 EUR", or the bare figure if the currency is not known.
 func Money(amount float64, currency string) string {
-	figure := strconv.FormatFloat(amount, 'f', 2, 64)
 	if math.Abs(amount) < 1 {
-		figure = strconv.FormatFloat(amount, 'f', 4, 64)
-		figure = strings.TrimSuffix(strings.TrimSuffix(figure, "0"), "0")
+		return Hourly(amount, currency)
 	}
+	return withCurrency(strconv.FormatFloat(amount, 'f', 2, 64), currency)
+}
+
+// Hourly is Money with up to four decimals at any size. Rounded to cents, a rate would not multiply to the month beside it.
+func Hourly(amount float64, currency string) string {
+	figure := strconv.FormatFloat(amount, 'f', 4, 64)
+	return withCurrency(strings.TrimSuffix(strings.TrimSuffix(figure, "0"), "0"), currency)
+}
+
+func withCurrency(figure, currency string) string {
 	if figure == "-0.00" {
 		figure = "0.00"
 	}
@@ -30,5 +40,16 @@ func Saving(perHour float64, currency string, estimated bool) string {
 	if estimated {
 		return "an unknown sum (a pool has no price, so this goes by node sizes)"
 	}
-	return Money(perHour, currency) + " an hour"
+	return Hourly(perHour, currency) + " an hour"
+}
+
+// Span words the hours that a sum covers.
+func Span(hours float64) string {
+	switch {
+	case hours >= 48:
+		return fmt.Sprintf("%.1f days", hours/24)
+	case hours >= 1:
+		return fmt.Sprintf("%.1f hours", hours)
+	}
+	return time.Duration(hours * float64(time.Hour)).Round(time.Second).String()
 }

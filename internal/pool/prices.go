@@ -26,7 +26,7 @@ func (s *Survey) applyListPrices(l *api.LedgerSpec) {
 		if since := l.ListPrice(p.Key).UnlistedSince; !since.IsZero() {
 			p.PriceDoubt = reason.New(events.CodePriceInDoubt,
 				"the cloud's list has had no price for pool %s since %s, so its last one is used, %s an hour; set spec.pricePerHour",
-				p.Name, display.Time(since.Time), display.Money(price, s.Currency))
+				p.Name, display.Time(since.Time), display.Hourly(price, s.Currency))
 		}
 	}
 	if s.Currency == "" {
@@ -38,7 +38,7 @@ func (s *Survey) applyListPrices(l *api.LedgerSpec) {
 			p.PriceDoubt = reason.New(events.CodePriceInDoubt,
 				"pool %s states the price %s where the cloud lists %s, and is compared and summed with Pools that have list prices; "+
 					"spec.pricePerHour is for one node and one hour, in %s",
-				p.Name, p.Spec.PricePerHour, display.Money(listed, s.Currency), s.Currency)
+				p.Name, p.Spec.PricePerHour, display.Hourly(listed, s.Currency), s.Currency)
 		}
 	}
 }

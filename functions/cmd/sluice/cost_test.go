@@ -104,6 +104,28 @@ func TestTheMonthAndTheTrialNameTheirGaps(t *testing.T) {
 	}
 }
 
+func TestSumsCanBeCheckedByHandInEveryFormat(t *testing.T) {
+	isolate(t)
+	// The Pool got its price after a day, and a day is missing.
+	const past = `---
+{apiVersion: sluice.dev/v1alpha1, kind: History, metadata: {name: sluice}, spec: {schema: 1, usage: {
+ latest: {at: "2026-01-04T00:00:00.000000Z"}, periods: [
+ {from: "2026-01-01T00:00:00.000000Z", to: "2026-01-02T00:00:00.000000Z", hours: 24, pools: [{name: a, held: {hours: 48, unpriced: 48}}]},
+ {from: "2026-01-03T00:00:00.000000Z", to: "2026-01-04T00:00:00.000000Z", hours: 24, pools: [{name: a, held: {hours: 48, cost: 54}}]}]}}}`
+	for command, own := range map[string][]string{
+		"cost":        {"a 2 1.125 2.25 1642.50", "Projected 1674.00"},
+		"cost -o csv": {",1674.000000,"},
+		"report -o -": {">1.125<", "heading for 1,674.00"},
+	} {
+		out := mustRun(t, fmt.Sprintf(estate, "pricePerHour: 1.125")+past, command+" --offline -f - --at 2026-01-04T00:00:00Z")
+		for _, want := range append(own, "the other 24.0 hours so far are not", "48.0 node-hours that had no price", "other 696.0 of") {
+			if !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
+				t.Errorf("%s: want %q in %s", command, want, out)
+			}
+		}
+	}
+}
+
 func TestCostRefusesABadSelector(t *testing.T) {
 	cluster := isolate(t)
 	_, err := run(t, "", "cost", "-l", "team in")

@@ -151,6 +151,17 @@ func TestAReportWithoutPricesOrNodesSaysSo(t *testing.T) {
 	}
 }
 
+func TestAReportsCommandsNameTheCluster(t *testing.T) {
+	isolate(t)
+	kubeconfig := file(t, "kubeconfig", "contexts: [{name: prod, context: {cluster: a}}]\n"+
+		"clusters: [{name: a, cluster: {server: 'http://127.0.0.1:1'}}]\n")
+	flags := "--kubeconfig " + kubeconfig + " --context prod"
+	page := mustRun(t, "", "report --offline -f testdata/estate.yaml -o - --at "+when+" "+flags)
+	if aimed := strings.Count(page, "kubectl "+flags); aimed == 0 || aimed != strings.Count(page, "kubectl ") {
+		t.Errorf("%d commands name it in %s", aimed, page)
+	}
+}
+
 func TestAReportOfManyNodesDrawsThemSmall(t *testing.T) {
 	isolate(t)
 	cluster := file(t, "cluster.json", largeCluster(100))

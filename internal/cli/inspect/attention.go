@@ -202,9 +202,9 @@ func (v View) limits() []Limit {
 			continue
 		}
 		// While a node's price is unknown the cap allows no growth, as if it were used up.
-		limit := Limit{"poolgroup/" + g.Name, "pricePerHour", "unknown", display.Money(*g.MaxPricePerHour, v.Plan.Currency), 100}
+		limit := Limit{"poolgroup/" + g.Name, "pricePerHour", "unknown", display.Hourly(*g.MaxPricePerHour, v.Plan.Currency), 100}
 		if g.PricePerHour != nil {
-			limit.Used, limit.Percent = display.Money(*g.PricePerHour, v.Plan.Currency), percent(*g.PricePerHour, *g.MaxPricePerHour)
+			limit.Used, limit.Percent = display.Hourly(*g.PricePerHour, v.Plan.Currency), percent(*g.PricePerHour, *g.MaxPricePerHour)
 		}
 		limits = append(limits, limit)
 	}

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,13 +14,7 @@ import (
 )
 
 // headline counts what needs a person.
-func headline(s inspect.Status, warnings int) string {
-	heldBack := 0
-	for _, p := range s.Pools {
-		if slices.ContainsFunc(p.Reasons, func(r events.Reason) bool { return r.Code != events.CodeSettling }) {
-			heldBack++
-		}
-	}
+func headline(s inspect.Status, held heldBack, warnings int) string {
 	var counts []string
 	count := func(n int, noun string) {
 		if n > 0 {
@@ -37,7 +30,8 @@ func headline(s inspect.Status, warnings int) string {
 	count(len(s.Needs.Pinned)-waiting, "pinned node")
 	count(s.StuckPods, "stuck pod")
 	count(len(s.Blocked), "blocked removal")
-	count(heldBack, "held-back pool")
+	count(held.pools, "held-back pool")
+	count(held.groups, "held-back PoolGroup")
 	count(warnings, "warning")
 	switch {
 	case len(counts) == 0 && waiting > 0:

@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"sluice.dev/sluice/internal/bill"
 	"sluice.dev/sluice/internal/display"
@@ -45,6 +44,8 @@ func figure(amount *float64) string {
 	return display.Money(*amount, "")
 }
 
+func hourly(perHour *float64) string { return money(perHour, "") }
+
 func monthly(perHour *float64) string {
 	if perHour == nil {
 		return "-"
@@ -59,16 +60,6 @@ func percentOf(part, whole *float64) string {
 	return fmt.Sprintf("%.0f%%", 100**part / *whole)
 }
 
-func spanOf(hours float64) string {
-	switch {
-	case hours >= 48:
-		return fmt.Sprintf("%.1f days", hours/24)
-	case hours >= 1:
-		return fmt.Sprintf("%.1f hours", hours)
-	}
-	return time.Duration(hours * float64(time.Hour)).Round(time.Second).String()
-}
-
 func (p *billPage) total() {
 	switch {
 	case len(p.Pools) == 0:
@@ -80,7 +71,7 @@ func (p *billPage) total() {
 		p.text("The nodes that have a price cost nothing now.")
 	default:
 		p.text(fmt.Sprintf("The nodes cost %s an hour, or %s a month. No pod requests %s of that.",
-			p.sum(*p.PerHour), p.sum(*p.PerHour*display.HoursPerMonth), percentOf(p.IdlePerHour, p.PerHour)))
+			display.Hourly(*p.PerHour, p.Currency), p.sum(*p.PerHour*display.HoursPerMonth), percentOf(p.IdlePerHour, p.PerHour)))
 	}
 	if p.PerHour != nil && p.UnpricedNodes > 0 {
 		p.text("That leaves out " + reason.Count(p.UnpricedNodes, "node") + " without a price: each needs a Pool with spec.pricePerHour.")
@@ -113,23 +104,12 @@ func (p *billPage) month() {
 		return
 	}
 	p.line("\n%s", m.From.Format("January 2006"))
-	soFar := "in the " + spanOf(m.Hours) + " on record"
-	if m.MissingHours > 0 {
-		soFar += "; the other " + spanOf(m.MissingHours) + " so far are not"
-	}
-	rows := [][]string{{"So far", p.sum(*m.Cost), soFar + withoutUnpriced(m.Use)}}
+	rows := [][]string{{"So far", p.sum(*m.Cost), m.Covers()}}
 	if m.Projected != nil {
-		rows = append(rows, []string{"Projected", p.sum(*m.Projected), "with every other hour of the month at the present cost"})
+		rows = append(rows, []string{"Projected", p.sum(*m.Projected), m.Projects()})
 	}
 	rows = append(rows, []string{"Saved", p.sum(*m.Saved), "the price of the nodes that Sluice removed, until others were added"})
 	p.table("  ", rows)
-}
-
-func withoutUnpriced(u bill.Use) string {
-	if math.Round(u.UnpricedNodeHours*10) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("; without %.1f node-hours that had no price", u.UnpricedNodeHours)
 }
 
 func (p *billPage) trial() {
@@ -137,18 +117,17 @@ func (p *billPage) trial() {
 	if t == nil {
 		return
 	}
-	p.line("\nTrial: %s in mode Observe, from %s to %s", spanOf(t.Hours), display.Time(t.From), display.Time(t.To))
+	p.line("\nTrial: %s in mode Observe, from %s to %s", display.Span(t.Hours), display.Time(t.From), display.Time(t.To))
 	rows := [][]string{strings.Fields("POOL HELD PAID WOULD-HOLD WOULD-PAY")}
 	average := func(u bill.Use) string { return fmt.Sprintf("%.1f nodes", u.NodeHours/t.Hours) }
 	for _, pool := range t.Pools {
 		rows = append(rows, []string{pool.Name, average(pool.Held), figure(pool.Held.Cost), average(pool.WouldHold), figure(pool.WouldHold.Cost)})
 	}
 	p.table("  ", rows)
-	p.text("  " + p.verdict(t) + withoutUnpriced(t.Held) + ".")
-	if t.MissingHours > 0 {
-		p.text("  That leaves out " + spanOf(t.MissingHours) + " in which no replica ran.")
+	p.text("  " + p.verdict(t) + ".")
+	for _, caveat := range t.Caveats() {
+		p.text("  " + caveat)
 	}
-	p.text("  This is an estimate: Sluice planned from the nodes that were there, and no drain was tried.")
 }
 
 // trialHours is how long a trial must last before it is taken to stand for a month.
@@ -175,12 +154,12 @@ func (p *billPage) verdict(t *bill.Trial) string {
 func (p *billPage) pools() {
 	var rows [][]string
 	for _, pool := range p.Pools {
-		price := figure(pool.PricePerHour)
+		price := hourly(pool.PricePerHour)
 		if pool.PriceFrom == bill.FromList {
 			price += " (list)"
 		}
 		rows = append(rows, []string{
-			pool.Name, strconv.Itoa(pool.Nodes), price, figure(pool.PerHour), monthly(pool.PerHour), percentOf(pool.IdlePerHour, pool.PerHour),
+			pool.Name, strconv.Itoa(pool.Nodes), price, hourly(pool.PerHour), monthly(pool.PerHour), percentOf(pool.IdlePerHour, pool.PerHour),
 		})
 	}
 	p.section("Pools", "NAME NODES PRICE HOUR MONTH IDLE", rows)
@@ -189,7 +168,7 @@ func (p *billPage) pools() {
 func (p *billPage) caps() {
 	var rows [][]string
 	for _, c := range p.Caps {
-		rows = append(rows, []string{c.Name, figure(c.PerHour), figure(&c.MaxPerHour), percentOf(c.PerHour, &c.MaxPerHour)})
+		rows = append(rows, []string{c.Name, hourly(c.PerHour), hourly(&c.MaxPerHour), percentOf(c.PerHour, &c.MaxPerHour)})
 	}
 	p.section("Caps", "POOLGROUP HOUR MAX USED", rows)
 }
@@ -199,7 +178,7 @@ func (p *billPage) shares() {
 		return
 	}
 	row := func(name, pods string, perHour float64) []string {
-		return []string{name, pods, figure(&perHour), monthly(&perHour), percentOf(&perHour, p.PerHour)}
+		return []string{name, pods, hourly(&perHour), monthly(&perHour), percentOf(&perHour, p.PerHour)}
 	}
 	// dearest lists the first of n entries, and sums up the rest.
 	dearest := func(n int, entry func(i int) (name string, pods int, perHour float64)) [][]string {

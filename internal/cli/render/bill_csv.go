@@ -57,14 +57,14 @@ func billLines(b bill.Bill) []billLine {
 		lines = append(lines, billLine{Type: "possible", Name: display.Some(s.Objects, 5), PerHour: s.SavingPerHour, Note: s.Message})
 	}
 	if m := b.Month; m != nil {
-		name, note := m.From.Format("January 2006"), spanOf(m.Hours)+" on record and "+spanOf(m.MissingHours)+" missing"+withoutUnpriced(m.Use)
+		name := m.From.Format("January 2006")
 		lines = append(lines,
-			billLine{Type: "monthToDate", Name: name, Amount: m.Cost, Note: note},
-			billLine{Type: "projected", Name: name, Amount: m.Projected},
+			billLine{Type: "monthToDate", Name: name, Amount: m.Cost, Note: m.Covers()},
+			billLine{Type: "projected", Name: name, Amount: m.Projected, Note: m.Projects()},
 			billLine{Type: "saved", Name: name, Amount: m.Saved})
 	}
 	if t := b.Trial; t != nil {
-		note := spanOf(t.Hours) + " in mode Observe" + withoutUnpriced(t.Held)
+		note := display.Span(t.Hours) + " in mode Observe. " + strings.Join(t.Caveats(), " ")
 		lines = append(lines,
 			billLine{Type: "trialPaid", Amount: t.Held.Cost, Note: note},
 			billLine{Type: "trialWouldPay", Amount: t.WouldHold.Cost, Note: note})

@@ -29,7 +29,7 @@ func Exercise(w io.Writer, x *exercise.Exercise, timeout time.Duration) error {
 	case x.Group.BilledMonthly:
 		p.line("The pool is billed monthly, so that node costs a whole month.")
 	case x.Pool.Priced():
-		p.text(fmt.Sprintf("That node costs %s an hour.", display.Money(x.Pool.Price, x.Currency)))
+		p.text(fmt.Sprintf("That node costs %s an hour.", display.Hourly(x.Pool.Price, x.Currency)))
 	}
 	p.line("Pods that land on it are evicted as in any drain, and it stays if they cannot move.")
 	p.line("Meanwhile, for at most %s, no other node leaves this pool, and none leaves another to save money.", timeout)

@@ -36,11 +36,11 @@ func Status(w io.Writer, s inspect.Status) error {
 		p.text(fmt.Sprintf("%s picks %s. Pinned nodes, fixes and blocked removals are theirs; the rest is the whole cluster's.",
 			s.Selection.Selector, reason.Count(s.Selection.Nodes, "node")))
 	}
-	warnings := warningRows(s)
-	p.text(headline(s, len(warnings)))
+	warnings, held := warningRows(s), heldBackOf(s)
+	p.text(headline(s, held, len(warnings)))
 	p.attention(s)
 	p.section("Warnings", "OBJECT CODE WHY", warnings)
-	p.section("Held back", "NAME CODE WHY", heldBackRows(s))
+	p.heldBack(held)
 	p.underWay(s)
 	p.section("Pools", "NAME MODE MIN MAX READY SIZE TARGET COST/HOUR", poolRows(s))
 	p.section("PoolGroups", "NAME NODES DRAINING POOLS", poolGroupRows(s))
@@ -93,18 +93,40 @@ func poolGroupRows(s inspect.Status) (rows [][]string) {
 	return rows
 }
 
-func heldBackRows(s inspect.Status) (rows [][]string) {
-	for _, p := range s.Pools {
-		for _, r := range p.Reasons {
-			rows = append(rows, []string{p.Name, string(r.Code), r.Message})
+// heldBack has a row for each reason, and counts each Pool and PoolGroup once. One that only settles needs nobody.
+type heldBack struct {
+	rows, settling [][]string
+	pools, groups  int
+}
+
+func heldBackOf(s inspect.Status) (held heldBack) {
+	add := func(name string, reasons []events.Reason) (counted int) {
+		for _, r := range reasons {
+			row := []string{name, string(r.Code), r.Message}
+			if r.Code == events.CodeSettling {
+				held.settling = append(held.settling, row)
+			} else {
+				held.rows, counted = append(held.rows, row), 1
+			}
 		}
+		return counted
+	}
+	for _, p := range s.Pools {
+		held.pools += add(p.Name, p.Reasons)
 	}
 	for _, g := range s.PoolGroups {
-		for _, r := range g.Reasons {
-			rows = append(rows, []string{"poolgroup/" + g.Name, string(r.Code), r.Message})
-		}
+		held.groups += add("poolgroup/"+g.Name, g.Reasons)
 	}
-	return rows
+	return held
+}
+
+func (p *page) heldBack(held heldBack) {
+	const header = "NAME CODE WHY"
+	if len(held.rows) > 0 {
+		p.heading("Held back", held.pools+held.groups)
+		p.table("  ", append([][]string{strings.Fields(header)}, held.rows...))
+	}
+	p.section("Settling", header, held.settling)
 }
 
 func operationRows(s inspect.Status) (rows [][]string) {
@@ -166,7 +188,7 @@ func money(amount *float64, currency string) string {
 	if amount == nil {
 		return "-"
 	}
-	return display.Money(*amount, currency)
+	return display.Hourly(*amount, currency)
 }
 
 func sentence(r api.Reason) string { return string(r.Code) + ": " + r.Message }

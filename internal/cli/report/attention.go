@@ -40,6 +40,11 @@ func (r *Report) attention() []node {
 			}
 		}
 	}
+	for _, g := range s.PoolGroups {
+		for _, why := range g.Reasons {
+			note("poolgroup/"+g.Name, why.Message)
+		}
+	}
 	for _, w := range s.Warnings {
 		note(w.Object, w.Message)
 	}

@@ -13,12 +13,15 @@ func (r *Report) bill() []node {
 	b := &r.Bill
 	var pools [][]node
 	for _, p := range b.Pools {
-		idle := "–"
+		price, idle := "–", "–"
+		if p.PricePerHour != nil {
+			price = display.Hourly(*p.PricePerHour, b.Currency)
+		}
 		if p.PerHour != nil && *p.PerHour > 0 {
 			idle = percent(*p.IdlePerHour / *p.PerHour)
 		}
 		pools = append(pools, []node{
-			text(p.Name), text(strconv.Itoa(p.Nodes)), text(r.money(p.PricePerHour)), text(r.monthly(p.PerHour)), text(idle),
+			text(p.Name), text(strconv.Itoa(p.Nodes)), text(price), text(r.monthly(p.PerHour)), text(idle),
 		})
 	}
 	byPool := titled("By pool", longTable([]string{"Pool", "#Nodes", "#Node-hour", "#A month", "#Idle"}, pools))
@@ -61,9 +64,9 @@ func (r *Report) month() node {
 	if m == nil || m.Cost == nil {
 		return nil
 	}
-	return say("p", fmt.Sprintf("%s has cost %s in the %.0f hours on record, and is heading for %s. "+
+	return say("p", fmt.Sprintf("%s has cost %s %s. It is heading for %s, %s. "+
 		"The nodes that Sluice removed would have cost %s more, until others were added.",
-		m.From.Format("January 2006"), r.money(m.Cost), m.Hours, r.money(m.Projected), r.money(m.Saved)))
+		m.From.Format("January 2006"), r.money(m.Cost), m.Covers(), r.money(m.Projected), m.Projects(), r.money(m.Saved)))
 }
 
 func (r *Report) trial() node {
@@ -71,10 +74,10 @@ func (r *Report) trial() node {
 	if t == nil {
 		return nil
 	}
-	sentence := fmt.Sprintf("In %.0f hours in mode Observe since %s, the pools used %.1f node-hours, and Sluice would have used about %.1f",
-		t.Hours, display.Time(t.From), t.Held.NodeHours, t.WouldHold.NodeHours)
+	sentence := fmt.Sprintf("In %s in mode Observe since %s, the pools used %.1f node-hours, and Sluice would have used about %.1f",
+		display.Span(t.Hours), display.Time(t.From), t.Held.NodeHours, t.WouldHold.NodeHours)
 	if t.Saving != nil {
 		sentence += fmt.Sprintf(": %s in place of %s", r.money(t.WouldHold.Cost), r.money(t.Held.Cost))
 	}
-	return say("p", sentence+".")
+	return say("p", sentence+". "+strings.Join(t.Caveats(), " "))
 }

@@ -81,7 +81,7 @@ func (r *Report) tiles() node {
 	b, saving := &r.Bill, r.Status.Needs.All
 	cost := tile("", "Cost a month", "Unknown", "no Pool has a price")
 	if b.PerHour != nil {
-		remark := display.Money(*b.PerHour, b.Currency) + " an hour"
+		remark := display.Hourly(*b.PerHour, b.Currency) + " an hour"
 		if b.UnpricedNodes > 0 {
 			remark = "without " + reason.Count(b.UnpricedNodes, "unpriced node")
 		}

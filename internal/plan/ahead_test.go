@@ -54,7 +54,7 @@ func TestThousandReplicasAreOneResizeAndNeverCountedTwice(t *testing.T) {
 
 	// Pods appear, first unseen by the scheduler and then unschedulable, with the status behind and ahead of them.
 	for i := range 400 {
-		w.running("", fmt.Sprint("web-new", i), "1")
+		w.untried(fmt.Sprint("web-new", i), "1")
 	}
 	w.plan().resizes().counts(600, 600)
 	w.pendingMany("web", 300, "1")

@@ -291,7 +291,7 @@ func TestDrainedNodeIsTakenBackIfItsPodFindsNoRoom(t *testing.T) {
 	w.plan()
 	w.after(timing.TaintDelay).plan().draining("n1 Underutilized Evicting")
 	w.remove(pod)
-	w.running("", "api-1", "1.5")
+	w.untried("api-1", "1.5")
 	w.plan().resizes()
 	w.after(30 * time.Second).plan().resizes().draining("n1 Underutilized Drained")
 	w.running("base", "intruder-0", "1")

@@ -200,7 +200,7 @@ func TestASwapEvictsLargePodsFirstAndWaitsOnlySoLongForThem(t *testing.T) {
 	wantHeld("uid-web-1", "uid-cron-1", "uid-logs-1")
 	w.after(timing.TaintDelay)
 	wantHeld("uid-cron-1", "uid-logs-1")
-	w.pod.Spec.NodeName = ""
+	w.pod.Spec.NodeName, w.pod.CreationTimestamp.Time = "", w.now
 	w.after(timing.TaintDelay)
 	wantHeld("uid-cron-1", "uid-logs-1") // its successor has no node yet
 	w.pod.Spec.NodeName = "tiny"

@@ -43,7 +43,7 @@ func TestAJobGetsNodesForThePodsThatItWillCreate(t *testing.T) {
 		"another scheduler": {func(_ *world, j *batchv1.Job) { j.Spec.Template.Spec.SchedulerName = "volcano" }, 0},
 		"a pod counts once": {func(w *world, _ *batchv1.Job) {
 			ownedBy(w.pending("train-a", "3"), "Job", "train")
-			ownedBy(w.running("", "train-b", "3"), "Job", "train")
+			ownedBy(w.untried("train-b", "3"), "Job", "train")
 		}, 5},
 		"a quota": {func(w *world, _ *batchv1.Job) {
 			add(w, &corev1.ResourceQuota{ObjectMeta: w.meta("shop", "q"), Spec: corev1.ResourceQuotaSpec{Hard: resources("requests.cpu=10")}})
@@ -205,8 +205,8 @@ func TestABarePodThatFitsNowhereNeedsNoVerdictUnlessItMayPreempt(t *testing.T) {
 			w.pool("general")
 			w.node("general", "n1")
 			w.running("n1", "busy-0", "3")
-			pod := w.pending("new-0", "3")
-			pod.Status.Conditions, pod.OwnerReferences = nil, nil
+			pod := w.untried("new-0", "3")
+			pod.OwnerReferences = nil
 			c.edit(pod)
 			w.plan().resizes(c.want...).stuck()
 		})

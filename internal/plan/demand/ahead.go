@@ -135,7 +135,7 @@ func track(c *state.Cluster, shortfalls []*shortfall) {
 		}
 		expected = append(expected, record)
 		if s.refusal == nil {
-			s.refusal = cmp.Or(stalledAt(&c.View, s, record.Since.Time), expired(c, s, record.Since.Time))
+			s.refusal = cmp.Or(turnedDown(&c.View, s), stalledAt(&c.View, s, record.Since.Time), expired(c, s, record.Since.Time))
 		}
 	}
 	c.Draft.ExpectReplicas(expected)

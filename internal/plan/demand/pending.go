@@ -20,7 +20,7 @@ func (pendingPods) Demand(c *state.Cluster) []Demand {
 		if pod.Terminating || pod.DaemonOrMirror || refusalOf(&c.View, pod) != nil || c.Survey.GangOf(pod) != nil {
 			continue
 		}
-		if !placeIfNominated(c, pod) && needsNode(c, pod, pod.Unschedulable || needsNoVerdict(pod)) {
+		if !placeIfNominated(c, pod) && needsNode(c, pod, pod.Unschedulable || needsNoVerdict(&c.View, pod)) {
 			demand = append(demand, Demand{Pod: pod, Count: 1})
 		}
 	}
@@ -28,9 +28,15 @@ func (pendingPods) Demand(c *state.Cluster) []Demand {
 }
 
 // needsNoVerdict reports whether a pod is demand before the scheduler has tried it.
-// Another scheduler or a gang may hold it back for as long as they like.
-func needsNoVerdict(pod *snapshot.Pod) bool {
-	return !pod.Shape.OtherScheduler && pod.Membership == nil
+// Another scheduler or a gang may hold it back for as long as they like, and Sluice's fit is known to be wrong for a refused one.
+func needsNoVerdict(v *state.View, pod *snapshot.Pod) bool {
+	return !pod.Shape.OtherScheduler && pod.Membership == nil && !pod.Shape.Expendable() && v.Refused(pod) == nil && !ignored(v, pod)
+}
+
+// ignored reports whether no scheduler has touched a pod for longer than a backlog or a volume's provisioning would explain.
+// It asks for no pass at that time, which would be a write to the Ledger for each new pod.
+func ignored(v *state.View, pod *snapshot.Pod) bool {
+	return pod.Verdict == "" && pod.VerdictAt == 0 && !pod.Created.IsZero() && v.Now.Sub(pod.Created) >= v.Timing.ProvisionTimeout
 }
 
 // needsNode reports whether a waiting pod is demand, and lists one that is not. due says that it need not wait for the scheduler.

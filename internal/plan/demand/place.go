@@ -1,6 +1,8 @@
 package demand
 
 import (
+	"slices"
+
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
@@ -12,7 +14,35 @@ func PlaceWaiting(c *state.Cluster) []*Batch {
 	if placedSome {
 		c.ExpectBindings()
 	}
+	if placedSome && onlyCrowdedOut(c, left) {
+		left = nil // their verdict is a moment away
+	}
 	return append(left, Batches(c, refusedDemand(c))...)
+}
+
+// onlyCrowdedOut reports whether the scheduler has yet to try all these pods, and each has lost
+// a node to other kinds of waiting pod. The scheduler may well put those elsewhere.
+func onlyCrowdedOut(c *state.Cluster, left []*Batch) bool {
+	tried := func(pod *snapshot.Pod) bool { return pod.Unschedulable || Upcoming(pod) }
+	return !slices.ContainsFunc(left, func(b *Batch) bool {
+		return slices.ContainsFunc(b.Pods, tried) || nodesLost(c, b) < len(b.Pods)
+	})
+}
+
+// nodesLost counts the nodes in service that had the capacity for one of a batch's pods, until the plan put only others there.
+func nodesLost(c *state.Cluster, b *Batch) (lost int) {
+	class := c.Fit.ClassOf(b.Pods[0])
+	alike := func(pod *snapshot.Pod) bool { return c.Fit.ClassOf(pod) == class }
+	for _, n := range c.Destinations() {
+		if len(n.Placed) == 0 || n.Free.Lacks(&b.Shape().Requests) == "" {
+			continue
+		}
+		free := n.Allocatable.Plus(&n.Requested, -1)
+		if free.Lacks(&b.Shape().Requests) == "" && b.Probe.Suits(n.Node) && !slices.ContainsFunc(n.Placed, alike) {
+			lost++
+		}
+	}
+	return lost
 }
 
 // Place puts pods on the nodes in service, and returns the rest. It reports as stuck those that no node could take.

@@ -29,6 +29,15 @@ func refusedDemand(c *state.Cluster) (pods []*snapshot.Pod) {
 	return pods
 }
 
+// turnedDown keeps a workload's lacking pods from being demand, while no new node is known to help those that it has.
+func turnedDown(v *state.View, s *shortfall) *state.Block {
+	e := v.Refused(s.next[0].Pod)
+	if e == nil || e.NewNode == api.NewNodeUsed {
+		return nil
+	}
+	return v.BackingOff(e.Object, e.Failure)
+}
+
 // refusalOf returns the record of the scheduler's refusals, if the pod waits for a node and is among them.
 func refusalOf(v *state.View, pod *snapshot.Pod) *api.Expectation {
 	if !pod.Unschedulable || pod.Terminating || pod.DaemonOrMirror {

@@ -87,6 +87,7 @@ func TestSomePodsKeepTheirPlaceWithoutANomination(t *testing.T) {
 		"preemption has nominated it":    func(p *corev1.Pod) { nominate(p, "elsewhere", "kube-scheduler") },
 		"preemption may have taken ours": func(p *corev1.Pod) { nominate(p, "elsewhere", api.FieldManager) },
 		"it has another scheduler":       func(p *corev1.Pod) { p.Spec.SchedulerName = "volcano" },
+		"it never preempts":              func(p *corev1.Pod) { p.Spec.PreemptionPolicy = new(corev1.PreemptNever) },
 		"it has a spread": func(p *corev1.Pod) {
 			spreadOverZones(p)
 			p.Spec.TopologySpreadConstraints[0].TopologyKey = corev1.LabelHostname
@@ -153,4 +154,15 @@ func TestSteeringTurnsItselfOffWhenTheSchedulerDoesNotFollow(t *testing.T) {
 		}
 		w.after(time.Hour).plan().unmet()
 	}
+}
+
+func TestLaterDemandDoesNotTurnSteeringOff(t *testing.T) {
+	s := newSteered(t)
+	for i, n := range s.nodes {
+		n.Spec.Taints = nil
+		s.bind(s.large[i], n.Name)
+		s.bind(s.small[i], n.Name)
+	}
+	s.deployment("api", 10, "3")
+	s.plan().resizes("general 2>12").unmet()
 }

@@ -57,7 +57,10 @@ func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]sn
 		arriving = s.onArrivingNodes()
 		_, leftOver := s.split(arriving.Left, c.GrowablePools(false))
 		if len(chosen.Add) > 0 {
-			startRound(c, s.batches, leftOver, chosen.Staged)
+			startRound(c, s.batches, leftOver)
+		}
+		if chosen.Staged {
+			reportStaged(c, leftOver)
 		}
 	}
 

@@ -2,6 +2,7 @@ package scaleup
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/events"
@@ -27,12 +28,13 @@ const (
 	shortfallUnit = 1e6
 )
 
-// lastRound returns the record of the last round, while it matters.
+// lastRound returns the record of the last round, while it matters. One from a clock that is far ahead never does.
 func lastRound(v *state.View) *api.ScaleUpRound {
-	if round := v.Ledger.Round; round != nil && v.Now.Before(round.Since.Add(v.Timing.ProvisionTimeout)) {
-		return round
+	round := v.Ledger.Round
+	if round == nil || round.Since.Sub(v.Now) > registrationGap || !v.Now.Before(round.Since.Add(v.Timing.ProvisionTimeout)) {
+		return nil
 	}
-	return nil
+	return round
 }
 
 // nextRound says what kind of round is due for these pods, or why it waits.
@@ -53,24 +55,65 @@ func nextRound(c *state.Cluster, batches []*demand.Batch) (pack.Round, *state.Bl
 		return wait(api.Earliest(newestPod.Add(burstGap), gathered), "more pods are being created, and will share one scale-up")
 	}
 
-	newestNode := lastRegistration(&c.View, last.Since.Time)
+	nodes := registeredSince(&c.View, last.Since.Time)
 	arriving := len(c.Arriving()) > 0
 	switch {
-	case newestNode.IsZero():
+	case slices.ContainsFunc(batches, needsOtherNodes(&c.View, last, nodes)):
+	case len(nodes) == 0:
 		if arriving && sizeOf(batches) <= last.Shortfall {
 			return wait(last.Since.Add(c.Timing.ProvisionTimeout), "the nodes just added will show what capacity is still missing")
 		}
-	case !newestPod.After(newestNode):
-		if until := landed(&c.View, last.Since.Time); c.Now.Before(until) && (c.FillingNodes() || arriving) {
+	case !newestPod.After(nodes[len(nodes)-1].Created):
+		until := api.Earliest(landed(&c.View, nodes), patienceEnds(&c.View, batches, nodes[0].Created))
+		switch {
+		case !c.Now.Before(until):
+		case c.FillingNodes():
 			return wait(until, "the scheduler is still filling the nodes that were just added")
+		case arriving:
+			return wait(until, "the nodes just added are still starting, and will show what capacity is missing")
 		}
-		judgeSteering(c, batches)
+		judgeSteering(c, batches, nodes[0].Created)
 		if last.Follows == 0 {
 			return pack.Second, nil
 		}
 		return pack.Final, nil
 	}
+	// Under a trickle of new pods every round is a first one, and could leave the same pods out.
+	if slices.ContainsFunc(batches, waitsLong(&c.View)) {
+		return pack.Whole, nil
+	}
 	return pack.Staged, nil
+}
+
+// needsOtherNodes tells a batch with a pod that came after the last round, and that none of its nodes could run.
+func needsOtherNodes(v *state.View, last *api.ScaleUpRound, registered []*state.Node) func(*demand.Batch) bool {
+	return func(b *demand.Batch) bool {
+		couldRun := func(n *snapshot.Node) bool { return b.Probe.Suits(n) && n.Allocatable.Lacks(&b.Shape().Requests) == "" }
+		return slices.ContainsFunc(b.Pods, func(pod *snapshot.Pod) bool { return pod.Created.After(last.Since.Time) }) &&
+			!slices.ContainsFunc(registered, func(n *state.Node) bool { return couldRun(n.Fit.Node) }) &&
+			!slices.ContainsFunc(v.Arriving(), func(n state.Arrival) bool { return couldRun(n.Node.Node) })
+	}
+}
+
+// patienceEnds is until when the pods wait that came after a round's first node, and so were no part of it. It is zero without such pods.
+func patienceEnds(v *state.View, batches []*demand.Batch, firstNode time.Time) (at time.Time) {
+	for _, b := range batches {
+		for _, pod := range b.Pods {
+			if pod.Created.After(firstNode) {
+				at = api.Earliest(at, pod.Created.Add(timeToFill(v)))
+			}
+		}
+	}
+	return at
+}
+
+// waitsLong tells a batch with a pod that the scheduler turned down longer ago than a node takes to start.
+func waitsLong(v *state.View) func(*demand.Batch) bool {
+	return func(b *demand.Batch) bool {
+		return slices.ContainsFunc(b.Pods, func(pod *snapshot.Pod) bool {
+			return !demand.Upcoming(pod) && pod.VerdictAt != 0 && v.Now.Sub(time.Unix(pod.VerdictAt, 0)) > startupGap
+		})
+	}
 }
 
 func newestOf(batches []*demand.Batch) (created time.Time) {
@@ -82,28 +125,31 @@ func newestOf(batches []*demand.Batch) (created time.Time) {
 	return created
 }
 
-// lastRegistration is when the newest node of a pool was created, or zero if that was before since.
-func lastRegistration(v *state.View, since time.Time) (created time.Time) {
+// registeredSince lists the pools' nodes that were created since a time, oldest first.
+func registeredSince(v *state.View, since time.Time) (nodes []*state.Node) {
 	for _, n := range v.Nodes {
 		if n.Pool != nil && n.Created.Unix() >= since.Unix() {
-			created = state.Latest(created, n.Created)
+			nodes = append(nodes, n)
 		}
 	}
-	return created
+	slices.SortFunc(nodes, func(a, b *state.Node) int { return a.Created.Compare(b.Created) })
+	return nodes
 }
 
-// landed is when the nodes that have registered since a time will have had theirs to start, and be filled.
 // Where all is quicker than by default, as the provision timeout says, so are these waits.
-func landed(v *state.View, since time.Time) (at time.Time) {
-	toFill, toStart := min(registrationGap, v.Timing.ProvisionTimeout/30), min(startupGap, v.Timing.ProvisionTimeout/7)
-	for _, n := range v.Nodes {
-		switch {
-		case n.Pool == nil || n.Created.Unix() < since.Unix():
-		case n.Starting:
-			at = state.Latest(at, n.Created.Add(toStart))
-		default:
-			at = state.Latest(at, api.Earliest(state.Latest(n.Created, n.ReadySince).Add(toFill), n.Created.Add(toStart)))
+func timeToFill(v *state.View) time.Duration {
+	return min(registrationGap, v.Timing.ProvisionTimeout/30)
+}
+func timeToStart(v *state.View) time.Duration { return min(startupGap, v.Timing.ProvisionTimeout/7) }
+
+// landed is when some new nodes will have had their time to start, and be filled.
+func landed(v *state.View, nodes []*state.Node) (at time.Time) {
+	for _, n := range nodes {
+		due := n.Created.Add(timeToStart(v))
+		if !n.Starting {
+			due = api.Earliest(due, state.Latest(n.Created, n.ReadySince).Add(timeToFill(v)))
 		}
+		at = state.Latest(at, due)
 	}
 	return at
 }
@@ -147,8 +193,8 @@ func sizeOf(batches []*demand.Batch) int64 {
 	return int64(math.Ceil(demand.Size(batches) * shortfallUnit))
 }
 
-// startRound records a round for some demand, with what it is known to leave over. staged says that it does so on purpose.
-func startRound(c *state.Cluster, all, leftOver []*demand.Batch, staged bool) {
+// startRound records a round for some demand, with what it is known to leave over.
+func startRound(c *state.Cluster, all, leftOver []*demand.Batch) {
 	var steered int64
 	if c.Steers() {
 		steered = sizeOf(all)
@@ -162,9 +208,10 @@ func startRound(c *state.Cluster, all, leftOver []*demand.Batch, staged bool) {
 		follows = last.Follows + 1
 	}
 	c.Draft.StartRound(api.ScaleUpRound{Since: since, Follows: follows, Shortfall: sizeOf(leftOver), Steered: steered})
-	if !staged {
-		return
-	}
+}
+
+// reportStaged lists the pods that are left to the next round on purpose.
+func reportStaged(c *state.Cluster, leftOver []*demand.Batch) {
 	why := reason.For(events.CodeNextRound, "",
 		"the scheduler will leave pods over in any case, and a second round for them costs less")
 	for _, b := range leftOver {

@@ -105,7 +105,8 @@ func assign(c *state.Cluster, pods []*snapshot.Pod, targets []*state.Node) (miss
 // mayNominate replaces no nomination, not even Sluice's own: the scheduler may be preempting on that very node.
 // It leaves out the pods of gangs and of other schedulers, and those with a spread:
 // the scheduler counts those nominated to a node against each other's skew.
+// And it leaves out those that never preempt: only a failed preemption clears a nomination, so theirs would hold its place for good.
 func mayNominate(pod *snapshot.Pod) bool {
 	spread := pod.Shape.Peers != nil && len(pod.Shape.Peers.Spread) > 0
-	return pod.Nominated == "" && pod.Membership == nil && !pod.Shape.OtherScheduler && !spread
+	return pod.Nominated == "" && pod.Membership == nil && !pod.Shape.OtherScheduler && !spread && !pod.Shape.NeverPreempts
 }

@@ -16,8 +16,11 @@ const (
 	paceRate, paceBurst = 5, 50
 	// hurrySpan is how long it is read without a wait once someone needs the latest.
 	hurrySpan = 20 * time.Millisecond
-	// paceBuffer is the most that one read takes in. A read that fills it has left more behind, so no wait follows.
+	// paceBuffer is the most that one read takes in.
 	paceBuffer = 64 << 10
+	// No wait follows a read of paceBacklog, which may have left more behind. It is well below TCP's
+	// first receive window, of under 64 KiB: a full window holds the rest back at the sender.
+	paceBacklog = paceBuffer / 2
 )
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -85,7 +88,7 @@ func (c *pacedConn) Read(into []byte) (int, error) {
 		if n == 0 {
 			return 0, err
 		}
-		c.unread, c.drained = c.buffer[:n], n < len(c.buffer)
+		c.unread, c.drained = c.buffer[:n], n < paceBacklog
 	}
 	n := copy(into, c.unread)
 	c.unread = c.unread[n:]

@@ -36,6 +36,8 @@ func TestOnlyAStreamIsReadInBatchesAndAHurryEndsTheWait(t *testing.T) {
 		}
 		want("a change in a stream", deliver(100), time.Second/paceRate)
 		want("a backlog", deliver(10*paceBuffer+1), time.Second/paceRate)
+		const window = 64240
+		want("a backlog behind a small window", deliver(window)+deliver(window)+deliver(100), time.Second/paceRate)
 
 		time.AfterFunc(time.Millisecond, client.Hurry)
 		want("a change that a pass needs", deliver(100), time.Millisecond)

@@ -10,6 +10,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/handover"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/server"
 )
 
@@ -78,12 +79,15 @@ func (r *handoverRun) follow(ctx context.Context, h *api.Handover) (*api.Handove
 		if h.Spec.Phase != phase {
 			phase = h.Spec.Phase
 			fmt.Fprintln(r.Out, r.driver.Progress(&h.Spec))
-		} else if !sleep(ctx, min(r.config.Settings.Poll, longestPoll)) {
+		} else if parallel.Sleep(ctx, min(r.config.Settings.Poll, longestPoll)) != nil {
 			return h, errInterrupted
 		}
 		next, err := r.driver.Step(ctx)
 		switch {
 		case err == nil:
+			for _, line := range r.driver.Passed(h, next) {
+				fmt.Fprintln(r.Out, line)
+			}
 			h = next
 			if h != nil && h.Spec.Phase == phase && !h.Spec.Halted {
 				show(h.Spec.Message)

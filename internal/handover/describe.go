@@ -38,6 +38,28 @@ func (d *Driver) Progress(spec *api.HandoverSpec) string {
 	return cmp.Or(progress(d.place(spec)), string(spec.Phase))
 }
 
+// Passed returns such a line for each phase that another caller has taken between two reads of a record.
+// to is nil once a release has ended.
+func (d *Driver) Passed(from, to *api.Handover) (passed []string) {
+	phases, first := d.place(&from.Spec)
+	releasing := from.Spec.Releasing()
+	end := 0
+	switch {
+	case first < 0:
+	case to == nil && releasing:
+		end = len(phases)
+	case to == nil || to.UID != from.UID || to.Spec.Releasing() != releasing:
+	case to.Spec.Phase == api.HandoverDone:
+		end = len(phases)
+	default:
+		_, end = d.place(&to.Spec)
+	}
+	for i := first + 1; i < end; i++ {
+		passed = append(passed, progress(phases, i))
+	}
+	return passed
+}
+
 func progress(phases []phase, i int) string {
 	if i < 0 {
 		return ""

@@ -38,3 +38,17 @@ func TestStandingDownIsRefusedDuringATakeover(t *testing.T) {
 	_, err := r.driver.WithoutRestoring(r.ctx)
 	fails(t, err, "under way")
 }
+
+func TestPhasesThatAnotherCallerTookAreShown(t *testing.T) {
+	r := newRig(t)
+	at := func(phase api.HandoverPhase) *api.Handover {
+		return &api.Handover{Spec: api.HandoverSpec{Phase: phase}}
+	}
+	passed := func(from, to *api.Handover) string { return strings.Join(r.driver.Passed(from, to), "; ") }
+	is(t, "the next", passed(at(api.HandoverStopping), at(api.HandoverWaiting)), "")
+	is(t, "one further", passed(at(api.HandoverStopping), at(api.HandoverDisabling)), "[2/6] Waiting until it is gone")
+	is(t, "done", passed(at(api.HandoverClearing), at(api.HandoverDone)), "[6/6] Activating the Pools")
+	is(t, "released", passed(at(api.HandoverEnabling), nil), "[7/7] Restoring the old autoscaler's replicas")
+	is(t, "turned round", passed(at(api.HandoverStopping), at(api.HandoverClosing)), "")
+	is(t, "deleted", passed(at(api.HandoverStopping), nil), "")
+}

@@ -1,4 +1,4 @@
-// Package parallel makes a bounded number of requests side by side.
+// Package parallel makes a bounded number of requests side by side, and waits between requests.
 package parallel
 
 import "golang.org/x/sync/errgroup"

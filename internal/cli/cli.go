@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"io"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -82,14 +81,4 @@ func (e Env) configWithoutProviders() (engine.Config, error) {
 	}
 	client, err := e.Client()
 	return engine.Config{Client: client, Settings: timings, Log: log}, err
-}
-
-// sleep reports whether the time has passed, rather than ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/server"
 )
 
@@ -80,7 +81,7 @@ func (e Env) follow(ctx context.Context, in Inputs, watch bool, show func(inspec
 	defer stop()
 	read := i.watchReader(engine.Start(ctx, i.config))
 	failing := false
-	for sleep(ctx, watchPeriod) {
+	for parallel.Sleep(ctx, watchPeriod) == nil {
 		next, err := inspect.Look(ctx, i.config.Client, read)
 		if err == nil {
 			next.Paused, err = kube.Paused(ctx, i.config.Client) // the scene may be a cloudPeriod old

@@ -20,6 +20,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/engine"
 	"sluice.dev/sluice/internal/kube"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/pool"
 	"sluice.dev/sluice/internal/server"
 	"sluice.dev/sluice/internal/snapshot"
@@ -160,7 +161,7 @@ func (i inspector) awaitReplacement(ctx context.Context, nodes []*snapshot.Node,
 	}
 	read := i.watchReader(engine.Start(ctx, i.config))
 	failing := false
-	for last.Left() > 0 && sleep(ctx, watchPeriod) {
+	for last.Left() > 0 && parallel.Sleep(ctx, watchPeriod) == nil {
 		next, err := i.replacementProgress(ctx, read, nodes)
 		if err != nil && !failing && ctx.Err() == nil {
 			fmt.Fprintln(i.Err, "sluice: trying again:", display.Escape(err.Error()))

@@ -4,6 +4,8 @@ package display
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -72,6 +74,21 @@ func Due(t, now time.Time) string {
 	}
 	return Time(t) + " (in " + max(t.Sub(now).Round(time.Second), time.Second).String() + ")"
 }
+
+// Codes joins the codes of some items, each once.
+func Codes[T any](items []T, codeOf func(T) events.Code, separator string) string {
+	var codes []string
+	for _, item := range items {
+		code := string(codeOf(item))
+		if !slices.Contains(codes, code) {
+			codes = append(codes, code)
+		}
+	}
+	return strings.Join(codes, separator)
+}
+
+// Percent rounds a share, so that every command shows the same figure for it.
+func Percent(share float64) int { return int(math.Round(100 * share)) }
 
 // Some lists the first names, and counts the rest.
 func Some(names []string, most int) string {

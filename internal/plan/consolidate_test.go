@@ -336,3 +336,11 @@ func TestSoftTaintsLastOnlyWhilePodsMove(t *testing.T) {
 	w.loaded("general", "n1", "0.5").Spec.Taints = []corev1.Taint{{Key: api.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}}
 	w.plan().unneeded("n1").marks("n1")
 }
+
+func TestUseIsRoundedAsElsewhereAndNeverSeemsToBeAtTheThreshold(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.loaded("general", "high", "3.13")
+	w.loaded("general", "near", "2.01")
+	w.plan().mentions("is 78% used").mentions("is just over 50% used")
+}

@@ -102,7 +102,7 @@ func (c conditions) setScaling(state plan.PoolState, g *api.Group) {
 		c.set(api.ConditionScaling, metav1.ConditionTrue, "Growing",
 			fmt.Sprintf("%d of %d nodes have yet to register", coming, g.Target))
 	case len(g.Removals) > 0:
-		c.set(api.ConditionScaling, metav1.ConditionTrue, "Shrinking", fmt.Sprintf("%d nodes are leaving", len(g.Removals)))
+		c.set(api.ConditionScaling, metav1.ConditionTrue, "Shrinking", reason.Count(len(g.Removals), "node")+" leaving")
 	default:
 		c.set(api.ConditionScaling, metav1.ConditionFalse, "Steady", "")
 	}

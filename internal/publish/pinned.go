@@ -3,8 +3,6 @@ package publish
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -30,7 +28,7 @@ const (
 func (r roundReport) reportPinned() {
 	pinned := r.Decision.NeedsPerson()
 	for _, n := range pinned[:min(len(pinned), maxToldPinned)] {
-		r.recordEventOnce(r.nodeRef(n.Name, n.Pool), corev1.EventTypeNormal, "Pinned", codesOf(n), func() string {
+		r.recordEventOnce(r.nodeRef(n.Name, n.Pool), corev1.EventTypeNormal, "Pinned", blockerCodes(n), func() string {
 			reasons := n.Reasons()
 			for i := range reasons {
 				reasons[i].Message = display.Reason(reasons[i])
@@ -53,7 +51,7 @@ func (r *Round) setPinned(c conditions, pool string) {
 			continue
 		}
 		first = cmp.Or(first, n.Blockers[0].Code)
-		names = append(names, n.Name+" ("+codesOf(n)+")")
+		names = append(names, n.Name+" ("+blockerCodes(n)+")")
 		if n.Spare {
 			spare++
 		}
@@ -66,14 +64,8 @@ func (r *Round) setPinned(c conditions, pool string) {
 		reason.Count(len(names), "node"), spare, r.priceOf(spare, pool), seeStatus, display.Some(names, maxNamedPinned)))
 }
 
-func codesOf(n plan.Pinned) string {
-	var codes []string
-	for _, b := range n.Blockers {
-		if !slices.Contains(codes, string(b.Code)) {
-			codes = append(codes, string(b.Code))
-		}
-	}
-	return strings.Join(codes, ", ")
+func blockerCodes(n plan.Pinned) string {
+	return display.Codes(n.Blockers, func(b plan.Blocker) events.Code { return b.Code }, ", ")
 }
 
 // priceOf words that of some nodes as an aside, which is empty if it is not known.

@@ -221,7 +221,7 @@ func TestFilesAsTeamsKeepThem(t *testing.T) {
 		{"-f " + homeless + " -n shop", "deployment/shop/web  12 -> 16"},
 		{"-f " + homeless + " -n other --kubeconfig " + kubeconfig, "deployment/other/web  0 -> 16"},
 		{"-f " + file(t, "p.yaml", "{apiVersion: a.io/v1, kind: Prometheus, metadata: {name: k8s}, spec: {replicas: 2}}"),
-			"Skipped 1 Prometheus.\nWarning: Prometheus k8s was skipped"},
+			"Skipped 1 Prometheus object.\nWarning: Prometheus k8s was skipped"},
 		{
 			"-f " + file(t, "p.yaml", "{apiVersion: v1, kind: pod, metadata: {name: \"a\\e\"}}"),
 			`pod a\x1b was skipped: the kind is spelt Pod`,

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/snapshot"
 )
@@ -93,7 +93,7 @@ func percent[N int | int64 | float64](used, of N) int {
 	if of <= 0 {
 		return 100
 	}
-	return int(math.Round(100 * float64(used) / float64(of)))
+	return display.Percent(float64(used) / float64(of))
 }
 
 // Since returns the nodes that are new or have changed, and those that have left the list, as Gone.

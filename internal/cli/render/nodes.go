@@ -86,7 +86,8 @@ func nodeRows(list inspect.Nodes, wide bool) [][]string {
 		what := []string{
 			n.Name, cmp.Or(n.Pool, "-"), cmp.Or(n.Flavor, "-"), ageOf(n.Created, list.At), useBar(n.Requested.CPU), useBar(n.Requested.Memory),
 		}
-		why := []string{itoa(n.Pods), money(n.PricePerHour, list.Currency), nodeState(n), codesOf(n.Reasons)}
+		codes := display.Codes(n.Reasons, func(r events.Reason) events.Code { return r.Code }, ",")
+		why := []string{itoa(n.Pods), money(n.PricePerHour, list.Currency), nodeState(n), cmp.Or(codes, "-")}
 		rows = append(rows, row(what, gpu, why, cmp.Or(n.Zone, "-"), detailsOf(n.Reasons)))
 	}
 	return rows
@@ -101,16 +102,6 @@ func nodeState(n inspect.Node) string {
 		state += ",NotReady"
 	}
 	return state
-}
-
-func codesOf(reasons []events.Reason) string {
-	var codes []string
-	for _, r := range reasons {
-		if !slices.Contains(codes, string(r.Code)) {
-			codes = append(codes, string(r.Code))
-		}
-	}
-	return cmp.Or(strings.Join(codes, ","), "-")
 }
 
 func detailsOf(reasons []events.Reason) string {

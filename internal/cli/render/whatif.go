@@ -78,7 +78,7 @@ func (p *page) files(files *manifest.Summary) {
 	counts := func(kinds []manifest.KindCount) string {
 		var parts []string
 		for _, k := range kinds {
-			parts = append(parts, fmt.Sprintf("%d %s", k.Objects, k.Kind))
+			parts = append(parts, reason.Count(k.Objects, k.Kind+" object"))
 		}
 		return strings.Join(parts, ", ")
 	}

@@ -174,7 +174,7 @@ func (b *Budgets) InTurns(nodes []*state.Node) [][]*state.Node {
 func budgetExhausted(s *subject) *state.Block {
 	for _, a := range s.budgets.over(s.node, s.cause) {
 		if a.leaving >= a.Nodes || !s.node.Down() && a.leaving+a.unready >= a.Nodes {
-			return state.Blockf(events.CodeBudgetExhausted, a.object, "%s allows %s to be out at once, and %d are leaving and %d unready",
+			return state.Blockf(events.CodeBudgetExhausted, a.object, "%s allows %s to be out at once, with %d leaving and %d unready",
 				a.field, reason.Count(a.Nodes, "node"), a.leaving, a.unready).EndingAt(a.until)
 		}
 	}

@@ -119,8 +119,8 @@ var causes = []Cause{
 		applies: func(v *state.View, n *state.Node) bool { return !n.Starting && belowThreshold(v, n) },
 		dueAt:   endOfDelay,
 		explain: func(v *state.View, n *state.Node) string {
-			return fmt.Sprintf("the node is %.0f%% used, its pods fit elsewhere, and it has been unneeded since %s",
-				100*v.Utilization(n), display.Time(UnneededSince(v, n)))
+			return fmt.Sprintf("the node is %d%% used, its pods fit elsewhere, and it has been unneeded since %s",
+				display.Percent(v.Utilization(n)), display.Time(UnneededSince(v, n)))
 		},
 	},
 	{

@@ -1,10 +1,10 @@
 package scaledown
 
 import (
-	"math"
 	"time"
 
 	"sluice.dev/sluice/events"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/plan/cost"
 	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/state"
@@ -90,6 +90,8 @@ func (s *stage) loadOf(n *state.Node) (load float64) {
 type usage struct {
 	pool    *state.Pool
 	percent int
+	// above says that it is used more than the threshold, which the rounded percent may not show.
+	above bool
 	// byDaemons says that only its DaemonSet pods take the node above the threshold.
 	byDaemons bool
 }
@@ -99,16 +101,19 @@ func (s *stage) needed(n *state.Node) events.Reason {
 	if n.Starting {
 		return reason.For(events.CodeNodeStarting, "", "the node is still starting")
 	}
-	key := usage{pool: n.Pool, percent: int(math.Ceil(100*s.Utilization(n) - 1e-6))}
+	key := usage{pool: n.Pool, percent: display.Percent(s.Utilization(n)), above: s.Utilization(n) > n.Pool.ScaleDown.Utilization+1e-9}
 	key.byDaemons = len(n.PodSummary().Daemons) > 0 && s.UtilizationWithoutDaemons(n) <= n.Pool.ScaleDown.Utilization+1e-9
 	if _, worded := s.inUse[key]; !worded {
-		threshold := int(math.Round(100 * n.Pool.ScaleDown.Utilization))
-		waiver := ""
+		threshold := display.Percent(n.Pool.ScaleDown.Utilization)
+		over, waiver := "", ""
+		if key.above && key.percent == threshold {
+			over = "just over "
+		}
 		if key.byDaemons {
 			waiver = "; with the Pool's scaleDown.ignoreDaemonSets it would not be above that"
 		}
 		s.inUse[key] = reason.For(events.CodeInUse, n.Pool.Object,
-			"the node is %d%% used, and the pool's threshold is %d%%%s", key.percent, threshold, waiver)
+			"the node is %s%d%% used, and the pool's threshold is %d%%%s", over, key.percent, threshold, waiver)
 	}
 	return s.inUse[key]
 }

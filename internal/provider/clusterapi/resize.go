@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/parallel"
 	"sluice.dev/sluice/internal/provider"
 	"sluice.dev/sluice/internal/provider/cloudhttp"
 )
@@ -101,7 +101,7 @@ func (p *Provider) shrink(ctx context.Context, h handle, request provider.Resize
 	sent := false
 	err = p.setAnnotations(ctx, v, toRemove, request.Key, true)
 	if err == nil {
-		err = sleep(ctx, p.config.MarkDelay)
+		err = parallel.Sleep(ctx, p.config.MarkDelay)
 	}
 	if err == nil {
 		v, err = p.recheck(ctx, h, request, true)
@@ -114,15 +114,6 @@ func (p *Provider) shrink(ctx context.Context, h handle, request provider.Resize
 		_ = p.tidy(ctx, h.Ref, []string{request.Key})
 	}
 	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // recheck reads the group again, and returns ErrStale unless the resize request would

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"sluice.dev/sluice/internal/api"
+	"sluice.dev/sluice/internal/parallel"
 )
 
 const (
@@ -92,7 +93,7 @@ func (f *follower) run(ctx context.Context) {
 		if time.Since(began) > lastRetry {
 			retry = firstRetry
 		}
-		if sleep(ctx, retry) != nil {
+		if parallel.Sleep(ctx, retry) != nil {
 			return
 		}
 	}

@@ -14,7 +14,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"sluice.dev/sluice/events"
@@ -258,7 +260,7 @@ func TestEachEventReachesOneTriggerAndOurOwnNone(t *testing.T) {
 	})
 }
 
-func TestEachServedKindIsWatchedAndReachesOneTrigger(t *testing.T) {
+func TestEachServedKindIsWatchedWithPermissionAndReachesOneTrigger(t *testing.T) {
 	served := []string{
 		"scheduling.volcano.sh/v1beta1/PodGroup",
 		"autoscaling.x-k8s.io/v1/ProvisioningRequest", "autoscaling.x-k8s.io/v1beta1/CapacityBuffer",
@@ -267,10 +269,18 @@ func TestEachServedKindIsWatchedAndReachesOneTrigger(t *testing.T) {
 	}
 	objects := must(chart.ForTest(t).RenderFor(served, variants["knative-full"]...))(t)
 	all := must(chart.Specs[chart.Trigger](objects, "Trigger"))(t)
+	granted := permissions(t, "knative-full", "sluice-source") // they do not depend on what is served
 	var watched []string
-	for _, source := range must(chart.Specs[chart.APIServerSource](objects, "ApiServerSource"))(t) {
+	for name, source := range must(chart.Specs[chart.APIServerSource](objects, "ApiServerSource"))(t) {
 		for _, r := range source.Resources {
 			watched = append(watched, r.APIVersion+"/"+r.Kind)
+			// Without one of these, an adapter does not start, or exits. Cluster API's kinds have Roles of their own.
+			resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(r.APIVersion, r.Kind))
+			for _, verb := range []string{"get", "list", "watch"} {
+				if name != "sluice-cluster-api" && !slices.Contains(granted, verb+" "+resource.Resource+"."+resource.Group) {
+					t.Errorf("the ApiServerSource %s may not %s %s", name, verb, resource.GroupResource())
+				}
+			}
 			header := http.Header{"Ce-Type": {"dev.knative.apiserver.resource.update"}, "Ce-Kind": {r.Kind}}
 			if got := chart.Route(all, header); len(got) != 1 {
 				t.Errorf("a change of a %s goes to %q", r.Kind, got)

@@ -85,9 +85,7 @@ annotations:
 - {apiGroups: [sluice.dev], resources: [ledgers], verbs: [list, watch]}
 {{- else }}
 # Eventing checks for all three verbs before it starts an adapter.
-- {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
-- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
-- {apiGroups: [sluice.dev], resources: [pools, poolgroups], verbs: [get, list, watch]}
+{{ include "sluice.watched" "[get, list, watch]" }}
 {{- end }}
 {{- end }}
 

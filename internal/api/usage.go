@@ -12,10 +12,25 @@ type Usage struct {
 	// SavingPerHour is the price of the nodes that Sluice has removed this month, less that of those added since.
 	// +optional
 	SavingPerHour Decimal `json:"savingPerHour,omitempty"`
+	// Fewer has those nodes by pool, so that the saving can follow their prices.
+	// +listType=atomic
+	// +optional
+	Fewer []FewerNodes `json:"fewer,omitempty"`
 	// Periods are the past, oldest first. None spans two months. The time between two of them is unknown.
 	// +listType=atomic
 	// +optional
 	Periods []UsagePeriod `json:"periods,omitempty"`
+}
+
+// FewerNodes is one Pool's part in a saving.
+type FewerNodes struct {
+	// Name is the Pool's. It may have been deleted since.
+	Name string `json:"name"`
+	// Nodes counts those removed, less those added. It may be below zero.
+	Nodes int `json:"nodes"`
+	// Price is the last that was known for one node and hour.
+	// +optional
+	Price Decimal `json:"price,omitempty"`
 }
 
 // UsageSample is the Pools at one moment.

@@ -18,8 +18,6 @@ const (
 	ConfirmAfter = time.Hour
 	// holdsFor is how long a sample is believed. What follows is a gap.
 	holdsFor = 2 * ConfirmAfter
-	// removalLag is the longest from the news of a removal to its Node's end.
-	removalLag = time.Hour
 )
 
 // Same reports whether two samples differ only in their times.
@@ -41,7 +39,8 @@ func Record(h *api.HistorySpec, sample api.UsageSample, currency string) (change
 		return false
 	}
 	u.Periods = compact(Until(u, sample.At.Time), sample.At.Time)
-	u.SavingPerHour = api.DecimalOf(savingAfter(u, &sample, h.Removals))
+	u.Fewer = fewerAfter(u, &sample, h.Removals)
+	u.SavingPerHour = api.DecimalOf(savingOf(u.Fewer))
 	u.Currency = cmp.Or(currency, u.Currency)
 	u.Latest = sample
 	return true
@@ -97,62 +96,4 @@ func amount(v float64) api.Decimal {
 		return ""
 	}
 	return api.DecimalOf(v)
-}
-
-// savingAfter returns the saving once the Pools have come to stand as in next. A node that Sluice has removed
-// adds its price, and any new node takes its own off. It stays below zero only while a new node waits
-// for the one that it replaces to go, so that the two cancel out.
-func savingAfter(u *api.Usage, next *api.UsageSample, removals []api.Removal) float64 {
-	saving := u.SavingPerHour.Float()
-	if !MonthOf(u.Latest.At.Time).Equal(MonthOf(next.At.Time)) {
-		saving = min(0, saving)
-	}
-	before := map[string]api.PoolSample{}
-	for _, p := range u.Latest.Pools {
-		before[p.Name] = p
-	}
-	thisMonth := removedSince(removals, MonthOf(next.At.Time))
-	lately := removedSince(removals, next.At.Add(-removalLag))
-	saving *= repricing(before, next.Pools, thisMonth)
-	for _, p := range next.Pools {
-		was, known := before[p.Name]
-		// Another autoscaler saves nothing for Sluice, but after a release it may add back what Sluice had removed.
-		addsBack := p.Nodes > was.Nodes && thisMonth[p.Name] > 0
-		if !known || p.Observed && !addsBack {
-			continue
-		}
-		saving += float64(min(was.Nodes-p.Nodes, lately[p.Name])) * p.Price.Float()
-	}
-	if !next.Replacing {
-		return max(0, saving)
-	}
-	return saving
-}
-
-// repricing returns the factor by which new prices change the worth of the removed nodes.
-// Without it a mistyped price would go on saving for the month, long after it was corrected.
-func repricing(before map[string]api.PoolSample, next []api.PoolSample, removed map[string]int) float64 {
-	var was, is float64
-	for _, p := range next {
-		if old := before[p.Name].Price; old != "" && p.Price != "" {
-			was += float64(removed[p.Name]) * old.Float()
-			is += float64(removed[p.Name]) * p.Price.Float()
-		}
-	}
-	if was == 0 {
-		return 1
-	}
-	return is / was
-}
-
-// removedSince counts, by pool, the nodes that Sluice has had deleted after a time.
-func removedSince(removals []api.Removal, since time.Time) map[string]int {
-	nodes := map[string]int{}
-	for _, r := range removals {
-		deleted := r.Fate == api.FateSent || r.Fate == api.FateRemoved
-		if deleted && r.At.After(since) {
-			nodes[r.Pool]++
-		}
-	}
-	return nodes
 }

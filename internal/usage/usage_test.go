@@ -103,6 +103,30 @@ func TestASavingFollowsPricesAndEndsWhoeverAddsTheNodesBack(t *testing.T) {
 	}
 }
 
+func TestAReplacementSavesTheDifferenceOfThePresentPrices(t *testing.T) {
+	h := api.HistorySpec{Removals: []api.Removal{{Pool: "old", Fate: api.FateRemoved, At: sample(0.1, 0, 0).At}}}
+	pools := func(added int, price api.Decimal, old int) []api.PoolSample {
+		return []api.PoolSample{{Name: "new", Nodes: added, Price: price}, {Name: "old", Nodes: old, Price: "10"}}
+	}
+	for i, step := range []struct {
+		what  string
+		pools []api.PoolSample
+		want  float64
+	}{
+		{"the start", pools(0, "", 1), 0},
+		{"successors without a price", pools(2, "", 0), 0},
+		{"their price", pools(2, "3", 0), 4},
+		{"the old Pool is deleted", pools(2, "3", 0)[:1], 4},
+		{"a higher price", pools(2, "4", 0)[:1], 2},
+		{"one that leaves nothing", pools(2, "6", 0)[:1], 0},
+	} {
+		Record(&h, api.UsageSample{At: sample(float64(i)/8, 0, 0).At, Pools: step.pools}, "")
+		if got := h.Usage.SavingPerHour.Float(); got != step.want {
+			t.Errorf("%s: saving %v an hour, want %v", step.what, got, step.want)
+		}
+	}
+}
+
 func TestABusyRecordStaysSmallAndExact(t *testing.T) {
 	for _, pools := range []int{1, 40} {
 		var h api.HistorySpec

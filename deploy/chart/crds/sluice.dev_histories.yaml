@@ -154,6 +154,31 @@ spec:
                   currency:
                     description: Currency is that of its sums, if it is known.
                     type: string
+                  fewer:
+                    description: Fewer has those nodes by pool, so that the saving
+                      can follow their prices.
+                    items:
+                      description: FewerNodes is one Pool's part in a saving.
+                      properties:
+                        name:
+                          description: Name is the Pool's. It may have been deleted
+                            since.
+                          type: string
+                        nodes:
+                          description: Nodes counts those removed, less those added.
+                            It may be below zero.
+                          type: integer
+                        price:
+                          description: Price is the last that was known for one node
+                            and hour.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - nodes
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-list-type: atomic
                   latest:
                     description: Latest is the last look at the Pools. What has followed
                       it is in no period yet.

@@ -123,7 +123,7 @@ func TestAnExerciseDoesNotPassForTheModeActive(t *testing.T) {
 	r.must(r.client.Create(r.ctx, kube.Ledgers, l, &api.Ledger{}))
 	plan, err := r.driver.DescribeRelease(r.ctx)
 	r.must(err)
-	is(t, "the release would change its mode", strings.Contains(plan, "from Active"), false)
+	is(t, "the release would change its mode", strings.Contains(plan, "Set pool new"), false)
 }
 
 func TestReleaseWaitsForAShrinkThatIsStillOnItsWay(t *testing.T) {

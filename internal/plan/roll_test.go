@@ -466,3 +466,16 @@ func TestADeadlineIsOnlyForWhatAnOperatorHasAskedFor(t *testing.T) {
 	w.plan()
 	w.after(48*time.Hour).plan().resizes().drains().keeps("n1", events.CodeNotReplicated)
 }
+
+func TestADrainIsCalledOffForAPodWhileAnotherNodeIsDue(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.node("general", "idle")
+	due := w.loaded("general", "old", "3")
+	w.plan()
+	w.after(time.Hour).plan().drains("idle Empty")
+	w.taint()
+	due.Annotations[api.ReplaceAnnotation] = "true"
+	w.pending("api-0", "3")
+	w.plan().calledOff("idle NeededForPod").resizes("general 2>3")
+}

@@ -29,7 +29,7 @@ func forPods(c *state.Cluster, batches []*demand.Batch) (load map[*state.Pool]sn
 		endRoundIfOver(c)
 		return nil, nil
 	}
-	s := &podScaleUp{Cluster: c, batches: batches}
+	s := &podScaleUp{Cluster: c, batches: slices.Clone(batches)} // later stages read the caller's list
 	arriving := s.onArrivingNodes()
 	reclaimed := s.reclaimDrainingNodes(arriving.Left)
 	if reclaimed {

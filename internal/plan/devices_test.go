@@ -3,6 +3,7 @@ package plan_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -459,4 +460,72 @@ func TestNoPodIsEvictedForADeviceThatHasYetToBeReleased(t *testing.T) {
 	slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: "gpu-2"})
 	add(w, claim)
 	w.plan().unneeded("g1")
+}
+
+func TestADeviceIsNotTakenToBeReleasedWhileAPodUsesItsClaim(t *testing.T) {
+	for name, edit := range map[string]func(*world, *corev1.Pod){
+		"an extended resource": func(_ *world, owner *corev1.Pod) { owner.Spec.ResourceClaims = nil },
+		"shared by its owner": func(w *world, owner *corev1.Pod) {
+			owner.Status.Phase = corev1.PodSucceeded
+			sharing("ml-owner-gpu")(w.running("g1", "follower-1", "100m"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := deviceWorld(t)
+			w.deviceNode("g1", 1)
+			owner, _ := w.holding("g1", "ml-owner", 0)
+			edit(w, owner)
+			w.pendingMany("ml", 1, "100m", fromTemplate("one"))
+			w.plan().resizes("gpu 1>2")
+		})
+	}
+}
+
+// urgentRemovals each make a day-old node go.
+func urgentRemovals() map[events.Code]func(*world, *api.Pool, *corev1.Node) {
+	all := maps.Clone(replacementCauses)
+	all[events.CodeRemoveRequested] = func(_ *world, _ *api.Pool, n *corev1.Node) { n.Annotations[api.RemoveAnnotation] = "true" }
+	all[events.CodeRetiring] = func(_ *world, p *api.Pool, _ *corev1.Node) { p.Spec.Retire = true }
+	return all
+}
+
+func TestNoCauseEvictsAPodWhoseClaimNoOtherNodeMeets(t *testing.T) {
+	all := gpus(0)
+	all.Devices.Requests[0].Exactly.AllocationMode = resourcev1.DeviceAllocationModeAll
+	admin := gpus(1, isModelA)
+	admin.Devices.Requests[0].Exactly.AdminAccess = new(true)
+	otherModel := func(_ *world, _ *corev1.Pod, slice *resourcev1.ResourceSlice) {
+		slice.Spec.Devices[0].Attributes["model"] = resourcev1.DeviceAttribute{StringValue: new("b")}
+		slice.Spec.Devices = slice.Spec.Devices[:1]
+	}
+	for name, c := range map[string]struct {
+		claim resourcev1.ResourceClaimSpec
+		spoil func(*world, *corev1.Pod, *resourcev1.ResourceSlice)
+	}{
+		"shared":       {gpus(1), func(_ *world, pod *corev1.Pod, _ *resourcev1.ResourceSlice) { sharing("ml-1-gpu")(pod) }},
+		"no equal":     {gpus(1, isModelA), otherModel},
+		"admin access": {admin, otherModel},
+		"all devices":  {all, func(w *world, _ *corev1.Pod, _ *resourcev1.ResourceSlice) { w.allocated("team", "g2", 0) }},
+		"slice gone":   {gpus(1), func(w *world, _ *corev1.Pod, slice *resourcev1.ResourceSlice) { w.remove(slice) }},
+		"slice lags":   {gpus(1), func(_ *world, _ *corev1.Pod, s *resourcev1.ResourceSlice) { s.Spec.Pool.ResourceSliceCount = 2 }},
+	} {
+		for cause, makeDue := range urgentRemovals() {
+			for _, spoilt := range []bool{false, true} {
+				w, pool := deviceWorld(t)
+				w.pool("other").Spec.MaxNodes = new(int32(1))
+				w.node("other", "g2")
+				slice := w.publish("g2", 2)
+				n, _ := w.deviceNode("g1", 1)
+				pod, _ := w.holding("g1", "ml-1", 0)
+				fromTemplate(w.claimTemplate("own", c.claim).Name)(pod)
+				makeDue(w, pool, n)
+				if spoilt {
+					c.spoil(w, pod, slice)
+				}
+				if o := w.plan(); spoilt == (len(o.Plan.Drains) > 0) {
+					t.Errorf("%s, %s, spoilt %v: %+v", name, cause, spoilt, o.Plan)
+				}
+			}
+		}
+	}
 }

@@ -16,7 +16,7 @@ type inventory struct {
 	// generated are the claims that were made from templates, and allocated what all claims hold.
 	generated map[podEntry]*snapshot.Claim
 	allocated map[devicePool][]allocation
-	// unbound holds the pods with claims that have no node. The scheduler allocates a claim before it binds the pod.
+	// unbound holds the pods that have no node. The scheduler allocates a claim before it binds the pod.
 	unbound map[types.UID]bool
 
 	// unused and initial hold the stocks that nodes start from: without their pods, and with them.
@@ -59,9 +59,7 @@ func (c *Cluster) inventory() *inventory {
 		unbound: map[types.UID]bool{}, lingering: map[nodeContent][]devices.Result{},
 	}
 	for _, pod := range c.snap.Unbound {
-		if len(pod.Shape.Claims) > 0 {
-			x.unbound[pod.UID] = true
-		}
+		x.unbound[pod.UID] = true
 	}
 	for _, claim := range c.snap.Claims {
 		if claim.Owner != "" {
@@ -126,10 +124,11 @@ func (x *inventory) allocationsOn(n *snapshot.Node) (all []allocation) {
 	return all
 }
 
-// outlivesPod reports whether a claim on n was made for a pod that has ended. Its devices are freed in a moment,
-// but a plan can come sooner, and would add a node for the pod that waits for them.
+// outlivesPod reports whether a claim on n was made for a pod that has ended, and no other uses it. Its devices
+// are freed in a moment, but a plan can come sooner, and would add a node for the pod that waits for them.
+// A pod need not list its claim: the scheduler makes one for an extended resource that a DeviceClass backs.
 func (x *inventory) outlivesPod(claim *snapshot.Claim, n *snapshot.Node) bool {
-	return claim.Owner != "" && !x.unbound[claim.Owner] && ownerOf(claim, n) == nil
+	return claim.Owner != "" && !x.unbound[claim.Owner] && !slices.ContainsFunc(n.Pods, claim.UsedBy)
 }
 
 // withLingering returns n's stock with those devices taken too. For most nodes that is the same one.

@@ -148,6 +148,44 @@ func TestACronJobsNodesAreAskedForByThePoolsMeasuredStartTime(t *testing.T) {
 	w.at(run).plan().resizes().keeps("n3", events.CodeNeededForPod)
 }
 
+func TestACronJobThatIsAlwaysNearKeepsNoNodeThatMustGo(t *testing.T) {
+	for cause, makeDue := range urgentRemovals() {
+		t.Run(string(cause), func(t *testing.T) {
+			w := newWorld(t)
+			pool := w.pool("general")
+			w.pool("other")
+			cron := w.nightly()
+			cron.Spec.Schedule, cron.Spec.JobTemplate.Spec = "*/5 * * * *", wholeNodeJob(1)
+			makeDue(w, pool, w.node("general", "n1"))
+			w.plan().drains("n1 " + string(cause))
+			w.confirm()
+			w.plan().calledOff()
+			if w.confirm(); w.group("general").Size+w.group("other").Size != 2 {
+				t.Errorf("the runs do not get one new node: %+v", w.ledger.Groups)
+			}
+		})
+	}
+}
+
+func TestACronJobsNodesGoIfItsRunDoesNotCome(t *testing.T) {
+	for name, edit := range map[string]func(*world, *batchv1.CronJob){
+		"missed":      func(w *world, _ *batchv1.CronJob) { w.after(time.Minute + timing.AheadTimeout) },
+		"suspended":   func(_ *world, c *batchv1.CronJob) { c.Spec.Suspend = new(true) },
+		"rescheduled": func(_ *world, c *batchv1.CronJob) { c.Spec.Schedule = "0 3 * * *" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.pool("general")
+			w.node("general", "n1")
+			w.node("general", "n2")
+			cron := w.nightly()
+			w.after(59 * time.Minute).plan().unneeded()
+			edit(w, cron)
+			w.plan().resizes().unneeded("n1", "n2")
+		})
+	}
+}
+
 func TestACronJobGetsNoNodeUnlessItAsksAndWillRun(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit     func(*batchv1.CronJob)

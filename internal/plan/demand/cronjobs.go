@@ -41,6 +41,7 @@ func cronShortfalls(c *state.Cluster) (shortfalls []*shortfall) {
 			continue
 		}
 		c.WakeAt(start.Add(c.Timing.AheadTimeout))
+		c.NoteScheduledRun(next)
 		s.next = []Demand{{Pod: next, Count: s.lacking}}
 		if err != nil {
 			s.refusal = state.Blockf(events.CodeCreationRefused, s.object(), "%v", err)

@@ -46,8 +46,8 @@ func newTurn(c *state.Cluster, due []dueNode, waiting []*demand.Batch) *turn {
 
 // take adds a node to the turn, or says why there is no capacity for that.
 func (t *turn) take(n dueNode) (why []events.Reason) {
-	if len(n.Fit.Placed) > 0 {
-		return []events.Reason{state.NeededFor(n.Fit.Placed[0]).Reason()}
+	if block := t.SpokenFor(n.Node, n.cause.Urgent); block != nil {
+		return []events.Reason{block.Reason()}
 	}
 	t.Heed(t.DrainsKeepFailing(n.Node)) // a try that fails takes its wake-ups back
 	t.Try(func() bool {

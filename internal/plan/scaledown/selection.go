@@ -112,8 +112,9 @@ func (s *stage) vacate(cand *candidate, tally state.Tally, mover *placement.Move
 		return new(s.needed(cand.Node))
 	case !tally.Allows(cand.Node):
 		return new(cand.Pool.AtMin().Reason())
-	case len(cand.Fit.Placed) > 0:
-		return new(state.NeededFor(cand.Fit.Placed[0]).Reason())
+	}
+	if block := s.SpokenFor(cand.Node, cand.cause.Urgent); block != nil {
+		return new(block.Reason())
 	}
 	need := placement.Required
 	if cand.cause.Timed {

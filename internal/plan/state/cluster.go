@@ -40,6 +40,8 @@ type View struct {
 	// expectsBindings and expectsMoves say that a node in service has been found for
 	// a waiting pod, and for a pod of a retiring node.
 	expectsBindings, expectsMoves bool
+	// scheduledRuns are the pods that stand for CronJobs' next runs.
+	scheduledRuns []*snapshot.Pod
 	// mayHaveRefusals is false if no expectation of the kind PodsBind has failed, which spares most plans the search.
 	mayHaveRefusals bool
 	// slowBuilds holds, by node name, how long a machine that is being built is waited for.

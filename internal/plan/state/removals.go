@@ -114,6 +114,20 @@ func NeededFor(pod *snapshot.Pod) *Block {
 	return Blockf(events.CodeNeededForPod, reason.Pod(pod), "pod %s needs its capacity", pod.Key())
 }
 
+// NoteScheduledRun says that a pod stands for those of a CronJob's next run.
+func (c *Cluster) NoteScheduledRun(pod *snapshot.Pod) { undo.Append(&c.log, &c.scheduledRuns, pod) }
+
+// SpokenFor is NeededFor the first pod that the plan has placed on a node, or nil. An urgent removal does not wait
+// for a CronJob's run: one that comes often would keep the node for ever. It gets another node once the drain has begun.
+func (v *View) SpokenFor(n *Node, urgent bool) *Block {
+	for _, pod := range n.Fit.Placed {
+		if !urgent || !slices.Contains(v.scheduledRuns, pod) {
+			return NeededFor(pod)
+		}
+	}
+	return nil
+}
+
 // Replacement returns the one that is under way, or nil. One that is only proposed is not.
 func (v *View) Replacement() *api.Replacement {
 	if r := v.Record.Replacement; r != nil && r.Phase != api.ReplacementProposed {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -178,4 +179,28 @@ func TestNoNodeGoesThatWouldTakeThePodOfABufferThatIsShort(t *testing.T) {
 	}})
 	w.objects[len(w.objects)-2].(*corev1.PodTemplate).Template.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"}
 	w.plan().resizes().keeps("n1", events.CodeHeadroom)
+}
+
+func TestABufferDoesNotCountOnTheNodesThatWaitingPodsWillTake(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.buffer(1, "3")
+	w.pendingMany("web", 2, "3")
+	w.plan().resizes("general 0>3")
+	w.confirm()
+	w.after(time.Minute).plan().resizes()
+	w.deliver("general", "n1")
+	w.plan().resizes()
+}
+
+func TestPodsThatWaitForAnotherPoolsNodesDoNotGrowABuffersPool(t *testing.T) {
+	w := newWorld(t)
+	w.zoned("a")
+	w.zoned("b").Spec.Priority = 1
+	w.buffer(1, "3")
+	w.objects[len(w.objects)-2].(*corev1.PodTemplate).Template.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"}
+	w.pendingMany("web", 2, "3")
+	w.plan().resizes("a 0>1", "b 0>2")
+	w.confirm()
+	w.after(time.Minute).plan().resizes()
 }

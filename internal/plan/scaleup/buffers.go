@@ -18,11 +18,11 @@ import (
 
 // forBuffers adds nodes for what the CapacityBuffers lack. Like a pool's headroom they place nothing, so any
 // pod may take their capacity. It returns copies of those whose status is to change.
-func forBuffers(c *state.Cluster) (answers []*extension.CapacityBuffer) {
+func forBuffers(c *state.Cluster, waiting []*demand.Batch) (answers []*extension.CapacityBuffer) {
 	if len(c.Buffers) == 0 {
 		return nil
 	}
-	unmet := refillBuffers(c)
+	unmet := refillBuffers(c, waiting)
 	for _, b := range c.Buffers {
 		if problem := cmp.Or(b.Refusal, unmet[b.Pod]); problem != nil {
 			c.Warn(reason.For(events.CodeHeadroom, b.Object, "CapacityBuffer %s is not kept: %s", b.Name, problem.Reason().Message))
@@ -35,7 +35,7 @@ func forBuffers(c *state.Cluster) (answers []*extension.CapacityBuffer) {
 }
 
 // refillBuffers returns, by their pod, why some buffers get no nodes.
-func refillBuffers(c *state.Cluster) map[*snapshot.Pod]*state.Block {
+func refillBuffers(c *state.Cluster, waiting []*demand.Batch) map[*snapshot.Pod]*state.Block {
 	unmet := map[*snapshot.Pod]*state.Block{}
 	if c.Halts.Unhealthy != nil {
 		return unmet // unready nodes may all come back
@@ -67,6 +67,7 @@ func refillBuffers(c *state.Cluster) map[*snapshot.Pod]*state.Block {
 		if len(pods) == 0 {
 			return
 		}
+		loadArriving(c, waiting)
 		s := &podScaleUp{Cluster: c, batches: demand.Batches(c, pods)}
 		added = estimate.Of(c, estimate.Request{Batches: s.batches, Pools: pools})
 		shown = estimate.Of(c, estimate.Request{Batches: added.Left, Pools: dryRunPools})
@@ -91,6 +92,21 @@ func refillBuffers(c *state.Cluster) map[*snapshot.Pod]*state.Block {
 		c.ScaleUp(p, added.Add[p]+shown.Add[p], why)
 	}
 	return unmet
+}
+
+// loadArriving places the waiting pods on the arriving nodes, and leaves the batches as they are. It places none while
+// several pools' nodes arrive: the pods might be put on those of a buffer, again and again, and their own stay idle.
+func loadArriving(c *state.Cluster, waiting []*demand.Batch) {
+	arriving := c.Arriving()
+	if slices.ContainsFunc(arriving, func(n state.Arrival) bool { return n.Pool != arriving[0].Pool }) {
+		return
+	}
+	for _, b := range waiting {
+		rest := *b
+		for _, n := range arriving {
+			rest.Fill(c, n.Node)
+		}
+	}
 }
 
 // describeBuffer returns nil if the buffer's status is right.

@@ -32,7 +32,7 @@ func ForDemand(c *state.Cluster, waiting []*demand.Batch) Result {
 	if len(load) > 0 {
 		h.refill(load)
 	}
-	return Result{Triggers: triggers, Shortfalls: h.shortfalls, Buffers: forBuffers(c)}
+	return Result{Triggers: triggers, Shortfalls: h.shortfalls, Buffers: forBuffers(c, waiting)}
 }
 
 // ToMinimum adds the nodes that each pool lacks for its minimum.

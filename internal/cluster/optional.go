@@ -28,11 +28,7 @@ var optionalKinds = []*WatchedKind{
 	}),
 	declare(row[*extension.VolcanoPodGroup, snapshot.PodGroup]{
 		kind: kube.Extension(extension.Volcano, "PodGroup", "podgroups", &extension.VolcanoPodGroup{}, &extension.VolcanoPodGroupList{}),
-		trim: func(g *extension.VolcanoPodGroup) *snapshot.PodGroup {
-			group := snapshot.PodGroupOf(&g.ObjectMeta, &g.Spec)
-			group.Succeeded = int(max(0, g.Status.Succeeded))
-			return group
-		},
+		trim: snapshot.VolcanoGroupOf,
 		list: func(s *snapshot.Snapshot) *[]*snapshot.PodGroup { return &s.VolcanoGroups },
 	}),
 	declare(row[*extension.PluginsPodGroup, snapshot.PodGroup]{

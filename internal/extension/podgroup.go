@@ -6,7 +6,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type PodGroupSpec struct {
 	MinMember        int32            `json:"minMember,omitempty"`
 	SchedulingPolicy SchedulingPolicy `json:"schedulingPolicy,omitzero"`
+	// MinTaskMember is Volcano's minimum for each task, by its name.
+	MinTaskMember map[string]int32 `json:"minTaskMember,omitempty"`
+	MinResources  *MinResources    `json:"minResources,omitempty"`
 }
+
+// MinResources is a sum that must be free before a group starts. It has no shape to add nodes for, so its amounts are not read.
+type MinResources struct{}
 
 // SchedulingPolicy is that of Kubernetes' own PodGroup.
 type SchedulingPolicy struct {
@@ -32,6 +38,8 @@ type VolcanoPodGroup struct {
 // VolcanoStatus counts the members that have ended well. Volcano counts them towards the minimum.
 type VolcanoStatus struct {
 	Succeeded int32 `json:"succeeded,omitempty"`
+	// Phase is Pending until Volcano has admitted the group to its queue.
+	Phase string `json:"phase,omitempty"`
 }
 
 // VolcanoPodGroupList is a list of them.

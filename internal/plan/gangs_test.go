@@ -221,8 +221,10 @@ func TestAGangTakesDrainingNodesBackOnlyIfAllOfItGetsNodes(t *testing.T) {
 	w.taint()
 	w.gang("large", 3, 3)
 	w.plan().calledOff()
-	w.gang("g", 2, 2)
-	w.plan().resizes().calledOff("n1 NeededForPod", "n2 NeededForPod")
+	for _, pod := range w.gang("g", 2, 2) {
+		pod.Status.Conditions[0].LastTransitionTime = metav1.NewTime(w.now.Add(-state.BindTimeout))
+	}
+	w.plan().resizes().calledOff("n1 NeededForPod", "n2 NeededForPod").waiting("g-0000 AwaitingScheduler", "g-0001 AwaitingScheduler")
 }
 
 func TestAPodWhosePodGroupCannotBeSeenKeepsItsNode(t *testing.T) {
@@ -236,4 +238,60 @@ func TestAPodWhosePodGroupCannotBeSeenKeepsItsNode(t *testing.T) {
 	w.plan().keeps("n1", events.CodeGangMember)
 	add(w, &extension.PluginsPodGroup{ObjectMeta: w.meta("shop", "train"), Spec: extension.PodGroupSpec{MinMember: 1}})
 	w.plan().unneeded("n1")
+}
+
+func TestAGangKeepsItsNodesWhileADeletionHoldsItsPoolAtALimit(t *testing.T) {
+	for code, limit := range map[string]func(*world, *api.Pool){
+		"AtMaxNodes": func(_ *world, p *api.Pool) { p.Spec.MaxNodes = new(int32(2)) },
+		"GroupLimit": func(w *world, p *api.Pool) { w.tier("all", p.Name).Spec.MaxNodes = new(int32(2)) },
+	} {
+		t.Run(code, func(t *testing.T) {
+			w := newWorld(t)
+			limit(w, w.pool("general"))
+			w.node("general", "n1").Annotations[api.RemoveAnnotation] = "true"
+			w.node("general", "n2")
+			w.plan().drains("n1 RemoveRequested")
+			g := w.group("general")
+			g.Removals[0].Phase, g.Operation = api.PhaseSent, &api.Operation{From: 2, To: 1}
+			w.gang("g", 2, 2)
+			w.plan().stuck().waiting("g-0000 Settling", "g-0001 Settling").keeps("n2", events.CodeNeededForPod)
+			w.after(timing.ProvisionTimeout).plan().stuck("g-0000 AllOrNone "+code, "g-0001 AllOrNone "+code)
+		})
+	}
+}
+
+func TestAGangGetsNodesForTheMinimumOfEachOfItsTasks(t *testing.T) {
+	inTask := func(task string, pods ...*corev1.Pod) {
+		for _, pod := range pods {
+			pod.Annotations["volcano.sh/task-spec"] = task
+		}
+	}
+	w := newWorld(t)
+	w.pool("general")
+	pods := w.gang("g", 2, 3)
+	group := w.objects[1].(*extension.VolcanoPodGroup)
+	group.Spec.MinTaskMember = map[string]int32{"worker": 1, "master": 1}
+	inTask("worker", pods...)
+	w.plan().resizes().waiting("g-0000 AllOrNone", "g-0001 AllOrNone", "g-0002 AllOrNone").mentions("1 pod of task master")
+
+	inTask("master", pods[2])
+	pods[2].Spec.Containers = podSpec("8").Containers
+	w.plan().resizes().mentions("not all of the gang's 2 pods")
+
+	// Volcano ignores minimums that add up to more than the group's.
+	group.Spec.MinTaskMember["worker"] = 2
+	w.plan().resizes("general 0>2").stuck("g-0002 InsufficientResources")
+}
+
+func TestThePlanTellsOfAPodGroupThatGetsNoPodsUntilItsResourcesAreFree(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.gang("g", 2, 0)
+	group := w.objects[1].(*extension.VolcanoPodGroup)
+	group.Spec.MinResources, group.Status.Phase = &extension.MinResources{}, "Pending"
+	w.plan().resizes().mentions("minResources")
+	group.Status.Phase = "Inqueue"
+	if warnings := w.plan().Plan.Warnings; len(warnings) > 0 {
+		t.Errorf("the warnings are %v", warnings)
+	}
 }

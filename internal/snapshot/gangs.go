@@ -2,7 +2,10 @@ package snapshot
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +17,7 @@ import (
 // How a pod names its PodGroup, or the ProvisioningRequest that it consumes.
 const (
 	volcanoGroup, volcanoOwnGroup = "scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name"
+	volcanoTask                   = "volcano.sh/task-spec"
 	pluginsGroupLabel             = "scheduling.x-k8s.io/pod-group"
 	consumes                      = "autoscaling.x-k8s.io/consume-provisioning-request"
 	consumesOld                   = "cluster-autoscaler.kubernetes.io/consume-provisioning-request"
@@ -23,6 +27,8 @@ const (
 type Membership struct {
 	// Volcano, Plugins and Native name its PodGroup, of whichever kind.
 	Volcano, Plugins, Native string
+	// Task is the part of Volcano's group that it belongs to.
+	Task string
 	// Request is the ProvisioningRequest that it consumes.
 	Request string
 }
@@ -33,6 +39,9 @@ func membershipOf(p *corev1.Pod) *Membership {
 		Volcano: cmp.Or(p.Annotations[volcanoGroup], p.Annotations[volcanoOwnGroup]),
 		Plugins: p.Labels[pluginsGroupLabel],
 		Request: cmp.Or(p.Annotations[consumes], p.Annotations[consumesOld]),
+	}
+	if m.Volcano != "" {
+		m.Task = cmp.Or(p.Annotations[volcanoTask], p.Labels[volcanoTask])
 	}
 	if p.Spec.SchedulingGroup != nil {
 		m.Native = ptr.Deref(p.Spec.SchedulingGroup.PodGroupName, "")
@@ -50,11 +59,41 @@ type PodGroup struct {
 	MinMembers int
 	// Succeeded is how many that have ended count towards that.
 	Succeeded int
+	// Tasks are the minimums of its parts, sorted by name.
+	Tasks []TaskMinimum
+	// HeldSince is the creation of one that its scheduler does not admit until its minResources are free, and else zero.
+	HeldSince time.Time
+}
+
+// TaskMinimum is how many of a gang's minimum must be of one task.
+type TaskMinimum struct {
+	Name    string
+	Members int
 }
 
 // PodGroupOf converts a PodGroup.
 func PodGroupOf(meta *metav1.ObjectMeta, spec *extension.PodGroupSpec) *PodGroup {
 	return &PodGroup{Namespace: meta.Namespace, Name: meta.Name, MinMembers: int(max(spec.MinMember, spec.SchedulingPolicy.Gang.MinCount))}
+}
+
+// VolcanoGroupOf converts Volcano's.
+func VolcanoGroupOf(g *extension.VolcanoPodGroup) *PodGroup {
+	group := PodGroupOf(&g.ObjectMeta, &g.Spec)
+	group.Succeeded = int(max(0, g.Status.Succeeded))
+	if g.Spec.MinResources != nil && g.Status.Phase == "Pending" {
+		group.HeldSince = g.CreationTimestamp.Time
+	}
+	total := 0
+	for _, name := range slices.Sorted(maps.Keys(g.Spec.MinTaskMember)) {
+		if members := int(g.Spec.MinTaskMember[name]); members > 0 {
+			group.Tasks = append(group.Tasks, TaskMinimum{name, members})
+			total += members
+		}
+	}
+	if total > group.MinMembers {
+		group.Tasks = nil // Volcano then ignores them
+	}
+	return group
 }
 
 // GangOf returns a pod's PodGroup, if that has it scheduled together with others, or else nil.

@@ -31,8 +31,9 @@ const (
 	freeing
 	// arriving: all will, once the nodes that are on their way have come.
 	arriving
-	// afterTrial: all would get a node, once a pool has shown with a first one that its nodes are as expected.
-	afterTrial
+	// deferred: all would get a node, once a pool has shown with a first one that its nodes are
+	// as expected, or nodes that are leaving no longer count towards its limits.
+	deferred
 	// onlyShown: a pool in a dry run would grow for them.
 	onlyShown
 )
@@ -91,8 +92,8 @@ func (a *allOrNone) serve(pods []*snapshot.Pod, why *events.Reason) (result supp
 		return result != unserved
 	})
 	if result == unserved && searched {
-		if trials := a.awaitTrials(pods, *why); len(trials) > 0 {
-			return afterTrial, trials
+		if waits := a.awaitPools(pods, *why); len(waits) > 0 {
+			return deferred, waits
 		}
 	}
 	if result == unserved && shown != nil {
@@ -181,16 +182,16 @@ func (a *allOrNone) addNodes(batches []*demand.Batch, pools []*state.Pool, why e
 	}
 }
 
-// awaitTrials is for pods that would all get a node, were no pool on trial. Such a pool gets its one node, since
+// awaitPools is for pods that would all get a node once the pools have settled. One on trial gets its one node, since
 // nothing else may ask for it, and the nodes in service are kept. It returns the reasons of those pools, if any.
-func (a *allOrNone) awaitTrials(pods []*snapshot.Pod, why events.Reason) (reasons []events.Reason) {
-	if !slices.ContainsFunc(a.Pools, (*state.Pool).OnTrial) {
+func (a *allOrNone) awaitPools(pods []*snapshot.Pod, why events.Reason) (reasons []events.Reason) {
+	if !a.HadRemovals && !slices.ContainsFunc(a.Pools, (*state.Pool).OnTrial) {
 		return nil
 	}
 	a.Try(func() bool {
 		left := a.placeOnFreeing(a.place(a.batchesOf(pods), a.Destinations()))
 		wanted := state.Additions{}
-		a.WithoutTrials(func() {
+		a.OnceSettled(func() {
 			for _, p := range a.Pools {
 				wanted[p] = p.PlannedSize()
 			}
@@ -203,9 +204,14 @@ func (a *allOrNone) awaitTrials(pods []*snapshot.Pod, why events.Reason) (reason
 			}
 		})
 		for _, p := range a.Pools {
-			if p.OnTrial() && wanted[p] > 0 {
+			if wanted[p] == 0 {
+				continue
+			}
+			if p.OnTrial() {
 				a.ScaleUp(p, p.CanAdd(nil), why)
 				reasons = append(reasons, p.TrialReason())
+			} else if block := a.Heed(a.AwaitsDeparture(p)); block != nil {
+				reasons = append(reasons, block.Reason())
 			}
 		}
 		return len(reasons) > 0
@@ -256,14 +262,16 @@ func (a *allOrNone) serveGang(gang *demand.Gang) (further []*snapshot.Pod) {
 		head := reason.For(events.CodeAllOrNone, gang.Object, "not all of the gang's %s would get a node, so none is added for any", count)
 		a.ReportStuck(demand.Entries(slices.Concat(gang.Needed, gang.Further), append([]events.Reason{head}, reasons...)...)...)
 		return nil
-	case afterTrial:
+	case deferred:
 		a.ReportWaiting(demand.Entries(slices.Concat(gang.Needed, gang.Further), reasons...)...)
 		return nil
 	case onlyShown:
 		return nil
 	case inService:
 		a.expectBinding(gang)
-	case freeing, arriving:
+	case freeing:
+		a.ExpectBindings()
+	case arriving:
 	}
 	return gang.Further
 }

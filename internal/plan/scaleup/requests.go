@@ -130,7 +130,7 @@ func (a *allOrNone) scaleUpFor(r *demand.Request, status *conditions) {
 		const message = "nodes for all of its pods are on their way"
 		a.ReportWaiting(demand.Entries(r.Pods, reason.For(events.CodeNodeStarting, r.Object, message))...)
 		status.set(extension.RequestProvisioned, false, "NodesAreStarting", message)
-	case afterTrial:
+	case deferred:
 		a.ReportWaiting(demand.Entries(r.Pods, reasons...)...)
 		status.set(extension.RequestProvisioned, false, "NodesAreStarting", reason.Sentence(reasons))
 	case onlyShown:

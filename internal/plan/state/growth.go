@@ -135,7 +135,7 @@ func (p *Pool) CanAdd(further Additions) int {
 }
 
 // belowMax counts nodes until they are removed, so that the maximum is never passed even for a moment.
-func (p *Pool) belowMax() int { return p.ceiling() - p.Record.RequestedSize() - p.adding }
+func (p *Pool) belowMax() int { return p.ceiling() - p.Record.RequestedSize() + p.departed - p.adding }
 
 // PlannedSize is the pool's size once all that is decided so far has happened.
 func (p *Pool) PlannedSize() int { return p.Record.Target + p.adding }

@@ -66,6 +66,8 @@ type Pool struct {
 	// adding counts the nodes that this plan adds, for these reasons.
 	adding  int
 	reasons []events.Reason
+	// departed counts those that [Cluster.OnceSettled] takes to be gone.
+	departed int
 	// vacating counts the nodes that the plan counts on going, and whose drain has not started.
 	vacating int
 

@@ -9,7 +9,6 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/reason"
-	"sluice.dev/sluice/internal/undo"
 )
 
 // A pool that has failed changes the next attempt in three ways: it waits, it then
@@ -57,16 +56,6 @@ func (p *Pool) trialAllows() int {
 
 // OnTrial reports whether the pool gets one node at a time.
 func (p *Pool) OnTrial() bool { return p.onTrial }
-
-// WithoutTrials is WhatIf, with every pool's trial passed.
-func (c *Cluster) WithoutTrials(change func()) {
-	c.WhatIf(func() {
-		for _, p := range c.Pools {
-			undo.Set(&c.log, &p.onTrial, false)
-		}
-		change()
-	})
-}
 
 // TrialReason explains a pool that is on trial.
 func (p *Pool) TrialReason() events.Reason {

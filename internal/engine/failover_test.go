@@ -86,6 +86,7 @@ func TestCloudCallsFollowThePoolsChangedAndObeyRetryAfter(t *testing.T) {
 		r.createPool(fmt.Sprint("p", i))
 	}
 	r.rest()
+	r.skip(time.Second) // or the nodes that exist would pass for those of the scale-up
 	const pause = 7 * time.Second
 	r.sim.Inject(ovhsim.Fault{Method: http.MethodPut, Status: http.StatusTooManyRequests, RetryAfter: pause, Count: 3})
 	for i := range 10 {

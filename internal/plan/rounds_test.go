@@ -85,6 +85,19 @@ func TestALaterPodDoesNotWaitForNodesThatCannotRunIt(t *testing.T) {
 	}
 }
 
+func TestAPodWhoseNodeWasWithdrawnDoesNotWaitForAnotherPoolsNodes(t *testing.T) {
+	w := newWorld(t)
+	w.pool("general")
+	w.sizedPool("gpu", "2/16Gi nvidia.com/gpu=1")
+	w.pending("web-0", "3")
+	w.pending("train-0", "1 nvidia.com/gpu=1")
+	w.plan().resizes("general 0>1", "gpu 0>1")
+	w.group("gpu").Target = 0 // its request never left, because of a rate limit
+	w.confirm()
+	keepsStartupTaint(w.after(time.Minute).register("general", "n1", w.now))
+	w.plan().resizes("gpu 0>1")
+}
+
 func TestARoundFromAClockFarAheadHoldsNothingBack(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general")

@@ -58,7 +58,7 @@ func nextRound(c *state.Cluster, batches []*demand.Batch) (pack.Round, *state.Bl
 	nodes := registeredSince(&c.View, last.Since.Time)
 	arriving := len(c.Arriving()) > 0
 	switch {
-	case slices.ContainsFunc(batches, needsOtherNodes(&c.View, last, nodes)):
+	case needOtherNodes(&c.View, batches, last, nodes):
 	case len(nodes) == 0:
 		if arriving && sizeOf(batches) <= last.Shortfall {
 			return wait(last.Since.Add(c.Timing.ProvisionTimeout), "the nodes just added will show what capacity is still missing")
@@ -85,14 +85,15 @@ func nextRound(c *state.Cluster, batches []*demand.Batch) (pack.Round, *state.Bl
 	return pack.Staged, nil
 }
 
-// needsOtherNodes tells a batch with a pod that came after the last round, and that none of its nodes could run.
-func needsOtherNodes(v *state.View, last *api.ScaleUpRound, registered []*state.Node) func(*demand.Batch) bool {
-	return func(b *demand.Batch) bool {
+// needOtherNodes reports whether pods that none of the last round's nodes could run were not left over on purpose.
+// They came after it, or are more than it left over, as when the provider has refused one pool's part.
+func needOtherNodes(v *state.View, batches []*demand.Batch, last *api.ScaleUpRound, registered []*state.Node) bool {
+	unsuited := slices.DeleteFunc(slices.Clone(batches), func(b *demand.Batch) bool {
 		couldRun := func(n *snapshot.Node) bool { return b.Probe.Suits(n) && n.Allocatable.Lacks(&b.Shape().Requests) == "" }
-		return slices.ContainsFunc(b.Pods, func(pod *snapshot.Pod) bool { return pod.Created.After(last.Since.Time) }) &&
-			!slices.ContainsFunc(registered, func(n *state.Node) bool { return couldRun(n.Fit.Node) }) &&
-			!slices.ContainsFunc(v.Arriving(), func(n state.Arrival) bool { return couldRun(n.Node.Node) })
-	}
+		return slices.ContainsFunc(registered, func(n *state.Node) bool { return couldRun(n.Fit.Node) }) ||
+			slices.ContainsFunc(v.Arriving(), func(n state.Arrival) bool { return couldRun(n.Node.Node) })
+	})
+	return newestOf(unsuited).After(last.Since.Time) || sizeOf(unsuited) > last.Shortfall
 }
 
 // patienceEnds is until when the pods wait that came after a round's first node, and so were no part of it. It is zero without such pods.
@@ -140,6 +141,7 @@ func registeredSince(v *state.View, since time.Time) (nodes []*state.Node) {
 func timeToFill(v *state.View) time.Duration {
 	return min(registrationGap, v.Timing.ProvisionTimeout/30)
 }
+
 func timeToStart(v *state.View) time.Duration { return min(startupGap, v.Timing.ProvisionTimeout/7) }
 
 // landed is when some new nodes will have had their time to start, and be filled.

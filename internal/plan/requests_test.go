@@ -100,6 +100,30 @@ func TestThePartOfARequestThatWasDeliveredIsGivenBack(t *testing.T) {
 	w.after(10 * time.Minute).plan().drains("n1 Empty")
 }
 
+func TestAPartialDeliveryGoesThoughThePoolsDelayOutlastsEveryBackOff(t *testing.T) {
+	for name, ask := range map[string]func(*world){
+		"a request": func(w *world) { w.request("train", extension.ClassAtomicScaleUp, 3) },
+		"a gang": func(w *world) {
+			for _, pod := range w.gang("train", 3, 3) {
+				pod.CreationTimestamp = metav1.NewTime(w.now)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.pool("general").Spec.ScaleDown.After = "2h"
+			w.node("general", "older")
+			ask(w)
+			w.after(time.Minute).node("general", "delivered").CreationTimestamp = metav1.NewTime(w.now)
+			w.group("general").GrowBackoff = &api.Backoff{
+				Until: api.At(w.now.Add(4 * timing.Backoff)), Reason: api.Reason{Code: events.CodeOutOfStock},
+			}
+			w.plan().drains()
+			w.after(2 * timing.Backoff).plan().drains("delivered Empty").unneeded("older")
+		})
+	}
+}
+
 func TestACheckAddsNoNodeAndPromisesNoCapacityTwice(t *testing.T) {
 	w := newWorld(t)
 	w.pool("general")

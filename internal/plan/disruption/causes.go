@@ -215,8 +215,13 @@ func belowThreshold(v *state.View, n *state.Node) bool {
 }
 
 func endOfDelay(v *state.View, n *state.Node) time.Time {
-	delays := &n.Pool.ScaleDown
-	return state.Latest(UnneededSince(v, n).Add(delays.After), n.Pool.GrewAt.Add(delays.AfterGrow))
+	delays, since := &n.Pool.ScaleDown, UnneededSince(v, n)
+	end := state.Latest(since.Add(delays.After), n.Pool.GrewAt.Add(delays.AfterGrow))
+	if n.PartialDelivery() {
+		// Each retry needs the node again, so a delay that no back-off outlasts would never end.
+		return api.Earliest(end, since.Add(2*v.Timing.Backoff))
+	}
+	return end
 }
 
 func withdrawnIf(withdrawn bool, object, format string, args ...any) *state.Block {

@@ -136,6 +136,7 @@ func (a *allOrNone) scaleUpFor(r *demand.Request, status *conditions) {
 	case onlyShown:
 		status.set(extension.RequestProvisioned, false, "CapacityIsNotFound", "the pools that could take its pods are in mode Observe")
 	case unserved:
+		a.giveBack(r.Pods, r.CreationTimestamp.Time)
 		head := reason.For(events.CodeAllOrNone, r.Object, "not all of the request's pods would get a node, so none is added for any")
 		reasons = append([]events.Reason{head}, reasons...)
 		a.ReportStuck(demand.Entries(r.Pods, reasons...)...)

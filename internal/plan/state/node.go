@@ -48,6 +48,8 @@ type Node struct {
 	outlook  Outlook
 	// avoided says that the pods which a replacement is evicting now should go elsewhere.
 	avoided bool
+	// partialDelivery says that it came for a gang or a request whose other nodes did not.
+	partialDelivery bool
 	// utilization is negative until it is asked for.
 	utilization float64
 }

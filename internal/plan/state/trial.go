@@ -9,6 +9,7 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/reason"
+	"sluice.dev/sluice/internal/undo"
 )
 
 // A pool that has failed changes the next attempt in three ways: it waits, it then
@@ -68,7 +69,7 @@ func (c *Cluster) RankPools() {
 	anyBackingOff := false
 	for _, p := range c.Pools {
 		p.onTrial = c.FailureOf(api.NodesStart, p.Object) != nil || p.learned.InDoubt
-		anyBackingOff = anyBackingOff || c.Now.Before(c.retryAt(p))
+		anyBackingOff = anyBackingOff || c.FailsToDeliver(p)
 	}
 	// While one pool's failure is passing demand on, those that failed before it would only fail again.
 	setback := func(p *Pool) time.Time {
@@ -93,6 +94,15 @@ func (c *Cluster) RankPools() {
 		}
 	}
 }
+
+// FailsToDeliver reports whether a pool is passed over because its last nodes did not come, or did not start.
+func (v *View) FailsToDeliver(p *Pool) bool { return v.Now.Before(v.retryAt(p)) }
+
+// MarkPartialDelivery notes that a node came for a gang or a request whose other nodes did not.
+func (c *Cluster) MarkPartialDelivery(n *Node) { undo.Set(&c.log, &n.partialDelivery, true) }
+
+// PartialDelivery reports whether MarkPartialDelivery was called.
+func (n *Node) PartialDelivery() bool { return n.partialDelivery }
 
 // retryAt is when the pool's last failure to deliver nodes is waited out, or zero if it has none on record.
 func (v *View) retryAt(p *Pool) (at time.Time) {

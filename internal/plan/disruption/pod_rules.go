@@ -182,7 +182,7 @@ func runningJob(s *subject, pod *snapshot.Pod) *state.Block {
 func gangMember(s *subject, pod *snapshot.Pod) *state.Block {
 	if name := s.Survey.MissingGroup(pod); name != "" {
 		return state.Blockf(events.CodeGangMember, reason.Pod(pod),
-			"the pod may be one of a gang: its PodGroup %.253s does not exist, or Sluice may not list it; %s", name, orWaiver)
+			"the pod may be one of a gang: its PodGroup %.253s does not exist, or Sluice may not list it", name).WaivedBy(orWaiver)
 	}
 	gang := s.Survey.GangOf(pod)
 	if gang == nil {

@@ -277,7 +277,7 @@ func TestSlowPodsAreWaitedForOneAfterTheOther(t *testing.T) {
 		w.remove(pod)
 		w.plan().calledOff()
 	}
-	w.plan().resizes("general 2>1 n1")
+	w.after(timing.TaintDelay).plan().resizes("general 2>1 n1")
 }
 
 func TestDrainedNodeIsTakenBackIfItsPodFindsNoRoom(t *testing.T) {

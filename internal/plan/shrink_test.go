@@ -235,7 +235,8 @@ func TestDrainedNodesWaitBrieflyToShareAPayload(t *testing.T) {
 	pod.DeletionTimestamp = &metav1.Time{Time: w.now}
 	w.plan().resizes("general 3>2 n3")
 	w.remove(pod)
-	w.plan().resizes("general 3>1 n1 n3")
+	w.plan()
+	w.after(timing.TaintDelay).plan().resizes("general 3>1 n1 n3")
 }
 
 func TestNewDemandReclaimsADrainingNode(t *testing.T) {

@@ -381,6 +381,24 @@ func TestAPodWhoseTemplateNamesItsNodeIsNotEvicted(t *testing.T) {
 	w.plan().drains("n1 Empty")
 }
 
+func TestARequestedRemovalWaitsForASuccessorThatMayComeBack(t *testing.T) {
+	for _, comesBack := range []bool{false, true} {
+		w, _, _, pod := leaving(t)
+		w.plan().drains("n1 RemoveRequested")
+		w.taint()
+		w.plan()
+		w.after(timing.TaintDelay).plan()
+		w.remove(pod)
+		w.plan().resizes()
+		if comesBack {
+			w.running("n1", "web-1", "1").CreationTimestamp = metav1.NewTime(w.now)
+			w.after(timing.TaintDelay).plan().resizes().calledOff("n1 PodReturns")
+		} else {
+			w.after(timing.TaintDelay).plan().resizes("general 2>1 n1")
+		}
+	}
+}
+
 func TestAPendingPodUsesNoDisruptionBudget(t *testing.T) {
 	w := underused(t)
 	pod := w.running("n1", "web-0", "0.1")

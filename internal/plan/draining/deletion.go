@@ -8,7 +8,6 @@ import (
 	"sluice.dev/sluice/events"
 	"sluice.dev/sluice/internal/api"
 	"sluice.dev/sluice/internal/display"
-	"sluice.dev/sluice/internal/plan/disruption"
 	"sluice.dev/sluice/internal/plan/state"
 	"sluice.dev/sluice/internal/reason"
 	"sluice.dev/sluice/internal/snapshot"
@@ -119,13 +118,12 @@ func shortWait(v *state.View, r *api.NodeRemoval, n *state.Node) *state.Block {
 	if until := end(drained, deletionDelay); n.DeletionDelayed && v.Now.Before(until) {
 		return state.Blockf(events.CodeDrained, "", "empty; waiting for its delay-deletion annotation to be removed").EndingAt(until)
 	}
-	// The node can be taken back if the scheduler finds no capacity where the plan did.
-	reclaimable := r.Occupied && disruption.CauseFor(r.Reason.Code).SavesMoney
+	// A successor may yet come back, by a toleration or a webhook, or find no capacity where the plan did.
 	limit := v.Timing.TaintDelay
 	if v.ExpectsBindings() {
 		limit = rebindLimit
 	}
-	if until := end(drained, limit); reclaimable && v.Now.Before(until) {
+	if until := end(drained, limit); r.Occupied && n.Ready && v.Now.Before(until) {
 		return state.Blockf(events.CodeDrained, "", "empty; waiting for its pods' successors to get their nodes").EndingAt(until)
 	}
 	return nil

@@ -92,8 +92,9 @@ func (s *story) burst(ctx context.Context) error {
 		return err
 	}
 	// A replica adds nodes for the pods that have reached its cache, and for the rest in a later resize request.
+	// A plan that is still ahead of the pods proves nothing: the Deployment's status may reach the cache before them.
 	err := s.AwaitPlan(ctx, replica, "a plan for all the new pods", func(plan events.Plan) bool {
-		return slices.ContainsFunc(plan.Resizes, func(r events.Resize) bool { return r.To >= peakPods/2 })
+		return len(plan.Ahead) == 0 && slices.ContainsFunc(plan.Resizes, func(r events.Resize) bool { return r.To >= peakPods/2 })
 	})
 	if err != nil {
 		return err

@@ -155,6 +155,31 @@ func TestStaleListDoesNotBringARemovedMachineBack(t *testing.T) {
 	}
 }
 
+func TestAListFromBeforeAGrowDoesNotCountACondemnedMachineAgain(t *testing.T) {
+	r := newRecord(t)
+	read := func(size int, names ...string) ledger.Observation {
+		check := r.check(size, running(names...)...)
+		check.Group.RemembersRemovals = true
+		r.observe(check)
+		return check
+	}
+	r.Size, r.Target = 1, 1
+	r.Removals = []api.NodeRemoval{{Node: "b", UID: "b", Machine: "b", Phase: api.PhaseRemoved, Condemned: true, Since: api.At(r.now)}}
+	check := read(1, "a", "b")
+	r.wantMore(2)
+	r.open(check)
+	r.wait(time.Second)
+	read(3, "a", "b")
+	if r.Size != 3 || r.Target != 3 {
+		t.Fatalf("%d of %d machines count as capacity, want 3 of 3", r.Target, r.Size)
+	}
+	r.wait(rules.Settle)
+	read(3, "a", "b", "c")
+	if r.Target != 2 {
+		t.Errorf("%d count as capacity, though the grow has taken the condemned machine for one of its own; want 2", r.Target)
+	}
+}
+
 func TestRemovedNodeIsNotRevivedByAReadThatBeganWithinSettle(t *testing.T) {
 	r := newRecord(t)
 	r.drained("a")

@@ -178,6 +178,8 @@ func (e *entry) recountCondemned(obs Observation) {
 	surplus := obs.Group.Surplus()
 	// One that is about to return to service must not be replaced meanwhile.
 	returning := !obs.Group.RemembersRemovals && !shrinking(obs.Group)
+	// A stale list lacks the machines of a grow, and so hides a surplus.
+	settled := !obs.At.Before(e.GrewAt.Add(e.Settle))
 	for i := range e.Removals {
 		removal := &e.Removals[i]
 		if !removal.Condemned {
@@ -187,7 +189,7 @@ func (e *entry) recountCondemned(obs Observation) {
 		switch {
 		case uncounted && removal.Phase != api.PhaseRemoved:
 			enter(removal, api.PhaseRemoved, e.now)
-		case !uncounted && removal.Phase == api.PhaseRemoved:
+		case !uncounted && removal.Phase == api.PhaseRemoved && settled:
 			enter(removal, api.PhaseDrained, e.now)
 		}
 		surplus--

@@ -104,6 +104,9 @@ func (s *sim) takeOver() {
 		return
 	}
 	s.takingOver = true
+	if s.handover != nil {
+		s.endOldAutoscalerOnSilentNode()
+	}
 	s.command("takeover", func(p *process) func() error {
 		driver := engine.Handover(p.engineConfig())
 		return func() error {
@@ -115,6 +118,16 @@ func (s *sim) takeOver() {
 			return err
 		}
 	}, func() { s.takingOver = false })
+}
+
+// endOldAutoscalerOnSilentNode does what a halted takeover asks of its operator. No kubelet will confirm that pod's end.
+func (s *sim) endOldAutoscalerOnSilentNode() {
+	for _, pod := range sorted(s.pods) {
+		if pod.Labels["app"] == oldAutoscaler && pod.DeletionTimestamp != nil && s.silent[pod.Spec.NodeName] {
+			s.tracef("the operator deletes pod %s by force", pod.Name)
+			s.must(s.typed.CoreV1().Pods(pod.Namespace).Delete(s.ctx, pod.Name, *metav1.NewDeleteOptions(0)))
+		}
+	}
 }
 
 func (s *sim) noteHandover(c memcluster.Change) {

@@ -95,6 +95,10 @@ func podToResize(ctx context.Context, t *turn) error {
 	if err := t.launchReady(ctx); err != nil {
 		return err
 	}
+	// The pods that have just filled the cluster would pass for a burst, and the first sample be gathered with it.
+	if err := sleep(ctx, 3*time.Second); err != nil {
+		return err
+	}
 	if err := t.warmUp(ctx); err != nil {
 		return err
 	}

@@ -41,7 +41,6 @@ func judgeSteering(c *state.Cluster, left []*demand.Batch, firstNode time.Time) 
 // failedToDeliver tells a pool whose nodes are missing, or not as planned. That is not the scheduler's doing.
 func failedToDeliver(v *state.View) func(*state.Pool) bool {
 	return func(p *state.Pool) bool {
-		return p.Record.GrowBackoff.Active(v.Now) ||
-			v.FailureOf(api.NodesStart, p.Object).Active(v.Now) || v.FailureOf(api.NodesMatch, p.Object).Active(v.Now)
+		return v.FailsToDeliver(p) || v.FailureOf(api.NodesMatch, p.Object).Active(v.Now)
 	}
 }
